@@ -1,0 +1,28 @@
+//go:build linux
+
+// Driver stands in for NVIDIA's programs on a lab host. It acts as the one that it is called by.
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+func main() {
+	var err error
+	switch name := filepath.Base(os.Args[0]); name {
+	case "nvidia-smi":
+		os.Exit(smi(os.Args[1:]))
+	case "nvidia-container-runtime-hook":
+		err = hook()
+	case "nvidia-container-runtime":
+		err = runtime(os.Args[1:])
+	default:
+		err = fmt.Errorf("there is no stand-in for %s", name)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
