@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -57,16 +58,12 @@ func (h *Host) installDriver(files *tree) {
 	if h.spec.GPUs == 0 {
 		return
 	}
-	var program string
-	if files.err == nil {
-		program, files.err = buildDriver()
-	}
 	if !h.spec.NoSMI {
-		files.link(smi, program)
+		linkDriver(files, smi)
 	}
 	if !h.spec.NoToolkit {
-		files.link(hook, program)
-		files.link(runtime, program)
+		linkDriver(files, hook)
+		linkDriver(files, runtime)
 	}
 	h.driver = h.newDriver()
 	h.writeDriver(files)
@@ -76,6 +73,13 @@ func (h *Host) installDriver(files *tree) {
 	for _, device := range h.driver.Devices {
 		files.node(device.Node(), 1, 3)
 	}
+}
+
+// linkDriver installs the stand-in as the program that path names.
+func linkDriver(files *tree, path string) {
+	program, err := buildDriver()
+	files.err = cmp.Or(files.err, err)
+	files.link(path, program)
 }
 
 func (h *Host) writeDriver(files *tree) {

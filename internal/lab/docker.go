@@ -14,6 +14,9 @@ import (
 //go:embed image.sh
 var imageScript string
 
+//go:embed buildx.sh
+var buildxScript string
+
 const imageArchive = binDir + "/images.tar"
 
 var buildImages = sync.OnceValue(func() error {
@@ -44,7 +47,11 @@ func (h *Host) installDocker(files *tree) {
 		files.bind(dockerPlugin("docker-compose"), composeV1Path)
 	}
 	if h.spec.Buildx {
-		files.bind(dockerPlugin("docker-buildx"), pluginDirs[0]+"/docker-buildx")
+		files.bind(dockerPlugin("docker-buildx"), "/usr/libexec/docker/buildx")
+		files.write(pluginDirs[0]+"/docker-buildx", buildxScript, 0o755, 0)
+	}
+	if lacksCapabilities() {
+		linkDriver(files, "/usr/local/sbin/runc")
 	}
 	for _, dir := range []string{"/etc/docker", "/var/lib/docker"} {
 		files.mount("tmpfs", dir, "mode=755")
@@ -62,6 +69,12 @@ func (h *Host) installDocker(files *tree) {
 		settings = append(settings, `"default-runtime": "nvidia"`)
 	}
 	files.write("/etc/docker/daemon.json", "{\n"+strings.Join(settings, ",\n")+"\n}\n", 0o644, 0)
+}
+
+// lacksCapabilities reports whether root here has fewer capabilities than a privileged container asks for.
+func lacksCapabilities() bool {
+	status, _ := os.ReadFile("/proc/self/status")
+	return !strings.Contains(string(status), "CapBnd:\t000001ffffffffff")
 }
 
 func (h *Host) bootDocker() error {

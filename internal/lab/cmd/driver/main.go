@@ -17,7 +17,9 @@ func main() {
 	case "nvidia-container-runtime-hook":
 		err = hook()
 	case "nvidia-container-runtime":
-		err = runtime(os.Args[1:])
+		err = wrapRunc(os.Args[1:], addHook, dropMissingCapabilities)
+	case "runc":
+		err = wrapRunc(os.Args[1:], dropMissingCapabilities)
 	default:
 		err = fmt.Errorf("there is no stand-in for %s", name)
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -103,44 +102,4 @@ func nodesFor(ids []string) ([]string, error) {
 		}
 	}
 	return nodes, nil
-}
-
-// runtime is the nvidia runtime: runc, with the hook added to each new container.
-func runtime(args []string) error {
-	if at := slices.Index(args, "--bundle"); at >= 0 && at+1 < len(args) && slices.Contains(args, "create") {
-		if err := addHook(filepath.Join(args[at+1], "config.json")); err != nil {
-			return err
-		}
-	}
-	runc, err := exec.LookPath("runc")
-	if err != nil {
-		return err
-	}
-	return syscall.Exec(runc, append([]string{"runc"}, args...), os.Environ())
-}
-
-func addHook(configPath string) error {
-	data, err := os.ReadFile(configPath)
-	if err != nil {
-		return err
-	}
-	var config map[string]json.RawMessage
-	if err := json.Unmarshal(data, &config); err != nil {
-		return err
-	}
-	hooks := map[string][]json.RawMessage{}
-	if present, ok := config["hooks"]; ok {
-		if err := json.Unmarshal(present, &hooks); err != nil {
-			return err
-		}
-	}
-	const entry = `{"path": "/usr/bin/nvidia-container-runtime-hook", "args": ["nvidia-container-runtime-hook", "prestart"]}`
-	hooks["prestart"] = append(hooks["prestart"], json.RawMessage(entry))
-	if config["hooks"], err = json.Marshal(hooks); err != nil {
-		return err
-	}
-	if data, err = json.Marshal(config); err != nil {
-		return err
-	}
-	return os.WriteFile(configPath, data, 0o600)
 }
