@@ -1,0 +1,152 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// An endpoint is an sshd, as far as it can be told from here. Hosts that share
+// a ProxyCommand count as one, since it most likely logs in to one jump host.
+type endpoint struct {
+	via     request
+	address string
+}
+
+func (r *route) endpoint() endpoint {
+	switch {
+	case r.via != nil:
+		return endpoint{r.via.request, r.address()}
+	case r.proxyCommand != "":
+		return endpoint{address: r.proxyCommand}
+	}
+	return endpoint{address: r.address()}
+}
+
+type purpose int
+
+const (
+	forLogin purpose = iota
+	forHostKey
+)
+
+var errOnlyHostKey = errors.New("only the host key was wanted")
+
+// handshake logs in with Go's own client. It tries again only while sshd turns
+// connections away before it speaks, as it does past MaxStartups.
+func (d *Dialer) handshake(ctx context.Context, r *route, goal purpose) (sshLink, error) {
+	var jumpHost *ssh.Client
+	if r.via != nil {
+		var err error
+		if jumpHost, err = d.jumpHost(ctx, r.via); err != nil {
+			return sshLink{}, err
+		}
+	}
+	defer d.newHosts.underWay()()
+	var turnedAway error
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		link, err := d.handshakeOnce(ctx, r, jumpHost, goal)
+		if _, busy := errors.AsType[notNow](err); !busy {
+			if err != nil && turnedAway != nil && ctx.Err() != nil {
+				err = turnedAway
+			}
+			return link, err
+		}
+		turnedAway = err
+		d.logf(r, "turned away; trying again")
+		if waitFor(ctx, pause/2+rand.N(pause)) != nil { //nolint:gosec // Jitter needs no secrecy.
+			return sshLink{}, turnedAway
+		}
+	}
+}
+
+func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *ssh.Client, goal purpose) (sshLink, error) {
+	config, err := d.clientConfig(r)
+	if err != nil {
+		return sshLink{}, err
+	}
+	leave, err := d.endpoints.get(r.endpoint()).enterWithFew(ctx)
+	if err != nil {
+		return sshLink{}, err
+	}
+	defer leave()
+	d.logf(r, "connecting to %s as %s", r.address(), r.user)
+	stream, err := openWire(ctx, r, jumpHost)
+	if err != nil {
+		return sshLink{}, err
+	}
+	keepOpen := context.AfterFunc(ctx, func() { _ = stream.Close() })
+
+	// The ssh package wraps or drops the errors of its callbacks.
+	var verdict firstError
+	attempt := &login{dialer: d, route: r, wire: stream, verdict: &verdict}
+	config.AuthCallback = func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) { return attempt.next(ctx, state) }
+	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error {
+		err := d.checkHostKey(r, key)
+		if err == nil && goal == forHostKey {
+			err = errOnlyHostKey
+		}
+		verdict.set(err)
+		return err
+	}
+	conn, channels, requests, err := ssh.NewClientConn(stream, r.address(), config)
+	attempt.finish(err == nil)
+	if !keepOpen() && err == nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		_ = stream.Close()
+		if reason := verdict.get(); reason != nil && ctx.Err() == nil {
+			return sshLink{}, reason
+		}
+		return sshLink{}, d.explainHandshake(ctx, attempt, err)
+	}
+	d.logf(r, "logged in with %s", attempt.trying)
+	client := ssh.NewClient(conn, channels, requests)
+	go stream.keepAlive(client, r.aliveInterval, r.aliveCount)
+	closeClient := func() error {
+		if err := client.Close(); !errors.Is(err, net.ErrClosed) {
+			return err
+		}
+		return nil
+	}
+	return sshLink{client: client, close: closeClient, agentSocket: r.agentSocket}, nil
+}
+
+// clientConfig offers what both Go and the user's settings allow. Go's order
+// puts the post-quantum key exchange and the ciphers done in hardware first.
+func (d *Dialer) clientConfig(r *route) (*ssh.ClientConfig, error) {
+	secure, legacy := ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
+	exchanges := slices.Clone(r.algorithms.KeyExchanges)
+	if slices.Contains(exchanges, "curve25519-sha256@libssh.org") {
+		exchanges = append(exchanges, ssh.KeyExchangeCurve25519)
+	}
+	// An ssh too old to list ML-KEM lists sntrup761 instead, which Go lacks.
+	if slices.ContainsFunc(exchanges, func(name string) bool { return strings.HasPrefix(name, "sntrup761") }) {
+		exchanges = append(exchanges, ssh.KeyExchangeMLKEM768X25519)
+	}
+	config := &ssh.ClientConfig{User: r.user}
+	config.KeyExchanges = onlyAmong(slices.Concat(secure.KeyExchanges, legacy.KeyExchanges), exchanges)
+	config.Ciphers = onlyAmong(slices.Concat(secure.Ciphers, legacy.Ciphers), r.algorithms.Ciphers)
+	config.MACs = onlyAmong(slices.Concat(secure.MACs, legacy.MACs), r.algorithms.MACs)
+	config.HostKeyAlgorithms, _ = d.known.Prefer(r.knownHost(),
+		onlyAmong(r.algorithms.HostKeys, slices.Concat(secure.HostKeys, legacy.HostKeys)))
+	if min(len(config.KeyExchanges), len(config.Ciphers), len(config.MACs), len(config.HostKeyAlgorithms)) == 0 {
+		return nil, &handOver{reason: "the algorithms in the ssh config"}
+	}
+	config.BannerCallback = func(banner string) error {
+		d.logf(r, "banner: %s", printable(strings.TrimSpace(banner)))
+		return nil
+	}
+	return config, nil
+}
+
+func onlyAmong(names, allowed []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(allowed, name) })
+}

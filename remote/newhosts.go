@@ -1,0 +1,162 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// gatherGap bridges the moments between the steps of a dial.
+	gatherGap = 150 * time.Millisecond
+	// gatherPatience is how long hosts that do not answer may delay the question.
+	gatherPatience = 3 * time.Second
+)
+
+// A sighting is an unknown key as the user is shown it.
+type sighting struct{ name, fingerprint, remark string }
+
+type trust int
+
+const (
+	unasked trust = iota
+	trusted
+	distrusted
+)
+
+// newHosts gathers the unknown keys of concurrent dials into one question.
+type newHosts struct {
+	asking turnstile
+
+	mu           sync.Mutex
+	answers      map[sighting]trust
+	expected     map[request]struct{}
+	busy         int
+	lastProgress time.Time
+}
+
+// underWay marks work that may yet turn up an unknown key.
+func (n *newHosts) underWay() (done func()) {
+	count := func(change int) {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.busy += change
+		n.lastProgress = time.Now()
+	}
+	count(1)
+	return func() { count(-1) }
+}
+
+func (n *newHosts) settled() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	quiet := time.Since(n.lastProgress)
+	return n.busy == 0 && quiet > gatherGap || quiet > gatherPatience
+}
+
+func (n *newHosts) expect(wanted request) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.expected == nil {
+		n.expected = map[request]struct{}{}
+	}
+	n.expected[wanted] = struct{}{}
+}
+
+func (n *newHosts) unexpect(wanted request) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.expected, wanted)
+}
+
+func (n *newHosts) takeExpected() []request {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	expected := slices.Collect(maps.Keys(n.expected))
+	n.expected = nil
+	return expected
+}
+
+func (n *newHosts) add(seen sighting) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.answers == nil {
+		n.answers = map[sighting]trust{}
+	}
+	if _, present := n.answers[seen]; !present {
+		n.answers[seen] = unasked
+	}
+}
+
+func (n *newHosts) answer(seen sighting) trust {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.answers[seen]
+}
+
+func (n *newHosts) pending() []sighting {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var pending []sighting
+	for seen, answer := range n.answers {
+		if answer == unasked {
+			pending = append(pending, seen)
+		}
+	}
+	slices.SortFunc(pending, func(a, b sighting) int { return strings.Compare(a.name, b.name) })
+	return pending
+}
+
+// decide returns the answer for a key that was added. The first dial to need
+// one asks for all.
+func (n *newHosts) decide(ctx context.Context, user *prompter, seen sighting) (trust, error) {
+	defer pauseClock(ctx)()
+	leave, err := n.asking.enterAlone(ctx)
+	if err != nil {
+		return unasked, err
+	}
+	defer leave()
+	if answer := n.answer(seen); answer != unasked {
+		return answer, nil
+	}
+	for !n.settled() {
+		if err := waitFor(ctx, gatherGap/3); err != nil {
+			return unasked, err
+		}
+	}
+	pending := n.pending()
+	yes, err := user.confirm(ctx, newHostsQuestion(pending))
+	if err != nil {
+		return unasked, err
+	}
+	answer := distrusted
+	if yes {
+		answer = trusted
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, asked := range pending {
+		n.answers[asked] = answer
+	}
+	return answer, nil
+}
+
+func newHostsQuestion(pending []sighting) string {
+	opening, closing := "This host is new:", "Trust its key from now on?"
+	if len(pending) > 1 {
+		opening, closing = fmt.Sprintf("These %d hosts are new:", len(pending)), "Trust their keys from now on?"
+	}
+	width := 0
+	for _, seen := range pending {
+		width = max(width, len(seen.name))
+	}
+	lines := []string{opening}
+	for _, seen := range pending {
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %-*s  %s  %s", width, seen.name, seen.fingerprint, seen.remark), " "))
+	}
+	return strings.Join(append(lines, closing), "\n")
+}

@@ -1,0 +1,132 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+// A wire is the stream under an SSH connection. It notes what the ssh package
+// does not tell: the server's first words, and whether it is still heard.
+type wire struct {
+	net.Conn
+	heard, broken atomic.Bool
+
+	mu       sync.Mutex
+	greeting []byte
+}
+
+const greetingSize = 256
+
+func openWire(ctx context.Context, r *route, jumpHost *ssh.Client) (*wire, error) {
+	var stream net.Conn
+	var err error
+	switch {
+	case jumpHost != nil:
+		stream, err = dialThrough(ctx, jumpHost, r)
+	case r.proxyCommand != "":
+		if stream, err = startProxy(r.expandTokens(r.proxyCommand)); err != nil {
+			err = hint.With(fmt.Errorf("its ProxyCommand does not start: %w", err), "check ProxyCommand in your ssh config")
+		}
+	default:
+		dialer := net.Dialer{}
+		if r.bindAddress != "" {
+			if dialer.LocalAddr, err = net.ResolveTCPAddr(r.network, net.JoinHostPort(r.bindAddress, "0")); err != nil {
+				return nil, hint.With(err, "check BindAddress in your ssh config")
+			}
+		}
+		if stream, err = dialer.DialContext(ctx, r.network, r.address()); err != nil {
+			err = explainConnect(ctx, r, err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &wire{Conn: stream}, nil
+}
+
+func (w *wire) Read(data []byte) (int, error) {
+	n, err := w.Conn.Read(data)
+	if err != nil {
+		w.broken.Store(true)
+	}
+	if n > 0 {
+		w.heard.Store(true)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.greeting = append(w.greeting, data[:min(n, greetingSize-len(w.greeting))]...)
+	}
+	return n, err
+}
+
+// firstWords returns what came before the SSH version line, and whether that came.
+func (w *wire) firstWords() (words string, speaksSSH bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	before, _, speaksSSH := bytes.Cut(w.greeting, []byte("SSH-"))
+	return string(before), speaksSSH
+}
+
+// keepAlive closes a client whose peer has fallen silent. Any byte counts as an
+// answer, since a reply may be queued behind a transfer on a slow link.
+func (w *wire) keepAlive(client *ssh.Client, interval time.Duration, patience int) {
+	ended := make(chan struct{})
+	go func() {
+		_ = client.Wait()
+		close(ended)
+	}()
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var asking atomic.Bool
+	for silent := 0; silent < max(patience, 2); {
+		select {
+		case <-ended:
+			_ = w.Close() // reaps a ProxyCommand
+			return
+		case <-ticker.C:
+		}
+		if silent++; w.heard.Swap(false) {
+			silent = 0
+		}
+		if !asking.Swap(true) {
+			go func() {
+				defer asking.Store(false)
+				_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
+			}()
+		}
+	}
+	_ = w.Close()
+}
+
+// A tunnel is a stream through a jump host that ends as soon as it is closed.
+// The channel under it goes on reading until the jump host agrees, which one
+// that is cut off, or stuck on a silent peer, may not do.
+type tunnel struct {
+	net.Conn
+	far net.Conn
+}
+
+func newTunnel(far net.Conn) *tunnel {
+	near, bridge := net.Pipe()
+	relay := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go relay(far, bridge)
+	go relay(bridge, far)
+	return &tunnel{near, far}
+}
+
+func (t *tunnel) Close() error {
+	go func() { _ = t.far.Close() }() // It writes, and so may block.
+	return t.Conn.Close()
+}
