@@ -104,7 +104,7 @@ func (h *Host) changeDriver(t T, change func(*gpu.State)) {
 func (h *Host) needCard(t T, index int) {
 	t.Helper()
 	if index < 0 || index >= h.spec.GPUs {
-		t.Fatalf("lab: %s has no card %d", h.Name, index)
+		t.Fatalf("%s has no card %d", h.Name, index)
 	}
 }
 
@@ -127,7 +127,7 @@ func (h *Host) AddProcess(t T, pid, index int, name string, memoryMiB int) {
 	h.needCard(t, index)
 	started := h.startTime(pid)
 	if started == "" {
-		t.Fatalf("lab: %s has no process %d", h.Name, pid)
+		t.Fatalf("%s has no process %d", h.Name, pid)
 	}
 	process := gpu.Process{PID: pid, Started: started, Index: index, Name: name, MemoryMiB: memoryMiB}
 	h.changeDriver(t, func(state *gpu.State) { state.Processes = append(state.Processes, process) })

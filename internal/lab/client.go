@@ -43,7 +43,7 @@ func Home(login string) string { return clientHomes + "/" + login }
 func Command(login, program string, args ...string) *exec.Cmd {
 	line := slices.Concat(asLogin(login), []string{program}, args)
 	cmd := exec.Command(systemProgram(line[0]), line[1:]...)
-	cmd.Err = unavailable
+	cmd.Err = errUnavailable
 	cmd.Dir = Home(login)
 	cmd.Env = append(loginEnvironment(login, Home(login), binDir+":/usr/bin:/bin"), "TMPDIR="+tempDir)
 	return cmd
@@ -76,5 +76,5 @@ func need(t T) {
 	if test, ok := t.(testing.TB); ok {
 		Require(test)
 	}
-	must(t, unavailable)
+	must(t, errUnavailable)
 }

@@ -129,7 +129,7 @@ func (h *Host) FreezeDocker(t T) {
 	t.Helper()
 	pid := h.dockerPID()
 	if pid == 0 {
-		t.Fatalf("lab: Docker does not run on %s", h.Name)
+		t.Fatalf("Docker does not run on %s", h.Name)
 	}
 	h.Run(t, "root", fmt.Sprint("kill -STOP ", pid))
 }

@@ -61,8 +61,8 @@ func Start(t testing.TB, specs ...HostSpec) []*Host {
 
 // Boot boots hosts side by side. They last until they are closed or the program ends.
 func Boot(specs ...HostSpec) ([]*Host, error) {
-	if unavailable != nil {
-		return nil, unavailable
+	if errUnavailable != nil {
+		return nil, errUnavailable
 	}
 	var hosts []*Host
 	for _, spec := range specs {

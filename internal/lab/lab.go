@@ -17,8 +17,8 @@ const (
 	tempDir    = scratchDir + "/tmp"
 )
 
-// unavailable is why there is no lab, or nil inside one.
-var unavailable = errors.New("the package's TestMain does not call lab.Main")
+// errUnavailable is why there is no lab, or nil inside one.
+var errUnavailable = errors.New("the package's TestMain does not call lab.Main")
 
 // T is the part of testing.TB that most of the lab needs, so that programs can use it too.
 type T interface {
@@ -37,15 +37,15 @@ func Main(m *testing.M) {
 // Enter runs the program again as the client of a new lab. It returns nil in that process and does not return in the
 // first, which exits as the client does. If there can be no lab, it returns why.
 func Enter() error {
-	unavailable = enter()
-	return unavailable
+	errUnavailable = enter()
+	return errUnavailable
 }
 
 // Require skips the test if there is no lab. With CI=true or FLEET_LAB=require it fails the test instead.
 func Require(t testing.TB) {
 	t.Helper()
-	if unavailable != nil {
-		skip(t, unavailable)
+	if errUnavailable != nil {
+		skip(t, errUnavailable)
 	}
 }
 
@@ -76,6 +76,6 @@ func announce(line string) {
 func must(t T, err error) {
 	t.Helper()
 	if err != nil {
-		t.Fatalf("lab: %v", err)
+		t.Fatalf("%v", err)
 	}
 }

@@ -1,0 +1,39 @@
+TAGS := urfave_cli_no_docs
+TOOLS := $(or $(FLEET_LAB_TOOLS),/var/cache/fleet-lab)/bin
+SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find . -name '*.sh' -not -path './.git/*')
+
+# Narrow a run with, say: make test PACKAGES=./remote TESTFLAGS='-run Upload -v'
+PACKAGES := ./...
+TESTFLAGS :=
+
+.PHONY: build test lint demo lab lab-program
+
+build:
+	CGO_ENABLED=0 go build -tags $(TAGS) -o bin/fleet .
+
+test:
+	@scripts/setup test
+	go mod download
+	FLEET_LAB=require go test -race -count=1 -timeout 18m -exec "'$(CURDIR)/scripts/as-root'" $(PACKAGES) $(TESTFLAGS)
+
+lint:
+	@scripts/setup lint
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet ./...
+	PATH="$(TOOLS):$$PATH" golangci-lint run
+	shellcheck $(SHELL_FILES)
+	go mod tidy -diff
+	GOOS=darwin go build ./...
+	GOOS=windows go build ./...
+
+demo: lab-program
+	@scripts/as-root bin/lab demo
+
+lab: lab-program
+	@scripts/as-root bin/lab shell
+
+# The lab has no network, so the modules that it builds fleet from are fetched first.
+lab-program:
+	@scripts/setup demo
+	@go mod download
+	@CGO_ENABLED=0 go build -o bin/lab ./internal/lab/cmd/lab

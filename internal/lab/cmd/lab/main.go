@@ -1,0 +1,65 @@
+// Lab starts three lab hosts for people: `lab demo` shows fleet at work on them, and `lab shell` opens a shell among
+// them. In that shell, its other commands plant processes and faults. Run it from the root of the checkout.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/fleet/fleet/internal/lab"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "lab:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	if len(args) == 0 {
+		return errors.New(controlUsage)
+	}
+	visit, ok := map[string]func(lab.T, []*lab.Host){"demo": demo, "shell": shell}[args[0]]
+	if !ok {
+		return sendControl(args)
+	}
+	if err := lab.Enter(); err != nil {
+		return fmt.Errorf("there can be no lab, because %w; `make demo` and `make lab` set one up", err)
+	}
+	return attempt(func(t lab.T) {
+		fmt.Println("Building fleet, and starting gpu1, gpu2 and gpu3 ...")
+		lab.Fleet(t)
+		visit(t, startHosts(t))
+	})
+}
+
+// steps is the lab.T of a program: a failure ends the attempt that it is part of.
+type steps struct{}
+
+type failure struct{ error }
+
+func (steps) Helper() {}
+
+func (steps) Fatalf(format string, args ...any) { panic(failure{fmt.Errorf(format, args...)}) }
+
+func attempt(do func(lab.T)) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	do(steps{})
+	return nil
+}
+
+func check(t lab.T, err error) {
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
