@@ -3,7 +3,7 @@ package keys
 import (
 	"bytes"
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // The format of hashed entries fixes the hash.
+	"crypto/sha1"
 	"encoding/base64"
 	"errors"
 	"fmt"

@@ -30,7 +30,7 @@ type askpass struct {
 
 func (d *Dialer) newAskpass(r *route, folder string) (a *askpass, err error) {
 	a = &askpass{dialer: d, route: r, folder: folder}
-	if err := os.WriteFile(filepath.Join(folder, "askpass"), askpassScript, 0o700); err != nil { //nolint:gosec // It is a program.
+	if err := os.WriteFile(filepath.Join(folder, "askpass"), askpassScript, 0o700); err != nil {
 		return nil, err
 	}
 	if a.questions, err = openNewFIFO(filepath.Join(folder, "question")); err != nil {

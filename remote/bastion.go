@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -16,8 +15,7 @@ import (
 // A bastion is the one connection to a jump host, or the reason there is none.
 type bastion struct {
 	turn    turnstile
-	client  *ssh.Client
-	alive   *atomic.Bool
+	link    access
 	failure error
 	retryAt time.Time
 }
@@ -25,15 +23,19 @@ type bastion struct {
 // jumpHost connects to r, or returns the connection that an earlier dial made.
 // A failure stands for one time-out, so that the hosts behind it share one try
 // and a long-running command still recovers.
-func (d *Dialer) jumpHost(ctx context.Context, r *route) (*ssh.Client, error) {
+func (d *Dialer) jumpHost(ctx context.Context, r *route) (*Conn, error) {
 	b := d.bastions.get(r.request)
 	leave, err := b.turn.enterAlone(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	if b.client != nil && b.alive.Load() {
-		return b.client, nil
+	if b.link.Conn != nil {
+		select {
+		case <-b.link.ended:
+		default:
+			return b.link.Conn, nil
+		}
 	}
 	if time.Now().Before(b.retryAt) {
 		return nil, b.failure
@@ -49,15 +51,8 @@ func (d *Dialer) jumpHost(ctx context.Context, r *route) (*ssh.Client, error) {
 		}
 		return nil, err
 	}
-	alive := new(atomic.Bool)
-	alive.Store(true)
-	b.client, b.alive = link.client, alive
-	d.spawn(func() {
-		_ = link.client.Wait()
-		alive.Store(false)
-		_ = link.close()
-	})
-	return b.client, nil
+	b.link = link
+	return link.Conn, nil
 }
 
 // A jumpError keeps a jump host's text and hint, but not the type of its
@@ -73,8 +68,8 @@ func (e *jumpError) Unwrap() error {
 	return hint.With(errors.New(e.cause.Error()), "%s", hint.Of(e.cause))
 }
 
-func dialThrough(ctx context.Context, jumpHost *ssh.Client, r *route) (net.Conn, error) {
-	stream, err := jumpHost.DialContext(ctx, "tcp", r.address())
+func dialThrough(ctx context.Context, jumpHost *Conn, r *route) (net.Conn, error) {
+	stream, err := jumpHost.Dial(ctx, r.address())
 	if err == nil {
 		return newTunnel(stream), nil
 	}
@@ -85,6 +80,8 @@ func dialThrough(ctx context.Context, jumpHost *ssh.Client, r *route) (net.Conn,
 	case wasRefused && refused.Reason == ssh.Prohibited:
 		return nil, hint.With(fmt.Errorf("jump host %s does not allow forwarding to it", r.via.host),
 			"ask that host's admin about AllowTcpForwarding and PermitOpen")
+	case errors.Is(err, muxRefusal{}):
+		err = errors.New("nothing answers there, or forwarding is not allowed")
 	case wasRefused:
 		err = errors.New(printable(refused.Message))
 	}

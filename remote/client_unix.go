@@ -26,7 +26,7 @@ func dialAgent(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
 // Ctrl-C there, or nothing could be cleaned up on the host.
 func proxyCommand(line string) *exec.Cmd {
 	shell := cmp.Or(os.Getenv("SHELL"), "/bin/sh")
-	return exec.Command("/bin/sh", "-c", `trap '' INT; exec "$0" -c "exec $1"`, shell, line) //nolint:noctx // It outlives the dial.
+	return exec.Command("/bin/sh", "-c", `trap '' INT; exec "$0" -c "exec $1"`, shell, line)
 }
 
 // detachFromTerminal also makes cancelling reach the command's children.
@@ -41,4 +41,10 @@ func openNewFIFO(path string) (*os.File, error) {
 		return nil, err
 	}
 	return os.OpenFile(path, os.O_RDWR, 0)
+}
+
+// sendFile hands a descriptor to the process at the other end of a socket.
+func sendFile(socket *net.UnixConn, file *os.File) error {
+	_, _, err := socket.WriteMsgUnix([]byte{0}, unix.UnixRights(int(file.Fd())), nil)
+	return err
 }

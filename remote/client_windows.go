@@ -40,3 +40,5 @@ func proxyCommand(line string) *exec.Cmd {
 func detachFromTerminal(*exec.Cmd) {}
 
 func openNewFIFO(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func sendFile(*net.UnixConn, *os.File) error { return errors.ErrUnsupported }

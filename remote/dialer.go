@@ -50,6 +50,7 @@ type Dialer struct {
 	sshProgram string    // "" when there is none
 	user       *prompter // nil when there is nobody to ask
 
+	mu      sync.Mutex // keeps workers from growing once life has ended
 	life    context.Context
 	end     context.CancelFunc
 	workers sync.WaitGroup
@@ -62,15 +63,11 @@ type Dialer struct {
 	resolved    shared[request, resolution]
 	refusals    shared[request, firstError]
 	bastions    shared[request, bastion]
-	endpoints   shared[endpoint, turnstile]
+	startups    shared[endpoint, startups]
 	keyFiles    shared[string, keyFile]
 	secrets     shared[secretName, secret]
 	warnings    shared[string, sync.Once]
 	hasTicket   func() bool
-
-	mu     sync.Mutex
-	closed bool
-	owned  map[*sshLink]struct{}
 }
 
 // NewDialer returns a Dialer, which must be closed after its connections.
@@ -79,7 +76,7 @@ func NewDialer(options Options) *Dialer {
 	if options.Logf == nil {
 		options.Logf = func(string, ...any) {}
 	}
-	d := &Dialer{options: options, owned: map[*sshLink]struct{}{}, newHosts: &newHosts{}}
+	d := &Dialer{options: options, newHosts: &newHosts{}}
 	d.life, d.end = context.WithCancel(context.Background())
 	d.hasTicket = sync.OnceValue(func() bool { return hasKerberosTicket(d.life) })
 	if program, err := exec.LookPath("ssh"); err == nil {
@@ -104,7 +101,8 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
 	link, err := d.dial(ctx, d.requestFor(t))
 	switch {
 	case err == nil:
-		return newSSHConn(t, link, d.options.Logf), nil
+		link.target = t
+		return link.Conn, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
@@ -115,27 +113,27 @@ func (d *Dialer) requestFor(t Target) request {
 	return request{host: t.Host, user: cmp.Or(t.User, d.options.User), port: t.Port, jump: d.options.Jump}
 }
 
-func (d *Dialer) dial(ctx context.Context, wanted request) (sshLink, error) {
+func (d *Dialer) dial(ctx context.Context, wanted request) (access, error) {
 	if d.life.Err() != nil {
-		return sshLink{}, errDialerClosed
+		return access{}, errDialerClosed
 	}
 	d.newHosts.unexpect(wanted)
 	ctx, stop := d.startClock(ctx)
 	defer stop()
 	r, err := d.routeTo(ctx, wanted)
 	if err != nil {
-		return sshLink{}, err
+		return access{}, err
 	}
 	return d.connect(ctx, r)
 }
 
-func (d *Dialer) connect(ctx context.Context, r *route) (sshLink, error) {
+func (d *Dialer) connect(ctx context.Context, r *route) (access, error) {
 	if link, ok := d.attachUsersMaster(ctx, r); ok {
 		return link, nil
 	}
 	earlier := d.refusals.get(r.request)
 	if err := earlier.get(); err != nil {
-		return sshLink{}, err
+		return access{}, err
 	}
 	link, err := d.connectNatively(ctx, r)
 	if reason, ok := errors.AsType[*handOver](err); ok {
@@ -147,15 +145,15 @@ func (d *Dialer) connect(ctx context.Context, r *route) (sshLink, error) {
 	return link, err
 }
 
-func (d *Dialer) connectNatively(ctx context.Context, r *route) (sshLink, error) {
+func (d *Dialer) connectNatively(ctx context.Context, r *route) (access, error) {
 	if r.needsSystemSSH != "" {
-		return sshLink{}, &handOver{reason: "the setting " + r.needsSystemSSH}
+		return access{}, &handOver{reason: "the setting " + r.needsSystemSSH}
 	}
 	link, err := d.handshake(ctx, r, forLogin)
 	if unknown, ok := errors.AsType[*keys.UnknownError](err); ok {
 		// That connection is closed by now, so none waits while the user thinks.
 		if err := d.admit(ctx, r, unknown); err != nil {
-			return sshLink{}, err
+			return access{}, err
 		}
 		return d.handshake(ctx, r, forLogin)
 	}
@@ -164,51 +162,47 @@ func (d *Dialer) connectNatively(ctx context.Context, r *route) (sshLink, error)
 
 var errDialerClosed = errors.New("the dialer is closed")
 
-// own returns link such that it is closed with the Dialer at the latest.
-func (d *Dialer) own(link sshLink) (sshLink, error) {
-	closeLink := link.close
-	link.close = sync.OnceValue(func() error {
-		err := closeLink()
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.owned, &link)
-		return err
+// An access is a logged-in host, by whichever route.
+type access struct {
+	*Conn
+	ended <-chan struct{}
+}
+
+// own has a closed when it ends, and with the Dialer at the latest.
+func (d *Dialer) own(a access) (access, error) {
+	watching := d.spawn(func() {
+		select {
+		case <-a.ended:
+		case <-d.life.Done():
+		}
+		_ = a.Close()
 	})
-	d.mu.Lock()
-	closed := d.closed
-	d.owned[&link] = struct{}{}
-	d.mu.Unlock()
-	if closed {
-		return sshLink{}, errors.Join(errDialerClosed, link.close())
+	if !watching {
+		return access{}, errors.Join(errDialerClosed, a.Close())
 	}
-	return link, nil
+	return a, nil
 }
 
 // Close ends the dials under way, the connections to jump hosts and the ssh
 // programs that the Dialer started, and so every connection through them.
 // A ControlMaster of the user's own is left running.
 func (d *Dialer) Close() error {
-	d.end()
-	var closing sync.WaitGroup
 	d.mu.Lock()
-	d.closed = true
-	for link := range d.owned {
-		// Closing fails only for a link that is already dead.
-		closing.Go(func() { _ = link.close() })
-	}
+	d.end()
 	d.mu.Unlock()
-	closing.Wait()
 	d.workers.Wait()
 	return nil
 }
 
 // spawn runs work that Close waits for, unless the Dialer is closed.
-func (d *Dialer) spawn(work func()) {
+func (d *Dialer) spawn(work func()) (started bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.closed {
-		d.workers.Go(work)
+	if d.life.Err() != nil {
+		return false
 	}
+	d.workers.Go(work)
+	return true
 }
 
 func (d *Dialer) warn(format string, args ...any) {

@@ -21,11 +21,6 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
-// A notNow is a connection that sshd closed before any login was tried.
-type notNow struct{ error }
-
-func (n notNow) Unwrap() error { return n.error }
-
 // A handOver says that only the ssh program can make this connection.
 type handOver struct {
 	reason      string
@@ -81,7 +76,7 @@ func (d *Dialer) explainHandshake(ctx context.Context, attempt *login, err error
 		return &handOver{reason: "the algorithms that the host asks for"}
 	case strings.Contains(err.Error(), "Too many authentication failures"):
 		return attempt.tooManyFailures()
-	case !speaksSSH && (saysNotNow(words+complaint) || words == "" && !proxied):
+	case !speaksSSH && (sureDrop.MatchString(words) || words == "" && !proxied):
 		return turnedAway(words)
 	case !speaksSSH && words != "":
 		return hint.With(fmt.Errorf("port %d does not speak SSH: it says %q", r.port, lastLines(words)), "check the port; %s", compare)
@@ -90,19 +85,10 @@ func (d *Dialer) explainHandshake(ctx context.Context, attempt *login, err error
 		if complaint != "" {
 			err = errors.New("its ProxyCommand failed: " + lastLines(complaint))
 		}
-		if strings.Contains(complaint, "Permission denied (") {
-			err = refusal{err}
-		}
-		return hint.With(err, "%s", compare)
+		return classifyComplaint(hint.With(err, "%s", compare), complaint)
 	}
 	return hint.With(fmt.Errorf("the connection ended before the login did: %s",
 		printable(strings.TrimPrefix(err.Error(), "ssh: handshake failed: "))), "%s", compare)
-}
-
-// saysNotNow knows sshd's words for a dropped connection, and ssh's report of one.
-func saysNotNow(text string) bool {
-	return slices.ContainsFunc([]string{"Exceeded MaxStartups", "Not allowed at this time", "_exchange_identification"},
-		func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 func turnedAway(words string) error {
@@ -110,7 +96,7 @@ func turnedAway(words string) error {
 	if words != "" {
 		err = fmt.Errorf("sshd turns the connection away: %q", lastLines(words))
 	}
-	return hint.With(notNow{err}, "wait a minute and try again: sshd shuts out an address after failed logins, "+
+	return hint.With(notNow{error: err}, "wait a minute and try again: sshd shuts out an address after failed logins, "+
 		"also a colleague's behind the same router (PerSourcePenalties), and when many are under way (MaxStartups)")
 }
 

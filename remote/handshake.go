@@ -3,31 +3,12 @@ package remote
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 )
-
-// An endpoint is an sshd, as far as it can be told from here. Hosts that share
-// a ProxyCommand count as one, since it most likely logs in to one jump host.
-type endpoint struct {
-	via     request
-	address string
-}
-
-func (r *route) endpoint() endpoint {
-	switch {
-	case r.via != nil:
-		return endpoint{r.via.request, r.address()}
-	case r.proxyCommand != "":
-		return endpoint{address: r.proxyCommand}
-	}
-	return endpoint{address: r.address()}
-}
 
 type purpose int
 
@@ -38,48 +19,33 @@ const (
 
 var errOnlyHostKey = errors.New("only the host key was wanted")
 
-// handshake logs in with Go's own client. It tries again only while sshd turns
-// connections away before it speaks, as it does past MaxStartups.
-func (d *Dialer) handshake(ctx context.Context, r *route, goal purpose) (sshLink, error) {
-	var jumpHost *ssh.Client
+// handshake logs in with Go's own client.
+func (d *Dialer) handshake(ctx context.Context, r *route, goal purpose) (access, error) {
+	var jumpHost *Conn
 	if r.via != nil {
 		var err error
 		if jumpHost, err = d.jumpHost(ctx, r.via); err != nil {
-			return sshLink{}, err
+			return access{}, err
 		}
 	}
 	defer d.newHosts.underWay()()
-	var turnedAway error
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		link, err := d.handshakeOnce(ctx, r, jumpHost, goal)
-		if _, busy := errors.AsType[notNow](err); !busy {
-			if err != nil && turnedAway != nil && ctx.Err() != nil {
-				err = turnedAway
-			}
-			return link, err
-		}
-		turnedAway = err
-		d.logf(r, "turned away; trying again")
-		if waitFor(ctx, pause/2+rand.N(pause)) != nil { //nolint:gosec // Jitter needs no secrecy.
-			return sshLink{}, turnedAway
-		}
-	}
+	var link access
+	err := d.getPastStartups(ctx, r, r.endpoint(), func() (err error) {
+		link, err = d.handshakeOnce(ctx, r, jumpHost, goal)
+		return err
+	})
+	return link, err
 }
 
-func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *ssh.Client, goal purpose) (sshLink, error) {
+func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *Conn, goal purpose) (access, error) {
 	config, err := d.clientConfig(r)
 	if err != nil {
-		return sshLink{}, err
+		return access{}, err
 	}
-	leave, err := d.endpoints.get(r.endpoint()).enterWithFew(ctx)
-	if err != nil {
-		return sshLink{}, err
-	}
-	defer leave()
 	d.logf(r, "connecting to %s as %s", r.address(), r.user)
 	stream, err := openWire(ctx, r, jumpHost)
 	if err != nil {
-		return sshLink{}, err
+		return access{}, err
 	}
 	keepOpen := context.AfterFunc(ctx, func() { _ = stream.Close() })
 
@@ -103,20 +69,26 @@ func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *ssh.Clie
 	if err != nil {
 		_ = stream.Close()
 		if reason := verdict.get(); reason != nil && ctx.Err() == nil {
-			return sshLink{}, reason
+			return access{}, reason
 		}
-		return sshLink{}, d.explainHandshake(ctx, attempt, err)
+		return access{}, d.explainHandshake(ctx, attempt, err)
 	}
 	d.logf(r, "logged in with %s", attempt.trying)
 	client := ssh.NewClient(conn, channels, requests)
-	go stream.keepAlive(client, r.aliveInterval, r.aliveCount)
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = client.Wait()
+	}()
+	go stream.keepAlive(client, ended, r.aliveInterval, r.aliveCount)
 	closeClient := func() error {
 		if err := client.Close(); !errors.Is(err, net.ErrClosed) {
 			return err
 		}
 		return nil
 	}
-	return sshLink{client: client, close: closeClient, agentSocket: r.agentSocket}, nil
+	link := sshLink{client: client, close: closeClient, agentSocket: r.agentSocket}
+	return access{newSSHConn(Target{}, link, d.options.Logf), ended}, nil
 }
 
 // clientConfig offers what both Go and the user's settings allow. Go's order

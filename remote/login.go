@@ -36,7 +36,7 @@ type login struct {
 	keyring   *keyring
 	untried   []identity
 	offered   []string
-	keyTrials []error // why keys that the server would take could not be used
+	obstacles []error // why what the server would take could not be used
 
 	password     *secretUse
 	sentPassword bool // in the step under way
@@ -69,10 +69,10 @@ func (l *login) try(ctx context.Context, name string) ssh.AuthMethod {
 	switch name {
 	case methodKerberos:
 		if l.dialer.hasTicket() {
-			l.verdict.set(&handOver{reason: "Kerberos"})
+			l.handOver(&handOver{reason: "Kerberos"})
 		}
 	case methodHostBased:
-		l.verdict.set(&handOver{reason: "host-based login"})
+		l.handOver(&handOver{reason: "host-based login"})
 	case methodKey:
 		return l.tryKey(ctx)
 	case methodInteractive:
@@ -100,8 +100,7 @@ func (l *login) try(ctx context.Context, name string) ssh.AuthMethod {
 }
 
 func (l *login) tryKey(ctx context.Context) ssh.AuthMethod {
-	if l.route.pkcs11 {
-		l.verdict.set(&handOver{reason: "PKCS11Provider", securityKey: true})
+	if l.route.pkcs11 && l.handOver(&handOver{reason: "PKCS11Provider", securityKey: true}) {
 		return nil
 	}
 	if l.keyring == nil {
@@ -125,11 +124,21 @@ func (l *login) tryKey(ctx context.Context) ssh.AuthMethod {
 
 func (l *login) keyFailed(err error) {
 	if reason, ok := errors.AsType[*handOver](err); ok {
-		l.verdict.set(reason)
+		l.handOver(reason)
 		return
 	}
 	l.dialer.logf(l.route, "%v", err)
-	l.keyTrials = append(l.keyTrials, err)
+	l.obstacles = append(l.obstacles, err)
+}
+
+// handOver leaves the login to the ssh program, or else to the other methods.
+func (l *login) handOver(why *handOver) (possible bool) {
+	if err := l.dialer.cannotHandOver(why); err != nil {
+		l.obstacles = append(l.obstacles, err)
+		return false
+	}
+	l.verdict.set(why)
+	return true
 }
 
 func (l *login) passwords() *secretUse {
@@ -203,8 +212,8 @@ func (l *login) finish(accepted bool) {
 }
 
 func (l *login) refused() error {
-	if len(l.keyTrials) > 0 {
-		return refusal{fmt.Errorf("cannot log in as %s: %w", l.route.user, l.keyTrials[0])}
+	if len(l.obstacles) > 0 {
+		return refusal{fmt.Errorf("cannot log in as %s: %w", l.route.user, l.obstacles[0])}
 	}
 	tried := slices.Clone(l.offered)
 	if l.password != nil && len(l.password.sent) > 0 {

@@ -12,6 +12,7 @@ import (
 
 // A proxy is a running ProxyCommand, as a connection.
 type proxy struct {
+	addressless
 	io.Reader
 	io.Writer
 	command *exec.Cmd
@@ -71,8 +72,11 @@ func (p *proxyStderr) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (*proxy) LocalAddr() net.Addr              { return &net.TCPAddr{} }
-func (*proxy) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
-func (*proxy) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
-func (*proxy) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
-func (*proxy) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
+// addressless makes a net.Conn of a stream that has no addresses or deadlines.
+type addressless struct{}
+
+func (addressless) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (addressless) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (addressless) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
+func (addressless) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
+func (addressless) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,14 +20,22 @@ import (
 // helperPatience bounds local programs that should answer at once.
 const helperPatience = 3 * time.Second
 
-// connectBySystemSSH has the ssh program log in as a private ControlMaster.
-func (d *Dialer) connectBySystemSSH(ctx context.Context, r *route, why *handOver) (sshLink, error) {
-	if d.sshProgram == "" {
-		return sshLink{}, hint.With(refusal{errors.New(why.Error())}, "install OpenSSH's client")
+// cannotHandOver returns nil if the ssh program can be a ControlMaster here.
+func (d *Dialer) cannotHandOver(why *handOver) error {
+	switch {
+	case d.sshProgram == "":
+		return hint.With(errors.New(why.Error()), "install OpenSSH's client")
+	case runtime.GOOS == "windows":
+		return hint.With(fmt.Errorf("%s, and on Windows that cannot share a connection", why.Error()),
+			"run fleet under WSL; a key can instead go into the agent, with ssh-add")
 	}
-	if runtime.GOOS == "windows" {
-		return sshLink{}, hint.With(refusal{errors.New(why.Error() + ", which on Windows cannot share a connection")},
-			"load the key into the agent with ssh-add, or run fleet under WSL")
+	return nil
+}
+
+// connectBySystemSSH has the ssh program log in as a private ControlMaster.
+func (d *Dialer) connectBySystemSSH(ctx context.Context, r *route, why *handOver) (access, error) {
+	if err := d.cannotHandOver(why); err != nil {
+		return access{}, refusal{err}
 	}
 	d.logf(r, "going through %s, for %s", d.sshProgram, why.reason)
 	// A socket's path has room for about 100 bytes, and ssh expands % in it.
@@ -38,7 +45,7 @@ func (d *Dialer) connectBySystemSSH(ctx context.Context, r *route, why *handOver
 	}
 	folder, err := os.MkdirTemp(parent, "fleet-ssh-")
 	if err != nil {
-		return sshLink{}, hint.With(err, "set TMPDIR to a folder that you can write to")
+		return access{}, hint.With(err, "set TMPDIR to a folder that you can write to")
 	}
 	socket := filepath.Join(folder, "master")
 	endMaster := func() error {
@@ -48,45 +55,39 @@ func (d *Dialer) connectBySystemSSH(ctx context.Context, r *route, why *handOver
 		_ = exec.CommandContext(ctx, d.sshProgram, "-F", os.DevNull, "-S", socket, "-O", "exit", "master").Run()
 		return os.RemoveAll(folder)
 	}
-	var link sshLink
+	var m *master
 	if err = d.startMaster(ctx, r, why, socket); err == nil {
-		if link, err = attachMaster(ctx, r, socket); err != nil {
+		if m, err = attachMaster(ctx, socket, endMaster); err != nil {
 			err = hint.With(fmt.Errorf("ssh logged in, but its connection cannot be used: %w", err), "see how far ssh gets: %s", d.sshCommand(r, "-v"))
 		}
 	}
 	if err != nil {
 		_ = endMaster()
-		return sshLink{}, err
+		return access{}, err
 	}
-	detach := link.close
-	link.close = func() error {
-		_ = detach()
-		return endMaster()
-	}
-	return d.own(link)
+	return d.own(d.accessThrough(m))
 }
 
 func (d *Dialer) startMaster(ctx context.Context, r *route, why *handOver, socket string) error {
-	// Unlike Go's client, ssh logs in to the jump hosts for each host anew.
+	// ssh logs in to the jump hosts for each host anew, and hides why that fails.
+	// The shared connection shows first that they let the user in.
+	if r.via != nil {
+		if _, err := d.jumpHost(ctx, r.via); err != nil {
+			return err
+		}
+	}
 	first := r
 	for first.via != nil {
 		first = first.via
 	}
-	enter := d.endpoints.get(first.endpoint()).enterWithFew
 	if why.securityKey {
-		enter = d.securityKey.enterAlone
-	}
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		leave, err := enter(ctx)
+		leave, err := d.securityKey.enterAlone(ctx)
 		if err != nil {
 			return err
 		}
-		err = d.runMaster(ctx, r, socket)
-		leave()
-		if _, busy := errors.AsType[notNow](err); !busy || waitFor(ctx, pause/2+rand.N(pause)) != nil { //nolint:gosec // Jitter needs no secrecy.
-			return err
-		}
+		defer leave()
 	}
+	return d.getPastStartups(ctx, r, first.endpoint(), func() error { return d.runMaster(ctx, r, socket) })
 }
 
 // runMaster returns once ssh has logged in and gone into the background.
@@ -135,15 +136,11 @@ func (d *Dialer) runMaster(ctx context.Context, r *route, socket string) error {
 	case ctx.Err() != nil:
 		return hint.With(fmt.Errorf("ssh does not finish the login: %w", context.Cause(ctx)), "a busy host needs a longer --connect-timeout; %s", compare)
 	case unanswered != nil:
-		failure = refusal{unanswered}
-	case saysNotNow(complaint):
-		return turnedAway("")
+		return hint.With(refusal{unanswered}, "%s", compare)
 	case strings.Contains(complaint, "you have requested strict checking") && !strings.Contains(complaint, "has changed"):
 		compare = "if you trust the network, run again with --accept-new; or check the key with: " + d.sshCommand(r)
-	case strings.Contains(complaint, "Permission denied (") || strings.Contains(complaint, "Too many authentication failures"):
-		failure = refusal{failure}
 	}
-	return hint.With(failure, "%s", compare)
+	return classifyComplaint(hint.With(failure, "%s", compare), complaint)
 }
 
 func (d *Dialer) masterArguments(r *route, socket string) []string {
@@ -156,8 +153,12 @@ func (d *Dialer) masterArguments(r *route, socket string) []string {
 	options := []string{
 		"StrictHostKeyChecking=" + strict, "ControlMaster=yes",
 		"ControlPersist=10", // how long it outlives a client that was killed
-		"ClearAllForwardings=yes", "ForwardX11=no", "Tunnel=no", "PermitLocalCommand=no", "RemoteCommand=none", "LogLevel=INFO",
+		"ClearAllForwardings=yes", "ForwardX11=no", "Tunnel=no", "PermitLocalCommand=no", "RemoteCommand=none",
+		"LogLevel=VERBOSE", // tells a connection that was turned away from a refused login
 		"ServerAliveInterval=" + strconv.Itoa(int(r.aliveInterval.Seconds())), "ServerAliveCountMax=" + strconv.Itoa(r.aliveCount),
+	}
+	if r.agentSocket != "" {
+		options = append(options, "ForwardAgent=yes") // It reaches only the scripts that ask for it.
 	}
 	if !d.canAsk(r) {
 		options = append(options, "BatchMode=yes")
@@ -170,9 +171,6 @@ func (d *Dialer) masterArguments(r *route, socket string) []string {
 }
 
 func hasKerberosTicket(ctx context.Context) bool {
-	if runtime.GOOS == "windows" {
-		return false // Its ssh cannot be a master, so other methods are the only hope.
-	}
 	ctx, cancel := context.WithTimeout(ctx, helperPatience)
 	defer cancel()
 	err := exec.CommandContext(ctx, "klist", "-s").Run()

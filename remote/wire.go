@@ -27,7 +27,7 @@ type wire struct {
 
 const greetingSize = 256
 
-func openWire(ctx context.Context, r *route, jumpHost *ssh.Client) (*wire, error) {
+func openWire(ctx context.Context, r *route, jumpHost *Conn) (*wire, error) {
 	var stream net.Conn
 	var err error
 	switch {
@@ -78,12 +78,7 @@ func (w *wire) firstWords() (words string, speaksSSH bool) {
 
 // keepAlive closes a client whose peer has fallen silent. Any byte counts as an
 // answer, since a reply may be queued behind a transfer on a slow link.
-func (w *wire) keepAlive(client *ssh.Client, interval time.Duration, patience int) {
-	ended := make(chan struct{})
-	go func() {
-		_ = client.Wait()
-		close(ended)
-	}()
+func (w *wire) keepAlive(client *ssh.Client, ended <-chan struct{}, interval time.Duration, patience int) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	var asking atomic.Bool
