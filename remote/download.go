@@ -1,0 +1,226 @@
+package remote
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+
+	"github.com/pkg/sftp"
+)
+
+// A Download copies entries of a folder on a host to a local folder. Nothing is
+// written outside that folder, and each file appears whole or not at all.
+type Download struct {
+	Dir     string  // absolute, on the host
+	Entries []Entry // from List
+	To      string  // made if need be
+
+	DryRun   bool                    // only count what would be fetched
+	Progress func(done, total int64) // in bytes; may be nil
+}
+
+// A DownloadResult tells what a Download did.
+type DownloadResult struct {
+	Fetched, Unchanged int // files
+	Bytes              int64
+	Skipped            []string // special files, and links that lead out of the folder
+}
+
+type downloader struct {
+	Download
+	client *sftp.Client
+	root   *os.Root
+	total  int64
+	large  chan struct{} // bounds buffers in flight
+
+	mu       sync.Mutex
+	done     int64
+	failures []error
+	result   DownloadResult
+}
+
+// Download fetches the entries whose size or time differs from the local copy.
+// A file that fails does not stop the others.
+func (c *Conn) Download(ctx context.Context, download Download) (DownloadResult, error) {
+	if download.DryRun || len(download.Entries) == 0 {
+		return download.plan(), nil
+	}
+	if err := os.MkdirAll(download.To, 0o777); err != nil {
+		return DownloadResult{}, err
+	}
+	root, err := os.OpenRoot(download.To)
+	if err != nil {
+		return DownloadResult{}, err
+	}
+	defer root.Close()
+	d := &downloader{Download: download, root: root, large: make(chan struct{}, 4)}
+	for _, entry := range d.Entries {
+		if entry.Mode.IsRegular() {
+			d.total += entry.Size
+		}
+	}
+	unfinished := &unfinishedFiles{root: root, names: map[string]bool{}}
+	defer unfinished.remove()
+	err = c.withSFTP(ctx, func(ctx context.Context, client *sftp.Client) error {
+		d.client = client
+		return forEach(ctx, d.Entries, func(entry Entry) error {
+			err := d.fetch(entry, unfinished)
+			if err == nil || errors.Is(err, sftp.ErrSSHFxConnectionLost) {
+				return err
+			}
+			d.note(func() { d.failures = append(d.failures, fmt.Errorf("%s: %w", entry.Path, err)) })
+			return nil
+		})
+	})
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err == nil && len(d.failures) > 0 {
+		err = fmt.Errorf("%d of %d files were not fetched, such as %w", len(d.failures), len(d.Entries), d.failures[0])
+	}
+	return d.result, err
+}
+
+func (d Download) plan() (result DownloadResult) {
+	for _, entry := range d.Entries {
+		if !entry.Mode.IsRegular() {
+			continue
+		}
+		if have, err := os.Lstat(filepath.Join(d.To, entry.Path)); err == nil && entry.sameAs(have) {
+			result.Unchanged++
+		} else {
+			result.Fetched, result.Bytes = result.Fetched+1, result.Bytes+entry.Size
+		}
+	}
+	return result
+}
+
+func (e Entry) sameAs(local fs.FileInfo) bool {
+	return local.Size() == e.Size && local.ModTime().Equal(e.ModTime)
+}
+
+func (d *downloader) fetch(entry Entry, unfinished *unfinishedFiles) error {
+	name := filepath.FromSlash(entry.Path)
+	if entry.Mode.IsDir() {
+		return d.root.MkdirAll(name, 0o777)
+	}
+	if err := d.root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	var link string
+	if entry.Mode&fs.ModeSymlink != 0 {
+		target, err := d.client.ReadLink(path.Join(d.Dir, entry.Path))
+		if err != nil {
+			return err
+		}
+		if !path.IsAbs(target) && filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
+			link = target
+		}
+	}
+	if link == "" && !entry.Mode.IsRegular() {
+		d.note(func() { d.result.Skipped = append(d.result.Skipped, entry.Path) })
+		return nil
+	}
+	if have, err := d.root.Lstat(name); err == nil && link == "" && entry.sameAs(have) {
+		d.note(func() { d.result.Unchanged++ })
+		d.advance(entry.Size)
+		return nil
+	}
+
+	temporary := filepath.Join(filepath.Dir(name), ".fleet-"+rand.Text())
+	unfinished.add(temporary)
+	var err error
+	if link != "" {
+		err = d.root.Symlink(link, temporary)
+	} else {
+		err = d.copy(entry, temporary)
+	}
+	if err == nil {
+		err = d.root.Rename(temporary, name)
+	}
+	if err == nil {
+		unfinished.forget(temporary)
+	}
+	return err
+}
+
+func (d *downloader) copy(entry Entry, name string) error {
+	if entry.Size > 256<<10 {
+		d.large <- struct{}{}
+		defer func() { <-d.large }()
+	}
+	source, err := d.client.Open(path.Join(d.Dir, entry.Path))
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	file, err := d.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, entry.Mode.Perm()|0o600)
+	if err != nil {
+		return err
+	}
+	size, err := source.WriteTo(countingWriter{file, d.advance})
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	d.note(func() { d.result.Fetched, d.result.Bytes = d.result.Fetched+1, d.result.Bytes+size })
+	return d.root.Chtimes(name, entry.ModTime, entry.ModTime)
+}
+
+func (d *downloader) note(change func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change()
+}
+
+func (d *downloader) advance(n int64) {
+	d.note(func() {
+		if d.done += n; d.Progress != nil {
+			d.Progress(min(d.done, d.total), d.total)
+		}
+	})
+}
+
+type countingWriter struct {
+	io.Writer
+	count func(int64)
+}
+
+func (w countingWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.count(int64(n))
+	return n, err
+}
+
+// unfinishedFiles lets an interrupted Download clean up for workers that are
+// still blocked on a dead link.
+type unfinishedFiles struct {
+	root  *os.Root
+	mu    sync.Mutex
+	names map[string]bool
+}
+
+func (u *unfinishedFiles) add(name string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.names[name] = true
+}
+
+func (u *unfinishedFiles) forget(name string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	delete(u.names, name)
+}
+
+func (u *unfinishedFiles) remove() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for name := range u.names {
+		_ = u.root.Remove(name)
+	}
+}

@@ -1,0 +1,98 @@
+package remote
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+)
+
+// A File is a file, folder or link to upload. It is read once to learn its
+// digest, and can then go to any number of hosts.
+type File struct {
+	Entry
+	// Secret keeps the file out of the host's store.
+	Secret bool
+
+	name    string // the Path it was made with, by which a store knows it
+	source  string // the local path, unless content holds the bytes
+	content []byte
+	link    string
+	digest  string
+}
+
+// ReadFile describes the local file or folder source, following a link, for upload as name.
+func ReadFile(name, source string) (File, error) {
+	info, err := os.Stat(source)
+	if err != nil {
+		return File{}, err
+	}
+	if info.IsDir() {
+		return NewFolder(name), nil
+	}
+	if !info.Mode().IsRegular() {
+		return File{}, fmt.Errorf("%s is neither a file nor a folder", source)
+	}
+	f := File{Entry: Entry{Path: name, Mode: info.Mode().Perm(), ModTime: info.ModTime()}, name: name, source: source}
+	reader, err := f.open()
+	if err != nil {
+		return File{}, err
+	}
+	defer reader.Close()
+	sum := f.newHash()
+	if f.Size, err = io.Copy(sum, reader); err != nil {
+		return File{}, err
+	}
+	f.digest = digestOf(sum)
+	return f, nil
+}
+
+// NewFile describes a file that holds content.
+func NewFile(name string, mode fs.FileMode, content []byte) File {
+	f := File{Entry: Entry{name, mode.Perm(), int64(len(content)), time.Now()}, name: name, content: content}
+	sum := f.newHash()
+	sum.Write(content)
+	f.digest = digestOf(sum)
+	return f
+}
+
+// NewFolder describes a folder, which may stay empty.
+func NewFolder(name string) File {
+	return File{Entry: Entry{Path: name, Mode: fs.ModeDir | 0o755}, digest: "folder"}
+}
+
+// NewLink describes a symbolic link to target.
+func NewLink(name, target string) File {
+	return File{Entry: Entry{Path: name, Mode: fs.ModeSymlink}, link: target, digest: "link " + target}
+}
+
+// Digest differs between files that differ in kind, mode or content.
+func (f File) Digest() string { return f.digest }
+
+func (f File) open() (io.ReadCloser, error) {
+	if f.source == "" {
+		return io.NopCloser(bytes.NewReader(f.content)), nil
+	}
+	return os.Open(f.source)
+}
+
+func (f File) newHash() hash.Hash {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%o\n", f.Mode)
+	return sum
+}
+
+func digestOf(sum hash.Hash) string { return hex.EncodeToString(sum.Sum(nil)[:16]) }
+
+// storeName holds the path too, so that equal files in two places never become
+// hard links of each other, and so that an older version can be told.
+func (f File) storeName() (place, name string) {
+	sum := sha256.Sum256([]byte(f.name))
+	place = hex.EncodeToString(sum[:12])
+	return place, place + "-" + f.digest
+}

@@ -1,0 +1,172 @@
+package remote
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+const (
+	// fileWorkers hides the round trips of small files.
+	fileWorkers = 64
+	// stallLimit ends a transfer on which the host says nothing, as on a hung NFS mount.
+	stallLimit = 2 * time.Minute
+	maxEntries = 2_000_000
+)
+
+//go:embed sftp_server.sh
+var sftpServerScript string
+
+// withSFTP runs work on an SFTP session of its own, which is closed when ctx
+// ends because SFTP calls take no context.
+func (c *Conn) withSFTP(ctx context.Context, work func(context.Context, *sftp.Client) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stalled := time.AfterFunc(stallLimit, func() { cancel(&TimeoutError{Script: "SFTP", After: stallLimit}) })
+	defer stalled.Stop()
+
+	done := make(chan error, 1)
+	go func() {
+		client, err := c.openSFTP(ctx, func() { stalled.Reset(stallLimit) })
+		if err == nil {
+			err = work(ctx, client)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if errors.Is(err, sftp.ErrSSHFxConnectionLost) && ctx.Err() == nil {
+			return lost(err)
+		}
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (c *Conn) openSFTP(ctx context.Context, alive func()) (*sftp.Client, error) {
+	greet := func(r io.Reader, w io.WriteCloser) (*sftp.Client, error) {
+		context.AfterFunc(ctx, func() { _ = w.Close() })
+		return sftp.NewClientPipe(notifyingReader{r, func(int) { alive() }}, w)
+	}
+	if !c.noisyLogin.Load() {
+		if stream, err := c.transport.sftp(ctx); err == nil {
+			if client, err := greet(stream, stream); err == nil {
+				return client, nil
+			}
+		}
+		c.noisyLogin.Store(true)
+	}
+	p, err := c.start(ctx, Script{Name: "sftp-server", Text: sftpServerScript}, io.Discard)
+	if err != nil {
+		return nil, err
+	}
+	if p.stdout.skip() != nil {
+		return nil, p.wait()
+	}
+	client, err := greet(p.stdout, p.channel)
+	if err != nil {
+		return nil, hint.With(errors.New("SFTP does not start"),
+			"install the host's sftp-server, and check that 'sftp %s' works", c.target.Name)
+	}
+	return client, nil
+}
+
+type notifyingReader struct {
+	io.Reader
+	notify func(n int)
+}
+
+func (r notifyingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.notify(n)
+	return n, err
+}
+
+// An Entry is a file, folder or link on a host.
+type Entry struct {
+	Path    string // with slashes, below the folder that was listed
+	Mode    fs.FileMode
+	Size    int64
+	ModTime time.Time // in whole seconds
+}
+
+// List returns everything below dir, sorted by path, without following links.
+// A folder that does not exist is empty.
+func (c *Conn) List(ctx context.Context, dir string) ([]Entry, error) {
+	found := make(chan []Entry, 1)
+	err := c.withSFTP(ctx, func(ctx context.Context, client *sftp.Client) error {
+		entries, err := listTree(ctx, client, dir)
+		found <- entries
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return <-found, nil
+}
+
+func listTree(ctx context.Context, client *sftp.Client, dir string) ([]Entry, error) {
+	var (
+		mu      sync.Mutex
+		entries []Entry
+	)
+	for level := []string{"."}; len(level) > 0; {
+		var below []string
+		err := forEach(ctx, level, func(folder string) error {
+			infos, err := client.ReadDirContext(ctx, path.Join(dir, folder))
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil
+			} else if err != nil {
+				return &fs.PathError{Op: "list", Path: path.Join(dir, folder), Err: err}
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for _, info := range infos {
+				entry := Entry{path.Join(folder, info.Name()), info.Mode(), info.Size(), info.ModTime()}
+				entries = append(entries, entry)
+				if info.IsDir() {
+					below = append(below, entry.Path)
+				}
+			}
+			if len(entries) > maxEntries {
+				return hint.With(errors.New(dir+" holds more than 2,000,000 files"), "pack them on the host, or use rsync")
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		level = below
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+	return entries, nil
+}
+
+// forEach works on fileWorkers items at a time, and stops at the first error.
+func forEach[T any](ctx context.Context, items []T, work func(T) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(fileWorkers)
+	for _, item := range items {
+		if running.Err() != nil {
+			break
+		}
+		group.Go(func() error { return work(item) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# Runs before every script. A login without a terminal has a short PATH.
+PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/local/cuda/bin:/usr/lib/wsl/lib:/snap/bin:$HOME/.local/bin
+LC_ALL=C
+export PATH LC_ALL
+
+# sshd lets a command run on when its client goes away, but it does close stdin.
+end_with_client() {
+	exec 3<&0 </dev/null
+	# From a subshell, so that the script's own "wait" does not wait for it.
+	(
+		{
+			while read -r _ <&3; do :; done
+			kill -s TERM 0
+		} >/dev/null 2>&1 &
+	)
+	exec 3<&-
+}
+
+# Prints the client's next message. Fails when the client has gone, or has sent
+# no heartbeat (an empty line) for 30 seconds.
+receive() {
+	_size=
+	while [ -z "$_size" ]; do
+		# shellcheck disable=SC2016 # the inner shell expands it
+		_size=$(timeout 30 sh -c 'read -r line && echo "$line"') || return 1
+	done
+	_message=$(timeout 30 head -c "$_size") && [ "${_message%.end}" != "$_message" ] || return 1
+	printf '%s' "${_message%.end}"
+}
+
+fail() {
+	printf '%s\n' "$*" >&2
+	exit 1
+}

@@ -1,0 +1,235 @@
+package remote
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+const (
+	defaultTimeout = time.Minute
+	maxOutput      = 64 << 20
+	keptStderr     = 8 << 10
+)
+
+// An ExitError says that a script ended with a code other than 0.
+type ExitError struct {
+	Script string
+	Code   int
+	Stderr string // the end of it
+}
+
+func (e *ExitError) Error() string {
+	if e.Stderr != "" {
+		return e.Stderr
+	}
+	return fmt.Sprintf("%s ended with exit code %d", e.Script, e.Code)
+}
+
+// Run runs s and returns its stdout, which may be at most 64 MiB.
+func (c *Conn) Run(ctx context.Context, s Script) ([]byte, error) {
+	var stdout cappedBuffer
+	err := c.Stream(ctx, s, &stdout, io.Discard)
+	return stdout.data, err
+}
+
+// Stream runs s and passes on its output as it comes, one write at a time. The
+// script is ended when ctx ends, and nothing is written after Stream returns.
+func (c *Conn) Stream(ctx context.Context, s Script, stdout, stderr io.Writer) error {
+	ctx, cancel := withTimeout(ctx, s)
+	defer cancel()
+	var output gate
+	defer output.shut()
+
+	s.Text = "end_with_client\n" + s.Text
+	p, err := c.start(ctx, s, output.to(stderr))
+	if err != nil {
+		return err
+	}
+	defer p.abandon()
+	done := make(chan error, 1)
+	go func() {
+		if _, err := io.Copy(output.to(stdout), p.stdout); err != nil {
+			done <- err
+			return
+		}
+		done <- p.wait()
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func withTimeout(ctx context.Context, s Script) (context.Context, context.CancelFunc) {
+	switch s.Timeout {
+	case NoTimeout:
+		return context.WithCancel(ctx)
+	case 0:
+		s.Timeout = defaultTimeout
+	}
+	return context.WithTimeoutCause(ctx, s.Timeout, &TimeoutError{Script: s.Name, After: s.Timeout})
+}
+
+// A TimeoutError says that a script was ended because it took too long.
+type TimeoutError struct {
+	Script string
+	After  time.Duration
+}
+
+func (e *TimeoutError) Error() string {
+	return fmt.Sprintf("%s gave no answer in %s", e.Script, e.After.Round(100*time.Millisecond))
+}
+
+type process struct {
+	conn       *Conn
+	name       string
+	began      time.Time
+	channel    channel
+	stdout     *afterMarker
+	stderr     *afterMarker
+	stderrTail tailBuffer
+	stderrDone chan struct{}
+}
+
+func (c *Conn) start(ctx context.Context, s Script, stderr io.Writer) (*process, error) {
+	marker := "fleet-" + rand.Text()
+	// The braces make a script that arrives cut short a syntax error.
+	source := fmt.Sprintf("{ printf '\\n%[1]s\\n'; printf '\\n%[1]s\\n' >&2\n%s}", marker, s.Source())
+	if strings.ContainsRune(source, 0) {
+		return nil, fmt.Errorf("%s: a value holds a NUL byte, which no shell can carry", s.Name)
+	}
+	p := &process{conn: c, name: s.Name, began: time.Now(), stderrDone: make(chan struct{})}
+	var err error
+	// With no backslash, "!" or newline, this line means the same to sh, fish and csh.
+	p.channel, err = c.transport.start(ctx, fmt.Sprintf(`eval "$(head -c %d)"`, len(source)), s.ForwardAgent)
+	if err != nil {
+		return nil, err
+	}
+	p.stdout = newAfterMarker(p.channel, marker)
+	p.stderr = newAfterMarker(p.channel.stderr(), marker)
+	go func() {
+		defer close(p.stderrDone)
+		_, _ = io.Copy(io.MultiWriter(&p.stderrTail, stderr), p.stderr)
+	}()
+	// A write that fails shows as the script's end, with a better reason.
+	go func() { _, _ = io.WriteString(p.channel, source) }()
+	return p, nil
+}
+
+// wait tells how the script ended. Its stdout must have been read to the end.
+func (p *process) wait() error {
+	<-p.stderrDone
+	code, err := p.channel.wait()
+	p.conn.logf("%s: %s: exit code %d after %s", p.conn.target.Name, p.name, code, time.Since(p.began).Round(time.Millisecond))
+	switch {
+	case err != nil:
+		return err
+	case !p.stdout.found:
+		said := strings.TrimSpace(p.stdout.skipped.String() + "\n" + p.stderr.skipped.String())
+		return hint.With(fmt.Errorf("the login does not run commands (exit code %d): %s", code, said),
+			"check that 'ssh %s true' works, and that no rc file there reads input or starts another shell", p.conn.target.Name)
+	case code != 0:
+		return &ExitError{Script: p.name, Code: code, Stderr: p.stderrTail.String()}
+	}
+	return nil
+}
+
+// abandon closes the script's stdin without waiting: the link may be dead.
+func (p *process) abandon() {
+	go func() { _ = p.channel.Close() }()
+}
+
+// afterMarker drops what a login's rc files print before the script begins.
+type afterMarker struct {
+	reader  *bufio.Reader
+	marker  []byte
+	found   bool
+	skipped tailBuffer
+}
+
+func newAfterMarker(r io.Reader, marker string) *afterMarker {
+	return &afterMarker{reader: bufio.NewReader(r), marker: []byte(marker + "\n")}
+}
+
+func (a *afterMarker) skip() error {
+	for !a.found {
+		line, err := a.reader.ReadSlice('\n')
+		if a.found = bytes.Equal(line, a.marker); !a.found {
+			_, _ = a.skipped.Write(line)
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *afterMarker) Read(p []byte) (int, error) {
+	if err := a.skip(); err != nil {
+		return 0, err
+	}
+	return a.reader.Read(p)
+}
+
+type tailBuffer struct{ data []byte }
+
+func (t *tailBuffer) Write(p []byte) (int, error) {
+	t.data = append(t.data, p...)
+	if extra := len(t.data) - keptStderr; extra > 0 {
+		t.data = t.data[:copy(t.data, t.data[extra:])]
+	}
+	return len(p), nil
+}
+
+func (t *tailBuffer) String() string { return string(bytes.TrimSpace(t.data)) }
+
+type cappedBuffer struct{ data []byte }
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	if len(b.data)+len(p) > maxOutput {
+		return 0, fmt.Errorf("the host printed more than %d MiB", maxOutput>>20)
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+// A gate serialises writes, and stops those of goroutines that are still
+// reading from a dead link after their caller has returned.
+type gate struct {
+	mu     sync.Mutex
+	isShut bool
+}
+
+type gatedWriter struct {
+	*gate
+	w io.Writer
+}
+
+func (g *gate) to(w io.Writer) io.Writer { return gatedWriter{g, w} }
+
+func (g *gate) shut() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.isShut = true
+}
+
+func (g gatedWriter) Write(p []byte) (int, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.isShut {
+		return 0, io.ErrClosedPipe
+	}
+	return g.w.Write(p)
+}
