@@ -1,0 +1,71 @@
+// Package gpuprobe tells which of a host's cards are free and who holds the
+// others, and claims cards so that no two jobs get the same one.
+package gpuprobe
+
+import "slices"
+
+// A State says whether a card may be given to a job.
+type State string
+
+// Only a Free card is ever given out.
+const (
+	Free     State = "free"
+	Busy     State = "busy"
+	Unknown  State = "unknown"
+	Unusable State = "unusable"
+)
+
+// A GPU is one card. A figure that is not known is nil.
+type GPU struct {
+	Index int    // nvidia-smi's, which people see
+	UUID  string // which fleet goes by
+	Model string
+
+	State   State
+	Reason  string // why it is not free
+	Holders []Holder
+
+	MemoryTotalMiB *int
+	MemoryUsedMiB  *int
+	Utilization    *int // per cent
+}
+
+// A HolderKind says how a card is held.
+type HolderKind string
+
+// The kinds of holder.
+const (
+	Container HolderKind = "container"
+	Process   HolderKind = "process"
+	Claim     HolderKind = "claim"
+)
+
+// A Holder is something that makes a card busy.
+type Holder struct {
+	Kind HolderKind
+	Name string
+	User string // the person, or "" when it cannot be told
+}
+
+// A Snapshot is one look at a host.
+type Snapshot struct {
+	Login         string // that the look was taken as
+	GPUs          []GPU  // by index
+	CPUPercent    *float64
+	MemoryPercent *float64
+	Warnings      []string
+
+	// Docker is nil if the login can start containers, and else says why not.
+	Docker error
+
+	names     []string // of the containers and claims that are alive
+	ports     []int    // taken; complete only under the launch lock
+	abandoned []string // containers that fleet created and never started
+}
+
+// NameTaken reports whether a live job or container has that name.
+func (s Snapshot) NameTaken(name string) bool { return slices.Contains(s.names, name) }
+
+// PortTaken reports whether something on the host listens on port or is about
+// to. Only the Snapshot of a Launch knows all of them.
+func (s Snapshot) PortTaken(port int) bool { return slices.Contains(s.ports, port) }

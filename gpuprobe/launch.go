@@ -1,0 +1,191 @@
+package gpuprobe
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+var (
+	//go:embed launch.sh
+	launchScript string
+	//go:embed keeper.sh
+	keeperScript string
+)
+
+const (
+	lockTimeout  = 100 * time.Second // a little more than the host waits
+	longestLook  = 25 * time.Second  // others wait for the lock meanwhile
+	claimTimeout = 25 * time.Second
+	startTimeout = 12 * time.Minute
+)
+
+// A Job is a script, and the cards that it holds for as long as it runs.
+type Job struct {
+	ID   string // letters and digits, used once
+	Name string
+	User string
+	GPUs []GPU
+	Port int // a port of the host to keep from other launches; 0 for none
+
+	// Script runs detached from the connection. It must call "report started"
+	// or "report failed TEXT" once, end with the job, and not call "exit".
+	Script remote.Script
+}
+
+// A Launch is a set of claims whose jobs wait to be started. The claims lapse
+// on Close, and when the client is silent for 30 seconds.
+type Launch struct {
+	Snapshot Snapshot // the look that the jobs were chosen from
+	Jobs     []Job
+
+	dialogue *remote.Dialogue
+}
+
+// Reserve takes a fresh look at the host, calls choose, and claims the cards of
+// the jobs that it returns, in one step that no other fleet can enter.
+func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose func(Snapshot) ([]Job, error)) (*Launch, error) {
+	locking, cancel := context.WithTimeoutCause(ctx, lockTimeout, &remote.TimeoutError{Script: "the launch lock", After: lockTimeout})
+	defer cancel()
+	dialogue, err := conn.Converse(locking, options.script(conn, "launch", launchScript))
+	if err != nil {
+		return nil, err
+	}
+	launch := &Launch{dialogue: dialogue}
+	if _, err = dialogue.ReadLine(locking); err != nil && !remote.IsUnreachable(err) {
+		err = hint.With(fmt.Errorf("cannot claim cards: %w", err), "/var/tmp/fleet and its folders must have mode 0777")
+	}
+	if err == nil {
+		err = launch.choose(ctx, options, choose)
+	}
+	if err == nil {
+		err = launch.claim(ctx, job.Host{Conn: conn, RemoteDir: options.RemoteDir})
+	}
+	if err != nil {
+		dialogue.Close()
+		return nil, err
+	}
+	return launch, nil
+}
+
+func (l *Launch) choose(ctx context.Context, options Options, choose func(Snapshot) ([]Job, error)) (err error) {
+	deadline, cancel := context.WithTimeout(ctx, min(options.timeout(), longestLook))
+	defer cancel()
+	if l.Snapshot, err = readLook(ctx, deadline, l.dialogue, options); err != nil {
+		return err
+	}
+	if l.Jobs, err = choose(l.Snapshot); err != nil {
+		return err
+	}
+	free := map[string]bool{}
+	for _, gpu := range l.Snapshot.GPUs {
+		free[gpu.UUID] = gpu.State == Free
+	}
+	for _, j := range l.Jobs {
+		for _, gpu := range j.GPUs {
+			if !free[gpu.UUID] {
+				return fmt.Errorf("card %d was chosen for %s, but is not free", gpu.Index, j.Name)
+			}
+			free[gpu.UUID] = false
+		}
+	}
+	return nil
+}
+
+func (l *Launch) claim(ctx context.Context, host job.Host) error {
+	var plan strings.Builder
+	if abandoned := l.Snapshot.abandoned; len(abandoned) > 0 {
+		fmt.Fprintf(&plan, "timeout 5 docker rm %s >/dev/null 2>&1 9<&-\n", remote.Quote(abandoned...))
+	}
+	for _, j := range l.Jobs {
+		text := claim{job: j.ID, name: j.Name, user: j.User, port: j.Port}
+		for _, gpu := range j.GPUs {
+			text.uuids = append(text.uuids, gpu.UUID)
+		}
+		keeper := host.Script(remote.Script{Text: keeperScript, Vars: []remote.Var{
+			{Name: "job_id", Value: j.ID}, {Name: "job_script", Value: j.Script.Source()},
+		}})
+		fmt.Fprintf(&plan, "claim %s\n", remote.Quote(j.ID, text.String(), keeper.Source()))
+	}
+	l.dialogue.Send(plan.String() + ":")
+
+	ctx, cancel := context.WithTimeoutCause(ctx, claimTimeout, &remote.TimeoutError{Script: "claiming", After: claimTimeout})
+	defer cancel()
+	for ready := 0; ready < len(l.Jobs); {
+		line, err := l.dialogue.ReadLine(ctx)
+		switch _, word, _ := l.parseReport(line); {
+		case errors.Is(err, io.EOF):
+			return hint.With(errors.New("the host stopped waiting for this client"), "run the command again")
+		case err != nil:
+			return err
+		case line == "refused":
+			return hint.With(errors.New("cannot write a claim to /var/tmp/fleet/claims"), "check that its disk is not full, and that its mode is 0777")
+		case word == "ready":
+			ready++
+		}
+	}
+	return nil
+}
+
+func (l *Launch) parseReport(line string) (index int, word, text string) {
+	parts := append(strings.SplitN(line, " ", 4), "", "", "")
+	index = slices.IndexFunc(l.Jobs, func(j Job) bool { return j.ID == parts[1] })
+	if parts[0] != "job" || index < 0 {
+		return -1, "", ""
+	}
+	return index, parts[2], parts[3]
+}
+
+// An Outcome is what a job's script reported.
+type Outcome struct {
+	Word string // "started", "failed" or a word of the script's own; "" if none came
+	Text string
+}
+
+// Start lets the jobs go, and returns an Outcome for each. Once it is called
+// they start and hold their cards, whatever becomes of the client.
+func (l *Launch) Start(ctx context.Context) ([]Outcome, error) {
+	defer l.Close()
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, &remote.TimeoutError{Script: "starting", After: startTimeout})
+	defer cancel()
+	outcomes := make([]Outcome, len(l.Jobs))
+	if len(l.Jobs) > 0 {
+		l.dialogue.Send("start")
+	}
+	for reported := 0; reported < len(l.Jobs); {
+		line, err := l.dialogue.ReadLine(ctx)
+		if errors.Is(err, io.EOF) {
+			return outcomes, hint.With(errors.New("the start was cut short on the host"), "'fleet ps' shows what runs there")
+		} else if err != nil {
+			return outcomes, err
+		}
+		switch index, word, text := l.parseReport(line); word {
+		case "":
+		case "said":
+			outcomes[index].Text += text + "\n"
+		default:
+			outcomes[index] = Outcome{word, strings.TrimSpace(outcomes[index].Text)}
+			reported++
+		}
+	}
+	return outcomes, nil
+}
+
+// Release gives the cards back unused, and returns when they are free.
+func (l *Launch) Release(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, claimTimeout)
+	defer cancel()
+	return l.dialogue.Finish(ctx)
+}
+
+// Close gives back the cards of jobs that were not started, without waiting.
+func (l *Launch) Close() { l.dialogue.Close() }

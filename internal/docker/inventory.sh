@@ -1,0 +1,84 @@
+# shellcheck shell=sh
+# Lists a host's containers for parseInventory.
+
+# Of the environment, only what decides about cards leaves the host.
+container_format='container {"id":{{json .ID}},"name":{{json .Name}},"image":{{json .Config.Image}},'\
+'"status":{{json .State.Status}},"exit_code":{{.State.ExitCode}},"created":{{json .Created}},'\
+'"started":{{json .State.StartedAt}},"ended":{{json .State.FinishedAt}},"runtime":{{json .HostConfig.Runtime}},'\
+'"requests":{{json .HostConfig.DeviceRequests}},"devices":{{json .HostConfig.Devices}},'\
+'"ports":{{json .HostConfig.PortBindings}},"mounts":[{{range .Mounts}}{{json .Source}},{{end}}""],'\
+'"env":[{{range .Config.Env}}{{if eq (index (split . "=") 0) "NVIDIA_VISIBLE_DEVICES" "CUDA_VERSION" "NVIDIA_REQUIRE_CUDA"}}'\
+'{{json .}},{{end}}{{end}}""],"labels":{{json .Config.Labels}}}'
+
+docker_trouble() {
+	case $1 in
+	*"ermission denied"*) echo "state denied" ;;
+	*"Cannot connect to"* | *"no such file"* | *"connection refused"*)
+		if [ -z "${DOCKER_HOST-}" ] && { read -r _pid </var/run/docker.pid; } 2>/dev/null && grep -qs dockerd "/proc/$_pid/comm"; then
+			echo "state failed dockerd runs but takes no connections"
+		else
+			echo "state down"
+		fi
+		;;
+	*) echo "state failed $(printf '%s\n' "$1" | tail -n 1)" ;;
+	esac
+}
+
+# Prints the ids of running containers whose cards inspect cannot tell.
+unclear_containers() {
+	printf '%s\n' "$_inspected" | awk -v ids="$_ids" -v all="$1" '
+		/^container / {
+			id = substr($2, 8, 64)
+			seen[id] = 1
+			plain = /"runtime":"(runc|crun|nvidia|io\.containerd\.runc\.v[12]|)"/ && !/"\/dev(\/|\/nvidia[0-9]+)?",/
+			if (/"status":"running"/ && (all || !plain)) print id
+		}
+		END { n = split(ids, id_list); for (i = 1; i <= n; i++) if (!(id_list[i] in seen)) print id_list[i] }'
+}
+
+list_nodes() {
+	if _nodes=$(timeout -s KILL 3 docker exec "$1" ls /dev 2>&1 </dev/null); then
+		echo "nodes $1 $(printf '%s\n' "$_nodes" | grep '^nvidia[0-9]' | tr '\n' ' ')"
+	else
+		case $_nodes in
+		*"No such container"* | *"is not running"*) echo "nodes $1" ;;
+		*) echo "no-nodes $1" ;;
+		esac
+	fi
+}
+
+# inventory all: every container. inventory inspect|exec: those that may hold a card.
+inventory() {
+	_mode=$1
+	command -v docker >/dev/null || {
+		echo "state absent"
+		return
+	}
+	set -- -f status=created -f status=running -f status=paused -f status=restarting
+	[ "$_mode" != all ] || set --
+	_ids=$(docker ps -aq --no-trunc "$@" 2>&1) || {
+		docker_trouble "$_ids"
+		return
+	}
+	_ids=$(printf '%s\n' "$_ids" | grep -E '^[0-9a-f]{64}$' | tr '\n' ' ')
+	if [ -n "$_ids" ]; then
+		# shellcheck disable=SC2086 # ids are words
+		_inspected=$(docker container inspect --format "$container_format" $_ids 2>&1)
+		printf '%s\n' "$_inspected"
+		# A name such as ann_lee_train may begin with the login ann or ann_lee.
+		printf '%s\n' "$_inspected" | awk -F '"' '/^container / {
+			name = substr($8, 2)
+			for (i = 2; i <= length(name); i++) if (substr(name, i, 1) ~ /[_-]/ && !seen[p = substr(name, 1, i - 1)]++ && p !~ /^[0-9]+$/) print p
+		}' | xargs -r timeout 3 getent passwd 2>/dev/null | awk -F : '$3 >= 500 || $3 == 0 { print "account " $1 }'
+		if [ "$_mode" != all ]; then
+			for _id in $(unclear_containers "$([ "$_mode" = inspect ] || echo 1)"); do
+				list_nodes "$_id" &
+			done
+			wait
+		elif printf '%s\n' "$_inspected" | grep -v -e '^container ' -e '^$' -e 'No such' -e '^WARNING' >/dev/null; then
+			docker_trouble "$_inspected"
+			return
+		fi
+	fi
+	echo "state ok"
+}

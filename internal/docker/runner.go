@@ -1,0 +1,119 @@
+package docker
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+// Kind is the kind of the jobs that run in containers.
+const Kind = "container"
+
+var (
+	//go:embed list.sh
+	listScript string
+	//go:embed stop.sh
+	stopScript string
+	//go:embed remove.sh
+	removeScript string
+	//go:embed endpoint.sh
+	endpointScript string
+)
+
+// Runner manages containers as jobs.
+type Runner struct{}
+
+// Kind implements job.Runner.
+func (Runner) Kind() string { return Kind }
+
+// List implements job.Runner. A host without Docker has no containers.
+func (Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
+	out, err := host.Run(ctx, host.Script(remote.Script{Name: "docker ps", Text: InventoryScript + listScript, Timeout: 30 * time.Second}))
+	if timeout := new(remote.TimeoutError); errors.As(err, &timeout) {
+		return nil, hint.With(err, "try 'docker ps' on the host")
+	} else if err != nil {
+		return nil, err
+	}
+	lines := strings.Split(string(out), "\n")
+	inventory := ParseInventory(lines)
+	if inventory.Access == Absent {
+		return nil, nil
+	} else if err := inventory.Err(); err != nil {
+		return nil, err
+	}
+	me := job.NewPerson(strings.TrimPrefix(lines[0], "login "), host.Owner)
+	stopped := map[string]bool{}
+	for _, line := range lines {
+		if id, ok := strings.CutPrefix(line, "stopped "); ok {
+			stopped[id] = true
+		}
+	}
+	var jobs []job.Job
+	for _, c := range inventory.Containers {
+		jobs = append(jobs, inventory.describe(c, me, stopped[c.ID]))
+	}
+	return jobs, nil
+}
+
+// A label can hold anything, and the id becomes part of a path.
+var safeID = regexp.MustCompile(`^[0-9a-z]+$`)
+
+// Stop implements job.Runner.
+func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace time.Duration) error {
+	var ids []string
+	for _, j := range jobs {
+		if j.Managed && safeID.MatchString(j.ID) {
+			ids = append(ids, j.ID)
+		}
+	}
+	_, err := host.Run(ctx, host.Script(remote.Script{
+		Name: "docker stop", Text: stopScript, Args: handles(jobs), Timeout: grace + time.Minute,
+		Vars: []remote.Var{
+			{Name: "grace", Value: strconv.Itoa(int(math.Ceil(grace.Seconds())))},
+			{Name: "job_ids", Value: strings.Join(ids, " ")},
+		},
+	}))
+	return err
+}
+
+// Remove implements job.Runner.
+func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
+	_, err := host.Run(ctx, host.Script(remote.Script{Name: "docker rm", Text: removeScript, Args: handles(jobs), Timeout: 10 * time.Minute}))
+	return err
+}
+
+// Endpoint implements job.Runner.
+func (Runner) Endpoint(ctx context.Context, host job.Host, j job.Job) (job.Endpoint, error) {
+	if j.Port == 0 {
+		return job.Endpoint{}, hint.With(fmt.Errorf("%s publishes no notebook port", j.Name),
+			"a service deployed with neither --script nor --no-port does")
+	}
+	out, err := host.Run(ctx, remote.Script{Name: "docker inspect", Text: endpointScript, Args: []string{j.Handle}})
+	if err != nil {
+		return job.Endpoint{}, err
+	}
+	address, token, _ := strings.Cut(strings.TrimSuffix(string(out), "\n"), "\n")
+	if ip := net.ParseIP(address); ip == nil || ip.IsUnspecified() {
+		address = "127.0.0.1"
+	}
+	return job.Endpoint{Address: net.JoinHostPort(address, strconv.Itoa(j.Port)), Token: strings.TrimPrefix(token, "JUPYTER_TOKEN=")}, nil
+}
+
+func handles(jobs []job.Job) []string {
+	ids := make([]string, len(jobs))
+	for i, j := range jobs {
+		ids[i] = j.Handle
+	}
+	return ids
+}

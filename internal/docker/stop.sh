@@ -1,0 +1,29 @@
+# shellcheck shell=sh disable=SC2154
+# Takes: grace (seconds), job_ids, and the containers as arguments.
+
+# A job may end with any code when asked to, so a mark records why it ended.
+if make_shared_dir 2>/dev/null; then
+	for container; do mkdir "$shared_dir/stopped/$container"; done 2>/dev/null
+fi
+said=$(
+	for container; do
+		if [ "$grace" = 0 ]; then docker kill "$container"; else docker stop -t "$grace" "$container"; fi &
+	done 2>&1 >/dev/null
+	wait
+)
+survivors=
+for container in $(docker ps -q --no-trunc || echo "$@"); do
+	case " $* " in *" $container "*)
+		timeout 10 docker wait "$container" >/dev/null 2>&1 && continue
+		survivors=1
+		rmdir "$shared_dir/stopped/$container" 2>/dev/null
+		;;
+	esac
+done
+[ -z "$survivors" ] || fail "${said:-a container is still running}"
+
+for id in $job_ids; do
+	if [ -f "$claims_dir/$id" ] && ! (flock -s -w 20 8) 2>/dev/null 8<"$claims_dir/$id" && [ -f "$claims_dir/$id" ]; then
+		fail "job $id has ended, but its claim is still held"
+	fi
+done

@@ -1,0 +1,79 @@
+package job
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/hex"
+	"regexp"
+	"strings"
+
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed host.sh
+var hostLibrary string
+
+// DefaultRemoteDir holds uploads and results unless remote_dir says otherwise.
+const DefaultRemoteDir = "~/.fleet"
+
+// A Host is a connection, and who works through it.
+type Host struct {
+	*remote.Conn
+	RemoteDir string // "" for DefaultRemoteDir
+	Owner     string // "" unless people share the login
+}
+
+// Script returns s with the variables and functions of host.sh in front.
+func (h Host) Script(s remote.Script) remote.Script {
+	if h.RemoteDir == "" {
+		h.RemoteDir = DefaultRemoteDir
+	}
+	s.Text = hostLibrary + s.Text
+	s.Vars = append([]remote.Var{{Name: "remote_dir", Value: h.RemoteDir}}, s.Vars...)
+	return s
+}
+
+// A Person is who a job belongs to: a login, and one of those who share it.
+type Person struct{ Login, Owner string }
+
+// NewPerson returns the person who works as login. With no owner it is the login itself.
+func NewPerson(login, owner string) Person {
+	if owner == "" {
+		owner = login
+	}
+	return Person{login, owner}
+}
+
+// Slug tells the person from all others on the host, in any kind of name.
+func (p Person) Slug() string {
+	if p.Owner == p.Login {
+		return Slug(p.Login)
+	}
+	return Slug(p.Login + "-" + p.Owner)
+}
+
+var (
+	plainName = regexp.MustCompile(`^[a-z0-9]+([_-][a-z0-9]+)*$`)
+	notPlain  = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// Slug returns a form of name that folders, images and Compose projects all
+// accept. Different names give different slugs.
+func Slug(name string) string {
+	const longest = 40
+	if plainName.MatchString(name) && len(name) <= longest {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	readable := notPlain.ReplaceAllString(strings.ToLower(name), "-")
+	readable = strings.Trim(readable[:min(len(readable), longest)], "-")
+	return strings.TrimPrefix(readable+"-"+hex.EncodeToString(sum[:3]), "-")
+}
+
+// Flag is a boolean as a script's variable: "1" or empty.
+func Flag(name string, set bool) remote.Var {
+	if set {
+		return remote.Var{Name: name, Value: "1"}
+	}
+	return remote.Var{Name: name}
+}

@@ -1,0 +1,66 @@
+# shellcheck shell=sh disable=SC2154,SC2034
+# Where fleet keeps its state on a host; docs/protocol.md describes it.
+# Takes: remote_dir.
+
+shared_dir=/var/tmp/fleet
+claims_dir=$shared_dir/claims
+
+case $remote_dir in
+/*) ;;
+\~) remote_dir=$HOME ;;
+*) remote_dir=$HOME/${remote_dir#\~/} ;;
+esac
+# Many hosts may see one home, and many logins one remote_dir.
+login=$(id -un 2>/dev/null)
+read -r host_name </proc/sys/kernel/hostname
+host_dir=$remote_dir/$login@$host_name/v1
+
+shared_dir_is_sound() {
+	for _dir in "$shared_dir" "$claims_dir" "$shared_dir/launch" "$shared_dir/networks" "$shared_dir/stopped"; do
+		if [ -L "$_dir" ] || { [ -e "$_dir" ] && ! { [ -d "$_dir" ] && [ -r "$_dir" ] && [ -x "$_dir" ]; }; }; then
+			echo "$_dir is a link, a file or closed to this login" >&2
+			return 1
+		fi
+	done
+}
+
+make_shared_dir() {
+	shared_dir_is_sound &&
+		(umask 0 && mkdir -p "$claims_dir" "$shared_dir/launch" "$shared_dir/networks" "$shared_dir/stopped")
+}
+
+# Removes a project's dangling images and all but the newest of each service.
+# Docker keeps those that a container uses. Takes the project's folder.
+prune_images() (
+	exec 6<>"$1/lock"
+	flock -n 6 || exit 0 # a deploy is under way, and prunes when it ends
+	_label=label=fleet.image=${1#"${1%/*/*}/"}
+	docker image ls --filter "$_label" --format '{{.Repository}} {{.Tag}}' |
+		awk '$1 ~ /^localhost\/fleet\// && $2 != "<none>" && seen[$1]++ { print $1 ":" $2 }' |
+		xargs -r docker rmi 2>/dev/null
+	docker image prune -f --filter "$_label" && rm -f "$1/built"
+)
+
+# Removes a stage, with its secrets and whatever else its deploy did not use.
+end_stage() {
+	_ended=${1%/*}/ended.${1##*/}
+	# Renaming first stops an upload that is still under way.
+	mv "$1" "$_ended" 2>/dev/null || return 0
+	read -r _project <"$_ended/project"
+	_project=$host_dir/projects/$_project
+	_deploy=$_project/deploys/${1##*[/.]}
+	[ -e "$_deploy/used" ] || rm -rf "$_deploy"
+	[ ! -e "$_ended/building" ] || sleep 1 # Docker ends a cancelled build in its own time
+	rm -rf "$_ended"
+	[ ! -e "$_project/built" ] || prune_images "$_project"
+} >/dev/null 2>&1
+
+# Ends the stages whose deploy died with the host or was killed there.
+sweep_stages() {
+	for _stage in "$host_dir"/stage/*; do
+		[ -d "$_stage" ] || continue
+		if [ ! -e "$_stage/lock" ] || (flock -n 6) 6<>"$_stage/lock"; then
+			end_stage "$_stage"
+		fi
+	done
+} 2>/dev/null

@@ -1,0 +1,93 @@
+// Package job says what every job has, whatever runs it, and where on a host
+// fleet keeps its state.
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"time"
+)
+
+// A State is where a job is in its life.
+type State string
+
+// The states of a job.
+const (
+	Pending State = "pending"
+	Running State = "running"
+	Done    State = "done"
+	Failed  State = "failed"
+	Stopped State = "stopped"
+	Unknown State = "unknown"
+)
+
+// Ended reports whether the job is known to be over.
+func (s State) Ended() bool { return s == Done || s == Failed || s == Stopped }
+
+// A Job is one piece of work on one host.
+type Job struct {
+	ID   string
+	Name string
+	Kind string // what runs it, such as "container"
+
+	User    string // the person, or "" when it cannot be told
+	Mine    bool
+	Managed bool // started by fleet
+	Project string
+	Service string
+	Script  string
+
+	State    State
+	ExitCode *int
+	Created  time.Time
+	Started  time.Time // zero until it starts
+	Ended    time.Time // zero until it ends
+
+	GPUs     []int // nvidia-smi's indexes
+	GPUUUIDs []string
+	Port     int // of its notebook, on the host; 0 for none
+
+	Handle  string   // the runner's own name for it
+	Folders []string // of the host, that it has mounted
+}
+
+// NewID returns a name for a job that no other job has.
+func NewID() string {
+	var id [6]byte
+	_, _ = rand.Read(id[:]) // never fails
+	return hex.EncodeToString(id[:])
+}
+
+// A Runner manages the jobs of one kind on a host.
+type Runner interface {
+	Kind() string
+	// List returns everybody's jobs, ended ones too.
+	List(ctx context.Context, host Host) ([]Job, error)
+	// Logs passes on the jobs' output, one call at a time.
+	Logs(ctx context.Context, host Host, jobs []Job, options LogOptions, emit func(LogLine)) error
+	// Stop asks jobs to end, kills them after grace, and returns when their cards are free.
+	Stop(ctx context.Context, host Host, jobs []Job, grace time.Duration) error
+	// Remove forgets jobs that have ended. What they wrote to their folders stays.
+	Remove(ctx context.Context, host Host, jobs []Job) error
+	// Endpoint tells how to reach the job's notebook from its host.
+	Endpoint(ctx context.Context, host Host, job Job) (Endpoint, error)
+}
+
+// LogOptions chooses which output to read.
+type LogOptions struct {
+	Tail   int // the last lines of each job; negative for all
+	Follow bool
+}
+
+// A LogLine is a line that a job printed on stdout or stderr, without its line end.
+type LogLine struct {
+	Job  *Job
+	Text string
+}
+
+// An Endpoint is where a notebook listens.
+type Endpoint struct {
+	Address string // host:port, as seen on the host
+	Token   string
+}
