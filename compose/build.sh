@@ -1,0 +1,44 @@
+# shellcheck shell=sh disable=SC2154,SC2317
+# Builds one image. Takes: command (compose_rendered or legacy_build) and its
+# arguments, buildkit (0, 1, or empty for the host's choice), wants_key, key_file.
+
+read_key() {
+	case $key_file in
+	"") for key in "$HOME/.ssh/id_rsa" "$HOME/.ssh/id_ed25519"; do [ ! -r "$key" ] || break; done ;;
+	/*) key=$key_file ;;
+	*/*) key=$HOME/${key_file#\~/} ;;
+	*) key=$HOME/.ssh/$key_file ;;
+	esac
+	if [ -r "$key" ]; then
+		ssh_prv_key=$(cat "$key")
+		ssh_pub_key=$(cat "$key.pub" 2>/dev/null || ssh-keygen -y -P '' -f "$key" 2>/dev/null)
+	elif [ -n "$key_file" ]; then
+		fail "there is no key $key on the host; build_ssh_key in fleet.toml names it"
+	else
+		echo "fleet: no build key"
+	fi
+}
+
+# Compose 1 would put the values of build arguments on docker's command line.
+legacy_build() (
+	eval "$build_environment"
+	exec docker build "$@"
+)
+
+exec 2>&1
+enter_stage || exit 1
+: >"$project_dir/built"
+: >"$stage/building"
+if [ -n "$wants_key" ]; then
+	export ssh_prv_key='' ssh_pub_key=''
+	read_key
+fi
+[ -z "$buildkit" ] || export DOCKER_BUILDKIT="$buildkit"
+export BUILDKIT_PROGRESS=plain
+"$command" "$@"
+status=$?
+rm -f "$stage/building"
+leave_stage
+# A client that fell silent has had its stage ended while this still ran.
+[ -d "$stage" ] || prune_images "$project_dir"
+exit "$status"

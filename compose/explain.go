@@ -1,0 +1,107 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/remote"
+)
+
+// Shorter values, such as 1 or true, would blank out half of any message.
+const shortestSecret = 6
+
+var keyLine = regexp.MustCompile(`[A-Za-z0-9+/]{64,}=*`)
+
+// redact makes a host's message fit to show: without secrets, and with the project's own paths.
+func (d *Deployment) redact(text string) string {
+	p := d.project
+	secrets := slices.Clone(p.source.secretValues)
+	for _, value := range p.source.variables.caller {
+		secrets = append(secrets, value)
+	}
+	for _, entry := range p.options.Env {
+		_, value, _ := strings.Cut(entry, "=")
+		secrets = append(secrets, value)
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, dir := range []string{d.stage.SourceDir(), d.stage.BuildDir()} {
+		text = strings.ReplaceAll(text, p.onHost(dir, ".")+"/", "")
+	}
+	for _, secret := range secrets {
+		if len(secret) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	return keyLine.ReplaceAllStringFunc(text, func(run string) string {
+		if run == strings.ToLower(run) {
+			return run // a digest
+		}
+		return "***"
+	})
+}
+
+// A keyFilter drops the lines of a private key from a log.
+type keyFilter struct{ inside bool }
+
+func (f *keyFilter) apply(line string) (shown string, keep bool) {
+	before, _, begins := strings.Cut(line, "-----BEGIN ")
+	begins = begins && strings.Contains(line, "PRIVATE KEY-----")
+	wasInside := f.inside
+	f.inside = (wasInside || begins) && !strings.Contains(line, "-----END ")
+	if begins && !wasInside {
+		return before + "***", true
+	}
+	return line, !wasInside
+}
+
+var unsetVariable = regexp.MustCompile(`The \\?"?(\w+)\\?"? variable is not set`)
+
+func (d *Deployment) warnOfUnsetVariables(stderr string) {
+	for _, match := range unsetVariable.FindAllStringSubmatch(stderr, -1) {
+		d.warn("the compose file reads %s, which is set neither in your shell nor in .env", match[1])
+	}
+}
+
+func (d *Deployment) explainRender(exit *remote.ExitError) error {
+	if exit.Code == 127 {
+		return hint.With(errors.New("no Compose is installed"),
+			"install the docker-compose-plugin or docker-compose package on the host, or put Compose in ~/.docker/cli-plugins there")
+	}
+	var said []string
+	for line := range strings.SplitSeq(exit.Stderr, "\n") {
+		if !unsetVariable.MatchString(line) && !strings.Contains(line, "level=warning") {
+			said = append(said, line)
+		}
+	}
+	return hint.With(fmt.Errorf("the host's Compose refuses the project:\n%s", d.redact(lastLines(said))),
+		"correct the compose file; if it is right, the host's Compose may be too old for it")
+}
+
+func lastLines(lines []string) string { return strings.Join(lines[max(len(lines)-logTail, 0):], "\n") }
+
+// ExplainStart turns what a failed start said into an error with a next step.
+func (d *Deployment) ExplainStart(said string) error {
+	said = d.redact(said)
+	contains := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(said, part) })
+	}
+	failed := fmt.Errorf("the container did not start:\n%s", said)
+	switch {
+	case contains("could not select device driver", "unknown or invalid runtime name: nvidia", "no known GPU vendor"):
+		return hint.With(errors.New("the host's Docker cannot give a container a GPU"),
+			"install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
+	case contains("address pool"):
+		return hint.With(failed, "the host has no room for another network: run 'docker network prune' there")
+	case contains("port is already allocated", "address already in use"):
+		return hint.With(failed, "choose another port with --port")
+	case contains(`"python3": executable file not found`):
+		return hint.With(errors.New("the image has no python3, which --script runs"), "install it in the Dockerfile")
+	case contains("error while creating mount source path"):
+		return hint.With(failed, "Docker may not read that folder; on an NFS home, set remote_dir in fleet.toml to a local disk")
+	}
+	return hint.With(failed, "correct that, and deploy again")
+}

@@ -1,0 +1,82 @@
+package compose
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/internal/docker"
+)
+
+// dropGPUs removes every way in which a rendered service asks for cards. It
+// returns whether it asked, and the driver's capabilities that it named.
+func dropGPUs(service node) (asked bool, capabilities []string) {
+	isCard := func(device string) bool {
+		host, _, _ := strings.Cut(device, ":")
+		_, isNode := docker.NodeMinor(host)
+		return isNode && strings.HasPrefix(host, "/") || docker.IsCDIName(device)
+	}
+	requests := slices.Concat(
+		service.get("deploy", "resources", "reservations").filter("devices", func(request node) bool {
+			return docker.IsGPURequest(request.get("driver").text(), request.get("capabilities").texts(), request.get("device_ids").texts())
+		}),
+		service.filter("gpus", func(node) bool { return true }),
+	)
+	for _, request := range append(requests, service.get("x-fleet-gpus").oneOrMany()...) {
+		for _, capability := range request.get("capabilities").texts() {
+			if docker.IsDriverCapability(capability) && !slices.Contains(capabilities, capability) {
+				capabilities = append(capabilities, capability)
+			}
+		}
+	}
+	nodes := slices.Concat(
+		service.filter("devices", func(device node) bool { return isCard(device.orField("source").text()) }),
+		service.filter("volumes", func(volume node) bool { return isCard(mount{volume}.source()) }),
+	)
+	variable := service.table("environment").get("NVIDIA_VISIBLE_DEVICES")
+	declines := variable.exists() && slices.Contains([]string{"", "void", "none"}, variable.text())
+	byRuntime := service.get("runtime").text() == "nvidia" && !declines
+	return len(requests) > 0 || len(nodes) > 0 || byRuntime || variable.exists() && !declines, capabilities
+}
+
+// seesEveryCard reports whether Docker shows a service more than it was given.
+func seesEveryCard(service node) bool {
+	return service.get("privileged").isTrue() ||
+		slices.ContainsFunc(service.get("volumes").oneOrMany(), func(n node) bool { return strings.TrimSuffix(mount{n}.source(), "/") == "/dev" })
+}
+
+// pin gives service exactly the cards with these UUIDs. An override file cannot
+// do that, because Compose adds device requests up.
+func pin(service node, uuids []string) {
+	_, capabilities := dropGPUs(service)
+	environment := service.table("environment")
+	// A container numbers its cards from 0, so a host's indexes would hide them.
+	environment.remove("CUDA_VISIBLE_DEVICES")
+	if seesEveryCard(service) {
+		environment.set("CUDA_VISIBLE_DEVICES", literal(strings.Join(uuids, ",")))
+	}
+	if len(uuids) == 0 {
+		environment.set("NVIDIA_VISIBLE_DEVICES", literal("void"))
+		return
+	}
+	environment.set("NVIDIA_VISIBLE_DEVICES", literal(strings.Join(uuids, ",")))
+	request := mapping()
+	request.set("driver", literal("nvidia"))
+	request.set("device_ids", literals(uuids...))
+	request.set("capabilities", literals(append([]string{"gpu"}, capabilities...)...))
+	service.table("deploy", "resources", "reservations").add("devices", request)
+}
+
+func (d *Deployment) labels(id, name, service string) docker.Labels {
+	return docker.Labels{
+		Version: docker.LabelVersion, Job: id, Name: name, Login: d.person.Login, Owner: d.person.Owner,
+		Project: d.project.options.Name, Service: service,
+	}
+}
+
+func setLabels(service node, labels docker.Labels) {
+	pairs := labels.Pairs()
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		service.table("labels").set(key, literal(pairs[key]))
+	}
+}

@@ -1,0 +1,127 @@
+package compose
+
+import (
+	_ "embed"
+	"net"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed start.sh
+var startScript string
+
+// NotebookPort is where a notebook listens inside its container.
+const NotebookPort = 8888
+
+// A Container is one start of the service.
+type Container struct {
+	ID, Name string
+	GPUs     []int // indexes
+	GPUUUIDs []string
+
+	Port  int    // of the host, that leads to NotebookPort; 0 for none
+	Bind  string // the host's address that Port is on
+	Token string // JUPYTER_TOKEN; "" leaves it alone
+}
+
+// CanPublish reports whether the service has a network of its own to publish a port from.
+func (d *Deployment) CanPublish() bool {
+	mode := d.target().get("network_mode").text()
+	return mode != "host" && mode != "none" && !strings.Contains(mode, ":")
+}
+
+// OnHostNetwork reports whether the service listens on the host's own addresses.
+func (d *Deployment) OnHostNetwork() bool { return d.target().get("network_mode").text() == "host" }
+
+// Token returns the JUPYTER_TOKEN that the project or Options.Env sets, or "".
+func (d *Deployment) Token() string {
+	service := d.target().clone()
+	d.applyEnv(service)
+	return service.get("environment", "JUPYTER_TOKEN").text()
+}
+
+func (d *Deployment) applyEnv(service node) {
+	for _, entry := range d.project.options.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		service.table("environment").set(name, literal(value))
+	}
+}
+
+// Script returns the script that starts c and lasts as long as it does, for a
+// claim's keeper to run. ParseStart reads its report.
+func (d *Deployment) Script(c Container) (remote.Script, error) {
+	p := d.project
+	name := p.options.Service
+	document := d.document.clone()
+	service := document.get("services", name)
+	service.remove("container_name", "ports", "restart", "scale", "depends_on")
+	service.get("deploy").remove("replicas", "restart_policy")
+
+	d.applyEnv(service)
+	pin(service, c.GPUUUIDs)
+	if seesEveryCard(service) {
+		d.warn("%s is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards", name)
+	}
+	if p.script != "" {
+		service.set("entrypoint", literals(append([]string{"python3", path.Join(scriptsTarget, p.script)}, p.options.Args...)...))
+		service.remove("command")
+	} else if len(p.options.Args) > 0 {
+		service.set("command", literals(p.options.Args...))
+	}
+	if c.Token != "" {
+		service.table("environment").set("JUPYTER_TOKEN", literal(c.Token))
+	}
+	if c.Port != 0 && d.CanPublish() {
+		service.set("ports", literals(net.JoinHostPort(c.Bind, strconv.Itoa(c.Port))+":"+strconv.Itoa(NotebookPort)))
+	}
+	labels := d.labels(c.ID, c.Name, name)
+	labels.Script, labels.GPUs, labels.GPUUUIDs = p.ScriptName(), joinInts(c.GPUs), strings.Join(c.GPUUUIDs, ",")
+	if c.Port != 0 {
+		labels.Port = strconv.Itoa(c.Port)
+	}
+	setLabels(service, labels)
+
+	keepTerminal := p.script == "" && (service.get("tty").isTrue() || service.get("stdin_open").isTrue())
+	if keepTerminal {
+		// "up" would replace a running container of the same service.
+		document.get("services").remove(name)
+		name += "-" + c.ID
+		document.get("services").set(name, service)
+		service.set("container_name", scalar("${FLEET_CONTAINER_NAME}"))
+	}
+	return d.script(remote.Script{Name: "start", Text: startScript, Vars: []remote.Var{
+		{Name: "job_id", Value: c.ID}, {Name: "name", Value: c.Name}, {Name: "owner", Value: d.person.Owner},
+		{Name: "service", Value: name}, {Name: "image", Value: service.get("image").text()},
+		{Name: "uuids", Value: labels.GPUUUIDs}, job.Flag("keep_terminal", keepTerminal), d.networks(p.options.Service),
+	}}, document)
+}
+
+func joinInts(numbers []int) string {
+	texts := make([]string, len(numbers))
+	for i, n := range numbers {
+		texts[i] = strconv.Itoa(n)
+	}
+	return strings.Join(texts, ",")
+}
+
+// A Start is a container that Docker started.
+type Start struct {
+	ContainerID, Name string
+	ExitCode          *int   // set if it ended within a second
+	LastLines         string // then, of its output
+}
+
+// ParseStart reads the text of a Script's report "started".
+func (d *Deployment) ParseStart(text string) Start {
+	head, lastLines, _ := strings.Cut(text, "\n")
+	fields := append(strings.Fields(head), "", "", "")
+	start := Start{ContainerID: fields[0], Name: fields[1], LastLines: d.redact(lastLines)}
+	if code, err := strconv.Atoi(fields[2]); err == nil {
+		start.ExitCode = &code
+	}
+	return start
+}

@@ -1,0 +1,81 @@
+# shellcheck shell=sh disable=SC2154,SC2034
+# Starts one container and lasts as long as it does. A claim's keeper runs this.
+# Takes: job_id, name, owner, service, image, uuids, keep_terminal.
+
+find_container() {
+	docker ps -aq --no-trunc -f "label=fleet.job=$job_id"
+}
+
+# Renames the person's ended container of this name. Fails if the name is not to be had.
+free_name() {
+	holder=$(docker container inspect --format \
+		'{{.ID}} {{.State.Status}} {{index .Config.Labels "fleet.login"}}/{{index .Config.Labels "fleet.owner"}}' "$name" 2>/dev/null) || return 0
+	case ${holder#* } in
+	"exited $login/$owner" | "dead $login/$owner") ;;
+	"exited /") [ "$login" = "$owner" ] || return ;;
+	*) return 1 ;;
+	esac
+	docker rename "${holder%% *}" "$name.$(printf %.6s "$holder")"
+}
+
+create() {
+	if [ -n "$keep_terminal" ]; then
+		# "run -d" gives no terminal, without which a shell ends at once.
+		export FLEET_CONTAINER_NAME="$name"
+		with_networks compose_rendered up -d --no-deps "$service"
+	else
+		with_networks compose_rendered run -d -T --no-deps --service-ports --name "$name" "$service"
+	fi
+}
+
+start() {
+	enter_stage && use_deploy || return
+	echo "$image" >"$project_dir/image"
+	free_name || name=$name.$job_id
+	limit=300
+	create || return
+	container=$(find_container)
+	given=$(docker inspect --format \
+		'{{range .HostConfig.DeviceRequests}}{{if or (eq .Driver "" "nvidia" "cdi")}}{{.Count}}:{{join .DeviceIDs ","}};{{end}}{{end}}' "$container") || return
+	[ "$given" = "${uuids:+0:$uuids;}" ] || {
+		echo "Docker gave it the cards $given instead of $uuids"
+		return 1
+	}
+}
+
+# Returns when the container has ended, even if dockerd restarts meanwhile.
+outlast() {
+	pid=$(docker inspect --format '{{.State.Pid}}' "$container")
+	until timeout 3600 docker wait "$container"; do
+		refresh_claim
+		case $(docker inspect --format '{{.State.Running}}' "$container" 2>&1) in
+		true) ;;
+		false | *"No such"*) return ;;
+		*) [ -d "/proc/${pid:-0}" ] || return ;;
+		esac
+		sleep 1
+	done >/dev/null
+}
+
+if said=$(start 2>&1); then
+	# shellcheck disable=SC2046 # an id and a name
+	set -- $(docker ps -a --no-trunc -f "label=fleet.job=$job_id" --format '{{.ID}} {{.Names}}')
+	container=${1-}
+	if code=$(timeout 1 docker wait "$container"); then
+		said=$(docker logs --tail 12 "$container" 2>&1 | tail -n 12)
+		rm -f "$claims_dir/$job_id"
+		report started "$* $code
+$said"
+	else
+		report started "$*"
+		outlast
+	fi
+else
+	# Docker may still start what it created, so the claim stays until that is gone.
+	for attempt in 1 2 3 4 5 6 7 8 9 10; do
+		left=$(find_container) && [ -z "$left" ] && break
+		docker rm -f "$left" >/dev/null || sleep 1
+	done
+	rm -f "$claims_dir/$job_id"
+	report failed "$said"
+fi

@@ -1,0 +1,221 @@
+// Package tree chooses the local files that go to the hosts, and reads each once.
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/remote"
+)
+
+// A Tree is a project's folder. Paths in it are clean, have slashes and are
+// relative to that folder; they begin with ".." for what lies beside it.
+type Tree struct {
+	root     string
+	excluded []string
+	followIn []string
+
+	mu      sync.Mutex // the matcher compiles patterns as it goes, and disks prefer one reader
+	ignored *patternmatcher.PatternMatcher
+	files   map[string]remote.File
+	walks   map[string][]remote.File
+}
+
+// Open returns the tree at root, less the excluded paths and what .fleetignore
+// names. Links below the folders in followIn are followed; others stay links.
+func Open(root string, excluded, followIn []string) (*Tree, error) {
+	file := filepath.Join(root, ".fleetignore")
+	patterns, err := readPatterns(file, anyDepth)
+	if err != nil {
+		return nil, err
+	}
+	t := &Tree{root: root, excluded: excluded, followIn: followIn, files: map[string]remote.File{}, walks: map[string][]remote.File{}}
+	if t.ignored, err = patternmatcher.New(patterns); err != nil {
+		return nil, hint.Usage(fmt.Errorf("%s: %w", file, err), "correct the pattern")
+	}
+	return t, nil
+}
+
+// anyDepth reads a pattern as git does: one without a slash matches in every folder.
+func anyDepth(line string) string {
+	pattern := strings.TrimLeft(line, "!")
+	if pattern == "" || strings.HasPrefix(line, "#") || strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+		return line
+	}
+	return line[:len(line)-len(pattern)] + "**/" + pattern
+}
+
+func readPatterns(file string, adapt func(string) string) ([]string, error) {
+	text, err := textfile.Read(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = adapt(strings.TrimSpace(line))
+	}
+	return ignorefile.ReadAll(strings.NewReader(strings.Join(lines, "\n")))
+}
+
+// Within reports whether name is folder or lies below it.
+func Within(name, folder string) bool {
+	if folder == "." || path.Base(folder) == ".." {
+		// Everything that climbs no higher lies below such a folder.
+		return Climb(name) <= Climb(folder)
+	}
+	return name == folder || strings.HasPrefix(name, folder+"/")
+}
+
+// Climb returns how many levels above the project a path goes.
+func Climb(name string) int {
+	levels := 0
+	for part := range strings.SplitSeq(name, "/") {
+		if part != ".." {
+			break
+		}
+		levels++
+	}
+	return levels
+}
+
+// Local returns where name is on this machine.
+func (t *Tree) Local(name string) string { return filepath.Join(t.root, filepath.FromSlash(name)) }
+
+// Name returns the path in the tree of a local file.
+func (t *Tree) Name(local string) string {
+	name, err := filepath.Rel(t.root, local)
+	if err != nil {
+		return filepath.ToSlash(local)
+	}
+	return filepath.ToSlash(name)
+}
+
+// Select returns the file name, or the folder name and all below it that is not
+// ignored. dockerignore is the path of a file of further patterns, or "".
+func (t *Tree) Select(name, dockerignore string) ([]remote.File, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := name + "\x00" + dockerignore
+	if files, ok := t.walks[key]; ok {
+		return slices.Clone(files), nil
+	}
+	w := walker{Tree: t, top: t.Local(name)}
+	var (
+		patterns []string
+		err      error
+	)
+	if dockerignore != "" {
+		patterns, err = readPatterns(t.Local(dockerignore), func(line string) string { return line })
+	}
+	if err == nil {
+		if w.dockerignored, err = patternmatcher.New(patterns); err != nil {
+			return nil, hint.With(fmt.Errorf("%s: %w", dockerignore, err), "correct the pattern")
+		}
+		err = w.add(w.top, nil)
+	}
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot upload %s: %w", name, err), "mend that, or list it in .fleetignore")
+	}
+	t.walks[key] = w.selected
+	return slices.Clone(w.selected), nil
+}
+
+type walker struct {
+	*Tree
+	top           string
+	dockerignored *patternmatcher.PatternMatcher
+	selected      []remote.File
+}
+
+func (w *walker) add(local string, parents []fs.FileInfo) error {
+	name := w.Name(local)
+	skip, hasExceptions := w.skips(local, name)
+	if skip && !hasExceptions {
+		return nil
+	}
+	info, err := os.Lstat(local)
+	if err != nil {
+		return err
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		target, err := os.Stat(local)
+		follow := local == w.top || slices.ContainsFunc(w.followIn, func(folder string) bool { return Within(name, folder) })
+		if err == nil && follow && !slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, target) }) {
+			info = target
+		}
+	}
+	if !skip {
+		if err := w.take(local, name, info); err != nil {
+			return err
+		}
+	}
+	if !info.IsDir() {
+		return nil
+	}
+	entries, err := os.ReadDir(local)
+	if err != nil && !skip {
+		return err
+	}
+	for _, entry := range entries {
+		if err := w.add(filepath.Join(local, entry.Name()), append(parents, info)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skips also tells whether a later "!" pattern may bring back something below local.
+func (w *walker) skips(local, name string) (skip, hasExceptions bool) {
+	if local == w.top {
+		return false, false
+	}
+	if slices.Contains(w.excluded, name) {
+		return true, false
+	}
+	below, _ := filepath.Rel(w.top, local) // local was joined onto top
+	for matcher, relative := range map[*patternmatcher.PatternMatcher]string{w.ignored: filepath.FromSlash(name), w.dockerignored: below} {
+		if matches, _ := matcher.MatchesOrParentMatches(relative); matches { // New checked the patterns
+			if !matcher.Exclusions() {
+				return true, false
+			}
+			skip = true
+		}
+	}
+	return skip, skip
+}
+
+func (w *walker) take(local, name string, info fs.FileInfo) error {
+	file, known := w.files[name]
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := os.Readlink(local)
+		if err != nil {
+			return err
+		}
+		file = remote.NewLink(name, filepath.ToSlash(target))
+	case !info.IsDir() && !info.Mode().IsRegular():
+		return nil // sockets and pipes mean nothing elsewhere
+	case !known:
+		var err error
+		if file, err = remote.ReadFile(name, local); err != nil {
+			return err
+		}
+		w.files[name] = file
+	}
+	w.selected = append(w.selected, file)
+	return nil
+}

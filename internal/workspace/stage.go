@@ -1,0 +1,187 @@
+// Package workspace manages a project's folders on a host: the stage that a
+// deploy works in, the frozen files that jobs mount, and what jobs write.
+package workspace
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+var (
+	//go:embed stage.sh
+	stageScript string
+	//go:embed enter.sh
+	enterLibrary string
+	//go:embed freeze.sh
+	freezeScript string
+)
+
+const (
+	openTimeout = 130 * time.Second // a little more than the host waits for its lock
+	idTime      = "20060102-150405" // how a deploy's id begins
+)
+
+// A Stage is a private folder that the host removes, with the secrets in it,
+// when the client closes it, dies or falls silent.
+type Stage struct {
+	Host job.Host
+	// Key is PERSON/PROJECT, which names the project's folder and labels its images.
+	Key string
+
+	id, hostDir string
+	dialogue    *remote.Dialogue
+}
+
+// Key returns the name of a person's project on a host.
+func Key(person job.Person, project string) string { return person.Slug() + "/" + job.Slug(project) }
+
+// Open makes a stage for the project named key.
+func Open(ctx context.Context, host job.Host, key string) (*Stage, error) {
+	s := &Stage{Host: host, Key: key, id: time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6]}
+	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, &remote.TimeoutError{Script: "making the upload folder", After: openTimeout})
+	defer cancel()
+	var err error
+	s.dialogue, err = host.Converse(ctx, host.Script(remote.Script{
+		Name: "stage", Text: stageScript, Vars: []remote.Var{{Name: "project", Value: key}, {Name: "id", Value: s.id}},
+	}))
+	if err != nil {
+		return nil, err
+	}
+	if s.hostDir, err = s.dialogue.ReadLine(ctx); err != nil {
+		s.dialogue.Close()
+		if !remote.IsUnreachable(err) {
+			err = hint.With(fmt.Errorf("cannot make the upload folder: %w", err), "set remote_dir in fleet.toml to a folder that this login can write to")
+		}
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close ends the stage, and waits until the host has cleaned up.
+func (s *Stage) Close(ctx context.Context) error { return s.dialogue.Finish(ctx) }
+
+func (s *Stage) projectDir() string { return path.Join(s.hostDir, "projects", s.Key) }
+func (s *Stage) deployDir() string  { return path.Join(s.projectDir(), "deploys", s.id) }
+
+// Dir is the stage's folder.
+func (s *Stage) Dir() string { return path.Join(s.hostDir, "stage", s.id) }
+
+// SourceDir holds the files that UploadSource sent.
+func (s *Stage) SourceDir() string { return path.Join(s.Dir(), "src") }
+
+// BuildDir holds the files that UploadBuild sent.
+func (s *Stage) BuildDir() string { return path.Join(s.Dir(), "build") }
+
+// FrozenDir holds the files that Freeze sent, for as long as a job uses them.
+func (s *Stage) FrozenDir() string { return path.Join(s.deployDir(), "files") }
+
+// OutputDir returns the lasting folder for a path of the project.
+func (s *Stage) OutputDir(name string) string {
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		if part == ".." {
+			parts[i] = "_parent"
+		}
+	}
+	return path.Join(s.projectDir(), "outputs", path.Join(parts...))
+}
+
+// Script returns script with the variables and functions of enter.sh in front.
+func (s *Stage) Script(script remote.Script) remote.Script {
+	script.Text = enterLibrary + script.Text
+	script.Vars = append(script.Vars, remote.Var{Name: "stage", Value: s.Dir()},
+		remote.Var{Name: "project_dir", Value: s.projectDir()}, remote.Var{Name: "deploy_dir", Value: s.deployDir()})
+	return s.Host.Script(script)
+}
+
+// Progress is told how many bytes of an upload are done.
+type Progress = func(done, total int64)
+
+// UploadSource sends the files that describe the project, which may be edited
+// copies of its own and so have a store to themselves.
+func (s *Stage) UploadSource(ctx context.Context, files []remote.File, progress Progress) (remote.UploadResult, error) {
+	return s.upload(ctx, s.SourceDir(), "config", files, progress)
+}
+
+// UploadBuild sends build contexts.
+func (s *Stage) UploadBuild(ctx context.Context, files []remote.File, progress Progress) (remote.UploadResult, error) {
+	return s.upload(ctx, s.BuildDir(), "files", files, progress)
+}
+
+func (s *Stage) upload(ctx context.Context, dir, store string, files []remote.File, progress Progress) (remote.UploadResult, error) {
+	if len(files) == 0 {
+		return remote.UploadResult{}, nil
+	}
+	return s.Host.Upload(ctx, remote.Upload{Dir: dir, Store: path.Join(s.projectDir(), "store", store), Files: files, Progress: progress})
+}
+
+// A Frozen is what the jobs of one deploy mount.
+type Frozen struct {
+	ReadOnly []remote.File
+	Writable []remote.File
+	Outputs  []string // from OutputDir
+}
+
+// Freeze sends the files, and gives them a folder that no later deploy changes.
+func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (remote.UploadResult, error) {
+	files := slices.Concat(moved("linked", frozen.ReadOnly), moved("copied", frozen.Writable))
+	result, err := s.upload(ctx, s.Dir(), "files", files, progress)
+	if err != nil {
+		return result, err
+	}
+	record := manifest{Version: manifestVersion}
+	for _, entry := range result.Entries {
+		_, entry.Path, _ = strings.Cut(entry.Path, "/")
+		record.Files = append(record.Files, stampOf(entry))
+	}
+	text, err := json.Marshal(record)
+	if err != nil {
+		return result, err
+	}
+	_, err = s.Host.Run(ctx, s.Script(remote.Script{
+		Name: "freeze", Text: freezeScript, Args: frozen.Outputs, Timeout: time.Hour,
+		Vars: []remote.Var{{Name: "manifest", Value: string(text)}},
+	}))
+	return result, err
+}
+
+func moved(folder string, files []remote.File) []remote.File {
+	files = slices.Clone(files)
+	for i := range files {
+		files[i].Path = path.Join(folder, files[i].Path)
+	}
+	return files
+}
+
+const manifestVersion = 1
+
+// A manifest lists what was uploaded, so that all else is known to be a job's.
+type manifest struct {
+	Version int     `json:"version"`
+	Files   []stamp `json:"files"`
+}
+
+type stamp struct {
+	Path     string `json:"path"`
+	Link     bool   `json:"link,omitempty"`
+	Size     int64  `json:"size,omitempty"`
+	Modified int64  `json:"modified,omitempty"`
+}
+
+func stampOf(entry remote.Entry) stamp {
+	if entry.Mode&fs.ModeSymlink != 0 {
+		return stamp{Path: entry.Path, Link: true}
+	}
+	return stamp{Path: entry.Path, Size: entry.Size, Modified: entry.ModTime.Unix()}
+}

@@ -1,0 +1,130 @@
+package workspace
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+var (
+	//go:embed survey.sh
+	surveyScript string
+	//go:embed tidy.sh
+	tidyLibrary string
+)
+
+// A Project is the folder of one of the person's projects on a host.
+type Project struct {
+	Slug    string
+	host    job.Host
+	dir     string
+	deploys []deploy
+}
+
+type deploy struct {
+	dir      string
+	starting bool // its containers may not exist yet
+}
+
+// Survey returns the person's projects on host. To know which folders jobs use,
+// list the jobs afterwards.
+func Survey(ctx context.Context, host job.Host) ([]*Project, error) {
+	out, err := host.Run(ctx, host.Script(remote.Script{Name: "survey", Text: surveyScript}))
+	if err != nil {
+		return nil, err
+	}
+	var (
+		projects     []*Project
+		root, person string
+	)
+	for line := range strings.SplitSeq(string(out), "\n") {
+		key, value, _ := strings.Cut(line, " ")
+		slug, mine := strings.CutPrefix(value, person+"/")
+		switch {
+		case key == "login":
+			person = job.NewPerson(value, host.Owner).Slug()
+		case key == "root":
+			root = value
+		case key == "project" && mine:
+			projects = append(projects, &Project{Slug: slug, host: host, dir: path.Join(root, value)})
+		case mine && len(projects) > 0:
+			last := projects[len(projects)-1]
+			last.deploys = append(last.deploys, deploy{path.Join(root, value), key == "starting"})
+		}
+	}
+	return projects, nil
+}
+
+func (p *Project) outputsDir() string { return path.Join(p.dir, "outputs") }
+
+func (p *Project) run(ctx context.Context, name, text string, args ...string) ([]byte, error) {
+	return p.host.Run(ctx, p.host.Script(remote.Script{
+		Name: name, Text: tidyLibrary + text, Args: args, Timeout: 30 * time.Minute,
+		Vars: []remote.Var{{Name: "project_dir", Value: p.dir}},
+	}))
+}
+
+// reading runs work, and once more if it needs dir opened up first.
+func (p *Project) reading(ctx context.Context, dir string, work func() error) error {
+	err := work()
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if _, failed := p.run(ctx, "chmod", `open_up a+rX "$1"`, dir); failed == nil {
+		err = work()
+	}
+	return hint.With(err, "check that the login can read %s on the host, and that the local folder can be written", dir)
+}
+
+func (p *Project) list(ctx context.Context, dir string) (entries []remote.Entry, err error) {
+	err = p.reading(ctx, dir, func() error {
+		entries, err = p.host.List(ctx, dir)
+		return err
+	})
+	return entries, err
+}
+
+// sort splits a deploy's files into those that a job wrote and those that can
+// be had again. In doubt, a file is the job's.
+func (p *Project) sort(ctx context.Context, d deploy) (written, disposable []remote.Entry, err error) {
+	text, err := p.run(ctx, "manifest", `cat "$1/manifest" 2>/dev/null || :`, d.dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	uploaded := map[stamp]bool{}
+	if record := new(manifest); json.Unmarshal(text, record) == nil && record.Version == manifestVersion {
+		for _, file := range record.Files {
+			uploaded[file] = true
+		}
+	}
+	entries, err := p.list(ctx, path.Join(d.dir, "files"))
+	for _, entry := range entries {
+		isBytecode := path.Base(path.Dir(entry.Path)) == "__pycache__" && path.Ext(entry.Path) == ".pyc"
+		switch {
+		case entry.Mode.IsDir():
+		case uploaded[stampOf(entry)] || isBytecode:
+			disposable = append(disposable, entry)
+		default:
+			written = append(written, entry)
+		}
+	}
+	return written, disposable, err
+}
+
+// overlaps reports whether one of folders is name, or lies above or below it,
+// within the project's folder.
+func (p *Project) overlaps(folders []string, name string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		return strings.HasPrefix(folder, p.dir+"/") && (strings.HasPrefix(name+"/", folder+"/") || strings.HasPrefix(folder, name+"/"))
+	})
+}

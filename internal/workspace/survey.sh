@@ -1,0 +1,17 @@
+# shellcheck shell=sh disable=SC2154
+# Lists the login's projects and deploys.
+echo "login $login"
+cd "$host_dir/projects" 2>/dev/null || exit 0
+echo "root $(pwd -P)"
+for project in */*; do
+	[ -d "$project" ] || continue
+	echo "project $project"
+	for deploy in "$project"/deploys/*; do
+		[ -d "$deploy" ] || continue
+		if [ -d "$host_dir/stage/${deploy##*/}" ] || { [ -e "$deploy/used" ] && ! (flock -n 3) 3<>"$deploy/used"; }; then
+			echo "starting $deploy"
+		else
+			echo "deploy $deploy"
+		fi
+	done
+done
