@@ -1,0 +1,48 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// ProbeOptions steer a look at the cards.
+type ProbeOptions struct {
+	// Exec asks every running container for its device nodes.
+	Exec bool
+}
+
+// Availability tells of every card whether it is free, or who holds it.
+func (f *Fleet) Availability(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
+	return each(ctx, f, func(h *host, _ job.Host) (gpuprobe.Snapshot, error) { return h.probe(ctx, options) })
+}
+
+func (h *host) probeOptions(options ProbeOptions) gpuprobe.Options {
+	config := h.fleet.config
+	return gpuprobe.Options{
+		Timeout: h.fleet.options.SSH.Timeout, Exec: options.Exec, AllowGPUs: h.config.AllowGPUs,
+		IgnoreContainers: config.Probe.IgnoreContainers, RemoteDir: config.RemoteDir,
+	}
+}
+
+// probe looks at a connected host.
+func (h *host) probe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
+	h.step("probe", "")
+	look := h.probeOptions(options)
+	// Connecting and looking share one time-out. A dial may have waited for a
+	// prompt or its turn, so the look keeps at least half.
+	look.Timeout -= min(h.dialTime, look.Timeout/2)
+	snapshot, err := gpuprobe.Probe(ctx, h.conn, look)
+	h.warn(snapshot.Warnings...)
+	return snapshot, err
+}
+
+func (h *host) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(h.warnings, warning) {
+			h.warnings = append(h.warnings, warning)
+		}
+	}
+}

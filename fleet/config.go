@@ -1,0 +1,215 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/tomlfile"
+	"github.com/fleet/fleet/remote"
+)
+
+// ConfigName is the name of a project's and of the user's configuration file.
+const ConfigName = "fleet.toml"
+
+// A Config is the project's fleet.toml, over the user's, over ~/.fabricrc.
+type Config struct {
+	// Root is the project's folder.
+	Root string `toml:"-"`
+
+	Default   string                `toml:"default"`
+	Project   string                `toml:"project"`
+	RemoteDir string                `toml:"remote_dir"`
+	Owner     string                `toml:"owner"`
+	Groups    map[string][]string   `toml:"groups"`
+	Hosts     map[string]HostConfig `toml:"hosts"`
+	Probe     ProbeConfig           `toml:"probe"`
+	Limits    Limits                `toml:"limits"`
+	Deploy    DeployConfig          `toml:"deploy"`
+
+	fabricrc fabricrc
+}
+
+// A HostConfig is a [hosts.NAME] table.
+type HostConfig struct {
+	AllowGPUs []int `toml:"allow_gpus"`
+}
+
+// A ProbeConfig is the [probe] table.
+type ProbeConfig struct {
+	IgnoreContainers []string `toml:"ignore_containers"`
+}
+
+// Limits is the [limits] table.
+type Limits struct {
+	MaxGPUs int `toml:"max_gpus"` // 0 for no limit
+}
+
+// A DeployConfig is the [deploy] table.
+type DeployConfig struct {
+	DockerDir      string   `toml:"docker_dir"`
+	ScriptsDir     string   `toml:"scripts_dir"`
+	EnvFile        string   `toml:"env_file"`
+	Outputs        []string `toml:"outputs"`
+	NoCache        bool     `toml:"no_cache"`
+	BuildSSHKey    BuildKey `toml:"build_ssh_key"`
+	ComposeProject string   `toml:"compose_project"`
+}
+
+// A BuildKey is build_ssh_key: the path of a key on the hosts, or false.
+type BuildKey struct {
+	Path string
+	Off  bool
+}
+
+// UnmarshalTOML implements toml.Unmarshaler.
+func (k *BuildKey) UnmarshalTOML(value any) error {
+	switch value := value.(type) {
+	case string:
+		*k = BuildKey{Path: value}
+	case bool:
+		*k = BuildKey{Off: !value}
+	default:
+		return errors.New("it must be the path of a key in quotes, or false")
+	}
+	return nil
+}
+
+// LoadConfig reads the configuration that applies in dir. file, if not "", is
+// read in place of the fleet.toml found upward from dir. No file is needed.
+func LoadConfig(dir, file string) (*Config, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	c := new(Config)
+	home, _ := os.UserHomeDir() // without a home there are no files of the user's
+	var userFile string
+	if home != "" {
+		if c.fabricrc, err = readFabricrc(filepath.Join(home, ".fabricrc")); err != nil {
+			return nil, err
+		}
+		userFile = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "fleet", ConfigName)
+		if err := c.read(userFile, true); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if file == "" {
+		file = findUpward(dir)
+	} else if !filepath.IsAbs(file) {
+		file = filepath.Join(dir, file)
+	}
+	if file == "" || file == userFile {
+		c.Root = findRoot(dir)
+	} else if c.Root, err = filepath.Dir(file), c.read(file, false); err != nil {
+		return nil, err
+	}
+	c.Project = cmp.Or(c.Project, filepath.Base(c.Root))
+	c.Owner = cmp.Or(os.Getenv("FLEET_OWNER"), c.Owner)
+	if c.Owner != "" && !ownerName.MatchString(c.Owner) {
+		return nil, hint.Usage(fmt.Errorf("the owner %q cannot begin a container's name", c.Owner),
+			"use letters, digits, '.', '_' and '-' in owner and FLEET_OWNER")
+	}
+	return c, nil
+}
+
+var (
+	ownerName          = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	composeProjectName = regexp.MustCompile(`^([a-z0-9][a-z0-9_-]*)?$`)
+)
+
+func findUpward(dir string) string {
+	for ; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ConfigName)); err == nil {
+			return filepath.Join(dir, ConfigName)
+		}
+		if filepath.Dir(dir) == dir {
+			return ""
+		}
+	}
+}
+
+// findRoot lets a project without fleet.toml be used from its docker and scripts folders too.
+func findRoot(dir string) string {
+	parent := filepath.Dir(dir)
+	if name := filepath.Base(dir); (name == "docker" || name == "scripts") && compose.FindFile(filepath.Join(parent, "docker")) != "" {
+		return parent
+	}
+	return dir
+}
+
+// read lays file over c.
+func (c *Config) read(file string, isUsersOwn bool) error {
+	owner := c.Owner
+	c.Owner = ""
+	if err := tomlfile.Read(file, c); err != nil {
+		return err
+	}
+	if c.Owner != "" && !isUsersOwn {
+		return hint.Usage(fmt.Errorf("%s: owner cannot be set in a project, where it would be everybody's", file),
+			"put it in ~/.config/fleet/fleet.toml, or set FLEET_OWNER")
+	}
+	c.Owner = cmp.Or(c.Owner, owner)
+	if key, next := c.findBadValue(); key != "" {
+		return hint.Usage(fmt.Errorf("%s: %s has a value that cannot be used", file, key), "%s", next)
+	}
+	return nil
+}
+
+func (c *Config) findBadValue() (key, next string) {
+	switch {
+	case c.Limits.MaxGPUs < 0:
+		return "limits.max_gpus", "give a count of cards, or leave the key out"
+	case !composeProjectName.MatchString(c.Deploy.ComposeProject):
+		return "deploy.compose_project", "Compose takes lower-case letters, digits, '_' and '-'"
+	case strings.ContainsAny(c.RemoteDir, ":$\n"):
+		return "remote_dir", `write a plain path such as "/scratch/fleet" or "~/.fleet", with no variable or colon`
+	}
+	for _, pattern := range c.Probe.IgnoreContainers {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return "probe.ignore_containers", fmt.Sprintf(`%q is not a glob such as "*dcgm*"`, pattern)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
+		if _, err := expandRanges(name); err != nil {
+			return "hosts." + name, err.Error()
+		}
+		if slices.ContainsFunc(c.Hosts[name].AllowGPUs, func(index int) bool { return index < 0 }) {
+			return "hosts." + name + ".allow_gpus", "cards are numbered from 0, as nvidia-smi shows them"
+		}
+	}
+	return "", ""
+}
+
+// DefaultUser returns the login that ~/.fabricrc names, or "".
+func (c *Config) DefaultUser() string { return c.fabricrc["user"] }
+
+// hostConfigs returns a function that finds a target's [hosts] table. One under
+// the target's own name wins over one for a range.
+func (c *Config) hostConfigs() func(remote.Target) HostConfig {
+	byName := map[string]HostConfig{}
+	for _, key := range slices.Sorted(maps.Keys(c.Hosts)) {
+		names, _ := expandRanges(key) // checked when it was read
+		for _, name := range names {
+			if _, taken := byName[strings.ToLower(name)]; !taken || name == key {
+				byName[strings.ToLower(name)] = c.Hosts[key]
+			}
+		}
+	}
+	return func(t remote.Target) HostConfig {
+		if config, ok := byName[strings.ToLower(t.Name)]; ok {
+			return config
+		}
+		return byName[strings.ToLower(t.Host)]
+	}
+}

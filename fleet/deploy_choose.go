@@ -1,0 +1,100 @@
+package fleet
+
+import (
+	"cmp"
+	"crypto/rand"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A placement is a container, and the cards that it is to have.
+type placement struct {
+	compose.Container
+	cards []gpuprobe.GPU
+}
+
+func placed(j gpuprobe.Job) placement {
+	p := placement{Container: compose.Container{ID: j.ID, Name: j.Name, Port: j.Port}, cards: j.GPUs}
+	for _, gpu := range j.GPUs {
+		p.GPUs, p.GPUUUIDs = append(p.GPUs, gpu.Index), append(p.GPUUUIDs, gpu.UUID)
+	}
+	return p
+}
+
+func (s *site) user() string { return job.NewPerson(s.snapshot.Login, s.fleet.config.Owner).Owner }
+
+// choose gives up to quota jobs their cards, names and ports.
+func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
+	d := s.deploy
+	groups := d.GPUs.Groups(snapshot.GPUs)
+	if d.NoGPU {
+		groups = make([][]gpuprobe.GPU, s.quota)
+	}
+	var chosen []placement
+	for _, cards := range groups[:min(len(groups), s.quota)] {
+		p := placed(gpuprobe.Job{ID: job.NewID(), GPUs: cards})
+		p.Name = s.nameFor(p.GPUs, func(name string) bool {
+			return snapshot.NameTaken(name) || slices.ContainsFunc(chosen, func(c placement) bool { return c.Name == name })
+		})
+		if d.Script == "" {
+			s.publish(&p, func(port int) bool {
+				return snapshot.PortTaken(port) || slices.ContainsFunc(chosen, func(c placement) bool { return c.Port == port })
+			})
+		}
+		chosen = append(chosen, p)
+	}
+	return chosen
+}
+
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// nameFor returns USER_SERVICE_SCRIPT_0_1, or for a job without cards USER_SERVICE_SCRIPT_cpu0.
+func (s *site) nameFor(indexes []int, taken func(string) bool) string {
+	name := strings.Join([]string{s.user(), s.deploy.Service, s.deploy.project.ScriptName()}, "_")
+	name = strings.TrimLeft(notInNames.ReplaceAllString(name, "-"), "_.-")
+	for _, index := range indexes {
+		name += "_" + strconv.Itoa(index)
+	}
+	for n := 0; len(indexes) == 0; n++ {
+		if numbered := name + "_cpu" + strconv.Itoa(n); !taken(numbered) {
+			return numbered
+		}
+	}
+	return name
+}
+
+func (s *site) publish(p *placement, taken func(int) bool) {
+	d := s.deploy
+	if p.Token = d.Token; p.Token == "" && s.deployment != nil && s.deployment.Token() == "" {
+		p.Token = strings.ToLower(rand.Text())
+	}
+	switch {
+	case d.NoPort:
+	case s.deployment == nil || s.deployment.CanPublish():
+		first := FirstPort
+		if len(p.GPUs) > 0 {
+			first += p.GPUs[0]
+		}
+		for p.Port, p.Bind = cmp.Or(d.Port, first), d.Bind; taken(p.Port); {
+			p.Port++
+		}
+	case s.deployment.OnHostNetwork():
+		p.Port = compose.NotebookPort
+		s.warn(d.Service + " is on the host's network, so no port is published: a notebook listens where it chooses to")
+	}
+}
+
+func (s *site) describe(p placement) Job {
+	return Job{
+		ID: p.ID, Name: p.Name, Kind: docker.Kind, User: s.user(), Mine: true, Managed: true,
+		Project: s.fleet.config.Project, Service: s.deploy.Service, Script: s.deploy.project.ScriptName(),
+		State: JobPending, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Port: p.Port,
+	}
+}

@@ -1,0 +1,287 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/remote"
+)
+
+// afterInterrupt is how long an interrupted deploy still listens to a host, to
+// tell what has started and to see it clean up.
+const afterInterrupt = 15 * time.Second
+
+// A site is one host's part in a deploy.
+type site struct {
+	*host
+	deploy *deploy
+
+	snapshot   gpuprobe.Snapshot // the latest
+	quota      int               // jobs to start here
+	deployment *compose.Deployment
+	launch     *gpuprobe.Launch
+
+	deployed Deployed
+	tried    bool // jobs were told to start
+	err      error
+}
+
+// isCandidate reports whether the host may be looked at (again). One that has
+// answered before and then dropped out may come back while the deploy waits.
+func (s *site) isCandidate() bool {
+	return s.err == nil || remote.IsUnreachable(s.err) && s.snapshot.Login != "" && !s.tried
+}
+
+func (s *site) hasQuota() bool { return s.quota > 0 && s.err == nil }
+
+func (s *site) survey(ctx context.Context) error {
+	if s.err != nil {
+		s.err, s.deployment, s.pinned, s.deployed = nil, nil, false, Deployed{}
+		s.disconnect()
+	}
+	if _, err := s.connect(ctx); err != nil {
+		return err
+	}
+	snapshot, err := s.probe(ctx, s.deploy.Probe)
+	if err != nil {
+		return err
+	}
+	if s.snapshot = snapshot; s.capacityWhenIdle() == 0 {
+		return nil
+	}
+	return snapshot.Docker
+}
+
+func (s *site) capacity(snapshot gpuprobe.Snapshot) int {
+	if s.deploy.NoGPU {
+		return s.deploy.PerHost
+	}
+	return min(len(s.deploy.GPUs.Groups(snapshot.GPUs)), s.deploy.PerHost)
+}
+
+func (s *site) capacityWhenIdle() int {
+	idle := gpuprobe.Snapshot{GPUs: slices.Clone(s.snapshot.GPUs)}
+	for i, gpu := range idle.GPUs {
+		if gpu.State != gpuprobe.Unusable {
+			idle.GPUs[i].State = gpuprobe.Free
+		}
+	}
+	return s.capacity(idle)
+}
+
+// compareLoad orders hosts by the share of their cards that is taken, counting
+// this deploy's, and then by CPU load.
+func (s *site) compareLoad(other *site) int {
+	load := func(s *site) (cards, cpu float64) {
+		if s.snapshot.CPUPercent != nil {
+			cpu = *s.snapshot.CPUPercent
+		}
+		if s.deploy.NoGPU {
+			return float64(s.quota), cpu
+		}
+		taken := len(filter(s.snapshot.GPUs, func(gpu gpuprobe.GPU) bool { return len(gpu.Holders) > 0 || gpu.State == gpuprobe.Busy }))
+		return float64(taken+s.quota*s.deploy.GPUs.Count) / float64(len(s.snapshot.GPUs)), cpu
+	}
+	cards, cpu := load(s)
+	otherCards, otherCPU := load(other)
+	return cmp.Or(cmp.Compare(cards, otherCards), cmp.Compare(cpu, otherCPU))
+}
+
+// fill starts up to quota jobs, without regard to other hosts.
+func (s *site) fill(ctx context.Context) error {
+	switch {
+	case s.quota == 0:
+		return nil
+	case s.deploy.DryRun:
+		for _, c := range s.choose(s.snapshot) {
+			s.tried, s.deployed.Jobs = true, append(s.deployed.Jobs, s.describe(c))
+		}
+		return nil
+	}
+	err := s.prepare(ctx)
+	if err == nil {
+		err = s.reserve(ctx)
+	}
+	if err == nil {
+		err = s.start(ctx)
+	}
+	if err != nil || s.tried {
+		s.close(ctx)
+	}
+	return err
+}
+
+// prepare uploads and builds, once.
+func (s *site) prepare(ctx context.Context) error {
+	if s.deployed.Prepared {
+		return nil
+	}
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	s.step("upload", "")
+	if s.deployment, err = s.deploy.project.Open(ctx, conn.Conn, s.snapshot.Login); err != nil {
+		return err
+	}
+	s.pinned = true
+	progress := compose.Progress{Upload: s.transfer("upload"), Build: func(line string) {
+		s.fleet.options.Progress(Event{Host: s.target.Name, Step: "build", Detail: line, Log: true})
+	}}
+	if err := s.deployment.Upload(ctx, progress); err != nil {
+		return err
+	}
+	if s.deployed.Built, err = s.deployment.Build(ctx, progress); err != nil {
+		return err
+	}
+	s.step("start", "")
+	if err := s.deployment.StartDependencies(ctx); err != nil {
+		return err
+	}
+	s.deployed.Prepared = true
+	return nil
+}
+
+func (s *site) reserve(ctx context.Context) (err error) {
+	s.step("start", "claiming cards")
+	s.launch, err = gpuprobe.Reserve(ctx, s.conn, s.probeOptions(s.deploy.Probe), func(snapshot gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
+		if s.snapshot = snapshot; snapshot.Docker != nil {
+			return nil, snapshot.Docker
+		}
+		var jobs []gpuprobe.Job
+		for _, c := range s.choose(snapshot) {
+			script, err := s.deployment.Script(c.Container)
+			if err != nil {
+				return nil, err
+			}
+			jobs = append(jobs, gpuprobe.Job{ID: c.ID, Name: c.Name, User: s.user(), GPUs: c.cards, Port: c.Port, Script: script})
+		}
+		return jobs, nil
+	})
+	return err
+}
+
+func (s *site) release(ctx context.Context) error {
+	launch := s.launch
+	s.launch = nil
+	ctx, cancel := outliving(ctx)
+	defer cancel()
+	return launch.Release(ctx)
+}
+
+func (s *site) start(ctx context.Context) error {
+	if len(s.launch.Jobs) == 0 || ctx.Err() != nil {
+		return cmp.Or(s.release(ctx), ctx.Err())
+	}
+	launch := s.launch
+	s.launch, s.tried = nil, true
+	s.step("start", "")
+	ctx, cancel := outliving(ctx)
+	defer cancel()
+	outcomes, failed := launch.Start(ctx)
+	for i, outcome := range outcomes {
+		j := s.describe(placed(launch.Jobs[i]))
+		switch outcome.Word {
+		case "started":
+			failed = cmp.Or(failed, s.noteStart(&j, s.deployment.ParseStart(outcome.Text)))
+		case "failed":
+			failed = cmp.Or(failed, s.deployment.ExplainStart(outcome.Text))
+			continue
+		default:
+			j.State = JobUnknown
+		}
+		s.deployed.Jobs = append(s.deployed.Jobs, j)
+	}
+	return failed
+}
+
+func (s *site) noteStart(j *Job, start compose.Start) error {
+	j.Handle, j.Name, j.State, j.Started = start.ContainerID, cmp.Or(start.Name, j.Name), JobRunning, time.Now()
+	if j.ExitCode = start.ExitCode; j.ExitCode == nil {
+		return nil
+	}
+	if j.State, j.Ended = JobDone, j.Started; *j.ExitCode == 0 {
+		s.warn(j.Name + " has already ended, with exit code 0")
+		return nil
+	}
+	j.State = JobFailed
+	return hint.With(errors.New(strings.TrimSuffix(fmt.Sprintf("%s died at once, with exit code %d:\n%s", j.Name, *j.ExitCode, start.LastLines), ":\n")),
+		"'fleet on %s logs %s' shows all its output", s.target.Name, j.Name)
+}
+
+// takeBack stops what has just been started, when the rest of a total could not be.
+func (s *site) takeBack(ctx context.Context) error {
+	running := filter(s.deployed.Jobs, func(j Job) bool { return j.State == JobRunning })
+	if len(running) == 0 {
+		return nil
+	}
+	ctx, cancel := outliving(ctx)
+	defer cancel()
+	s.step("stop", "")
+	s.warn("--total starts all or none, so the jobs that had started here were stopped again")
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	stopped, err := stopJobs(ctx, conn, running, 0)
+	s.deployed.Jobs = append(filter(s.deployed.Jobs, func(j Job) bool { return j.State != JobRunning }), stopped...)
+	return err
+}
+
+// close has the host clean up. If it does not answer, it does so by itself.
+func (s *site) close(ctx context.Context) {
+	if s.deployment == nil {
+		return
+	}
+	deployment := s.deployment
+	s.deployment, s.pinned = nil, false
+	s.warn(deployment.Warnings...)
+	s.deployed.Uploaded = deployment.Uploaded
+	ctx, cancel := outliving(ctx)
+	defer cancel()
+	if err := deployment.Close(ctx); err != nil && !remote.IsUnreachable(err) {
+		s.warn("the host was not seen to clean up (" + err.Error() + "); the next command does it")
+	}
+}
+
+// outliving returns a context that ends a little after ctx.
+func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(afterInterrupt, cancel) })
+	return longer, func() { stop(); cancel() }
+}
+
+// verdict returns the site's error, or why it has no jobs.
+func (s *site) verdict() error {
+	switch gpus := s.snapshot.GPUs; {
+	case s.err != nil || s.tried:
+		return s.err
+	case s.capacity(s.snapshot) > 0 && s.deploy.hasStarted():
+		return skip{errors.New("not needed")}
+	case s.capacity(s.snapshot) > 0:
+		return skip{fmt.Errorf("has room for %d", s.capacity(s.snapshot))}
+	case len(gpus) == 0:
+		return skip{errors.New("no GPUs")}
+	case !slices.ContainsFunc(gpus, s.deploy.GPUs.Fits):
+		return skip{errors.New("no GPU of the kind asked for")}
+	}
+	var counts []string
+	fitting := filter(s.snapshot.GPUs, s.deploy.GPUs.Fits)
+	for _, state := range []gpuprobe.State{gpuprobe.Free, gpuprobe.Busy, gpuprobe.Unknown, gpuprobe.Unusable} {
+		if n := len(filter(fitting, func(gpu gpuprobe.GPU) bool { return gpu.State == state })); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, state))
+		}
+	}
+	if s.deploy.GPUs.Count > 1 {
+		return skip{fmt.Errorf("no %d free GPUs (%s)", s.deploy.GPUs.Count, strings.Join(counts, ", "))}
+	}
+	return skip{fmt.Errorf("no free GPU (%s)", strings.Join(counts, ", "))}
+}

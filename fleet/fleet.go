@@ -1,0 +1,201 @@
+// Package fleet works on many hosts at once: it reads fleet.toml, selects hosts,
+// and finds free GPUs, deploys, and manages jobs on them, with a result for each host.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+// Defaults of Options.
+const (
+	DefaultParallel = 64
+	DefaultTimeout  = 10 * time.Second
+)
+
+// Options apply to all that a Fleet does.
+type Options struct {
+	// SSH says how to connect. Its Timeout also bounds a look at a host's cards.
+	SSH remote.Options
+	// Parallel is how many hosts are worked on at a time.
+	Parallel int
+	// Progress, if not nil, is told what each host is doing, from many goroutines.
+	Progress func(Event)
+}
+
+// An Event tells what a host is doing.
+type Event struct {
+	Host        string
+	Step        string // such as "connect" or "build"; "" when the host is done for now
+	Detail      string
+	Log         bool  // Detail is a line of a log
+	Done, Total int64 // bytes, in a transfer
+}
+
+// A Fleet is a set of hosts, with at most one connection to each. Its methods
+// are to be called one at a time.
+type Fleet struct {
+	config  *Config
+	options Options
+	dialer  *remote.Dialer
+	hosts   []*host
+}
+
+// New returns the fleet of targets. It connects when there is work to do.
+func New(config *Config, targets []remote.Target, options Options) *Fleet {
+	options.Parallel = cmp.Or(max(options.Parallel, 0), DefaultParallel)
+	options.SSH.Timeout = cmp.Or(options.SSH.Timeout, DefaultTimeout)
+	options.SSH.DefaultUser = cmp.Or(options.SSH.DefaultUser, config.DefaultUser())
+	if options.Progress == nil {
+		options.Progress = func(Event) {}
+	}
+	f := &Fleet{config: config, options: options, dialer: remote.NewDialer(options.SSH)}
+	f.dialer.Expect(targets)
+	configOf := config.hostConfigs()
+	for _, target := range targets {
+		f.hosts = append(f.hosts, &host{fleet: f, target: target, config: configOf(target)})
+	}
+	return f
+}
+
+// Close ends all connections. Jobs go on.
+func (f *Fleet) Close() error {
+	var closing sync.WaitGroup
+	for _, h := range f.hosts {
+		if h.conn != nil {
+			closing.Go(h.disconnect)
+		}
+	}
+	closing.Wait()
+	return f.dialer.Close()
+}
+
+// A Status sums up how an operation went on a host.
+type Status string
+
+// The statuses of a host.
+const (
+	OK          Status = "ok"
+	Failed      Status = "failed"
+	Unreachable Status = "unreachable"
+	Skipped     Status = "skipped"
+)
+
+// A Result is what an operation gave on one host. Value may hold something even if it failed.
+type Result[T any] struct {
+	Host     string
+	Status   Status
+	Err      error // nil when OK
+	Warnings []string
+	Value    T
+}
+
+// A skip is the reason why there was nothing to do on a host.
+type skip struct{ error }
+
+func statusOf(err error) Status {
+	_, skipped := errors.AsType[skip](err)
+	switch {
+	case err == nil:
+		return OK
+	case skipped:
+		return Skipped
+	case remote.IsUnreachable(err):
+		return Unreachable
+	}
+	return Failed
+}
+
+var errInterrupted = errors.New("interrupted")
+
+type host struct {
+	fleet  *Fleet
+	target remote.Target
+	config HostConfig
+
+	conn     *remote.Conn
+	pinned   bool          // something lives on conn between steps
+	dialTime time.Duration // of the current step
+	warnings []string
+}
+
+func (h *host) connect(ctx context.Context) (job.Host, error) {
+	if h.conn == nil {
+		h.step("connect", "")
+		began := time.Now()
+		conn, err := h.fleet.dialer.Dial(ctx, h.target)
+		if err != nil {
+			return job.Host{}, err
+		}
+		h.conn, h.dialTime = conn, time.Since(began)
+	}
+	return job.Host{Conn: h.conn, RemoteDir: h.fleet.config.RemoteDir, Owner: h.fleet.config.Owner}, nil
+}
+
+func (h *host) disconnect() {
+	if h.conn != nil {
+		_ = h.conn.Close() // fails only if it is dead already
+		h.conn = nil
+	}
+}
+
+func (h *host) step(step, detail string) {
+	h.fleet.options.Progress(Event{Host: h.target.Name, Step: step, Detail: detail})
+}
+
+func (h *host) transfer(step string) func(done, total int64) {
+	return func(done, total int64) {
+		h.fleet.options.Progress(Event{Host: h.target.Name, Step: step, Done: done, Total: total})
+	}
+}
+
+// forHosts runs work for every host, at most limit at a time. A host that fails stops no other.
+func (f *Fleet) forHosts(limit int, work func(i int, h *host) error) {
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, h := range f.hosts {
+		group.Go(func() error {
+			h.dialTime = 0
+			err := work(i, h)
+			// A large fleet would run out of file descriptors if it kept them all.
+			if !h.pinned && (remote.IsUnreachable(err) || len(f.hosts) > f.options.Parallel) {
+				h.disconnect()
+			}
+			h.step("", "")
+			return nil
+		})
+	}
+	_ = group.Wait() // errors stay with their hosts
+}
+
+func resultOf[T any](ctx context.Context, h *host, value T, err error) Result[T] {
+	if err != nil && ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) || errors.Is(err, context.Canceled) {
+		err = errInterrupted
+	}
+	result := Result[T]{Host: h.target.Name, Status: statusOf(err), Err: err, Warnings: h.warnings, Value: value}
+	h.warnings = nil
+	return result
+}
+
+// each connects to every host and runs work there.
+func each[T any](ctx context.Context, f *Fleet, work func(*host, job.Host) (T, error)) []Result[T] {
+	results := make([]Result[T], len(f.hosts))
+	f.forHosts(f.options.Parallel, func(i int, h *host) error {
+		var value T
+		conn, err := h.connect(ctx)
+		if err == nil {
+			value, err = work(h, conn)
+		}
+		results[i] = resultOf(ctx, h, value, err)
+		return err
+	})
+	return results
+}

@@ -1,0 +1,67 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/remote"
+)
+
+// A HostInfo is what the configuration says of a host.
+type HostInfo struct {
+	Address   remote.Address // zero for this machine
+	Groups    []string
+	AllowGPUs []int
+}
+
+// Hosts tells where each host would be reached. It does not connect.
+func (f *Fleet) Hosts(ctx context.Context) []Result[HostInfo] {
+	groups := f.config.groupsByHost()
+	results := make([]Result[HostInfo], len(f.hosts))
+	f.forHosts(f.options.Parallel, func(i int, h *host) (err error) {
+		info := HostInfo{Groups: groups[h.target.Name], AllowGPUs: h.config.AllowGPUs}
+		if !h.target.IsLocal() {
+			info.Address, err = f.dialer.Resolve(ctx, h.target)
+		}
+		results[i] = resultOf(ctx, h, info, err)
+		return err
+	})
+	return results
+}
+
+func (c *Config) groupsByHost() map[string][]string {
+	groups := map[string][]string{}
+	for _, group := range c.GroupNames() {
+		targets, _ := c.expand([]string{group}) // a broken group is reported when it is used
+		for _, t := range targets {
+			groups[t.Name] = append(groups[t.Name], group)
+		}
+	}
+	return groups
+}
+
+// CheckNames returns a usage error if a word in sets is no host and looks like a mistyped group.
+func (f *Fleet) CheckNames(ctx context.Context, sets []string) error {
+	groups := f.config.GroupNames()
+	words := splitSet(strings.Join(sets, ","))
+	for _, word := range words {
+		if len(groups) == 0 || slices.Contains(groups, word) || strings.ContainsAny(word, "@:.[") {
+			continue
+		}
+		nearest, typo := hint.Nearest(word, groups)
+		suspect := typo || len(words) == 1 && !strings.ContainsFunc(word, unicode.IsDigit)
+		if !suspect || f.config.groupsByHost()[word] != nil || f.dialer.Exists(ctx, remote.Target{Name: word, Host: word}) {
+			continue
+		}
+		unknown := fmt.Errorf("%q is neither a group nor a host that can be found", word)
+		if typo {
+			return hint.Usage(unknown, "did you mean the group %s?", nearest)
+		}
+		return hint.Usage(unknown, "the groups are: %s", strings.Join(groups, ", "))
+	}
+	return nil
+}

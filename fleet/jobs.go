@@ -1,0 +1,169 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A Job is one piece of work on one host, of whichever kind.
+type Job = job.Job
+
+// A State is where a job is in its life.
+type State = job.State
+
+// The states of a job.
+const (
+	JobPending = job.Pending
+	JobRunning = job.Running
+	JobDone    = job.Done
+	JobFailed  = job.Failed
+	JobStopped = job.Stopped
+	JobUnknown = job.Unknown
+)
+
+// runners has one runner for each kind of job.
+var runners = []job.Runner{docker.Runner{}}
+
+// A Selector picks jobs. The zero value picks all of the user's own.
+type Selector struct {
+	// Patterns are globs on whole names, job ids, or services of this project.
+	Patterns []string
+	Script   string // only the jobs of this script
+	AllUsers bool
+}
+
+// Check returns a usage error for a pattern that is not a glob.
+func (s Selector) Check() error {
+	for _, pattern := range s.Patterns {
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
+			return hint.Usage(fmt.Errorf("%q is not a name or a glob", pattern), "name jobs as in train or 'alice_train_*'")
+		}
+	}
+	return nil
+}
+
+func (s Selector) matches(j Job, project string) bool {
+	if !j.Mine && !s.AllUsers || s.Script != "" && j.Script != strings.TrimSuffix(s.Script, ".py") {
+		return false
+	}
+	return len(s.Patterns) == 0 || slices.ContainsFunc(s.Patterns, func(pattern string) bool {
+		byName, _ := path.Match(pattern, j.Name) // a broken pattern matches nothing
+		// The fabfile's containers do not say which project they are of.
+		return byName || pattern == j.ID || j.Service != "" && pattern == j.Service && (j.Project == project || !j.Managed)
+	})
+}
+
+// Jobs lists the jobs that selector picks, ended ones too. Stop, Logs and Tunnel take its results.
+func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
+	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) {
+		h.step("list", "")
+		jobs, err := listJobs(ctx, conn)
+		return f.pick(jobs, selector), err
+	})
+}
+
+func (f *Fleet) pick(jobs []Job, selector Selector) []Job {
+	return filter(jobs, func(j Job) bool { return selector.matches(j, f.config.Project) })
+}
+
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
+}
+
+func listJobs(ctx context.Context, conn job.Host) ([]Job, error) {
+	var (
+		all    []Job
+		failed error
+	)
+	for _, runner := range runners {
+		jobs, err := runner.List(ctx, conn)
+		all, failed = append(all, jobs...), cmp.Or(failed, err)
+	}
+	slices.SortFunc(all, func(a, b Job) int {
+		if a.State.Ended() != b.State.Ended() {
+			if a.State.Ended() {
+				return 1
+			}
+			return -1
+		}
+		return cmp.Or(slices.Compare(a.GPUs, b.GPUs), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+	})
+	return all, failed
+}
+
+// byRunner calls work for each kind among jobs, and returns the first error.
+func byRunner(jobs []Job, work func(job.Runner, []Job) error) error {
+	var failed error
+	for _, runner := range runners {
+		if its := filter(jobs, func(j Job) bool { return j.Kind == runner.Kind() }); len(its) > 0 {
+			failed = cmp.Or(failed, work(runner, its))
+		}
+	}
+	return failed
+}
+
+// eachListed runs work on the hosts that have jobs in listed. The others keep their result.
+func (f *Fleet) eachListed(ctx context.Context, limit int, listed []Result[[]Job], work func(*host, job.Host, []Job) ([]Job, error)) []Result[[]Job] {
+	results := slices.Clone(listed)
+	position := map[string]int{}
+	for i, result := range listed {
+		position[result.Host] = i
+	}
+	f.forHosts(limit, func(_ int, h *host) error {
+		i, found := position[h.target.Name]
+		if !found || len(listed[i].Value) == 0 {
+			return nil
+		}
+		jobs := listed[i].Value
+		h.warn(listed[i].Warnings...)
+		conn, err := h.connect(ctx)
+		if err == nil {
+			jobs, err = work(h, conn, jobs)
+		}
+		results[i] = resultOf(ctx, h, jobs, cmp.Or(err, listed[i].Err))
+		return err
+	})
+	return results
+}
+
+// Stop ends exactly the listed jobs: it asks them to, and kills them after
+// grace. It returns them as they then are, when their cards are free.
+func (f *Fleet) Stop(ctx context.Context, listed []Result[[]Job], grace time.Duration) []Result[[]Job] {
+	return f.eachListed(ctx, f.options.Parallel, listed, func(h *host, conn job.Host, jobs []Job) ([]Job, error) {
+		h.step("stop", "")
+		return stopJobs(ctx, conn, jobs, grace)
+	})
+}
+
+func stopJobs(ctx context.Context, conn job.Host, jobs []Job, grace time.Duration) ([]Job, error) {
+	live := filter(jobs, func(j Job) bool { return !j.State.Ended() })
+	if len(live) == 0 {
+		return jobs, nil
+	}
+	failed := byRunner(live, func(runner job.Runner, its []Job) error { return runner.Stop(ctx, conn, its, grace) })
+	now, err := listJobs(ctx, conn)
+	jobs = slices.Clone(jobs)
+	for i, j := range jobs {
+		switch found := slices.IndexFunc(now, func(n Job) bool { return n.Handle == j.Handle }); {
+		case found >= 0:
+			if jobs[i] = now[found]; !jobs[i].State.Ended() && failed == nil {
+				failed = hint.With(fmt.Errorf("%s is %s", j.Name, jobs[i].State), "it may have been starting; stop it again")
+			}
+		case j.State.Ended():
+		case err == nil:
+			jobs[i].State = JobStopped // it removed itself
+		default:
+			jobs[i].State = JobUnknown
+		}
+	}
+	return jobs, cmp.Or(failed, err)
+}

@@ -1,0 +1,59 @@
+package fleet
+
+import (
+	"context"
+	"regexp"
+	"sync"
+
+	"github.com/fleet/fleet/internal/job"
+)
+
+// LogOptions choose which lines Logs passes on.
+type LogOptions struct {
+	Tail   *int           // only the last lines of each job, counted before Grep
+	Grep   *regexp.Regexp // only the lines that match
+	Follow bool           // go on until the jobs end
+}
+
+// A LogLine is a line that a job printed, on stdout or stderr.
+type LogLine struct {
+	Host string
+	Job  *Job
+	Text string
+}
+
+// Logs passes on the output of the listed jobs, one call at a time. Unless it
+// follows, the lines of a host and of a job stay together.
+func (f *Fleet) Logs(ctx context.Context, listed []Result[[]Job], options LogOptions, emit func(LogLine)) []Result[[]Job] {
+	read := job.LogOptions{Tail: -1, Follow: options.Follow}
+	if options.Tail != nil {
+		read.Tail = *options.Tail
+	}
+	limit := f.options.Parallel
+	if options.Follow {
+		limit = len(f.hosts) // no host ever makes room for another
+	}
+	var floor sync.Mutex
+	return f.eachListed(ctx, limit, listed, func(h *host, conn job.Host, jobs []Job) ([]Job, error) {
+		// A host takes the floor with its first line, so a silent one holds up nobody.
+		takeFloor, hasFloor := floor.Lock, false
+		if !options.Follow {
+			takeFloor = sync.OnceFunc(func() { floor.Lock(); hasFloor = true })
+		}
+		pass := func(line job.LogLine) {
+			if options.Grep != nil && !options.Grep.MatchString(line.Text) {
+				return
+			}
+			takeFloor()
+			emit(LogLine{Host: h.target.Name, Job: line.Job, Text: line.Text})
+			if options.Follow {
+				floor.Unlock()
+			}
+		}
+		err := byRunner(jobs, func(runner job.Runner, its []Job) error { return runner.Logs(ctx, conn, its, read, pass) })
+		if hasFloor {
+			floor.Unlock()
+		}
+		return jobs, err
+	})
+}

@@ -1,0 +1,172 @@
+// Package tomlfile reads a TOML file into a struct, and refuses what does not fit it.
+package tomlfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/textfile"
+)
+
+// Read lays the file over what into points to. Every error is a usage error
+// that names the file; that for a missing file also wraps fs.ErrNotExist.
+func Read[T any](file string, into *T) error {
+	text, err := textfile.Read(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return hint.Usage(err, "correct the path")
+	} else if err != nil {
+		return hint.Usage(err, "make the file readable")
+	}
+	var whole toml.Primitive
+	meta, err := toml.Decode(text, &whole)
+	if err != nil {
+		return hint.Usage(describe(file, err), `correct the TOML; text needs quotes, as in machines = ["gpu1", "gpu2"]`)
+	}
+	// The library skips unknown keys, ignores case, and takes any value for a table.
+	for _, key := range meta.Keys() {
+		if err := check(reflect.TypeFor[T](), key, meta.Type(key...)); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	if err := meta.PrimitiveDecode(whole, into); err != nil {
+		return hint.Usage(describe(file, err), "correct the value; docs/config.md lists the keys")
+	}
+	return nil
+}
+
+func describe(file string, err error) error {
+	if parse, ok := errors.AsType[toml.ParseError](err); ok {
+		if parse.LastKey != "" {
+			return fmt.Errorf("%s, line %d, at %s: %s", file, parse.Position.Line, parse.LastKey, parse.Message)
+		}
+		return fmt.Errorf("%s, line %d: %s", file, parse.Position.Line, parse.Message)
+	}
+	return fmt.Errorf("%s, %s", file, strings.TrimPrefix(err.Error(), "toml: "))
+}
+
+func check(top reflect.Type, key toml.Key, found string) error {
+	t := top
+	for i, part := range key {
+		if t = element(t); takesAnything(t) {
+			return nil
+		}
+		switch t.Kind() {
+		case reflect.Map:
+			t = t.Elem()
+		case reflect.Struct:
+			field, known := fieldTypes(t)[part]
+			if !known {
+				return unknownKey(top, t, key, i)
+			}
+			t = field
+		default:
+			return wrongType(key[:i], t, "Hash")
+		}
+	}
+	if _, fits := expectation(t); !takesAnything(t) && !slices.Contains(fits, found) {
+		return wrongType(key, t, found)
+	}
+	return nil
+}
+
+// element looks through pointers and arrays of tables.
+func element(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
+		t = t.Elem()
+	}
+	return t
+}
+
+func takesAnything(t reflect.Type) bool {
+	return t == reflect.TypeFor[toml.Primitive]() || reflect.PointerTo(element(t)).Implements(reflect.TypeFor[toml.Unmarshaler]())
+}
+
+func fieldTypes(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for _, field := range reflect.VisibleFields(t) {
+		if name := field.Tag.Get("toml"); name != "" && name != "-" {
+			fields[name] = field.Type
+		}
+	}
+	return fields
+}
+
+func expectation(t reflect.Type) (words string, fits []string) {
+	switch t.Kind() {
+	case reflect.Pointer:
+		return expectation(t.Elem())
+	case reflect.String:
+		return "text in quotes", []string{"String"}
+	case reflect.Bool:
+		return "true or false", []string{"Bool"}
+	case reflect.Int:
+		return "a whole number", []string{"Integer"}
+	case reflect.Float64:
+		return "a number", []string{"Integer", "Float"}
+	case reflect.Slice:
+		if t.Elem().Kind() == reflect.Int {
+			return "a list such as [0, 1]", []string{"Array"}
+		}
+		return `a list such as ["a", "b"]`, []string{"Array", "ArrayHash"}
+	default:
+		return "a [table]", []string{"Hash"}
+	}
+}
+
+var typeWords = map[string]string{
+	"String": "text", "Bool": "true or false", "Integer": "a number", "Float": "a fraction", "Datetime": "a date",
+	"Array": "a list", "ArrayHash": "a list of tables", "Hash": "a table",
+}
+
+func wrongType(key toml.Key, t reflect.Type, found string) error {
+	words, _ := expectation(t)
+	return hint.Usage(fmt.Errorf("%s must be %s, not %s", key, words, typeWords[found]), "correct the value; a name with dots in it needs quotes")
+}
+
+func unknownKey(top, parent reflect.Type, key toml.Key, at int) error {
+	unknown := fmt.Errorf("unknown key %s", key[:at+1])
+	var names []string
+	for name := range fieldTypes(parent) {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	nearest, typo := hint.Nearest(key[at], names)
+	if home := findElsewhere(top, key[at], ""); !typo && home != "" {
+		return hint.Usage(unknown, "%s belongs %s", key[at], home)
+	}
+	if !typo && at == 2 {
+		return hint.Usage(unknown, `the nearest key is %s; a name with dots in it needs quotes, as in [%s."%s.%s"]`, nearest, key[0], key[1], key[2])
+	}
+	return hint.Usage(unknown, "the nearest key is %s", nearest)
+}
+
+// findElsewhere says under which table a key is right, or "".
+func findElsewhere(t reflect.Type, name, table string) string {
+	if t.Kind() == reflect.Map {
+		return findElsewhere(t.Elem(), name, table+".NAME")
+	}
+	if t.Kind() != reflect.Struct {
+		return ""
+	}
+	fields := fieldTypes(t)
+	if _, here := fields[name]; here && table == "" {
+		return "at the top of the file, before any [table]"
+	} else if here {
+		return "under [" + table[1:] + "]"
+	}
+	var homes []string
+	for key, field := range fields {
+		if home := findElsewhere(field, name, table+"."+key); home != "" {
+			homes = append(homes, home)
+		}
+	}
+	slices.Sort(homes)
+	return strings.Join(homes, " or ")
+}
