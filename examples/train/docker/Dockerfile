@@ -1,0 +1,2 @@
+FROM python:3-slim
+ENV PYTHONUNBUFFERED=1

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/view"
+	"github.com/fleet/fleet/remote"
+)
+
+// An app is one run of the program.
+type app struct {
+	term *view.Terminal
+
+	include, exclude []string // sets of hosts
+	configFile       string
+	parallel         int
+	ssh              remote.Options
+
+	line commandLine
+}
+
+// A command is one of fleet's, or with subcommands a family of them.
+type command struct {
+	name, alias string
+	arguments   string // as the usage line shows them
+	summary     string
+	description string // ends with an example
+	flags       []cli.Flag
+	subcommands []command
+
+	minArgs, maxArgs int  // maxArgs may be many
+	takesRest        bool // words may follow "--"
+	run              func(ctx context.Context, args []string) error
+}
+
+const many = -1
+
+func (a *app) commands() []command {
+	return []command{
+		a.availabilityCommand(),
+		a.deployCommand(),
+		a.psCommand(),
+		a.logsCommand(),
+		a.stopCommand(),
+		a.killCommand(),
+		a.fetchCommand(),
+		a.tunnelCommand(),
+		a.cleanCommand(),
+		a.hostsCommand(),
+		a.versionCommand(),
+	}
+}
+
+func (a *app) commonFlags() []cli.Flag {
+	return []cli.Flag{
+		listFlag("hosts", "H", "work on `SET`, as 'on SET' does", &a.include),
+		listFlag("exclude", "x", "leave out `SET`, as 'excluding SET' does", &a.exclude),
+		boolFlag("json", "", "print one JSON document", &a.term.JSON),
+		countFlag("parallel", "", fmt.Sprintf("work on `N` hosts at a time (default %d)", fleet.DefaultParallel), &a.parallel),
+		secondsFlag("connect-timeout", "give up on a host's login or cards after `TIME` (default 10s)", &a.ssh.Timeout),
+		textFlag("config", "", "read `FILE` as the project's fleet.toml", &a.configFile),
+		textFlag("ssh-config", "F", "read `FILE` as the ssh config", &a.ssh.ConfigFile),
+		textFlag("login", "l", "log in as `USER`", &a.ssh.User),
+		listFlag("identity", "i", "log in with the key in `FILE`", &a.ssh.IdentityFiles),
+		textFlag("jump", "J", "connect through `HOSTS`", &a.ssh.Jump),
+		boolFlag("accept-new", "", "trust and record host keys that are not known yet", &a.ssh.AcceptNew),
+		boolFlag("verbose", "v", "show each step, and whole build logs", &a.term.Verbose),
+	}
+}
+
+func (a *app) run(ctx context.Context, args []string) (err error) {
+	commands, common := a.commands(), a.commonFlags()
+	if a.line, err = parseCommandLine(args, commands, common); err != nil {
+		return err
+	}
+	if a.line.help {
+		a.term.JSON = false
+		a.term.Help(help(a.line, commands, common))
+		return nil
+	}
+	c := a.line.command
+	if err := a.checkArguments(c); err != nil {
+		return err
+	}
+	program := &cli.App{
+		Name: "fleet", Flags: slices.Concat(c.flags, common), HideHelp: true, DisableSliceFlagSeparator: true,
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return hint.Usage(err, "%s", a.line.helpHint()) },
+		Action:         func(*cli.Context) error { return c.run(ctx, a.line.arguments) },
+	}
+	return program.RunContext(ctx, append([]string{program.Name}, a.line.flags...))
+}
+
+func (a *app) checkArguments(c command) error {
+	line := &a.line
+	if !c.takesRest {
+		line.arguments, line.rest = append(line.arguments, line.rest...), nil
+	}
+	usage := strings.TrimSpace("usage: fleet [on SET] " + line.name() + " " + c.arguments)
+	switch {
+	case len(line.arguments) < c.minArgs:
+		return hint.Usage(fmt.Errorf("%s needs %s", line.name(), strings.Fields(c.arguments)[len(line.arguments)]), "%s", usage)
+	case c.maxArgs == many || len(line.arguments) <= c.maxArgs:
+		return nil
+	}
+	extra := line.arguments[c.maxArgs]
+	unexpected := fmt.Errorf("%s does not take the argument %q", line.name(), extra)
+	if extra == "on" || extra == "excluding" {
+		return hint.Usage(unexpected, "hosts come first: fleet on SET excluding SET %s", line.name())
+	}
+	return hint.Usage(unexpected, "%s", usage)
+}
+
+// withFleet runs work on the hosts that the command line selects.
+func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) error {
+	config, err := fleet.LoadConfig(".", a.configFile)
+	if err != nil {
+		return err
+	}
+	targets, err := config.Select(a.include, a.exclude)
+	if err != nil {
+		return err
+	}
+	options := fleet.Options{SSH: a.ssh, Parallel: a.parallel, Progress: a.term.Progress}
+	options.SSH.Prompter, options.SSH.Warn, options.SSH.Logf = a.term.Prompter(), a.term.Warn, a.term.Logf
+	if err := checkFilesExist(append(slices.Clone(a.ssh.IdentityFiles), a.ssh.ConfigFile)); err != nil {
+		return err
+	}
+	f := fleet.New(config, targets, options)
+	defer f.Close()
+	named := a.include
+	if len(named) == 0 {
+		named = []string{config.Default}
+	}
+	if err := f.CheckNames(ctx, named); err != nil {
+		return err
+	}
+	return work(f)
+}
+
+// confirm asks before something that --yes allows.
+func (a *app) confirm(ctx context.Context, question string) error {
+	if !a.term.Interactive() {
+		return hint.Usage(errors.New("this needs a yes, and there is no terminal to ask on"), "check the list above, and pass --yes")
+	}
+	if yes, err := a.term.Prompter().Confirm(ctx, question); err != nil || !yes {
+		return errors.New("nothing was done")
+	}
+	return nil
+}

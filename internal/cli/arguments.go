@@ -1,0 +1,210 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+// A commandLine is the user's words, sorted. The flag parser stops at the first
+// argument, so "deploy train --dry-run" would otherwise deploy for real.
+type commandLine struct {
+	path      []string // the command's name, and a subcommand's
+	command   command
+	flags     []string // each as --name or --name=value
+	arguments []string
+	rest      []string // after "--"
+	help      bool
+}
+
+func (l commandLine) name() string { return strings.Join(l.path, " ") }
+
+func (l commandLine) helpHint() string {
+	return "see '" + strings.Join(slices.Concat([]string{"fleet"}, l.path, []string{"--help"}), " ") + "'"
+}
+
+func cutAtDashes(args []string) (before, after []string) {
+	if i := slices.Index(args, "--"); i >= 0 {
+		return args[:i], args[i+1:]
+	}
+	return args, nil
+}
+
+type lineParser struct {
+	commandLine
+	words    []string
+	commands []command // those that may come next
+	common   []cli.Flag
+	early    []string // flags of a command that was not yet named
+}
+
+func parseCommandLine(args []string, commands []command, common []cli.Flag) (commandLine, error) {
+	p := lineParser{commands: commands, common: common}
+	p.words, p.rest = cutAtDashes(args)
+	for len(p.words) > 0 {
+		word := p.next()
+		var err error
+		switch {
+		case word == "-h" || word == "--help":
+			p.help = true
+		case word == "--version" && p.path == nil:
+			err = p.takeCommand("version")
+		case len(word) > 1 && word[0] == '-':
+			err = p.takeFlag(word)
+		case p.commands == nil:
+			p.arguments = append(p.arguments, word)
+		case word == "help":
+			p.help = true
+		case p.path == nil && (word == "on" || word == "excluding"):
+			err = p.takeSet(word)
+		default:
+			err = p.takeCommand(word)
+		}
+		if err != nil {
+			return p.commandLine, err
+		}
+	}
+	switch {
+	case p.commands == nil || p.help:
+	case len(args) == 0:
+		p.help = true
+	default:
+		return p.commandLine, hint.Usage(errors.New("no command was given"), "the commands are: %s", strings.Join(commandNames(p.commands), ", "))
+	}
+	return p.commandLine, nil
+}
+
+func (p *lineParser) next() string {
+	word := p.words[0]
+	p.words = p.words[1:]
+	return word
+}
+
+func (p *lineParser) takeSet(keyword string) error {
+	if len(p.words) == 0 {
+		return hint.Usage(fmt.Errorf("'%s' needs a set of hosts", keyword), "as in: fleet on machines excluding gpu3 availability")
+	}
+	flag := "--hosts="
+	if keyword == "excluding" {
+		flag = "--exclude="
+	}
+	p.flags = append(p.flags, flag+p.next())
+	return nil
+}
+
+func commandNames(commands []command) []string {
+	names := make([]string, len(commands))
+	for i, c := range commands {
+		names[i] = c.name
+	}
+	return names
+}
+
+func (p *lineParser) takeCommand(word string) error {
+	i := slices.IndexFunc(p.commands, func(c command) bool { return word == c.name || word != "" && word == c.alias })
+	if i < 0 {
+		return p.unknownCommand(word)
+	}
+	p.command = p.commands[i]
+	p.path, p.commands = append(p.path, p.command.name), p.command.subcommands
+	if p.commands == nil {
+		p.words, p.early = append(p.early, p.words...), nil
+	}
+	return nil
+}
+
+func (p *lineParser) unknownCommand(word string) error {
+	unknown := fmt.Errorf("there is no command %q", strings.TrimSpace(p.name()+" "+word))
+	names := commandNames(p.commands)
+	if nearest, typo := hint.Nearest(word, names); typo {
+		return hint.Usage(unknown, "did you mean %s?", nearest)
+	}
+	for _, name := range names {
+		if len(word) > 2 && strings.HasPrefix(name, word) {
+			return hint.Usage(unknown, "did you mean %s?", name)
+		}
+	}
+	if p.path == nil && slices.ContainsFunc(p.words, func(later string) bool { return slices.Contains(names, later) }) {
+		return hint.Usage(unknown, "name hosts after 'on', with commas and no spaces: fleet on gpu1,gpu2 COMMAND")
+	}
+	return hint.Usage(unknown, "the commands are: %s", strings.Join(names, ", "))
+}
+
+func findFlag(flags []cli.Flag, name string) cli.DocGenerationFlag {
+	for _, flag := range flags {
+		if slices.Contains(flag.Names(), name) {
+			return flag.(cli.DocGenerationFlag)
+		}
+	}
+	return nil
+}
+
+func flagsOf(commands []command) []cli.Flag {
+	var flags []cli.Flag
+	for _, c := range commands {
+		flags = slices.Concat(flags, c.flags, flagsOf(c.subcommands))
+	}
+	return flags
+}
+
+func (p *lineParser) takeFlag(word string) error {
+	known := slices.Concat(p.command.flags, p.common, flagsOf(p.commands))
+	name, value, hasValue := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
+	flag := findFlag(known, name)
+	if short := findFlag(known, word[1:2]); flag == nil && short != nil && !resemblesLongFlag(name, known) {
+		// -n5, or -vf for -v -f
+		if flag, value, hasValue = short, word[2:], short.TakesValue(); !hasValue {
+			p.words = append([]string{"-" + word[2:]}, p.words...)
+		}
+	}
+	if flag == nil {
+		return p.unknownFlag(word, name, known)
+	}
+	if flag.TakesValue() && !hasValue {
+		if len(p.words) == 0 || strings.HasPrefix(p.words[0], "--") {
+			return hint.Usage(fmt.Errorf("%s needs a value", word), "%s", p.helpHint())
+		}
+		value, hasValue = p.next(), true
+	}
+	text := "--" + flag.Names()[0]
+	if hasValue {
+		text += "=" + value
+	}
+	if p.commands != nil && findFlag(p.common, flag.Names()[0]) == nil {
+		p.early = append(p.early, text)
+	} else {
+		p.flags = append(p.flags, text)
+	}
+	return nil
+}
+
+func longNames(flags []cli.Flag) []string {
+	names := make([]string, len(flags))
+	for i, flag := range flags {
+		names[i] = flag.Names()[0]
+	}
+	return names
+}
+
+// resemblesLongFlag keeps -no-cahce from being read as -n with a value.
+func resemblesLongFlag(name string, known []cli.Flag) bool {
+	_, typo := hint.Nearest(name, longNames(known))
+	return typo && len(name) > 4
+}
+
+func (p *lineParser) unknownFlag(word, name string, known []cli.Flag) error {
+	word, _, _ = strings.Cut(word, "=") // the value may be a secret
+	unknown := fmt.Errorf("%s has no flag %s", strings.TrimSpace("fleet "+p.name()), word)
+	if nearest, typo := hint.Nearest(name, longNames(known)); typo {
+		return hint.Usage(unknown, "did you mean --%s?", nearest)
+	}
+	if p.command.takesRest {
+		return hint.Usage(unknown, "flags for your own program go after '--'; %s", p.helpHint())
+	}
+	return hint.Usage(unknown, "%s", p.helpHint())
+}

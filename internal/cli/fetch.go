@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+func (a *app) fetchCommand() command {
+	var o fleet.FetchOptions
+	return command{
+		name: "fetch", arguments: "[JOBS]", summary: "bring home what jobs wrote",
+		description: `Copies what this project's jobs wrote to their folders, and their logs, to
+results/HOST/. Files that are here already are not copied again, and nothing is
+removed on either side. ` + aboutJobs + `
+
+Examples:
+  fleet on machines fetch
+  fleet on gpu1 fetch train --script fit --to /data/run7`,
+		flags: []cli.Flag{
+			scriptFlag(&o.Script),
+			textFlag("to", "", "copy to `DIR` instead of results/", &o.To),
+			dryRunFlag(&o.DryRun),
+		},
+		maxArgs: many,
+		run: func(ctx context.Context, patterns []string) error {
+			o.Patterns = patterns
+			if err := (fleet.Selector{Patterns: patterns}).Check(); err != nil {
+				return err
+			}
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				results := f.Fetch(ctx, o)
+				a.term.Fetched(results, o.DryRun)
+				if len(patterns) > 0 && !slices.ContainsFunc(results, func(r fleet.Result[fleet.Fetched]) bool { return r.Err != nil || r.Value.Logs > 0 }) {
+					return noJobMatches(patterns)
+				}
+				return nil
+			})
+		},
+	}
+}

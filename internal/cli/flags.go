@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+// In a flag's usage, the word in backquotes names its value.
+
+func aliases(short string) []string { return strings.Fields(short) }
+
+func boolFlag(name, short, usage string, to *bool) cli.Flag {
+	return &cli.BoolFlag{Name: name, Aliases: aliases(short), Usage: usage, Destination: to}
+}
+
+func listFlag(name, short, usage string, to *[]string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Aliases: aliases(short), Usage: usage, KeepSpace: true,
+		Action: func(_ *cli.Context, values []string) error {
+			*to = values
+			return nil
+		}}
+}
+
+// parsedFlag calls parse with the flag's value. Its error is the next step for a value that is wrong.
+func parsedFlag(name, short, usage string, parse func(string) error) cli.Flag {
+	return &cli.StringFlag{Name: name, Aliases: aliases(short), Usage: usage, Action: func(_ *cli.Context, value string) error {
+		if next := parse(value); next != nil {
+			return hint.Usage(fmt.Errorf("--%s cannot be %q", name, value), "%s", next)
+		}
+		return nil
+	}}
+}
+
+func textFlag(name, short, usage string, to *string) cli.Flag {
+	return parsedFlag(name, short, usage, func(value string) error {
+		if *to = value; value == "" {
+			return errors.New("give a value, or leave the flag out")
+		}
+		return nil
+	})
+}
+
+func parseNumber(value string, least, most int) (int, error) {
+	n, err := strconv.Atoi(value)
+	if err != nil || n < least || n > most {
+		return 0, fmt.Errorf("give a whole number from %d to %d", least, most)
+	}
+	return n, nil
+}
+
+func numberFlag(name, short, usage string, least, most int, to *int) cli.Flag {
+	return parsedFlag(name, short, usage, func(value string) (err error) {
+		*to, err = parseNumber(value, least, most)
+		return err
+	})
+}
+
+func countFlag(name, short, usage string, to *int) cli.Flag {
+	return numberFlag(name, short, usage, 1, 100_000, to)
+}
+
+func portFlag(usage string, to *int) cli.Flag { return numberFlag("port", "", usage, 1, 65535, to) }
+
+func dryRunFlag(to *bool) cli.Flag {
+	return boolFlag("dry-run", "", "say what would be done, and change nothing", to)
+}
+
+var days = regexp.MustCompile(`^(\d{1,4})([dw])(.*)$`)
+
+// parseDuration also takes days and weeks.
+func parseDuration(value string) (time.Duration, error) {
+	var whole time.Duration
+	if match := days.FindStringSubmatch(value); match != nil {
+		n, _ := strconv.Atoi(match[1]) // digits
+		if whole, value = time.Duration(n)*24*time.Hour, "0s"+match[3]; match[2] == "w" {
+			whole *= 7
+		}
+	}
+	rest, err := time.ParseDuration(value)
+	if err != nil || whole+rest <= 0 {
+		return 0, errors.New("give a time with its unit, such as 30s, 10m, 12h or 7d")
+	}
+	return whole + rest, nil
+}
+
+func durationFlag(name, usage string, to *time.Duration) cli.Flag {
+	return parsedFlag(name, "", usage, func(value string) (err error) {
+		*to, err = parseDuration(value)
+		return err
+	})
+}
+
+// secondsFlag reads a bare number as seconds, as ssh and docker do.
+func secondsFlag(name, usage string, to *time.Duration) cli.Flag {
+	return parsedFlag(name, "", usage, func(value string) (err error) {
+		if _, err := strconv.ParseFloat(value, 64); err == nil {
+			value += "s"
+		}
+		*to, err = parseDuration(value)
+		return err
+	})
+}
+
+func checkFilesExist(files []string) error {
+	for _, file := range files {
+		if file == "" || file == "none" || strings.ContainsAny(file, "~%$") {
+			continue // ssh gives these a meaning
+		}
+		if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+			return hint.Usage(fmt.Errorf("there is no file %s", file), "correct the path")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hint"
+)
+
+const maxCards = 256
+
+// cardKindFlags narrow which cards count.
+func cardKindFlags(r *gpuprobe.Request) []cli.Flag {
+	return []cli.Flag{
+		textFlag("gpu-model", "", "only cards whose model has `NAME` in it, such as A100", &r.Model),
+		parsedFlag("gpu-memory", "", "only cards with at least `SIZE`, such as 20G", func(value string) (err error) {
+			r.MemoryMiB, err = parseMemory(value)
+			return err
+		}),
+		parsedFlag("gpu-ids", "", "only the cards in `LIST`, by nvidia-smi's index, such as 0,1 or 4-7", func(value string) (err error) {
+			r.Indexes, err = parseIndexes(value)
+			return err
+		}),
+	}
+}
+
+// cardFlags say what each job needs. Call checkCardFlags before using them.
+func cardFlags(r *gpuprobe.Request, none *bool) []cli.Flag {
+	count := parsedFlag("gpus", "", "give each job `N` cards (default 1)", func(value string) (err error) {
+		if r.Count, err = parseNumber(value, 1, maxCards); err != nil {
+			return errors.New("--gpus is a count of cards for each job; name cards with --gpu-ids 0,1, or ask for none with --no-gpu")
+		}
+		return nil
+	})
+	return slices.Concat([]cli.Flag{count}, cardKindFlags(r), []cli.Flag{boolFlag("no-gpu", "", "give the jobs no card", none)})
+}
+
+func checkCardFlags(r gpuprobe.Request, none bool) error {
+	if none && (r.Count != 0 || r.Model != "" || r.MemoryMiB != 0 || r.Indexes != nil) {
+		return hint.Usage(errors.New("--no-gpu goes with no other GPU flag"), "leave one of them out")
+	}
+	return nil
+}
+
+func probeFlag(options *fleet.ProbeOptions) cli.Flag {
+	return parsedFlag("probe", "", "`HOW` to tell a container's cards: inspect (default), or exec to look inside each", func(value string) error {
+		if options.Exec = value == "exec"; !options.Exec && value != "inspect" {
+			return errors.New("give inspect or exec")
+		}
+		return nil
+	})
+}
+
+var memorySize = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?([mg])(i?b)?$`)
+
+func parseMemory(value string) (mib int, err error) {
+	match := memorySize.FindStringSubmatch(strings.ToLower(value))
+	if match == nil {
+		return 0, errors.New("give a size with its unit, such as 20G or 16000M")
+	}
+	size, _ := strconv.ParseFloat(match[1], 64) // digits
+	if match[2] == "g" {
+		size *= 1024
+	}
+	return int(size), nil
+}
+
+func parseIndexes(value string) ([]int, error) {
+	var indexes []int
+	for part := range strings.SplitSeq(value, ",") {
+		from, to, isSpan := strings.Cut(strings.TrimSpace(part), "-")
+		if !isSpan {
+			to = from
+		}
+		first, errFirst := parseNumber(from, 0, maxCards)
+		last, errLast := parseNumber(to, first, maxCards)
+		if errFirst != nil || errLast != nil {
+			return nil, errors.New("give indexes as nvidia-smi shows them, such as 0,1 or 4-7")
+		}
+		for ; first <= last; first++ {
+			indexes = append(indexes, first)
+		}
+	}
+	slices.Sort(indexes)
+	return slices.Compact(indexes), nil
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+)
+
+const overview = `fleet finds free GPUs on machines shared over SSH, and runs your work on them.
+
+Usage: fleet [on SET [excluding SET]] COMMAND [ARGUMENTS] [FLAGS]
+
+A SET is a comma list of groups from fleet.toml, ssh aliases, user@host:port and
+ranges such as gpu[01-08]. 'local' is this machine.
+
+Examples:
+  fleet on gpu1,gpu2 availability
+  fleet on machines excluding gpu3 deploy train --script fit
+  fleet deploy --help`
+
+func help(line commandLine, commands []command, common []cli.Flag) string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	if c := line.command; line.path == nil {
+		fmt.Fprintln(w, overview)
+	} else {
+		fmt.Fprintf(w, "%s\n\n%s\n", strings.TrimSpace("Usage: fleet [on SET] "+line.name()+" "+c.arguments), c.description)
+		commands = c.subcommands
+	}
+	if len(commands) > 0 {
+		fmt.Fprintln(w, "\nCommands:")
+	}
+	for _, c := range commands {
+		fmt.Fprintf(w, "  %s\t%s\n", strings.TrimSuffix(c.name+", "+c.alias, ", "), c.summary)
+	}
+	listFlags(w, "Flags", line.command.flags)
+	listFlags(w, "Flags of every command", common)
+	_ = w.Flush() // a Builder does not fail
+	return text.String()
+}
+
+func listFlags(w *tabwriter.Writer, title string, flags []cli.Flag) {
+	if len(flags) > 0 {
+		fmt.Fprintf(w, "\n%s:\n", title)
+	}
+	for _, flag := range flags {
+		names, usage := flag.Names(), flag.(cli.DocGenerationFlag).GetUsage()
+		form := "    --" + names[0]
+		if len(names) > 1 {
+			form = "-" + names[1] + ", --" + names[0]
+		}
+		if parts := strings.Split(usage, "`"); len(parts) == 3 {
+			form, usage = form+" "+parts[1], strings.Join(parts, "")
+		}
+		fmt.Fprintf(w, "  %s\t%s\n", form, strings.ReplaceAll(wrap(usage, 48), "\n", "\n\t"))
+	}
+}
+
+func wrap(text string, width int) string {
+	var lines []string
+	for _, word := range strings.Fields(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n")
+}

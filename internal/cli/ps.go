@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+func (a *app) psCommand() command {
+	var selector fleet.Selector
+	return command{
+		name: "ps", arguments: "[JOBS]", summary: "list your jobs",
+		description: `Lists your jobs of all projects, and ended ones until 'fleet clean'.
+` + aboutJobs + `
+
+Examples:
+  fleet on machines ps
+  fleet on gpu1 ps --all-users`,
+		flags: selectorFlags(&selector), maxArgs: many,
+		run: func(ctx context.Context, patterns []string) error {
+			return a.withJobs(ctx, selector, patterns, func(_ *fleet.Fleet, listed jobList) error {
+				a.term.Jobs(listed, selector.AllUsers)
+				return nil
+			})
+		},
+	}
+}

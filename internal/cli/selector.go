@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+)
+
+const aboutJobs = `JOBS is a service of this project, or a glob on whole job names.`
+
+type jobList = []fleet.Result[[]fleet.Job]
+
+func scriptFlag(to *string) cli.Flag {
+	return textFlag("script", "", "only the jobs of script `NAME`", to)
+}
+
+func selectorFlags(s *fleet.Selector) []cli.Flag {
+	return []cli.Flag{scriptFlag(&s.Script), boolFlag("all-users", "", "take in other people's jobs", &s.AllUsers)}
+}
+
+func yesFlag(to *bool) cli.Flag { return boolFlag("yes", "y", "do not ask", to) }
+
+// withJobs runs work on the jobs that selector and patterns pick.
+func (a *app) withJobs(ctx context.Context, selector fleet.Selector, patterns []string, work func(*fleet.Fleet, jobList) error) error {
+	selector.Patterns = patterns
+	if err := selector.Check(); err != nil {
+		return err
+	}
+	return a.withFleet(ctx, func(f *fleet.Fleet) error { return work(f, f.Jobs(ctx, selector)) })
+}
+
+func countJobs(listed jobList, counts func(fleet.Job) bool) (n int) {
+	for _, result := range keepJobs(listed, counts) {
+		n += len(result.Value)
+	}
+	return n
+}
+
+func keepJobs(listed jobList, keep func(fleet.Job) bool) jobList {
+	kept := slices.Clone(listed)
+	for i := range kept {
+		kept[i].Value = slices.DeleteFunc(slices.Clone(kept[i].Value), func(j fleet.Job) bool { return !keep(j) })
+	}
+	return kept
+}
+
+func anyJob(fleet.Job) bool   { return true }
+func isLive(j fleet.Job) bool { return !j.State.Ended() }
+
+// noMatch reports the hosts, and explains why no job was picked.
+func (a *app) noMatch(listed jobList, patterns []string) error {
+	a.term.RecordJobs(listed)
+	if !slices.ContainsFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return r.Status == fleet.OK }) {
+		return nil // no host could say, and each has said why
+	}
+	if len(patterns) == 0 {
+		return hint.With(errors.New("no job of yours was found"), "'fleet ps --all-users' lists everybody's")
+	}
+	return noJobMatches(patterns)
+}
+
+func noJobMatches(patterns []string) error {
+	return hint.With(fmt.Errorf("no job matches %s", strings.Join(patterns, " ")),
+		"'fleet ps' lists yours; name them by service, as in 'train --script fit', or by a glob on whole names")
+}

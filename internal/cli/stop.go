@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/view"
+)
+
+type stopOptions struct {
+	selector    fleet.Selector
+	grace       time.Duration
+	yes, dryRun bool
+}
+
+func (a *app) stopCommand() command {
+	o := &stopOptions{grace: 10 * time.Second}
+	c := a.endingCommand(o)
+	c.name, c.summary = "stop", "ask jobs to end, and free their cards"
+	c.description = `Sends SIGTERM, and SIGKILL after a while. The cards are free when it returns, and
+logs and results stay. ` + aboutJobs + `
+
+Examples:
+  fleet on machines stop train --script fit
+  fleet on gpu1 stop 'alice_train_*' --timeout 2m`
+	c.flags = append(c.flags, secondsFlag("timeout", "kill a job that has not ended after `TIME` (default 10s)", &o.grace))
+	return c
+}
+
+func (a *app) killCommand() command {
+	c := a.endingCommand(new(stopOptions))
+	c.name, c.summary = "kill", "end jobs at once, and free their cards"
+	c.description = `Sends SIGKILL. The cards are free when it returns, and logs and results stay.
+` + aboutJobs + `
+
+Example:
+  fleet on machines kill train`
+	return c
+}
+
+func (a *app) endingCommand(o *stopOptions) command {
+	return command{
+		arguments: "JOBS", minArgs: 1, maxArgs: many,
+		flags: append(selectorFlags(&o.selector), yesFlag(&o.yes), dryRunFlag(&o.dryRun)),
+		run: func(ctx context.Context, patterns []string) error {
+			return a.withJobs(ctx, o.selector, patterns, func(f *fleet.Fleet, listed jobList) error {
+				if countJobs(listed, anyJob) == 0 {
+					return a.noMatch(listed, patterns)
+				}
+				return a.stop(ctx, f, listed, *o)
+			})
+		},
+	}
+}
+
+func (a *app) stop(ctx context.Context, f *fleet.Fleet, listed jobList, o stopOptions) error {
+	live := countJobs(listed, isLive)
+	if live > 0 {
+		listed = keepJobs(listed, isLive)
+	}
+	if live > 0 && !o.dryRun {
+		if o.selector.AllUsers {
+			if err := a.confirmAffected(ctx, listed, o.yes, "End "+view.Count(live, "job")+"?"); err != nil {
+				return err
+			}
+		}
+		listed = f.Stop(ctx, listed, o.grace)
+	}
+	a.term.Stopped(listed, live, o.selector.AllUsers, o.dryRun)
+	return nil
+}
+
+// confirmAffected lists what --all-users will hit, and asks unless yes is set.
+func (a *app) confirmAffected(ctx context.Context, listed jobList, yes bool, question string) error {
+	a.term.Affected(listed)
+	if yes {
+		return nil
+	}
+	err := a.confirm(ctx, question)
+	if err != nil {
+		a.term.RecordJobs(listed)
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/gpuprobe"
+)
+
+type availabilityJSON struct {
+	GPUs          []gpuJSON `json:"gpus"`
+	CPUPercent    *float64  `json:"cpu_percent"`
+	MemoryPercent *float64  `json:"memory_percent"`
+}
+
+type gpuJSON struct {
+	Index          int            `json:"index"`
+	UUID           *string        `json:"uuid"`
+	Model          *string        `json:"model"`
+	State          gpuprobe.State `json:"state"`
+	Reason         *string        `json:"reason"`
+	MemoryTotalMiB *int           `json:"memory_total_mib"`
+	MemoryUsedMiB  *int           `json:"memory_used_mib"`
+	Utilization    *int           `json:"utilization"`
+	Holders        []holderJSON   `json:"holders"`
+}
+
+type holderJSON struct {
+	Kind gpuprobe.HolderKind `json:"kind"`
+	Name string              `json:"name"`
+	User *string             `json:"user"`
+}
+
+func snapshotJSON(snapshot gpuprobe.Snapshot) availabilityJSON {
+	out := availabilityJSON{GPUs: []gpuJSON{}, CPUPercent: snapshot.CPUPercent, MemoryPercent: snapshot.MemoryPercent}
+	for _, gpu := range snapshot.GPUs {
+		holders := []holderJSON{}
+		for _, h := range gpu.Holders {
+			holders = append(holders, holderJSON{h.Kind, h.Name, orNull(h.User)})
+		}
+		out.GPUs = append(out.GPUs, gpuJSON{
+			gpu.Index, orNull(gpu.UUID), orNull(gpu.Model), gpu.State, orNull(gpu.Reason),
+			gpu.MemoryTotalMiB, gpu.MemoryUsedMiB, gpu.Utilization, holders,
+		})
+	}
+	return out
+}
+
+var gpuStyles = map[gpuprobe.State]style{gpuprobe.Free: green, gpuprobe.Busy: yellow, gpuprobe.Unknown: red, gpuprobe.Unusable: dim}
+
+// Availability shows each host's free cards in one row, and a row for each other card.
+func (t *Terminal) Availability(results []fleet.Result[gpuprobe.Snapshot]) {
+	tab := table{header: []string{"HOST", "GPU", "MODEL", "STATE", "USER", "MEMORY", "UTIL", "HOLDER"}, right: map[int]bool{5: true, 6: true}}
+	counts := map[gpuprobe.State]int{}
+	total, hostsWithFree := 0, 0
+	for _, result := range results {
+		host := cell{result.Host, bold}
+		switch gpus := result.Value.GPUs; {
+		case result.Err != nil:
+			tab.add(host, cell{}, cell{}, cell{string(result.Status), red})
+		case len(gpus) == 0:
+			tab.add(host, cell{}, cell{"no GPUs", dim})
+		case slices.ContainsFunc(gpus, func(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Free }):
+			hostsWithFree++
+		}
+		for _, row := range alikeCards(result.Value.GPUs) {
+			tab.add(append([]cell{host}, cardCells(row)...)...)
+			counts[row[0].State] += len(row)
+			total += len(row)
+		}
+	}
+	t.printTable(&tab)
+	record(t, results, snapshotJSON)
+
+	summary := fmt.Sprintf("%d of %s free, on %d of %s", counts[gpuprobe.Free], Count(total, "GPU"), hostsWithFree, Count(len(results), "host"))
+	var others []string
+	for _, state := range []gpuprobe.State{gpuprobe.Busy, gpuprobe.Unknown, gpuprobe.Unusable} {
+		if counts[state] > 0 {
+			others = append(others, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	if len(others) > 0 {
+		summary += " (" + strings.Join(others, ", ") + ")"
+	}
+	t.closing(summary)
+}
+
+// alikeCards puts together the cards of which there is the same to say, free ones first.
+func alikeCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
+	free := 0
+	for _, gpu := range gpus {
+		same := slices.IndexFunc(rows, func(row []gpuprobe.GPU) bool {
+			return !isHeld(gpu) && !isHeld(row[0]) && row[0].State == gpu.State && row[0].Reason == gpu.Reason && row[0].Model == gpu.Model
+		})
+		switch {
+		case same >= 0:
+			rows[same] = append(rows[same], gpu)
+		case gpu.State == gpuprobe.Free:
+			rows, free = slices.Insert(rows, free, []gpuprobe.GPU{gpu}), free+1
+		default:
+			rows = append(rows, []gpuprobe.GPU{gpu})
+		}
+	}
+	return rows
+}
+
+func isHeld(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Busy || len(gpu.Holders) > 0 }
+
+var brandWords = strings.NewReplacer("NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2", "", "-PCIE", "", " HBM3", "")
+
+func cardCells(row []gpuprobe.GPU) []cell {
+	gpu, how := row[0], gpuStyles[row[0].State]
+	var indexes []int
+	for _, gpu := range row {
+		indexes = append(indexes, gpu.Index)
+	}
+	var memory, utilization string
+	if gpu.MemoryTotalMiB != nil {
+		memory = fmt.Sprintf("%.0fG", float64(*gpu.MemoryTotalMiB)/1024)
+	}
+	if isHeld(gpu) && gpu.MemoryUsedMiB != nil {
+		memory = fmt.Sprintf("%.1f/%s", float64(*gpu.MemoryUsedMiB)/1024, cmp.Or(memory, "?"))
+	}
+	if isHeld(gpu) && gpu.Utilization != nil {
+		utilization = fmt.Sprintf("%d%%", *gpu.Utilization)
+	}
+	var users, said []string
+	if gpu.Reason != "" && (gpu.State != gpuprobe.Busy || len(gpu.Holders) == 0) {
+		said = append(said, gpu.Reason)
+	}
+	for i, holder := range gpu.Holders {
+		if holder.User != "" && !slices.Contains(users, holder.User) {
+			users = append(users, holder.User)
+		}
+		const named = 2
+		if i < named {
+			said = append(said, holder.Name)
+		} else if i == named {
+			said = append(said, fmt.Sprintf("%d more", len(gpu.Holders)-named))
+		}
+	}
+	return []cell{
+		{foldNumbers(indexes, 0), how}, {text: brandWords.Replace(gpu.Model)}, {string(gpu.State), how},
+		{strings.Join(users, ","), cyan}, {text: memory}, {text: utilization}, {text: strings.Join(said, ", ")},
+	}
+}

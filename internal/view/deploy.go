@@ -1,0 +1,85 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+type deployJSON struct {
+	jobsJSON
+	Built          bool  `json:"built"`
+	FilesSent      int   `json:"files_sent"`
+	FilesUnchanged int   `json:"files_unchanged"`
+	BytesSent      int64 `json:"bytes_sent"`
+}
+
+// Deployed shows what a deploy started, or would start.
+func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool) {
+	t.document.DryRun = dryRun
+	t.endProgress()
+	var (
+		tab                = table{header: []string{"HOST", "GPUS", "STATE", "JOB"}}
+		prepared           complaints
+		jobs, cards, hosts int
+		notebook           string
+	)
+	for _, result := range results {
+		host, before := cell{result.Host, bold}, jobs
+		if result.Value.Prepared {
+			prepared.add(result.Host, describePreparation(result.Value), "")
+		}
+		for _, j := range result.Value.Jobs {
+			name := j.Name
+			if j.Port != 0 {
+				name += fmt.Sprintf(" (port %d)", j.Port)
+			}
+			if j.Port != 0 && j.State == fleet.JobRunning && notebook == "" {
+				notebook = fmt.Sprintf("fleet on %s tunnel %s", result.Host, j.Name)
+			}
+			if j.State == fleet.JobRunning || j.State == fleet.JobDone || dryRun {
+				jobs, cards = jobs+1, cards+len(j.GPUs)
+			}
+			tab.add(host, cardsCell(j), stateCell(j), cell{text: name})
+		}
+		switch {
+		case jobs > before:
+			hosts++
+		case result.Status == fleet.Skipped:
+			tab.add(host, cell{}, cell{"skipped", dim}, cell{result.Err.Error(), dim})
+		}
+	}
+	for _, c := range prepared.list {
+		t.Note("%s: %s", FoldHosts(c.hosts), c.message)
+	}
+	t.printTable(&tab)
+	record(t, results, func(d fleet.Deployed) deployJSON {
+		return deployJSON{toJobsJSON(d.Jobs), d.Built, d.Uploaded.Sent, d.Uploaded.Unchanged, d.Uploaded.Bytes}
+	})
+	if jobs == 0 {
+		return
+	}
+	verb := "started"
+	if dryRun {
+		verb = "would start"
+	}
+	t.closing(fmt.Sprintf("%s %s with %s on %s", verb, Count(jobs, "job"), Count(cards, "GPU"), Count(hosts, "host")))
+	if notebook != "" {
+		t.Note("open a notebook with: %s", notebook)
+	}
+}
+
+func describePreparation(d fleet.Deployed) string {
+	parts := []string{"no file changed", "image unchanged, not built"}
+	if sent := d.Uploaded; sent.Sent > 0 {
+		parts[0] = fmt.Sprintf("sent %s (%s)", Count(sent.Sent, "file"), byteSize(sent.Bytes))
+		if sent.Unchanged > 0 {
+			parts[0] += fmt.Sprintf(", %d unchanged", sent.Unchanged)
+		}
+	}
+	if d.Built {
+		parts[1] = "image built"
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,37 @@
+package view
+
+import (
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+// Hosts shows where each host is reached, and its groups.
+func (t *Terminal) Hosts(results []fleet.Result[fleet.HostInfo]) {
+	tab := table{header: []string{"HOST", "ADDRESS", "VIA", "GPUS", "GROUPS"}}
+	for _, result := range results {
+		info, address, allowed := result.Value, "", "all"
+		if a := info.Address; a.Host != "" {
+			address = a.User + "@" + net.JoinHostPort(a.Host, strconv.Itoa(a.Port))
+		}
+		if info.AllowGPUs != nil {
+			allowed = foldNumbers(info.AllowGPUs, 0)
+		}
+		tab.add(cell{result.Host, bold}, cell{text: address}, cell{text: info.Address.Via}, cell{text: allowed}, cell{text: strings.Join(info.Groups, ",")})
+	}
+	t.printTable(&tab)
+	type hostInfoJSON struct {
+		User      *string  `json:"user"`
+		Hostname  *string  `json:"hostname"`
+		Port      *int     `json:"port"`
+		Via       *string  `json:"via"`
+		Groups    []string `json:"groups"`
+		AllowGPUs []int    `json:"allow_gpus"`
+	}
+	record(t, results, func(info fleet.HostInfo) hostInfoJSON {
+		a := info.Address
+		return hostInfoJSON{orNull(a.User), orNull(a.Host), orNull(a.Port), orNull(a.Via), orEmpty(info.Groups), info.AllowGPUs}
+	})
+}

@@ -1,0 +1,191 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+type jobsJSON struct {
+	Jobs []jobJSON `json:"jobs"`
+}
+
+type jobJSON struct {
+	ID       string      `json:"id"`
+	Name     string      `json:"name"`
+	Kind     string      `json:"kind"`
+	User     *string     `json:"user"`
+	Project  *string     `json:"project"`
+	Service  *string     `json:"service"`
+	Script   *string     `json:"script"`
+	State    fleet.State `json:"state"`
+	ExitCode *int        `json:"exit_code"`
+	GPUs     []int       `json:"gpus"`
+	GPUUUIDs []string    `json:"gpu_uuids"`
+	Port     *int        `json:"port"`
+	Started  *string     `json:"started"`
+	Ended    *string     `json:"ended"`
+}
+
+func timestamp(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func toJobsJSON(jobs []fleet.Job) jobsJSON {
+	out := jobsJSON{Jobs: []jobJSON{}}
+	for _, j := range jobs {
+		out.Jobs = append(out.Jobs, jobJSON{
+			j.ID, j.Name, j.Kind, orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script), j.State, j.ExitCode,
+			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), orNull(j.Port), orNull(timestamp(j.Started)), orNull(timestamp(j.Ended)),
+		})
+	}
+	return out
+}
+
+var jobStyles = map[fleet.State]style{
+	fleet.JobRunning: green, fleet.JobPending: yellow, fleet.JobFailed: red, fleet.JobUnknown: red, fleet.JobStopped: dim,
+}
+
+func stateCell(j fleet.Job) cell { return cell{string(j.State), jobStyles[j.State]} }
+func cardsCell(j fleet.Job) cell { return cell{text: foldNumbers(j.GPUs, 0)} }
+
+func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) *table {
+	tab := &table{header: []string{"HOST", "NAME", "STATE", "EXIT", "GPUS", "AGE", "PROJECT"}, right: map[int]bool{3: true}}
+	if !t.out.terminal {
+		tab.header[5] = "STARTED"
+	}
+	if withUser {
+		tab.header = append(tab.header, "USER")
+	}
+	for _, result := range results {
+		for _, j := range result.Value {
+			code, age := "", timestamp(j.Started)
+			if j.ExitCode != nil {
+				code = strconv.Itoa(*j.ExitCode)
+			}
+			if t.out.terminal && age != "" {
+				age = span(time.Since(j.Started))
+			}
+			tab.add(cell{result.Host, bold}, cell{text: j.Name}, stateCell(j), cell{text: code}, cardsCell(j),
+				cell{text: age}, cell{text: j.Project}, cell{j.User, cyan})
+		}
+	}
+	return tab
+}
+
+// Jobs shows a list of jobs, and sums up their states.
+func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
+	t.printTable(t.jobTable(results, withUser))
+	record(t, results, toJobsJSON)
+	counts := map[fleet.State]int{}
+	for _, result := range results {
+		for _, j := range result.Value {
+			counts[j.State]++
+		}
+	}
+	var parts []string
+	for _, state := range []fleet.State{fleet.JobRunning, fleet.JobPending, fleet.JobDone, fleet.JobFailed, fleet.JobStopped, fleet.JobUnknown} {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	t.closing(cmp.Or(strings.Join(parts, ", "), "no jobs"))
+}
+
+// RecordJobs reports on the hosts of a command that shows something other than a list.
+func (t *Terminal) RecordJobs(results []fleet.Result[[]fleet.Job]) { record(t, results, toJobsJSON) }
+
+// Affected lists the jobs that a command is about to act on, and whose they are.
+func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job]) {
+	t.endProgress()
+	t.write(t.err, t.jobTable(results, true).render(t.err))
+}
+
+// Stopped shows the jobs after a stop. live is how many were not yet over before it.
+func (t *Terminal) Stopped(results []fleet.Result[[]fleet.Job], live int, withUser, dryRun bool) {
+	t.document.DryRun = dryRun
+	t.printTable(t.jobTable(results, withUser))
+	record(t, results, toJobsJSON)
+	left := 0
+	for _, result := range results {
+		for _, j := range result.Value {
+			if !j.State.Ended() {
+				left++
+			}
+		}
+	}
+	switch {
+	case live == 0:
+		t.closing("nothing to stop: these jobs had already ended")
+	case dryRun:
+		t.closing("would stop " + Count(live, "job"))
+	default:
+		t.closing("stopped " + Count(live-left, "job"))
+	}
+}
+
+// LogPrinter returns the function that shows the lines of the listed jobs.
+func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix bool) func(fleet.LogLine) {
+	t.endProgress()
+	styles := []style{cyan, green, yellow, "35", "34"}
+	hostWidth, nameWidth := 0, 0
+	colours := map[string]style{}
+	for _, result := range listed {
+		for _, j := range result.Value {
+			hostWidth, nameWidth = max(hostWidth, len(result.Host)), max(nameWidth, len(j.Name))
+			colours[j.Handle] = styles[len(colours)%len(styles)]
+		}
+	}
+	return func(line fleet.LogLine) {
+		if t.JSON {
+			event(t, struct {
+				Schema int    `json:"schema"`
+				Host   string `json:"host"`
+				ID     string `json:"id"`
+				Name   string `json:"name"`
+				Line   string `json:"line"`
+			}{schema, line.Host, line.Job.ID, line.Job.Name, line.Text})
+			return
+		}
+		text := t.hostText(line.Text)
+		if withPrefix {
+			prefix := fmt.Sprintf("%-*s %-*s |", hostWidth, line.Host, nameWidth, printable(line.Job.Name))
+			text = t.out.paint(colours[line.Job.Handle], prefix) + " " + text
+		}
+		t.write(t.out, text+"\n")
+	}
+}
+
+// hostText passes a host's line to a pipe as it is, and to a terminal without control characters.
+func (t *Terminal) hostText(line string) string {
+	if !t.out.terminal {
+		return line
+	}
+	fields := strings.Split(line[strings.LastIndexByte(strings.TrimRight(line, "\r"), '\r')+1:], "\t")
+	for i, field := range fields {
+		fields[i] = printable(field)
+	}
+	return strings.Join(fields, "\t")
+}
+
+// Tunnel shows where a notebook can be opened.
+func (t *Terminal) Tunnel(host string, j fleet.Job, url string) {
+	t.endProgress()
+	if t.JSON {
+		event(t, struct {
+			Schema int    `json:"schema"`
+			Host   string `json:"host"`
+			Name   string `json:"name"`
+			URL    string `json:"url"`
+		}{schema, host, j.Name, url})
+	}
+	t.Print("%s", url)
+	t.Note("forwarding to %s on %s; Ctrl-C closes the tunnel and leaves the job running", j.Name, host)
+}

@@ -1,0 +1,172 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+const (
+	frameTime = 100 * time.Millisecond
+	// Quick commands show no progress at all.
+	firstFrameDelay = 300 * time.Millisecond
+)
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// progress is a line for each host, redrawn in place on stderr.
+type progress struct {
+	hosts  []*activity
+	byName map[string]*activity
+	timer  *time.Timer // nil when nothing is live
+	paused bool
+	drawn  int // lines on the screen
+	frame  int
+}
+
+type activity struct {
+	fleet.Event
+	since time.Time
+	told  string // the last step that a pipe was told of
+}
+
+// Progress shows what a host is doing.
+func (t *Terminal) Progress(event fleet.Event) {
+	if event.Log {
+		t.Logf("%s: %s", event.Host, event.Detail)
+	}
+	if news := t.noteEvent(event); news != "" {
+		t.Note("%s: %s", event.Host, news)
+	}
+}
+
+func (t *Terminal) noteEvent(event fleet.Event) (news string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := &t.progress
+	a := p.byName[event.Host]
+	if a == nil {
+		if a = new(activity); p.byName == nil {
+			p.byName = map[string]*activity{}
+		}
+		p.hosts, p.byName[event.Host] = append(p.hosts, a), a
+	}
+	if a.Step != event.Step {
+		a.since = time.Now()
+	}
+	a.Event = event
+	if t.err.terminal {
+		if p.timer == nil && event.Step != "" {
+			p.timer = time.AfterFunc(firstFrameDelay, t.drawProgress)
+		}
+		return ""
+	}
+	if news = event.Step; news == "wait" {
+		news += ": " + event.Detail
+	}
+	if !t.Steps || news == "" || news == "probe" || news == a.told {
+		return ""
+	}
+	a.told = news
+	return news
+}
+
+func (t *Terminal) drawProgress() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := &t.progress
+	if p.timer == nil {
+		return
+	}
+	if p.timer.Reset(frameTime); p.paused {
+		return
+	}
+	p.frame++
+	columns, rows := t.err.size()
+	lines := t.progressLines(min(rows-2, 20))
+	var text strings.Builder
+	if p.drawn > 0 {
+		fmt.Fprintf(&text, "\r\x1b[%dA", p.drawn)
+	}
+	for _, line := range lines {
+		text.WriteString(ansi.Truncate(line, columns-1, "…") + "\x1b[K\n")
+	}
+	_, _ = io.WriteString(t.err, text.String()+"\x1b[J")
+	p.drawn = len(lines)
+}
+
+func (t *Terminal) progressLines(room int) []string {
+	p := &t.progress
+	shown := slices.Clone(p.hosts)
+	if len(shown) > room {
+		shown = slices.DeleteFunc(shown, func(a *activity) bool { return a.Step == "" })
+	}
+	busy := len(shown)
+	shown = shown[:min(len(shown), max(room, 1))]
+	slices.SortFunc(shown, func(a, b *activity) int { return compareNames(a.Host, b.Host) })
+	width := 0
+	for _, a := range shown {
+		width = max(width, len(a.Host))
+	}
+	var lines []string
+	for _, a := range shown {
+		if a.Step == "" {
+			lines = append(lines, t.err.paint(dim, "· "+a.Host))
+			continue
+		}
+		detail := printable(a.Detail)
+		if a.Total > 0 {
+			detail = bar(float64(a.Done)/float64(a.Total), 20) + " " + byteSize(a.Done) + " of " + byteSize(a.Total)
+		}
+		lines = append(lines, fmt.Sprintf("%s %-*s  %-7s %4s  %s", t.err.paint(cyan, string(spinner[p.frame%len(spinner)])),
+			width, a.Host, a.Step, span(time.Since(a.since)), t.err.paint(dim, detail)))
+	}
+	if len(shown) < len(p.hosts) {
+		lines = append(lines, t.err.paint(dim, fmt.Sprintf("  %d hosts at work, %d done", busy, len(p.hosts)-busy)))
+	}
+	return lines
+}
+
+// compareNames puts gpu2 before gpu10.
+func compareNames(a, b string) int {
+	if len(a) != len(b) {
+		return len(a) - len(b)
+	}
+	return strings.Compare(a, b)
+}
+
+func bar(fraction float64, width int) string {
+	full := int(min(max(fraction, 0), 1) * float64(width))
+	return strings.Repeat("█", full) + strings.Repeat("░", width-full)
+}
+
+// eraseProgress needs t.mu. The next frame draws it again.
+func (t *Terminal) eraseProgress() {
+	if p := &t.progress; p.drawn > 0 {
+		fmt.Fprintf(t.err, "\r\x1b[%dA\x1b[J", p.drawn)
+		p.drawn = 0
+	}
+}
+
+func (t *Terminal) endProgress() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.eraseProgress()
+	if t.progress.timer != nil {
+		t.progress.timer.Stop()
+	}
+	t.progress = progress{}
+}
+
+func (t *Terminal) pauseProgress(paused bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.eraseProgress()
+	t.progress.paused = paused
+}
