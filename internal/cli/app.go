@@ -44,19 +44,13 @@ type command struct {
 const many = -1
 
 func (a *app) commands() []command {
-	return []command{
-		a.availabilityCommand(),
-		a.deployCommand(),
-		a.psCommand(),
-		a.logsCommand(),
-		a.stopCommand(),
-		a.killCommand(),
-		a.fetchCommand(),
-		a.tunnelCommand(),
-		a.cleanCommand(),
-		a.hostsCommand(),
-		a.versionCommand(),
-	}
+	return slices.Concat(
+		[]command{a.availabilityCommand(), a.deployCommand()},
+		a.imageCommands(),
+		[]command{a.psCommand(), a.logsCommand(), a.stopCommand(), a.killCommand(), a.fetchCommand(), a.tunnelCommand(), a.cleanCommand()},
+		a.setupCommands(),
+		[]command{a.hostsCommand(), a.versionCommand()},
+	)
 }
 
 func (a *app) commonFlags() []cli.Flag {

@@ -1,0 +1,3 @@
+package cli
+
+func (a *app) setupCommands() []command { return nil }
