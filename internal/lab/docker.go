@@ -61,6 +61,7 @@ func (h *Host) installDocker(files *tree) {
 		`"exec-opts": ["native.cgroupdriver=cgroupfs"]`,
 		`"storage-driver": "overlay2"`,
 		`"shutdown-timeout": 1`,
+		`"insecure-registries": ["10.77.0.0/16"]`,
 	}
 	if !h.spec.NoToolkit && !h.spec.NoNvidiaRuntime {
 		settings = append(settings, `"runtimes": {"nvidia": {"path": "/usr/bin/nvidia-container-runtime"}}`)
