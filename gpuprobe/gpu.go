@@ -61,6 +61,28 @@ type Snapshot struct {
 	names     []string // of the containers and claims that are alive
 	ports     []int    // taken; complete only under the launch lock
 	abandoned []string // containers that fleet created and never started
+
+	// tenants has, by UUID, the jobs on a card; "" is anything else, or a doubt.
+	tenants map[string][]string
+}
+
+// HeldBy returns the cards that the job with this id has, alone or not.
+func (s Snapshot) HeldBy(jobID string) []GPU {
+	return slices.DeleteFunc(slices.Clone(s.GPUs), func(gpu GPU) bool {
+		return jobID == "" || !slices.Contains(s.tenants[gpu.UUID], jobID)
+	})
+}
+
+// Without returns the cards as that job's successor sees them: those that
+// nothing else holds are free.
+func (s Snapshot) Without(jobID string) []GPU {
+	gpus := slices.Clone(s.GPUs)
+	for i, gpu := range gpus {
+		if jobID != "" && gpu.State == Busy && slices.Equal(slices.Compact(slices.Clone(s.tenants[gpu.UUID])), []string{jobID}) {
+			gpus[i].State, gpus[i].Reason, gpus[i].Holders = Free, "", nil
+		}
+	}
+	return gpus
 }
 
 // NameTaken reports whether a live job or container has that name.

@@ -44,7 +44,7 @@ func judge(look sections, options Options) (Snapshot, error) {
 	}
 	j.snapshot = Snapshot{
 		Login: j.host.login, CPUPercent: j.host.cpu, MemoryPercent: j.host.memory,
-		Docker: j.inventory.Err(), ports: j.host.listening,
+		Docker: j.inventory.Err(), ports: j.host.listening, tenants: map[string][]string{},
 	}
 	if len(j.cards) == 0 && !look.cards.whole {
 		return Snapshot{}, hint.With(errors.New(cmp.Or(claimsTrouble, "the NVIDIA driver does not answer")),
@@ -58,6 +58,9 @@ func judge(look sections, options Options) (Snapshot, error) {
 		j.addProcesses(parseProcesses(look.processes))
 	}
 	for _, c := range j.cards {
+		if c.unread != "" || c.UUID == "" {
+			j.noteTenant(c, "")
+		}
 		j.snapshot.GPUs = append(j.snapshot.GPUs, j.verdict(c))
 	}
 	return j.snapshot, nil
@@ -106,16 +109,16 @@ func (j *judgement) addContainers() (shown []string) {
 				}
 			}
 		}
-		if container.Managed() {
-			shown = append(shown, container.Labels.Job)
-		} else if j.ignored(container) {
+		if !container.Managed() && j.ignored(container) {
 			continue
 		}
+		shown = append(shown, container.JobID())
 		grant := container.Grant()
 		for _, c := range j.cards {
 			switch {
 			case slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Minors, c.minor):
 				c.hold(Holder{Container, container.Name, j.inventory.UserOf(container)})
+				j.noteTenant(c, container.JobID())
 			case grant.Unclear || len(grant.Minors) > 0 && c.minor == noMinor && len(grant.IDs) == 0:
 				c.unread = cmp.Or(c.unread, "cannot tell which cards container "+container.Name+" has")
 			}
@@ -160,7 +163,11 @@ func (j *judgement) addClaims(shownAsContainers []string) {
 		j.snapshot.names = append(j.snapshot.names, claim.name)
 		j.snapshot.ports = append(j.snapshot.ports, claim.port)
 		for _, c := range j.cards {
-			if slices.ContainsFunc(claim.uuids, c.answersTo) && (len(c.Holders) == 0 || !slices.Contains(shownAsContainers, claim.job)) {
+			if !slices.ContainsFunc(claim.uuids, c.answersTo) {
+				continue
+			}
+			j.noteTenant(c, claim.job)
+			if len(c.Holders) == 0 || !slices.Contains(shownAsContainers, claim.job) {
 				c.hold(Holder{Claim, claim.name, claim.user})
 			}
 		}
@@ -179,24 +186,30 @@ func (j *judgement) addProcesses(answer processesAnswer) {
 		case on < 0:
 			j.doubtAll("nvidia-smi does not say which card process " + p.pid + " is on")
 		case !p.isDesktop():
-			j.cards[on].hold(j.holderOf(p))
+			holder, jobID := j.holderOf(p)
+			j.cards[on].hold(holder)
+			j.noteTenant(j.cards[on], jobID)
 		case p.memoryMiB != nil:
 			j.cards[on].desktop += *p.memoryMiB
 		}
 	}
 }
 
-func (j *judgement) holderOf(p *process) Holder {
+func (j *judgement) holderOf(p *process) (_ Holder, jobID string) {
 	user := p.user
 	if p.container != "" && user == "root" {
 		user = "" // a container's root is no person
 	}
 	for _, container := range j.inventory.Containers {
 		if container.ID == p.container {
-			return Holder{Container, container.Name, cmp.Or(j.inventory.UserOf(container), user)}
+			return Holder{Container, container.Name, cmp.Or(j.inventory.UserOf(container), user)}, container.JobID()
 		}
 	}
-	return Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.pid), user}
+	return Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.pid), user}, ""
+}
+
+func (j *judgement) noteTenant(c *card, jobID string) {
+	j.snapshot.tenants[c.UUID] = append(j.snapshot.tenants[c.UUID], jobID)
 }
 
 func (j *judgement) verdict(c *card) GPU {

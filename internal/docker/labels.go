@@ -45,6 +45,14 @@ func (c *Container) Managed() bool {
 	return c.Labels.Version != "" && (c.Name == c.Labels.Name || strings.HasPrefix(c.Name, c.Labels.Name+"."))
 }
 
+// JobID returns the id that c has as a job.
+func (c *Container) JobID() string {
+	if c.Managed() {
+		return c.Labels.Job
+	}
+	return shortID(c.ID)
+}
+
 var homeFolder = regexp.MustCompile(`^/home/([^/]+)`)
 
 // UserOf returns the person that c most likely belongs to, or "".
@@ -77,12 +85,12 @@ func (inv Inventory) accountOf(c *Container) string {
 // describe returns c as a job, as me sees it.
 func (inv Inventory) describe(c *Container, me job.Person, wasStopped bool) job.Job {
 	j := job.Job{
-		ID: shortID(c.ID), Name: c.Name, Kind: Kind, User: inv.UserOf(c), Managed: c.Managed(),
+		ID: c.JobID(), Name: c.Name, Kind: Kind, User: inv.UserOf(c), Managed: c.Managed(),
 		Created: c.Created, Started: c.Started, Handle: c.ID, Folders: c.Mounts,
 	}
 	ids := c.Grant().IDs
 	if l := c.Labels; j.Managed {
-		j.ID, j.Project, j.Service, j.Script = l.Job, l.Project, l.Service, l.Script
+		j.Project, j.Service, j.Script = l.Project, l.Service, l.Script
 		j.Mine = me == job.NewPerson(l.Login, l.Owner)
 		j.Port, _ = strconv.Atoi(l.Port)
 		ids = strings.Split(l.GPUs+","+l.GPUUUIDs, ",")
