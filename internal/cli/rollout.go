@@ -1,3 +1,3 @@
 package cli
 
-func (a *app) imageCommands() []command { return nil }
+func (a *app) imageCommands() []command { return []command{a.initCommand()} }

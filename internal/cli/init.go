@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/starter"
+	"github.com/fleet/fleet/internal/view"
+)
+
+func (a *app) initCommand() command {
+	var dryRun bool
+	return command{
+		name: "init", summary: "write a fleet.toml, and a small project if there is none",
+		description: `Writes a commented fleet.toml in this folder, with the hosts of 'on SET' as its
+default. A folder without a compose file also gets a small project that deploys.
+No file is ever overwritten.
+
+Example:
+  fleet on 'gpu[1-4]' init`,
+		flags: []cli.Flag{dryRunFlag(&dryRun)},
+		run:   func(context.Context, []string) error { return a.initProject(dryRun) },
+	}
+}
+
+func (a *app) initProject(dryRun bool) error {
+	file, existing := cmp.Or(a.configFile, fleet.ConfigName), ""
+	if _, err := os.Stat(file); err == nil {
+		existing = file
+	}
+	config, err := fleet.LoadConfig(".", existing)
+	if err != nil {
+		return err
+	}
+	hosts, err := a.namedHosts(config)
+	if err != nil {
+		return err
+	}
+	text, err := starter.Config(hosts)
+	if err != nil {
+		return err
+	}
+	var folders fleet.DeployConfig
+	if above := filepath.Join(config.Root, fleet.ConfigName); existing != "" {
+		folders = config.Deploy
+	} else if _, err := os.Stat(above); err == nil && a.configFile == "" {
+		a.term.Warn("in this folder, the new fleet.toml takes the place of " + above)
+	}
+	if existing != "" && hosts != nil {
+		a.term.Warn(file + " stays as it is, so add the hosts under [groups] yourself")
+	}
+
+	project := starter.Project(filepath.Dir(file), folders.DockerDir, folders.ScriptsDir)
+	files, err := starter.Write(append([]starter.File{{Path: file, Text: text}}, project...), dryRun)
+	next := []string{"fleet availability"}
+	if hosts == nil && existing == "" && config.Default == "" {
+		next = []string{"name your hosts in " + file + ", or begin each command with 'fleet on HOSTS'", next[0]}
+	}
+	if project != nil {
+		next = append(next, "fleet deploy train --script hello -n 1", "fleet logs train")
+	}
+	a.term.Initialised(files, next, dryRun, err == nil)
+	return err
+}
+
+// namedHosts returns the hosts that the command line names, as a group's members, or nil.
+func (a *app) namedHosts(config *fleet.Config) ([]string, error) {
+	if len(a.include)+len(a.exclude) == 0 {
+		return nil, nil
+	}
+	targets, err := config.Select(a.include, a.exclude)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, target := range targets {
+		names = append(names, target.Name)
+	}
+	// Ranges sort their hosts, and the order gives a rollout its ranks.
+	folded := []string{view.FoldHosts(names)}
+	if same, err := config.Select(folded, nil); err == nil && len(names) > 2 && slices.Equal(same, targets) {
+		return folded, nil
+	}
+	return names, nil
+}

@@ -1,0 +1,11 @@
+"""Says which cards it was given, leaves a result, and holds them for a minute."""
+
+import os
+import pathlib
+import time
+
+cards = os.environ.get("NVIDIA_VISIBLE_DEVICES", "void")
+greeting = f"hello from {os.uname().nodename}, with {'no card' if cards == 'void' else cards}"
+print(greeting, flush=True)
+pathlib.Path(f"/output/hello-{cards[:12]}.txt").write_text(greeting + "\n")
+time.sleep(60)
