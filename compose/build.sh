@@ -25,9 +25,17 @@ legacy_build() (
 	exec docker build "$@"
 )
 
-exec 2>&1
+# Compose 2 leaves the container of a step that failed, with the build's arguments in it.
+note_build_containers() {
+	while IFS= read -r line || [ -n "$line" ]; do
+		case $line in " ---> Running in "*) echo "${line##* }" >>"$project_dir/built" ;; esac
+		printf '%s\n' "$line"
+	done
+}
+
+exec 2>&1 4>&1
 enter_stage || exit 1
-: >"$project_dir/built"
+: >>"$project_dir/built"
 : >"$stage/building"
 if [ -n "$wants_key" ]; then
 	export ssh_prv_key='' ssh_pub_key=''
@@ -35,8 +43,7 @@ if [ -n "$wants_key" ]; then
 fi
 [ -z "$buildkit" ] || export DOCKER_BUILDKIT="$buildkit"
 export BUILDKIT_PROGRESS=plain
-"$command" "$@"
-status=$?
+status=$({ { "$command" "$@" 2>&1 7>&-; echo $? >&7; } | note_build_containers >&4; } 7>&1)
 rm -f "$stage/building"
 leave_stage
 # A client that fell silent has had its stage ended while this still ran.

@@ -123,7 +123,7 @@ func (d *Deployment) composeProject() string {
 // script returns s with the functions of compose.sh in front, working on document.
 func (d *Deployment) script(s remote.Script, document node) (remote.Script, error) {
 	p := d.project
-	exports := []string{"COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}
+	exports := []string{dollarVariable + "=$", "COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}
 	for _, name := range p.CallerVariables() {
 		exports = append(exports, name+"="+p.source.variables.caller[name])
 	}

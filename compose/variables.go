@@ -104,6 +104,12 @@ var (
 	bareReference = regexp.MustCompile(`\$([A-Za-z_]\w*)`)
 )
 
+// dollarVariable holds a dollar sign on the hosts. Compose 1 expands ${NAME} even
+// in single quotes, and this is the one escape that all versions read alike.
+const dollarVariable = "FLEET_DOLLAR"
+
+var inDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", "${"+dollarVariable+"}")
+
 // readEnvFile returns an env file's values, and its text for the hosts.
 //
 // In pa$word, Compose 1 keeps the dollar and later ones put in the variable
@@ -131,7 +137,9 @@ func (v *variables) readEnvFile(text string) (values map[string]string, forHosts
 			continue
 		}
 		if quoted := singleQuoted.FindStringSubmatch(value); quoted != nil {
-			values[name] = quoted[1]
+			if values[name] = quoted[1]; strings.Contains(quoted[1], "${") {
+				lines[i] = name + `="` + inDoubleQuotes.Replace(quoted[1]) + `"`
+			}
 			continue
 		}
 		if quoted := doubleQuoted.FindStringSubmatch(value); quoted != nil {

@@ -187,6 +187,12 @@ func (s *site) start(ctx context.Context) error {
 	ctx, cancel := outliving(ctx)
 	defer cancel()
 	outcomes, failed := launch.Start(ctx)
+	if failed != nil && ctx.Err() == nil {
+		// Reports stop in the same way when their keepers die and when the link does.
+		if _, err := s.conn.Run(ctx, remote.Script{Name: "ping", Text: ":"}); remote.IsUnreachable(err) {
+			failed = err
+		}
+	}
 	for i, outcome := range outcomes {
 		j := s.describe(placed(launch.Jobs[i]))
 		switch outcome.Word {

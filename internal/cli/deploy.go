@@ -20,10 +20,10 @@ func (a *app) deployCommand() command {
 	var o fleet.DeployOptions
 	return command{
 		name: "deploy", arguments: "SERVICE [--script NAME] [-- ARGS]", summary: "fill free cards with a Compose service",
-		description: `Uploads the project, builds SERVICE if it changed, and starts a container on each
-free card or group of cards. With --script it runs python3 /scripts/NAME.py ARGS.
-Without, the service's own command runs, and its port 8888 is published for
-'fleet tunnel'.
+		description: `Uploads the project, builds SERVICE if it changed, and starts a container on
+each free card or group of cards. With --script, the container runs
+python3 /scripts/NAME.py ARGS. Without, the service's own command runs, and its
+port 8888 is published for 'fleet tunnel'.
 
 Examples:
   fleet on machines deploy train --script fit -- --epochs 10

@@ -15,7 +15,8 @@ func (a *app) fetchCommand() command {
 		name: "fetch", arguments: "[JOBS]", summary: "bring home what jobs wrote",
 		description: `Copies what this project's jobs wrote to their folders, and their logs, to
 results/HOST/. Files that are here already are not copied again, and nothing is
-removed on either side. ` + aboutJobs + `
+removed on either side.
+` + aboutJobs + `
 
 Examples:
   fleet on machines fetch
@@ -28,7 +29,7 @@ Examples:
 		maxArgs: many,
 		run: func(ctx context.Context, patterns []string) error {
 			o.Patterns = patterns
-			if err := (fleet.Selector{Patterns: patterns}).Check(); err != nil {
+			if err := checkPatterns(patterns); err != nil {
 				return err
 			}
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {

@@ -30,10 +30,20 @@ func yesFlag(to *bool) cli.Flag { return boolFlag("yes", "y", "do not ask", to) 
 // withJobs runs work on the jobs that selector and patterns pick.
 func (a *app) withJobs(ctx context.Context, selector fleet.Selector, patterns []string, work func(*fleet.Fleet, jobList) error) error {
 	selector.Patterns = patterns
-	if err := selector.Check(); err != nil {
+	if err := checkPatterns(patterns); err != nil {
 		return err
 	}
 	return a.withFleet(ctx, func(f *fleet.Fleet) error { return work(f, f.Jobs(ctx, selector)) })
+}
+
+func checkPatterns(patterns []string) error {
+	for i := 1; i < len(patterns); i++ {
+		// "stop train on gpu1" must not stop train on every host.
+		if word := patterns[i-1]; word == "on" || word == "excluding" {
+			return hint.Usage(fmt.Errorf("'%s %s' stands among the jobs", word, patterns[i]), "hosts come first: fleet %s %s COMMAND", word, patterns[i])
+		}
+	}
+	return fleet.Selector{Patterns: patterns}.Check()
 }
 
 func countJobs(listed jobList, counts func(fleet.Job) bool) (n int) {

@@ -18,8 +18,9 @@ func (a *app) stopCommand() command {
 	o := &stopOptions{grace: 10 * time.Second}
 	c := a.endingCommand(o)
 	c.name, c.summary = "stop", "ask jobs to end, and free their cards"
-	c.description = `Sends SIGTERM, and SIGKILL after a while. The cards are free when it returns, and
-logs and results stay. ` + aboutJobs + `
+	c.description = `Sends SIGTERM, and SIGKILL after a while. The cards are free when it returns,
+and logs and results stay.
+` + aboutJobs + `
 
 Examples:
   fleet on machines stop train --script fit

@@ -35,6 +35,9 @@ prune_images() (
 	exec 6<>"$1/lock"
 	flock -n 6 || exit 0 # a deploy is under way, and prunes when it ends
 	_label=label=fleet.image=${1#"${1%/*/*}/"}
+	if [ -s "$1/built" ]; then # it lists the containers that ran a build's steps
+		sed 's/^/--filter=id=/' "$1/built" | xargs docker ps -aq --filter "$_label" | xargs -r docker rm -f
+	fi
 	docker image ls --filter "$_label" --format '{{.Repository}} {{.Tag}}' |
 		awk '$1 ~ /^localhost\/fleet\// && $2 != "<none>" && seen[$1]++ { print $1 ":" $2 }' |
 		xargs -r docker rmi 2>/dev/null

@@ -1,0 +1,76 @@
+package compose
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestInterpolateFindsPathsAndTheCallersVariables(t *testing.T) {
+	t.Setenv("SHELLS", "caller")
+	t.Setenv("UNREAD", "caller")
+	t.Setenv("SSH_AUTH_SOCK", "/laptop")
+	v := &variables{dotenv: map[string]string{"FILES": "file", "SHELLS": "file", "EMPTY": ""}, caller: map[string]string{}}
+	for text, want := range map[string]string{
+		"$SHELLS/${FILES}":            "caller/file",
+		"${NONE:-../a:b}":             "../a:b",
+		"${EMPTY:-x}${EMPTY-y}":       "x",
+		"${FILES:+${NONE:-in}}:/z":    "in:/z",
+		"${NONE:+x}${FILES:?message}": "file",
+		"$$UNREAD $ ${":               "$UNREAD $ ",
+		"$PWD/x $SSH_AUTH_SOCK":       "./x ",
+	} {
+		if got := v.interpolate(text); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+	if got := fmt.Sprint(v.callerNames()); got != "[SHELLS]" {
+		t.Errorf("passed on: %s", got)
+	}
+}
+
+func TestOnlyDollarsThatNameNoVariableAreQuoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"A=pa$word # note":        "A='pa$word'",
+		`export A="pa$word"`:      "A='pa$word'",
+		"B=1\nA=x$B":              "",
+		"A=$HOME/x":               "",
+		"A=${NONE}":               "",
+		"A=it's$word":             "",
+		"A=\"one\nB=pa$word\n2\"": "",
+	} {
+		if want == "" {
+			want = text
+		}
+		if _, got := (&variables{caller: map[string]string{}}).readEnvFile(text); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestLabelFollowsEveryFromAndNothingElse(t *testing.T) {
+	for text, want := range map[dockerfile]dockerfile{
+		"ARG V\nfrom a:$V as b\nFROM b":                 "ARG V\nfrom a:$V as b\n@\nFROM b\n@",
+		"FROM \\\n# why\n a\nRUN x":                     "FROM \\\n# why\n a\n@\nRUN x",
+		"FROM a\nRUN python -c '\\\nfrom x import y'":   "FROM a\n@\nRUN python -c '\\\nfrom x import y'",
+		"FROM a\nRUN python <<E\nfrom x import y\nE":    "FROM a\nRUN python <<E\nfrom x import y\nE",
+		"FROM a\nRUN b \\\n <<E\nfrom x import y\nE":    "FROM a\nRUN b \\\n <<E\nfrom x import y\nE",
+		"FROM a\nRUN --mount=type=cache,target=/c make": "FROM a\nRUN --mount=type=cache,target=/c make",
+	} {
+		if got := strings.ReplaceAll(string(text.labelled("p")), "LABEL fleet.image=p", "@"); got != string(want) {
+			t.Errorf("%q: got %q", text, got)
+		}
+	}
+}
+
+func TestAliasesCannotExhaustMemory(t *testing.T) {
+	text := "a0: &a0 [x, x]\n"
+	for i := 1; i < 40; i++ {
+		text += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+	}
+	for _, text := range []string{text, "a: &a [*a]"} {
+		if _, err := parseYAML(text); err == nil {
+			t.Errorf("no error for %.30q", text)
+		}
+	}
+}

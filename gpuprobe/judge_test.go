@@ -1,0 +1,81 @@
+package gpuprobe
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// look is a host with two cards whose minors are swapped, as the probe prints
+// it. Each of extra is one more line. These are answers that the lab's Docker and driver cannot give.
+func look(t *testing.T, extra ...string) string {
+	t.Helper()
+	var s sections
+	for _, line := range append(append([]string{
+		"host login ann", "claims ok",
+		"driver card: 0000:3b:00.0", "driver Device Minor: \t 1", "driver card: 0000:af:00.0", "driver Device Minor: \t 0",
+		"cards fields index,uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,compute_mode,pstate,name",
+	}, extra...),
+		"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, 3, 0, Default, P8, NVIDIA RTX A5000",
+		"cards 1, GPU-bbbb, 00000000:AF:00.0, 24564, 3, 0, Default, P8, NVIDIA RTX A5000",
+		"cards ok", "processes ok", "docker state ok", "claims.", "driver.", "cards.", "processes.", "docker.", "host.",
+	) {
+		s.add(line)
+	}
+	snapshot, err := judge(s, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprint(snapshot.GPUs[0].State, " ", snapshot.GPUs[1].State)
+}
+
+func container(fields string) string {
+	return `docker container {"id":"c1","name":"/c","status":"running",` + fields + "}"
+}
+
+func TestJudge(t *testing.T) {
+	for _, c := range []struct {
+		want  string
+		lines []string
+	}{
+		{"free free", nil},
+		{"free busy", []string{container(`"requests":[{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=1"]}]`)}},
+		{"busy busy", []string{container(`"requests":[{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=all"]}]`)}},
+		{"free free", []string{container(`"requests":[{"Driver":"cdi","DeviceIDs":["vendor.com/fpga=0"]}]`)}},
+		{"free free", []string{container(`"requests":[{"Driver":"amd","Count":-1,"Capabilities":[["gpu"]]}]`)}},
+		{"busy busy", []string{container(`"requests":[{"Driver":"nvidia","DeviceIDs":["0"]},{"Driver":"nvidia","DeviceIDs":["gpu-BBBB"]}]`)}},
+		{"free busy", []string{container(`"requests":[{"Capabilities":[["gpu"]]}],"env":["NVIDIA_VISIBLE_DEVICES=1"]`)}},
+		{"free busy", []string{container(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=all","NVIDIA_VISIBLE_DEVICES=0000:af:00.0"]`)}},
+		{"busy free", []string{container(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=runtime.nvidia.com/gpu=0"]`)}},
+		{"free free", []string{container(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=0,void"]`)}},
+		{"busy busy", []string{container(`"runtime":"nvidia","env":["CUDA_VERSION=8.0"]`)}},
+		{"free free", []string{container(`"runtime":"nvidia","env":["CUDA_VERSION=12","NVIDIA_REQUIRE_CUDA=x"]`)}},
+		{"unknown unknown", []string{container(`"runtime":"runsc"`), "docker no-nodes c1"}},
+		{"free busy", []string{container(`"runtime":"runsc"`), "docker nodes c1 nvidia0"}},
+		{"unknown unknown", []string{`docker container {"id":`}},
+		{"busy free", []string{`docker+container {"id":"c1","status":"running",`, `docker "devices":[{"PathOnHost":"/dev/nvidia1"}]}`}},
+		{"busy free", []string{"processes GPU-aaaa, 7, [N/A], train, fold 2"}},
+		{"busy free", []string{"processes GPU-aaaa, [Insufficient Permissions], [N/A], [Insufficient Permissions]"}},
+		{"free free", []string{"processes GPU-aaaa, 7, 90, /opt/google/chrome/chrome --type=gpu-process --x=/a/b"}},
+		{"unknown unknown", []string{"processes [N/A], 7, 90, python"}},
+		{"unknown free", []string{"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, [Unknown Error], 0, Default, P8, A"}},
+		{"free free", []string{"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, 3, [Unknown Error], Exclusive_Process, P8, A, B"}},
+		{"unusable free", []string{"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, 3, [N/A], Default, [GPU requires reset], A"}},
+		{"unknown unknown", []string{"claims claim", "claims  fleet-claim 9", "claims  cards aaaa"}},
+		{"free free", []string{"claims claim", "claims  fleet-claim 1", "claims  name no cards"}},
+	} {
+		if got := look(t, c.lines...); got != c.want {
+			t.Errorf("got %s, want %s, with:\n%s", got, c.want, strings.Join(c.lines, "\n"))
+		}
+	}
+}
+
+func TestLoad(t *testing.T) {
+	facts := parseHost([]string{"cpu  100 0 100 700 100 0 0 0 50 0", "cpu  160 0 115 720 105 0 0 0 90 0", "MemTotal: 1000", "MemAvailable: 875"})
+	if *facts.cpu != 75 || *facts.memory != 12.5 {
+		t.Errorf("CPU %v %%, memory %v %%", *facts.cpu, *facts.memory)
+	}
+	if facts := parseHost([]string{"cpu  1 0 0 1"}); facts.cpu != nil || facts.memory != nil {
+		t.Errorf("figures without readings: %+v", facts)
+	}
+}
