@@ -267,27 +267,14 @@ func outliving(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // verdict returns the site's error, or why it has no jobs.
 func (s *site) verdict() error {
-	switch gpus := s.snapshot.GPUs; {
+	switch room := s.capacity(s.snapshot); {
 	case s.err != nil || s.tried:
 		return s.err
-	case s.capacity(s.snapshot) > 0 && s.deploy.hasStarted():
+	case room == 0:
+		return skip{errors.New(s.deploy.GPUs.Shortfall(s.snapshot.GPUs))}
+	case s.deploy.hasStarted():
 		return skip{errors.New("not needed")}
-	case s.capacity(s.snapshot) > 0:
-		return skip{fmt.Errorf("has room for %d", s.capacity(s.snapshot))}
-	case len(gpus) == 0:
-		return skip{errors.New("no GPUs")}
-	case !slices.ContainsFunc(gpus, s.deploy.GPUs.Fits):
-		return skip{errors.New("no GPU of the kind asked for")}
+	default:
+		return skip{fmt.Errorf("has room for %d", room)}
 	}
-	var counts []string
-	fitting := filter(s.snapshot.GPUs, s.deploy.GPUs.Fits)
-	for _, state := range []gpuprobe.State{gpuprobe.Free, gpuprobe.Busy, gpuprobe.Unknown, gpuprobe.Unusable} {
-		if n := len(filter(fitting, func(gpu gpuprobe.GPU) bool { return gpu.State == state })); n > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n, state))
-		}
-	}
-	if s.deploy.GPUs.Count > 1 {
-		return skip{fmt.Errorf("no %d free GPUs (%s)", s.deploy.GPUs.Count, strings.Join(counts, ", "))}
-	}
-	return skip{fmt.Errorf("no free GPU (%s)", strings.Join(counts, ", "))}
 }

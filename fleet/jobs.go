@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
@@ -31,7 +32,7 @@ const (
 )
 
 // runners has one runner for each kind of job.
-var runners = []job.Runner{docker.Runner{}}
+var runners = []job.Runner{docker.Runner{}, bare.Runner{}}
 
 // A Selector picks jobs. The zero value picks all of the user's own.
 type Selector struct {

@@ -53,6 +53,7 @@ type Snapshot struct {
 	GPUs          []GPU  // by index
 	CPUPercent    *float64
 	MemoryPercent *float64
+	Jobs          int // fleet's, and whatever else holds a card
 	Warnings      []string
 
 	// Docker is nil if the login can start containers, and else says why not.

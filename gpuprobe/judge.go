@@ -63,7 +63,21 @@ func judge(look sections, options Options) (Snapshot, error) {
 		}
 		j.snapshot.GPUs = append(j.snapshot.GPUs, j.verdict(c))
 	}
+	j.snapshot.Jobs = j.countJobs()
 	return j.snapshot, nil
+}
+
+func (j *judgement) countJobs() int {
+	names := map[string]bool{}
+	for _, claim := range j.claims {
+		names[claim.name] = true
+	}
+	for _, c := range j.cards {
+		for _, holder := range c.Holders {
+			names[holder.Name] = true
+		}
+	}
+	return len(names)
 }
 
 func (j *judgement) doubtAll(why string) {

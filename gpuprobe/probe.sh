@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2094
+# shellcheck shell=sh disable=SC2154
 # Defines "look", which prints all that decides whether a card is free.
 # Takes: containers (inspect or exec).
 
@@ -17,13 +17,11 @@ read_claims() {
 	shared_dir_is_sound || return
 	for claim in "$claims_dir"/*; do
 		if [ ! -f "$claim" ] || [ -L "$claim" ]; then continue; fi
-		{
-			flock -s -n 8
-			case $? in
-			0) [ -z "${launching-}" ] || rm -f "$claim" ;;
-			*) printf 'claim\n%s\n' "$(head -c 8192 <&8 | sed 's/^/ /')" ;;
-			esac
-		} 2>/dev/null 8<"$claim"
+		if claim_is_live "$claim"; then
+			text=$(head -c 8192 "$claim") && printf 'claim\n%s\n' "$(printf '%s\n' "$text" | sed 's/^/ /')"
+		elif [ -n "${launching-}" ]; then
+			rm -f "$claim"
+		fi 2>/dev/null
 	done
 	echo ok
 }

@@ -46,6 +46,7 @@ const many = -1
 func (a *app) commands() []command {
 	return slices.Concat(
 		[]command{a.availabilityCommand(), a.deployCommand()},
+		a.runCommands(),
 		a.imageCommands(),
 		[]command{a.psCommand(), a.logsCommand(), a.stopCommand(), a.killCommand(), a.fetchCommand(), a.tunnelCommand(), a.cleanCommand()},
 		a.setupCommands(),

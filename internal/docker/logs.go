@@ -3,6 +3,7 @@ package docker
 import (
 	"context"
 	_ "embed"
+	"io"
 	"strconv"
 
 	"github.com/fleet/fleet/internal/job"
@@ -19,7 +20,15 @@ func (Runner) Logs(ctx context.Context, host job.Host, jobs []job.Job, options j
 		tail = strconv.Itoa(options.Tail)
 	}
 	return job.StreamLogs(ctx, host, jobs, options.Follow, emit, remote.Script{
-		Name: "docker logs", Text: logsScript, Args: handles(jobs),
+		Name: "docker logs", Text: logsScript, Args: job.Handles(jobs),
 		Vars: []remote.Var{{Name: "tail", Value: tail}},
 	})
+}
+
+// Attach implements job.Runner.
+func (Runner) Attach(ctx context.Context, host job.Host, j job.Job, stdout, stderr io.Writer) error {
+	return host.Stream(ctx, host.Script(remote.Script{
+		Name: "docker logs", Args: []string{j.Handle}, Timeout: remote.NoTimeout,
+		Text: logsScript + `attach "$1"`,
+	}), stdout, stderr)
 }

@@ -78,7 +78,7 @@ func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace tim
 		}
 	}
 	_, err := host.Run(ctx, host.Script(remote.Script{
-		Name: "docker stop", Text: stopScript, Args: handles(jobs), Timeout: grace + time.Minute,
+		Name: "docker stop", Text: stopScript, Args: job.Handles(jobs), Timeout: grace + time.Minute,
 		Vars: []remote.Var{
 			{Name: "grace", Value: strconv.Itoa(int(math.Ceil(grace.Seconds())))},
 			{Name: "job_ids", Value: strings.Join(ids, " ")},
@@ -89,7 +89,7 @@ func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace tim
 
 // Remove implements job.Runner.
 func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
-	_, err := host.Run(ctx, host.Script(remote.Script{Name: "docker rm", Text: removeScript, Args: handles(jobs), Timeout: 10 * time.Minute}))
+	_, err := host.Run(ctx, host.Script(remote.Script{Name: "docker rm", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
 	return err
 }
 
@@ -108,12 +108,4 @@ func (Runner) Endpoint(ctx context.Context, host job.Host, j job.Job) (job.Endpo
 		address = "127.0.0.1"
 	}
 	return job.Endpoint{Address: net.JoinHostPort(address, strconv.Itoa(j.Port)), Token: strings.TrimPrefix(token, "JUPYTER_TOKEN=")}, nil
-}
-
-func handles(jobs []job.Job) []string {
-	ids := make([]string, len(jobs))
-	for i, j := range jobs {
-		ids[i] = j.Handle
-	}
-	return ids
 }

@@ -23,7 +23,5 @@ done
 [ -z "$survivors" ] || fail "${said:-a container is still running}"
 
 for id in $job_ids; do
-	if [ -f "$claims_dir/$id" ] && ! (flock -s -w 20 8) 2>/dev/null 8<"$claims_dir/$id" && [ -f "$claims_dir/$id" ]; then
-		fail "job $id has ended, but its claim is still held"
-	fi
+	await_release "$id" || fail "job $id has ended, but its claim is still held"
 done

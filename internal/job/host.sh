@@ -29,6 +29,37 @@ make_shared_dir() {
 		(umask 0 && mkdir -p "$claims_dir" "$shared_dir/launch" "$shared_dir/networks" "$shared_dir/stopped")
 }
 
+# is_same_session BOOT SID BORN tells whether a stored session id can still mean that session.
+is_same_session() {
+	read -r _this_boot </proc/sys/kernel/random/boot_id
+	case $2 in "" | *[!0-9]*) return 1 ;; esac
+	[ "$1" = "$_this_boot" ] && { [ ! -e "/proc/$2" ] || [ "$(sed 's/.*) //' "/proc/$2/stat" | cut -d ' ' -f 20)" = "$3" ]; }
+}
+
+# A claim lives while it is locked, or while the bare job that it names has a process.
+claim_is_live() {
+	# shellcheck disable=SC2046,SC2094 # the words of one line
+	{
+		flock -s -n 8 || return 0
+		set -f
+		set -- $(head -c 8192 <&8 | sed -n 's/^session //p')
+		set +f
+	} 8<"$1" || return 1
+	[ $# = 3 ] && is_same_session "$@" &&
+		cat /proc/[0-9]*/stat | awk -v session="$2" '{ sub(/.*\) /, "") } $1 != "Z" && $4 == session { found = 1 } END { exit !found }'
+} 2>/dev/null
+
+# await_release ID waits until an ended job's cards are free.
+await_release() {
+	(flock -s -w 20 8) 2>/dev/null 8<"$claims_dir/$1"
+	! claim_is_live "$claims_dir/$1"
+} 2>/dev/null
+
+# after_timeout SECONDS FUNCTION calls the function if the claim of job_id lasts that long.
+after_timeout() {
+	(flock -s -w "$1" 3 || "$2") 3<"$claims_dir/$job_id" </dev/null >/dev/null 2>&1 4<&- 5<&- 6<&- 7<&- 8<&- 9<&- &
+}
+
 # Removes a project's dangling images and all but the newest of each service.
 # Docker keeps those that a container uses. Takes the project's folder.
 prune_images() (

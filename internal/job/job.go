@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"io"
 	"time"
 )
 
@@ -59,6 +60,15 @@ func NewID() string {
 	return hex.EncodeToString(id[:])
 }
 
+// Handles returns the runner's names for jobs.
+func Handles(jobs []Job) []string {
+	handles := make([]string, len(jobs))
+	for i, j := range jobs {
+		handles[i] = j.Handle
+	}
+	return handles
+}
+
 // A Runner manages the jobs of one kind on a host.
 type Runner interface {
 	Kind() string
@@ -66,6 +76,8 @@ type Runner interface {
 	List(ctx context.Context, host Host) ([]Job, error)
 	// Logs passes on the jobs' output, one call at a time.
 	Logs(ctx context.Context, host Host, jobs []Job, options LogOptions, emit func(LogLine)) error
+	// Attach passes on all of a job's output as it is, until the job ends.
+	Attach(ctx context.Context, host Host, job Job, stdout, stderr io.Writer) error
 	// Stop asks jobs to end, kills them after grace, and returns when their cards are free.
 	Stop(ctx context.Context, host Host, jobs []Job, grace time.Duration) error
 	// Remove forgets jobs that have ended. What they wrote to their folders stays.

@@ -15,10 +15,10 @@ import (
 //go:embed logs.sh
 var logsLibrary string
 
-// StreamLogs runs a script that defines print_log and calls print_logs with an
-// argument for each of jobs, and passes on the lines.
+// StreamLogs passes on the lines of jobs. s defines the sh function print_log,
+// and has an argument for it for each job.
 func StreamLogs(ctx context.Context, host Host, jobs []Job, follow bool, emit func(LogLine), s remote.Script) error {
-	s.Text = logsLibrary + s.Text
+	s.Text += logsLibrary
 	s.Vars = append(s.Vars, Flag("follow", follow))
 	s.Timeout = remote.NoTimeout
 	numbered := func(text string) *Job {

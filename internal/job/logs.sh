@@ -15,15 +15,13 @@ print_numbered() {
 	{ print_log "$2" || echo "$1" >&2; } | number_lines "$1"
 }
 
-print_logs() {
-	_number=0
-	for _job; do
-		if [ -n "$follow" ]; then
-			print_numbered "$_number" "$_job" &
-		else
-			print_numbered "$_number" "$_job"
-		fi
-		_number=$((_number + 1))
-	done
-	wait
-}
+_number=0
+for _job; do
+	if [ -n "$follow" ]; then
+		print_numbered "$_number" "$_job" &
+	else
+		print_numbered "$_number" "$_job"
+	fi
+	_number=$((_number + 1))
+done
+wait

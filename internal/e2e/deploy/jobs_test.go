@@ -95,6 +95,7 @@ sys.exit(7)
 `)
 	alice.OK("deploy", "train", "--script", "fit", "-n", "1")
 	follow := alice.Start("logs", "-f", "train")
+	latest := alice.Start("on", first.Name, "logs", "-f", "--tail", "1", "--no-prefix").Await("other")
 	user.Eventually(t, "both hosts are followed", func() bool { return strings.Count(follow.Output(), "other") == 2 })
 	grepped := alice.OK("logs", "--grep", `^loss \d`).Says("loss 1", "loss 2 on stderr").Omits("other")
 	equal(t, "lines", strings.Count(grepped.Stdout, "\n"), "4")
@@ -102,6 +103,7 @@ sys.exit(7)
 
 	inside(t, first, "alice_train_fit_0", "(sleep 0.2; touch /go) >/dev/null 2>&1 &")
 	follow.Await("last words")
+	latest.Wait().Exits(0).Says("x\nlast words\n").Omits("loss")
 	if follow.Ended() {
 		t.Error("following ended while a job still ran")
 	}

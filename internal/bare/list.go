@@ -1,0 +1,149 @@
+package bare
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed list.sh
+var listScript string
+
+// An entry is what the host has on one job.
+type entry struct {
+	record            *Record
+	cards             []string // a line of indexes, then one of UUIDs
+	started, exit     []string
+	live, stopped     bool
+	listed            bool    // it was there before the claims were read
+	foreign           job.Job // as its claim tells, for another login's
+	foreignIsAProcess bool
+}
+
+// List implements job.Runner. Of other logins it shows the running jobs.
+func (Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
+	out, err := host.Run(ctx, host.Script(remote.Script{Name: "list jobs", Text: listScript, Timeout: 30 * time.Second}))
+	if err != nil {
+		return nil, err
+	}
+	login, entries := parseList(string(out))
+	me := job.NewPerson(login, host.Owner)
+	var jobs []job.Job
+	for id, e := range entries {
+		switch {
+		case e.record != nil && e.listed:
+			jobs = append(jobs, e.describe(id, me))
+		case e.foreignIsAProcess:
+			e.foreign.ID, e.foreign.Handle, e.foreign.Kind, e.foreign.State = id, foreignPrefix+id, Kind, job.Running
+			jobs = append(jobs, e.foreign)
+		}
+	}
+	return jobs, nil
+}
+
+func parseList(text string) (login string, entries map[string]*entry) {
+	entries = map[string]*entry{}
+	get := func(id string) *entry {
+		if entries[id] == nil {
+			entries[id] = new(entry)
+		}
+		return entries[id]
+	}
+	claimed := new(entry)
+	for line := range strings.SplitSeq(text, "\n") {
+		key, value, _ := strings.Cut(line, " ")
+		switch file, isFile := strings.CutPrefix(line, "./"); {
+		case isFile:
+			id, rest, _ := strings.Cut(file, "/")
+			name, content, _ := strings.Cut(rest, ":")
+			get(id).readFile(name, content)
+		case key == "job":
+			get(value).listed = true
+		case key == "login":
+			login = value
+		case key == "live":
+			claimed = get(value)
+			claimed.live = true
+		case key == "claim":
+			claimed.readClaim(value)
+		}
+	}
+	return login, entries
+}
+
+func (e *entry) readFile(name, line string) {
+	switch name {
+	case "record":
+		if record := new(Record); json.Unmarshal([]byte(line), record) == nil {
+			e.record = record
+		}
+	case "cards":
+		e.cards = append(e.cards, line)
+	case "started":
+		e.started = strings.Fields(line)
+	case "exit":
+		e.exit = strings.Fields(line)
+	case "stopped":
+		e.stopped = true
+	}
+}
+
+func (e *entry) readClaim(line string) {
+	switch key, value, _ := strings.Cut(line, " "); key {
+	case "name":
+		e.foreign.Name = value
+	case "user":
+		e.foreign.User = value
+	case "gpu":
+		e.foreign.GPUUUIDs = append(e.foreign.GPUUUIDs, value)
+	case "session":
+		e.foreignIsAProcess = true
+	}
+}
+
+func (e *entry) describe(id string, me job.Person) job.Job {
+	r := e.record
+	j := job.Job{
+		ID: id, Handle: id, Name: r.Name, Kind: Kind, User: r.Owner, Mine: r.Owner == me.Owner, Managed: true,
+		Project: r.Project, Service: r.Service, Script: r.Script, Folders: r.Folders, Created: r.Created, Started: timeAt(e.started, 0),
+	}
+	if len(e.cards) == 2 && e.cards[1] != "" {
+		j.GPUUUIDs = strings.Split(e.cards[1], ",")
+		for text := range strings.SplitSeq(e.cards[0], ",") {
+			if index, err := strconv.Atoi(text); err == nil {
+				j.GPUs = append(j.GPUs, index)
+			}
+		}
+	}
+	if e.live {
+		j.State = job.Running
+		return j
+	}
+	j.State, j.Ended = job.Failed, timeAt(e.exit, 1) // without an exit code it was lost, as in a reboot
+	if len(e.exit) > 0 {
+		if code, err := strconv.Atoi(e.exit[0]); err == nil {
+			j.ExitCode = &code
+		}
+	}
+	if e.stopped {
+		j.State = job.Stopped
+	} else if j.ExitCode != nil && *j.ExitCode == 0 {
+		j.State = job.Done
+	}
+	return j
+}
+
+func timeAt(fields []string, i int) time.Time {
+	if i < len(fields) {
+		if seconds, err := strconv.ParseInt(fields[i], 10, 64); err == nil {
+			return time.Unix(seconds, 0)
+		}
+	}
+	return time.Time{}
+}

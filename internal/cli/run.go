@@ -1,0 +1,3 @@
+package cli
+
+func (a *app) runCommands() []command { return nil }
