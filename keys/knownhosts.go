@@ -1,4 +1,5 @@
-// Package keys checks and records SSH host keys by OpenSSH's rules.
+// Package keys keeps fleet's own keypair, edits the text of authorized_keys,
+// and checks and records SSH host keys by OpenSSH's rules.
 package keys
 
 import (

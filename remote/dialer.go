@@ -68,6 +68,7 @@ type Dialer struct {
 	secrets     shared[secretName, secret]
 	warnings    shared[string, sync.Once]
 	hasTicket   func() bool
+	ownKeys     func() *keys.Store
 }
 
 // NewDialer returns a Dialer, which must be closed after its connections.
@@ -79,6 +80,7 @@ func NewDialer(options Options) *Dialer {
 	d := &Dialer{options: options, newHosts: &newHosts{}}
 	d.life, d.end = context.WithCancel(context.Background())
 	d.hasTicket = sync.OnceValue(func() bool { return hasKerberosTicket(d.life) })
+	d.ownKeys = sync.OnceValue(d.loadOwnKeys)
 	if program, err := exec.LookPath("ssh"); err == nil {
 		d.sshProgram = program
 	}
@@ -90,15 +92,20 @@ func NewDialer(options Options) *Dialer {
 
 // Dial connects to t. The context governs only the dial, and its error is
 // returned if it ends first. Any other failure is an *UnreachableError.
+// Besides what ssh would offer, it offers fleet's own key, if there is one.
 // A login that was refused is not tried again by the same Dialer.
 func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
+	return d.dialTarget(ctx, t, keyChoice{})
+}
+
+func (d *Dialer) dialTarget(ctx context.Context, t Target, choice keyChoice) (*Conn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	if t.IsLocal() {
 		return newLocalConn(t, d.options.Logf), nil
 	}
-	link, err := d.dial(ctx, d.requestFor(t))
+	link, err := d.dial(ctx, d.requestFor(t), choice)
 	switch {
 	case err == nil:
 		link.target = t
@@ -113,7 +120,7 @@ func (d *Dialer) requestFor(t Target) request {
 	return request{host: t.Host, user: cmp.Or(t.User, d.options.User), port: t.Port, jump: d.options.Jump}
 }
 
-func (d *Dialer) dial(ctx context.Context, wanted request) (access, error) {
+func (d *Dialer) dial(ctx context.Context, wanted request, choice keyChoice) (access, error) {
 	if d.life.Err() != nil {
 		return access{}, errDialerClosed
 	}
@@ -123,6 +130,9 @@ func (d *Dialer) dial(ctx context.Context, wanted request) (access, error) {
 	r, err := d.routeTo(ctx, wanted)
 	if err != nil {
 		return access{}, err
+	}
+	if r.choice = choice; !choice.usual() {
+		return d.logIn(ctx, r)
 	}
 	return d.connect(ctx, r)
 }
@@ -135,12 +145,23 @@ func (d *Dialer) connect(ctx context.Context, r *route) (access, error) {
 	if err := earlier.get(); err != nil {
 		return access{}, err
 	}
-	link, err := d.connectNatively(ctx, r)
-	if reason, ok := errors.AsType[*handOver](err); ok {
-		link, err = d.connectBySystemSSH(ctx, r, reason)
+	link, err := d.logIn(ctx, r)
+	if _, ok := errors.AsType[crowdedOut](err); ok {
+		d.warn("%s no longer takes fleet's key: 'fleet keys setup' registers it again", r.host)
+		plain := *r
+		plain.choice.withoutOwn = true
+		link, err = d.logIn(ctx, &plain)
 	}
 	if _, refused := errors.AsType[refusal](err); refused && ctx.Err() == nil {
 		earlier.set(err)
+	}
+	return link, err
+}
+
+func (d *Dialer) logIn(ctx context.Context, r *route) (access, error) {
+	link, err := d.connectNatively(ctx, r)
+	if reason, ok := errors.AsType[*handOver](err); ok {
+		return d.connectBySystemSSH(ctx, r, reason)
 	}
 	return link, err
 }
@@ -153,7 +174,7 @@ func (d *Dialer) connectNatively(ctx context.Context, r *route) (access, error) 
 	if unknown, ok := errors.AsType[*keys.UnknownError](err); ok {
 		// That connection is closed by now, so none waits while the user thinks.
 		if err := d.admit(ctx, r, unknown); err != nil {
-			return access{}, err
+			return access{}, atStage(StageHostKey, err)
 		}
 		return d.handshake(ctx, r, forLogin)
 	}

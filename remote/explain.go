@@ -39,7 +39,7 @@ func explainConnect(ctx context.Context, r *route, err error) error {
 		if !strings.EqualFold(r.hostname, r.host) {
 			name = "its HostName " + r.hostname
 		}
-		return hint.With(fmt.Errorf("%s %s", name, why), "check the spelling and your VPN, or give the host a HostName in ~/.ssh/config")
+		return hint.With(atStage(StageName, fmt.Errorf("%s %s", name, why)), "check the spelling and your VPN, or give the host a HostName in ~/.ssh/config")
 	}
 	if ctx.Err() != nil {
 		return hint.With(fmt.Errorf("no answer on port %d: %w", r.port, context.Cause(ctx)),

@@ -54,7 +54,7 @@ func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *Conn, go
 	attempt := &login{dialer: d, route: r, wire: stream, verdict: &verdict}
 	config.AuthCallback = func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) { return attempt.next(ctx, state) }
 	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error {
-		err := d.checkHostKey(r, key)
+		err := atStage(StageHostKey, d.checkHostKey(r, key))
 		if err == nil && goal == forHostKey {
 			err = errOnlyHostKey
 		}
@@ -74,6 +74,9 @@ func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *Conn, go
 		return access{}, d.explainHandshake(ctx, attempt, err)
 	}
 	d.logf(r, "logged in with %s", attempt.trying)
+	if r.choice.only != nil && attempt.passed > 0 {
+		d.warn("%s takes fleet's key, but only as the first step of its login", r.host)
+	}
 	client := ssh.NewClient(conn, channels, requests)
 	ended := make(chan struct{})
 	go func() {

@@ -42,7 +42,7 @@ type identity struct {
 
 func (d *Dialer) openKeyring(ctx context.Context, r *route) *keyring {
 	k := &keyring{dialer: d, route: r, close: func() {}}
-	if r.agentSocket == "" {
+	if r.agentSocket == "" || r.choice.only != nil {
 		return k
 	}
 	socket, err := dialAgent(ctx, r.agentSocket)
@@ -113,7 +113,10 @@ func areDefaultKeyFiles(files []string) bool {
 }
 
 func (k *keyring) fromFile(path string) (key identity, inAgent, ok bool) {
-	file := k.dialer.keyFiles.get(path)
+	return k.fromKeyFile(k.dialer.keyFiles.get(path), path)
+}
+
+func (k *keyring) fromKeyFile(file *keyFile, path string) (key identity, inAgent, ok bool) {
 	file.load(path)
 	key = identity{name: path, public: file.public, ready: file.plain != nil}
 	if file.plain != nil {

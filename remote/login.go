@@ -38,6 +38,10 @@ type login struct {
 	offered   []string
 	obstacles []error // why what the server would take could not be used
 
+	// fleet's own keys, to offer before the user's and after every other method
+	ownFirst, ownLast           []identity
+	spentOwnFirst, spentOwnLast bool
+
 	password     *secretUse
 	sentPassword bool // in the step under way
 	sentOther    bool
@@ -53,16 +57,29 @@ func (l *login) next(ctx context.Context, state *ssh.ClientAuthContext) (ssh.Aut
 	l.allowed = state.AllowedMethods
 	l.concludeStep(len(state.PartialSuccessMethods) > l.passed)
 	l.passed = len(state.PartialSuccessMethods)
-	for _, name := range l.route.methods {
+	methods := l.route.methods
+	if l.needsOwnKey() {
+		methods = []string{methodKey}
+	}
+	for _, name := range methods {
 		if l.verdict.get() == nil && slices.Contains(l.allowed, name) {
 			if method := l.try(ctx, name); method != nil {
 				return method, nil
 			}
 		}
 	}
+	if slices.Contains(l.allowed, methodKey) {
+		if method := l.offer(ctx, &l.ownLast); method != nil {
+			l.spentOwnLast = true
+			return method, nil
+		}
+	}
 	l.verdict.set(l.refused())
 	return nil, l.verdict.get()
 }
+
+// needsOwnKey reports whether nothing but the chosen key may pass this step.
+func (l *login) needsOwnKey() bool { return l.route.choice.only != nil && l.passed == 0 }
 
 // try returns the next attempt by one method, or nil if there is none.
 func (l *login) try(ctx context.Context, name string) ssh.AuthMethod {
@@ -100,16 +117,25 @@ func (l *login) try(ctx context.Context, name string) ssh.AuthMethod {
 }
 
 func (l *login) tryKey(ctx context.Context) ssh.AuthMethod {
+	if l.keyring == nil {
+		l.keyring = l.dialer.openKeyring(ctx, l.route)
+		l.sortKeys()
+	}
+	if method := l.offer(ctx, &l.ownFirst); method != nil || l.needsOwnKey() {
+		l.spentOwnFirst = true
+		return method
+	}
 	if l.route.pkcs11 && l.handOver(&handOver{reason: "PKCS11Provider", securityKey: true}) {
 		return nil
 	}
-	if l.keyring == nil {
-		l.keyring = l.dialer.openKeyring(ctx, l.route)
-		l.untried = l.keyring.identities()
-	}
-	for len(l.untried) > 0 && l.verdict.get() == nil {
-		key := l.untried[0]
-		l.untried = l.untried[1:]
+	return l.offer(ctx, &l.untried)
+}
+
+// offer takes the next key that can be used off a list.
+func (l *login) offer(ctx context.Context, list *[]identity) ssh.AuthMethod {
+	for len(*list) > 0 && l.verdict.get() == nil {
+		key := (*list)[0]
+		*list = (*list)[1:]
 		signer, err := key.signer(ctx, l.keyFailed)
 		if err != nil {
 			l.keyFailed(err)
@@ -248,7 +274,10 @@ func (l *login) keyHint() string {
 }
 
 func (l *login) tooManyFailures() error {
-	if len(l.offered) < 2 {
+	if l.spentOwnFirst && !l.spentOwnLast && l.passed == 0 && l.route.choice.usual() {
+		return crowdedOut{l.refused()}
+	}
+	if len(l.offered) < 2 || l.spentOwnLast {
 		return l.refused()
 	}
 	return hint.With(refusal{fmt.Errorf("the login as %s was refused after too many tries (%d keys)", l.route.user, len(l.offered))},

@@ -33,7 +33,8 @@ type route struct {
 	request request
 	host    string
 	*settings
-	via *route // nil when there is no jump host
+	via    *route // nil when there is no jump host
+	choice keyChoice
 }
 
 type resolution struct {
@@ -48,7 +49,7 @@ func (d *Dialer) routeTo(ctx context.Context, wanted request) (*route, error) {
 	for range maxJumps + 1 {
 		s, err := d.resolve(ctx, wanted)
 		if err != nil {
-			return nil, err
+			return nil, atStage(StageName, err)
 		}
 		*next = &route{request: wanted, host: wanted.host, settings: s}
 		if s.proxyJump == "" {

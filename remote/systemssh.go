@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ import (
 
 // helperPatience bounds local programs that should answer at once.
 const helperPatience = 3 * time.Second
+
+var debugLine = regexp.MustCompile(`(?m)^debug\d: .*\n?`)
 
 // cannotHandOver returns nil if the ssh program can be a ControlMaster here.
 func (d *Dialer) cannotHandOver(why *handOver) error {
@@ -124,13 +127,13 @@ func (d *Dialer) runMaster(ctx context.Context, r *route, socket string) error {
 	questions.stop()
 	unanswered := <-served
 	questions.close(err == nil)
+	written, _ := os.ReadFile(stderr.Name())
 	if err == nil {
-		return nil
+		return d.checkKeyChoice(r, string(written))
 	}
 
 	compare := "see how far ssh gets: " + d.sshCommand(r, "-v")
-	written, _ := os.ReadFile(stderr.Name())
-	complaint := string(written)
+	complaint := debugLine.ReplaceAllString(string(written), "")
 	failure := errors.New("ssh cannot log in: " + cmp.Or(lastLines(complaint), err.Error()))
 	switch {
 	case ctx.Err() != nil:
@@ -139,6 +142,9 @@ func (d *Dialer) runMaster(ctx context.Context, r *route, socket string) error {
 		return hint.With(refusal{unanswered}, "%s", compare)
 	case strings.Contains(complaint, "you have requested strict checking") && !strings.Contains(complaint, "has changed"):
 		compare = "if you trust the network, run again with --accept-new; or check the key with: " + d.sshCommand(r)
+	}
+	if strings.Contains(complaint, "Host key verification failed") {
+		failure = atStage(StageHostKey, failure)
 	}
 	return classifyComplaint(hint.With(failure, "%s", compare), complaint)
 }
@@ -164,7 +170,7 @@ func (d *Dialer) masterArguments(r *route, socket string) []string {
 		options = append(options, "BatchMode=yes")
 	}
 	arguments := []string{"-f", "-N", "-T", "-S", socket}
-	for _, option := range options {
+	for _, option := range slices.Concat(d.ownKeyOptions(r), options) {
 		arguments = append(arguments, "-o", option)
 	}
 	return slices.Concat(arguments, d.loginArguments(r), []string{"--", r.host})
