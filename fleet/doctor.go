@@ -1,0 +1,182 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed doctor.sh
+var doctorScript string
+
+// A Layer is something that has to work on a host.
+type Layer string
+
+// The layers, in the order in which they are checked.
+const (
+	LayerName    Layer = "name"
+	LayerRoute   Layer = "route"
+	LayerHostKey Layer = "host key"
+	LayerLogin   Layer = "login"
+	LayerSFTP    Layer = "sftp"
+	LayerDocker  Layer = "docker"
+	LayerCompose Layer = "compose"
+	LayerDriver  Layer = "driver"
+	LayerToolkit Layer = "toolkit"
+	LayerClaims  Layer = "claims"
+	LayerDisk    Layer = "disk"
+)
+
+// A CheckState is how a layer was found.
+type CheckState string
+
+// The states of a layer.
+const (
+	CheckOK      CheckState = "ok"
+	CheckWarning CheckState = "warning" // it works, but not fully or not for long
+	CheckFailed  CheckState = "failed"
+	CheckAbsent  CheckState = "absent"  // the host has none, which is no fault
+	CheckSkipped CheckState = "skipped" // a layer that it needs has failed or is absent
+)
+
+// A Check is what was found of one layer.
+type Check struct {
+	Layer   Layer
+	State   CheckState
+	Version string // of Docker, Compose or the driver, if known
+	Err     error  // what is wrong, unless the state is ok, absent or skipped
+}
+
+// A Checkup is what Doctor found on a host.
+type Checkup struct {
+	Checks    []Check // one a layer, in order
+	FreeBytes *int64  // on the fuller of the disks for uploads and for images
+}
+
+// Of returns the check of a layer.
+func (c Checkup) Of(layer Layer) Check {
+	for _, check := range c.Checks {
+		if check.Layer == layer {
+			return check
+		}
+	}
+	return Check{Layer: layer, State: CheckSkipped}
+}
+
+// Doctor checks each layer of each host, and leaves nothing behind there.
+// A host's error is that of its first layer that fails.
+func (f *Fleet) Doctor(ctx context.Context) []Result[Checkup] {
+	results := make([]Result[Checkup], len(f.hosts))
+	f.forHosts(f.options.Parallel, func(i int, h *host) error {
+		e := &examination{host: h}
+		err := e.run(ctx)
+		results[i] = resultOf(ctx, h, e.Checkup, err)
+		return err
+	})
+	return results
+}
+
+type examination struct {
+	Checkup
+	host *host
+	conn job.Host
+
+	dialErr        error
+	docker, driver facts
+}
+
+func (e *examination) run(ctx context.Context) (first error) {
+	e.conn, e.dialErr = e.host.connect(ctx)
+	cutOff := false
+	for _, step := range []struct {
+		layer Layer
+		check func(context.Context) Check
+	}{
+		{LayerName, e.dialStage(remote.StageName)}, {LayerRoute, e.dialStage(remote.StageRoute)},
+		{LayerHostKey, e.dialStage(remote.StageHostKey)}, {LayerLogin, e.checkLogin}, {LayerSFTP, e.checkSFTP},
+		{LayerDocker, e.checkDocker}, {LayerCompose, e.checkCompose}, {LayerDriver, e.checkDriver},
+		{LayerToolkit, e.checkToolkit}, {LayerClaims, e.checkClaims}, {LayerDisk, e.checkDisk},
+	} {
+		check := Check{State: CheckSkipped}
+		if !cutOff && ctx.Err() == nil {
+			e.host.step("check", string(step.layer))
+			check = step.check(ctx)
+		}
+		if ctx.Err() != nil {
+			check, first = Check{State: CheckSkipped}, cmp.Or(first, errInterrupted)
+		}
+		check.Layer = step.layer
+		e.Checks = append(e.Checks, check)
+		switch check.State {
+		case CheckFailed:
+			first = cmp.Or(first, fmt.Errorf("%s: %w", step.layer, check.Err))
+			cutOff = step.layer == LayerLogin || remote.IsUnreachable(check.Err)
+		case CheckWarning:
+			e.host.warn(fmt.Sprintf("%s: %s; %s", step.layer, check.Err, hint.Of(check.Err)))
+		}
+	}
+	return first
+}
+
+func verdict(err error) Check {
+	if err != nil {
+		return Check{State: CheckFailed, Err: err}
+	}
+	return Check{State: CheckOK}
+}
+
+func (e *examination) dialStage(stage remote.Stage) func(context.Context) Check {
+	return func(context.Context) Check {
+		if remote.FailedStage(e.dialErr) != stage {
+			return verdict(nil)
+		}
+		return verdict(e.dialErr)
+	}
+}
+
+func (e *examination) checkLogin(ctx context.Context) Check {
+	if e.dialErr != nil {
+		return verdict(e.dialErr)
+	}
+	_, err := e.conn.Run(ctx, remote.Script{Name: "the login's shell", Timeout: 2 * e.host.fleet.options.SSH.Timeout})
+	return verdict(explainSilence(err, "look for what waits in the login's rc files, and for a home that hangs"))
+}
+
+func (e *examination) checkSFTP(ctx context.Context) Check {
+	patience := 2 * e.host.fleet.options.SSH.Timeout
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, &remote.TimeoutError{Script: "SFTP", After: patience})
+	defer cancel()
+	_, err := e.conn.List(ctx, "/fleet-doctor-lists-nothing")
+	if err != nil && hint.Of(err) == "" {
+		err = hint.With(err, "install the host's sftp-server, and check that 'sftp %s' works", e.host.target.Name)
+	}
+	return verdict(err)
+}
+
+// ask runs a layer's part of doctor.sh. Each has its own time-out, so that one that hangs hides no other.
+func (e *examination) ask(ctx context.Context, layer Layer, ifSilent string) (facts, error) {
+	patience := e.host.fleet.options.SSH.Timeout
+	found, err := askFacts(ctx, e.conn.Conn, e.conn.Script(remote.Script{
+		Name: "the check", Text: docker.InventoryScript + doctorScript, Timeout: 2 * patience,
+		Vars: []remote.Var{
+			{Name: "layer", Value: string(layer)}, {Name: "docker_dir", Value: e.docker.first("root")},
+			{Name: "patience", Value: strconv.FormatFloat(patience.Seconds(), 'f', -1, 64)},
+		},
+	}))
+	return found, explainSilence(err, ifSilent)
+}
+
+func explainSilence(err error, next string) error {
+	if _, silent := errors.AsType[*remote.TimeoutError](err); silent {
+		return hint.With(err, "%s; a busy host needs a longer --connect-timeout", next)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+)
+
+const (
+	leastFreeBytes       = 1e9
+	comfortableFreeBytes = 10e9
+)
+
+func fault(problem, fix string) Check { return verdict(hint.With(errors.New(problem), "%s", fix)) }
+
+func caution(problem, fix string) Check {
+	check := fault(problem, fix)
+	check.State = CheckWarning
+	return check
+}
+
+// Distributions add their own endings, as in 26.1.5+dfsg1, which are no difference worth showing.
+var versionNumber = regexp.MustCompile(`\d+(\.\d+)+`)
+
+func working(version string) Check {
+	return Check{State: CheckOK, Version: cmp.Or(versionNumber.FindString(version), version)}
+}
+
+func (e *examination) checkDocker(ctx context.Context) Check {
+	var err error
+	if e.docker, err = e.ask(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs"); err != nil {
+		return verdict(err)
+	}
+	switch inventory := docker.ParseInventory(e.docker); inventory.Access {
+	case docker.Absent:
+		return Check{State: CheckAbsent}
+	case docker.Usable:
+		return working(e.docker.first("version"))
+	default:
+		return verdict(inventory.Err())
+	}
+}
+
+func (e *examination) checkCompose(ctx context.Context) Check {
+	const install = "install the docker-compose-plugin package on the host, or put Compose in ~/.docker/cli-plugins there"
+	if e.Of(LayerDocker).State == CheckAbsent {
+		return Check{State: CheckSkipped}
+	}
+	found, err := e.ask(ctx, LayerCompose, "try 'docker compose version' on the host")
+	check := working(found.first("version"))
+	switch {
+	case err != nil:
+		return verdict(err)
+	case found.first("trouble") != "":
+		return fault("docker-compose does not run: "+found.first("trouble"), install)
+	case len(found.all("version")) == 0:
+		return fault("no Compose is installed, which deploy needs", install)
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(check.Version, "%d.%d", &major, &minor); err == nil && major == 1 && minor < 29 {
+		old := fault("Compose "+check.Version+" is too old: deploy needs 1.29 or later", install)
+		old.Version = check.Version
+		return old
+	}
+	return check
+}
+
+func (e *examination) checkDriver(ctx context.Context) Check {
+	var err error
+	if e.driver, err = e.ask(ctx, LayerDriver, "a driver that hangs takes a reboot"); err != nil {
+		return verdict(err)
+	}
+	said, hasCards := e.driver.first("said"), len(e.driver.all("card")) > 0
+	switch exit := e.driver.first("exit"); {
+	case exit == "0":
+		return working(said)
+	case exit == "14":
+		check := caution("nvidia-smi says that a card's infoROM is corrupted", "tell the host's admin")
+		check.Version = versionNumber.FindString(strings.Join(e.driver.all("said"), " "))
+		return check
+	case exit == "137":
+		return fault("nvidia-smi does not answer", "try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
+	case strings.Contains(said, "version mismatch"):
+		return fault("nvidia-smi: "+said, "the driver was upgraded while it ran: reboot the host")
+	case exit != "" && (hasCards || len(e.driver.all("pci")) > 0):
+		return fault("nvidia-smi: "+said, "load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
+	case hasCards:
+		return caution("there is no nvidia-smi, so processes on the cards are not seen", "install the driver's utilities")
+	case len(e.driver.all("pci")) > 0:
+		return caution("there is an NVIDIA card, and no driver for it", "install the NVIDIA driver to use it")
+	}
+	return Check{State: CheckAbsent}
+}
+
+func (e *examination) checkToolkit(context.Context) Check {
+	driver := e.Of(LayerDriver).State
+	switch {
+	case e.Of(LayerDocker).State != CheckOK, driver != CheckOK && len(e.driver.all("card")) == 0:
+		return Check{State: CheckSkipped}
+	case len(e.driver.all("hook")) > 0, slices.Contains(e.docker.all("runtime"), "nvidia"):
+		return verdict(nil)
+	}
+	return fault("Docker cannot give a container a GPU", "install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
+}
+
+func (e *examination) checkClaims(ctx context.Context) Check {
+	const reopen = "have the admin make /var/tmp/fleet and its folders real folders with room, open to all: sudo chmod 777 /var/tmp/fleet /var/tmp/fleet/*"
+	switch found, err := e.ask(ctx, LayerClaims, "see whether 'ls /var/tmp/fleet' hangs on the host"); {
+	case err != nil:
+		return verdict(err)
+	case found.first("missing") != "":
+		return fault("the host lacks "+strings.Join(found.all("missing"), ", "), "install util-linux and coreutils there")
+	case found.first("unsound") != "":
+		return fault(found.first("unsound"), reopen)
+	case found.first("unwritable") != "":
+		return fault("no claim can be written in "+found.first("unwritable"), reopen)
+	}
+	return verdict(nil)
+}
+
+func (e *examination) checkDisk(ctx context.Context) Check {
+	const elsewhere = "set remote_dir in fleet.toml to another disk"
+	found, err := e.ask(ctx, LayerDisk, "see whether 'df' hangs on the host, as on a lost NFS server")
+	if err != nil {
+		return verdict(err)
+	}
+	var fullest, fix string
+	for i, line := range found.all("free") {
+		figure, dir, _ := strings.Cut(line, " ")
+		kib, err := strconv.ParseInt(figure, 10, 64)
+		if err != nil || e.FreeBytes != nil && *e.FreeBytes <= kib<<10 {
+			continue
+		}
+		e.FreeBytes, fullest, fix = new(kib<<10), dir, "run 'fleet clean', or "+elsewhere
+		if i > 0 {
+			fix = "run 'fleet clean'; 'docker system df' on the host shows what takes the room"
+		}
+	}
+	switch {
+	case found.first("unwritable") != "":
+		return fault("nothing can be uploaded to "+found.first("unwritable"), "make room or get the right to write there, or "+elsewhere)
+	case e.FreeBytes == nil || *e.FreeBytes >= comfortableFreeBytes:
+		return verdict(nil)
+	case *e.FreeBytes < leastFreeBytes:
+		return fault("less than 1 GB is free in "+fullest, fix)
+	}
+	return caution("less than 10 GB is free in "+fullest, fix)
+}

@@ -1,0 +1,240 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/keys"
+	"github.com/fleet/fleet/remote"
+)
+
+// RotateOptions steer RotateKeys.
+type RotateOptions struct {
+	Type keys.Type // of the new keypair; "" for that of the old one
+	// Exclude are sets of hosts that are left alone, even if the rotation must wait for them.
+	Exclude []string
+	// Cancel takes the new key of an unfinished rotation off the hosts again.
+	Cancel bool
+	DryRun bool
+}
+
+// RotateKeys replaces fleet's keypair on every host that has it, also on those
+// that are not of f. No host loses the old key before the new one has logged in
+// on all. If it returns an error, calling it again goes on with the same rotation.
+func (f *Fleet) RotateKeys(ctx context.Context, options RotateOptions) (KeyReport, error) {
+	excluded, err := f.config.expand(options.Exclude)
+	if err != nil {
+		return KeyReport{}, err
+	}
+	return f.withKeys(ctx, options.DryRun, func(r *keyRun) error {
+		if err := r.beginRotation(options); err != nil {
+			return err
+		}
+		own := len(r.sites)
+		for _, other := range r.addRegistered(ctx, f, excluded) {
+			defer other.Close()
+		}
+		r.dropRepeats(own)
+		for _, s := range r.sites[own:] {
+			defer s.disconnect()
+		}
+		if r.dryRun {
+			r.each(func(s *keySite) error { return s.planRotation(ctx, options.Cancel) })
+			return nil
+		}
+		return r.rotate(ctx)
+	})
+}
+
+func (r *keyRun) beginRotation(options RotateOptions) error {
+	if err := r.needKey(); err != nil {
+		return err
+	}
+	store := r.store
+	underWay := store.Next != nil || store.Old != nil
+	switch newest := store.Pairs()[0]; {
+	case options.Cancel && store.Next == nil:
+		return hint.Usage(errors.New("no rotation is waiting with a new key"), "once the new key is in use, 'fleet keys rotate' takes the old one off the hosts")
+	case underWay && options.Type != "" && options.Type != newest.Type():
+		return hint.Usage(fmt.Errorf("a rotation to a key of type %s is under way", newest.Type()), "finish it with 'fleet keys rotate', or undo it with --cancel")
+	case r.dryRun || underWay && !options.Cancel:
+		return nil
+	case options.Cancel:
+		return store.Abandon()
+	}
+	return store.Create(cmp.Or(options.Type, store.Current.Type()))
+}
+
+// A way is the -F and -J that a host was registered with.
+type way struct{ config, jump string }
+
+// addRegistered takes in the registered hosts that f lacks, each by its own way.
+// It returns the fleets to close afterwards.
+func (r *keyRun) addRegistered(ctx context.Context, f *Fleet, excluded []remote.Target) (opened []*Fleet) {
+	fleets, taken := map[way]*Fleet{}, map[string]bool{}
+	for _, s := range r.sites {
+		if taken[s.target.Name] = true; s.record.Address != "" {
+			fleets[way{s.record.SSHConfig, s.record.Jump}] = f
+		}
+	}
+	var hosts []*host
+	for _, other := range r.elsewhere() {
+		if slices.ContainsFunc(excluded, func(t remote.Target) bool { return names(t, other) }) {
+			continue
+		}
+		w := way{other.SSHConfig, other.Jump}
+		if fleets[w] == nil {
+			options := f.options
+			options.SSH.ConfigFile, options.SSH.Jump = w.config, w.jump
+			fleets[w] = New(f.config, nil, options)
+			opened = append(opened, fleets[w])
+		}
+		target := remote.Target{Name: other.Name, Host: other.Host, User: other.User, Port: other.Port}
+		if taken[target.Name] {
+			target.Name = other.Address
+		}
+		taken[target.Name], hosts = true, append(hosts, &host{fleet: fleets[w], target: target})
+	}
+	r.add(ctx, hosts)
+	return opened
+}
+
+// dropRepeats drops those of the sites from first on whose name now leads to an earlier one.
+func (r *keyRun) dropRepeats(first int) {
+	sites, seen := r.sites, map[string]bool{}
+	r.sites, r.fleet.hosts = nil, nil
+	for i, s := range sites {
+		if i < first || s.err != nil || !seen[s.record.Address] {
+			r.sites, r.fleet.hosts = append(r.sites, s), append(r.fleet.hosts, s.host)
+		}
+		seen[s.record.Address] = true
+	}
+}
+
+// names reports whether t is a way to write the name that r was registered under.
+func names(t remote.Target, r keys.Registration) bool {
+	return strings.EqualFold(t.Host, r.Host) && cmp.Or(t.User, r.User) == r.User && cmp.Or(t.Port, r.Port) == r.Port
+}
+
+func (r *keyRun) rotate(ctx context.Context) error {
+	wanted := r.store.Pairs()[0]
+	key := keys.Text(wanted.Public)
+	r.each(func(s *keySite) error { return s.spread(ctx, wanted) })
+	lacking := r.waitingFor(func(placements map[string]keys.Placement) bool {
+		return !placements[key].Proven && len(keysBesides(placements, key)) > 0
+	})
+	if len(lacking) > 0 || ctx.Err() != nil {
+		return r.unfinished(lacking, "every host keeps its key until the new one works on")
+	}
+	if r.store.Next != nil {
+		if err := r.store.Promote(); err != nil {
+			return err
+		}
+	}
+	r.each(func(s *keySite) error { return s.retire(ctx) })
+	holding := r.waitingFor(func(placements map[string]keys.Placement) bool { return len(keysBesides(placements, key)) > 0 })
+	if len(holding) > 0 || ctx.Err() != nil {
+		return r.unfinished(holding, "the key to keep works everywhere, but the other is still on")
+	}
+	return r.store.Retire()
+}
+
+func keysBesides(placements map[string]keys.Placement, key string) []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(placements)), func(other string) bool { return other == key })
+}
+
+// waitingFor names the registered hosts that are behind, and the hosts that may
+// be because they are not on record and could not be looked at.
+func (r *keyRun) waitingFor(behind func(map[string]keys.Placement) bool) (hosts []string) {
+	for _, s := range r.sites {
+		placements := r.store.Placements(s.record.Address)
+		if status := statusOf(s.err); behind(placements) || len(placements) == 0 && status != OK && status != Skipped {
+			hosts = append(hosts, s.target.Name)
+		}
+	}
+	for _, other := range r.elsewhere() {
+		if behind(other.Keys) {
+			hosts = append(hosts, other.Name)
+		}
+	}
+	return hosts
+}
+
+func (r *keyRun) unfinished(hosts []string, why string) error {
+	if len(hosts) == 0 {
+		return errInterrupted
+	}
+	err, next := fmt.Errorf("the rotation is not finished: %s %s", why, someOf(hosts)), "run this again to finish it"
+	if r.store.Next != nil {
+		next += ", or with --cancel to undo it"
+	}
+	for _, s := range r.sites {
+		if remote.IsUnreachable(s.err) {
+			return &remote.UnreachableError{Err: hint.With(err, "%s; if a host is gone for good: fleet on %s keys revoke --forget", next, strings.Fields(s.target.Name)[0])}
+		}
+	}
+	return hint.With(err, "%s", next)
+}
+
+func someOf(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+// lookForKeys is look for a command that gives no host a key that had none.
+func (s *keySite) lookForKeys(ctx context.Context) error {
+	if err := s.look(ctx); err != nil {
+		return err
+	}
+	if err := s.store.Register(s.record); err != nil || len(s.record.Keys) > 0 {
+		return err
+	}
+	return skip{hint.With(errors.New("fleet's key is not registered here"), "'fleet keys setup' registers it")}
+}
+
+func (s *keySite) spread(ctx context.Context, wanted *keys.Pair) error {
+	if err := s.lookForKeys(ctx); err != nil {
+		return err
+	}
+	return s.install(ctx, wanted)
+}
+
+// retire removes the other keys through a login by the one that stays.
+func (s *keySite) retire(ctx context.Context) error {
+	unwanted := keysBesides(s.record.Keys, keys.Text(s.store.Current.Public))
+	if len(unwanted) == 0 {
+		return nil
+	}
+	if s.conn == nil { // or else it is the one that install proved the key with
+		if err := s.prove(ctx, s.store.Current); err != nil {
+			return err
+		}
+	}
+	return s.remove(ctx, unwanted)
+}
+
+func (s *keySite) planRotation(ctx context.Context, cancel bool) error {
+	if err := s.lookForKeys(ctx); err != nil {
+		return err
+	}
+	wanted := s.store.Next
+	if cancel || s.store.Old != nil {
+		wanted = s.store.Current
+	}
+	var key string // of a pair that is not made yet
+	if wanted != nil {
+		key = keys.Text(wanted.Public)
+	}
+	_, placed := s.record.Keys[key]
+	s.report.Added, s.report.Removed = !placed, len(keysBesides(s.record.Keys, key)) > 0
+	return nil
+}

@@ -1,0 +1,179 @@
+package fleet
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/keys"
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed mesh.sh
+var meshScript string
+
+// meshChecks is how many hosts each one logs in to, which keeps the logins
+// that reach one sshd at a time below its default MaxStartups.
+const meshChecks = 8
+
+// MeshOptions steer Mesh.
+type MeshOptions struct {
+	// Remove takes the hosts out of every mesh, and deletes their keys for it.
+	Remove bool
+	DryRun bool
+}
+
+// Meshed tells what Mesh did on a host.
+type Meshed struct {
+	Address string   // at which the others reach it
+	Names   []string // by which they do
+	Changed bool
+	Reached int // hosts of the mesh that it logged in to, itself among them
+}
+
+// Mesh lets each host log in to every other, and to itself, with plain ssh.
+// Each makes a keypair of its own, and only public keys travel.
+func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed], error) {
+	if slices.ContainsFunc(f.hosts, func(h *host) bool { return h.target.IsLocal() }) {
+		return nil, hint.Usage(errors.New("the hosts of a mesh are reached by SSH, and 'local' is not"), "name hosts, this one by its host name: fleet on gpu1,gpu2 keys mesh")
+	}
+	if options.Remove {
+		return each(ctx, f, func(h *host, _ job.Host) (Meshed, error) { return h.leaveMesh(ctx, options.DryRun) }), nil
+	}
+	members := make([]*member, len(f.hosts))
+	results := make([]Result[Meshed], len(f.hosts))
+	// round runs work on the hosts where nothing has failed yet.
+	round := func(step string, work func(i int, h *host, meshed *Meshed) error) {
+		f.forHosts(f.options.Parallel, func(i int, h *host) error {
+			if results[i].Err != nil {
+				return nil
+			}
+			meshed := results[i].Value
+			_, err := h.connect(ctx)
+			if err == nil {
+				h.step(step, "")
+				err = work(i, h, &meshed)
+			}
+			results[i] = resultOf(ctx, h, meshed, err)
+			return err
+		})
+	}
+
+	round("key", func(i int, h *host, _ *Meshed) (err error) {
+		members[i], err = h.joinMesh(ctx, options.DryRun)
+		return err
+	})
+	m := newMesh(members)
+	keyless := slices.ContainsFunc(m, func(host *member) bool { return host.key == "" })
+	round("install", func(i int, h *host, meshed *Meshed) (err error) {
+		meshed.Address, meshed.Names = members[i].address, members[i].names
+		meshed.Changed, err = h.installMesh(ctx, m, options.DryRun)
+		meshed.Changed = meshed.Changed || keyless
+		return err
+	})
+	if options.DryRun {
+		return results, nil
+	}
+	var ready []string
+	for _, host := range m {
+		if results[slices.Index(members, host)].Err == nil {
+			ready = append(ready, append(slices.Clone(host.names), host.id)[0])
+		}
+	}
+	round("prove", func(i int, h *host, meshed *Meshed) (err error) {
+		var peers []string
+		for n := range min(len(ready), meshChecks) {
+			peers = append(peers, ready[(i+n)%len(ready)])
+		}
+		meshed.Reached, err = h.reach(ctx, peers)
+		return err
+	})
+	return results, nil
+}
+
+func meshAction(action string, vars ...remote.Var) remote.Script {
+	vars = append(vars, remote.Var{Name: "action", Value: action}, remote.Var{Name: "folder", Value: meshFolder})
+	return remote.Script{Name: action + " mesh", Text: meshScript, Vars: vars}
+}
+
+func (h *host) joinMesh(ctx context.Context, dryRun bool) (*member, error) {
+	action := "join"
+	if dryRun {
+		action = "look"
+	}
+	found, err := askFacts(ctx, h.conn, meshAction(action))
+	switch exit, failed := errors.AsType[*remote.ExitError](err); {
+	case failed && exit.Code == 127:
+		return nil, hint.With(errors.New("it has no ssh or no ssh-keygen"), "install OpenSSH's client there (openssh-client)")
+	case failed:
+		return nil, hint.With(fmt.Errorf("its key for the mesh cannot be made or read: %w", err), "make room in the login's home, or start afresh with 'fleet keys mesh --remove'")
+	case err != nil:
+		return nil, err
+	}
+	return newMember(h.target.Host, found)
+}
+
+type sshFileEdit struct {
+	file   sshFile
+	change func(string) string
+}
+
+func (h *host) editSSHFiles(ctx context.Context, dryRun bool, authorize func(keys.Authorized) keys.Authorized, edits ...sshFileEdit) (bool, error) {
+	changed, err := editAuthorized(ctx, h.conn, dryRun, authorize)
+	for _, edit := range edits {
+		if err != nil {
+			break
+		}
+		var also bool
+		also, err = edit.file.edit(ctx, h.conn, dryRun, edit.change)
+		changed = changed || also
+	}
+	return changed, err
+}
+
+func (h *host) installMesh(ctx context.Context, m mesh, dryRun bool) (bool, error) {
+	return h.editSSHFiles(ctx, dryRun, m.authorize,
+		sshFileEdit{meshKnownHosts, m.knownHosts}, sshFileEdit{meshConfig, m.config}, sshFileEdit{sshConfig, withMeshInclude})
+}
+
+func (h *host) leaveMesh(ctx context.Context, dryRun bool) (Meshed, error) {
+	h.step("remove", "")
+	changed, err := h.editSSHFiles(ctx, dryRun, func(lines keys.Authorized) keys.Authorized {
+		return lines.Without(func(line keys.Line) bool { return strings.HasPrefix(line.Comment, meshPrefix) })
+	}, sshFileEdit{sshConfig, withoutMeshInclude})
+	if err != nil {
+		return Meshed{Changed: changed}, err
+	}
+	found, err := askFacts(ctx, h.conn, meshAction("leave", job.Flag("dry_run", dryRun)))
+	return Meshed{Changed: changed || found.first("had") != ""}, err
+}
+
+// reach has the host log in to peers, as MPI would.
+func (h *host) reach(ctx context.Context, peers []string) (reached int, err error) {
+	patience := h.fleet.options.SSH.Timeout.Truncate(time.Second) + time.Second
+	script := meshAction("reach", remote.Var{Name: "patience", Value: strconv.Itoa(int(patience.Seconds()))})
+	script.Args, script.Timeout = peers, time.Minute+time.Duration(len(peers))*patience
+	found, err := askFacts(ctx, h.conn, script)
+	if err != nil {
+		return 0, err
+	}
+	failures := found.all("failed")
+	if len(failures) == 0 {
+		return len(peers), nil
+	}
+	var missed []string
+	for _, failure := range failures {
+		peer, _, _ := strings.Cut(failure, " ")
+		missed = append(missed, peer)
+	}
+	_, said, _ := strings.Cut(failures[0], " ")
+	return len(peers) - len(missed), hint.With(fmt.Errorf("it cannot log in to %s:\n%s", someOf(missed), said),
+		"a firewall or sshd's rules may keep the hosts apart; see how far this gets there: ssh -v %s", missed[0])
+}

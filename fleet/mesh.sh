@@ -1,0 +1,49 @@
+# shellcheck shell=sh disable=SC2154
+# A host's part in a mesh. Takes: action, folder (below ~/.ssh).
+
+umask 077
+dir=$HOME/.ssh/$folder
+
+# Hosts that share a home race to make the key, and the link lets one win.
+make_key() {
+	mkdir -p "$dir" && work=$(mktemp -d "$dir/.new.XXXXXX") || exit 1
+	trap 'rm -rf "$work"' EXIT
+	trap 'exit 1' HUP TERM
+	ssh-keygen -q -t ed25519 -N '' -C fleet-mesh -f "$work/id" || exit 1
+	ln "$work/id" "$dir/id" 2>/dev/null || [ -e "$dir/id" ] || mv "$work/id" "$dir/id" || exit 1
+}
+
+print_host_keys() {
+	{
+		cat /etc/ssh/sshd_config /etc/ssh/sshd_config.d/*.conf | awk 'tolower($1) == "hostkey" { print $2 ".pub" }'
+		ls /etc/ssh/ssh_host_*_key.pub
+	} 2>/dev/null | sort -u | xargs -r cat 2>/dev/null | grep . ||
+		ssh-keyscan -T 5 -p "$2" "$1" 2>/dev/null | cut -d ' ' -f 2-
+}
+
+describe() {
+	command -v ssh >/dev/null && command -v ssh-keygen >/dev/null || exit 127
+	[ "$action" = look ] || [ -e "$dir/id" ] || make_key
+	if [ -e "$dir/id" ]; then
+		key=$(ssh-keygen -y -P '' -f "$dir/id") || exit 1
+		echo "key $key"
+	fi
+	# shellcheck disable=SC2086 # the client's address and port, then the host's
+	set -- $SSH_CONNECTION
+	printf '%s\n' "login $(id -un)" "name $(uname -n)" "address $3" "port $4"
+	print_host_keys "$3" "$4" | sed 's/^/hostkey /'
+}
+
+case $action in
+look | join) describe ;;
+reach)
+	for peer; do
+		said=$(ssh -n -T -o BatchMode=yes -o ControlPath=none -o ConnectTimeout="$patience" -- "$peer" true 2>&1) ||
+			echo "failed $peer $(printf '%s\n' "$said" | tail -n 1)"
+	done
+	;;
+leave)
+	[ ! -e "$dir" ] || echo "had files"
+	[ -n "$dry_run" ] || rm -rf "$dir" || [ ! -e "$dir" ]
+	;;
+esac
