@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
@@ -68,7 +69,7 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 // planImages gives every service an image, and returns those to build and those to pull.
 func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 	renamed := map[string]string{}
-	for _, name := range slices.Backward(d.closure(d.running(), baseServices)) {
+	for _, name := range slices.Backward(d.closure(d.running(), d.imageSources)) {
 		if service := d.service(name); service.get("build").exists() {
 			img, err := d.planImage(name)
 			if err != nil {
@@ -162,7 +163,7 @@ func (d *Deployment) buildScript(img *image) (remote.Script, error) {
 func dockerBuildArguments(args []string, tag string, build node) (_ []string, environment string) {
 	args = append(args, "--tag", tag)
 	for name, value := range build.get("args").pairs() {
-		if value.exists() && (!isIdentifier(name) || hostVariable.MatchString(name)) {
+		if value.exists() && !dotenv.IsPortable(name) {
 			name += "=" + value.text() // exporting it would change docker itself
 		} else if value.exists() {
 			environment += "export " + remote.Quote(name+"="+value.text()) + "\n"

@@ -1,13 +1,17 @@
 # shellcheck shell=sh disable=SC2154
 # Functions that call Compose.
 # Takes: compose_command, compose_project, compose_dir, environment (sh that
-# exports the project's variables), rendered (a whole compose file), networks.
+# exports the project's variables), ids (which of UID and GID to set), rendered
+# (a whole compose file), networks.
 
 # compose ARGUMENT... runs Compose, for at most $limit seconds if that is set.
 compose() (
 	cd "$compose_dir" || exit
 	# shellcheck disable=SC2086 # a command of one or two words
 	set -- ${limit:+timeout -k 5 "$limit"} $compose_command -p "$compose_project" --project-directory "$compose_dir" "$@"
+	# Through env, since bash keeps UID for itself.
+	case $ids in *UID*) set -- env "UID=$(id -u)" "$@" ;; esac
+	case $ids in *GID*) set -- env "GID=$(id -g)" "$@" ;; esac
 	eval "$environment"
 	export PWD LC_ALL=C.UTF-8 COMPOSE_IGNORE_ORPHANS=true COMPOSE_REMOVE_ORPHANS=false COMPOSE_HTTP_TIMEOUT=300 BUILDKIT_PROGRESS=plain
 	exec "$@"

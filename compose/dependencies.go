@@ -63,7 +63,7 @@ func (d *Deployment) narrow() error {
 	if !options.NoDeps {
 		d.dependencies = needed[1:]
 	}
-	kept := d.closure(needed, func(service node) []string { return append(needs(service), baseServices(service)...) })
+	kept := d.closure(needed, func(service node) []string { return append(needs(service), d.imageSources(service)...) })
 	for _, name := range d.document.get("services").keys() {
 		d.service(name).remove("profiles")
 		if !slices.Contains(kept, name) {
@@ -109,7 +109,12 @@ func (d *Deployment) StartDependencies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = d.stage.Host.Run(ctx, script)
+	kept, err := d.stage.Host.Run(ctx, script)
+	for line := range strings.Lines(string(kept)) {
+		if name, image, _ := strings.Cut(strings.TrimSpace(line), " "); image != d.service(name).get("image").text() {
+			d.warn("%s still runs its earlier image, since jobs may use it; 'fleet stop %[1]s' lets the next deploy renew it", name)
+		}
+	}
 	if exit := new(remote.ExitError); errors.As(err, &exit) {
 		return hint.With(fmt.Errorf("the dependencies did not start:\n%s", d.redact(lastLines(strings.Split(exit.Stderr, "\n")))),
 			"correct that, or pass --no-deps")

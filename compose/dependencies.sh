@@ -1,14 +1,27 @@
 # shellcheck shell=sh disable=SC2154
-# Starts the services in "$@", and leaves alone those that exist: jobs may use them.
-# Takes: conditions, a list of SERVICE:healthy and SERVICE:completed.
+# Starts the services in "$@", and leaves alone those that run: jobs may use them.
+# Prints the images of those. Takes: conditions, a list of SERVICE:healthy and SERVICE:completed.
+
+containers_of() {
+	_service=$1
+	shift
+	docker ps -f "label=com.docker.compose.project=$compose_project" -f "label=com.docker.compose.service=$_service" \
+		-f label=com.docker.compose.oneoff=False "$@"
+}
+
 enter_stage && use_deploy && make_shared_dir || exit 1
+for service; do
+	containers_of "$service" -q | xargs -r docker inspect --format "$service {{.Config.Image}}"
+	if [ -n "$(containers_of "$service" -aq -f status=exited)" ] && [ -z "$(containers_of "$service" -q)" ]; then
+		with_networks compose_rendered up --no-start --no-deps --force-recreate "$service" >&2 || exit 1
+	fi
+done
 networks_exist || with_networks compose_rendered up --no-start --no-recreate "$@" >&2 || exit 1
 compose_rendered up -d --no-recreate "$@" >&2 || exit 1
 
 for condition in $conditions; do
 	service=${condition%:*}
-	for container in $(docker ps -aq -f "label=com.docker.compose.project=$compose_project" \
-		-f "label=com.docker.compose.service=$service" -f label=com.docker.compose.oneoff=False); do
+	for container in $(containers_of "$service" -aq); do
 		while :; do
 			state=$(docker inspect --format '{{.State.Status}} {{.State.ExitCode}} {{if .State.Health}}{{.State.Health.Status}}{{end}}' "$container")
 			case ${condition#*:}:$state in

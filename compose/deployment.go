@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/workspace"
@@ -123,14 +124,15 @@ func (d *Deployment) composeProject() string {
 // script returns s with the functions of compose.sh in front, working on document.
 func (d *Deployment) script(s remote.Script, document node) (remote.Script, error) {
 	p := d.project
-	exports := []string{dollarVariable + "=$", "COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}
+	exports := []string{dotenv.DollarVariable + "=$", "COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}
 	for _, name := range p.CallerVariables() {
-		exports = append(exports, name+"="+p.source.variables.caller[name])
+		exports = append(exports, name+"="+p.source.variables.Caller[name])
 	}
 	hostname := `"$host_name"`
 	if target := d.stage.Host.Target(); !target.IsLocal() {
 		hostname = remote.Quote(target.Host)
 	}
+	ids := slices.DeleteFunc([]string{"UID", "GID"}, func(name string) bool { return p.source.variables.File[name] != "" })
 	var rendered string
 	if document.exists() {
 		var err error
@@ -145,6 +147,7 @@ func (d *Deployment) script(s remote.Script, document node) (remote.Script, erro
 		remote.Var{Name: "compose_dir", Value: p.onHost(d.stage.SourceDir(), p.composeDir)},
 		remote.Var{Name: "environment", Value: "export HOSTNAME=" + hostname + " " + remote.Quote(exports...)},
 		remote.Var{Name: "rendered", Value: rendered},
+		remote.Var{Name: "ids", Value: strings.Join(ids, " ")},
 		remote.Var{Name: "limit"},
 	)
 	return d.stage.Script(s), nil

@@ -20,7 +20,7 @@ var keyLine = regexp.MustCompile(`[A-Za-z0-9+/]{64,}=*`)
 func (d *Deployment) redact(text string) string {
 	p := d.project
 	secrets := slices.Clone(p.source.secretValues)
-	for _, value := range p.source.variables.caller {
+	for _, value := range p.source.variables.Caller {
 		secrets = append(secrets, value)
 	}
 	for _, entry := range p.options.Env {

@@ -40,6 +40,19 @@ func baseServices(service node) []string {
 	return names
 }
 
+// imageSources returns the other services that must be built for a service to have its image.
+func (d *Deployment) imageSources(service node) []string {
+	if service.get("build").exists() {
+		return baseServices(service)
+	}
+	for name, other := range d.document.get("services").pairs() {
+		if other.get("build").exists() && other.get("image").text() == service.get("image").text() {
+			return []string{name}
+		}
+	}
+	return nil
+}
+
 // planImage points the service's build at the stage's build folder, and names its image.
 func (d *Deployment) planImage(service string) (*image, error) {
 	p := d.project

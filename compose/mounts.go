@@ -80,6 +80,12 @@ func (d *Deployment) placeMounts() (workspace.Frozen, error) {
 			}
 		}
 	}
+	// Docker cannot make a mount point within a read-only bind.
+	for _, name := range placer.lastingNames {
+		if slices.ContainsFunc(placer.readOnlyNames, func(bind string) bool { return tree.Within(name, bind) }) {
+			placer.frozen.ReadOnly = append(placer.frozen.ReadOnly, remote.NewFolder(name))
+		}
+	}
 	writable := map[string]bool{}
 	for _, file := range placer.frozen.Writable {
 		writable[file.Path] = true
@@ -93,7 +99,8 @@ func (d *Deployment) placeMounts() (workspace.Frozen, error) {
 
 type mountPlacer struct {
 	*Deployment
-	frozen workspace.Frozen
+	frozen                      workspace.Frozen
+	lastingNames, readOnlyNames []string
 }
 
 func (mp *mountPlacer) place(service node, m mount) error {
@@ -105,9 +112,11 @@ func (mp *mountPlacer) place(service node, m mount) error {
 	if slices.Contains(p.source.secretPaths, name) {
 		return nil // the mount keeps the file alive when the stage has gone
 	}
-	_, err := os.Stat(p.local(name))
+	info, err := os.Stat(p.local(name))
 	isOutput := func(output string) bool { return tree.Within(name, output) }
-	if errors.Is(err, fs.ErrNotExist) || isOutput(ResultsDir) || slices.ContainsFunc(p.outputs, isOutput) {
+	isInput := err == nil && (!info.IsDir() || m.readOnly()) // a fetched checkpoint, say
+	if errors.Is(err, fs.ErrNotExist) || isOutput(ResultsDir) && !isInput || slices.ContainsFunc(p.outputs, isOutput) {
+		mp.lastingNames = append(mp.lastingNames, name)
 		m.setSource(mp.lasting(name))
 		return nil
 	}
@@ -132,6 +141,7 @@ func (mp *mountPlacer) place(service node, m mount) error {
 		}
 	}
 	if m.readOnly() {
+		mp.readOnlyNames = append(mp.readOnlyNames, name)
 		mp.frozen.ReadOnly = append(mp.frozen.ReadOnly, files...)
 	} else {
 		mp.frozen.Writable = append(mp.frozen.Writable, files...)

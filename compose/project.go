@@ -19,7 +19,7 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// ResultsDir is the folder of a project that results are fetched to. It is never uploaded.
+// ResultsDir is the folder of a project that results are fetched to.
 const ResultsDir = "results"
 
 // Options say what to run. Relative paths start at Root.
@@ -94,7 +94,21 @@ func Load(options Options) (*Project, error) {
 
 // CallerVariables names the variables of the caller's shell that the compose
 // files read, and that are therefore passed on.
-func (p *Project) CallerVariables() []string { return p.source.variables.callerNames() }
+func (p *Project) CallerVariables() []string { return p.source.variables.CallerNames() }
+
+// ReadNow reads the service's files at once, and not when the first host needs
+// them, so that a deploy which waits runs the code as it was.
+func (p *Project) ReadNow() {
+	// What cannot be read is reported if a host turns out to need it.
+	for _, context := range p.source.contexts {
+		_, _ = p.tree.Select(context, path.Join(context, ".dockerignore"))
+	}
+	for _, bind := range p.source.binds {
+		if !slices.ContainsFunc(append([]string{ResultsDir}, p.outputs...), func(output string) bool { return tree.Within(bind, output) }) {
+			_, _ = p.tree.Select(bind, "")
+		}
+	}
+}
 
 // ScriptName is the script without .py, or "notebook" when there is none.
 func (p *Project) ScriptName() string { return cmp.Or(strings.TrimSuffix(p.script, ".py"), "notebook") }

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/tree"
@@ -22,21 +23,22 @@ import (
 // found by reading the compose files loosely; all else is taken from the render.
 type source struct {
 	project   *Project
-	variables *variables
+	variables *dotenv.Variables
 	documents map[string]node
 
-	files        []remote.File
-	secretPaths  []string
-	secretValues []string
-	services     []string
-	profiles     []string
-	withGPUsKey  []string // services whose "gpus" key was hidden
-	missing      []string // env files that are named and not there
-	climb        int      // how far above the root its paths go
+	files           []remote.File
+	secretPaths     []string
+	secretValues    []string
+	contexts, binds []string // of the service, as far as they can be told here
+	services        []string
+	profiles        []string
+	withGPUsKey     []string // services whose "gpus" key was hidden
+	missing         []string // env files that are named and not there
+	climb           int      // how far above the root its paths go
 }
 
 func (p *Project) readSource() error {
-	s := &source{project: p, documents: map[string]node{}, variables: &variables{caller: map[string]string{}}}
+	s := &source{project: p, documents: map[string]node{}, variables: dotenv.New()}
 	p.source = s
 	if err := s.addDotenv(); err != nil {
 		return err
@@ -69,7 +71,7 @@ func (s *source) addDotenv() error {
 		return nil
 	}
 	var err error
-	s.variables.dotenv, err = s.addEnvFile(from, beside)
+	s.variables.File, err = s.addEnvFile(from, beside)
 	if from != beside && err == nil {
 		_, err = s.addEnvFile(from, from)
 	}
@@ -81,9 +83,9 @@ func (s *source) addEnvFile(from, to string) (map[string]string, error) {
 	if err != nil {
 		return nil, hint.Usage(err, "make the file readable")
 	}
-	values, text := s.variables.readEnvFile(text)
+	values, text := s.variables.Read(text)
 	for _, value := range values {
-		s.secretValues = append(s.secretValues, value)
+		s.secretValues = append(s.secretValues, strings.Split(value, "\n")...)
 	}
 	s.addSecret(remote.NewFile(to, 0o600, []byte(text)))
 	return values, nil
@@ -101,7 +103,7 @@ func (s *source) add(file remote.File) {
 
 // resolve returns the path in the tree that n names, unless it is the host's own.
 func (s *source) resolve(dir string, n node) (name string, ok bool) {
-	text := s.variables.interpolate(n.raw())
+	text := s.variables.Interpolate(n.raw())
 	if text == "" || path.IsAbs(text) || strings.HasPrefix(text, "~") || strings.Contains(text, "://") || strings.HasPrefix(text, "git@") {
 		return "", false
 	}
@@ -127,7 +129,7 @@ func (s *source) addTopFile(name, dir string) error {
 	}
 	for _, kind := range []string{"secrets", "configs"} {
 		for _, definition := range document.get(kind).pairs() {
-			s.variables.lookup(definition.get("environment").raw())
+			s.variables.Lookup(definition.get("environment").raw())
 			if name, ok := s.resolve(dir, definition.get("file")); ok {
 				if file, err := remote.ReadFile(name, s.project.local(name)); err == nil { // Compose says if it is needed
 					s.addSecret(file)
@@ -168,17 +170,17 @@ func (s *source) addService(service string, definition, document node, dir strin
 		s.withGPUsKey = append(s.withGPUsKey, service)
 	}
 	for _, profile := range definition.get("profiles").oneOrMany() {
-		s.profiles = append(s.profiles, s.variables.interpolate(profile.raw()))
+		s.profiles = append(s.profiles, s.variables.Interpolate(profile.raw()))
 	}
 	for _, variables := range []node{definition.get("environment"), definition.get("build", "args")} {
 		for name, value := range variables.pairs() {
 			if !value.exists() {
-				s.variables.lookup(name)
+				s.variables.Lookup(name)
 			}
 		}
 	}
-	s.addPaths(definition, dir)
 	needed := service == s.project.options.Service
+	s.addPaths(definition, dir, needed)
 	if err := errors.Join(s.addEnvFiles(definition.get("env_file"), dir, needed), s.addEnvFiles(definition.get("label_file"), dir, needed)); err != nil {
 		return err
 	}
@@ -194,15 +196,17 @@ func (s *source) addService(service string, definition, document node, dir strin
 		}
 		dir = path.Dir(name)
 	}
-	base := s.variables.interpolate(extends.orField("service").raw())
+	base := s.variables.Interpolate(extends.orField("service").raw())
 	return s.addService(service, document.get("services", base), document, dir, depth+1)
 }
 
 // addPaths makes room for a service's contexts and binds. Compose 1 wants to see each context.
-func (s *source) addPaths(definition node, dir string) {
+func (s *source) addPaths(definition node, dir string, needed bool) {
 	build := definition.get("build")
 	if context, ok := s.resolve(dir, build.orField("context")); ok {
-		s.add(remote.NewFolder(context))
+		if s.add(remote.NewFolder(context)); needed {
+			s.contexts = append(s.contexts, context)
+		}
 		s.resolve(context, build.get("dockerfile"))
 	} else {
 		s.resolve(dir, build.get("dockerfile"))
@@ -211,8 +215,10 @@ func (s *source) addPaths(definition node, dir string) {
 		s.resolve(dir, context)
 	}
 	for _, volume := range definition.get("volumes").oneOrMany() {
-		source, _, _ := strings.Cut(s.variables.interpolate(volume.orField("source").raw()), ":")
-		s.resolve(dir, literal(source))
+		source, _, _ := strings.Cut(s.variables.Interpolate(volume.orField("source").raw()), ":")
+		if bind, ok := s.resolve(dir, literal(source)); ok && needed && strings.HasPrefix(source, ".") {
+			s.binds = append(s.binds, bind)
+		}
 	}
 }
 
@@ -254,7 +260,7 @@ func (s *source) read(name string) (node, error) {
 }
 
 func (s *source) noteVariables(n node) {
-	s.variables.interpolate(n.raw())
+	s.variables.Interpolate(n.raw())
 	for _, child := range n.Content {
 		s.noteVariables(node{child})
 	}

@@ -69,6 +69,10 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 	if p.script != "" {
 		service.set("entrypoint", literals(append([]string{"python3", path.Join(scriptsTarget, p.script)}, p.options.Args...)...))
 		service.remove("command")
+		// Or Python would hold its output back, and lose it when it is stopped.
+		if environment := service.table("environment"); !environment.get("PYTHONUNBUFFERED").exists() {
+			environment.set("PYTHONUNBUFFERED", literal("1"))
+		}
 	} else if len(p.options.Args) > 0 {
 		service.set("command", literals(p.options.Args...))
 	}
@@ -77,6 +81,8 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 	}
 	if c.Port != 0 && d.CanPublish() {
 		service.set("ports", literals(net.JoinHostPort(c.Bind, strconv.Itoa(c.Port))+":"+strconv.Itoa(NotebookPort)))
+	} else if c.Port != 0 {
+		service.table("environment").set("JUPYTER_PORT", literal(strconv.Itoa(c.Port)))
 	}
 	labels := d.labels(c.ID, c.Name, name)
 	labels.Script, labels.GPUs, labels.GPUUUIDs = p.ScriptName(), joinInts(c.GPUs), strings.Join(c.GPUUUIDs, ",")
@@ -96,6 +102,7 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 	return d.script(remote.Script{Name: "start", Text: startScript, Vars: []remote.Var{
 		{Name: "job_id", Value: c.ID}, {Name: "name", Value: c.Name}, {Name: "owner", Value: d.person.Owner},
 		{Name: "service", Value: name}, {Name: "image", Value: service.get("image").text()},
+		{Name: "image_slot", Value: job.Slug(p.options.Service)},
 		{Name: "uuids", Value: labels.GPUUUIDs}, job.Flag("keep_terminal", keepTerminal), d.networks(p.options.Service),
 	}}, document)
 }

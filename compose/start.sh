@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 # Starts one container and lasts as long as it does. A claim's keeper runs this.
-# Takes: job_id, name, owner, service, image, uuids, keep_terminal.
+# Takes: job_id, name, owner, service, image, image_slot, uuids, keep_terminal.
 
 find_container() {
 	docker ps -aq --no-trunc -f "label=fleet.job=$job_id"
@@ -30,7 +30,7 @@ create() {
 
 start() {
 	enter_stage && use_deploy || return
-	echo "$image" >"$project_dir/image"
+	note_image "$image_slot" "$image"
 	free_name || name=$name.$job_id
 	limit=300
 	create || return

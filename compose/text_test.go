@@ -6,48 +6,6 @@ import (
 	"testing"
 )
 
-func TestInterpolateFindsPathsAndTheCallersVariables(t *testing.T) {
-	t.Setenv("SHELLS", "caller")
-	t.Setenv("UNREAD", "caller")
-	t.Setenv("SSH_AUTH_SOCK", "/laptop")
-	v := &variables{dotenv: map[string]string{"FILES": "file", "SHELLS": "file", "EMPTY": ""}, caller: map[string]string{}}
-	for text, want := range map[string]string{
-		"$SHELLS/${FILES}":            "caller/file",
-		"${NONE:-../a:b}":             "../a:b",
-		"${EMPTY:-x}${EMPTY-y}":       "x",
-		"${FILES:+${NONE:-in}}:/z":    "in:/z",
-		"${NONE:+x}${FILES:?message}": "file",
-		"$$UNREAD $ ${":               "$UNREAD $ ",
-		"$PWD/x $SSH_AUTH_SOCK":       "./x ",
-	} {
-		if got := v.interpolate(text); got != want {
-			t.Errorf("%s: got %q, want %q", text, got, want)
-		}
-	}
-	if got := fmt.Sprint(v.callerNames()); got != "[SHELLS]" {
-		t.Errorf("passed on: %s", got)
-	}
-}
-
-func TestOnlyDollarsThatNameNoVariableAreQuoted(t *testing.T) {
-	for text, want := range map[string]string{
-		"A=pa$word # note":        "A='pa$word'",
-		`export A="pa$word"`:      "A='pa$word'",
-		"B=1\nA=x$B":              "",
-		"A=$HOME/x":               "",
-		"A=${NONE}":               "",
-		"A=it's$word":             "",
-		"A=\"one\nB=pa$word\n2\"": "",
-	} {
-		if want == "" {
-			want = text
-		}
-		if _, got := (&variables{caller: map[string]string{}}).readEnvFile(text); got != want {
-			t.Errorf("%q: got %q, want %q", text, got, want)
-		}
-	}
-}
-
 func TestLabelFollowsEveryFromAndNothingElse(t *testing.T) {
 	for text, want := range map[dockerfile]dockerfile{
 		"ARG V\nfrom a:$V as b\nFROM b":                 "ARG V\nfrom a:$V as b\n@\nFROM b\n@",

@@ -18,7 +18,7 @@ type CleanOptions struct {
 
 	// AllUsers takes in the ended jobs that other people started with fleet.
 	AllUsers bool
-	// Confirmed, if not nil, is a dry run's result; other people's jobs that it does not list stay.
+	// Confirmed, if not nil, is a dry run's result; jobs that it does not list stay, with their files.
 	Confirmed []Result[Cleaned]
 }
 
@@ -35,14 +35,15 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 	if options.OlderThan > 0 {
 		before = time.Now().Add(-options.OlderThan)
 	}
-	confirmed := map[string]bool{}
+	confirmed := map[string]bool{} // jobs by their handle, and hosts that have results to remove
 	for _, result := range options.Confirmed {
+		confirmed[result.Host] = result.Value.Results > 0
 		for _, j := range result.Value.Jobs {
 			confirmed[j.Handle] = true
 		}
 	}
 	isDue := func(j Job) bool {
-		allowed := j.Mine || options.AllUsers && (options.Confirmed == nil || confirmed[j.Handle])
+		allowed := (j.Mine || options.AllUsers) && (options.Confirmed == nil || confirmed[j.Handle])
 		return allowed && j.Managed && j.State.Ended() && (before.IsZero() || j.Ended.Before(before))
 	}
 
@@ -66,7 +67,7 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 		for _, project := range projects {
 			files, failed := project.Clean(ctx, workspace.CleanOptions{
 				InUse: inUse, Before: before, DryRun: options.DryRun,
-				Results: options.Results && project.Slug == job.Slug(f.config.Project),
+				Results: options.Results && (options.Confirmed == nil || confirmed[h.target.Name]) && project.Slug == job.Slug(f.config.Project),
 			})
 			cleaned.Uploads += files.Uploads
 			cleaned.Results += files.Results

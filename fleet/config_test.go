@@ -103,7 +103,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 
 func TestBadConfigNamesTheFileTheKeyAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
-		"defualt = 'a'":                        "unknown key defualt; the nearest key is default",
+		"defaults = 'a'":                       "unknown key defaults; the nearest key is default",
 		"Default = 'a'":                        "the nearest key is default",
 		"[deploy]\ndockerdir = 'a'":            "unknown key deploy.dockerdir; the nearest key is docker_dir",
 		"[hosts.gpu1]\nallow_gpu = [0]":        "the nearest key is allow_gpus",
@@ -169,7 +169,7 @@ pong = ["ping"]`)
 		if c.exclude != "" {
 			exclude = []string{c.exclude}
 		}
-		if got := selected(config, include, exclude); got != c.want && !(strings.HasPrefix(c.want, "usage") && strings.HasPrefix(got, c.want)) {
+		if got := selected(config, include, exclude); got != c.want && (!strings.HasPrefix(c.want, "usage") || !strings.HasPrefix(got, c.want)) {
 			t.Errorf("on %s excluding %s: got %q, want %q", c.include, c.exclude, got, c.want)
 		}
 	}

@@ -115,6 +115,9 @@ func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.Wait {
+		d.project.ReadNow()
+	}
 	if logf, names := f.options.SSH.Logf, d.project.CallerVariables(); logf != nil && len(names) > 0 {
 		logf("passing on from your shell: %v", names)
 	}

@@ -86,8 +86,11 @@ func (s *site) publish(p *placement, taken func(int) bool) {
 			p.Port++
 		}
 	case s.deployment.OnHostNetwork():
-		p.Port = compose.NotebookPort
-		s.warn(d.Service + " is on the host's network, so no port is published: a notebook listens where it chooses to")
+		// A tunnel to a port that is taken would hand the token to a stranger.
+		for p.Port = cmp.Or(d.Port, compose.NotebookPort); taken(p.Port); {
+			p.Port++
+		}
+		s.warn(d.Service + " is on the host's network, so no port is published; JUPYTER_PORT names a free one")
 	}
 }
 

@@ -146,7 +146,8 @@ func (j *judgement) mayHold(container *docker.Container) bool {
 	case "exited", "dead", "removing":
 		return false
 	case "created":
-		if !container.Managed() {
+		// A dependency has no claim, and may wait long for its own dependencies.
+		if labels := container.Labels; !container.Managed() || labels.GPUUUIDs == "" && labels.Script == "" {
 			return false
 		}
 		claimed := slices.ContainsFunc(j.claims, func(c claim) bool { return c.job == container.Labels.Job })

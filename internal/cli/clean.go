@@ -17,8 +17,8 @@ func (a *app) cleanCommand() command {
 	return command{
 		name: "clean", summary: "remove your ended jobs and unused uploads",
 		description: `Removes your ended jobs with their logs, your dangling images, and the uploaded
-files that no job uses. What jobs wrote to their folders stays, unless --results
-is given.
+files that no job uses. What jobs wrote to mounted folders stays, unless
+--results is given; what a container wrote elsewhere goes with it.
 
 Examples:
   fleet on machines clean --older-than 7d

@@ -60,8 +60,8 @@ after_timeout() {
 	(flock -s -w "$1" 3 || "$2") 3<"$claims_dir/$job_id" </dev/null >/dev/null 2>&1 4<&- 5<&- 6<&- 7<&- 8<&- 9<&- &
 }
 
-# Removes a project's dangling images and all but the newest of each service.
-# Docker keeps those that a container uses. Takes the project's folder.
+# Removes a project's dangling images and of each service all but the newest and
+# the one that last ran. Docker keeps those that a container uses. Takes the project's folder.
 prune_images() (
 	exec 6<>"$1/lock"
 	flock -n 6 || exit 0 # a deploy is under way, and prunes when it ends
@@ -71,7 +71,7 @@ prune_images() (
 	fi
 	docker image ls --filter "$_label" --format '{{.Repository}} {{.Tag}}' |
 		awk '$1 ~ /^localhost\/fleet\// && $2 != "<none>" && seen[$1]++ { print $1 ":" $2 }' |
-		xargs -r docker rmi 2>/dev/null
+		grep -vxF "$(cat "$1"/images/* 2>/dev/null || echo none)" | xargs -r docker rmi 2>/dev/null
 	docker image prune -f --filter "$_label" && rm -f "$1/built"
 )
 

@@ -31,6 +31,7 @@ type Tree struct {
 	ignored *patternmatcher.PatternMatcher
 	files   map[string]remote.File
 	walks   map[string][]remote.File
+	held    int // bytes of files in memory
 }
 
 // Open returns the tree at root, less the excluded paths and what .fleetignore
@@ -211,11 +212,25 @@ func (w *walker) take(local, name string, info fs.FileInfo) error {
 		return nil // sockets and pipes mean nothing elsewhere
 	case !known:
 		var err error
-		if file, err = remote.ReadFile(name, local); err != nil {
+		if file, err = w.read(local, name, info); err != nil {
 			return err
 		}
 		w.files[name] = file
 	}
 	w.selected = append(w.selected, file)
 	return nil
+}
+
+// read keeps small files in memory, so that editing code while hosts are being
+// waited for changes nothing. Larger ones are read again as they are sent.
+func (t *Tree) read(local, name string, info fs.FileInfo) (remote.File, error) {
+	const largest, budget = 1 << 20, 64 << 20
+	if info.IsDir() || info.Size() > largest || t.held > budget {
+		return remote.ReadFile(name, local)
+	}
+	content, err := os.ReadFile(local)
+	t.held += len(content)
+	file := remote.NewFile(name, info.Mode(), content)
+	file.ModTime = info.ModTime()
+	return file, err
 }

@@ -76,8 +76,10 @@ func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], dryRun bool) {
 	record(t, results, func(c fleet.Cleaned) cleanedJSON { return cleanedJSON{toJobsJSON(c.Jobs), c.Uploads, c.Results} })
 	summary := fmt.Sprintf("%s %s and %s", tense(dryRun, "removed", "remove"), Count(len(total.Jobs), "ended job"), Count(total.Uploads, "uploaded file"))
 	if total.Results > 0 {
-		t.closing(summary + ", and " + Count(total.Results, "file") + " that jobs wrote")
-	} else {
-		t.closing(summary + ", and nothing that jobs wrote")
+		summary += ", and " + Count(total.Results, "file") + " that jobs wrote"
+	}
+	t.closing(summary)
+	if len(total.Jobs) > 0 {
+		t.Note("a job's log goes with it, and so does what a container wrote outside its mounts")
 	}
 }

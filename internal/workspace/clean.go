@@ -98,7 +98,12 @@ func (c *cleaner) cleanOutputs(ctx context.Context) error {
 		top, _, _ := strings.Cut(entry.Path, "/")
 		folders[top] = append(folders[top], entry)
 	}
-	args := []string{c.outputsDir()}
+	args := []string{""}
+	for _, d := range c.deploys {
+		if !d.starting {
+			args[0] += " " + path.Base(d.dir)
+		}
+	}
 	for top, entries := range folders {
 		keep := c.overlaps(c.InUse, path.Join(c.outputsDir(), top)) || c.holdsRecent(entries)
 		files := len(slices.DeleteFunc(entries, func(e remote.Entry) bool { return e.Mode.IsDir() }))
@@ -109,5 +114,5 @@ func (c *cleaner) cleanOutputs(ctx context.Context) error {
 			args = append(args, top)
 		}
 	}
-	return c.change(ctx, `lock_project || fail "a deploy of this project is under way; clean again when it has ended"; remove "$@"`, args...)
+	return c.change(ctx, `remove_outputs "$@"`, args...)
 }

@@ -17,3 +17,8 @@ use_deploy() {
 leave_stage() {
 	exec 3<&- 5<&- 6<&-
 }
+
+# note_image SLOT IMAGE keeps an image from being pruned, until the slot gets another.
+note_image() {
+	mkdir -p "$project_dir/images" && echo "$2" >"$project_dir/images/$1"
+}

@@ -8,4 +8,6 @@ mkdir -p "$deploy_dir" && printf '%s\n' "$manifest" >"$deploy_dir/manifest" && m
 cp -pRP "$stage/copied/." "$deploy_dir/files" && chmod 755 "$deploy_dir/files" || exit 1
 # Containers run as any user. The folders above these keep other logins out.
 umask 0
-[ $# = 0 ] || mkdir -p "$@"
+for output; do
+	[ -e "$output" ] || mkdir -p "$output" || exit 1 # it may be a file that a job wrote
+done

@@ -80,9 +80,12 @@ func (p *Project) reading(ctx context.Context, dir string, work func() error) er
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	if _, failed := p.run(ctx, "chmod", `open_up a+rX "$1"`, dir); failed == nil {
+	list := "opened." + job.NewID()
+	if _, failed := p.run(ctx, "chmod", `open_up "$@"`, dir, list); failed == nil {
 		err = work()
 	}
+	// Programs such as ssh and PostgreSQL refuse files that others may read.
+	_, _ = p.run(context.WithoutCancel(ctx), "chmod", `close_up "$@"`, dir, list)
 	return hint.With(err, "check that the login can read %s on the host, and that the local folder can be written", dir)
 }
 

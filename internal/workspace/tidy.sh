@@ -1,15 +1,31 @@
 # shellcheck shell=sh disable=SC2154
 # Functions on what jobs leave in a project's folder. Takes: project_dir.
 
-# open_up MODE FOLDER runs chmod as a container's root, whose files the login may not touch.
+# as_root FOLDER COMMAND... runs a command in a folder as a container's root, whose
+# files the login may not touch. It borrows an image that the project has run.
+as_root() {
+	_mounted=$1
+	_program=$2
+	shift 2
+	cat "$project_dir"/images/* 2>/dev/null | {
+		while read -r _image; do
+			docker image inspect "$_image" >/dev/null 2>&1 || continue
+			docker run --rm -i --network none --user 0 -e NVIDIA_VISIBLE_DEVICES=void -v "$_mounted:/fleet-files" -w /fleet-files \
+				--entrypoint "$_program" "$_image" "$@" <&7
+			exit
+		done
+		exit 1
+	}
+} 7<&0
+
+# open_up FOLDER LIST lets the login read all of a folder, and lists what it changed.
 open_up() {
-	for _image in $(cat "$project_dir/image" 2>/dev/null) \
-		$(docker image ls -q --filter "label=fleet.image=${project_dir#"${project_dir%/*/*}/"}"); do
-		docker image inspect "$_image" >/dev/null 2>&1 &&
-			docker run --rm --network none --user 0 -e NVIDIA_VISIBLE_DEVICES=void -v "$2:/fleet-files" \
-				--entrypoint chmod "$_image" -R "$1" /fleet-files && return
-	done
-	return 1
+	as_root "$1" find . ! -type l ! -perm -004 -print0 -exec chmod o+rX {} + >"$project_dir/$2"
+}
+
+close_up() {
+	as_root "$1" xargs -0 -r chmod o-rx <"$project_dir/$2"
+	rm -f "$project_dir/$2"
 }
 
 # remove FOLDER PATH... removes paths below a folder.
@@ -18,12 +34,25 @@ remove() {
 	shift
 	cd "$_folder" 2>/dev/null && [ $# -gt 0 ] || return 0
 	printf './%s\0' "$@" | xargs -0 rm -rf 2>/dev/null && return
-	open_up a+rwX "$_folder"
-	printf './%s\0' "$@" | xargs -0 rm -rf
+	printf './%s\0' "$@" | as_root "$_folder" xargs -0 rm -rf || printf './%s\0' "$@" | xargs -0 rm -rf
 }
 
 # Fails while a deploy of the project is under way, and keeps others from starting.
 lock_project() {
 	exec 5<>"$project_dir/lock"
 	flock -n 5
+}
+
+# remove_outputs DEPLOYS NAME... removes lasting folders, unless the project has a
+# deploy besides DEPLOYS, whose jobs were not looked at.
+remove_outputs() {
+	lock_project || fail "a deploy of this project is under way; clean again when it has ended"
+	for _deploy in "$project_dir"/deploys/*; do
+		case " $1 " in
+		*" ${_deploy##*/} "*) ;;
+		*) [ ! -e "$_deploy" ] || fail "this project was deployed just now; clean again" ;;
+		esac
+	done
+	shift
+	remove "$project_dir/outputs" "$@"
 }

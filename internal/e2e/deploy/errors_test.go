@@ -97,6 +97,10 @@ func TestWhatOnlyTheHostCanTell(t *testing.T) {
 		oneError(t, alice.Fleet("deploy", "train", "--script", "fit", "-n", "2"), 1, "died at once, with exit code 1", "No module named 'torch'")
 		equal(t, "cards afterwards", states(alice), "ffff")
 
+		alice.Write(".env", `KEY="`+secret)
+		alice.Fleet("deploy", "train", "--no-gpu").Omits(secret)
+		alice.Write(".env", "")
+
 		alice.Write("docker/docker-compose.yml", plainService+"    volums: []\n")
 		oneError(t, alice.Fleet("deploy", "train"), 1, "Compose refuses the project", "volums")
 		alice.Write("docker/docker-compose.yml", "services:\n  train:\n    build: {context: ., dockerfile: Missing}\n")

@@ -111,6 +111,7 @@ func TestShellsKeepTheirTerminal(t *testing.T) {
 		alice.OK("deploy", "train", "-n", "1")
 		equal(t, "running", running(t, host), "[alice_train_notebook_0 alice_train_notebook_1]")
 		equal(t, "cards", host.ContainerGPUs(t, "alice_train_notebook_1"), "[1]")
+		equal(t, "port", inside(t, host, "alice_train_notebook_1", "echo $JUPYTER_PORT"), "8889")
 	})
 }
 
@@ -149,6 +150,8 @@ func TestDependencies(t *testing.T) {
 		alice.OK("deploy", "needy", "--no-deps")
 		alice.OK("kill", "db")
 		equal(t, "running", running(t, host), "[alice_needy_notebook_3 alice_train_fit_0 alice_train_fit_1 alice_train_fit_2]")
+		alice.OK("deploy", "train", "--script", "fit", "--no-gpu")
+		equal(t, "the dependency, renewed after a stop", inside(t, host, "alice_project_db", "cat /db.conf"), "two")
 	})
 }
 
@@ -228,5 +231,31 @@ for text in sys.argv[1:] + [os.environ[k] for k in "A B C D".split() + sorted(k 
 			return strings.HasSuffix(got, "up\n")
 		})
 		equal(t, "what the job got", got, want+"up\n")
+	})
+}
+
+func TestCommonProjects(t *testing.T) {
+	t.Parallel()
+	onBothGenerations(t, func(t *testing.T, host *lab.Host) {
+		alice := newProject(t, "alice", host)
+		host.Run(t, "bob", "docker tag lab/base shared:1")
+		alice.Write("docker/Dockerfile", "FROM lab/cuda\nRUN echo mine >/whose\n")
+		alice.Write("results/old/best.pt", "fetched")
+		service := `services:
+  base: {build: ., image: 'shared:1'}
+  train:
+    image: shared:1
+    init: true
+    user: ${UID}:${GID}
+    volumes: ['..:/work:ro', '../out:/work/out', '../results/old/best.pt:/fetched:ro'`
+		alice.Write("docker/docker-compose.yml", service+"]\n")
+		alice.OK("deploy", "train", "--script", "fit", "-n", "1").Omits("warning")
+		equal(t, "in the job", inside(t, host, "alice_train_fit_0", "id -u; cat /whose /fetched; echo written >/work/out/last.pt"), host.Run(t, "alice", "id -u")+"\nmine\nfetched")
+
+		// The edit gives the same image a second name.
+		alice.Write("docker/docker-compose.yml", service+", '../out/last.pt:/last:ro']\n")
+		alice.OK("deploy", "train", "--script", "fit", "-n", "1")
+		equal(t, "a file that an earlier job wrote", inside(t, host, "alice_train_fit_1", "cat /last"), "written")
+		equal(t, "built once more", ask(alice, "deploy", "train", "--script", "fit", "-n", "1").Hosts[0].Built, "false")
 	})
 }

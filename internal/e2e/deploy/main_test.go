@@ -69,7 +69,7 @@ func onBothGenerations(t *testing.T, test func(*testing.T, *lab.Host)) {
 
 const (
 	plainService = "services:\n  train:\n    build: .\n    init: true\n"
-	idleScript   = "import time\nprint('up', flush=True)\ntime.sleep(3600)\n"
+	idleScript   = "import time\nprint('up')\ntime.sleep(3600)\n"
 )
 
 // newProject gives login a project with the service train and the script fit, for hosts.

@@ -166,13 +166,14 @@ func TestClaimsFolder(t *testing.T) {
 	alice.OnTerminal("free").Wait().Exits(0).Says("$(touch").Omits("\x1b[2J")
 
 	// A container that fleet created and never started holds its card for a minute.
-	host.Run(t, "bob", "docker create --name stuck -l fleet.version=1 -l fleet.name=stuck -l fleet.job=x --gpus device=2 lab/base true")
+	host.Run(t, "bob", "docker create --name stuck -l fleet.version=1 -l fleet.name=stuck -l fleet.job=x -l fleet.script=fit --gpus device=2 lab/base true")
+	host.Run(t, "bob", "docker create --name waiting_db -l fleet.version=1 -l fleet.name=waiting_db -l fleet.job=y lab/base true")
 	equal(t, "with a created container", states(alice), "fbbf")
 	host.Run(t, "root", `printf '#!/bin/sh\necho $(($(/bin/date +%%s) + 61))\n' >/usr/local/bin/date; chmod 755 /usr/local/bin/date`)
 	defer host.Run(t, "root", "rm /usr/local/bin/date")
 	alice.OK("deploy", "train", "--script", "fit")
 	equal(t, "containers a minute later", host.Run(t, "root", "docker ps -a --format '{{.Names}}' | sort | xargs; ls /var/tmp/fleet/claims/dead /tmp/ran 2>/dev/null || :"),
-		"alice_train_fit_0 alice_train_fit_2 alice_train_fit_3")
+		"alice_train_fit_0 alice_train_fit_2 alice_train_fit_3 waiting_db")
 }
 
 func TestTotalStartsAllOrNoneOnTheLeastLoaded(t *testing.T) {
@@ -198,9 +199,12 @@ func TestTotalStartsAllOrNoneOnTheLeastLoaded(t *testing.T) {
 	waiting.Wait().Exits(0)
 	equal(t, "jobs", counts(), "3 4")
 
+	alice.Write("scripts/fit.py", "# not on any host yet\n"+idleScript)
 	waiting = alice.Start(append(deploy, "--wait")...).Await("wait:")
+	alice.Write("scripts/fit.py", "half an edit")
 	alice.OK("on", idle.Name, "kill", "alice_train_fit_2")
 	waiting.Wait().Exits(0).Says("started 1 job")
+	alice.Write("scripts/fit.py", idleScript)
 	alice.OK("kill", "train")
 
 	configure(alice, "[limits]\nmax_gpus = 3\n", loaded, idle)

@@ -28,6 +28,8 @@ func TestResultsSurviveCleanAndComeHome(t *testing.T) {
 
 	alice.OK("clean", "--results")
 	equal(t, "a running job's files", inside(t, host, "alice_train_fit_0", "cat /output/latest /work/code.py"), "model\nuploaded code")
+	alice.OK("fetch", "--to", "../meanwhile").Says("fetched 4 files")
+	equal(t, "their modes after a fetch", inside(t, host, "alice_train_fit_0", "stat -c %a /output/run /output/run/model.pt"), "700\n600")
 	alice.OK("kill", "train")
 	bob.OK("kill", "train")
 	alice.OK("clean", "--older-than", "1h", "--results").Says("removed 0 ended jobs and 0 uploaded files")
@@ -63,7 +65,7 @@ func TestResultsSurviveCleanAndComeHome(t *testing.T) {
 	alice.OnTerminal("clean", "--results").Await("[y/N]").Type("\n").Wait().Exits(1)
 	alice.OK("fetch", "--to", "../again").Says("fetched 4 files")
 	alice.OK("clean", "--results").Says("files that jobs wrote")
-	equal(t, "files left", host.Run(t, "root", "find /home/alice/.fleet -type f ! -name lock ! -name image"), "")
+	equal(t, "files left", host.Run(t, "root", "find /home/alice/.fleet -type f ! -name lock ! -path '*/images/*'"), "")
 
 	alice.Fleet("clean", "--all-users").Exits(2).Says("bob_train_fit_1", "--yes")
 	alice.OK("clean", "--all-users", "--yes")
@@ -80,4 +82,32 @@ func TestHostsThatShareAHomeKeepApart(t *testing.T) {
 	alice.OK("on", first.Name, "kill", "train")
 	alice.OK("on", first.Name, "clean", "--results")
 	equal(t, "the other host's script", inside(t, second, "alice_train_fit_0", "ls /scripts"), "fit.py")
+}
+
+func TestCleanLeavesResultsThatItDidNotLookAt(t *testing.T) {
+	t.Parallel()
+	host := borrow(t, newHost)
+	at, reached, resume := pauseCompose(t, host)
+	alice := newProject(t, "alice", host)
+	alice.Write("docker/docker-compose.yml", plainService+"    volumes: ['../output:/output']\n")
+	deployAndWrite := func(text string) {
+		alice.OK("deploy", "train", "--script", "fit", "-n", "1")
+		inside(t, host, "alice_train_fit_0", "echo "+text+" >/output/"+text)
+	}
+	deployAndWrite("first")
+	alice.OK("kill", "train")
+
+	asking := alice.OnTerminal("clean", "--results").Await("[y/N]")
+	deployAndWrite("unasked")
+	alice.OK("kill", "train")
+	asking.Type("y\n").Wait().Exits(0).Says("removed 1 ended job")
+	equal(t, "a result that came during the question is kept", filesHolding(t, host, "unasked") != "", "true")
+
+	at("rm")
+	cleaning := alice.Start("clean", "--results")
+	reached()
+	deployAndWrite("meanwhile")
+	resume()
+	cleaning.Wait().Exits(1).Says("clean again")
+	equal(t, "the running job's result", inside(t, host, "alice_train_fit_0", "cat /output/meanwhile"), "meanwhile")
 }

@@ -1,4 +1,5 @@
-package compose
+// Package dotenv reads env files and ${VARIABLES} much as Compose does.
+package dotenv
 
 import (
 	"maps"
@@ -17,32 +18,40 @@ var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*`)
 
 func isIdentifier(name string) bool { return name != "" && identifier.FindString(name) == name }
 
-// variables stands in for Compose's own interpolation, only to find the files
-// that it will need and the caller's variables that it will read.
-type variables struct {
-	dotenv map[string]string
-	caller map[string]string // those named so far that the caller's shell has
+// IsPortable reports whether a variable can be exported on a host without changing how Docker is called.
+func IsPortable(name string) bool { return isIdentifier(name) && !hostVariable.MatchString(name) }
+
+// Variables are the caller's shell over a .env file.
+type Variables struct {
+	File   map[string]string
+	Caller map[string]string // those looked up so far that the caller's shell has
 }
 
-func (v *variables) lookup(name string) (string, bool) {
+// New returns the caller's variables, with no file under them yet.
+func New() *Variables { return &Variables{Caller: map[string]string{}} }
+
+// Lookup returns a variable, with PWD as "." and HOME as "~".
+func (v *Variables) Lookup(name string) (string, bool) {
 	switch {
 	case name == "PWD":
 		return ".", true
 	case name == "HOME":
 		return "~", true
-	case isIdentifier(name) && !hostVariable.MatchString(name):
+	case IsPortable(name):
 		if value, set := os.LookupEnv(name); set {
-			v.caller[name] = value
+			v.Caller[name] = value
 			return value, true
 		}
 	}
-	value, set := v.dotenv[name]
+	value, set := v.File[name]
 	return value, set
 }
 
-func (v *variables) callerNames() []string { return slices.Sorted(maps.Keys(v.caller)) }
+// CallerNames returns the names in Caller, sorted.
+func (v *Variables) CallerNames() []string { return slices.Sorted(maps.Keys(v.Caller)) }
 
-func (v *variables) interpolate(text string) string {
+// Interpolate replaces the variables in text.
+func (v *Variables) Interpolate(text string) string {
 	var out strings.Builder
 	for {
 		before, rest, found := strings.Cut(text, "$")
@@ -55,7 +64,7 @@ func (v *variables) interpolate(text string) string {
 			out.WriteString(v.substitute(rest[1:end]))
 			text = rest[min(end+1, len(rest)):]
 		case name != "":
-			value, _ := v.lookup(name)
+			value, _ := v.Lookup(name)
 			out.WriteString(value)
 			text = rest[len(name):]
 		default:
@@ -81,15 +90,15 @@ func closingBrace(text string) int {
 }
 
 // substitute reads NAME, NAME:-default, NAME:+other and their relatives.
-func (v *variables) substitute(expression string) string {
+func (v *Variables) substitute(expression string) string {
 	name := identifier.FindString(expression)
-	value, set := v.lookup(name)
+	value, set := v.Lookup(name)
 	operation, emptyIsUnset := strings.CutPrefix(expression[len(name):], ":")
 	if operation == "" {
 		return value
 	}
 	set = set && (value != "" || !emptyIsUnset)
-	other := v.interpolate(operation[1:])
+	other := v.Interpolate(operation[1:])
 	if operation[0] == '-' && !set || operation[0] == '+' && set {
 		return other
 	}
@@ -104,36 +113,39 @@ var (
 	bareReference = regexp.MustCompile(`\$([A-Za-z_]\w*)`)
 )
 
-// dollarVariable holds a dollar sign on the hosts. Compose 1 expands ${NAME} even
+// DollarVariable holds a dollar sign on the hosts. Compose 1 expands ${NAME} even
 // in single quotes, and this is the one escape that all versions read alike.
-const dollarVariable = "FLEET_DOLLAR"
+const DollarVariable = "FLEET_DOLLAR"
 
-var inDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", "${"+dollarVariable+"}")
+var inDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", "${"+DollarVariable+"}")
 
-// readEnvFile returns an env file's values, and its text for the hosts.
+// Read returns an env file's values, and its text for the hosts.
 //
 // In pa$word, Compose 1 keeps the dollar and later ones put in the variable
 // "word". Where there is no such variable, the value is quoted so that all keep it.
-func (v *variables) readEnvFile(text string) (values map[string]string, forHosts string) {
+func (v *Variables) Read(text string) (values map[string]string, forHosts string) {
 	values = map[string]string{}
 	isVariable := func(reference []string) bool {
 		_, inFile := values[reference[1]]
-		_, outside := v.lookup(reference[1])
+		_, outside := v.Lookup(reference[1])
 		return inFile || outside || hostVariable.MatchString(reference[1])
 	}
 	lines := strings.Split(text, "\n")
-	openQuote := ""
+	openQuote, openName := "", ""
 	for i, line := range lines {
 		match := assignment.FindStringSubmatch(line)
-		if openQuote != "" || match == nil {
-			if strings.Contains(line, openQuote) {
+		if openQuote != "" {
+			more, _, closes := strings.Cut(line, openQuote)
+			if values[openName] += "\n" + more; closes {
 				openQuote = ""
 			}
+			continue
+		} else if match == nil {
 			continue
 		}
 		name, value := match[1], match[2]
 		if !strings.Contains(line, "=") {
-			v.lookup(name)
+			v.Lookup(name)
 			continue
 		}
 		if quoted := singleQuoted.FindStringSubmatch(value); quoted != nil {
@@ -145,8 +157,8 @@ func (v *variables) readEnvFile(text string) (values map[string]string, forHosts
 		if quoted := doubleQuoted.FindStringSubmatch(value); quoted != nil {
 			value = quoted[1]
 		} else if strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'") {
-			if strings.Count(value, value[:1]) == 1 {
-				openQuote = value[:1]
+			if values[name] = value[1:]; strings.Count(value, value[:1]) == 1 {
+				openQuote, openName = value[:1], name
 			}
 			continue
 		} else {
@@ -158,7 +170,7 @@ func (v *variables) readEnvFile(text string) (values map[string]string, forHosts
 			lines[i], values[name] = name+"='"+value+"'", value
 			continue
 		}
-		values[name] = (&variables{dotenv: merged(v.dotenv, values), caller: v.caller}).interpolate(value)
+		values[name] = (&Variables{File: merged(v.File, values), Caller: v.Caller}).Interpolate(value)
 	}
 	return values, strings.Join(lines, "\n")
 }
