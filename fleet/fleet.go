@@ -27,6 +27,10 @@ type Options struct {
 	SSH remote.Options
 	// Parallel is how many hosts are worked on at a time.
 	Parallel int
+	// Sudo makes Exec, Put and Get work as root, and lets all else use Docker
+	// through sudo where the login may not. With no SudoPassword, SSH.Prompter is asked.
+	Sudo         bool
+	SudoPassword string
 	// Progress, if not nil, is told what each host is doing, from many goroutines.
 	Progress func(Event)
 }
@@ -46,6 +50,7 @@ type Fleet struct {
 	config  *Config
 	options Options
 	dialer  *remote.Dialer
+	sudo    *remote.Sudo // nil unless Options.Sudo
 	hosts   []*host
 }
 
@@ -59,6 +64,9 @@ func New(config *Config, targets []remote.Target, options Options) *Fleet {
 	}
 	f := &Fleet{config: config, options: options, dialer: remote.NewDialer(options.SSH)}
 	f.dialer.Expect(targets)
+	if options.Sudo {
+		f.sudo = f.dialer.Sudo(options.SudoPassword)
+	}
 	configOf := config.hostConfigs()
 	for _, target := range targets {
 		f.hosts = append(f.hosts, &host{fleet: f, target: target, config: configOf(target)})
@@ -121,21 +129,39 @@ type host struct {
 	target remote.Target
 	config HostConfig
 
-	conn     *remote.Conn
-	pinned   bool          // something lives on conn between steps
-	dialTime time.Duration // of the current step
-	warnings []string
+	conn          *remote.Conn
+	asLogin       *remote.Conn  // conn, before sudo
+	dockerSettled bool          // conn has whatever right to Docker it is going to get
+	pinned        bool          // something lives on conn between steps
+	dialTime      time.Duration // of the current step
+	warnings      []string
 }
 
-func (h *host) connect(ctx context.Context) (job.Host, error) {
+// dial returns the connection without sudo.
+func (h *host) dial(ctx context.Context) (*remote.Conn, error) {
 	if h.conn == nil {
 		h.step("connect", "")
 		began := time.Now()
 		conn, err := h.fleet.dialer.Dial(ctx, h.target)
 		if err != nil {
+			return nil, err
+		}
+		h.conn, h.asLogin, h.dockerSettled, h.dialTime = conn, conn, h.fleet.sudo == nil, time.Since(began)
+	}
+	return h.asLogin, nil
+}
+
+func (h *host) connect(ctx context.Context) (job.Host, error) {
+	conn, err := h.dial(ctx)
+	if err != nil {
+		return job.Host{}, err
+	}
+	if !h.dockerSettled {
+		h.step("sudo", "")
+		if conn, err = h.fleet.sudo.ForDocker(ctx, conn); err != nil {
 			return job.Host{}, err
 		}
-		h.conn, h.dialTime = conn, time.Since(began)
+		h.conn, h.dockerSettled = conn, true
 	}
 	return job.Host{Conn: h.conn, RemoteDir: h.fleet.config.RemoteDir, Owner: h.fleet.config.Owner}, nil
 }
@@ -187,15 +213,32 @@ func resultOf[T any](ctx context.Context, h *host, value T, err error) Result[T]
 
 // each connects to every host and runs work there.
 func each[T any](ctx context.Context, f *Fleet, work func(*host, job.Host) (T, error)) []Result[T] {
+	return collect(ctx, f, func(_ int, h *host) (value T, err error) {
+		conn, err := h.connect(ctx)
+		if err != nil {
+			return value, err
+		}
+		return work(h, conn)
+	})
+}
+
+// collect runs work for every host, and leaves connecting to it.
+func collect[T any](ctx context.Context, f *Fleet, work func(i int, h *host) (T, error)) []Result[T] {
 	results := make([]Result[T], len(f.hosts))
 	f.forHosts(f.options.Parallel, func(i int, h *host) error {
-		var value T
-		conn, err := h.connect(ctx)
-		if err == nil {
-			value, err = work(h, conn)
-		}
+		value, err := work(i, h)
 		results[i] = resultOf(ctx, h, value, err)
 		return err
 	})
 	return results
+}
+
+// connectForUser returns the connection for the user's own commands and files, which under Sudo are root's.
+func (h *host) connectForUser(ctx context.Context) (*remote.Conn, error) {
+	conn, err := h.dial(ctx)
+	if err != nil || h.fleet.sudo == nil {
+		return conn, err
+	}
+	h.step("sudo", "")
+	return h.fleet.sudo.AsRoot(ctx, conn)
 }

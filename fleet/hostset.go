@@ -153,3 +153,12 @@ func (e *expansion) addHosts(item string) error {
 	}
 	return nil
 }
+
+// Names returns what results call the hosts, in their order.
+func (f *Fleet) Names() []string {
+	names := make([]string, len(f.hosts))
+	for i, h := range f.hosts {
+		names[i] = h.target.Name
+	}
+	return names
+}

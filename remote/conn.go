@@ -35,6 +35,11 @@ type Conn struct {
 	transport transport
 	logf      func(format string, args ...any)
 
+	// elevation is nil unless scripts run through sudo.
+	elevation *elevation
+	// preamble is sh that runs before each script.
+	preamble string
+
 	// noisyLogin is set once the host's own SFTP service has failed to start.
 	noisyLogin atomic.Bool
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/pkg/sftp"
@@ -21,6 +22,9 @@ type Download struct {
 	Dir     string  // absolute, on the host
 	Entries []Entry // from List
 	To      string  // made if need be
+
+	// Exact fetches files that seem unchanged too, and gives them the host's modes whatever the umask.
+	Exact bool
 
 	DryRun   bool                    // only count what would be fetched
 	Progress func(done, total int64) // in bytes; may be nil
@@ -92,7 +96,7 @@ func (d Download) plan() (result DownloadResult) {
 		if !entry.Mode.IsRegular() {
 			continue
 		}
-		if have, err := os.Lstat(filepath.Join(d.To, entry.Path)); err == nil && entry.sameAs(have) {
+		if have, err := os.Lstat(filepath.Join(d.To, entry.Path)); err == nil && !d.Exact && entry.sameAs(have) {
 			result.Unchanged++
 		} else {
 			result.Fetched, result.Bytes = result.Fetched+1, result.Bytes+entry.Size
@@ -108,7 +112,10 @@ func (e Entry) sameAs(local fs.FileInfo) bool {
 func (d *downloader) fetch(entry Entry, unfinished *unfinishedFiles) error {
 	name := filepath.FromSlash(entry.Path)
 	if entry.Mode.IsDir() {
-		return d.root.MkdirAll(name, 0o777)
+		if err := d.root.MkdirAll(name, 0o777); err != nil || !d.Exact {
+			return err
+		}
+		return d.root.Chmod(name, entry.Mode.Perm()|0o700)
 	}
 	if err := d.root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return err
@@ -119,7 +126,7 @@ func (d *downloader) fetch(entry Entry, unfinished *unfinishedFiles) error {
 		if err != nil {
 			return err
 		}
-		if !path.IsAbs(target) && filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
+		if !path.IsAbs(target) && !climbsBack(target) && filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
 			link = target
 		}
 	}
@@ -127,7 +134,7 @@ func (d *downloader) fetch(entry Entry, unfinished *unfinishedFiles) error {
 		d.note(func() { d.result.Skipped = append(d.result.Skipped, entry.Path) })
 		return nil
 	}
-	if have, err := d.root.Lstat(name); err == nil && link == "" && entry.sameAs(have) {
+	if have, err := d.root.Lstat(name); err == nil && link == "" && !d.Exact && entry.sameAs(have) {
 		d.note(func() { d.result.Unchanged++ })
 		d.advance(entry.Size)
 		return nil
@@ -150,6 +157,18 @@ func (d *downloader) fetch(entry Entry, unfinished *unfinishedFiles) error {
 	return err
 }
 
+// climbsBack reports whether target has ".." after a name. That name may be a link too, and then it leads anywhere.
+func climbsBack(target string) bool {
+	named := false
+	for part := range strings.SplitSeq(filepath.ToSlash(target), "/") {
+		if part == ".." && named {
+			return true
+		}
+		named = named || part != ".." && part != "." && part != ""
+	}
+	return false
+}
+
 func (d *downloader) copy(entry Entry, name string) error {
 	if entry.Size > 256<<10 {
 		d.large <- struct{}{}
@@ -165,6 +184,9 @@ func (d *downloader) copy(entry Entry, name string) error {
 		return err
 	}
 	size, err := source.WriteTo(countingWriter{file, d.advance})
+	if err == nil && d.Exact {
+		err = file.Chmod(entry.Mode.Perm())
+	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}

@@ -61,7 +61,10 @@ func (c *Conn) openSFTP(ctx context.Context, alive func()) (*sftp.Client, error)
 		context.AfterFunc(ctx, func() { _ = w.Close() })
 		return sftp.NewClientPipe(notifyingReader{r, func(int) { alive() }}, w)
 	}
-	if !c.noisyLogin.Load() {
+	if c.elevation != nil && !c.elevation.toRoot {
+		c = c.elevation.login // files need no right to Docker
+	}
+	if c.elevation == nil && !c.noisyLogin.Load() {
 		if stream, err := c.transport.sftp(ctx); err == nil {
 			if client, err := greet(stream, stream); err == nil {
 				return client, nil

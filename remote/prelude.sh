@@ -1,8 +1,15 @@
 # shellcheck shell=sh
 # Runs before every script. A login without a terminal has a short PATH.
+_login_path=$PATH _login_locale=${LC_ALL-}
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/local/cuda/bin:/usr/lib/wsl/lib:/snap/bin:$HOME/.local/bin
 LC_ALL=C
 export PATH LC_ALL
+
+# Undoes the above, for a program that is not fleet's own.
+use_login_environment() {
+	PATH=$_login_path LC_ALL=$_login_locale
+	[ -n "$LC_ALL" ] || unset LC_ALL
+}
 
 # sshd lets a command run on when its client goes away, but it does close stdin.
 end_with_client() {

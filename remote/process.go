@@ -104,19 +104,40 @@ type process struct {
 }
 
 func (c *Conn) start(ctx context.Context, s Script, stderr io.Writer) (*process, error) {
-	marker := "fleet-" + rand.Text()
-	// The braces make a script that arrives cut short a syntax error.
-	source := fmt.Sprintf("{ printf '\\n%[1]s\\n'; printf '\\n%[1]s\\n' >&2\n%s}", marker, s.Source())
-	if strings.ContainsRune(source, 0) {
-		return nil, fmt.Errorf("%s: a value holds a NUL byte, which no shell can carry", s.Name)
+	s.Text = c.preamble + s.Text
+	if c.elevation != nil {
+		return c.elevation.start(ctx, s, stderr)
 	}
-	p := &process{conn: c, name: s.Name, began: time.Now(), stderrDone: make(chan struct{})}
-	var err error
-	// With no backslash, "!" or newline, this line means the same to sh, fish and csh.
-	p.channel, err = c.transport.start(ctx, fmt.Sprintf(`eval "$(head -c %d)"`, len(source)), s.ForwardAgent)
+	marker := newMarker()
+	source, err := markedSource(s, marker)
 	if err != nil {
 		return nil, err
 	}
+	started, err := c.transport.start(ctx, evalLine(source), s.ForwardAgent)
+	if err != nil {
+		return nil, err
+	}
+	return c.follow(started, s.Name, source, marker, stderr), nil
+}
+
+// evalLine runs source from stdin. With no backslash, "!" or newline, it means the same to sh, fish and csh.
+func evalLine(source string) string { return fmt.Sprintf(`eval "$(head -c %d)"`, len(source)) }
+
+func newMarker() string { return "fleet-" + rand.Text() }
+
+// markedSource returns s as sh that first prints marker on both streams.
+func markedSource(s Script, marker string) (string, error) {
+	// The braces make a script that arrives cut short a syntax error.
+	source := fmt.Sprintf("{ printf '\\n%[1]s\\n'; printf '\\n%[1]s\\n' >&2\n%s}", marker, s.Source())
+	if strings.ContainsRune(source, 0) {
+		return "", fmt.Errorf("%s: a value holds a NUL byte, which no shell can carry", s.Name)
+	}
+	return source, nil
+}
+
+// follow sends source to a shell that waits for it.
+func (c *Conn) follow(shell channel, name, source, marker string, stderr io.Writer) *process {
+	p := &process{conn: c, name: name, began: time.Now(), channel: shell, stderrDone: make(chan struct{})}
 	p.stdout = newAfterMarker(p.channel, marker)
 	p.stderr = newAfterMarker(p.channel.stderr(), marker)
 	go func() {
@@ -125,7 +146,7 @@ func (c *Conn) start(ctx context.Context, s Script, stderr io.Writer) (*process,
 	}()
 	// A write that fails shows as the script's end, with a better reason.
 	go func() { _, _ = io.WriteString(p.channel, source) }()
-	return p, nil
+	return p
 }
 
 // wait tells how the script ended. Its stdout must have been read to the end.

@@ -40,6 +40,11 @@ type UploadResult struct {
 	Entries         []Entry // the files and links as they now lie on the host
 }
 
+var (
+	errChanged  = errors.New("it changed while it was being sent")
+	errDiskFull = errors.New("is full")
+)
+
 type uploader struct {
 	Upload
 	client *sftp.Client
@@ -181,7 +186,7 @@ func (u *uploader) send(f File, target string) error {
 		return err
 	}
 	if digestOf(sum) != f.digest {
-		return hint.With(errors.New("it changed while it was being sent"), "run the command again, or list the file in .fleetignore")
+		return hint.With(errChanged, "run the command again, or list the file in .fleetignore")
 	}
 	// A time in the past lets a later write on the host be told from the upload.
 	if latest := time.Now().Add(-2 * time.Second); f.ModTime.After(latest) {
@@ -215,7 +220,7 @@ func (u *uploader) explain(err error) error {
 		return err
 	}
 	if disk, statErr := u.client.StatVFS(u.Dir); statErr == nil && disk.Bavail*disk.Frsize < 1<<20 {
-		return hint.With(fmt.Errorf("the disk that holds %s is full", u.Dir), "run 'fleet clean', or set remote_dir to a larger disk")
+		return hint.With(fmt.Errorf("the disk that holds %s %w", u.Dir, errDiskFull), "run 'fleet clean', or set remote_dir to a larger disk")
 	}
 	return hint.With(err, "check the login's quota on the disk that holds %s", u.Dir)
 }

@@ -20,11 +20,18 @@ type app struct {
 	term *view.Terminal
 
 	include, exclude []string // sets of hosts
+	hostFiles        []string
 	configFile       string
 	parallel         int
+	sudo             bool
+	sudoPassword     string
 	ssh              remote.Options
 
 	line commandLine
+	// noProgress is for output that another program may be writing to the same terminal.
+	noProgress bool
+	// finish writes the error and the JSON document.
+	finish func(error)
 }
 
 // A command is one of fleet's, or with subcommands a family of them.
@@ -49,8 +56,9 @@ func (a *app) commands() []command {
 		a.runCommands(),
 		a.imageCommands(),
 		[]command{a.psCommand(), a.logsCommand(), a.stopCommand(), a.killCommand(), a.fetchCommand(), a.tunnelCommand(), a.cleanCommand()},
+		[]command{a.execCommand(), a.putCommand(), a.getCommand(), a.dockerLoginCommand()},
 		a.setupCommands(),
-		[]command{a.hostsCommand(), a.versionCommand()},
+		[]command{a.hostsCommand(), a.completionCommand(), a.versionCommand()},
 	)
 }
 
@@ -58,6 +66,7 @@ func (a *app) commonFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag("hosts", "H", "work on `SET`, as 'on SET' does", &a.include),
 		listFlag("exclude", "x", "leave out `SET`, as 'excluding SET' does", &a.exclude),
+		listFlag("hostfile", "", "read hosts from `FILE`: a list, an MPI hostfile or an Ansible INI inventory", &a.hostFiles),
 		boolFlag("json", "", "print one JSON document", &a.term.JSON),
 		countFlag("parallel", "", fmt.Sprintf("work on `N` hosts at a time (default %d)", fleet.DefaultParallel), &a.parallel),
 		secondsFlag("connect-timeout", "give up on a host's login or cards after `TIME` (default 10s)", &a.ssh.Timeout),
@@ -67,12 +76,18 @@ func (a *app) commonFlags() []cli.Flag {
 		listFlag("identity", "i", "log in with the key in `FILE`", &a.ssh.IdentityFiles),
 		textFlag("jump", "J", "connect through `HOSTS`", &a.ssh.Jump),
 		boolFlag("accept-new", "", "trust and record host keys that are not known yet", &a.ssh.AcceptNew),
+		boolFlag("sudo", "", "be root in exec, put and get; elsewhere, use Docker through sudo", &a.sudo),
 		boolFlag("verbose", "v", "show each step, and whole build logs", &a.term.Verbose),
 	}
 }
 
 func (a *app) run(ctx context.Context, args []string) (err error) {
 	commands, common := a.commands(), a.commonFlags()
+	if len(args) > 0 && args[0] == completeWord {
+		a.term.JSON = false
+		a.term.Help(complete(args[1:], commands, common))
+		return nil
+	}
 	if a.line, err = parseCommandLine(args, commands, common); err != nil {
 		return err
 	}
@@ -102,7 +117,7 @@ func (a *app) checkArguments(c command) error {
 	usage := strings.TrimSpace("usage: fleet [on SET] " + line.name() + " " + c.arguments)
 	switch {
 	case len(line.arguments) < c.minArgs:
-		return hint.Usage(fmt.Errorf("%s needs %s", line.name(), strings.Fields(c.arguments)[len(line.arguments)]), "%s", usage)
+		return hint.Usage(fmt.Errorf("%s needs %s", line.name(), strings.TrimSuffix(strings.Fields(c.arguments)[len(line.arguments)], "...")), "%s", usage)
 	case c.maxArgs == many || len(line.arguments) <= c.maxArgs:
 		return nil
 	}
@@ -120,11 +135,14 @@ func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) erro
 	if err != nil {
 		return err
 	}
-	targets, err := config.Select(a.include, a.exclude)
+	targets, err := a.selectHosts(config)
 	if err != nil {
 		return err
 	}
-	options := fleet.Options{SSH: a.ssh, Parallel: a.parallel, Progress: a.term.Progress}
+	options := fleet.Options{SSH: a.ssh, Parallel: a.parallel, Sudo: a.sudo, SudoPassword: a.sudoPassword}
+	if !a.noProgress {
+		options.Progress = a.term.Progress
+	}
 	options.SSH.Prompter, options.SSH.Warn, options.SSH.Logf = a.term.Prompter(), a.term.Warn, a.term.Logf
 	if err := checkFilesExist(append(slices.Clone(a.ssh.IdentityFiles), a.ssh.ConfigFile)); err != nil {
 		return err
@@ -132,13 +150,27 @@ func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) erro
 	f := fleet.New(config, targets, options)
 	defer f.Close()
 	named := a.include
-	if len(named) == 0 {
+	if len(named) == 0 && len(a.hostFiles) == 0 {
 		named = []string{config.Default}
 	}
 	if err := f.CheckNames(ctx, named); err != nil {
 		return err
 	}
 	return work(f)
+}
+
+func (a *app) selectHosts(config *fleet.Config) ([]remote.Target, error) {
+	files := make([]*fleet.HostFile, len(a.hostFiles))
+	for i, name := range a.hostFiles {
+		var err error
+		if files[i], err = fleet.ReadHostFile(name); err != nil {
+			return nil, err
+		}
+		for _, warning := range files[i].Warnings {
+			a.term.Warn(warning)
+		}
+	}
+	return config.SelectWith(files, a.include, a.exclude)
 }
 
 // confirm asks before something that --yes allows.

@@ -20,6 +20,8 @@ type commandLine struct {
 	arguments []string
 	rest      []string // after "--"
 	help      bool
+
+	flagFollowsArgument bool
 }
 
 func (l commandLine) name() string { return strings.Join(l.path, " ") }
@@ -47,25 +49,7 @@ func parseCommandLine(args []string, commands []command, common []cli.Flag) (com
 	p := lineParser{commands: commands, common: common}
 	p.words, p.rest = cutAtDashes(args)
 	for len(p.words) > 0 {
-		word := p.next()
-		var err error
-		switch {
-		case word == "-h" || word == "--help":
-			p.help = true
-		case word == "--version" && p.path == nil:
-			err = p.takeCommand("version")
-		case len(word) > 1 && word[0] == '-':
-			err = p.takeFlag(word)
-		case p.commands == nil:
-			p.arguments = append(p.arguments, word)
-		case word == "help":
-			p.help = true
-		case p.path == nil && (word == "on" || word == "excluding"):
-			err = p.takeSet(word)
-		default:
-			err = p.takeCommand(word)
-		}
-		if err != nil {
+		if err := p.take(p.next()); err != nil {
 			return p.commandLine, err
 		}
 	}
@@ -77,6 +61,31 @@ func parseCommandLine(args []string, commands []command, common []cli.Flag) (com
 		return p.commandLine, hint.Usage(errors.New("no command was given"), "the commands are: %s", strings.Join(commandNames(p.commands), ", "))
 	}
 	return p.commandLine, nil
+}
+
+func (p *lineParser) take(word string) error {
+	switch {
+	case word == "-h" || word == "--help":
+		p.help = true
+	case word == "--version" && p.path == nil:
+		return p.takeCommand("version")
+	case len(word) > 1 && word[0] == '-':
+		p.flagFollowsArgument = len(p.arguments) > 0
+		return p.takeFlag(word)
+	case p.commands == nil:
+		p.arguments = append(p.arguments, word)
+	case word == "help":
+		p.help = true
+	case p.isSetKeyword(word):
+		return p.takeSet(word)
+	default:
+		return p.takeCommand(word)
+	}
+	return nil
+}
+
+func (p *lineParser) isSetKeyword(word string) bool {
+	return p.path == nil && (word == "on" || word == "excluding")
 }
 
 func (p *lineParser) next() string {

@@ -25,13 +25,17 @@ const (
 	exitInterrupted = 130
 )
 
+const sudoPasswordVariable = "FLEET_SUDO_PASSWORD"
+
 // Main runs the command line, without the program's name, and returns the exit code.
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
 
-	a := &app{term: view.New()}
+	a := &app{term: view.New(), sudoPassword: os.Getenv(sudoPasswordVariable)}
+	_ = os.Unsetenv(sudoPasswordVariable) // so that no program that fleet starts has it
+	a.finish = a.term.Finish
 	// Even a command line that cannot be parsed gets its JSON.
 	flags, _ := cutAtDashes(args)
 	a.term.JSON = slices.Contains(flags, "--json")
@@ -41,7 +45,7 @@ func Main(args []string) int {
 	if interrupted {
 		err = errors.New("interrupted")
 	}
-	a.term.Finish(err)
+	a.finish(err)
 	return exitCode(err, interrupted, a.term)
 }
 

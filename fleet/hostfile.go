@@ -1,0 +1,187 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/remote"
+)
+
+// A HostFile is a plain list of hosts, an MPI hostfile or an Ansible INI inventory.
+type HostFile struct {
+	Warnings []string
+
+	names   []string
+	groups  map[string][]string      // nil unless it is an inventory
+	targets map[string]remote.Target // of the names that stand for something else, in lower case
+}
+
+// A hostLine is the words of a line that has any.
+type hostLine struct {
+	number int
+	words  []string
+}
+
+var (
+	// A word may hold quoted text and ranges, and has any spaces around its "=".
+	hostWord     = regexp.MustCompile(`(?:\s*=\s*|"[^"]*"|'[^']*'|\[[^\]]*\]|[^\s\pZ])+`)
+	sectionTitle = regexp.MustCompile(`^\[\s*([^\[\]:\s]+)(?::(\w+))?\s*\]$`)
+	mpichCount   = regexp.MustCompile(`^([^:@]+):(\d{1,3})$`)
+	onlyDigits   = regexp.MustCompile(`^\d+$`)
+)
+
+// ReadHostFile reads a file of hosts, and tells its kind from what it holds.
+func ReadHostFile(path string) (*HostFile, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, hint.Usage(err, "correct the path after --hostfile")
+	}
+	lines := splitHostLines(text)
+	file := &HostFile{targets: map[string]remote.Target{}}
+	read := file.readList
+	if slices.ContainsFunc(lines, isOfInventory) {
+		read = file.readInventory
+	}
+	if err := read(lines); err != nil {
+		return nil, hint.Usage(fmt.Errorf("%s: %w", path, err), "%s",
+			cmp.Or(hint.Of(err), "write one host a line, as NAME, USER@NAME:PORT or NAME slots=8, or an Ansible inventory in INI form"))
+	}
+	if len(file.names) == 0 {
+		return nil, hint.Usage(fmt.Errorf("%s names no host", path), "write one host a line")
+	}
+	for i, warning := range file.Warnings {
+		file.Warnings[i] = path + ": " + warning
+	}
+	return file, nil
+}
+
+func splitHostLines(text string) (lines []hostLine) {
+	for i, line := range strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n") {
+		var words []string
+		for _, word := range hostWord.FindAllString(line, -1) {
+			if word[0] == '#' || word[0] == ';' {
+				break
+			}
+			if before, _, hasComment := strings.Cut(word, "#"); hasComment && !strings.Contains(before, "=") {
+				words = append(words, before)
+				break
+			}
+			words = append(words, word)
+		}
+		if len(words) > 0 {
+			lines = append(lines, hostLine{i + 1, words})
+		}
+	}
+	return lines
+}
+
+func isOfInventory(line hostLine) bool {
+	return sectionTitle.MatchString(line.words[0]) ||
+		slices.ContainsFunc(line.words[1:], func(word string) bool { return strings.HasPrefix(word, "ansible_") })
+}
+
+// cutSetting reads KEY=VALUE.
+func cutSetting(word string) (key, value string, ok bool) {
+	key, value, ok = strings.Cut(word, "=")
+	return strings.TrimSpace(key), strings.Trim(strings.TrimSpace(value), `"'`), ok
+}
+
+func (f *HostFile) readList(lines []hostLine) error {
+	for _, line := range lines {
+		if err := f.readListLine(line.words); err != nil {
+			return fmt.Errorf("line %d: %w", line.number, err)
+		}
+	}
+	return nil
+}
+
+func (f *HostFile) readListLine(words []string) error {
+	if words[0] == "---" || strings.HasSuffix(words[0], ":") && !strings.Contains(words[0], "::") {
+		return hint.With(errors.New("this looks like YAML"), "write the inventory in INI form, or list its hosts one a line")
+	}
+	set, port := words[0], ""
+	for _, word := range words[1:] {
+		switch key, value, isSetting := cutSetting(word); {
+		case key == "port":
+			port = ":" + value
+		case isSetting || onlyDigits.MatchString(word): // a count of slots, and the like
+		case strings.HasSuffix(set, ",") || word[0] == ',':
+			set += word
+		default:
+			// In some lists the second word is a login, and in others a second name of the host.
+			return fmt.Errorf("it is not clear what %q after %s is", word, set)
+		}
+	}
+	for _, item := range splitSet(set) {
+		names, err := expandRanges(f.withoutCount(item) + port)
+		if err == nil {
+			err = f.addNames(names)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withoutCount drops MPICH's count of slots, which is written as a port is.
+func (f *HostFile) withoutCount(item string) string {
+	const mostSlots = 256
+	match := mpichCount.FindStringSubmatch(item)
+	if match == nil {
+		return item
+	}
+	if n, _ := strconv.Atoi(match[2]); n > mostSlots || n%100 == 22 {
+		return item
+	}
+	if len(f.Warnings) == 0 {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s is read as a host with %s slots; for a port, write '%s port=%[2]s'", item, match[2], match[1]))
+	}
+	return match[1]
+}
+
+func (f *HostFile) addNames(names []string) error {
+	for _, name := range names {
+		if _, err := remote.ParseTarget(name); err != nil {
+			return err
+		}
+	}
+	if f.names = append(f.names, names...); len(f.names) > MaxHosts {
+		return errTooManyHosts
+	}
+	return nil
+}
+
+// SelectWith is Select with host files. A list adds its hosts to include. An
+// inventory's groups become c's, and its hosts are added only if include is empty.
+func (c *Config) SelectWith(files []*HostFile, include, exclude []string) ([]remote.Target, error) {
+	sets, groups, targetOf := slices.Clone(include), map[string][]string{}, map[string]remote.Target{}
+	for _, file := range files {
+		if file.groups == nil || len(include) == 0 {
+			sets = append(sets, file.names...)
+		}
+		for name, members := range file.groups {
+			groups[name] = append(groups[name], members...)
+		}
+		maps.Copy(targetOf, file.targets)
+	}
+	if c.Groups == nil {
+		c.Groups = map[string][]string{}
+	}
+	maps.Copy(c.Groups, groups)
+	targets, err := c.Select(sets, exclude)
+	for i, named := range targets {
+		if meant, ok := targetOf[strings.ToLower(named.Host)]; ok {
+			targets[i] = remote.Target{Name: named.Name, Host: meant.Host, User: cmp.Or(named.User, meant.User), Port: cmp.Or(named.Port, meant.Port)}
+		}
+	}
+	return targets, err
+}

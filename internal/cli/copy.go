@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+)
+
+func (a *app) putCommand() command {
+	var o fleet.CopyOptions
+	return command{
+		name: "put", arguments: "FILE... [TO]", summary: "copy files and folders to every host",
+		description: `Copies files, folders and globs to every host, with their modes and times. Each
+file appears whole or not at all. As with cp, TO is the folder to copy into if
+it is one or ends in a slash, and else the new name. It begins at the login's
+home, which is also the default.
+
+Examples:
+  fleet on machines put data configs/*.yml /scratch/alice/
+  fleet on machines put --sudo daemon.json /etc/docker/daemon.json`,
+		flags:   []cli.Flag{dryRunFlag(&o.DryRun)},
+		minArgs: 1, maxArgs: many,
+		run: func(ctx context.Context, args []string) error {
+			if err := splitPlaces(&o, args, "~/"); err != nil {
+				return err
+			}
+			// As after "fleet put *.py", which names no place.
+			if info, err := os.Stat(o.To); err == nil && info.Mode().IsRegular() && len(o.Sources) > 1 {
+				return hint.Usage(fmt.Errorf("the last argument is the folder on the hosts, but %s is a file here", o.To),
+					"add the folder, such as . for the login's home")
+			}
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				results, err := f.Put(ctx, o)
+				if err == nil {
+					a.term.Copied(results, o.DryRun)
+				}
+				return err
+			})
+		},
+	}
+}
+
+func (a *app) getCommand() command {
+	var o fleet.CopyOptions
+	return command{
+		name: "get", arguments: "PATH... [DIR]", summary: "copy files and folders from every host",
+		description: `Copies files, folders and globs from every host to DIR/HOST/, with their modes
+and times. DIR is the working folder by default. Put quotes around a glob or ~,
+so that the hosts expand it and not your shell.
+
+Examples:
+  fleet on machines get /var/log/nvidia-installer.log
+  fleet on machines get 'runs/*/metrics.csv' collected`,
+		flags:   []cli.Flag{dryRunFlag(&o.DryRun)},
+		minArgs: 1, maxArgs: many,
+		run: func(ctx context.Context, args []string) error {
+			if err := splitPlaces(&o, args, "."); err != nil {
+				return err
+			}
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				a.term.Copied(f.Get(ctx, o), o.DryRun)
+				return nil
+			})
+		},
+	}
+}
+
+// splitPlaces takes the last of several arguments as where the others go.
+func splitPlaces(o *fleet.CopyOptions, args []string, defaultTo string) error {
+	if slices.Contains(args, "") {
+		return hint.Usage(errors.New("a path is empty"), "check the variables on the command line")
+	}
+	if o.Sources, o.To = args, defaultTo; len(args) > 1 {
+		o.Sources, o.To = args[:len(args)-1], args[len(args)-1]
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/remote"
+)
+
+type execFlags struct {
+	fleet.ExecOptions
+	fold, noPrefix, noStdin bool
+}
+
+func (a *app) execCommand() command {
+	var o execFlags
+	return command{
+		name: "exec", arguments: "-- COMMAND", summary: "run a command on every host",
+		description: `Runs a command on every host, and shows its lines as they come. One word after
+'--' is shell text, and several are an argument list. A pipe or file on stdin
+goes to every host. Ctrl-C ends the command on the hosts too.
+
+Examples:
+  fleet on machines exec -- nvidia-smi -L
+  fleet on machines exec -b -- 'df -h /scratch | tail -1'
+  fleet on machines exec --sudo --timeout 10m -- bash -s < setup.sh`,
+		flags: []cli.Flag{
+			boolFlag("fold", "b", "wait, and show hosts with equal output once", &o.fold),
+			secondsFlag("timeout", "end the command on a host after `TIME`", &o.Timeout),
+			boolFlag("detach", "d", "leave it running, with its output in a file on each host", &o.Detach),
+			textFlag("outdir", "", "write the output to HOST.out and HOST.err in `DIR`", &o.OutDir),
+			boolFlag("no-stdin", "n", "do not read stdin", &o.noStdin),
+			boolFlag("no-prefix", "", "leave out the host before each line", &o.noPrefix),
+			dryRunFlag(&o.DryRun),
+		},
+		maxArgs: many, takesRest: true,
+		run: func(ctx context.Context, _ []string) error {
+			if err := o.settle(a.line); err != nil {
+				return err
+			}
+			if o.Detach && o.Stdin != nil {
+				a.term.Warn("a detached command gets no input; -n says that none is meant")
+			}
+			streams := !o.fold && !o.Detach && !a.term.JSON && o.OutDir == ""
+			a.noProgress = streams && a.term.Piped()
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				v := a.term.ExecView(f.Names())
+				v.Fold, v.NoPrefix, v.Quiet = o.fold, o.noPrefix, o.OutDir != ""
+				o.Output, a.finish = v.Output, v.Finish
+				if o.DryRun {
+					v.Planned(f.Exec(ctx, o.ExecOptions), a.describeCommand(o.Command))
+					return nil
+				}
+				if o.OutDir != "" {
+					if err := os.MkdirAll(o.OutDir, 0o777); err != nil {
+						return hint.Usage(err, "give --outdir a folder that you may write to")
+					}
+				}
+				return v.Show(f.Exec(ctx, o.ExecOptions))
+			})
+		},
+	}
+}
+
+func (o *execFlags) settle(line commandLine) error {
+	const form = "as in: fleet on gpu1 exec -- ls -l"
+	switch o.Command = slices.Concat(line.arguments, line.rest); {
+	// Without "--", fleet would take the -d of "exec ls -d" for its own.
+	case line.flagFollowsArgument || len(line.arguments) > 0 && len(line.rest) > 0:
+		return hint.Usage(errors.New("the command goes after '--'"), form)
+	case len(o.Command) == 0 || strings.TrimSpace(o.Command[0]) == "":
+		return hint.Usage(errors.New("exec needs a command"), form)
+	case o.Detach && (o.fold || o.OutDir != ""):
+		return hint.Usage(errors.New("--detach leaves the output on the hosts, so it goes with neither -b nor --outdir"), "leave one of them out")
+	case !o.noStdin:
+		o.Stdin = pipedStdin()
+	}
+	return nil
+}
+
+// pipedStdin is nil for a terminal and for /dev/null.
+func pipedStdin() io.Reader {
+	if info, err := os.Stdin.Stat(); err != nil || isNullDevice(info) || term.IsTerminal(int(os.Stdin.Fd())) {
+		return nil
+	}
+	return os.Stdin
+}
+
+func isNullDevice(info os.FileInfo) bool {
+	null, err := os.Stat(os.DevNull)
+	return err == nil && os.SameFile(info, null)
+}
+
+func (a *app) describeCommand(words []string) string {
+	text := remote.Quote(words...)
+	if len(words) == 1 {
+		text = words[0]
+	}
+	if a.sudo {
+		return "as root: " + text
+	}
+	return text
+}

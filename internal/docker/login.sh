@@ -1,0 +1,7 @@
+# shellcheck shell=sh disable=SC2154
+# Takes: registry (empty for Docker Hub), user, password.
+command -v docker >/dev/null || fail "Docker is not installed"
+umask 077
+# printf is built into the shell, so the password is on no command line.
+said=$(printf '%s' "$password" | docker login --username "$user" --password-stdin -- ${registry:+"$registry"} 2>&1) || fail "$said"
+printf '%s\n' "$said"

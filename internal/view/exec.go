@@ -1,0 +1,208 @@
+package view
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/term"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+// An ExecView shows the output of one exec.
+type ExecView struct {
+	Fold     bool // keep the output, and show equal hosts once
+	NoPrefix bool
+	Quiet    bool // the output goes to files
+
+	t     *Terminal
+	hosts map[string]int
+	width int
+
+	mu   sync.Mutex
+	kept map[string]*keptOutput
+}
+
+type keptOutput struct{ stdout, stderr keptStream }
+
+type keptStream struct {
+	spool.Buffer
+	sum hash.Hash
+}
+
+func (k *keptStream) Write(p []byte) (int, error) {
+	k.sum.Write(p)
+	return k.Buffer.Write(p)
+}
+
+// Close keeps the output, which goes with the process.
+func (k *keptStream) Close() error { return nil }
+
+// ExecView returns a view for a command on hosts.
+func (t *Terminal) ExecView(hosts []string) *ExecView {
+	v := &ExecView{t: t, hosts: map[string]int{}, kept: map[string]*keptOutput{}}
+	for i, host := range hosts {
+		v.hosts[host], v.width = i, max(v.width, len(host))
+	}
+	return v
+}
+
+// Piped reports whether stdout goes elsewhere than to a terminal.
+func (t *Terminal) Piped() bool { return !t.out.terminal }
+
+// Output returns the writers of a host.
+func (v *ExecView) Output(host string) (stdout, stderr io.WriteCloser) {
+	if v.Fold || v.t.JSON {
+		kept := &keptOutput{keptStream{sum: sha256.New()}, keptStream{sum: sha256.New()}}
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.kept[host] = kept
+		return &kept.stdout, &kept.stderr
+	}
+	return v.streamTo(v.t.out, host), v.streamTo(v.t.err, host)
+}
+
+func (v *ExecView) streamTo(to stream, host string) io.WriteCloser {
+	switch {
+	case v.Quiet:
+		return unclosed{io.Discard}
+	case v.NoPrefix && len(v.hosts) == 1 && !term.IsTerminal(to.fd):
+		return unclosed{to} // byte for byte
+	case v.NoPrefix:
+		return v.t.linePrinter(to, "")
+	case !to.terminal:
+		return v.t.linePrinter(to, host+": ")
+	}
+	styles := []style{cyan, green, yellow, "35", "34"}
+	return v.t.linePrinter(to, to.paint(styles[v.hosts[host]%len(styles)], host+":")+strings.Repeat(" ", 1+v.width-len(host)))
+}
+
+type unclosed struct{ io.Writer }
+
+func (unclosed) Close() error { return nil }
+
+// A linePrinter writes whole lines, many at a time, so that those of two hosts never mix.
+type linePrinter struct {
+	t     *Terminal
+	to    stream
+	lines *lines.Writer
+	batch bytes.Buffer
+	err   error
+}
+
+func (t *Terminal) linePrinter(to stream, prefix string) *linePrinter {
+	const largestBatch = 64 << 10
+	p := &linePrinter{t: t, to: to}
+	// Even a terminal that gets no colour obeys a host's control characters.
+	screen := &Terminal{out: stream{terminal: term.IsTerminal(to.fd)}}
+	p.lines = lines.NewWriter(func(line string) {
+		p.batch.WriteString(prefix)
+		p.batch.WriteString(screen.hostText(line))
+		if p.batch.WriteByte('\n'); p.batch.Len() > largestBatch {
+			p.flush()
+		}
+	})
+	return p
+}
+
+func (p *linePrinter) flush() {
+	if p.batch.Len() > 0 {
+		p.t.mu.Lock()
+		defer p.t.mu.Unlock()
+		p.t.eraseProgress()
+		_, err := p.batch.WriteTo(p.to)
+		p.err = cmp.Or(p.err, err)
+		p.batch.Reset()
+	}
+}
+
+func (p *linePrinter) Write(data []byte) (int, error) {
+	_, _ = p.lines.Write(data) // it does not fail
+	p.flush()
+	return len(data), p.err
+}
+
+func (p *linePrinter) Close() error {
+	p.lines.Flush()
+	p.flush()
+	return p.err
+}
+
+// Show writes what is left to say once every host has ended.
+func (v *ExecView) Show(results []fleet.Result[fleet.Executed]) (err error) {
+	t := v.t
+	t.endProgress()
+	if v.Fold && !t.JSON {
+		err = cmp.Or(v.fold(t.out, results, func(k *keptOutput) *keptStream { return &k.stdout }),
+			v.fold(t.err, results, func(k *keptOutput) *keptStream { return &k.stderr }))
+	}
+	detached := table{header: []string{"HOST", "PID", "LOG"}, right: map[int]bool{1: true}}
+	saved := table{header: []string{"HOST", "EXIT", "STDOUT", "STDERR"}, right: map[int]bool{1: true}}
+	for _, result := range results {
+		switch done, code := result.Value, ""; {
+		case done.PID != 0:
+			detached.add(cell{result.Host, bold}, number(done.PID), cell{text: done.Log})
+		case done.StdoutFile != "" && !v.Fold:
+			if done.ExitCode != nil {
+				code = strconv.Itoa(*done.ExitCode)
+			}
+			saved.add(cell{result.Host, bold}, cell{text: code}, cell{text: done.StdoutFile}, cell{text: done.StderrFile})
+		}
+	}
+	t.printTable(&detached)
+	t.printTable(&saved)
+	record(t, results, toExecutedJSON)
+	return err
+}
+
+// fold writes each different output once, under the hosts that gave it.
+func (v *ExecView) fold(to stream, results []fleet.Result[fleet.Executed], pick func(*keptOutput) *keptStream) error {
+	var order []*keptStream
+	hostsOf := map[string][]string{}
+	for _, result := range results {
+		if kept := v.kept[result.Host]; kept != nil && pick(kept).Size() > 0 {
+			sum := string(pick(kept).sum.Sum(nil))
+			if hostsOf[sum] == nil {
+				order = append(order, pick(kept))
+			}
+			hostsOf[sum] = append(hostsOf[sum], result.Host)
+		}
+	}
+	for _, output := range order {
+		hosts := hostsOf[string(output.sum.Sum(nil))]
+		title, rule := FoldHosts(hosts), to.paint(dim, "---------------")
+		if len(hosts) > 1 {
+			title += fmt.Sprintf(" (%d)", len(hosts))
+		}
+		v.t.write(to, rule+"\n"+to.paint(bold, title)+"\n"+rule+"\n")
+		printer := v.t.linePrinter(to, "")
+		if _, err := io.Copy(printer, output.Reader()); cmp.Or(err, printer.Close()) != nil {
+			return cmp.Or(err, printer.err)
+		}
+	}
+	return nil
+}
+
+// Planned says what an exec would run, and where.
+func (v *ExecView) Planned(results []fleet.Result[fleet.Executed], what string) {
+	v.t.document.DryRun = true
+	record(v.t, results, toExecutedJSON)
+	v.t.Print("would run on %s: %s", FoldHosts(hostNames(results)), what)
+}
+
+func hostNames[T any](results []fleet.Result[T]) []string {
+	names := make([]string, len(results))
+	for i, result := range results {
+		names[i] = result.Host
+	}
+	return names
+}

@@ -1,0 +1,91 @@
+package view
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+type executedJSON struct {
+	ExitCode   *int   `json:"exit_code"`
+	PID        int    `json:"pid,omitempty"`
+	Log        string `json:"log,omitempty"`
+	StdoutFile string `json:"stdout_file,omitempty"`
+	StderrFile string `json:"stderr_file,omitempty"`
+}
+
+func toExecutedJSON(e fleet.Executed) executedJSON {
+	return executedJSON{e.ExitCode, e.PID, e.Log, e.StdoutFile, e.StderrFile}
+}
+
+// Finish is the Terminal's Finish, for a document that need not fit in memory.
+func (v *ExecView) Finish(err error) {
+	t := v.t
+	wantsJSON := t.JSON
+	t.JSON = false
+	if t.Finish(err); !wantsJSON {
+		return
+	}
+	d := t.document
+	hosts := d.Hosts
+	d.Schema, d.Warnings, d.Hosts = schema, orEmpty(d.Warnings), []hostJSON{}
+	d.Error, d.Hint = errorJSON(err)
+	before, after, _ := bytes.Cut(encode(d), []byte(`"hosts":[]`))
+
+	// There is nowhere to report a write that fails.
+	out := bufio.NewWriterSize(t.out, 64<<10)
+	_, _ = out.WriteString(string(before) + `"hosts":[`)
+	for i, host := range hosts {
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		_, _ = out.Write(bytes.TrimSuffix(encode(host), []byte("}")))
+		if kept := v.kept[host.Host]; kept != nil {
+			_, _ = out.WriteString(`,"stdout":`)
+			writeJSONString(out, kept.stdout.Reader())
+			_, _ = out.WriteString(`,"stderr":`)
+			writeJSONString(out, kept.stderr.Reader())
+		} else {
+			_, _ = out.WriteString(`,"stdout":null,"stderr":null`)
+		}
+		_ = out.WriteByte('}')
+	}
+	_, _ = out.WriteString("]" + string(after) + "\n")
+	_ = out.Flush()
+}
+
+// writeJSONString encodes text piece by piece, and cuts no character in two.
+func writeJSONString(out *bufio.Writer, text io.Reader) {
+	const piece = 32 << 10
+	reader := bufio.NewReaderSize(text, piece+utf8.UTFMax)
+	_ = out.WriteByte('"')
+	for {
+		ahead, _ := reader.Peek(piece + utf8.UTFMax)
+		if len(ahead) == 0 {
+			break
+		}
+		end := min(len(ahead), piece)
+		for end < len(ahead) && !utf8.RuneStart(ahead[end]) {
+			end++
+		}
+		quoted := escapeHighControls(encode(string(ahead[:end])))
+		_, _ = out.Write(quoted[1 : len(quoted)-1])
+		_, _ = reader.Discard(end)
+	}
+	_ = out.WriteByte('"')
+}
+
+// escapeHighControls escapes U+0080 to U+009F, which JSON allows as they are and some terminals obey.
+func escapeHighControls(text []byte) []byte {
+	if bytes.IndexByte(text, 0xc2) < 0 { // how each of them begins
+		return text
+	}
+	for r := rune(0x80); r <= 0x9f; r++ {
+		text = bytes.ReplaceAll(text, []byte(string(r)), fmt.Appendf(nil, `\u%04x`, r))
+	}
+	return text
+}
