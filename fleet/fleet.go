@@ -129,12 +129,12 @@ type host struct {
 	target remote.Target
 	config HostConfig
 
-	conn          *remote.Conn
-	asLogin       *remote.Conn  // conn, before sudo
-	dockerSettled bool          // conn has whatever right to Docker it is going to get
-	pinned        bool          // something lives on conn between steps
-	dialTime      time.Duration // of the current step
-	warnings      []string
+	conn      *remote.Conn
+	forDocker *remote.Conn  // conn, once Sudo has seen to it
+	asLogin   *remote.Conn  // what forDocker was made from
+	pinned    bool          // something lives on conn between steps
+	dialTime  time.Duration // of the current step
+	warnings  []string
 }
 
 // dial returns the connection without sudo.
@@ -146,9 +146,12 @@ func (h *host) dial(ctx context.Context) (*remote.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		h.conn, h.asLogin, h.dockerSettled, h.dialTime = conn, conn, h.fleet.sudo == nil, time.Since(began)
+		h.conn, h.dialTime = conn, time.Since(began)
 	}
-	return h.asLogin, nil
+	if h.conn == h.forDocker {
+		return h.asLogin, nil
+	}
+	return h.conn, nil
 }
 
 func (h *host) connect(ctx context.Context) (job.Host, error) {
@@ -156,12 +159,13 @@ func (h *host) connect(ctx context.Context) (job.Host, error) {
 	if err != nil {
 		return job.Host{}, err
 	}
-	if !h.dockerSettled {
+	if h.fleet.sudo != nil && h.conn != h.forDocker {
 		h.step("sudo", "")
-		if conn, err = h.fleet.sudo.ForDocker(ctx, conn); err != nil {
+		forDocker, err := h.fleet.sudo.ForDocker(ctx, conn)
+		if err != nil {
 			return job.Host{}, err
 		}
-		h.conn, h.dockerSettled = conn, true
+		h.conn, h.forDocker, h.asLogin = forDocker, forDocker, conn
 	}
 	return job.Host{Conn: h.conn, RemoteDir: h.fleet.config.RemoteDir, Owner: h.fleet.config.Owner}, nil
 }

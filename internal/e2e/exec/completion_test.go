@@ -34,6 +34,7 @@ func TestCompletionInRealShells(t *testing.T) {
 		{"deploy train --script fi", "deploy train --script fit"},
 		{"logs -f tr", "logs -f train"},
 		{"put fleet.toml inv", "put fleet.toml inventory.ini"},
+		{"keys rot", "keys rotate"},
 		{"completion z", "completion zsh"},
 	}
 	for shell, start := range map[string]struct{ flags, setUp string }{

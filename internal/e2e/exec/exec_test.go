@@ -204,7 +204,7 @@ func TestAGigabyteDoesNotGrowTheClient(t *testing.T) {
 	u.Env = []string{"TMPDIR=" + onDisk}
 	first := ask(u, "hosts").Hosts[0].Host
 	// Half is short lines, and half is one line.
-	const flood = `{ yes $(printf %099d 0) | head -c 500000000; yes $(printf %09999d 0) | tr -d '\n' | head -c 500000000; }`
+	const flood = `python3 -c 'import sys; sys.stdout.buffer.writelines([(b"x" * 99 + b"\n") * 10**4] * 500 + [b"x" * 10**6] * 500)'`
 	for name, test := range map[string]struct {
 		args  []string
 		input io.Reader

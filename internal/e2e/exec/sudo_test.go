@@ -128,20 +128,21 @@ func TestSudoForDockerAlone(t *testing.T) {
 	t.Parallel()
 	u, _, hosts := startFamily(t, "carol", lab.HostSpec{GPUs: 2, Docker: true, Compose: lab.ComposePlugin})
 	host := hosts[0]
-	host.Run(t, "root", "sed -i /^carol/d /etc/sudoers; docker run -d --init --name carol_train_fit_0 --gpus device=0 lab/base sh -c 'echo hello; sleep 600'")
-	addRules(t, host, "carol ALL=(root) /usr/bin/docker")
+	writeProject(u)
 	u.Env = []string{givenPassword}
+	u.OK("--sudo", "deploy", "train", "--script", "fit", "-n", "1", "--connect-timeout", "1m")
+	host.Run(t, "root", "sed -i /^carol/d /etc/sudoers")
+	addRules(t, host, "carol ALL=(root) /usr/bin/docker")
 	u.Fleet("--sudo", "ps").Exits(1).Says("only with NOPASSWD")
 
 	addRules(t, host, "carol ALL=(root) NOPASSWD: /usr/bin/docker")
 	u.Env = nil
-	writeProject(u)
 	equal(t, "cards", cardStates(u, "--sudo"), "[{busy} {free}]")
-	u.OK("--sudo", "logs").Says("hello")
+	user.Eventually(t, "the job prints", func() bool { return strings.Contains(u.OK("--sudo", "logs").Stdout, "a-secret") })
 	u.Fleet("--sudo", "deploy", "train", "--script", "fit", "--connect-timeout", "1m").Exits(1).Says("not enough to build or start")
-	u.OK("--sudo", "stop", "carol_*").Says("stopped 1 job")
+	u.OK("--sudo", "stop", "train").Says("stopped 1 job")
 	equal(t, "running", host.Run(t, "root", "docker ps -q"), "")
-	u.OK("--sudo", "fetch")
+	u.OK("--sudo", "fetch").Says("1 file", "1 log")
 	u.OK("--sudo", "clean")
 	equal(t, "containers", host.Run(t, "root", "docker ps -aq"), "")
 }
