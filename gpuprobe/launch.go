@@ -37,9 +37,30 @@ type Job struct {
 	GPUs []GPU
 	Port int // a port of the host to keep from other launches; 0 for none
 
+	// Share lets the job have cards that are busy.
+	Share bool
+	// Replaces is the id of a job that Script ends. Its cards count as free, and
+	// are claimed along with GPUs until Script calls "keep_own_cards", or
+	// "hand_back ID" for a predecessor that runs again.
+	Replaces string
+
 	// Script runs detached from the connection. It must call "report started"
 	// or "report failed TEXT" once, end with the job, and not call "exit".
 	Script remote.Script
+	// Step, if not nil, is told of each "step TEXT" that Script calls before it reports.
+	Step func(text string)
+	// Slow is how much longer than an ordinary start Script may take to report.
+	Slow time.Duration
+}
+
+func (j Job) claimOf(gpus []GPU) string {
+	text := claim{job: j.ID, name: j.Name, user: j.User, port: j.Port}
+	for _, gpu := range gpus {
+		if !slices.Contains(text.uuids, gpu.UUID) {
+			text.uuids = append(text.uuids, gpu.UUID)
+		}
+	}
+	return text.String()
 }
 
 // A Launch is a set of claims whose jobs wait to be started. The claims lapse
@@ -86,16 +107,21 @@ func (l *Launch) choose(ctx context.Context, options Options, choose func(Snapsh
 	if l.Jobs, err = choose(l.Snapshot); err != nil {
 		return err
 	}
-	free := map[string]bool{}
-	for _, gpu := range l.Snapshot.GPUs {
-		free[gpu.UUID] = gpu.State == Free
-	}
+	chosen := map[string]bool{}
 	for _, j := range l.Jobs {
+		states := map[string]State{}
+		for _, gpu := range l.Snapshot.Without(j.Replaces) {
+			states[gpu.UUID] = gpu.State
+		}
 		for _, gpu := range j.GPUs {
-			if !free[gpu.UUID] {
+			state := states[gpu.UUID]
+			if state == Free && chosen[gpu.UUID] {
+				state = Busy
+			}
+			if state != Free && (state != Busy || !j.Share) {
 				return fmt.Errorf("card %d was chosen for %s, but is not free", gpu.Index, j.Name)
 			}
-			free[gpu.UUID] = false
+			chosen[gpu.UUID] = true
 		}
 	}
 	return nil
@@ -107,14 +133,12 @@ func (l *Launch) claim(ctx context.Context, host job.Host) error {
 		fmt.Fprintf(&plan, "timeout 5 docker rm %s >/dev/null 2>&1 9<&-\n", remote.Quote(abandoned...))
 	}
 	for _, j := range l.Jobs {
-		text := claim{job: j.ID, name: j.Name, user: j.User, port: j.Port}
-		for _, gpu := range j.GPUs {
-			text.uuids = append(text.uuids, gpu.UUID)
-		}
+		former := l.Snapshot.HeldBy(j.Replaces)
 		keeper := host.Script(remote.Script{Text: keeperScript, Vars: []remote.Var{
 			{Name: "job_id", Value: j.ID}, {Name: "job_script", Value: j.Script.Source()},
+			{Name: "own_claim", Value: j.claimOf(j.GPUs)}, {Name: "former_claim", Value: j.claimOf(former)},
 		}})
-		fmt.Fprintf(&plan, "claim %s\n", remote.Quote(j.ID, text.String(), keeper.Source()))
+		fmt.Fprintf(&plan, "claim %s\n", remote.Quote(j.ID, j.claimOf(slices.Concat(j.GPUs, former)), keeper.Source()))
 	}
 	l.dialogue.Send(plan.String() + ":")
 
@@ -155,7 +179,11 @@ type Outcome struct {
 // they start and hold their cards, whatever becomes of the client.
 func (l *Launch) Start(ctx context.Context) ([]Outcome, error) {
 	defer l.Close()
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, &remote.TimeoutError{Script: "starting", After: startTimeout})
+	limit := startTimeout
+	for _, j := range l.Jobs {
+		limit = max(limit, startTimeout+j.Slow)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, &remote.TimeoutError{Script: "starting", After: limit})
 	defer cancel()
 	outcomes := make([]Outcome, len(l.Jobs))
 	if len(l.Jobs) > 0 {
@@ -170,6 +198,10 @@ func (l *Launch) Start(ctx context.Context) ([]Outcome, error) {
 		}
 		switch index, word, text := l.parseReport(line); word {
 		case "":
+		case "step":
+			if step := l.Jobs[index].Step; step != nil {
+				step(text)
+			}
 		case "said":
 			outcomes[index].Text += text + "\n"
 		default:
