@@ -1,0 +1,257 @@
+package docker
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed create.sh
+var createScript string
+
+// A Spec is the container keys of fleet.toml: all that a user may say about a
+// container, beyond its image, command and cards.
+type Spec struct {
+	Volumes    []string `toml:"volumes"`
+	Env        Pairs    `toml:"env"`
+	Ports      []string `toml:"ports"`
+	Network    string   `toml:"network"`
+	ShmSize    string   `toml:"shm_size"`
+	Ulimits    Pairs    `toml:"ulimits"`
+	Privileged bool     `toml:"privileged"`
+	Init       bool     `toml:"init"`
+	User       string   `toml:"user"`
+	DockerArgs []string `toml:"docker_args"`
+}
+
+// Pairs are NAME=VALUE entries, of which the last of a name wins. In TOML they
+// are a table or a list.
+type Pairs []string
+
+// UnmarshalTOML implements toml.Unmarshaler.
+func (p *Pairs) UnmarshalTOML(value any) error {
+	wrong := errors.New(`it must be a table such as { NAME = "value" }, or a list such as ["NAME=value"]`)
+	*p = nil
+	switch value := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			switch value[name].(type) {
+			case string, int64, bool:
+				*p = append(*p, fmt.Sprintf("%s=%v", name, value[name]))
+			default:
+				return fmt.Errorf("put the value of %s in quotes", name) // 1.10 would become 1.1
+			}
+		}
+	case []any:
+		for _, item := range value {
+			entry, isText := item.(string)
+			if !isText {
+				return wrong
+			}
+			*p = append(*p, entry)
+		}
+	default:
+		return wrong
+	}
+	return nil
+}
+
+var (
+	containerName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{1,127}$`)
+	imageName     = regexp.MustCompile(`^[a-zA-Z0-9\[][a-zA-Z0-9_.:/@\[\]-]*$`)
+	variableName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	shellName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	steersDocker  = regexp.MustCompile(`^(PATH|HOME|DOCKER_.*|LD_.*)$`)
+	sizeValue     = regexp.MustCompile(`(?i)^(\d+(\.\d+)? ?[kmgt]?i?b?)?$`)
+	ulimitValue   = regexp.MustCompile(`^[a-z]+=-?\d+(:-?\d+)?$`)
+)
+
+// CheckName returns why Docker would not take name for a container.
+func CheckName(name string) error {
+	if !containerName.MatchString(name) {
+		return errors.New("a container's name has two or more letters, digits, '_', '.' and '-', and begins with a letter or digit")
+	}
+	return nil
+}
+
+// CheckImage returns why name cannot be an image's.
+func CheckImage(name string) error {
+	if !imageName.MatchString(name) {
+		return errors.New("name an image as in bench:1 or registry.example.com/team/bench:1")
+	}
+	return nil
+}
+
+// Check returns the first key whose value cannot be used, and what to do about it.
+func (s Spec) Check() (key string, next error) {
+	for _, volume := range s.Volumes {
+		if err := checkVolume(volume); err != nil {
+			return "volumes", err
+		}
+	}
+	for _, entry := range s.Env {
+		switch name, value, _ := strings.Cut(entry, "="); {
+		case !variableName.MatchString(name):
+			return "env", errors.New("a variable's name has letters, digits and '_'; write NAME=VALUE")
+		case name == "NVIDIA_VISIBLE_DEVICES" || name == "CUDA_VISIBLE_DEVICES":
+			return "env", fmt.Errorf("leave %s to fleet, and ask for cards with gpus or --gpu-ids", name)
+		case !fitsEnvFile(value) && (!shellName.MatchString(name) || steersDocker.MatchString(name)):
+			return "env", fmt.Errorf("the value of %s must be one line", name)
+		}
+	}
+	if slices.ContainsFunc(s.Ulimits, func(limit string) bool { return !ulimitValue.MatchString(limit) }) {
+		return "ulimits", errors.New("write a limit as memlock=-1 or nofile=1024:4096")
+	}
+	if !sizeValue.MatchString(s.ShmSize) {
+		return "shm_size", errors.New("give a size such as 8g")
+	}
+	if err := checkDockerArgs(s.DockerArgs); err != nil {
+		return "docker_args", err
+	}
+	return "", nil
+}
+
+func checkVolume(volume string) error {
+	parts := strings.Split(volume, ":")
+	switch source := parts[0]; {
+	case len(parts) < 2 || len(parts) > 3 || !path.IsAbs(parts[1]):
+		return fmt.Errorf("write %q as SOURCE:/TARGET or SOURCE:/TARGET:ro", volume)
+	case !isBind(source) && !containerName.MatchString(source):
+		return fmt.Errorf("begin %q with / or ~/ for a path on the hosts, or name a Docker volume", source)
+	}
+	return cmp.Or(checkNotACard(parts[0]), checkNotACard(parts[1]))
+}
+
+func isBind(source string) bool { return path.IsAbs(source) || strings.HasPrefix(source+"/", "~/") }
+
+func inHome(volume, home string) string {
+	if rest, found := strings.CutPrefix(volume, "~"); found {
+		return home + rest
+	}
+	return volume
+}
+
+// BindSources returns the paths of the host that are mounted. They may begin with ~.
+func (s Spec) BindSources() []string {
+	var sources []string
+	for _, volume := range s.Volumes {
+		if source, _, _ := strings.Cut(volume, ":"); isBind(source) {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+// SeesEveryCard reports whether Docker shows the container more than it is given.
+func (s Spec) SeesEveryCard() bool {
+	return s.Privileged || slices.ContainsFunc(s.BindSources(), func(source string) bool { return path.Clean(source) == "/dev" })
+}
+
+// An Instance is one container made from a Spec.
+type Instance struct {
+	Image   string
+	Command []string
+	Labels  Labels // its GPUUUIDs are the cards that it gets
+	AllGPUs bool   // those are all that the host has
+	Env     []string
+	Home    string // of the login on the host
+}
+
+// Script returns the script text with the sh function "create_container" in
+// front, and with the arguments for that function as its own.
+func (s Spec) Script(c Instance, text string) remote.Script {
+	var args []string
+	option := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				args = append(args, flag+"="+value)
+			}
+		}
+	}
+	for _, volume := range s.Volumes {
+		option("--volume", inHome(volume, c.Home))
+	}
+	option("--publish", s.Ports...)
+	option("--network", s.Network)
+	option("--shm-size", s.ShmSize)
+	option("--ulimit", s.Ulimits...)
+	option("--user", s.User)
+	if s.Privileged {
+		args = append(args, "--privileged")
+	}
+	if s.Init {
+		args = append(args, "--init")
+	}
+	args = append(args, s.DockerArgs...)
+
+	// An image made by docker commit would hand on those that are not set.
+	labels := map[string]string{"fleet.script": "", "fleet.gpus": "", "fleet.gpu-uuids": "", "fleet.port": ""}
+	maps.Copy(labels, c.Labels.Pairs())
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		option("--label", name+"="+labels[name])
+	}
+	uuids, request := c.Labels.GPUUUIDs, ""
+	if c.AllGPUs {
+		request = "-1:;"
+		option("--gpus", "all")
+	} else if uuids != "" {
+		request = "0:" + uuids + ";"
+		option("--gpus", `"device=`+uuids+`"`)
+	}
+
+	env := slices.Concat(c.Env, s.Env, []string{"NVIDIA_VISIBLE_DEVICES=" + cmp.Or(uuids, "void")})
+	if s.SeesEveryCard() {
+		env = append(env, "CUDA_VISIBLE_DEVICES="+uuids)
+	}
+	file, exports, exported := carry(env)
+	option("--env", exported...)
+	return remote.Script{
+		Text: createScript + text, Args: slices.Concat(args, []string{"--", c.Image}, c.Command),
+		Vars: []remote.Var{{Name: "env_file", Value: file}, {Name: "env_exports", Value: exports}, {Name: "gpu_request", Value: request}},
+	}
+}
+
+// carry keeps values off the command line: they go in an env file, or in
+// docker's own environment if a line of such a file cannot hold them.
+func carry(env []string) (file, exports string, exported []string) {
+	values := map[string]string{}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if entry := name + "=" + values[name]; fitsEnvFile(values[name]) {
+			file += entry + "\n"
+		} else {
+			exports, exported = exports+"export "+remote.Quote(entry)+"\n", append(exported, name)
+		}
+	}
+	return file, exports, exported
+}
+
+func fitsEnvFile(value string) bool {
+	return len(value) < 60_000 && utf8.ValidString(value) && !strings.ContainsAny(value, "\r\n")
+}
+
+// Redact takes the longer values of Env out of what a host said.
+func (s Spec) Redact(text string) string {
+	const shortestSecret = 8
+	for _, entry := range s.Env {
+		_, value, _ := strings.Cut(entry, "=")
+		for line := range strings.SplitSeq(value, "\n") {
+			if len(line) >= shortestSecret {
+				text = strings.ReplaceAll(text, line, "***")
+			}
+		}
+	}
+	return text
+}

@@ -1,0 +1,109 @@
+package ship
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/fleet/fleet/internal/spool"
+)
+
+const (
+	manifestName    = "manifest.json"
+	largestManifest = 4 << 20
+	mostEntries     = 100_000
+)
+
+// An archive is the output of docker save, with each file of it compressed by
+// itself. Any choice of them, one after the other, is again a tar.gz.
+type archive struct {
+	data    spool.Buffer
+	entries []entry  // the last is the tar's end, and has no name
+	layers  []string // the entry that holds each layer, from the lowest up
+}
+
+type entry struct {
+	name         string
+	offset, size int64
+}
+
+// read takes in a saved image. Both layouts, Docker's old one and OCI's, have a manifest.json.
+func (a *archive) read(saved io.Reader) error {
+	var (
+		out      = bufio.NewWriterSize(&a.data, 1<<20)
+		packer   = gzip.NewWriter(out)
+		packed   = tar.NewWriter(packer)
+		source   = tar.NewReader(saved)
+		links    = map[string]string{}
+		manifest bytes.Buffer
+		began    int64
+	)
+	endEntry := func(name string) error {
+		err := cmp.Or(packer.Close(), out.Flush())
+		a.entries, began = append(a.entries, entry{name, began, a.data.Size() - began}), a.data.Size()
+		packer.Reset(out)
+		return err
+	}
+	for len(a.entries) < mostEntries {
+		header, err := source.Next()
+		if errors.Is(err, io.EOF) {
+			return cmp.Or(packed.Close(), endEntry(""), a.findLayers(manifest.Bytes(), links))
+		} else if err != nil {
+			return err
+		}
+		name, content := path.Clean(header.Name), io.Reader(source)
+		if name == manifestName && header.Size <= largestManifest {
+			content = io.TeeReader(source, &manifest)
+		}
+		if header.Typeflag == tar.TypeSymlink { // a layer that the image has twice
+			links[name] = path.Join(path.Dir(name), header.Linkname)
+		}
+		if err := packed.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.Copy(packed, content); err != nil {
+			return err
+		}
+		if err := cmp.Or(packed.Flush(), endEntry(name)); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("it has more than %d files", mostEntries)
+}
+
+func (a *archive) findLayers(manifest []byte, links map[string]string) error {
+	var images []struct{ Layers []string }
+	if err := json.Unmarshal(manifest, &images); err != nil || len(images) != 1 {
+		return fmt.Errorf("it has no %s that lists one image", manifestName)
+	}
+	for _, name := range images[0].Layers {
+		a.layers = append(a.layers, cmp.Or(links[path.Clean(name)], path.Clean(name)))
+	}
+	return nil
+}
+
+// without returns the archive less its lowest layers, and how long that is.
+func (a *archive) without(lowest int) (io.Reader, int64) {
+	omitted := map[string]bool{}
+	for i, name := range a.layers {
+		omitted[name] = i < lowest // a later use of the same file keeps it
+	}
+	var (
+		parts []io.Reader
+		size  int64
+	)
+	for _, e := range a.entries {
+		if !omitted[e.name] {
+			parts, size = append(parts, io.NewSectionReader(&a.data, e.offset, e.size)), size+e.size
+		}
+	}
+	return io.MultiReader(parts...), size
+}
