@@ -37,6 +37,8 @@ type Config struct {
 	Limits    Limits                `toml:"limits"`
 	Deploy    DeployConfig          `toml:"deploy"`
 
+	Rollouts map[string]RolloutConfig `toml:"rollout"`
+
 	fabricrc fabricrc
 }
 
@@ -186,6 +188,11 @@ func (c *Config) findBadValue() (key, next string) {
 		}
 		if slices.ContainsFunc(c.Hosts[name].AllowGPUs, func(index int) bool { return index < 0 }) {
 			return "hosts." + name + ".allow_gpus", "cards are numbered from 0, as nvidia-smi shows them"
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Rollouts)) {
+		if key, err := c.Rollouts[name].check(name); err != nil {
+			return strings.TrimSuffix("rollout."+name+"."+key, "."), err.Error()
 		}
 	}
 	return "", ""

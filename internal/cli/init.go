@@ -3,33 +3,45 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/starter"
 	"github.com/fleet/fleet/internal/view"
 )
 
 func (a *app) initCommand() command {
-	var dryRun bool
+	var (
+		from   string
+		dryRun bool
+	)
 	return command{
 		name: "init", summary: "write a fleet.toml, and a small project if there is none",
 		description: `Writes a commented fleet.toml in this folder, with the hosts of 'on SET' as its
 default. A folder without a compose file also gets a small project that deploys.
 No file is ever overwritten.
 
-Example:
-  fleet on 'gpu[1-4]' init`,
-		flags: []cli.Flag{dryRunFlag(&dryRun)},
-		run:   func(context.Context, []string) error { return a.initProject(dryRun) },
+Examples:
+  fleet on 'gpu[1-4]' init
+  fleet init --from start_containers.yaml`,
+		flags: []cli.Flag{
+			textFlag("from", "", "write the rollout that start_containers.py runs from `FILE`", &from),
+			dryRunFlag(&dryRun),
+		},
+		run: func(context.Context, []string) error { return a.initProject(from, dryRun) },
 	}
 }
 
-func (a *app) initProject(dryRun bool) error {
+func (a *app) initProject(from string, dryRun bool) error {
 	file, existing := cmp.Or(a.configFile, fleet.ConfigName), ""
 	if _, err := os.Stat(file); err == nil {
 		existing = file
@@ -41,6 +53,9 @@ func (a *app) initProject(dryRun bool) error {
 	hosts, err := a.namedHosts(config)
 	if err != nil {
 		return err
+	}
+	if from != "" {
+		return a.importScript(from, file, hosts, dryRun)
 	}
 	text, err := starter.Config(hosts)
 	if err != nil {
@@ -69,18 +84,47 @@ func (a *app) initProject(dryRun bool) error {
 	return err
 }
 
+func (a *app) importScript(from, file string, hosts []string, dryRun bool) error {
+	script, err := starter.ReadScript(from, hosts)
+	if err != nil {
+		return err
+	}
+	text, err := script.Config()
+	if err != nil {
+		return err
+	}
+	files, err := starter.Write([]starter.File{{Path: file, Text: text}}, dryRun)
+	if err == nil && files[0].Kept {
+		return hint.Usage(fmt.Errorf("%s exists, and init overwrites nothing", file), "write another with --config imported.toml, and copy its [rollout] table over")
+	}
+	rollout := "fleet rollout " + script.Name
+	if a.configFile != "" {
+		rollout += " --config " + file
+	}
+	if script.NoStart {
+		a.term.Warn("nostart has no key; '" + rollout + " --stop' only stops")
+	}
+	a.term.Initialised(files, []string{rollout + " --dry-run", rollout + " --adopt, if the script's container still runs"}, dryRun, err == nil)
+	return err
+}
+
 // namedHosts returns the hosts that the command line names, as a group's members, or nil.
 func (a *app) namedHosts(config *fleet.Config) ([]string, error) {
-	if len(a.include)+len(a.exclude) == 0 {
+	if len(a.include)+len(a.exclude)+len(a.hostFiles) == 0 {
 		return nil, nil
 	}
-	targets, err := config.Select(a.include, a.exclude)
+	targets, err := a.selectHosts(config)
 	if err != nil {
 		return nil, err
 	}
 	var names []string
 	for _, target := range targets {
-		names = append(names, target.Name)
+		// A host file may give an address that its name for the host does not tell.
+		name := target.Host
+		if target.Port != 0 {
+			name = net.JoinHostPort(name, strconv.Itoa(target.Port))
+		}
+		names = append(names, strings.TrimPrefix(target.User+"@"+name, "@"))
 	}
 	// Ranges sort their hosts, and the order gives a rollout its ranks.
 	folded := []string{view.FoldHosts(names)}

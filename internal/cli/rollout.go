@@ -1,3 +1,131 @@
 package cli
 
-func (a *app) imageCommands() []command { return []command{a.initCommand()} }
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/timing"
+	"github.com/fleet/fleet/internal/view"
+)
+
+func (a *app) imageCommands() []command {
+	return []command{a.rolloutCommand(), a.shipCommand(), a.initCommand()}
+}
+
+type rolloutFlags struct {
+	fleet.RolloutOptions // its RolloutConfig holds what flags lay over fleet.toml
+
+	cards            gpuprobe.Request
+	gpus             *fleet.CardCount
+	noGPU            bool
+	privileged, init *bool
+	csv              bool
+	compare          string
+}
+
+func (a *app) rolloutCommand() command {
+	o := new(rolloutFlags)
+	return command{
+		name: "rollout", arguments: "NAME [-- COMMAND]", summary: "replace one container on every host, and time it",
+		description: `Starts the container NAME on every host, from [rollout.NAME] in fleet.toml with
+flags over it. All hosts get the image first. Then each stops its old container,
+starts the new one and waits until it is ready; if that fails, the old one runs
+again. It gets no card unless gpus or --gpus asks for some.
+
+Examples:
+  fleet on machines rollout tf --image bench:2 --gpus all -- sleep infinity
+  fleet on machines rollout tf --ship --batch 25% --max-failures 0
+  fleet on machines rollout tf --repeat 5 --cold --json > before.json
+  fleet on machines rollout tf --stop`,
+		flags:   slices.Concat(o.rollingFlags(), o.cardFlags(), o.containerFlags(), o.timingFlags(), []cli.Flag{dryRunFlag(&o.DryRun)}),
+		minArgs: 1, maxArgs: 1, takesRest: true,
+		run: func(ctx context.Context, args []string) error {
+			o.Name, o.Command = args[0], a.line.rest
+			report, err := a.settleRollout(o)
+			if err != nil {
+				return err
+			}
+			a.term.Steps = !o.DryRun
+			defer context.AfterFunc(ctx, func() {
+				a.term.Note("waiting for the hosts to settle; after another Ctrl-C they do so by themselves")
+			})()
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				results, err := f.Rollout(ctx, report.Options)
+				a.term.RolledOut(results, report)
+				return err
+			})
+		},
+	}
+}
+
+func (o *rolloutFlags) rollingFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("image", "", "run `IMAGE`", &o.Image),
+		textFlag("pull", "", "`WHEN` to pull it: always, missing (default) or never", &o.Pull),
+		boolFlag("ship", "", "copy it from this machine's Docker instead", &o.Ship),
+		textFlag("from", "", "ship it from `HOST`", &o.From),
+		textFlag("ready", "", "run `SHELL` text in the container until it passes", &o.Ready),
+		timeoutFlag("ready-timeout", "go back to the old container after `TIME` (default 60s)", &o.ReadyTimeout),
+		timeoutFlag("stop-timeout", "kill the old container after `TIME` (default 10s)", &o.StopTimeout),
+		parsedFlag("batch", "", "swap `N` hosts, or N%, at a time", func(value string) (err error) {
+			if percent, found := strings.CutSuffix(value, "%"); found {
+				o.BatchPercent, err = parseNumber(percent, 1, 100)
+			} else {
+				o.Batch, err = parseNumber(value, 1, fleet.MaxHosts)
+			}
+			return err
+		}),
+		parsedFlag("max-failures", "", "begin no more once over `N` hosts have failed; 0 ends at the first", func(value string) error {
+			n, err := parseNumber(value, 0, fleet.MaxHosts)
+			o.MaxFailures = &n
+			return err
+		}),
+		boolFlag("adopt", "", "replace a container of yours that no rollout started", &o.Adopt),
+		boolFlag("stop", "", "only stop the container", &o.Stop),
+	}
+}
+
+func (o *rolloutFlags) timingFlags() []cli.Flag {
+	return []cli.Flag{
+		countFlag("repeat", "", "roll out `N` times, and give statistics", &o.Repeat),
+		boolFlag("cold", "", "remove the container and its image before each timed run", &o.Cold),
+		boolFlag("csv", "", "print every sample as CSV", &o.csv),
+		textFlag("compare", "", "set the times beside those in `FILE`, from --json", &o.compare),
+	}
+}
+
+func (a *app) settleRollout(o *rolloutFlags) (report view.RolloutReport, err error) {
+	o.Ship = o.Ship || o.From != ""
+	switch {
+	case o.csv && (a.term.JSON || o.compare != ""):
+		return report, hint.Usage(errors.New("--csv goes with neither --json nor --compare"), "leave one of them out")
+	case o.Ship && o.Pull != "":
+		return report, hint.Usage(errors.New("--ship takes the place of --pull"), "leave one of them out")
+	}
+	if o.compare != "" {
+		if report.Before, err = timing.Read(o.compare); err != nil {
+			return report, err
+		}
+	}
+	config, err := fleet.LoadConfig(".", a.configFile)
+	if err != nil {
+		return report, err
+	}
+	table, known := config.Rollouts[o.Name]
+	if names := slices.Sorted(maps.Keys(config.Rollouts)); !known && names != nil && o.Image == "" && !o.Stop {
+		return report, hint.Usage(fmt.Errorf("fleet.toml has no [rollout.%s]", o.Name), "it has %s; for another, give --image", strings.Join(names, ", "))
+	}
+	o.GPUModel, o.GPUMemoryMiB = o.cards.Model, o.cards.MemoryMiB
+	report.Options, report.CSV = o.RolloutOptions, o.csv
+	report.Options.RolloutConfig, err = o.over(table)
+	return report, err
+}

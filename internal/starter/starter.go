@@ -22,6 +22,7 @@ var sources embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"text": tomlValue[string], "list": tomlValue[[]string],
+	"key": func(name string) string { return toml.Key{name}.String() },
 }).ParseFS(sources, "*.tmpl"))
 
 func tomlValue[T string | []string](value T) (string, error) {

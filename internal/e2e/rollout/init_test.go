@@ -3,8 +3,10 @@
 package rollout_test
 
 import (
+	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,8 +15,7 @@ import (
 )
 
 func TestInitWritesAProjectThatDeploys(t *testing.T) {
-	t.Parallel()
-	host := lab.Start(t, lab.HostSpec{GPUs: 2, Docker: true, Compose: lab.ComposePlugin})[0]
+	host := borrow(t, 1)[0]
 	u := user.New(t, "alice")
 	u.OK("on", host.Name, "init").Says("wrote fleet.toml", "fleet deploy train --script hello -n 1")
 	u.OK("deploy", "train", "--script", "hello", "-n", "1")
@@ -48,4 +49,77 @@ func TestEveryCommentedKeyOfInitIsRead(t *testing.T) {
 	u.OK("init")
 	u.Write("fleet.toml", regexp.MustCompile(`(?m)^# (\[|\w+ = )`).ReplaceAllString(u.Read("fleet.toml"), "$1"))
 	u.OK("hosts").Says("gpu4", "dgx")
+}
+
+func example(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile("../../../examples/rollout/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// fitLimits lets containers start with memlock=-1 on a machine whose root may not raise
+// a limit: runc is asked for the machine's own, and Docker still records what it was given.
+func fitLimits(t *testing.T, hosts ...*lab.Host) {
+	t.Helper()
+	for _, host := range hosts {
+		host.Run(t, "root", `if (ulimit -l unlimited) 2>/dev/null || [ -e /usr/local/lib/runc ]; then exit 0; fi
+set -e
+mkdir -p /usr/local/lib /usr/local/sbin
+ln -s "$(readlink -f "$(PATH=/usr/local/sbin:/usr/sbin:$PATH command -v runc)")" /usr/local/lib/runc
+cat >/usr/local/lib/wrapper <<END
+#!/bin/sh
+for word; do
+	[ "\$last" != --bundle ] || sed -i 's/\(RLIMIT_MEMLOCK"\)[^}]*/\1,"hard":65536,"soft":65536/' "\$word/config.json"
+	last=\$word
+done
+exec /usr/local/lib/runc "\$@"
+END
+chmod 755 /usr/local/lib/wrapper
+mv /usr/local/lib/wrapper /usr/local/sbin/runc`)
+	}
+}
+
+func TestTheExampleIsAnImportAndRuns(t *testing.T) {
+	hosts := borrow(t, 2)
+	fitLimits(t, hosts...)
+	u := user.New(t, "alice")
+	u.Write("start_containers.yaml", example(t, "start_containers.yaml"))
+	u.OK("init", "--from", "start_containers.yaml")
+	equal(t, "fleet.toml", u.Read("fleet.toml"), example(t, "fleet.toml"))
+	u.Fleet("init", "--from", "start_containers.yaml").Exits(2).Says("overwrites nothing")
+
+	hosts[0].Run(t, "alice", "docker build -t bench:1 - <<'END'\n"+example(t, "Dockerfile")+"END")
+	u.OK("on", names(hosts), "exec", "--", "mkdir -p bench/scripts bench/benchmarks bench/data bench/scratch")
+	u.OK("on", names(hosts), "rollout", "tf", "--ship", "--from", hosts[0].Name)
+	u.OK("on", names(hosts), "logs", "tf").Says("rank 0 of "+names(hosts), "rank 1 of "+names(hosts))
+}
+
+func TestAnImportedRolloutHasEveryOptionOfTheScript(t *testing.T) {
+	host := borrow(t, 1)[0]
+	fitLimits(t, host)
+	image := host.StartRegistry(t, lab.RegistryOptions{}).Address + "/tensorflow:1"
+	host.Run(t, "root", "set -e; docker build -t "+image+" - <<'END'\n"+example(t, "Dockerfile")+"END\ndocker push "+image+`
+		cd /tmp && mkdir -p s b /mnt/isilon/data/imagenet-data /mnt/isilon/data/imagenet-scratch`)
+	const settings = `{{.Name}} {{.Image}} {{.Config.Image}} {{json .Config.Cmd}} {{.State.Running}} {{json .HostConfig}}`
+	host.Run(t, "alice", `docker run --rm --detach --privileged --gpus all -v /tmp/s:/scripts -v /tmp/b:/tensorflow-benchmarks `+
+		`-v /mnt/isilon/data/imagenet-data:/imagenet-data:ro -v /mnt/isilon/data/imagenet-scratch:/imagenet-scratch -v /mnt:/mnt `+
+		`--network=host --shm-size=1g --ulimit memlock=-1 --ulimit stack=67108864 --name tf `+image+` bash -c "/usr/sbin/sshd ; sleep infinity"`)
+	// Docker keeps mounts and limits in no fixed order.
+	words := func() []string {
+		return slices.Sorted(strings.FieldsFuncSeq(inspect(t, host, settings), func(r rune) bool { return strings.ContainsRune(",[]", r) }))
+	}
+	before, theScripts := running(t, host), words()
+
+	u := user.New(t, "alice")
+	u.Write("start_containers.yaml", "host: ["+host.Name+"]\nuser: alice\ndocker_image: "+image+"\nscripts_dir: /tmp/s\nbenchmarks_dir: /tmp/b\n")
+	u.OK("init", "--from", "start_containers.yaml")
+	u.OK("rollout", "tf", "--adopt", "--stop-timeout", "1")
+	if running(t, host) == before {
+		t.Fatal("the script's container still runs")
+	}
+	equal(t, "the settings", words(), fmt.Sprint(theScripts))
+	equal(t, "the claim", claimed(t, host), "bbbb")
 }

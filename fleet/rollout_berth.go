@@ -1,0 +1,290 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A berth is one host's part in a rollout.
+type berth struct {
+	*host
+	rollout *rollout
+	session job.Host
+
+	jobs   []Job // everybody's, at the last look
+	old    Job   // the one that has the name; zero if none
+	ground docker.Ground
+	cards  []gpuprobe.GPU
+	image  docker.Image
+	hold   *gpuprobe.Launch // keeps the cards while --cold has no container
+
+	swapped bool // this command has started a container here
+	result  RolledOut
+	err     error
+}
+
+func (b *berth) oldRuns() bool { return b.old.State == JobRunning }
+
+// findOld looks for the container that has the name, and checks that it may be touched.
+func (b *berth) findOld(ctx context.Context, mounts ContainerKeys) (err error) {
+	r := b.rollout
+	if b.jobs, err = (docker.Runner{}).List(ctx, b.session); err != nil {
+		return err
+	}
+	b.old = Job{}
+	if i := slices.IndexFunc(b.jobs, func(j Job) bool { return j.Name == r.Name }); i >= 0 {
+		b.old = b.jobs[i]
+	}
+	b.ground, err = docker.SurveyGround(ctx, b.session, r.Name, mounts, b.old.User)
+	switch {
+	case errors.Is(err, docker.ErrSwapUnderWay):
+		b.noteRunning(RunningUnknown, "")
+	case !b.oldRuns():
+		b.noteRunning(RunningNone, "")
+	case !b.swapped:
+		b.result.Replaced = true
+		b.noteRunning(RunningOld, b.ground.Image, b.old)
+	}
+	return cmp.Or(b.mayReplace(), err)
+}
+
+func (b *berth) noteRunning(which Running, image string, jobs ...Job) {
+	b.result.Running, b.result.RunningImage, b.result.Jobs = which, image, jobs
+}
+
+func (b *berth) mayReplace() error {
+	switch old := b.old; {
+	case old.Handle == "" || old.Managed && old.Mine && old.Service == old.Name:
+		return nil
+	case old.Managed && !old.Mine:
+		return hint.With(fmt.Errorf("the container %s is %s's", old.Name, old.User), "choose another name")
+	case !old.Managed && b.ground.OthersLogin:
+		return hint.With(fmt.Errorf("the container %s looks like %s's, by its name or its mounts", old.Name, old.User),
+			"choose another name; if it is yours, remove it with docker")
+	case !b.rollout.Adopt:
+		return hint.With(fmt.Errorf("there is a container %s that no rollout started", old.Name), "if it is yours, add --adopt")
+	}
+	return nil
+}
+
+// survey fails the host for whatever can be known before the image is there.
+func (b *berth) survey(ctx context.Context) error {
+	r := b.rollout
+	snapshot, err := b.probe(ctx, r.Probe)
+	if err = cmp.Or(err, snapshot.Docker); err != nil {
+		return err
+	}
+	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
+		return err
+	}
+	if r.SeesEveryCard() && len(snapshot.GPUs) > 0 && r.GPUs != AllCards {
+		b.warn(r.Name + " is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards")
+	}
+	b.cards, err = b.chooseCards(snapshot, b.old.ID)
+	return err
+}
+
+// rehearse tells what would run.
+func (b *berth) rehearse(ctx context.Context) (err error) {
+	r := b.rollout
+	if r.Ship {
+		b.image = r.source.Image
+	} else if b.image, err = docker.InspectImage(ctx, b.conn, r.Image); err != nil {
+		return err
+	} else if b.image.ID == "" && r.Pull == PullNever {
+		return b.lacksImage()
+	}
+	b.result.ImageID = b.image.ID
+	b.noteRunning(RunningNew, r.Image, b.describe("", ""))
+	return nil
+}
+
+func (b *berth) lacksImage() error {
+	return hint.With(fmt.Errorf("there is no image %s, and pull is never", b.rollout.Image), "use --pull missing, or send your own copy with --ship")
+}
+
+// getImage begins the sample of a run. Run 0 is not timed.
+func (b *berth) getImage(ctx context.Context, run int) (err error) {
+	r, began := b.rollout, time.Now()
+	b.step("image", "")
+	sample := Sample{Run: run}
+	if run > 0 {
+		defer func() { b.result.Samples = append(b.result.Samples, sample) }()
+	}
+	if r.Ship {
+		got, failed := b.receive(ctx, r.source, false)
+		b.image, b.result.BytesSent, err = got.Image, b.result.BytesSent+got.Bytes, failed
+	} else {
+		b.image, err = b.pull(ctx)
+	}
+	if err == nil {
+		b.result.ImageID, sample.Image = b.image.ID, new(time.Since(began).Round(time.Millisecond).Seconds())
+	}
+	return err
+}
+
+func (b *berth) pull(ctx context.Context) (docker.Image, error) {
+	r := b.rollout
+	if r.Pull != PullAlways && !r.Cold {
+		if image, err := docker.InspectImage(ctx, b.conn, r.Image); err != nil || image.ID != "" {
+			return image, err
+		} else if r.Pull == PullNever {
+			return image, b.lacksImage()
+		}
+	}
+	err := docker.Pull(ctx, b.conn, r.Image, func(line string) {
+		b.fleet.options.Progress(Event{Host: b.target.Name, Step: "image", Detail: line, Log: true})
+	})
+	if err != nil {
+		return docker.Image{}, err
+	}
+	return docker.InspectImage(ctx, b.conn, r.Image)
+}
+
+func (b *berth) describe(id, user string) Job {
+	j := Job{
+		ID: id, Name: b.rollout.Name, Kind: docker.Kind, User: user, Mine: true, Managed: true,
+		Project: b.fleet.config.Project, Service: b.rollout.Name, State: JobPending,
+	}
+	for _, gpu := range b.cards {
+		j.GPUs, j.GPUUUIDs = append(j.GPUs, gpu.Index), append(j.GPUUUIDs, gpu.UUID)
+	}
+	return j
+}
+
+// plan chooses the cards from a fresh look, and says what the host is to do.
+func (b *berth) plan(snapshot gpuprobe.Snapshot, predecessor string) (_ docker.Swap, _ Job, err error) {
+	r := b.rollout
+	if b.cards, err = b.chooseCards(snapshot, predecessor); cmp.Or(snapshot.Docker, err) != nil {
+		return docker.Swap{}, Job{}, cmp.Or(snapshot.Docker, err)
+	}
+	me := job.NewPerson(snapshot.Login, b.fleet.config.Owner)
+	j := b.describe(job.NewID(), me.Owner)
+	return docker.Swap{
+		Spec: r.ContainerKeys, ImageID: b.image.ID, Unseen: b.ground.Unseen, Old: b.old, DiscardOld: b.swapped && b.old.ID == b.lastStarted(),
+		Ready: r.Ready, ReadyTimeout: time.Duration(r.ReadyTimeout), StopTimeout: time.Duration(r.StopTimeout),
+		New: docker.Instance{
+			Image: r.Image, Command: r.Command, Home: b.ground.Home,
+			AllGPUs: r.GPUs == AllCards && len(b.cards) == len(snapshot.GPUs),
+			Env:     []string{"FLEET_RANK=" + strconv.Itoa(b.result.Rank), "FLEET_HOSTS=" + strings.Join(r.peers, ","), "FLEET_HEAD=" + r.peers[0]},
+			Labels: docker.Labels{
+				Version: docker.LabelVersion, Job: j.ID, Name: j.Name, Login: me.Login, Owner: me.Owner, Project: j.Project, Service: j.Service,
+				GPUs: listIndexes(b.cards), GPUUUIDs: strings.Join(j.GPUUUIDs, ","),
+			},
+		},
+	}, j, nil
+}
+
+func (b *berth) lastStarted() string {
+	if len(b.result.Jobs) == 0 {
+		return ""
+	}
+	return b.result.Jobs[0].ID
+}
+
+// swap claims the cards, and has the host replace the container.
+func (b *berth) swap(ctx context.Context) error {
+	r := b.rollout
+	b.step("claim", "")
+	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
+		return err
+	}
+	predecessor := b.old.ID
+	if b.hold != nil {
+		predecessor = b.hold.Jobs[0].ID
+	}
+	var (
+		swap docker.Swap
+		next Job
+	)
+	launch, err := gpuprobe.Reserve(ctx, b.conn, b.probeOptions(r.Probe), func(snapshot gpuprobe.Snapshot) (_ []gpuprobe.Job, err error) {
+		if swap, next, err = b.plan(snapshot, predecessor); err != nil {
+			return nil, err
+		}
+		return []gpuprobe.Job{{
+			ID: next.ID, Name: next.Name, User: next.User, GPUs: b.cards, Share: r.Share, Replaces: predecessor,
+			Script: swap.Script(), Slow: swap.ReadyTimeout + swap.StopTimeout, Step: func(step string) { b.step(step, "") },
+		}}, nil
+	})
+	b.letGo(ctx)
+	if err != nil {
+		// The cards may have gone to another rollout of the name, and the old container with them.
+		if again := b.findOld(ctx, ContainerKeys{}); errors.Is(again, docker.ErrSwapUnderWay) {
+			return again
+		}
+		return err
+	} else if ctx.Err() != nil {
+		launch.Close()
+		return ctx.Err()
+	}
+
+	// After Ctrl-C the host still has to say which container it was left with.
+	patient, session := context.WithoutCancel(ctx), b.session
+	defer context.AfterFunc(ctx, func() { _ = swap.CallOff(patient, session) })()
+	outcomes, err := launch.Start(patient)
+	if err != nil {
+		b.noteRunning(RunningUnknown, "")
+		return hint.With(err, "the host finishes the swap, or goes back, by itself; 'fleet ps' shows which")
+	}
+	ending, err := swap.Parse(outcomes[0].Text)
+	b.noteEnding(ending, next, err == nil)
+	return err
+}
+
+func (b *berth) noteEnding(ending docker.Swapped, next Job, ok bool) {
+	if samples := b.result.Samples; len(samples) > 0 {
+		last := &samples[len(samples)-1]
+		last.Stop, last.Start, last.Ready, last.OK = ending.Stop, ending.Start, ending.Ready, ok
+	}
+	switch ending.Running {
+	case "untouched":
+	case "new":
+		next.Handle, next.State, next.Started, b.swapped = ending.Container, JobRunning, time.Now(), true
+		b.noteRunning(RunningNew, b.rollout.Image, next)
+	case "old":
+		again := b.old
+		if again.Handle, again.Started = ending.Container, time.Now(); !again.Managed {
+			again.ID = (&docker.Container{ID: ending.Container}).JobID()
+		}
+		b.noteRunning(RunningOld, b.ground.Image, again)
+		if ending.Copied {
+			b.warn("the old " + again.Name + " was removed once it had stopped, so what runs is a fresh container with its image and settings")
+		}
+	default:
+		b.noteRunning(Running(ending.Running), "")
+	}
+}
+
+func (b *berth) stop(ctx context.Context) (err error) {
+	r := b.rollout
+	if err := b.findOld(ctx, ContainerKeys{}); err != nil {
+		return err
+	} else if !b.oldRuns() {
+		return skip{errors.New("no " + r.Name + " runs")}
+	} else if r.DryRun {
+		b.noteRunning(RunningNone, "", b.old)
+		return nil
+	}
+	b.step("stop", "")
+	began := time.Now()
+	stopped, err := stopJobs(ctx, b.session, []Job{b.old}, time.Duration(r.StopTimeout))
+	if err != nil {
+		b.noteRunning(RunningUnknown, "", stopped...)
+		return err
+	}
+	b.noteRunning(RunningNone, "", stopped...)
+	b.result.Samples = []Sample{{Run: 1, OK: true}}
+	b.result.Samples[0].Stop = new(time.Since(began).Round(time.Millisecond).Seconds())
+	return nil
+}

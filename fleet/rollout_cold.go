@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// chill removes the image, and with it the rollout's containers that use it.
+// Their cards stay claimed for the next one.
+func (b *berth) chill(ctx context.Context) error {
+	r := b.rollout
+	b.step("drop", "")
+	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
+		return err
+	}
+	handles, err := docker.ImageUsers(ctx, b.conn, b.image.ID)
+	if err != nil {
+		return err
+	}
+	users := filter(b.jobs, func(j Job) bool { return slices.Contains(handles, j.Handle) })
+	for _, j := range users {
+		if !j.Managed || !j.Mine || j.Service != r.Name {
+			return hint.With(fmt.Errorf("--cold cannot remove %s, which the container %s uses", r.Image, j.Name), "time an image that nothing else uses")
+		}
+	}
+
+	b.hold, err = gpuprobe.Reserve(ctx, b.conn, b.probeOptions(r.Probe), func(snapshot gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
+		return []gpuprobe.Job{{ID: job.NewID(), Name: r.Name, User: b.old.User, Replaces: b.old.ID}}, nil // never started
+	})
+	if err != nil {
+		return err
+	}
+	b.pinned = true
+	b.noteRunning(RunningUnknown, "")
+	if _, err := stopJobs(ctx, b.session, users, time.Duration(r.StopTimeout)); err != nil {
+		return err
+	}
+	b.noteRunning(RunningNone, "")
+	if err := (docker.Runner{}).Remove(ctx, b.session, users); err != nil {
+		return err
+	}
+	// Whatever is wrong with the image, the host is to get its container back.
+	if gone, err := docker.RemoveImage(ctx, b.conn, r.Image); err != nil {
+		b.warn("the run was not cold: " + err.Error())
+	} else if !gone {
+		b.warn("the run was not cold: the image has another name on the host, or another is built on it")
+	}
+	return nil
+}
+
+// letGo ends the claim that chill made.
+func (b *berth) letGo(ctx context.Context) {
+	if b.hold != nil {
+		_ = b.hold.Release(context.WithoutCancel(ctx)) // it lapses by itself too
+		b.hold, b.pinned = nil, false
+	}
+}

@@ -1,0 +1,78 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/ship"
+	"github.com/fleet/fleet/remote"
+)
+
+// ShipOptions say what Ship copies.
+type ShipOptions struct {
+	Image  string
+	From   string // the host that has it; "" for this machine's Docker
+	DryRun bool
+}
+
+// Shipped tells what a host got.
+type Shipped struct {
+	Image, ImageID     string
+	Present            bool // the host had the image already
+	Layers, LayersSent int
+	BytesSent          int64
+}
+
+// Ship copies an image to every host, with only the layers that each lacks. An
+// error is about the image's source, and comes with no results.
+func (f *Fleet) Ship(ctx context.Context, options ShipOptions) ([]Result[Shipped], error) {
+	source, done, err := f.openImage(ctx, options.Image, options.From)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return each(ctx, f, func(h *host, _ job.Host) (Shipped, error) {
+		got, err := h.receive(ctx, source, options.DryRun)
+		return Shipped{source.Name, got.Image.ID, got.Present, got.Layers, got.LayersSent, got.Bytes}, err
+	}), nil
+}
+
+// outsider returns the one host that a flag names, with a connection of its own.
+func (f *Fleet) outsider(ctx context.Context, name string) (*host, error) {
+	targets, err := f.config.Select([]string{name}, nil)
+	if err != nil {
+		return nil, err
+	} else if len(targets) > 1 {
+		return nil, hint.Usage(fmt.Errorf("%s is %d hosts, where one is needed", name, len(targets)), "name one, such as %s", targets[0].Name)
+	}
+	h := &host{fleet: f, target: targets[0]}
+	defer h.step("", "")
+	if _, err := h.connect(ctx); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return h, nil
+}
+
+// openImage finds an image to ship. Call done when all have it.
+func (f *Fleet) openImage(ctx context.Context, image, from string) (source *ship.Source, done func(), err error) {
+	holder := new(host)
+	if from != "" && from != remote.Local {
+		if holder, err = f.outsider(ctx, from); err != nil {
+			return nil, nil, err
+		}
+	}
+	if source, err = ship.Open(ctx, image, holder.conn); err != nil {
+		holder.disconnect()
+		return nil, nil, err
+	}
+	return source, func() { source.Close(); holder.disconnect() }, nil
+}
+
+// receive gives a connected host the image.
+func (h *host) receive(ctx context.Context, source *ship.Source, dryRun bool) (ship.Delivery, error) {
+	got, err := source.Deliver(ctx, h.conn, dryRun, func(step string, done, total int64) { h.transfer(step)(done, total) })
+	h.warn(got.Warnings...)
+	return got, err
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+func timeoutFlag(name, usage string, to *fleet.Timeout) cli.Flag {
+	return secondsFlag(name, usage, (*time.Duration)(to))
+}
+
+// overridingFlag tells --name=false from a flag that was not given.
+func overridingFlag(name, usage string, to **bool) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, Action: func(_ *cli.Context, value bool) error {
+		*to = &value
+		return nil
+	}}
+}
+
+func (o *rolloutFlags) cardFlags() []cli.Flag {
+	count := parsedFlag("gpus", "", "give the container `N` cards, or all", func(value string) error {
+		n, err := parseNumber(value, 1, maxCards)
+		if o.gpus = new(fleet.CardCount(n)); value == "all" {
+			*o.gpus = fleet.AllCards
+		} else if err != nil {
+			return errors.New("--gpus is a count of cards, or all; name cards with --gpu-ids 0,1, or ask for none with --no-gpu")
+		}
+		return nil
+	})
+	return slices.Concat([]cli.Flag{count}, cardKindFlags(&o.cards), []cli.Flag{
+		boolFlag("no-gpu", "", "give it no card", &o.noGPU),
+		boolFlag("share", "", "take cards that are busy too", &o.Share),
+		probeFlag(&o.Probe),
+	})
+}
+
+func (o *rolloutFlags) containerFlags() []cli.Flag {
+	return []cli.Flag{
+		listFlag("volume", "", "mount `SOURCE:TARGET`, with :ro to protect it", &o.Volumes),
+		listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", (*[]string)(&o.Env)),
+		listFlag("publish", "p", "publish a port, as `HOST:CONTAINER`", &o.Ports),
+		textFlag("network", "", "join the network `NAME`, such as host", &o.Network),
+		textFlag("shm-size", "", "give /dev/shm `SIZE`, such as 8g", &o.ShmSize),
+		listFlag("ulimit", "", "set a `LIMIT`, such as memlock=-1", (*[]string)(&o.Ulimits)),
+		overridingFlag("privileged", "run it privileged", &o.privileged),
+		overridingFlag("init", "run an init that passes signals on", &o.init),
+		textFlag("user", "", "run as `USER` in the container", &o.User),
+		listFlag("docker-arg", "", "pass `OPTION` to Docker, as in --docker-arg=--ipc=host", &o.DockerArgs),
+	}
+}
+
+// over lays the flags over a table of fleet.toml.
+func (o *rolloutFlags) over(c fleet.RolloutConfig) (fleet.RolloutConfig, error) {
+	c.Image, c.Pull, c.Ready = cmp.Or(o.Image, c.Image), cmp.Or(o.Pull, c.Pull), cmp.Or(o.Ready, c.Ready)
+	c.ReadyTimeout, c.StopTimeout = cmp.Or(o.ReadyTimeout, c.ReadyTimeout), cmp.Or(o.StopTimeout, c.StopTimeout)
+	c.Network, c.ShmSize, c.User = cmp.Or(o.Network, c.Network), cmp.Or(o.ShmSize, c.ShmSize), cmp.Or(o.User, c.User)
+	c.Privileged, c.Init = *cmp.Or(o.privileged, &c.Privileged), *cmp.Or(o.init, &c.Init)
+	if len(o.Command) > 0 {
+		c.Command = o.Command
+	}
+	name := func(entry string) string { return strings.Split(entry, "=")[0] }
+	c.Env, c.Ulimits = overlay(c.Env, o.Env, name), overlay(c.Ulimits, o.Ulimits, name)
+	c.Volumes = overlay(c.Volumes, o.Volumes, func(volume string) string { return append(strings.Split(volume, ":"), "")[1] })
+	c.Ports = overlay(c.Ports, o.Ports, func(port string) string { return port[strings.LastIndex(port, ":")+1:] })
+	c.DockerArgs = slices.Concat(c.DockerArgs, o.DockerArgs)
+
+	asked := o.cards
+	if asked.Indexes != nil {
+		c.GPUIDs = asked.Indexes
+	}
+	switch {
+	case o.gpus != nil:
+		c.GPUs, asked.Count = *o.gpus, int(*o.gpus)
+	case o.noGPU:
+		c.GPUs, c.GPUIDs = 0, nil
+	case asked.Indexes != nil:
+		c.GPUs = fleet.AllCards
+	case asked.Model != "" || asked.MemoryMiB > 0:
+		c.GPUs = cmp.Or(c.GPUs, 1)
+	}
+	return c, checkCardFlags(asked, o.noGPU)
+}
+
+// overlay adds more to base, in place of the entries with the same key.
+func overlay(base, more []string, key func(string) string) []string {
+	return append(slices.DeleteFunc(slices.Clone(base), func(entry string) bool {
+		return slices.ContainsFunc(more, func(other string) bool { return key(other) == key(entry) })
+	}), more...)
+}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+func (a *app) shipCommand() command {
+	var o fleet.ShipOptions
+	return command{
+		name: "ship", arguments: "IMAGE", summary: "copy an image to every host, with no registry",
+		description: `Saves IMAGE once, from this machine's Docker or a host's, and sends it
+compressed to all hosts at once. Each gets only the layers that it lacks.
+
+Examples:
+  fleet on machines ship bench:2
+  fleet on machines ship bench:2 --from gpu1`,
+		flags:   []cli.Flag{textFlag("from", "", "take the image from `HOST`", &o.From), dryRunFlag(&o.DryRun)},
+		minArgs: 1, maxArgs: 1,
+		run: func(ctx context.Context, args []string) error {
+			o.Image, a.term.Steps = args[0], !o.DryRun
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				results, err := f.Ship(ctx, o)
+				a.term.Shipped(results, o.DryRun)
+				return err
+			})
+		},
+	}
+}

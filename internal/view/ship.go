@@ -1,0 +1,56 @@
+package view
+
+import (
+	"fmt"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/docker"
+)
+
+// Shipped shows what each host got of an image.
+func (t *Terminal) Shipped(results []fleet.Result[fleet.Shipped], dryRun bool) {
+	t.document.DryRun = dryRun
+	tab := table{header: []string{"HOST", "IMAGE ID", "LAYERS", "SENT", "STATE"}, right: map[int]bool{2: true, 3: true}}
+	var (
+		image     string
+		got, had  int
+		totalSent int64
+	)
+	for _, result := range results {
+		s := result.Value
+		if result.Status != fleet.OK {
+			continue
+		}
+		state, sent := cell{"verified", green}, byteSize(s.BytesSent)
+		if dryRun {
+			state, sent = cell{"would be sent", yellow}, ""
+		}
+		if image, totalSent = s.Image, totalSent+s.BytesSent; s.Present {
+			state, had = cell{"already there", dim}, had+1
+		} else {
+			got++
+		}
+		tab.add(cell{result.Host, bold}, cell{text: docker.ShortImageID(s.ImageID)}, cell{text: fmt.Sprintf("%d/%d", s.LayersSent, s.Layers)}, cell{text: sent}, state)
+	}
+	t.printTable(&tab)
+	type shippedJSON struct {
+		ImageID    *string `json:"image_id"`
+		BytesSent  int64   `json:"bytes_sent"`
+		Layers     int     `json:"layers"`
+		LayersSent int     `json:"layers_sent"`
+	}
+	record(t, results, func(s fleet.Shipped) shippedJSON {
+		return shippedJSON{orNull(s.ImageID), s.BytesSent, s.Layers, s.LayersSent}
+	})
+	if got+had == 0 {
+		return
+	}
+	summary := fmt.Sprintf("%s %s to %s", tense(dryRun, "shipped", "ship"), image, Count(got, "host"))
+	if totalSent > 0 {
+		summary += " (" + byteSize(totalSent) + ")"
+	}
+	if had > 0 {
+		summary += fmt.Sprintf("; %s had it", Count(had, "host"))
+	}
+	t.closing(summary)
+}
