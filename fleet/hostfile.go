@@ -91,7 +91,7 @@ func isOfInventory(line hostLine) bool {
 // cutSetting reads KEY=VALUE.
 func cutSetting(word string) (key, value string, ok bool) {
 	key, value, ok = strings.Cut(word, "=")
-	return strings.TrimSpace(key), strings.Trim(strings.TrimSpace(value), `"'`), ok
+	return strings.ToLower(strings.TrimSpace(key)), strings.Trim(strings.TrimSpace(value), `"'`), ok
 }
 
 func (f *HostFile) readList(lines []hostLine) error {

@@ -76,7 +76,7 @@ func TestAnUnfinishedPutLeavesTheOldFile(t *testing.T) {
 		user.Eventually(t, "a part has arrived", func() bool { return host.Run(t, "alice", "find . -name model -size +100k") != "" })
 		equal(t, "the draft's folder", host.Run(t, "alice", "stat -c %a .fleet-*"), "700")
 		p.Signal(signal).Wait()
-		awaitNothingLeft(t, host, "alice")
+		awaitNothingLeft(t, host)
 		equal(t, "what is left", host.Run(t, "alice", "ls -A | xargs; cat model"), ".ssh model\nold")
 	}
 

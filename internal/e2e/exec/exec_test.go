@@ -124,7 +124,7 @@ func TestTheCommandEndsWithTheClient(t *testing.T) {
 					awaitSleepers(t, host, "0")
 				}
 				equal(t, "sleepers when fleet has ended", sleepers(t, host), "0")
-				awaitNothingLeft(t, host, "alice")
+				awaitNothingLeft(t, host)
 			})
 		}
 	}
@@ -180,7 +180,7 @@ func TestInput(t *testing.T) {
 	u.StartWithInput(unfinished, "exec", "--", "true").Wait().Exits(0)
 	_, _ = writer.WriteString("half\n")
 	u.StartWithInput(unfinished, "on", gpu+"2", "exec", "--", "trap '' TERM; cat && touch whole").Await("half").Signal(syscall.SIGKILL)
-	awaitNothingLeft(t, hosts[1], "alice")
+	awaitNothingLeft(t, hosts[1])
 	equal(t, "files", hosts[1].Run(t, "alice", "ls"), "")
 }
 

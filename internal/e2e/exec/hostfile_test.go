@@ -27,7 +27,7 @@ empty
 [train:vars]
 ansible_user = trainer
 [work:vars]
-ansible_user=worker
+Ansible_User=worker
 motd=two words
 [all:vars]
 ansible_user='anyone'

@@ -96,11 +96,11 @@ func awaitSleepers(t *testing.T, host *lab.Host, count string) {
 	user.Eventually(t, count+" sleepers are on "+host.Name, func() bool { return sleepers(t, host) == count })
 }
 
-// awaitNothingLeft waits until the login has no process and no named pipe on the host.
-func awaitNothingLeft(t *testing.T, host *lab.Host, login string) {
+// awaitNothingLeft waits until alice has no process and no named pipe on the host.
+func awaitNothingLeft(t *testing.T, host *lab.Host) {
 	t.Helper()
 	user.Eventually(t, "nothing is left on "+host.Name, func() bool {
-		return host.Run(t, "root", "ps -o stat=,comm= -U "+login+" | grep -v -e '^Z' -e sshd; find /tmp -name 'fleet-*'") == ""
+		return host.Run(t, "root", "ps -o stat=,comm= -U alice | grep -v -e '^Z' -e sshd; find /tmp -name 'fleet-*'") == ""
 	})
 }
 

@@ -60,7 +60,7 @@ func TestEveryRouteUnderEveryShell(t *testing.T) {
 					p.Signal(syscall.SIGKILL)
 				}
 				awaitSleepers(t, host, "0")
-				awaitNothingLeft(t, host, "alice")
+				awaitNothingLeft(t, host)
 			})
 		}
 	}
