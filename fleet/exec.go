@@ -108,6 +108,8 @@ func execute(ctx context.Context, conn *remote.Conn, command remote.Command, opt
 	code, err := conn.Exec(ctx, command)
 	if late, ok := errors.AsType[*remote.TimeoutError](err); ok {
 		return done, hint.With(fmt.Errorf("timed out after %s", late.After), "raise --timeout, or use --detach")
+	} else if remote.IsUnreachable(err) {
+		return done, hint.With(err, "the command may have run in part; the host ends it when it sees the loss, unlike with --detach")
 	} else if err != nil {
 		return done, err
 	}

@@ -138,6 +138,11 @@ func TestChildren(t *testing.T) {
 	p.Type("\x03").Wait().Exits(130)
 	equal(t, "sleepers after Ctrl-C", sleepers(t, hosts[0]), "0")
 
+	p = u.Start("exec", "--", brood).Await("started")
+	hosts[0].Run(t, "root", "kill -KILL $(pgrep -u alice '^sshd')")
+	p.Wait().Exits(3).Says("may have run in part")
+	awaitSleepers(t, hosts[0], "0")
+
 	u.OK("exec", "--", "nohup sleep 7001 >/dev/null 2>&1 &")
 	started := ask(u, "exec", "--detach", "--", "echo out; echo err >&2; sleep 7002 & wait").Hosts[0]
 	awaitSleepers(t, hosts[0], "2")
