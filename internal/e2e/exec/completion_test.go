@@ -35,6 +35,7 @@ func TestCompletionInRealShells(t *testing.T) {
 		{"logs -f tr", "logs -f train"},
 		{"put fleet.toml inv", "put fleet.toml inventory.ini"},
 		{"keys rot", "keys rotate"},
+		{"rollout be", "rollout bench"},
 		{"completion z", "completion zsh"},
 	}
 	for shell, start := range map[string]struct{ flags, setUp string }{
@@ -46,7 +47,7 @@ func TestCompletionInRealShells(t *testing.T) {
 			t.Parallel()
 			u := user.New(t, "alice")
 			writeProject(u)
-			u.Write("fleet.toml", "[groups]\nmachines = [\"gpu[1-2]\", \"dgx\"]\n")
+			u.Write("fleet.toml", "[groups]\nmachines = [\"gpu[1-2]\", \"dgx\"]\n[rollout.bench]\nimage = \"lab/base\"\n")
 			u.Write("inventory.ini", inventory)
 			u.Write("../.ssh/config", "Include more\nHost *\n")
 			u.Write("../.ssh/more", "Host included\n")
