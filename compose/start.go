@@ -1,12 +1,14 @@
 package compose
 
 import (
+	"cmp"
 	_ "embed"
 	"net"
 	"path"
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/remote"
 )
@@ -20,7 +22,8 @@ const NotebookPort = 8888
 // A Container is one start of the service.
 type Container struct {
 	ID, Name string
-	GPUs     []int // indexes
+	Script   string // what to list it as running; "" for the project's ScriptName
+	GPUs     []int  // indexes
 	GPUUUIDs []string
 
 	Port  int    // of the host, that leads to NotebookPort; 0 for none
@@ -85,7 +88,7 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 		service.table("environment").set("JUPYTER_PORT", literal(strconv.Itoa(c.Port)))
 	}
 	labels := d.labels(c.ID, c.Name, name)
-	labels.Script, labels.GPUs, labels.GPUUUIDs = p.ScriptName(), joinInts(c.GPUs), strings.Join(c.GPUUUIDs, ",")
+	labels.Script, labels.GPUs, labels.GPUUUIDs = cmp.Or(c.Script, p.ScriptName()), job.JoinIndexes(c.GPUs), strings.Join(c.GPUUUIDs, ",")
 	if c.Port != 0 {
 		labels.Port = strconv.Itoa(c.Port)
 	}
@@ -99,20 +102,12 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 		document.get("services").set(name, service)
 		service.set("container_name", scalar("${FLEET_CONTAINER_NAME}"))
 	}
-	return d.script(remote.Script{Name: "start", Text: startScript, Vars: []remote.Var{
+	return d.script(remote.Script{Name: "start", Text: docker.NameScript + docker.OutlastScript + startScript, Vars: []remote.Var{
 		{Name: "job_id", Value: c.ID}, {Name: "name", Value: c.Name}, {Name: "owner", Value: d.person.Owner},
 		{Name: "service", Value: name}, {Name: "image", Value: service.get("image").text()},
 		{Name: "image_slot", Value: job.Slug(p.options.Service)},
 		{Name: "uuids", Value: labels.GPUUUIDs}, job.Flag("keep_terminal", keepTerminal), d.networks(p.options.Service),
 	}}, document)
-}
-
-func joinInts(numbers []int) string {
-	texts := make([]string, len(numbers))
-	for i, n := range numbers {
-		texts[i] = strconv.Itoa(n)
-	}
-	return strings.Join(texts, ",")
 }
 
 // A Start is a container that Docker started.

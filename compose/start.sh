@@ -6,18 +6,6 @@ find_container() {
 	docker ps -aq --no-trunc -f "label=fleet.job=$job_id"
 }
 
-# Renames the person's ended container of this name. Fails if the name is not to be had.
-free_name() {
-	holder=$(docker container inspect --format \
-		'{{.ID}} {{.State.Status}} {{index .Config.Labels "fleet.login"}}/{{index .Config.Labels "fleet.owner"}}' "$name" 2>/dev/null) || return 0
-	case ${holder#* } in
-	"exited $login/$owner" | "dead $login/$owner") ;;
-	"exited /") [ "$login" = "$owner" ] || return ;;
-	*) return 1 ;;
-	esac
-	docker rename "${holder%% *}" "$name.$(printf %.6s "$holder")"
-}
-
 create() {
 	if [ -n "$keep_terminal" ]; then
 		# "run -d" gives no terminal, without which a shell ends at once.
@@ -43,20 +31,6 @@ start() {
 	}
 }
 
-# Returns when the container has ended, even if dockerd restarts meanwhile.
-outlast() {
-	pid=$(docker inspect --format '{{.State.Pid}}' "$container")
-	until timeout 3600 docker wait "$container"; do
-		refresh_claim
-		case $(docker inspect --format '{{.State.Running}}' "$container" 2>&1) in
-		true) ;;
-		false | *"No such"*) return ;;
-		*) [ -d "/proc/${pid:-0}" ] || return ;;
-		esac
-		sleep 1
-	done >/dev/null
-}
-
 if said=$(start 2>&1); then
 	# shellcheck disable=SC2046 # an id and a name
 	set -- $(docker ps -a --no-trunc -f "label=fleet.job=$job_id" --format '{{.ID}} {{.Names}}')
@@ -68,7 +42,7 @@ if said=$(start 2>&1); then
 $said"
 	else
 		report started "$*"
-		outlast
+		outlast "$container"
 	fi
 else
 	# Docker may still start what it created, so the claim stays until that is gone.

@@ -55,6 +55,9 @@ type ProbeConfig struct {
 // Limits is the [limits] table.
 type Limits struct {
 	MaxGPUs int `toml:"max_gpus"` // 0 for no limit
+
+	CPU    *float64 `toml:"cpu"` // per cent; see Load
+	Memory *float64 `toml:"memory"`
 }
 
 // A DeployConfig is the [deploy] table.
@@ -169,9 +172,13 @@ func (c *Config) read(file string, isUsersOwn bool) error {
 }
 
 func (c *Config) findBadValue() (key, next string) {
-	switch {
+	switch load := c.Limits.Load(); {
 	case c.Limits.MaxGPUs < 0:
 		return "limits.max_gpus", "give a count of cards, or leave the key out"
+	case load.CPU <= 0 || load.CPU > 100:
+		return "limits.cpu", "give per cent, from 1 to 100; 100 turns the limit off"
+	case load.Memory <= 0 || load.Memory > 100:
+		return "limits.memory", "give per cent, from 1 to 100; 100 turns the limit off"
 	case !composeProjectName.MatchString(c.Deploy.ComposeProject):
 		return "deploy.compose_project", "Compose takes lower-case letters, digits, '_' and '-'"
 	case strings.ContainsAny(c.RemoteDir, ":$\n"):

@@ -103,15 +103,11 @@ func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
 	if err := d.settleOptions(); err != nil {
 		return nil, err
 	}
-	c := f.config
+	o := f.config.composeOptions()
+	o.Service, o.Script, o.Args, o.Env, o.Files, o.NoDeps = d.Service, d.Script, d.Args, d.Env, d.Files, d.NoDeps
+	o.NoCache, o.Pull, o.BuildSSH = o.NoCache || d.NoCache, d.Pull, d.BuildSSH
 	var err error
-	d.project, err = compose.Load(compose.Options{
-		Root: c.Root, Name: c.Project, RemoteDir: c.RemoteDir, Owner: c.Owner,
-		DockerDir: c.Deploy.DockerDir, ScriptsDir: c.Deploy.ScriptsDir, EnvFile: c.Deploy.EnvFile, Outputs: c.Deploy.Outputs,
-		BuildKey: c.Deploy.BuildSSHKey.Path, NoBuildKey: c.Deploy.BuildSSHKey.Off, ComposeProject: c.Deploy.ComposeProject,
-		Service: d.Service, Script: d.Script, Args: d.Args, Env: d.Env, Files: d.Files, NoDeps: d.NoDeps,
-		NoCache: d.NoCache || c.Deploy.NoCache, Pull: d.Pull, BuildSSH: d.BuildSSH,
-	})
+	d.project, err = compose.Load(o)
 	if err != nil {
 		return nil, err
 	}
@@ -125,6 +121,14 @@ func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
 		d.sites = append(d.sites, &site{host: h, deploy: d})
 	}
 	return d, nil
+}
+
+func (c *Config) composeOptions() compose.Options {
+	return compose.Options{
+		Root: c.Root, Name: c.Project, RemoteDir: c.RemoteDir, Owner: c.Owner, NoCache: c.Deploy.NoCache,
+		DockerDir: c.Deploy.DockerDir, ScriptsDir: c.Deploy.ScriptsDir, EnvFile: c.Deploy.EnvFile, Outputs: c.Deploy.Outputs,
+		BuildKey: c.Deploy.BuildSSHKey.Path, NoBuildKey: c.Deploy.BuildSSHKey.Off, ComposeProject: c.Deploy.ComposeProject,
+	}
 }
 
 func (d *deploy) settleOptions() error {
@@ -278,12 +282,7 @@ func (d *deploy) pause(ctx context.Context, why outcome) bool {
 			s.step("wait", s.verdict().Error())
 		}
 	}
-	select {
-	case <-time.After(interval):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return sleep(ctx, interval)
 }
 
 func (d *deploy) shortage() error {

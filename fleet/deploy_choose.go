@@ -40,7 +40,7 @@ func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
 	var chosen []placement
 	for _, cards := range groups[:min(len(groups), s.quota)] {
 		p := placed(gpuprobe.Job{ID: job.NewID(), GPUs: cards})
-		p.Name = s.nameFor(p.GPUs, func(name string) bool {
+		p.Name = jobName([]string{s.user(), d.Service, d.project.ScriptName()}, p.GPUs, func(name string) bool {
 			return snapshot.NameTaken(name) || slices.ContainsFunc(chosen, func(c placement) bool { return c.Name == name })
 		})
 		if d.Script == "" {
@@ -55,10 +55,9 @@ func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
 
 var notInNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
-// nameFor returns USER_SERVICE_SCRIPT_0_1, or for a job without cards USER_SERVICE_SCRIPT_cpu0.
-func (s *site) nameFor(indexes []int, taken func(string) bool) string {
-	name := strings.Join([]string{s.user(), s.deploy.Service, s.deploy.project.ScriptName()}, "_")
-	name = strings.TrimLeft(notInNames.ReplaceAllString(name, "-"), "_.-")
+// jobName returns USER_SERVICE_SCRIPT_0_1, or for a job without cards USER_SERVICE_SCRIPT_cpu0.
+func jobName(parts []string, indexes []int, taken func(string) bool) string {
+	name := strings.TrimLeft(notInNames.ReplaceAllString(strings.Join(parts, "_"), "-"), "_.-")
 	for _, index := range indexes {
 		name += "_" + strconv.Itoa(index)
 	}

@@ -31,6 +31,9 @@ const (
 	JobUnknown = job.Unknown
 )
 
+// TimedOutCode is the exit code of a job that ran past its time-out.
+const TimedOutCode = job.TimedOutCode
+
 // runners has one runner for each kind of job.
 var runners = []job.Runner{docker.Runner{}, bare.Runner{}}
 

@@ -69,10 +69,10 @@ type RolledOut struct {
 
 type rollout struct {
 	RolloutOptions
-	fleet   *Fleet
+	fleet  *Fleet
 	berths []*berth // as fleet.hosts
-	source  *ship.Source
-	peers   []string // FLEET_HOSTS
+	source *ship.Source
+	peers  []string // FLEET_HOSTS
 }
 
 // Rollout replaces the container of one name on every host. A usage error, or

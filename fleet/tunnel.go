@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -30,11 +29,7 @@ type Tunnel struct {
 // Tunnel listens for connections to the notebook of j, on the named host. With
 // port 0 it takes the notebook's own port, or any if that is in use here.
 func (f *Fleet) Tunnel(ctx context.Context, hostName string, j Job, port int) (*Tunnel, error) {
-	i := slices.IndexFunc(f.hosts, func(h *host) bool { return h.target.Name == hostName })
-	if i < 0 {
-		return nil, fmt.Errorf("%s is not one of the hosts", hostName)
-	}
-	conn, err := f.hosts[i].connect(ctx)
+	conn, err := f.connectTo(ctx, hostName)
 	if err != nil {
 		return nil, err
 	}

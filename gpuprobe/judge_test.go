@@ -75,6 +75,9 @@ func TestLoad(t *testing.T) {
 	if *facts.cpu != 75 || *facts.memory != 12.5 {
 		t.Errorf("CPU %v %%, memory %v %%", *facts.cpu, *facts.memory)
 	}
+	if facts := parseHost([]string{"cpu  0 0 0 0", "cpu  50 0 0 50", "own S 1 1 1 0 0 0 0 0 0 0 1 2 3 4 20"}); *facts.cpu != 40 {
+		t.Errorf("CPU %v %%, of which the look took 10", *facts.cpu)
+	}
 	if facts := parseHost([]string{"cpu  1 0 0 1"}); facts.cpu != nil || facts.memory != nil {
 		t.Errorf("figures without readings: %+v", facts)
 	}

@@ -31,6 +31,14 @@ func parseHost(lines []string) hostFacts {
 			facts.now = time.Unix(seconds, 0)
 		case "cpu":
 			readings = append(readings, parseCPU(value))
+		case "own":
+			// What the look itself costs is not the host's load.
+			const firstTime, times = 11, 4 // user and system, its own and its children's
+			if fields := strings.Fields(value); len(readings) > 0 && len(fields) >= firstTime+times {
+				for _, ticks := range fields[firstTime : firstTime+times] {
+					readings[len(readings)-1].busy -= quantity(ticks)
+				}
+			}
 		case "MemTotal:":
 			total = quantity(value)
 		case "MemAvailable:":

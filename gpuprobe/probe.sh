@@ -87,7 +87,7 @@ read_docker() {
 }
 
 print_cpu() {
-	read -r reading </proc/stat && echo "host $reading"
+	read -r reading </proc/stat && read -r own </proc/self/stat && printf 'host %s\nhost own %s\n' "$reading" "${own##*) }"
 }
 
 look() {

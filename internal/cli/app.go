@@ -32,6 +32,9 @@ type app struct {
 	noProgress bool
 	// finish writes the error and the JSON document.
 	finish func(error)
+	// attached is set by a run that ends with its job's code, which is then jobCode.
+	attached bool
+	jobCode  *int
 }
 
 // A command is one of fleet's, or with subcommands a family of them.

@@ -2,16 +2,19 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hint"
 )
 
 func (a *app) availabilityCommand() command {
 	var (
-		kind  gpuprobe.Request
-		probe fleet.ProbeOptions
+		kind        gpuprobe.Request
+		probe       fleet.ProbeOptions
+		rank, noGPU bool
 	)
 	return command{
 		name: "availability", alias: "free", summary: "show which cards are free, and who holds the others",
@@ -21,10 +24,21 @@ unknown if that cannot be seen; only free cards are given out.
 Examples:
   fleet on machines availability
   fleet on 'gpu[1-8]' free --gpu-memory 40G`,
-		flags: append(cardKindFlags(&kind), probeFlag(&probe)),
+		flags: append(cardFlags(&kind, &noGPU), boolFlag("rank", "", "order the hosts as 'run' does, for a job with these GPU flags", &rank), probeFlag(&probe)),
 		run: func(ctx context.Context, _ []string) error {
+			if !rank && (noGPU || kind.Count > 0) {
+				return hint.Usage(errors.New("--gpus and --no-gpu describe a job to rank the hosts for"), "add --rank")
+			} else if err := checkCardFlags(kind, noGPU); err != nil {
+				return err
+			} else if !noGPU {
+				kind.Count = max(kind.Count, 1)
+			}
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
 				results := f.Availability(ctx, probe)
+				if rank {
+					a.term.Ranking(results, f.Rank(results, kind))
+					return nil
+				}
 				for i := range results {
 					results[i].Value.GPUs = slices.DeleteFunc(results[i].Value.GPUs, func(gpu gpuprobe.GPU) bool { return !kind.Fits(gpu) })
 				}

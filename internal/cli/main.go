@@ -22,6 +22,7 @@ const (
 	exitUsage       = 2
 	exitUnreachable = 3
 	exitNoFreeGPU   = 4
+	exitRunFailed   = 125
 	exitInterrupted = 130
 )
 
@@ -46,7 +47,14 @@ func Main(args []string) int {
 		err = errors.New("interrupted")
 	}
 	a.finish(err)
-	return exitCode(err, interrupted, a.term)
+	switch code := exitCode(err, interrupted, a.term); {
+	case a.jobCode != nil:
+		return *a.jobCode
+	case a.attached && (code == exitFailed || code == exitUnreachable):
+		return exitRunFailed // a job's own code could be either
+	default:
+		return code
+	}
 }
 
 func exitCode(err error, interrupted bool, term *view.Terminal) int {

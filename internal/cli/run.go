@@ -1,3 +1,128 @@
 package cli
 
-func (a *app) runCommands() []command { return nil }
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/lines"
+)
+
+func (a *app) runCommands() []command { return []command{a.runCommand(), a.topCommand()} }
+
+func (a *app) runCommand() command {
+	var (
+		o      fleet.RunOptions
+		detach bool
+	)
+	return command{
+		name: "run", arguments: "-- COMMAND", summary: "run one job on the best host",
+		description: `Uploads the project, claims cards on the least loaded host, runs COMMAND there,
+shows its output and returns its exit code. One word after -- is shell text, and
+several are an argument list. Ctrl-C stops the job; a lost connection does not.
+
+Examples:
+  fleet on machines run -- python train.py --lr 0.1
+  fleet on machines run --gpus 2 --wait --detach -- 'make data && ./train'
+  fleet on machines run --image pytorch/pytorch -- python train.py`,
+		flags: slices.Concat([]cli.Flag{
+			boolFlag("detach", "d", "return once the job has started", &detach),
+			boolFlag("wait", "", "wait until a host has room", &o.Wait),
+			textFlag("name", "", "call the job `NAME`", &o.Name),
+			secondsFlag("timeout", "stop the job after `TIME`", &o.Timeout),
+			textFlag("image", "", "run in a container of `IMAGE`, with the project at /workspace", &o.Image),
+			listFlag("volume", "", "with --image, mount the host's `SOURCE:TARGET`", &o.Volumes),
+			textFlag("service", "", "run in the Compose service `NAME`", &o.Service),
+			listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", &o.Env),
+		}, cardFlags(&o.GPUs, &o.NoGPU), []cli.Flag{
+			boolFlag("no-upload", "", "upload nothing, and start in your home there", &o.NoUpload),
+			parsedFlag("max-upload", "", "upload up to `SIZE` (default 1G)", func(value string) error {
+				mib, err := parseMemory(value)
+				o.MaxUpload = max(int64(mib)<<20, 1)
+				return err
+			}),
+			probeFlag(&o.Probe),
+			dryRunFlag(&o.DryRun),
+		}),
+		maxArgs: many, takesRest: true,
+		run: func(ctx context.Context, args []string) (err error) {
+			if len(args) > 0 {
+				return hint.Usage(errors.New("the command goes after '--'"), "as in: fleet run -- %s", strings.Join(args, " "))
+			}
+			o.Command = a.line.rest
+			if o.Dir, err = os.Getwd(); err != nil {
+				return err
+			}
+			if err := cmp.Or(checkCardFlags(o.GPUs, o.NoGPU), takeFromShell(o.Env)); err != nil {
+				return err
+			}
+			a.attached = !detach && !o.DryRun
+			a.term.Steps = o.Wait
+			return a.withFleet(ctx, func(f *fleet.Fleet) error { return a.runJob(ctx, f, o) })
+		},
+	}
+}
+
+func (a *app) runJob(ctx context.Context, f *fleet.Fleet, o fleet.RunOptions) error {
+	results, err := f.Run(ctx, o)
+	a.term.Steps = false
+	a.term.Ran(results, a.attached, o.DryRun)
+	i := slices.IndexFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return r.Status == fleet.OK })
+	switch {
+	case i < 0 || o.DryRun:
+		return err
+	case a.attached:
+		return a.attach(ctx, f, results[i], o.Timeout)
+	}
+	return a.checkStart(ctx, f, results[i])
+}
+
+func (a *app) attach(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job], timeout time.Duration) error {
+	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
+	j, err := f.Attach(ctx, started.Host, started.Value[0], stdout, stderr)
+	flush()
+	if ctx.Err() != nil {
+		a.term.Note("stopping %s; Ctrl-C again leaves at once", j.Name)
+		a.term.RecordJobs(f.Stop(context.WithoutCancel(ctx), jobList{started}, defaultGrace))
+		return nil
+	}
+	a.term.JobEnded(started.Host, j)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", started.Host, err)
+	case j.ExitCode == nil:
+		return hint.With(fmt.Errorf("%s was lost on %s, with no exit code", j.Name, started.Host), "its processes were killed there, or the host restarted")
+	case j.State == fleet.JobStopped:
+		a.term.Warn(j.Name + " was stopped")
+	case timeout > 0 && *j.ExitCode == fleet.TimedOutCode:
+		a.term.Warn(j.Name + " ran into its time-out")
+	}
+	a.jobCode = j.ExitCode
+	return nil
+}
+
+// checkStart keeps a detached job that dies at once from passing for started.
+func (a *app) checkStart(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job]) error {
+	const moment, shown = 1500 * time.Millisecond, 12
+	ctx, cancel := context.WithTimeout(ctx, moment)
+	defer cancel()
+	var last []string
+	output := lines.NewWriter(func(line string) { last = append(last[max(len(last)-shown+1, 0):], line) })
+	j, _ := f.Attach(ctx, started.Host, started.Value[0], output, output) // an error means that it goes on
+	if j.State.Ended() {
+		a.term.JobEnded(started.Host, j)
+	}
+	if output.Flush(); j.State != fleet.JobFailed {
+		return nil
+	}
+	return hint.With(errors.New(strings.Join(append([]string{j.Name + " died at once"}, last...), "\n")), "correct that, and run it again")
+}

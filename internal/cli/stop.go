@@ -8,6 +8,8 @@ import (
 	"github.com/fleet/fleet/internal/view"
 )
 
+const defaultGrace = 10 * time.Second
+
 type stopOptions struct {
 	selector    fleet.Selector
 	grace       time.Duration
@@ -15,7 +17,7 @@ type stopOptions struct {
 }
 
 func (a *app) stopCommand() command {
-	o := &stopOptions{grace: 10 * time.Second}
+	o := &stopOptions{grace: defaultGrace}
 	c := a.endingCommand(o)
 	c.name, c.summary = "stop", "ask jobs to end, and free their cards"
 	c.description = `Sends SIGTERM, and SIGKILL after a while. The cards are free when it returns,

@@ -61,6 +61,9 @@ func (Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
 	}
 	var jobs []job.Job
 	for _, c := range inventory.Containers {
+		if stopped[c.ID+".timed-out"] {
+			c.ExitCode = job.TimedOutCode
+		}
 		jobs = append(jobs, inventory.describe(c, me, stopped[c.ID]))
 	}
 	return jobs, nil

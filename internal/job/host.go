@@ -5,7 +5,9 @@ import (
 	_ "embed"
 	"encoding/hex"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/fleet/fleet/remote"
 )
@@ -76,4 +78,21 @@ func Flag(name string, set bool) remote.Var {
 		return remote.Var{Name: name, Value: "1"}
 	}
 	return remote.Var{Name: name}
+}
+
+// Seconds is a time as a script's variable: whole seconds, rounded up, or empty for 0.
+func Seconds(name string, d time.Duration) remote.Var {
+	if d <= 0 {
+		return remote.Var{Name: name}
+	}
+	return remote.Var{Name: name, Value: strconv.FormatInt(int64((d+time.Second-1)/time.Second), 10)}
+}
+
+// JoinIndexes returns cards' indexes as labels and records have them.
+func JoinIndexes(indexes []int) string {
+	texts := make([]string, len(indexes))
+	for i, index := range indexes {
+		texts[i] = strconv.Itoa(index)
+	}
+	return strings.Join(texts, ",")
 }

@@ -26,6 +26,9 @@ const (
 // Ended reports whether the job is known to be over.
 func (s State) Ended() bool { return s == Done || s == Failed || s == Stopped }
 
+// TimedOutCode is the exit code of a job that ran past its time-out.
+const TimedOutCode = 124
+
 // A Job is one piece of work on one host.
 type Job struct {
 	ID   string

@@ -115,6 +115,7 @@ func (t *Tree) Select(name, dockerignore string) ([]remote.File, error) {
 		return slices.Clone(files), nil
 	}
 	w := walker{Tree: t, top: t.Local(name)}
+	w.visit = w.take
 	var (
 		patterns []string
 		err      error
@@ -139,6 +140,7 @@ type walker struct {
 	*Tree
 	top           string
 	dockerignored *patternmatcher.PatternMatcher
+	visit         func(local, name string, info fs.FileInfo) error
 	selected      []remote.File
 }
 
@@ -160,7 +162,7 @@ func (w *walker) add(local string, parents []fs.FileInfo) error {
 		}
 	}
 	if !skip {
-		if err := w.take(local, name, info); err != nil {
+		if err := w.visit(local, name, info); err != nil {
 			return err
 		}
 	}

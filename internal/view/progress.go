@@ -84,7 +84,7 @@ func (t *Terminal) drawProgress() {
 	if p.timer == nil {
 		return
 	}
-	if p.timer.Reset(frameTime); p.paused {
+	if p.timer.Reset(frameTime); p.paused || t.screenTaken {
 		return
 	}
 	p.frame++

@@ -3,6 +3,7 @@ package view
 import (
 	"bufio"
 	"context"
+	"errors"
 	"os"
 	"strings"
 
@@ -54,6 +55,12 @@ func (p prompter) Confirm(ctx context.Context, question string) (bool, error) {
 }
 
 func (p prompter) ask(ctx context.Context, question string, read func(*os.File) (string, error)) (string, error) {
+	p.mu.Lock()
+	screenTaken := p.screenTaken
+	p.mu.Unlock()
+	if screenTaken {
+		return "", errors.New("a question cannot be asked in a full-screen view")
+	}
 	keyboard, err := os.OpenFile(keyboardPath, os.O_RDWR, 0)
 	if err != nil {
 		return "", err

@@ -16,6 +16,8 @@ type table struct {
 	header []string
 	right  map[int]bool // columns of figures
 	rows   [][]cell
+
+	oneLine bool // never wrap a row
 }
 
 func (t *table) add(cells ...cell) { t.rows = append(t.rows, cells) }
@@ -62,7 +64,7 @@ func (t *table) render(to stream) string {
 			}
 		}
 		end := row[last]
-		if room := columns - indent; room >= narrowest {
+		if room := columns - indent; room >= narrowest && !t.oneLine {
 			end.text = strings.ReplaceAll(ansi.Wrap(end.text, room, ""), "\n", "\n"+strings.Repeat(" ", indent))
 		}
 		text.WriteString(strings.TrimRight(line.String()+to.paint(end.style, end.text), " ") + "\n")

@@ -68,9 +68,10 @@ type Terminal struct {
 
 	out, err stream
 
-	mu       sync.Mutex
-	progress progress
-	document document
+	mu          sync.Mutex
+	progress    progress
+	screenTaken bool
+	document    document
 }
 
 // New returns the Terminal of the process's stdout and stderr.
@@ -80,6 +81,9 @@ func New() *Terminal { return &Terminal{out: newStream(os.Stdout), err: newStrea
 func (t *Terminal) write(to stream, text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.screenTaken {
+		return
+	}
 	t.eraseProgress()
 	_, _ = io.WriteString(to, text) // there is nowhere to report it
 }

@@ -97,7 +97,7 @@ func TestProcessesAndCardFaults(t *testing.T) {
 
 	for fault, want := range map[lab.Fault]string{
 		lab.BadInfoROM: "bfbffxxxx", lab.DriverMismatch: "????????x", lab.NotLoaded: "????????x",
-		lab.HiddenProcesses: "fbbffxxxx", lab.OldDriver: "bfbffxxfx" /* it predates MIG */,
+		lab.HiddenProcesses: "fbbffxxxx", lab.OldDriver: "bfbffxxfx", /* it predates MIG */
 	} {
 		host.SetFault(t, fault)
 		equal(t, fmt.Sprint("fault ", fault), states(alice), want)

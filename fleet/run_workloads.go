@@ -1,0 +1,184 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/workspace"
+	"github.com/fleet/fleet/remote"
+)
+
+// A workload is one of the ways that Run has to run a command.
+type workload interface {
+	kind() string
+	needsDocker() bool
+	// prepare does all that comes before the claim. Its close must be called even if it fails.
+	prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error)
+}
+
+type prepared struct {
+	script  func(placement) (remote.Script, error) // it reports "HANDLE NAME"
+	explain func(said string) error
+	close   func(context.Context) // may be nil
+}
+
+func warningsOfStart(report string) []string {
+	if bare.EndsAtLogout(report) {
+		return []string{bare.LogoutWarning}
+	}
+	return nil
+}
+
+// stage freezes the project on the host. Outside a project there is no stage.
+func (p projectFiles) stage(ctx context.Context, h *host, conn job.Host, person job.Person, asLinks bool) (*workspace.Stage, func(context.Context), error) {
+	if p.files == nil {
+		return nil, nil, nil
+	}
+	h.step("upload", "")
+	stage, err := workspace.Open(ctx, conn, workspace.Key(person, h.fleet.config.Project))
+	if err != nil {
+		return nil, nil, err
+	}
+	frozen := workspace.Frozen{Writable: slices.Clone(p.files)}
+	for _, output := range p.outputs {
+		frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
+		if asLinks {
+			frozen.Writable = append(frozen.Writable, remote.NewLink(output, stage.OutputDir(output)))
+		} else {
+			frozen.Writable = append(frozen.Writable, remote.NewFolder(output))
+		}
+	}
+	_, err = stage.Freeze(ctx, frozen, h.transfer("upload"))
+	return stage, func(ctx context.Context) { _ = stage.Close(ctx) }, err // the host cleans up by itself too
+}
+
+type bareWorkload struct {
+	*run
+	project projectFiles
+}
+
+func (bareWorkload) kind() string      { return bare.Kind }
+func (bareWorkload) needsDocker() bool { return false }
+
+func (w bareWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
+	stage, closeStage, err := w.project.stage(ctx, h, conn, person, true)
+	command := w.Command[0]
+	if len(w.Command) > 1 {
+		command = remote.Quote(w.Command...)
+	}
+	script := func(p placement) (remote.Script, error) {
+		j := w.describe(p, person)
+		run := bare.Run{
+			ID: p.ID, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Command: command, Env: w.Env, Timeout: w.Timeout,
+			Record: bare.Record{Name: j.Name, Owner: j.User, Project: j.Project, Service: j.Service, Script: j.Script, Created: time.Now()},
+		}
+		if stage == nil {
+			return run.Script(), nil
+		}
+		run.Dir, run.Record.Folders = path.Join(stage.FrozenDir(), w.project.dir), []string{stage.FrozenDir()}
+		for _, output := range w.project.outputs {
+			run.Record.Folders = append(run.Record.Folders, stage.OutputDir(output))
+		}
+		return stage.Script(run.Script()), nil
+	}
+	explain := func(said string) error { return hint.With(errors.New(said), "check that the host's disk is not full") }
+	return prepared{script, explain, closeStage}, err
+}
+
+// workDir is where a job in an image finds the project.
+const workDir = "/workspace"
+
+type imageWorkload struct {
+	*run
+	project projectFiles
+}
+
+func (imageWorkload) kind() string      { return docker.Kind }
+func (imageWorkload) needsDocker() bool { return true }
+
+func (w imageWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
+	// Data loaders need more than Docker's 64 MB of shared memory.
+	spec := docker.Spec{Env: w.Env, Volumes: slices.Clone(w.Volumes), Init: true, ShmSize: "8g"}
+	ground, err := docker.SurveyGround(ctx, conn, "", spec, "")
+	if err != nil {
+		return prepared{}, err
+	}
+	image, err := docker.InspectImage(ctx, conn.Conn, w.Image)
+	if err == nil && image.ID == "" {
+		err = docker.Pull(ctx, conn.Conn, w.Image, h.log("pull"))
+	}
+	if err != nil {
+		return prepared{}, err
+	}
+	stage, closeStage, err := w.project.stage(ctx, h, conn, person, false)
+	if stage != nil {
+		spec.Volumes = append(spec.Volumes, stage.FrozenDir()+":"+workDir)
+		spec.DockerArgs = []string{"--workdir=" + path.Join(workDir, w.project.dir)}
+		for _, output := range w.project.outputs {
+			spec.Volumes = append(spec.Volumes, stage.OutputDir(output)+":"+path.Join(workDir, output))
+		}
+	}
+	script := func(p placement) (remote.Script, error) {
+		j := w.describe(p, person)
+		script := spec.RunScript(docker.Instance{
+			Image: w.Image, Command: w.argv(), Home: ground.Home, Env: []string{"PYTHONUNBUFFERED=1"},
+			Labels: docker.Labels{
+				Version: docker.LabelVersion, Job: j.ID, Name: j.Name, Login: person.Login, Owner: person.Owner, Project: j.Project,
+				Service: j.Service, Script: j.Script, GPUs: job.JoinIndexes(j.GPUs), GPUUUIDs: strings.Join(j.GPUUUIDs, ","),
+			},
+		}, stage != nil)
+		if stage != nil {
+			script = stage.Script(script)
+		}
+		return docker.WithTimeout(script, w.Timeout), nil
+	}
+	return prepared{script, func(said string) error { return docker.ExplainStart(spec.Redact(said)) }, closeStage}, err
+}
+
+type serviceWorkload struct {
+	*run
+	project *compose.Project
+}
+
+func (serviceWorkload) kind() string      { return docker.Kind }
+func (serviceWorkload) needsDocker() bool { return true }
+
+func (w serviceWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
+	h.step("upload", "")
+	d, err := w.project.Open(ctx, conn.Conn, person.Login)
+	if err != nil {
+		return prepared{}, err
+	}
+	progress := compose.Progress{Upload: h.transfer("upload"), Build: h.log("build")}
+	if err = d.Upload(ctx, progress); err == nil {
+		_, err = d.Build(ctx, progress)
+	}
+	if err == nil {
+		err = d.StartDependencies(ctx)
+	}
+	script := func(p placement) (remote.Script, error) {
+		p.Script = w.program()
+		script, err := d.Script(p.Container)
+		return docker.WithTimeout(script, w.Timeout), err
+	}
+	return prepared{script, d.ExplainStart, func(ctx context.Context) {
+		_ = d.Close(ctx) // the host cleans up by itself too
+		h.warn(d.Warnings...)
+	}}, err
+}
+
+// log returns a function that shows lines of a log as the host's progress.
+func (h *host) log(step string) func(line string) {
+	return func(line string) {
+		h.fleet.options.Progress(Event{Host: h.target.Name, Step: step, Detail: line, Log: true})
+	}
+}

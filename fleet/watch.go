@@ -1,0 +1,65 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/remote"
+)
+
+// hungPause keeps calls of a hung nvidia-smi, which nothing can end, from piling up.
+const hungPause = time.Minute
+
+// Watch looks at every host again and again until ctx ends, on connections that
+// stay open, and connects again to a host that drops. Each host goes at its own
+// pace, and show is called from many goroutines.
+func (f *Fleet) Watch(ctx context.Context, interval time.Duration, options ProbeOptions, show func(Result[gpuprobe.Snapshot])) {
+	turns := make(chan struct{}, f.options.Parallel)
+	f.forHosts(len(f.hosts), func(_ int, h *host) error {
+		for {
+			turns <- struct{}{}
+			snapshot, hung, err := h.look(ctx, options)
+			if <-turns; ctx.Err() != nil {
+				return nil
+			}
+			show(resultOf(ctx, h, snapshot, err))
+			pause := interval
+			if remote.IsUnreachable(err) {
+				h.disconnect()
+			} else if hung {
+				pause = max(pause, hungPause)
+			}
+			if !sleep(ctx, pause) {
+				return nil
+			}
+		}
+	})
+}
+
+func (h *host) look(ctx context.Context, options ProbeOptions) (_ gpuprobe.Snapshot, hung bool, err error) {
+	if _, err := h.connect(ctx); err != nil {
+		return gpuprobe.Snapshot{}, false, err
+	}
+	h.dialTime = 0
+	began := time.Now()
+	snapshot, err := h.probe(ctx, options)
+	hung = time.Since(began) >= h.fleet.options.SSH.Timeout
+	if hung && err == nil {
+		// A link that is cut in the middle of a look seems to be a hung host at first.
+		if _, err := h.conn.Run(ctx, remote.Script{Name: "ping", Text: ":", Timeout: h.fleet.options.SSH.Timeout}); err != nil {
+			return snapshot, true, &remote.UnreachableError{Err: err}
+		}
+	}
+	return snapshot, hung, err
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+func (a *app) topCommand() command {
+	var (
+		interval = 2 * time.Second
+		count    int
+		probe    fleet.ProbeOptions
+	)
+	return command{
+		name: "top", summary: "watch every card, live",
+		description: `Shows every card with its holder, memory and utilisation, full-screen, until you
+press q. A host that drops shows as stale, and comes back by itself. A pipe gets
+a table, or a line of JSON, every interval.
+
+Example:
+  fleet on machines top --interval 5s`,
+		flags: []cli.Flag{
+			secondsFlag("interval", "look again every `TIME` (default 2s)", &interval),
+			countFlag("count", "n", "print `N` tables, and end", &count),
+			probeFlag(&probe),
+		},
+		run: func(ctx context.Context, _ []string) error {
+			a.noProgress = true
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				// The first look may ask questions, so it comes before the screen is taken.
+				top := a.term.Top(f.Availability(ctx, probe))
+				var watching sync.WaitGroup
+				defer watching.Wait()
+				ctx, stop := context.WithCancel(ctx)
+				defer stop()
+				watching.Go(func() { f.Watch(ctx, interval, probe, top.Update) })
+				return top.Show(ctx, interval, count)
+			})
+		},
+	}
+}

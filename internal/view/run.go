@@ -1,0 +1,67 @@
+package view
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/lines"
+)
+
+// Ran shows where a job was started, or else why each host was passed over.
+// With attached, stdout is left to the job.
+func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun bool) {
+	t.document.DryRun = dryRun
+	t.endProgress()
+	i := slices.IndexFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 })
+	if i < 0 && !slices.ContainsFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return r.Status == fleet.Failed }) {
+		var reasons complaints
+		for _, result := range results {
+			if result.Status == fleet.Skipped {
+				reasons.add(result.Host, result.Err.Error(), "")
+			}
+		}
+		for _, c := range reasons.list {
+			t.Note("%s: %s", FoldHosts(c.hosts), c.message)
+		}
+	}
+	record(t, results, toJobsJSON)
+	if i < 0 || results[i].Err != nil {
+		return
+	}
+	j := results[i].Value[0]
+	where := fmt.Sprintf("%s %s on %s", tense(dryRun, "started", "start"), j.Name, results[i].Host)
+	if len(j.GPUs) > 0 {
+		where += ", GPU " + foldNumbers(j.GPUs, 0)
+	}
+	if attached {
+		t.Note("%s", where)
+		return
+	}
+	t.Print("%s", where)
+	if !dryRun {
+		t.Note("follow it with: fleet on %s logs -f %s", results[i].Host, j.Name)
+	}
+}
+
+// JobEnded puts a job's last state in the JSON.
+func (t *Terminal) JobEnded(host string, j fleet.Job) {
+	for i := range t.document.Hosts {
+		if t.document.Hosts[i].Host == host {
+			t.document.Hosts[i].fields = encode(toJobsJSON([]fleet.Job{j}))
+		}
+	}
+}
+
+// JobOutput returns where an attached job's output goes: through as it is, like
+// ssh's, or as lines of JSON. Call flush at its end.
+func (t *Terminal) JobOutput(host string, j fleet.Job) (stdout, stderr io.Writer, flush func()) {
+	if !t.JSON {
+		return t.out, t.err, func() {}
+	}
+	show := t.LogPrinter(nil, false)
+	emit := func(text string) { show(fleet.LogLine{Host: host, Job: &j, Text: text}) }
+	out, err := lines.NewWriter(emit), lines.NewWriter(emit)
+	return out, err, func() { out.Flush(); err.Flush() }
+}

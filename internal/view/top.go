@@ -1,0 +1,146 @@
+package view
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/gpuprobe"
+)
+
+// A Top is the latest look at every host.
+type Top struct {
+	term *Terminal
+
+	mu    sync.Mutex
+	hosts []watched
+}
+
+type watched struct {
+	latest fleet.Result[gpuprobe.Snapshot]
+	good   gpuprobe.Snapshot // the last that came through
+	seen   time.Time
+}
+
+// Top returns a live view that begins with these looks.
+func (t *Terminal) Top(first []fleet.Result[gpuprobe.Snapshot]) *Top {
+	t.endProgress()
+	top := &Top{term: t}
+	for _, look := range first {
+		top.hosts = append(top.hosts, watched{latest: look})
+		top.Update(look)
+	}
+	return top
+}
+
+// Update takes in a new look at one host.
+func (top *Top) Update(look fleet.Result[gpuprobe.Snapshot]) {
+	top.mu.Lock()
+	defer top.mu.Unlock()
+	if i := slices.IndexFunc(top.hosts, func(w watched) bool { return w.latest.Host == look.Host }); i >= 0 {
+		if top.hosts[i].latest = look; look.Err == nil {
+			top.hosts[i].good, top.hosts[i].seen = look.Value, time.Now()
+		}
+	}
+}
+
+// Show draws the view until ctx ends or the user quits: full-screen on a
+// terminal, and else as a table or a line of JSON every interval, count times unless that is 0.
+func (top *Top) Show(ctx context.Context, interval time.Duration, count int) error {
+	t := top.term
+	if t.Interactive() && count == 0 {
+		return t.fullScreen(ctx, top.page)
+	}
+	for shown := 1; ; shown++ {
+		if t.JSON {
+			event(t, top.toJSON())
+		} else {
+			summary, body := top.page()
+			t.write(t.out, body+summary+"\n\n")
+		}
+		if shown == count {
+			return nil
+		}
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (top *Top) page() (summary, body string) {
+	top.mu.Lock()
+	defer top.mu.Unlock()
+	tab := table{header: []string{"HOST", "GPU", "STATE", "USER", "MEMORY", "UTIL", "HOLDER"}, right: map[int]bool{4: true}, oneLine: true}
+	free, total, stale := 0, 0, 0
+	for _, w := range top.hosts {
+		host := cell{w.latest.Host, bold}
+		if err := w.latest.Err; err != nil {
+			stale++
+			why, _, _ := strings.Cut(err.Error(), "\n")
+			if !w.seen.IsZero() {
+				why = "seen " + span(time.Since(w.seen)) + " ago; " + why
+			}
+			tab.add(host, cell{}, cell{"stale", red}, cell{}, cell{}, cell{}, cell{why, red})
+		} else if len(w.good.GPUs) == 0 {
+			tab.add(host, cell{}, cell{}, cell{}, cell{}, cell{}, cell{"no GPUs", dim})
+		}
+		for _, gpu := range w.good.GPUs {
+			cells := topCells(gpu)
+			if total++; w.latest.Err != nil {
+				// What was free then may not be now.
+				cells[1].text = "stale"
+				for i := range cells {
+					cells[i].style = dim
+				}
+			} else if gpu.State == gpuprobe.Free {
+				free++
+			}
+			tab.add(append([]cell{host}, cells...)...)
+		}
+	}
+	summary = fmt.Sprintf("%s  %d of %s free", time.Now().Format(time.TimeOnly), free, Count(total, "GPU"))
+	if stale > 0 {
+		summary += "; " + Count(stale, "host") + " stale"
+	}
+	return summary, tab.render(top.term.out)
+}
+
+func topCells(gpu gpuprobe.GPU) []cell {
+	const index, model, state, user, holder = 0, 1, 2, 3, 6
+	all := cardCells([]gpuprobe.GPU{gpu})
+	var memory, utilization cell
+	if gpu.MemoryUsedMiB != nil && gpu.MemoryTotalMiB != nil {
+		memory.text = fmt.Sprintf("%.1f/%.0fG", float64(*gpu.MemoryUsedMiB)/1024, float64(*gpu.MemoryTotalMiB)/1024)
+	}
+	if gpu.Utilization != nil {
+		utilization.text = fmt.Sprintf("%s %3d%%", bar(float64(*gpu.Utilization)/100, 8), *gpu.Utilization)
+	}
+	if all[holder].text == "" {
+		all[holder] = cell{all[model].text, dim}
+	}
+	return []cell{all[index], all[state], all[user], memory, utilization, all[holder]}
+}
+
+type topJSON struct {
+	Schema int        `json:"schema"`
+	Time   string     `json:"time"`
+	Hosts  []hostJSON `json:"hosts"`
+}
+
+func (top *Top) toJSON() topJSON {
+	top.mu.Lock()
+	defer top.mu.Unlock()
+	out := topJSON{Schema: schema, Time: timestamp(time.Now())}
+	for _, w := range top.hosts {
+		host := hostJSON{Host: w.latest.Host, Status: w.latest.Status, fields: encode(snapshotJSON(w.latest.Value))}
+		host.Error, host.Hint = errorJSON(w.latest.Err)
+		out.Hosts = append(out.Hosts, host)
+	}
+	return out
+}
