@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -66,19 +67,37 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 	return len(pulled)+len(stale) > 0, nil
 }
 
+// Images are the names of built images, by service.
+type Images map[string]string
+
+// Images returns those that Build has built, or found current.
+func (d *Deployment) Images() Images { return maps.Clone(d.images) }
+
+// UseImages makes Build take images from another deployment of the project, which the host must have.
+func (d *Deployment) UseImages(ctx context.Context, images Images) error {
+	d.images, d.borrowed = images, true
+	// As after a build, the images that these replace are pruned.
+	_, err := d.stage.Host.Run(ctx, d.stage.Script(remote.Script{Name: "noting the images", Text: `enter_stage && : >>"$project_dir/built"`}))
+	return err
+}
+
 // planImages gives every service an image, and returns those to build and those to pull.
 func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 	renamed := map[string]string{}
 	for _, name := range slices.Backward(d.closure(d.running(), d.imageSources)) {
 		if service := d.service(name); service.get("build").exists() {
-			img, err := d.planImage(name)
-			if err != nil {
-				return nil, nil, err
+			if !d.borrowed {
+				img, err := d.planImage(name)
+				if err != nil {
+					return nil, nil, err
+				}
+				d.images[name], built = img.name, append(built, img)
+			} else if d.images[name] == "" {
+				return nil, nil, hint.With(fmt.Errorf("the host that built did not need %s, and this one does", name), "deploy without --build-on")
 			}
 			// The file's own name for it may be a colleague's too.
-			renamed[service.get("image").text()] = img.name
-			service.set("image", literal(img.name))
-			built = append(built, img)
+			renamed[service.get("image").text()] = d.images[name]
+			service.set("image", literal(d.images[name]))
 		}
 	}
 	for name, service := range d.document.get("services").pairs() {

@@ -42,6 +42,8 @@ type Deployment struct {
 	legacy       bool   // Compose 1
 	document     node
 	dependencies []string
+	images       Images // set by Build, or by UseImages
+	borrowed     bool
 }
 
 // A Transfer counts the files of an upload.
@@ -58,7 +60,7 @@ type Progress struct {
 
 // Open makes room for the project on the host that conn leads to as login.
 func (p *Project) Open(ctx context.Context, conn *remote.Conn, login string) (*Deployment, error) {
-	d := &Deployment{project: p, person: job.NewPerson(login, p.options.Owner)}
+	d := &Deployment{project: p, images: Images{}, person: job.NewPerson(login, p.options.Owner)}
 	host := job.Host{Conn: conn, RemoteDir: p.options.RemoteDir, Owner: p.options.Owner}
 	var err error
 	if d.stage, err = workspace.Open(ctx, host, workspace.Key(d.person, p.options.Name)); err != nil {

@@ -46,6 +46,7 @@ type DeployOptions struct {
 	DryRun  bool
 
 	NoCache, Pull, BuildSSH bool
+	BuildOn                 string // the one host that builds, and whose images all others get
 
 	Port   int    // the first to try for a notebook; 0 for FirstPort plus its card's index
 	Bind   string // "" for the host's loopback
@@ -59,6 +60,9 @@ type Deployed struct {
 	Prepared bool  // the project was uploaded, and its images are there
 	Built    bool  // an image was built or pulled
 	Uploaded compose.Transfer
+
+	BuiltOn      string // the host that built for it; "" if it did so itself
+	BytesShipped int64
 }
 
 // ErrNoFreeGPU says that nothing was started, for want of free cards.
@@ -82,6 +86,9 @@ func (f *Fleet) Deploy(ctx context.Context, options DeployOptions) ([]Result[Dep
 		s.close(ctx)
 		return nil
 	})
+	if d.builder != nil {
+		d.builder.close(ctx)
+	}
 
 	results := make([]Result[Deployed], len(d.sites))
 	for i, s := range d.sites {
@@ -94,8 +101,9 @@ type deploy struct {
 	DeployOptions
 	fleet   *Fleet
 	project *compose.Project
-	sites   []*site // as fleet.hosts
-	maxJobs int     // over all hosts; 0 for no limit
+	builder *builder // nil without BuildOn
+	sites   []*site  // as fleet.hosts
+	maxJobs int      // over all hosts; 0 for no limit
 }
 
 func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
@@ -116,6 +124,13 @@ func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
 	}
 	if logf, names := f.options.SSH.Logf, d.project.CallerVariables(); logf != nil && len(names) > 0 {
 		logf("passing on from your shell: %v", names)
+	}
+	if d.BuildOn != "" {
+		h, err := f.outsider(d.BuildOn)
+		if err != nil {
+			return nil, err
+		}
+		d.builder = &builder{site: site{host: h, deploy: d}}
 	}
 	for _, h := range f.hosts {
 		d.sites = append(d.sites, &site{host: h, deploy: d})

@@ -124,9 +124,28 @@ func (s *site) prepare(ctx context.Context) error {
 	if s.deployed.Prepared {
 		return nil
 	}
+	if err := s.build(ctx, s.deploy.builder); err != nil {
+		return err
+	}
+	s.step("start", "")
+	if err := s.deployment.StartDependencies(ctx); err != nil {
+		return err
+	}
+	s.deployed.Prepared = true
+	return nil
+}
+
+// build uploads the project and gets its images, from another host if from is not nil.
+func (s *site) build(ctx context.Context, from *builder) error {
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
+	}
+	if from != nil {
+		// Before the upload, which keeps a session for itself: a host may allow only two.
+		if err := from.supply(ctx, s); err != nil {
+			return err
+		}
 	}
 	s.step("upload", "")
 	if s.deployment, err = s.deploy.project.Open(ctx, conn.Conn, s.snapshot.Login); err != nil {
@@ -139,15 +158,14 @@ func (s *site) prepare(ctx context.Context) error {
 	if err := s.deployment.Upload(ctx, progress); err != nil {
 		return err
 	}
-	if s.deployed.Built, err = s.deployment.Build(ctx, progress); err != nil {
-		return err
+	if from != nil {
+		if err := s.deployment.UseImages(ctx, from.images); err != nil {
+			return err
+		}
 	}
-	s.step("start", "")
-	if err := s.deployment.StartDependencies(ctx); err != nil {
-		return err
-	}
-	s.deployed.Prepared = true
-	return nil
+	built, err := s.deployment.Build(ctx, progress)
+	s.deployed.Built = s.deployed.Built || built
+	return err
 }
 
 func (s *site) reserve(ctx context.Context) (err error) {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
@@ -39,31 +40,37 @@ func (f *Fleet) Ship(ctx context.Context, options ShipOptions) ([]Result[Shipped
 	}), nil
 }
 
-// outsider returns the one host that a flag names, with a connection of its own.
-func (f *Fleet) outsider(ctx context.Context, name string) (*host, error) {
+// outsider returns the one host that a flag names, which gets a connection of its own.
+func (f *Fleet) outsider(name string) (*host, error) {
 	targets, err := f.config.Select([]string{name}, nil)
 	if err != nil {
 		return nil, err
 	} else if len(targets) > 1 {
 		return nil, hint.Usage(fmt.Errorf("%s is %d hosts, where one is needed", name, len(targets)), "name one, such as %s", targets[0].Name)
 	}
-	h := &host{fleet: f, target: targets[0]}
-	defer h.step("", "")
-	if _, err := h.connect(ctx); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	// A host file may know more of it than its name.
+	if i := slices.IndexFunc(f.hosts, func(h *host) bool { return h.target.Name == name }); i >= 0 {
+		targets[0] = f.hosts[i].target
 	}
-	return h, nil
+	return &host{fleet: f, target: targets[0]}, nil
 }
 
 // openImage finds an image to ship. Call done when all have it.
 func (f *Fleet) openImage(ctx context.Context, image, from string) (source *ship.Source, done func(), err error) {
 	holder := new(host)
 	if from != "" && from != remote.Local {
-		if holder, err = f.outsider(ctx, from); err != nil {
+		if holder, err = f.outsider(from); err != nil {
 			return nil, nil, err
 		}
+		defer holder.step("", "")
+		if _, err = holder.connect(ctx); err != nil {
+			err = fmt.Errorf("%s: %w", from, err)
+		}
 	}
-	if source, err = ship.Open(ctx, image, holder.conn); err != nil {
+	if err == nil {
+		source, err = ship.Open(ctx, image, holder.conn)
+	}
+	if err != nil {
 		holder.disconnect()
 		return nil, nil, err
 	}

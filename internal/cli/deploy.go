@@ -40,6 +40,7 @@ Examples:
 			boolFlag("no-deps", "", "do not start the services that SERVICE depends on", &o.NoDeps),
 			boolFlag("no-cache", "", "build again, from scratch", &o.NoCache),
 			boolFlag("pull", "", "build again, on the newest base images", &o.Pull),
+			textFlag("build-on", "", "build once, on `HOST`, and ship the image to the others", &o.BuildOn),
 			boolFlag("build-ssh", "", "forward your ssh agent to the build", &o.BuildSSH),
 			portFlag(fmt.Sprintf("publish a notebook on `PORT` or the next free one (default %d + the card's index)", fleet.FirstPort), &o.Port),
 			textFlag("bind", "", "publish it on the host's `ADDRESS` (default 127.0.0.1)", &o.Bind),

@@ -9,10 +9,12 @@ import (
 
 type deployJSON struct {
 	jobsJSON
-	Built          bool  `json:"built"`
-	FilesSent      int   `json:"files_sent"`
-	FilesUnchanged int   `json:"files_unchanged"`
-	BytesSent      int64 `json:"bytes_sent"`
+	Built          bool    `json:"built"`
+	FilesSent      int     `json:"files_sent"`
+	FilesUnchanged int     `json:"files_unchanged"`
+	BytesSent      int64   `json:"bytes_sent"`
+	BuiltOn        *string `json:"built_on"`
+	BytesShipped   int64   `json:"bytes_shipped"`
 }
 
 // Deployed shows what a deploy started, or would start.
@@ -55,7 +57,7 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 	}
 	t.printTable(&tab)
 	record(t, results, func(d fleet.Deployed) deployJSON {
-		return deployJSON{toJobsJSON(d.Jobs), d.Built, d.Uploaded.Sent, d.Uploaded.Unchanged, d.Uploaded.Bytes}
+		return deployJSON{toJobsJSON(d.Jobs), d.Built, d.Uploaded.Sent, d.Uploaded.Unchanged, d.Uploaded.Bytes, orNull(d.BuiltOn), d.BytesShipped}
 	})
 	if jobs == 0 {
 		return
@@ -80,6 +82,12 @@ func describePreparation(d fleet.Deployed) string {
 	}
 	if d.Built {
 		parts[1] = "image built"
+	}
+	if d.Built && d.BuiltOn != "" {
+		parts[1] += " on " + d.BuiltOn
+	}
+	if d.BytesShipped > 0 {
+		parts = append(parts, "shipped "+byteSize(d.BytesShipped))
 	}
 	return strings.Join(parts, "; ")
 }

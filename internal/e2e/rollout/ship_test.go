@@ -74,6 +74,30 @@ func TestALoadThatChangesNothingIsAFailure(t *testing.T) {
 	u.Fleet("ship", "bench:1", "--from", hosts[0].Name).Exits(1).Says("cannot save bench:1", "disk fault")
 }
 
+func TestDeployBuildsOnOneHostForAll(t *testing.T) {
+	hosts := borrow(t, 3)
+	builder, targets := hosts[0], hosts[1:]
+	u := newProject(t, "alice", "", targets...)
+	u.Write("docker/compose.yaml", "services:\n  train:\n    build: .\n    init: true\n    command: sleep 1d\n")
+	const dockerfile = "FROM lab/cuda\nRUN head -c 100 /dev/urandom >/unlike-any-other\n"
+	u.Write("docker/Dockerfile", dockerfile)
+	deploy := []string{"deploy", "train", "-n", "1", "--no-port", "--build-on", builder.Name}
+	imagesRun := func(host *lab.Host) string {
+		return host.Run(t, "root", "docker ps -q | xargs docker inspect -f '{{.Image}}' | sort -u")
+	}
+
+	u.OK(deploy...).Says("image built on "+builder.Name, "shipped")
+	built := imageID(t, builder, "'localhost/fleet/*/*/train'")
+	equal(t, "the images", imagesRun(targets[0])+imagesRun(targets[1]), built+built)
+	equal(t, "on the builder", running(t, builder)+builder.Run(t, "root", "ls /home/alice/.fleet/*/v1/stage"), "")
+
+	u.OK(append([]string{"on", names(hosts[:2])}, deploy...)...).Says("not built").Omits("shipped")
+	equal(t, "the images with the builder among the hosts", imagesRun(builder)+imagesRun(targets[0]), built+built)
+
+	u.Write("docker/Dockerfile", dockerfile+"RUN echo no compiler && false\n")
+	u.Fleet(deploy...).Exits(1).Says("on "+builder.Name+", the build of train failed", "no compiler")
+}
+
 // shipAndMeasure returns the most memory that the client had, in bytes.
 func shipAndMeasure(t testing.TB, source *lab.Host, targets []*lab.Host, meanwhile func()) int64 {
 	var output strings.Builder
