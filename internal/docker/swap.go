@@ -149,7 +149,8 @@ func (s Swap) Parse(report string) (Swapped, error) {
 
 func (s Swap) explain(fault, exitCode, said string) error {
 	name := s.New.Labels.Name
-	what, next := "", "'fleet logs "+name+"' shows all its output"
+	var what string
+	next := "'fleet logs "+name+"' shows all its output"
 	switch fault {
 	case "-":
 		return nil
