@@ -53,7 +53,7 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 		if err != nil {
 			return Cleaned{}, err
 		}
-		jobs, err := listJobs(ctx, conn)
+		jobs, err := h.listJobs(ctx, conn)
 		if err != nil {
 			return Cleaned{}, err
 		}

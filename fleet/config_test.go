@@ -82,6 +82,7 @@ func TestWithoutAnyFile(t *testing.T) {
 func TestFilesAsEditorsSaveThem(t *testing.T) {
 	for name, save := range map[string]func(string) string{
 		"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"BOM":              func(s string) string { return "\ufeff" + s },
 		"blank lines":      func(s string) string { return "\n" + strings.ReplaceAll(s, "\n", "\n\n") },
 		"stray spaces":     func(s string) string { return " " + strings.ReplaceAll(s, "\n", " \t\n ") },

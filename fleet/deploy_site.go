@@ -255,7 +255,7 @@ func (s *site) takeBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stopped, err := stopJobs(ctx, conn, running, 0)
+	stopped, err := s.stopJobs(ctx, conn, running, 0)
 	s.deployed.Jobs = append(filter(s.deployed.Jobs, func(j Job) bool { return j.State != JobRunning }), stopped...)
 	return err
 }

@@ -89,12 +89,17 @@ type examination struct {
 	host *host
 	conn job.Host
 
-	dialErr        error
-	docker, driver facts
+	dialErr, sudoErr error
+	docker, driver   facts
 }
 
 func (e *examination) run(ctx context.Context) (first error) {
-	e.conn, e.dialErr = e.host.connect(ctx)
+	var conn *remote.Conn
+	if conn, e.dialErr = e.host.dial(ctx); e.dialErr == nil {
+		if e.conn, e.sudoErr = e.host.connect(ctx); e.sudoErr != nil {
+			e.conn = job.Host{Conn: conn, RemoteDir: e.host.fleet.config.RemoteDir}
+		}
+	}
 	cutOff := false
 	for _, step := range []struct {
 		layer Layer

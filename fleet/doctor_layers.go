@@ -35,6 +35,9 @@ func working(version string) Check {
 }
 
 func (e *examination) checkDocker(ctx context.Context) Check {
+	if e.sudoErr != nil {
+		return verdict(e.sudoErr)
+	}
 	var err error
 	if e.docker, err = e.ask(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs"); err != nil {
 		return verdict(err)

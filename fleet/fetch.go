@@ -43,7 +43,7 @@ func (f *Fleet) Fetch(ctx context.Context, options FetchOptions) []Result[Fetche
 		if err != nil {
 			return fetched, err
 		}
-		jobs, listErr := listJobs(ctx, conn)
+		jobs, listErr := h.listJobs(ctx, conn)
 		jobs = filter(f.pick(jobs, selector), func(j Job) bool { return j.Project == f.config.Project })
 		wanted := workspace.FetchOptions{To: fetched.Dir, DryRun: options.DryRun, Progress: h.transfer("fetch")}
 		if len(options.Patterns) > 0 || options.Script != "" {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -70,7 +71,7 @@ func (s Selector) matches(j Job, project string) bool {
 func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
 	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) {
 		h.step("list", "")
-		jobs, err := listJobs(ctx, conn)
+		jobs, err := h.listJobs(ctx, conn)
 		return f.pick(jobs, selector), err
 	})
 }
@@ -83,13 +84,17 @@ func filter[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }
 
-func listJobs(ctx context.Context, conn job.Host) ([]Job, error) {
+func (h *host) listJobs(ctx context.Context, conn job.Host) ([]Job, error) {
 	var (
 		all    []Job
 		failed error
 	)
 	for _, runner := range runners {
 		jobs, err := runner.List(ctx, conn)
+		if _, unseen := errors.AsType[job.Unseen](err); unseen {
+			h.warn(err.Error())
+			continue
+		}
 		all, failed = append(all, jobs...), cmp.Or(failed, err)
 	}
 	slices.SortFunc(all, func(a, b Job) int {
@@ -144,17 +149,17 @@ func (f *Fleet) eachListed(ctx context.Context, limit int, listed []Result[[]Job
 func (f *Fleet) Stop(ctx context.Context, listed []Result[[]Job], grace time.Duration) []Result[[]Job] {
 	return f.eachListed(ctx, f.options.Parallel, listed, func(h *host, conn job.Host, jobs []Job) ([]Job, error) {
 		h.step("stop", "")
-		return stopJobs(ctx, conn, jobs, grace)
+		return h.stopJobs(ctx, conn, jobs, grace)
 	})
 }
 
-func stopJobs(ctx context.Context, conn job.Host, jobs []Job, grace time.Duration) ([]Job, error) {
+func (h *host) stopJobs(ctx context.Context, conn job.Host, jobs []Job, grace time.Duration) ([]Job, error) {
 	live := filter(jobs, func(j Job) bool { return !j.State.Ended() })
 	if len(live) == 0 {
 		return jobs, nil
 	}
 	failed := byRunner(live, func(runner job.Runner, its []Job) error { return runner.Stop(ctx, conn, its, grace) })
-	now, err := listJobs(ctx, conn)
+	now, err := h.listJobs(ctx, conn)
 	jobs = slices.Clone(jobs)
 	for i, j := range jobs {
 		switch found := slices.IndexFunc(now, func(n Job) bool { return n.Handle == j.Handle }); {

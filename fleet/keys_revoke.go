@@ -45,7 +45,7 @@ func (f *Fleet) RevokeKeys(ctx context.Context, options RevokeOptions) (KeyRepor
 			if err := s.spareSharers(keeping, options.Force); err != nil {
 				return err
 			}
-			if _, err := s.connect(ctx); err != nil {
+			if _, err := s.dial(ctx); err != nil {
 				return err
 			}
 			return s.remove(ctx, slices.Collect(maps.Keys(s.record.Keys)))

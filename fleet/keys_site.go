@@ -79,7 +79,7 @@ func (s *keySite) knownKeys() []string {
 
 // look learns which of fleet's keys the host has, and leaves just those in s.record.
 func (s *keySite) look(ctx context.Context) error {
-	if _, err := s.connect(ctx); err != nil {
+	if _, err := s.dial(ctx); err != nil {
 		return err
 	}
 	s.step("look", "")

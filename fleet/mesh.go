@@ -56,7 +56,7 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 				return nil
 			}
 			meshed := results[i].Value
-			_, err := h.connect(ctx)
+			_, err := h.dial(ctx)
 			if err == nil {
 				h.step(step, "")
 				err = work(i, h, &meshed)

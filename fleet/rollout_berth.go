@@ -278,7 +278,7 @@ func (b *berth) stop(ctx context.Context) (err error) {
 	}
 	b.step("stop", "")
 	began := time.Now()
-	stopped, err := stopJobs(ctx, b.session, []Job{b.old}, time.Duration(r.StopTimeout))
+	stopped, err := b.stopJobs(ctx, b.session, []Job{b.old}, time.Duration(r.StopTimeout))
 	if err != nil {
 		b.noteRunning(RunningUnknown, "", stopped...)
 		return err

@@ -39,7 +39,7 @@ func (b *berth) chill(ctx context.Context) error {
 	}
 	b.pinned = true
 	b.noteRunning(RunningUnknown, "")
-	if _, err := stopJobs(ctx, b.session, users, time.Duration(r.StopTimeout)); err != nil {
+	if _, err := b.stopJobs(ctx, b.session, users, time.Duration(r.StopTimeout)); err != nil {
 		return err
 	}
 	b.noteRunning(RunningNone, "")

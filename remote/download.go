@@ -190,6 +190,12 @@ func (d *downloader) copy(entry Entry, name string) error {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
+	// A job that rewrites a checkpoint cuts it short first.
+	if old, err := d.root.Lstat(filepath.FromSlash(entry.Path)); err == nil && old.Size() > size {
+		if now, err := source.Stat(); err != nil || size != entry.Size || !entry.sameAs(now) {
+			return errors.New("it was being rewritten, so the earlier copy is kept")
+		}
+	}
 	d.note(func() { d.result.Fetched, d.result.Bytes = d.result.Fetched+1, d.result.Bytes+size })
 	return d.root.Chtimes(name, entry.ModTime, entry.ModTime)
 }

@@ -118,3 +118,31 @@ func TestAScriptThatTimesOutIsEndedOnTheHost(t *testing.T) {
 	}
 	user.Eventually(t, "its processes have gone", func() bool { return host.Command("alice", "test -e began && ! pgrep -x sleep").Run() == nil })
 }
+
+func TestAFileThatIsBeingRewrittenReplacesNoWholeCopy(t *testing.T) {
+	t.Parallel()
+	host, conn := connectToNewHost(t)
+	to := t.TempDir()
+	fetch := func(before, meanwhile string) (string, error) {
+		host.Run(t, "alice", "mkdir -p out; printf '"+before+"' >out/model")
+		entries, err := conn.List(t.Context(), "/home/alice/out")
+		if host.Run(t, "alice", meanwhile); err == nil {
+			_, err = conn.Download(t.Context(), remote.Download{Dir: "/home/alice/out", Entries: entries, To: to})
+		}
+		text, _ := os.ReadFile(filepath.Join(to, "model"))
+		return string(text), err
+	}
+	for _, c := range []struct {
+		before, meanwhile, want string
+		fails                   bool
+	}{
+		{"whole", ":", "whole", false},
+		{"whole again", "printf wh >out/model", "whole", true},
+		{"a log that", "printf ' grows' >>out/model", "a log that grows", false},
+		{"small", ":", "small", false},
+	} {
+		if got, err := fetch(c.before, c.meanwhile); got != c.want || (err != nil) != c.fails {
+			t.Errorf("%+v: got %q, %v", c, got, err)
+		}
+	}
+}

@@ -117,7 +117,7 @@ func (inv Inventory) Err() error {
 	case Down:
 		return hint.With(errors.New("the Docker daemon is not running"), "start it on the host: sudo systemctl start docker")
 	case Denied:
-		return hint.With(errors.New("this login may not use Docker"), "have it added to the docker group: sudo usermod -aG docker LOGIN")
+		return hint.With(errors.New("this login may not use Docker"), "pass --sudo, or have it added to the docker group: sudo usermod -aG docker LOGIN")
 	default:
 		return hint.With(fmt.Errorf("the Docker daemon does not answer: %s", inv.Trouble), "try 'docker ps' on the host")
 	}

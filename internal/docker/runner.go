@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,9 +48,12 @@ func (Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
 	}
 	lines := strings.Split(string(out), "\n")
 	inventory := ParseInventory(lines)
-	if inventory.Access == Absent {
+	switch err := inventory.Err(); {
+	case inventory.Access == Absent:
 		return nil, nil
-	} else if err := inventory.Err(); err != nil {
+	case (inventory.Access == Denied || inventory.Access == Down) && !slices.Contains(lines, "has-run"):
+		return nil, job.CannotSee(fmt.Errorf("containers are not listed: %w; %s", err, hint.Of(err)))
+	case err != nil:
 		return nil, err
 	}
 	me := job.NewPerson(strings.TrimPrefix(lines[0], "login "), host.Owner)

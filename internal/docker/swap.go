@@ -150,7 +150,7 @@ func (s Swap) Parse(report string) (Swapped, error) {
 func (s Swap) explain(fault, exitCode, said string) error {
 	name := s.New.Labels.Name
 	var what string
-	next := "'fleet logs "+name+"' shows all its output"
+	next := "'fleet logs " + name + "' shows all its output"
 	switch fault {
 	case "-":
 		return nil

@@ -89,6 +89,13 @@ type Runner interface {
 	Endpoint(ctx context.Context, host Host, job Job) (Endpoint, error)
 }
 
+// An Unseen is the error of a List that could not look, on a host where the login
+// is not known to have run a job of that kind. It is worth a warning, no more.
+type Unseen struct{ error }
+
+// CannotSee returns cause as an Unseen.
+func CannotSee(cause error) error { return Unseen{cause} }
+
 // LogOptions chooses which output to read.
 type LogOptions struct {
 	Tail   int // the last lines of each job; negative for all

@@ -28,5 +28,8 @@ func Read(path string) (string, error) {
 	if len(data) > maxSize {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, maxSize>>20)
 	}
+	if !bytes.Contains(data, []byte("\n")) {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
 	return string(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))), nil
 }

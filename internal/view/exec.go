@@ -102,11 +102,9 @@ type linePrinter struct {
 func (t *Terminal) linePrinter(to stream, prefix string) *linePrinter {
 	const largestBatch = 64 << 10
 	p := &linePrinter{t: t, to: to}
-	// Even a terminal that gets no colour obeys a host's control characters.
-	screen := &Terminal{out: stream{terminal: term.IsTerminal(to.fd)}}
 	p.lines = lines.NewWriter(func(line string) {
 		p.batch.WriteString(prefix)
-		p.batch.WriteString(screen.hostText(line))
+		p.batch.WriteString(to.hostText(line))
 		if p.batch.WriteByte('\n'); p.batch.Len() > largestBatch {
 			p.flush()
 		}

@@ -3,7 +3,6 @@ package view
 import (
 	"bufio"
 	"bytes"
-	"fmt"
 	"io"
 	"unicode/utf8"
 
@@ -72,20 +71,9 @@ func writeJSONString(out *bufio.Writer, text io.Reader) {
 		for end < len(ahead) && !utf8.RuneStart(ahead[end]) {
 			end++
 		}
-		quoted := escapeHighControls(encode(string(ahead[:end])))
+		quoted := encode(string(ahead[:end]))
 		_, _ = out.Write(quoted[1 : len(quoted)-1])
 		_, _ = reader.Discard(end)
 	}
 	_ = out.WriteByte('"')
-}
-
-// escapeHighControls escapes U+0080 to U+009F, which JSON allows as they are and some terminals obey.
-func escapeHighControls(text []byte) []byte {
-	if bytes.IndexByte(text, 0xc2) < 0 { // how each of them begins
-		return text
-	}
-	for r := rune(0x80); r <= 0x9f; r++ {
-		text = bytes.ReplaceAll(text, []byte(string(r)), fmt.Appendf(nil, `\u%04x`, r))
-	}
-	return text
 }

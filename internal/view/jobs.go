@@ -154,7 +154,7 @@ func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix boo
 			}{schema, line.Host, line.Job.ID, line.Job.Name, line.Text})
 			return
 		}
-		text := t.hostText(line.Text)
+		text := t.out.hostText(line.Text)
 		if withPrefix {
 			prefix := fmt.Sprintf("%-*s %-*s |", hostWidth, line.Host, nameWidth, printable(line.Job.Name))
 			text = t.out.paint(colours[line.Job.Handle], prefix) + " " + text
@@ -164,8 +164,8 @@ func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix boo
 }
 
 // hostText passes a host's line to a pipe as it is, and to a terminal without control characters.
-func (t *Terminal) hostText(line string) string {
-	if !t.out.terminal {
+func (s stream) hostText(line string) string {
+	if !s.obeys {
 		return line
 	}
 	fields := strings.Split(line[strings.LastIndexByte(strings.TrimRight(line, "\r"), '\r')+1:], "\t")

@@ -3,6 +3,7 @@ package view
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func encode[T any](value T) []byte {
 	if err := encoder.Encode(value); err != nil {
 		panic(err) // only this package's plain structs come here
 	}
-	return bytes.TrimSpace(buffer.Bytes())
+	return escapeHighControls(bytes.TrimSpace(buffer.Bytes()))
 }
 
 func errorJSON(err error) (message, next *string) {
@@ -164,4 +165,15 @@ func (t *Terminal) Finish(err error) {
 		text = indented.Bytes()
 	}
 	t.write(t.out, string(text)+"\n")
+}
+
+// escapeHighControls escapes U+0080 to U+009F, which JSON allows as they are and some terminals obey.
+func escapeHighControls(text []byte) []byte {
+	if bytes.IndexByte(text, 0xc2) < 0 { // how each of them begins
+		return text
+	}
+	for r := rune(0x80); r <= 0x9f; r++ {
+		text = bytes.ReplaceAll(text, []byte(string(r)), fmt.Appendf(nil, `\u%04x`, r))
+	}
+	return text
 }

@@ -16,13 +16,15 @@ import (
 type stream struct {
 	io.Writer
 	fd       int
-	terminal bool
+	obeys    bool // control characters, as any terminal may
+	terminal bool // that fleet can draw on
 	colour   bool
 }
 
 func newStream(file *os.File) stream {
 	s := stream{Writer: file, fd: int(file.Fd())}
-	s.terminal = term.IsTerminal(s.fd) && os.Getenv("TERM") != "dumb" && enableEscapes(file)
+	s.obeys = term.IsTerminal(s.fd)
+	s.terminal = s.obeys && os.Getenv("TERM") != "dumb" && enableEscapes(file)
 	s.colour = s.terminal && os.Getenv("NO_COLOR") == ""
 	return s
 }

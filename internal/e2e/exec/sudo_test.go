@@ -101,7 +101,7 @@ func TestSudoGivesDockerToALoginOutsideItsGroup(t *testing.T) {
 			addRules(t, host, "Defaults timestamp_timeout=0")
 			host.Run(t, "bob", "docker run -d --gpus device=0 lab/base sleep 600")
 			writeProject(u)
-			u.Fleet("ps").Exits(1).Says("may not use Docker")
+			u.Fleet("ps").Says("may not use Docker", "--sudo")
 			user.New(t, "bob").OK("on", host.Name, "--sudo", "ps") // he needs no password
 
 			got := u.OnTerminal("--sudo", "deploy", "train", "--script", "fit", "--connect-timeout", "1m").Await("sudo password for carol:").Type(lab.Password + "\n").Wait().Exits(0)

@@ -217,3 +217,13 @@ func TestTopKeepsItsConnectionsAndWinsAHostBack(t *testing.T) {
 
 	equal(t, "tables in a pipe", strings.Count(alice.OK("top", "-n", "2", "--interval", "100ms").Omits("\x1b").Stdout, "2 of 3 GPUs free"), "2")
 }
+
+func TestBareJobsNeedNoRightToUseDocker(t *testing.T) {
+	t.Parallel()
+	carol := newProject(t, "carol", lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true})...)
+	carol.OK("run", "-d", "--", "echo m >ckpt/m; sleep 7006")
+	carol.OK("ps").Says("running", "containers are not listed")
+	carol.OK("stop", "run")
+	carol.OK("fetch").Says("fetched 1 file")
+	carol.OK("clean").Says("removed 1 ended job")
+}
