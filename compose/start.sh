@@ -35,7 +35,9 @@ if said=$(start 2>&1); then
 	# shellcheck disable=SC2046 # an id and a name
 	set -- $(docker ps -a --no-trunc -f "label=fleet.job=$job_id" --format '{{.ID}} {{.Names}}')
 	container=${1-}
-	if code=$(timeout 1 docker wait "$container"); then
+	timeout 1 docker wait "$container" >/dev/null
+	code=$(docker inspect --format '{{if not .State.Running}}{{.State.ExitCode}}{{end}}' "$container")
+	if [ -n "$code" ]; then
 		said=$(docker logs --tail 12 "$container" 2>&1 | tail -n 12)
 		rm -f "$claims_dir/$job_id"
 		report started "$* $code

@@ -42,6 +42,15 @@ func (f *Fleet) Put(ctx context.Context, options CopyOptions) ([]Result[Copied],
 	if local.intoFolder {
 		options.To += "/"
 	}
+	if name, rest, found := strings.Cut(options.To, ":"); found && slices.ContainsFunc(f.hosts, func(h *host) bool { return name == h.target.Host || name == h.target.Name }) {
+		return nil, hint.Usage(fmt.Errorf("%s names a host, as for scp", options.To), "hosts come first: fleet on %s put FILE... %s", name, rest)
+	}
+	for i, file := range local.files {
+		// sshd refuses every login by keys that others could have written, and root's files should not be open to all.
+		if f.options.Sudo || strings.Contains("/"+path.Join(options.To, file.Path)+"/", "/.ssh/") {
+			local.files[i].Mode &^= 0o022
+		}
+	}
 	return collect(ctx, f, func(_ int, h *host) (Copied, error) {
 		conn, err := h.connectForUser(ctx)
 		if err != nil {
@@ -117,7 +126,7 @@ func (l *localFiles) add(name, source string) error {
 	if !info.IsDir() {
 		return l.take(file, source)
 	}
-	if file.Mode = fs.ModeDir | info.Mode().Perm(); name != "." {
+	if file.Mode = fs.ModeDir | remote.LocalMode(info); name != "." {
 		if err := l.take(file, source); err != nil {
 			return err
 		}

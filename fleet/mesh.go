@@ -45,7 +45,7 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 		return nil, hint.Usage(errors.New("the hosts of a mesh are reached by SSH, and 'local' is not"), "name hosts, this one by its host name: fleet on gpu1,gpu2 keys mesh")
 	}
 	if options.Remove {
-		return each(ctx, f, func(h *host, _ job.Host) (Meshed, error) { return h.leaveMesh(ctx, options.DryRun) }), nil
+		return f.unmesh(ctx, options.DryRun), nil
 	}
 	members := make([]*member, len(f.hosts))
 	results := make([]Result[Meshed], len(f.hosts))
@@ -70,6 +70,11 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 		members[i], err = h.joinMesh(ctx, options.DryRun)
 		return err
 	})
+	for _, i := range lookalikes(members) {
+		results[i] = resultOf(ctx, f.hosts[i], Meshed{}, hint.With(fmt.Errorf("another host has its address %s too", members[i].address),
+			"hosts behind different NATs, or in containers, cannot be in one mesh; leave it out with 'excluding'"))
+		members[i] = nil
+	}
 	m := newMesh(members)
 	keyless := slices.ContainsFunc(m, func(host *member) bool { return host.key == "" })
 	round("install", func(i int, h *host, meshed *Meshed) (err error) {
@@ -96,6 +101,34 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 		return err
 	})
 	return results, nil
+}
+
+// unmesh leaves a host as it is if its home also serves a member that is to stay.
+func (f *Fleet) unmesh(ctx context.Context, dryRun bool) []Result[Meshed] {
+	homes := collect(ctx, f, func(_ int, h *host) (facts, error) {
+		conn, err := h.dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return askFacts(ctx, conn, meshAction("users"))
+	})
+	leaving := map[string]bool{}
+	for _, home := range homes {
+		leaving[home.Value.first("name")] = true
+	}
+	return collect(ctx, f, func(i int, h *host) (Meshed, error) {
+		if homes[i].Err != nil {
+			return Meshed{}, homes[i].Err
+		}
+		if staying := filter(homes[i].Value.all("user"), func(name string) bool { return !leaving[name] }); len(staying) > 0 {
+			return Meshed{}, hint.With(fmt.Errorf("it shares its home, and so its place in the mesh, with %s", someOf(staying)),
+				"name those too; for a host that is gone, remove ~/.ssh/%s/used-by.NAME there", meshFolder)
+		}
+		if _, err := h.dial(ctx); err != nil {
+			return Meshed{}, err
+		}
+		return h.leaveMesh(ctx, dryRun)
+	})
 }
 
 func meshAction(action string, vars ...remote.Var) remote.Script {

@@ -24,6 +24,7 @@ print_host_keys() {
 describe() {
 	command -v ssh >/dev/null && command -v ssh-keygen >/dev/null || exit 127
 	[ "$action" = look ] || [ -e "$dir/id" ] || make_key
+	[ "$action" = look ] || : >"$dir/used-by.$(uname -n)"
 	if [ -e "$dir/id" ]; then
 		key=$(ssh-keygen -y -P '' -f "$dir/id") || exit 1
 		echo "key $key"
@@ -40,6 +41,12 @@ reach)
 	for peer; do
 		said=$(ssh -n -T -o BatchMode=yes -o ControlPath=none -o ConnectTimeout="$patience" -- "$peer" true 2>&1) ||
 			echo "failed $peer $(printf '%s\n' "$said" | tail -n 1)"
+	done
+	;;
+users)
+	echo "name $(uname -n)"
+	for mark in "$dir"/used-by.*; do
+		[ ! -e "$mark" ] || echo "user ${mark##*/used-by.}"
 	done
 	;;
 leave)

@@ -77,6 +77,18 @@ func publicKeys(lines []string) (found []string) {
 	return slices.Compact(found)
 }
 
+// lookalikes returns the places of the hosts that have another's address and not its host keys.
+func lookalikes(hosts []*member) (places []int) {
+	for i, host := range hosts {
+		if host != nil && slices.ContainsFunc(hosts, func(other *member) bool {
+			return other != nil && other.id == host.id && !slices.Equal(other.hostKeys, host.hostKeys)
+		}) {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
 // A mesh is its members, by id. Its methods add them to the text of a file,
 // keep what an earlier mesh of other hosts put there, and give all hosts the same result.
 type mesh []*member

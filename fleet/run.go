@@ -14,11 +14,15 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
 // DefaultMaxUpload is the most bytes that Run uploads unasked.
 const DefaultMaxUpload = 1_000_000_000
+
+// ErrOutranked is why Run skips a host that had room.
+var ErrOutranked = errors.New("another host ranks higher")
 
 // RunOptions say what Run starts.
 type RunOptions struct {
@@ -115,7 +119,9 @@ func (r *run) tryBest(ctx context.Context) (retry bool) {
 	for i, look := range r.looks {
 		result := Result[[]Job]{Host: look.Host, Status: look.Status, Err: look.Err, Warnings: look.Warnings}
 		if look.Err == nil {
-			result.Status, result.Err = Skipped, errors.New(cmp.Or(standings[i].Reason, "another host ranks higher"))
+			if result.Status, result.Err = Skipped, ErrOutranked; standings[i].Reason != "" {
+				result.Err = errors.New(standings[i].Reason)
+			}
 			// CPU load is read over a tenth of a second, so one reading is not final.
 			retry = retry || r.GPUs.Shortfall(look.Value.GPUs) == "" && !r.Wait
 		}
@@ -129,9 +135,10 @@ func (r *run) tryBest(ctx context.Context) (retry bool) {
 	h.step("", "")
 	h.warn(r.looks[best].Warnings...)
 	r.results[best] = resultOf(ctx, h, jobs, err)
-	if remote.IsUnreachable(err) && len(jobs) == 0 {
-		h.disconnect()
-		return true
+	if len(jobs) == 0 && ctx.Err() == nil && (remote.IsUnreachable(err) || workspace.IsHostsFault(err)) {
+		// A host with a full disk is idle, so it would rank first for ever.
+		r.looks[best] = Result[gpuprobe.Snapshot]{Host: h.target.Name, Status: r.results[best].Status, Err: err}
+		return r.tryBest(ctx)
 	}
 	r.over = r.results[best].Status != Skipped
 	return true

@@ -117,12 +117,18 @@ func (c *Config) isProject() bool {
 		return false // a fleet.toml there holds groups; a home is nothing to upload
 	}
 	_, err := os.Stat(filepath.Join(c.Root, ConfigName))
-	return err == nil || compose.FindFile(filepath.Join(c.Root, "docker")) != ""
+	return err == nil || compose.FindFile(filepath.Join(c.Root, "docker")) != "" || compose.FindFile(c.Root) != ""
 }
 
 func (r *run) loadProject() (project projectFiles, err error) {
 	c := r.fleet.config
-	if r.NoUpload || !c.isProject() {
+	if r.NoUpload {
+		return project, nil
+	}
+	if !c.isProject() {
+		if warn := r.fleet.options.SSH.Warn; warn != nil {
+			warn("this folder is not a project, so nothing is uploaded; 'fleet init' makes it one, and --no-upload quiets this")
+		}
 		return project, nil
 	}
 	for _, output := range c.Deploy.Outputs {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -38,13 +39,13 @@ func ReadFile(name, source string) (File, error) {
 	if !info.Mode().IsRegular() {
 		return File{}, fmt.Errorf("%s is neither a file nor a folder", source)
 	}
-	f := File{Entry: Entry{Path: name, Mode: info.Mode().Perm(), ModTime: info.ModTime()}, name: name, source: source}
+	f := File{Entry: Entry{Path: name, Mode: LocalMode(info), ModTime: info.ModTime()}, name: name, source: source}
 	reader, err := f.open()
 	if err != nil {
 		return File{}, err
 	}
 	defer reader.Close()
-	sum := f.newHash()
+	sum := sha256.New()
 	if f.Size, err = io.Copy(sum, reader); err != nil {
 		return File{}, err
 	}
@@ -52,10 +53,18 @@ func ReadFile(name, source string) (File, error) {
 	return f, nil
 }
 
+// LocalMode returns the permissions that a local file or folder is to have on a host.
+func LocalMode(info fs.FileInfo) fs.FileMode {
+	if runtime.GOOS == "windows" {
+		return 0o755 // it reports all as writable by everybody, and nothing as a program
+	}
+	return info.Mode().Perm()
+}
+
 // NewFile describes a file that holds content.
 func NewFile(name string, mode fs.FileMode, content []byte) File {
 	f := File{Entry: Entry{name, mode.Perm(), int64(len(content)), time.Now()}, name: name, content: content}
-	sum := f.newHash()
+	sum := sha256.New()
 	sum.Write(content)
 	f.digest = digestOf(sum)
 	return f
@@ -72,19 +81,13 @@ func NewLink(name, target string) File {
 }
 
 // Digest differs between files that differ in kind, mode or content.
-func (f File) Digest() string { return f.digest }
+func (f File) Digest() string { return fmt.Sprintf("%s-%o", f.digest, f.Mode.Perm()) }
 
 func (f File) open() (io.ReadCloser, error) {
 	if f.source == "" {
 		return io.NopCloser(bytes.NewReader(f.content)), nil
 	}
 	return os.Open(f.source)
-}
-
-func (f File) newHash() hash.Hash {
-	sum := sha256.New()
-	fmt.Fprintf(sum, "%o\n", f.Mode)
-	return sum
 }
 
 func digestOf(sum hash.Hash) string { return hex.EncodeToString(sum.Sum(nil)[:16]) }
@@ -94,5 +97,5 @@ func digestOf(sum hash.Hash) string { return hex.EncodeToString(sum.Sum(nil)[:16
 func (f File) storeName() (place, name string) {
 	sum := sha256.Sum256([]byte(f.name))
 	place = hex.EncodeToString(sum[:12])
-	return place, place + "-" + f.digest
+	return place, place + "-" + f.Digest()
 }

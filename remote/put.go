@@ -236,7 +236,7 @@ func (p *putter) replace(f File) error {
 }
 
 func (p *putter) explain(err error) error {
-	if err = p.uploader.explain(err); errors.Is(err, errDiskFull) {
+	if err = p.uploader.explain(err); errors.Is(err, ErrDiskFull) {
 		return hint.With(err, "make room there, or name another place")
 	}
 	return err

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -41,8 +42,9 @@ type UploadResult struct {
 }
 
 var (
-	errChanged  = errors.New("it changed while it was being sent")
-	errDiskFull = errors.New("is full")
+	errChanged = errors.New("it changed while it was being sent")
+	// ErrDiskFull is wrapped by the error of an upload for which the host has no room.
+	ErrDiskFull = errors.New("is full")
 )
 
 type uploader struct {
@@ -178,7 +180,7 @@ func (u *uploader) send(f File, target string) error {
 	if err != nil {
 		return err
 	}
-	sum := f.newHash()
+	sum := sha256.New()
 	if err = file.Chmod(f.Mode); err == nil {
 		_, err = file.ReadFromWithConcurrency(notifyingReader{io.TeeReader(source, sum), u.advance}, int(min(f.Size/packet+1, 64)))
 	}
@@ -220,7 +222,7 @@ func (u *uploader) explain(err error) error {
 		return err
 	}
 	if disk, statErr := u.client.StatVFS(u.Dir); statErr == nil && disk.Bavail*disk.Frsize < 1<<20 {
-		return hint.With(fmt.Errorf("the disk that holds %s %w", u.Dir, errDiskFull), "run 'fleet clean', or set remote_dir to a larger disk")
+		return hint.With(fmt.Errorf("the disk that holds %s %w", u.Dir, ErrDiskFull), "run 'fleet clean', or set remote_dir to a larger disk")
 	}
 	return hint.With(err, "check the login's quota on the disk that holds %s", u.Dir)
 }

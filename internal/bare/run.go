@@ -29,7 +29,8 @@ type Run struct {
 func (r Run) Script() remote.Script {
 	command := r.Command
 	if len(r.Env) > 0 {
-		command = "export " + remote.Quote(r.Env...) + "; " + command
+		// bash shows the line that has a syntax error, so the values must not be on it.
+		command = "export " + remote.Quote(r.Env...) + "; eval " + remote.Quote(command)
 	}
 	return remote.Script{Text: Library() + runScript, Vars: []remote.Var{
 		{Name: "job_id", Value: r.ID}, {Name: "name", Value: r.Record.Name}, {Name: "record", Value: r.Record.String()},

@@ -54,8 +54,9 @@ finish_bare() {
 	bare_code=$?
 	if { read -r _grace <"$job_dir/stopped" || read -r _grace <"$job_dir/timed-out"; } 2>/dev/null; then
 		await_job "$job_id" "$_grace" # it has been asked already, and may be saving its work
-	else
-		end_job "$job_id" 5
+	elif signal_job "$job_id" 0 && sleep 0.2 && signal_job "$job_id" TERM; then # its helpers may be on their way out
+		echo "fleet: ended what the command left running; to leave a job running, use --detach and no &" >>"$job_dir/log"
+		await_job "$job_id" 5
 	fi
 	[ ! -e "$job_dir/timed-out" ] || bare_code=124
 	echo "$bare_code $(date +%s)" >"$job_dir/exit"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -32,9 +33,10 @@ Examples:
 				return err
 			}
 			// As after "fleet put *.py", which names no place.
-			if info, err := os.Stat(o.To); err == nil && info.Mode().IsRegular() && len(o.Sources) > 1 {
-				return hint.Usage(fmt.Errorf("the last argument is the folder on the hosts, but %s is a file here", o.To),
-					"add the folder, such as . for the login's home")
+			mayRename := len(o.Sources) == 1 && (path.IsAbs(o.To) || path.Clean(o.To) == path.Clean(o.Sources[0]))
+			if info, err := os.Stat(o.To); err == nil && info.Mode().IsRegular() && !mayRename {
+				return hint.Usage(fmt.Errorf("the last argument is the place on the hosts, but %s is a file here", o.To),
+					"add the folder, such as . for the login's home; to copy one file to that name, write '~/%s'", o.To)
 			}
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
 				results, err := f.Put(ctx, o)

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -73,6 +75,11 @@ Examples:
 }
 
 func (a *app) runJob(ctx context.Context, f *fleet.Fleet, o fleet.RunOptions) error {
+	ctrlC := make(chan os.Signal, 1)
+	signal.Notify(ctrlC, os.Interrupt)
+	// Stop waits for a signal that is being delivered, and leaves a second Ctrl-C its usual effect.
+	pressedCtrlC := sync.OnceValue(func() bool { signal.Stop(ctrlC); return len(ctrlC) > 0 })
+	context.AfterFunc(ctx, func() { pressedCtrlC() })
 	results, err := f.Run(ctx, o)
 	a.term.Steps = false
 	a.term.Ran(results, a.attached, o.DryRun)
@@ -81,16 +88,20 @@ func (a *app) runJob(ctx context.Context, f *fleet.Fleet, o fleet.RunOptions) er
 	case i < 0 || o.DryRun:
 		return err
 	case a.attached:
-		return a.attach(ctx, f, results[i], o.Timeout)
+		return a.attach(ctx, f, results[i], o.Timeout, pressedCtrlC)
 	}
 	return a.checkStart(ctx, f, results[i])
 }
 
-func (a *app) attach(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job], timeout time.Duration) error {
+func (a *app) attach(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job], timeout time.Duration, pressedCtrlC func() bool) error {
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
 	j, err := f.Attach(ctx, started.Host, started.Value[0], stdout, stderr)
 	flush()
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !pressedCtrlC() {
+		// SIGTERM may be the laptop shutting down, which the job must outlive.
+		a.term.Note("%s goes on; 'fleet on %s logs -f %[1]s' picks it up again", j.Name, started.Host)
+		return nil
+	} else if ctx.Err() != nil {
 		a.term.Note("stopping %s; Ctrl-C again leaves at once", j.Name)
 		a.term.RecordJobs(f.Stop(context.WithoutCancel(ctx), jobList{started}, defaultGrace))
 		return nil

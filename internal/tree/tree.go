@@ -232,7 +232,7 @@ func (t *Tree) read(local, name string, info fs.FileInfo) (remote.File, error) {
 	}
 	content, err := os.ReadFile(local)
 	t.held += len(content)
-	file := remote.NewFile(name, info.Mode(), content)
+	file := remote.NewFile(name, remote.LocalMode(info), content)
 	file.ModTime = info.ModTime()
 	return file, err
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,10 +16,10 @@ func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun boo
 	t.document.DryRun = dryRun
 	t.endProgress()
 	i := slices.IndexFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 })
-	if i < 0 && !slices.ContainsFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return r.Status == fleet.Failed }) {
+	if i < 0 {
 		var reasons complaints
 		for _, result := range results {
-			if result.Status == fleet.Skipped {
+			if result.Status == fleet.Skipped && !errors.Is(result.Err, fleet.ErrOutranked) {
 				reasons.add(result.Host, result.Err.Error(), "")
 			}
 		}

@@ -6,12 +6,15 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pkg/sftp"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
@@ -63,9 +66,19 @@ func Open(ctx context.Context, host job.Host, key string) (*Stage, error) {
 		if !remote.IsUnreachable(err) {
 			err = hint.With(fmt.Errorf("cannot make the upload folder: %w", err), "set remote_dir in fleet.toml to a folder that this login can write to")
 		}
-		return nil, err
+		return nil, hostsFault{err}
 	}
 	return s, nil
+}
+
+type hostsFault struct{ error }
+
+func (f hostsFault) Unwrap() error { return f.error }
+
+// IsHostsFault reports whether err says that a host could not take an upload, which another host might.
+func IsHostsFault(err error) bool {
+	_, is := errors.AsType[hostsFault](err)
+	return is
 }
 
 // Close ends the stage, and waits until the host has cleaned up.
@@ -123,7 +136,11 @@ func (s *Stage) upload(ctx context.Context, dir, store string, files []remote.Fi
 	if len(files) == 0 {
 		return remote.UploadResult{}, nil
 	}
-	return s.Host.Upload(ctx, remote.Upload{Dir: dir, Store: path.Join(s.projectDir(), "store", store), Files: files, Progress: progress})
+	result, err := s.Host.Upload(ctx, remote.Upload{Dir: dir, Store: path.Join(s.projectDir(), "store", store), Files: files, Progress: progress})
+	if _, refused := errors.AsType[*sftp.StatusError](err); refused || errors.Is(err, remote.ErrDiskFull) {
+		err = hostsFault{err}
+	}
+	return result, err
 }
 
 // A Frozen is what the jobs of one deploy mount.

@@ -45,7 +45,16 @@ func TestMesh(t *testing.T) {
 	apart.Run(t, "root", "iptables -w -I INPUT -p tcp -s "+first.Addr+" --dport 2222 -j REJECT --reject-with tcp-reset")
 	s.on(hosts, "keys mesh").Exits(1).Says(first.Name + ": it cannot log in to head")
 
+	s.on(first.Name, "keys mesh --remove").Exits(1).Says("shares its home", second.Name)
+	second.Run(t, "alice", "ssh -o BatchMode=yes "+second.Name+" true")
 	s.on(hosts, "keys mesh --remove").Exits(0).Says("3 hosts out of the mesh")
 	equal(t, "files afterwards", snapshot(apart), before)
 	equal(t, "keys afterwards", strings.Count(authorized(t, first), "fleet-mesh"), 0)
+}
+
+func TestMeshRefusesHostsThatLookAlike(t *testing.T) {
+	behindNAT := lab.HostSpec{RC: `SSH_CONNECTION="10.0.2.2 50000 10.0.2.15 22"`}
+	s := newScene(t, behindNAT, behindNAT)
+	s.hosts[1].Run(t, "root", "rm /etc/ssh/ssh_host_rsa_key.pub")
+	s.on(set(s.hosts...), "keys mesh --dry-run").Exits(1).Says("another host has its address 10.0.2.15")
 }

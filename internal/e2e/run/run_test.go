@@ -66,9 +66,10 @@ func TestABareJobGetsItsCardsItsProjectAndItsCode(t *testing.T) {
 		echo model >ckpt/m; echo note >src/note; exit 3`).Exits(3)
 	equal(t, "output", result.Stdout, host.UUID(1)+","+host.UUID(2)+" a $ecret flag\nuploaded\nckpt\nfleet.toml\nsrc\ny\n")
 	equal(t, "an argument list", alice.OK("run", "--", "printf", "%s|", "a b", "$(id)", "").Stdout, "a b|$(id)||")
+	alice.Fleet("run", "--", "python -c print(1)").Exits(2).Says("syntax error").Omits("ecret")
 	equal(t, "files with the secret", host.Run(t, "root", "grep -rlF --exclude=log ecret /home/alice/.fleet /var/tmp /tmp || :"), "")
 
-	alice.OK("clean").Says("removed 2 ended jobs")
+	alice.OK("clean").Says("removed 3 ended jobs")
 	alice.OK("fetch").Says("fetched 2 files")
 	notes, _ := filepath.Glob(alice.Path("results/*/deploy-*/src/note"))
 	equal(t, "results", fmt.Sprint(alice.Read("results/"+host.Name+"/ckpt/m"), len(notes)), "model\n1")
@@ -78,7 +79,7 @@ func TestABareJobGetsItsCardsItsProjectAndItsCode(t *testing.T) {
 	outside := user.New(t, "bob")
 	outside.Write("private", "x")
 	outside.Write("../.config/fleet/fleet.toml", "[limits]\ncpu = 100\n")
-	equal(t, "outside a project", outside.OK("on", host.Name, "run", "--", "pwd; find . -name private").Stdout, "/home/bob\n")
+	equal(t, "outside a project", outside.OK("on", host.Name, "run", "--", "pwd; find . -name private").Says("nothing is uploaded").Stdout, "/home/bob\n")
 	alice.Fleet("run", "--", "no-such-program").Exits(127)
 }
 
@@ -115,7 +116,7 @@ func TestStopEndsTheWholeTreeAndFreesTheCard(t *testing.T) {
 	alice.OK("logs", "tree").Says("saved")
 	equal(t, "state", user.Decode[document](alice.OK("ps", "--json")).Hosts[0].Jobs[0].State, "stopped")
 
-	alice.OK("run", "--", "setsid sleep 7003 & echo left behind")
+	alice.OK("run", "--", "setsid sleep 7003 & echo left behind").Says("ended what the command left running")
 	alice.Fleet("run", "--timeout", "1", "--", "sleep 7003").Exits(124).Says("time-out")
 	alice.Start("run", "--", "echo up; sleep 7003").Await("up\n").Signal(syscall.SIGINT).Wait().Exits(130)
 	equal(t, "left by an end, a time-out and Ctrl-C", processes(t, host, "sleep 7003"), "0")
@@ -144,7 +145,7 @@ func TestAJobOutlivesItsClientAndItsKeeper(t *testing.T) {
 	equal(t, "job", fmt.Sprintln(job.Kind, job.State, *job.ExitCode, job.GPUs), "process failed 5 [0]\n")
 
 	// With all that holds the lock gone, the job's session still holds the card.
-	alice.OK("run", "-d", "--name", "orphan", "--", "sleep 7004")
+	alice.Start("run", "--name", "orphan", "--", "echo up; sleep 7004").Await("up\n").Signal(syscall.SIGTERM).Wait().Exits(130).Says("orphan goes on")
 	host.Run(t, "root", "kill -KILL $(pgrep -u alice -f 'fleet-keeper$') $(pgrep -u alice -f ' fleet-job ')")
 	newProject(t, "bob", host).OK("free").Says("0 of 1 GPU free")
 	alice.OK("kill", "orphan")
@@ -191,6 +192,8 @@ func TestRankingChoosesAndExplains(t *testing.T) {
 		hosts[1].Name, hosts[0].Name, hosts[2].Name, hosts[3].Name, hosts[4].Name))
 	alice.OK("run", "--dry-run", "--", "touch /tmp/ran").Says("would start", hosts[1].Name)
 	equal(t, "host", alice.OK("run", "--", "test ! -e /tmp/ran && uname -n").Stdout, hosts[1].Name+"\n")
+	hosts[1].Run(t, "root", "rm -r /home/alice/.fleet; touch /home/alice/.fleet")
+	equal(t, "host, when the best cannot take the upload", alice.OK("run", "--", "uname -n").Says("cannot make the upload folder").Stdout, hosts[0].Name+"\n")
 	alice.Fleet("run", "--gpus", "5", "--", "true").Exits(4).Says("no 5 free GPUs (4 free)", "memory use 90 %", hosts[3].Name+": no GPUs")
 }
 
