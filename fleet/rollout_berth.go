@@ -28,6 +28,7 @@ type berth struct {
 	cards  []gpuprobe.GPU
 	image  docker.Image
 	hold   *gpuprobe.Launch // keeps the cards while --cold has no container
+	holder *host            // whose connection that is on
 
 	swapped bool // this command has started a container here
 	result  RolledOut

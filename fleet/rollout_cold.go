@@ -31,13 +31,18 @@ func (b *berth) chill(ctx context.Context) error {
 		}
 	}
 
-	b.hold, err = gpuprobe.Reserve(ctx, b.conn, b.probeOptions(r.Probe), func(snapshot gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
+	// On a connection of its own: shipping takes two sessions, and a host may allow no more.
+	b.holder = &host{fleet: b.fleet, target: b.target}
+	conn, err := b.holder.connect(ctx)
+	if err != nil {
+		return err
+	}
+	b.hold, err = gpuprobe.Reserve(ctx, conn.Conn, b.probeOptions(r.Probe), func(gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
 		return []gpuprobe.Job{{ID: job.NewID(), Name: r.Name, User: b.old.User, Replaces: b.old.ID}}, nil // never started
 	})
 	if err != nil {
 		return err
 	}
-	b.pinned = true
 	b.noteRunning(RunningUnknown, "")
 	if _, err := b.stopJobs(ctx, b.session, users, time.Duration(r.StopTimeout)); err != nil {
 		return err
@@ -59,6 +64,9 @@ func (b *berth) chill(ctx context.Context) error {
 func (b *berth) letGo(ctx context.Context) {
 	if b.hold != nil {
 		_ = b.hold.Release(context.WithoutCancel(ctx)) // it lapses by itself too
-		b.hold, b.pinned = nil, false
 	}
+	if b.holder != nil {
+		b.holder.disconnect()
+	}
+	b.hold, b.holder = nil, nil
 }

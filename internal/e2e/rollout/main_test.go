@@ -21,7 +21,8 @@ var pool struct {
 }
 
 // borrow lends the test hosts with four cards, whose minors are not their
-// indexes. They are reset afterwards, which is quicker than booting others.
+// indexes, and with the fewest sessions that fleet needs. They are
+// reset afterwards, which is quicker than booting others.
 func borrow(t *testing.T, n int) []*lab.Host {
 	t.Helper()
 	t.Parallel()
@@ -31,7 +32,7 @@ func borrow(t *testing.T, n int) []*lab.Host {
 	pool.idle = pool.idle[len(hosts):]
 	pool.Unlock()
 	for len(hosts) < n {
-		booted, err := lab.Boot(lab.HostSpec{Minors: []int{1, 0, 3, 2}, Docker: true, Compose: lab.ComposePlugin})
+		booted, err := lab.Boot(lab.HostSpec{Minors: []int{1, 0, 3, 2}, Docker: true, Compose: lab.ComposePlugin, SSHD: []string{"MaxSessions 2"}})
 		if err != nil {
 			t.Fatal(err)
 		}

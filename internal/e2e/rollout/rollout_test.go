@@ -93,6 +93,12 @@ func TestHostsMustHaveTheSameImage(t *testing.T) {
 
 	u.OK("rollout", "tf", "--image", "bench:1", "--ship", "--from", hosts[0].Name)
 	equal(t, "the image", inspect(t, hosts[1], "{{.Image}}"), imageID(t, hosts[0], "bench:1"))
+
+	cold := u.OK("rollout", "tf", "--image", "bench:1", "--from", hosts[0].Name, "--cold", "--json")
+	equal(t, "a cold run that also empties the source", outcome(cold), "[ok:new ok:new]")
+	if hostsOf(cold)[0].BytesSent == 0 {
+		t.Error("the source was not sent its image again")
+	}
 }
 
 func TestWavesGoInOrderAndEndEarly(t *testing.T) {

@@ -123,6 +123,18 @@ func TestTheHostSettlesWithoutTheClient(t *testing.T) {
 	equal(t, "the claim", claimed(t, host), "bfff")
 }
 
+func TestALostConnectionMeansUnknown(t *testing.T) {
+	host := borrow(t, 1)[0]
+	u := newProject(t, "alice", idle+"gpus = 1", host)
+	rollout := u.Start("rollout", "tf", "--ready", "test -e /go", "--json").Await(": ready")
+	host.Cut(t)
+	host.Run(t, "root", "docker exec tf touch /go")
+	result := rollout.Wait()
+	host.Mend(t)
+	equal(t, "the outcome", outcome(result.Exits(3)), "[unreachable:unknown]")
+	equal(t, "the claim", claimed(t, host), "bfff")
+}
+
 func TestAContainerThatRemovesItselfComesBackToo(t *testing.T) {
 	host := borrow(t, 1)[0]
 	host.Run(t, "alice", `docker network create one && docker network create two && docker tag lab/cuda bench:1 &&
