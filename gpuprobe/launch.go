@@ -69,6 +69,7 @@ type Launch struct {
 	Snapshot Snapshot // the look that the jobs were chosen from
 	Jobs     []Job
 
+	conn     *remote.Conn
 	dialogue *remote.Dialogue
 }
 
@@ -81,7 +82,7 @@ func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose fun
 	if err != nil {
 		return nil, err
 	}
-	launch := &Launch{dialogue: dialogue}
+	launch := &Launch{conn: conn, dialogue: dialogue}
 	if _, err = dialogue.ReadLine(locking); err != nil && !remote.IsUnreachable(err) {
 		err = hint.With(fmt.Errorf("cannot claim cards: %w", err), "/var/tmp/fleet and its folders must have mode 0777")
 	}
@@ -192,6 +193,10 @@ func (l *Launch) Start(ctx context.Context) ([]Outcome, error) {
 	for reported := 0; reported < len(l.Jobs); {
 		line, err := l.dialogue.ReadLine(ctx)
 		if errors.Is(err, io.EOF) {
+			// The launch script has ended well by now, so a lost link looks like its end.
+			if _, err := l.conn.Run(ctx, remote.Script{Name: "a look at the link", Text: ":"}); remote.IsUnreachable(err) {
+				return outcomes, err
+			}
 			return outcomes, hint.With(errors.New("the start was cut short on the host"), "'fleet ps' shows what runs there")
 		} else if err != nil {
 			return outcomes, err
