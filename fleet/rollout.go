@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/ship"
 	"github.com/fleet/fleet/internal/timing"
+	"github.com/fleet/fleet/remote"
 )
 
 // RolloutOptions say what Rollout starts, and how.
@@ -129,6 +130,8 @@ func (r *rollout) settleOptions() error {
 		return refuse("rollout "+r.Name+" has no image", "give --image, or set image under [rollout."+r.Name+"] in fleet.toml")
 	case r.Cold && r.Pull == PullNever && !r.Ship:
 		return refuse("--cold removes the image, and --pull never would not bring it back", "use --pull always or --ship")
+	case r.Cold && r.Ship && r.shipsFromOneOfItsHosts():
+		return refuse("--cold would remove the image from the host that it is shipped from", "leave that host out with 'excluding'")
 	case r.Cold && r.Batch+r.BatchPercent > 0:
 		return refuse("--cold stops all hosts at once, so it does not go with --batch", "leave one of them out")
 	case r.GPUs < AllCards || r.Batch < 0 || r.BatchPercent < 0 || r.ReadyTimeout < 0 || r.StopTimeout < 0:
@@ -139,6 +142,11 @@ func (r *rollout) settleOptions() error {
 	}
 	r.ReadyTimeout, r.StopTimeout = cmp.Or(r.ReadyTimeout, Timeout(time.Minute)), cmp.Or(r.StopTimeout, Timeout(10*time.Second))
 	return nil
+}
+
+func (r *rollout) shipsFromOneOfItsHosts() bool {
+	from, _ := remote.ParseTarget(cmp.Or(r.From, remote.Local)) // a bad name is reported when it is used
+	return slices.ContainsFunc(r.fleet.hosts, func(h *host) bool { return strings.EqualFold(h.target.Host, from.Host) && h.target.Port == from.Port })
 }
 
 func (r *rollout) roll(ctx context.Context) error {

@@ -89,10 +89,9 @@ func (b *berth) survey(ctx context.Context) error {
 	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
 		return err
 	}
-	if r.SeesEveryCard() && len(snapshot.GPUs) > 0 && r.GPUs != AllCards {
+	if b.cards, err = b.chooseCards(snapshot, b.old.ID); err == nil && r.SeesEveryCard() && len(b.cards) < len(snapshot.GPUs) {
 		b.warn(r.Name + " is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards")
 	}
-	b.cards, err = b.chooseCards(snapshot, b.old.ID)
 	return err
 }
 
@@ -258,7 +257,9 @@ func (b *berth) noteEnding(ending docker.Swapped, next Job, ok bool) {
 		if again.Handle, again.Started = ending.Container, time.Now(); !again.Managed {
 			again.ID = (&docker.Container{ID: ending.Container}).JobID()
 		}
-		b.noteRunning(RunningOld, b.ground.Image, again)
+		if b.noteRunning(RunningOld, b.ground.Image, again); b.swapped {
+			b.result.Running = RunningNew // an earlier run of this rollout started it
+		}
 		if ending.Copied {
 			b.warn("the old " + again.Name + " was removed once it had stopped, so what runs is a fresh container with its image and settings")
 		}
@@ -284,7 +285,11 @@ func (b *berth) stop(ctx context.Context) (err error) {
 		b.noteRunning(RunningUnknown, "", stopped...)
 		return err
 	}
-	b.noteRunning(RunningNone, "", stopped...)
+	if b.noteRunning(RunningNone, "", stopped...); !b.old.Managed {
+		if err := docker.DropRestartPolicy(ctx, b.conn, b.old.Handle); err != nil {
+			return err
+		}
+	}
 	b.result.Samples = []Sample{{Run: 1, OK: true}}
 	b.result.Samples[0].Stop = new(time.Since(began).Round(time.Millisecond).Seconds())
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
@@ -26,7 +27,7 @@ func (b *berth) chill(ctx context.Context) error {
 	}
 	users := filter(b.jobs, func(j Job) bool { return slices.Contains(handles, j.Handle) })
 	for _, j := range users {
-		if !j.Managed || !j.Mine || j.Service != r.Name {
+		if !j.Managed || !j.Mine || j.Service != r.Name || !strings.HasPrefix(j.Name+".", r.Name+".") {
 			return hint.With(fmt.Errorf("--cold cannot remove %s, which the container %s uses", r.Image, j.Name), "time an image that nothing else uses")
 		}
 	}

@@ -61,7 +61,8 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 	for attempt := 1; ; attempt++ {
 		r.look(ctx)
 		retry := r.tryBest(ctx)
-		if r.over || !(retry && attempt < totalAttempts || r.Wait && !r.DryRun && r.mayYetFit()) {
+		again := retry && attempt < totalAttempts || r.Wait && !r.DryRun && r.mayYetFit()
+		if r.over || !again {
 			break
 		}
 		pause := waitInterval/2 + rand.N(waitInterval)

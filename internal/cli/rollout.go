@@ -56,7 +56,11 @@ Examples:
 			}
 			a.term.Steps = !o.DryRun
 			defer context.AfterFunc(ctx, func() {
-				a.term.Note("waiting for the hosts to settle; after another Ctrl-C they do so by themselves")
+				if o.Cold {
+					a.term.Note("waiting for this cold run to end; another Ctrl-C may leave the hosts with no container")
+				} else {
+					a.term.Note("waiting for the hosts to settle; after another Ctrl-C they do so by themselves")
+				}
 			})()
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
 				results, err := f.Rollout(ctx, report.Options)

@@ -112,7 +112,7 @@ func Pull(ctx context.Context, conn *remote.Conn, name string, log func(line str
 
 // ImageUsers returns the ids of the containers that keep an image from being removed.
 func ImageUsers(ctx context.Context, conn *remote.Conn, id string) ([]string, error) {
-	out, err := conn.Run(ctx, remote.Script{Name: "docker ps", Text: `docker ps -aq --no-trunc -f "ancestor=$1"`, Args: []string{id}})
+	out, err := conn.Run(ctx, remote.Script{Name: "docker ps", Text: `docker ps -aq -f "ancestor=$1" | xargs -r docker inspect --format '{{.Image}} {{.ID}}' | sed -n "s/^$1 //p"`, Args: []string{id}})
 	return strings.Fields(string(out)), Explain(err)
 }
 

@@ -7,7 +7,7 @@ outlast() {
 		case $(docker inspect --format '{{.State.Running}}' "$1" 2>&1) in
 		true) ;;
 		false | *"No such"*) return ;;
-		*) [ -d "/proc/${_pid:-0}" ] || return ;;
+		*) [ -d "/proc/$_pid" ] || return ;; # with no pid known, it waits for Docker
 		esac
 		sleep 1
 	done >/dev/null

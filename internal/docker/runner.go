@@ -116,3 +116,12 @@ func (Runner) Endpoint(ctx context.Context, host job.Host, j job.Job) (job.Endpo
 	}
 	return job.Endpoint{Address: net.JoinHostPort(address, strconv.Itoa(j.Port)), Token: strings.TrimPrefix(token, "JUPYTER_TOKEN=")}, nil
 }
+
+// DropRestartPolicy keeps a stopped container from coming back with dockerd, on cards that others have by then.
+func DropRestartPolicy(ctx context.Context, conn *remote.Conn, container string) error {
+	_, err := conn.Run(ctx, remote.Script{
+		Name: "docker update", Args: []string{container},
+		Text: `docker update --restart=no "$1" || ! docker container inspect "$1" 2>/dev/null`,
+	})
+	return err
+}

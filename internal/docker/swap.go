@@ -158,6 +158,8 @@ func (s Swap) explain(fault, exitCode, said string) error {
 		return ErrSwapUnderWay
 	case "interrupted":
 		return context.Canceled
+	case "blind":
+		what, next = "Docker stopped answering during the swap", "the cards stay claimed; when Docker is back, 'fleet ps' shows what runs"
 	case "lock":
 		what, next = "cannot lock the name "+name, "/var/tmp/fleet/rollouts must be a folder of mode 0777"
 	case "moved":

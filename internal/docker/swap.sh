@@ -7,7 +7,7 @@
 
 new=$name.$job_id # its name until the old one is out of the way
 lock=$shared_dir/rollouts/$name
-fault='' said='' running='' container='' was_running='' removes_itself='' copied='' took_stop=- took_start=- took_ready=-
+fault='' said='' blind='' running='' container='' was_running='' removes_itself='' copied='' took_stop=- took_start=- took_ready=-
 
 read_clock() {
 	read -r now _ </proc/uptime
@@ -25,8 +25,18 @@ field() {
 	docker container inspect --format "$2" "$1" 2>/dev/null
 }
 
+# Waits for a Docker that is restarting. If it stays away, the container may run.
 is_running() {
-	[ "$(field "$1" '{{.State.Running}}')" = true ]
+	for _try in $(seq 120); do
+		case $(docker container inspect --format '{{.State.Running}}' "$1" 2>&1) in
+		true) return 0 ;;
+		false | *"No such"*) return 1 ;;
+		esac
+		[ -z "$blind" ] || break
+		step "waiting for Docker"
+		sleep 1
+	done
+	blind=1
 }
 
 # try FAULT COMMAND... keeps the fault, and what the command said, if it fails.
@@ -193,6 +203,8 @@ if ! lock_name; then
 elif prepare "$@" && is_wanted && stop_old && start_new && await_ready; then
 	running=new fault=
 	keep_own_cards
+	# With a restart policy it would come back with dockerd, on cards that others have by then.
+	[ -z "$old" ] || docker update --restart=no "$old" >/dev/null
 	[ -z "$old" ] || [ -z "$discard_old" ] || docker rm "$old" >/dev/null
 	[ -z "$old" ] || [ -z "$discard_old$removes_itself" ] || rmdir "$shared_dir/stopped/$old"
 else
@@ -200,6 +212,7 @@ else
 fi
 rmdir "$lock/$job_id"
 case $running in new | old) ;; *) container='' && rm -f "$claims_dir/$job_id" ;; esac
+[ -z "$blind" ] || running=unknown fault=blind
 exec 5<&-
 report swapped "${fault:--} ${running:-none} ${container:--} $took_stop $took_start $took_ready ${exit_code:--} ${copied:--}
 $(printf '%s\n' "$said" | tail -n 13)"

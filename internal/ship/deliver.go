@@ -46,6 +46,9 @@ func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, pr
 		d.Present = err == nil
 		return d, err
 	}
+	if former := d.Image.ID; former != "" {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("this takes the name %s from the host's image %s, for all who use it there", s.Name, docker.ShortImageID(former)))
+	}
 	d.Image = docker.Image{}
 	has, err := s.survey(ctx, conn)
 	if err != nil {

@@ -50,7 +50,7 @@ func (t *Terminal) timings(hosts []timing.Host, stragglers []timing.Straggler, b
 	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h timing.Host) bool { return timing.Values(timing.Total, h) == nil })
 	runs, longest, nameWidth := 0, 0.0, len("SECONDS")
 	for _, host := range hosts {
-		runs, longest = max(runs, len(host.Samples)), max(longest, *host.Typical().Of(timing.Total))
+		runs, longest = max(runs, len(timing.Values(timing.Total, host))), max(longest, *host.Typical().Of(timing.Total))
 		nameWidth = max(nameWidth, ansi.StringWidth(host.Name))
 	}
 	const figuresWidth = 5*8 + 3

@@ -60,31 +60,8 @@ func example(t *testing.T, name string) string {
 	return string(text)
 }
 
-// fitLimits lets containers start with memlock=-1 on a machine whose root may not raise
-// a limit: runc is asked for the machine's own, and Docker still records what it was given.
-func fitLimits(t *testing.T, hosts ...*lab.Host) {
-	t.Helper()
-	for _, host := range hosts {
-		host.Run(t, "root", `if (ulimit -l unlimited) 2>/dev/null || [ -e /usr/local/lib/runc ]; then exit 0; fi
-set -e
-mkdir -p /usr/local/lib /usr/local/sbin
-ln -s "$(readlink -f "$(PATH=/usr/local/sbin:/usr/sbin:$PATH command -v runc)")" /usr/local/lib/runc
-cat >/usr/local/lib/wrapper <<END
-#!/bin/sh
-for word; do
-	[ "\$last" != --bundle ] || sed -i 's/\(RLIMIT_MEMLOCK"\)[^}]*/\1,"hard":65536,"soft":65536/' "\$word/config.json"
-	last=\$word
-done
-exec /usr/local/lib/runc "\$@"
-END
-chmod 755 /usr/local/lib/wrapper
-mv /usr/local/lib/wrapper /usr/local/sbin/runc`)
-	}
-}
-
 func TestTheExampleIsAnImportAndRuns(t *testing.T) {
 	hosts := borrow(t, 2)
-	fitLimits(t, hosts...)
 	u := user.New(t, "alice")
 	u.Write("start_containers.yaml", example(t, "start_containers.yaml"))
 	u.OK("init", "--from", "start_containers.yaml")
@@ -99,7 +76,6 @@ func TestTheExampleIsAnImportAndRuns(t *testing.T) {
 
 func TestAnImportedRolloutHasEveryOptionOfTheScript(t *testing.T) {
 	host := borrow(t, 1)[0]
-	fitLimits(t, host)
 	image := host.StartRegistry(t, lab.RegistryOptions{}).Address + "/tensorflow:1"
 	host.Run(t, "root", "set -e; docker build -t "+image+" - <<'END'\n"+example(t, "Dockerfile")+"END\ndocker push "+image+`
 		cd /tmp && mkdir -p s b /mnt/isilon/data/imagenet-data /mnt/isilon/data/imagenet-scratch`)

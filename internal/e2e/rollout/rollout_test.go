@@ -91,13 +91,13 @@ func TestHostsMustHaveTheSameImage(t *testing.T) {
 	u.Fleet("rollout", "tf", "--image", "bench:1").Exits(1).Says("not the same image", "--ship --from "+hosts[0].Name)
 	equal(t, "started", running(t, hosts[0])+running(t, hosts[1]), "")
 
-	u.OK("rollout", "tf", "--image", "bench:1", "--ship", "--from", hosts[0].Name)
+	u.OK("rollout", "tf", "--image", "bench:1", "--ship", "--from", hosts[0].Name).Says("takes the name bench:1 from the host's image")
 	equal(t, "the image", inspect(t, hosts[1], "{{.Image}}"), imageID(t, hosts[0], "bench:1"))
 
-	cold := u.OK("rollout", "tf", "--image", "bench:1", "--from", hosts[0].Name, "--cold", "--json")
-	equal(t, "a cold run that also empties the source", outcome(cold), "[ok:new ok:new]")
+	cold := u.OK("on", hosts[1].Name, "rollout", "tf", "--image", "bench:1", "--from", hosts[0].Name, "--cold", "--json")
+	equal(t, "a cold run", outcome(cold), "[ok:new]")
 	if hostsOf(cold)[0].BytesSent == 0 {
-		t.Error("the source was not sent its image again")
+		t.Error("the host was not sent its image again")
 	}
 }
 

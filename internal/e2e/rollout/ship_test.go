@@ -124,8 +124,8 @@ func TestAStalledHostHoldsUpNoOtherAndFillsNoMemory(t *testing.T) {
 		})
 	})
 	equal(t, "the image", imageID(t, hosts[1], "big:1"), imageID(t, hosts[0], "big:1"))
-	if peak >= kilobytes*1000 && os.Getenv("FLEET_LAB_RACE") == "" {
-		t.Errorf("the client grew to %d bytes, which would hold the image", peak)
+	if peak >= kilobytes*1000/2 && os.Getenv("FLEET_LAB_RACE") == "" {
+		t.Errorf("the client grew to %d bytes, which is half the image", peak)
 	}
 }
 
@@ -142,5 +142,7 @@ func BenchmarkShipAGigabyteToFourHosts(b *testing.B) {
 		}
 		b.StartTimer()
 	}
-	b.ReportMetric(float64(peak)/1e6, "client-MB")
+	if b.ReportMetric(float64(peak)/1e6, "client-MB"); peak > 200e6 {
+		b.Errorf("the client grew to %d bytes", peak)
+	}
 }

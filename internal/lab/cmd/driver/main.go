@@ -17,9 +17,9 @@ func main() {
 	case "nvidia-container-runtime-hook":
 		err = hook()
 	case "nvidia-container-runtime":
-		err = wrapRunc(os.Args[1:], addHook, dropMissingCapabilities)
+		err = wrapRunc(os.Args[1:], addHook, dropMissingCapabilities, fitMemoryLock)
 	case "runc":
-		err = wrapRunc(os.Args[1:], dropMissingCapabilities)
+		err = wrapRunc(os.Args[1:], dropMissingCapabilities, fitMemoryLock)
 	default:
 		err = fmt.Errorf("there is no stand-in for %s", name)
 	}

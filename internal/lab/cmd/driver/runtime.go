@@ -97,3 +97,29 @@ func dropMissingCapabilities(config object) error {
 		})
 	})
 }
+
+// fitMemoryLock lets a container with memlock=-1 start where root may not raise a limit.
+// Docker still records what it was given.
+func fitMemoryLock(config object) error {
+	var ours unix.Rlimit
+	if held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0); err != nil || held != 0 {
+		return err
+	} else if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &ours); err != nil {
+		return err
+	}
+	type limit struct {
+		Type string `json:"type"`
+		Hard uint64 `json:"hard"`
+		Soft uint64 `json:"soft"`
+	}
+	return edit(config, "process", object{}, func(process object) error {
+		return edit(process, "rlimits", []limit{}, func(limits []limit) error {
+			for i, l := range limits {
+				if l.Type == "RLIMIT_MEMLOCK" {
+					limits[i].Hard, limits[i].Soft = min(l.Hard, ours.Max), min(l.Soft, ours.Max)
+				}
+			}
+			return nil
+		})
+	})
+}
