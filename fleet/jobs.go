@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
 )
 
 // A Job is one piece of work on one host, of whichever kind.
@@ -35,8 +36,8 @@ const (
 // TimedOutCode is the exit code of a job that ran past its time-out.
 const TimedOutCode = job.TimedOutCode
 
-// runners has one runner for each kind of job.
-var runners = []job.Runner{docker.Runner{}, bare.Runner{}}
+// runners has one runner for each kind of job. Queues stop first, or they would refill the cards.
+var runners = []job.Runner{spool.Runner{}, docker.Runner{}, bare.Runner{}}
 
 // A Selector picks jobs. The zero value picks all of the user's own.
 type Selector struct {

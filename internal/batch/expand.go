@@ -1,0 +1,265 @@
+package batch
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/remote"
+)
+
+// A recipe is one task of a file, with its values filled in.
+type recipe struct {
+	name, folder string
+	dir          string // of each or each_remote
+
+	command string   // shell text; "" runs the image's own
+	flags   []string // from [args], for the image's own command
+	workdir string
+	env     []string // with blanks
+	volumes []string // with blanks
+	inputs  []string // globs in the project
+	outputs string   // words of sh
+	timeout time.Duration
+}
+
+// folders returns those that "each" names.
+func (f *File) folders(root string) ([]string, error) {
+	matches, err := fs.Glob(os.DirFS(root), path.Clean(f.Each))
+	matches = slices.DeleteFunc(matches, func(name string) bool {
+		info, err := os.Stat(filepath.Join(root, name))
+		return err != nil || !info.IsDir() || strings.HasPrefix(path.Base(name), ".")
+	})
+	if err != nil || len(matches) == 0 {
+		return nil, f.refuse(fmt.Sprintf("each = %q matches no folder in %s", f.Each, root), "name folders from the project's root; each_remote is for folders on the hosts")
+	}
+	return matches, nil
+}
+
+// expand returns the tasks in the file's order. dirs are the folders of each or each_remote.
+func (f *File) expand(dirs []string) ([]*recipe, error) {
+	rows, combinations := max(len(dirs), len(f.Tasks), 1), 1
+	for _, key := range f.matrixKeys {
+		combinations *= len(f.Matrix[key].words)
+	}
+	if rows*combinations > MaxTasks {
+		return nil, f.tooMany()
+	}
+	recipes := make([]*recipe, 0, rows*combinations)
+	folders := map[string]string{}
+	for row := range rows {
+		var listed listedTask
+		values := map[string]string{}
+		if len(dirs) > 0 {
+			listed.Name, values["dir"] = path.Base(dirs[row]), dirs[row]
+		} else if len(f.Tasks) > 0 {
+			listed = f.Tasks[row]
+			listed.Name = cmp.Or(listed.Name, "task"+strconv.Itoa(row+1))
+		}
+		for key, value := range listed.Values {
+			values[key] = value.String()
+		}
+		for n := range combinations {
+			r, err := f.cook(listed, f.combine(n, listed.Name, maps.Clone(values)))
+			if err != nil {
+				return nil, err
+			}
+			// Many laptops' disks do not tell case.
+			if other, taken := folders[strings.ToLower(r.folder)]; taken && other != r.name {
+				r.folder += "-" + digest(r.name)[:6]
+			}
+			if _, taken := folders[strings.ToLower(r.folder)]; taken {
+				return nil, f.refuse(fmt.Sprintf("two tasks are called %q", r.name), "give each value, folder or task a name of its own")
+			}
+			folders[strings.ToLower(r.folder)] = r.name
+			recipes = append(recipes, r)
+		}
+	}
+	return recipes, nil
+}
+
+// A combination is one task's name and values.
+type combination struct {
+	name   string
+	values map[string]string
+}
+
+// combine adds the matrix's nth combination, in which the last key changes fastest.
+func (f *File) combine(n int, rowName string, values map[string]string) combination {
+	parts := make([]string, len(f.matrixKeys))
+	for i, key := range slices.Backward(f.matrixKeys) {
+		words := f.Matrix[key].words
+		values[key], n = words[n%len(words)], n/len(words)
+		parts[i] = key + "=" + values[key]
+	}
+	if rowName != "" {
+		parts = slices.Insert(parts, 0, rowName)
+	}
+	name := cmp.Or(strings.Join(parts, ","), f.Name)
+	values["name"] = cmp.Or(rowName, name)
+	return combination{name, values}
+}
+
+func (f *File) cook(listed listedTask, c combination) (r *recipe, err error) {
+	fill := filler{values: c.values}
+	r = &recipe{name: c.name, folder: folderName(c.name), dir: c.values["dir"], flags: f.flags(&fill)}
+	r.workdir = path.Clean(fill.text(cmp.Or(listed.Workdir, f.Workdir)))
+	if command := strings.TrimSpace(cmp.Or(listed.Command, f.Command)); command != "" {
+		r.command, r.flags = strings.TrimSpace(fill.shell(command)+" "+remote.Quote(r.flags...)), nil
+	}
+	for _, entry := range slices.Concat(f.Env, listed.Env) {
+		r.env = append(r.env, fill.env(entry))
+	}
+	for _, volume := range slices.Concat(f.Volumes, listed.Volumes) {
+		r.volumes = append(r.volumes, placeVolume(fill.text(volume), strings.HasPrefix(volume, "{dir}")))
+	}
+	for _, input := range slices.Concat(f.Inputs, listed.Inputs) {
+		r.inputs = append(r.inputs, path.Clean(fill.localGlob(input)))
+	}
+	if f.Each != "" {
+		r.inputs = append(r.inputs, fill.localGlob("{dir}"))
+	}
+	for _, output := range slices.Concat(f.Outputs, listed.Outputs) {
+		if filled := fill.text(output); !isInside(filled) || strings.Contains(output, "**") {
+			return nil, f.refuse(fmt.Sprintf("outputs cannot have %q", filled), "name files or whole folders below the working folder, with * and ?; ** is not supported")
+		}
+		r.outputs += fill.shellGlob(path.Clean(output)) + " "
+	}
+	if len(listed.Timeout.words) == 0 {
+		listed.Timeout = f.Timeout
+	}
+	if r.timeout, err = f.timeout(listed.Timeout); err != nil {
+		return nil, err
+	}
+	if fill.err != nil {
+		return nil, fmt.Errorf("%s: %w", f.path, fill.err)
+	}
+	return r, f.checkRecipe(r)
+}
+
+func isInside(name string) bool { return name != "" && fs.ValidPath(path.Clean(name)) }
+
+var shellName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
+
+func (f *File) checkRecipe(r *recipe) error {
+	switch {
+	case r.command == "" && (!f.inContainers() || f.setup() != ""):
+		return f.refuse("there is no command", `add one, such as command = "python train.py --lr {lr}"`)
+	case !isInside(r.workdir):
+		return f.refuse(fmt.Sprintf("workdir cannot be %q", r.workdir), "name a folder within the project")
+	case slices.ContainsFunc(r.env, func(entry string) bool { return !shellName.MatchString(entry) }):
+		return f.refuse("env has an entry that cannot be used", "write NAME=VALUE, with letters, digits and '_' in the name")
+	}
+	spec := f.Spec
+	spec.Env, spec.Volumes = r.env, nil
+	for _, volume := range r.volumes {
+		spec.Volumes = append(spec.Volumes, blankPattern.ReplaceAllString(volume, "/host"))
+	}
+	if key, next := spec.Check(); key != "" {
+		return hint.Usage(fmt.Errorf("%s: %s has a value that cannot be used", f.path, key), "%s", next)
+	}
+	return nil
+}
+
+// placeVolume begins a path in the project or in the home with where that lies on the host.
+func placeVolume(volume string, isPath bool) string {
+	switch source, _, _ := strings.Cut(volume, ":"); {
+	case source == "~" || strings.HasPrefix(source, "~/"):
+		return blank("HOME") + volume[1:]
+	case !path.IsAbs(source) && isInside(source) && (isPath || source == "." || strings.Contains(source, "/")):
+		return path.Join(blank("task_work"), source) + volume[len(source):]
+	}
+	return volume
+}
+
+// flags turns [args] into words.
+func (f *File) flags(fill *filler) (words []string) {
+	for _, key := range f.argKeys {
+		flag, given := "--"+key, f.Args[key]
+		if len(key) == 1 {
+			flag = "-" + key
+		}
+		switch onByDefault := slices.Contains(f.FalseFlags, key); {
+		case !given.isBool:
+			words = append(words, flag)
+			for _, word := range given.words {
+				words = append(words, fill.text(word))
+			}
+		case given.words[0] == "true" && !onByDefault:
+			words = append(words, flag)
+		case given.words[0] == "false" && onByDefault:
+			words = append(words, "--dont_"+key)
+		}
+	}
+	return words
+}
+
+// setup is the bash that loads modules and reads source's files, or "".
+func (f *File) setup() string {
+	var text strings.Builder
+	step := func(command string) { text.WriteString("{ " + command + "\n} || exit\n") }
+	if f.ModulePurge {
+		step("module purge")
+	}
+	for _, name := range f.ModuleUnload {
+		step("module unload " + remote.Quote(strings.Fields(name)...))
+	}
+	for _, name := range f.Modules {
+		step("module load " + remote.Quote(strings.Fields(name)...))
+	}
+	for _, words := range f.Source {
+		step("source " + words)
+	}
+	return text.String()
+}
+
+// folderName makes of name one part of a path that every system takes. Different names stay different.
+func folderName(name string) string {
+	const longest = 150
+	safe := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || strings.ContainsRune(`/\:*?"<>|`, r) {
+			return '_'
+		}
+		return r
+	}, name)
+	if safe = strings.Trim(strings.ToValidUTF8(safe[:min(len(safe), longest)], ""), ". "); safe != name || safe == "" {
+		return safe + "_" + digest(name)[:6]
+	}
+	return safe
+}
+
+func digest(parts ...string) string {
+	sum := sha256.New()
+	for _, part := range parts {
+		part = strings.ReplaceAll(part, blankMark, "\x00")
+		fmt.Fprintf(sum, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
+
+// identify returns what tells the task from every other, and from itself after
+// a change. When and where it runs, and how long it may, are no part of that.
+func (f *File) identify(r *recipe, round int, inputs string) string {
+	return digest(strconv.Itoa(round), r.name, r.command, digest(r.flags...), r.workdir, digest(r.env...), digest(r.volumes...),
+		r.outputs, inputs, f.setup(), strconv.Itoa(f.request.Count), f.Service, f.Image, f.Build, describeSpec(f.Spec))
+}
+
+// describeSpec spells out the keys, so that one that a later fleet adds changes no task.
+func describeSpec(s docker.Spec) string {
+	words := slices.Concat(s.Ports, s.Ulimits, s.DockerArgs, []string{s.Network, s.ShmSize, s.User})
+	return digest(append(words, strconv.FormatBool(s.Privileged), strconv.FormatBool(s.Init))...)
+}

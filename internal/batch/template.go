@@ -1,0 +1,158 @@
+package batch
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/remote"
+)
+
+// A filler puts one task's values into templates, and keeps the first error.
+type filler struct {
+	values map[string]string
+	err    error
+}
+
+// A dollar in front leaves ${NAME} to the shell, and {{name}} is a plain {name}.
+var placeholder = regexp.MustCompile(`\{\{[A-Za-z_][A-Za-z0-9_.-]*\}\}|\$?\{[A-Za-z_][A-Za-z0-9_.-]*\}`)
+
+// fill passes the template's own text through own, and each value through given.
+func (f *filler) fill(template string, own, given func(string) string) string {
+	var text, pending strings.Builder
+	flush := func() {
+		text.WriteString(own(pending.String()))
+		pending.Reset()
+	}
+	at := 0
+	for _, span := range placeholder.FindAllStringIndex(template, -1) {
+		found := template[span[0]:span[1]]
+		pending.WriteString(template[at:span[0]])
+		at = span[1]
+		switch value, known := f.values[found[1:len(found)-1]]; {
+		case found[0] == '$':
+			pending.WriteString(found)
+		case found[1] == '{':
+			pending.WriteString(found[1 : len(found)-1])
+		case known:
+			flush()
+			text.WriteString(given(value))
+		case f.err == nil:
+			names := slices.Sorted(maps.Keys(f.values))
+			f.err = hint.Usage(fmt.Errorf("there is no value for %s", found), "there are values for {%s}; write {%s} for the braces themselves", strings.Join(names, "}, {"), found)
+		}
+	}
+	pending.WriteString(template[at:])
+	flush()
+	return text.String()
+}
+
+func asIs(text string) string { return text }
+
+func (f *filler) text(template string) string { return f.fill(template, asIs, asIs) }
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.,/:+@%-]+$`)
+
+// shell fills in shell text. A value that needs quoting goes in by a variable,
+// so that no quotes around its placeholder can make code of it.
+func (f *filler) shell(template string) string {
+	var (
+		quotes    quoting
+		variables []string
+	)
+	text := f.fill(template, func(own string) string {
+		quotes.read(own)
+		return own
+	}, func(value string) string {
+		if plainWord.MatchString(value) {
+			return value
+		}
+		name := fmt.Sprintf("fleet_value_%d", len(variables)+1)
+		variables = append(variables, name+"="+remote.Quote(value)+"\n")
+		switch quotes.inside() {
+		case '"':
+			return "${" + name + "}"
+		case '\'':
+			return `'"${` + name + `}"'`
+		}
+		return `"${` + name + `}"`
+	})
+	return strings.Join(variables, "") + text
+}
+
+// quoting is the quotes, parentheses and comment that are open in shell text.
+type quoting []byte
+
+func (q *quoting) inside() byte {
+	if len(*q) == 0 {
+		return 0
+	}
+	return (*q)[len(*q)-1]
+}
+
+func (q *quoting) read(text string) {
+	for i := 0; i < len(text); i++ {
+		switch c, open := text[i], q.inside(); {
+		case c == open && strings.IndexByte("'\"`", c) >= 0, c == ')' && open == '(', c == '\n' && open == '#':
+			*q = (*q)[:len(*q)-1]
+		case open == '\'' || open == '#':
+		case c == '\\':
+			i++
+		case c == '`', c == '(' && i > 0 && text[i-1] == '$':
+			*q = append(*q, c)
+		case open == '"':
+		case c == '\'' || c == '"' || c == '(', c == '#' && i > 0 && strings.IndexByte(" \t\n", text[i-1]) >= 0:
+			*q = append(*q, c)
+		}
+	}
+}
+
+var globSyntax = regexp.MustCompile(`[*?]|\[[!^]?[A-Za-z0-9_.-]+\]|[^*?\[]+|\[`)
+
+// shellGlob returns a word of sh in which only the pattern's *, ? and [a-z] have a meaning.
+func shellGlob(pattern string) string {
+	return globSyntax.ReplaceAllStringFunc(pattern, func(part string) string {
+		if part != "[" && strings.ContainsAny(part[:1], "*?[") {
+			return strings.Replace(part, "[^", "[!", 1)
+		}
+		return remote.Quote(part)
+	})
+}
+
+func (f *filler) shellGlob(template string) string {
+	return f.fill(template, shellGlob, func(value string) string { return remote.Quote(value) })
+}
+
+// localGlob returns a pattern for fs.Glob.
+func (f *filler) localGlob(template string) string {
+	return f.fill(template, asIs, strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace)
+}
+
+// A blank is a place in a task's text that the host fills from a variable. Its
+// marks are random, so that no value of the user's can be taken for one.
+var (
+	blankMark    = "x" + strings.ToLower(rand.Text()[:14])
+	blankPattern = regexp.MustCompile(blankMark + `([A-Za-z_][A-Za-z0-9_]*?)` + blankMark)
+	hostVariable = regexp.MustCompile(`\$\$|\$[A-Za-z_][A-Za-z0-9_]*|\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+)
+
+func blank(variable string) string { return blankMark + variable + blankMark }
+
+// openBlanks turns the blanks in single-quoted sh into its variables.
+func openBlanks(quoted string) string { return blankPattern.ReplaceAllString(quoted, `'"$${$1}"'`) }
+
+// env fills in NAME=VALUE, in which $NAME is the host's and $$ a dollar.
+func (f *filler) env(template string) string {
+	return f.fill(template, func(own string) string {
+		return hostVariable.ReplaceAllStringFunc(own, func(found string) string {
+			if found == "$$" {
+				return "$"
+			}
+			return blank(strings.Trim(found, "${}"))
+		})
+	}, asIs)
+}

@@ -1,0 +1,230 @@
+# shellcheck shell=sh disable=SC2154,SC2034,SC1090,SC1091
+# A keeper: runs one task, records how it ended, and gathers its results.
+# Descriptors: 5 the frozen copy's lock, 6 the keeper's own, 8 the claim.
+
+# load HELD reads the task, whose text may use the variables that are set here.
+load() {
+	held=$1 entry=${1%+*} job_id=${1#*+}
+	edition=editions/${entry##*-}
+	frozen='' image='' as_user='' task_work=$spool/work/$job_id
+	[ ! -e "$edition.sh" ] || . "./$edition.sh"
+	task_folder=lost task_kind=''
+	. "./running/$held"
+	task_out=$results/$task_folder.$job_id
+}
+
+note() {
+	mkdir -p "$task_out" && printf 'fleet: %s\n' "$*" >>"$task_out/fleet.log"
+}
+
+make_folders() {
+	if [ -z "$task_kind" ] || [ ! -d "$frozen" ]; then
+		echo "the code that this task was submitted with is gone; --retry-failed runs it with today's"
+		return 1
+	fi
+	mkdir -p "$task_out" && {
+		cp -pRP --reflink=auto "$frozen" "$task_work" 2>/dev/null || { rm -rf "$task_work" && cp -pRP "$frozen" "$task_work"; }
+	} && mkdir -p "$task_work/$task_workdir" || return
+	# Containers run as any user. The folders above these keep other logins out.
+	[ "$task_kind" = process ] || { chmod 777 "$task_out" && find "$task_work" -type d -exec chmod 777 {} +; }
+}
+
+# Docker would make these as root.
+make_mounts() {
+	eval "set -- $task_mounts"
+	for _source; do [ -e "$_source" ] || mkdir -p "$_source" 2>/dev/null; done
+}
+
+start_container() {
+	make_mounts
+	task_arguments create_container "$container" && docker start "$container" >/dev/null
+}
+
+time_out_container() {
+	: >"$locks/$job_id.late"
+	docker stop -t 10 "$container"
+}
+
+refresh_claim() {
+	touch -c "$claims_dir/$job_id"
+}
+
+# Docker may still start what it created, so the claim stays until that is gone.
+discard_container() {
+	for _attempt in 1 2 3 4 5 6 7 8 9 10; do
+		_left=$(docker ps -aq -f "label=fleet.job=$job_id") && [ -z "$_left" ] && break
+		docker rm -f "$_left" || sleep 1
+	done
+}
+
+# Sets outcome and code from the container, and fails while that may be running.
+read_container() {
+	_seen=$(timeout 60 docker container inspect --format '{{.State.Status}} {{.State.ExitCode}} {{.ID}} {{.Image}}' "$container" 2>&1)
+	# shellcheck disable=SC2086 # four words
+	case $_seen in
+	exited* | dead*) set -- $_seen ;;
+	created* | *"No such"*)
+		discard_container
+		outcome=lost code=-
+		return 0
+		;;
+	*) return 1 ;;
+	esac
+	outcome=failed code=$2 image=$4
+	if [ -e "$locks/$job_id.late" ]; then
+		code=124
+	elif [ -d "$shared_dir/stopped/$3" ]; then
+		outcome=stopped
+	elif [ "$code" = 0 ]; then
+		outcome="done"
+	fi
+}
+
+read_process() {
+	outcome=lost code=-
+	if read -r _code _ <"$host_dir/jobs/$job_id/exit"; then
+		outcome=failed code=$_code
+		[ "$code" != 0 ] || outcome="done"
+	fi
+	[ ! -e "$host_dir/jobs/$job_id/timed-out" ] || outcome=failed code=124
+	[ ! -e "$host_dir/jobs/$job_id/stopped" ] || outcome=stopped
+}
+
+# Sets outcome and code.
+run_task() {
+	outcome=failed code=125
+	if ! said=$(make_folders 2>&1); then
+		note "$said"
+	elif [ "$task_kind" = process ]; then
+		work_dir=$task_work/$task_workdir bare_timeout=$task_timeout
+		start_bare && finish_bare && read_process
+	elif said=$("start_$task_kind" 2>&1); then
+		[ -z "$task_timeout" ] || after_timeout "$task_timeout" time_out_container
+		until outlast "$container" && read_container; do sleep 2; done
+	else
+		note "$said"
+		discard_container
+	fi
+}
+
+gather_log() {
+	if [ "$task_kind" = process ]; then
+		_log=$host_dir/jobs/$job_id/log
+		ln -f "$_log" "$task_out/fleet.log" || cp "$_log" "$task_out/fleet.log"
+	elif docker logs "$container" >"$task_work.log" 2>&1; then
+		mv -f "$task_work.log" "$task_out/fleet.log"
+		[ ! -e "$locks/$job_id.late" ] || note "the task has run past its time-out of $task_timeout seconds"
+		[ -z "$(find "$task_out" "$task_work" ! -user "$login" | head -n 1)" ] ||
+			docker run --rm --network none --user 0 -e NVIDIA_VISIBLE_DEVICES=void -v "$task_out:/fleet/out" -v "$task_work:/fleet/work" \
+				--entrypoint chown "$image" -hR "$as_user" /fleet
+	else
+		rm -f "$task_work.log"
+	fi
+}
+
+gather_outputs() (
+	cd "$task_work/$task_workdir" || exit
+	eval "set -- $task_outputs"
+	for _file; do
+		[ -e "$_file" ] || continue
+		_to=$task_out/$_file
+		if [ ! -e "$_to" ] && [ ! -L "$_file" ] && mkdir -p "${_to%/*}" && mv "./$_file" "$_to"; then continue; fi
+		mkdir -p "${_to%/*}" && cp -pRHn "./$_file" "${_to%/*}/" || note "the output $_file stays in $task_out.work"
+	done
+)
+
+# Drops the copies that the task did not touch, and keeps whatever else it wrote.
+tidy_work() (
+	cd "$task_work" || exit
+	find . -type f ! -path "*
+*" -exec stat -c '%s %y %n' {} + | grep -Fxf "$spool/$edition.stamps" | cut -d ' ' -f 5- | tr '\n' '\0' | xargs -0 rm -f
+	cd .. && find "$task_work" -depth -type d -empty -delete
+	[ ! -d "$task_work" ] || mv "$task_work" "$task_out.work"
+)
+
+# Records the end, and queues a retry. It may be repeated after a crash at any point.
+conclude() {
+	. ./settings
+	read_record "$entry"
+	if [ "$state" = running ]; then
+		IFS=- read -r _used _order _task _hop _edition <<-END
+			$entry
+		END
+		_used=$((1$_used - 100)) _lines="$outcome $code $ended"
+		if { [ "$outcome" = failed ] || [ "$outcome" = lost ]; } && [ "$_used" -lt "$retries" ] && [ ! -e cancelled ]; then
+			_lines=$(printf '%s\nsent %s %02d-%s-%s-%s-%s %s' "$_lines" "$spool_id" $((_used + 1)) "$_order" "$_task" $((_hop + 1)) "$_edition" "$host_alias")
+		fi
+		printf '%s\n' "$_lines" >>"records/$entry" || return
+		read_record "$entry"
+	fi
+	# shellcheck disable=SC2086 # three words
+	set -- $facts
+	if [ "$state $1" = "sent $spool_id" ] && [ "$2" != "${2#00-}" ]; then
+		: # a client's order, and its to deliver
+	elif [ "$state $1" = "sent $spool_id" ] && [ ! -s "records/$2" ]; then
+		ln -f "running/$held" "queue/$2" && echo queued >"records/$2"
+	fi
+	rm -f "running/$held" "$locks/$job_id" "$locks/$job_id.over" "$locks/$job_id.late"
+	ensure_worker
+}
+
+finish() {
+	ended=$(date +%s)
+	mkdir -p "$task_out"
+	gather_log
+	[ "$outcome" != lost ] || note "the task was lost: its host restarted, or it was killed from outside"
+	[ -z "$task_outputs" ] || gather_outputs
+	tidy_work
+	until locked conclude; do
+		[ -d "$spool" ] || return
+		sleep 5
+	done
+}
+
+keep() {
+	gpu_indexes=$2 gpu_uuids=$3
+	load "$1"
+	[ ! -d "$frozen" ] || { command exec 5<>"${frozen%/*}/used" && flock -s -w 5 5; }
+	# Once this is on disk, the entry never starts again.
+	: >untidy && echo "running $job_id $(date +%s) ${2:--} ${3:--}" >>"records/$entry" || exit 1
+	sync "records/$entry"
+	run_task
+	rm -f "$claims_dir/$job_id"
+	exec 8<&-
+	: >"$locks/$job_id.over"
+	wake_worker
+	finish
+}
+
+# recover HELD takes over from a keeper that has died, once its task has ended too.
+recover() {
+	: >>"$locks/${1#*+}"
+	exec 6<"$locks/${1#*+}"
+	flock -n 6 || return
+	[ -e "running/$1" ] || {
+		rm -f "$locks/${1#*+}"
+		return
+	}
+	load "$1"
+	read_record "$entry"
+	case $state in
+	queued) locked mv "running/$held" "queue/$entry" && rm -f "$locks/$job_id" ;;
+	running)
+		! claim_is_live "$claims_dir/$job_id" || return
+		if [ "$task_kind" = container ] || [ "$task_kind" = service ]; then
+			read_container
+		else
+			end_job "$job_id" 0 && read_process
+		fi && finish
+		;;
+	*) locked conclude ;;
+	esac
+}
+
+trap '' HUP PIPE
+enter_spool || exit 1
+. ./settings
+case $role in
+work) work ;;
+keep) keep "$role_entry" "$role_indexes" "$role_uuids" ;;
+esac

@@ -1,0 +1,204 @@
+package spool
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/workspace"
+	"github.com/fleet/fleet/remote"
+)
+
+var (
+	//go:embed spool.sh
+	library string
+	//go:embed session.sh
+	sessionScript string
+	//go:embed worker.sh
+	workerScript string
+	//go:embed keeper.sh
+	keeperScript string
+	//go:embed edition.sh
+	editionScript string
+)
+
+// answerTimeout is a little more than the host waits for the spool's lock.
+const answerTimeout = time.Minute
+
+// A Name says whose batch a spool holds.
+type Name struct {
+	Login   string `json:"login"`
+	Owner   string `json:"owner"`
+	Project string `json:"project"`
+	Batch   string `json:"batch"`
+}
+
+// Key returns the name of the project's folder.
+func (n Name) Key() string { return workspace.Key(job.NewPerson(n.Login, n.Owner), n.Project) }
+
+func (n Name) path() string { return path.Join(n.Key(), "batches", job.Slug(n.Batch)) }
+
+func script(spoolPath string, s remote.Script) remote.Script {
+	s.Text = library + s.Text
+	s.Vars = append(s.Vars, remote.Var{Name: "spool_path", Value: spoolPath})
+	return s
+}
+
+// A Session is a client's line to a spool. Its methods are to be called one at a time.
+type Session struct {
+	About
+	Name Name
+
+	host     job.Host
+	dialogue *remote.Dialogue
+	asked    int
+}
+
+// Open returns all that a spool knows. Without create, one that is missing has no ID and takes no orders.
+func Open(ctx context.Context, host job.Host, name Name, create bool) (*Session, Report, error) {
+	s := &Session{Name: name, host: host}
+	starting, cancel := context.WithTimeoutCause(ctx, answerTimeout, silence)
+	defer cancel()
+	var err error
+	s.dialogue, err = host.Converse(starting, host.Script(script(name.path(), remote.Script{
+		Name: "spool", Text: bare.Library() + sessionScript, Vars: []remote.Var{job.Flag("create", create)},
+	})))
+	if err != nil {
+		return nil, Report{}, err
+	}
+	report, err := s.read(ctx, &s.About)
+	if err != nil {
+		s.Close()
+		return nil, Report{}, err
+	}
+	return s, report, nil
+}
+
+var silence = &remote.UnreachableError{Err: &remote.TimeoutError{Script: "the batch's spool", After: answerTimeout}}
+
+// Close leaves the spool to its worker.
+func (s *Session) Close() { s.dialogue.Close() }
+
+func (s *Session) read(ctx context.Context, about *About) (report Report, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	patience := time.AfterFunc(answerTimeout, func() { cancel(silence) })
+	defer patience.Stop()
+	for {
+		line, err := s.dialogue.ReadLine(ctx)
+		if err != nil || line == "end" {
+			return report, err
+		}
+		patience.Reset(answerTimeout)
+		report.read(line, about)
+	}
+}
+
+// Orders are carried out in turn, under the spool's lock.
+type Orders struct{ text strings.Builder }
+
+func (o *Orders) add(function string, args ...string) {
+	o.text.WriteString(function + " " + remote.Quote(args...) + "\n")
+}
+
+// Empty reports whether there are none.
+func (o *Orders) Empty() bool { return o.text.Len() == 0 }
+
+// Full reports whether more would take a slow link too long.
+func (o *Orders) Full() bool { return o.text.Len() > 256<<10 }
+
+// Deliver queues an entry, unless the spool has it in any state. text is the task, as keeper.sh reads it.
+func (o *Orders) Deliver(e Entry, text string) { o.add("deliver", e.String(), text) }
+
+// Send issues the ticket for a record's next hop, unless the record has changed.
+func (o *Orders) Send(r *Record, t Ticket) {
+	o.add("send", r.Entry.String(), string(r.State), t.To.Spool, t.Entry.String(), t.To.Host)
+}
+
+// Cancel takes an entry off the queue, if it still waits.
+func (o *Orders) Cancel(entries []Entry) {
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.String()
+	}
+	o.add("cancel", names...)
+}
+
+// Deal adds tickets to the plan, which the report then has. The first for a hop wins.
+func (o *Orders) Deal(tickets []Ticket) {
+	var lines strings.Builder
+	for _, t := range tickets {
+		lines.WriteString(t.String() + "\n")
+	}
+	o.add("deal", lines.String())
+}
+
+// SetHead tells the spool where the plan is.
+func (o *Orders) SetHead(h Head) {
+	o.add("put", "head", fmt.Sprintf("%d %s %s\n", h.Round, h.Anchor.Spool, h.Anchor.Host))
+}
+
+// Settings apply to the tasks that start from now on.
+type Settings struct {
+	Host         string // as the client calls it
+	Cards        string // the UUIDs of those that may be used, with spaces
+	GPUs, PerGPU int
+	Most         int // tasks at a time
+	Retries      int
+	CPU, Memory  int // limits, in per cent
+	Cleanup      string
+}
+
+// Configure changes the settings.
+func (o *Orders) Configure(s Settings) {
+	o.add("put", "settings", fmt.Sprintf("host_alias=%s cards=%s gpus=%d per_gpu=%d most=%d retries=%d cpu_limit=%d memory_limit=%d cleanup=%s\n",
+		remote.Quote(s.Host), remote.Quote(s.Cards), s.GPUs, s.PerGPU, s.Most, s.Retries, s.CPU, s.Memory, remote.Quote(s.Cleanup)))
+}
+
+// Install writes the program of workers and keepers. tools defines the
+// functions that judge cards and start containers.
+func (s *Session) Install(o *Orders, tools remote.Script) {
+	tools.Text += bare.Library() + workerScript + keeperScript
+	tools.Vars = append(slices.Clone(tools.Vars), remote.Var{Name: "owner", Value: s.Name.Owner})
+	o.add("put", "program", "role=$1 role_entry=${2-} role_indexes=${3-} role_uuids=${4-}\n"+s.host.Script(script(s.Name.path(), tools)).Source())
+	about, _ := json.Marshal(s.Name) // strings always encode
+	o.add("put", "about", string(about)+"\n")
+}
+
+// Ask carries out orders, makes sure that there is a worker if there is work, and reports.
+func (s *Session) Ask(ctx context.Context, o *Orders) (Report, error) {
+	// Now and then all, in case a file server's clock is behind.
+	scope := "new"
+	if s.asked++; s.asked%40 == 0 {
+		scope = "all"
+	}
+	s.dialogue.Send(o.text.String() + "finish_sending\nrevive\nreport " + scope)
+	return s.read(ctx, new(About))
+}
+
+// AddEdition makes the files that stage has frozen an edition. With containers,
+// image is what they run, or "" if a service names it.
+func (s *Session) AddEdition(ctx context.Context, stage *workspace.Stage, edition string, containers bool, image string) error {
+	_, err := s.host.Run(ctx, stage.Script(script(s.Name.path(), remote.Script{
+		Name: "edition", Text: editionScript, Timeout: 10 * time.Minute, Vars: []remote.Var{
+			{Name: "edition", Value: edition}, {Name: "frozen", Value: stage.FrozenDir()},
+			{Name: "image", Value: image}, job.Flag("in_containers", containers),
+		},
+	})))
+	return err
+}
+
+// Protect keeps clean from a folder of the project for as long as tasks wait.
+func (o *Orders) Protect(folder string) { o.add("protect", folder) }
+
+// Stop empties the queue, and ends the tasks that run.
+func (s *Session) Stop(ctx context.Context, grace time.Duration) error {
+	return stop(ctx, s.host, s.Name.path(), grace)
+}

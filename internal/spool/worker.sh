@@ -1,0 +1,124 @@
+# shellcheck shell=sh disable=SC2154,SC2034,SC1090,SC1091
+# The worker: waits for cards, gives each task a keeper, and ends when the spool is empty.
+# Descriptors: 5 the pipe that wakes it, 8 a claim, 9 the launch lock.
+
+# Sets next to the first entry that waits. Call it under the spool's lock.
+find_next() {
+	for _round in cached fresh; do
+		for next in $upcoming; do
+			upcoming=${upcoming#*"$next"}
+			[ -e "queue/$next" ] || continue
+			read_record "$next"
+			[ "$state" != queued ] || return 0
+			rm -f "queue/$next" # left by a delivery or a move that was cut short
+		done
+		# shellcheck disable=SC2012 # plain names
+		[ "$_round" = fresh ] || upcoming=$(ls queue | head -n 100)
+	done
+	return 1
+}
+
+# take INDEXES UUIDS claims these cards for the next entry, and starts its keeper.
+take() {
+	find_next || return
+	job_id=$(cat /proc/sys/kernel/random/uuid)
+	job_id=${job_id##*-}
+	read -r _ job_name <"queue/$next"
+	hold_claim "$job_id" "$owner" "$job_name" "$2" && : >"$locks/$job_id" && {
+		flock -n 6 && mv "queue/$next" "running/$next+$job_id" && {
+			setsid sh "$spool/program" keep "$next+$job_id" "$1" "$2" 3<&- 4<&- 5<&- 9<&- &
+		}
+	} 6<"$locks/$job_id"
+	_taken=$?
+	exec 8<&-
+	return "$_taken"
+}
+
+# Prints "INDEXES UUIDS" for each task that the free cards have room for.
+list_places() {
+	printf '%s\n' "$verdicts" | awk -v cards="$cards" -v gpus="$gpus" -v per_gpu="$per_gpu" '
+		$1 == "card" && $4 == "free" { number[$3] = $2; sharers[$3] = $5 }
+		END {
+			count = split(cards, card, " ")
+			for (round = 0; round < per_gpu; round++) for (i = 1; i <= count; i++) {
+				if (!(card[i] in number) || sharers[card[i]] > round) continue
+				indexes = indexes "," number[card[i]]
+				uuids = uuids "," card[i]
+				if (++have < gpus) continue
+				print substr(indexes, 2) ":" substr(uuids, 2)
+				indexes = uuids = have = ""
+			}
+		}'
+}
+
+fill_cards() {
+	flock -w 90 9 || return
+	[ "$per_gpu" -gt 1 ] || busy_jobs=
+	# shellcheck disable=SC2086 # ids are words
+	verdicts=$(judge_cards $busy_jobs) || pause=30 # hung calls of nvidia-smi pile up
+	for place in $(list_places); do
+		[ "$room" -gt 0 ] && locked take "${place%:*}" "${place#*:}" || break
+		room=$((room - 1)) at_work=1
+	done
+} 9<"$shared_dir/launch"
+
+# Starts what there is room for, and sets why to the reason that the rest waits.
+dispatch() {
+	room=$most busy_jobs=''
+	for held in running/*; do
+		if [ -e "$held" ] && [ ! -e "$locks/${held#*+}.over" ]; then room=$((room - 1)) busy_jobs="$busy_jobs ${held#*+}"; fi
+	done
+	# The batch's own load must not keep it from the host.
+	if [ -z "$at_work$busy_jobs" ] && why=$(overloaded "$cpu_limit" "$memory_limit"); then return; fi
+	at_work=${busy_jobs:+1}
+	if [ "$gpus" = 0 ]; then
+		while [ "$room" -gt 0 ] && locked take "" ""; do room=$((room - 1)) at_work=1; done
+	elif [ "$room" -gt 0 ] && make_shared_dir; then
+		fill_cards
+	fi
+	why="no free GPU"
+	[ "$room" -gt 0 ] || [ "$most" = 0 ] || why=full
+}
+
+has_waiting() {
+	for _entry in $upcoming; do
+		[ ! -e "queue/$_entry" ] || return 0
+	done
+	! is_empty queue
+}
+
+clean_up() {
+	[ -z "$cleanup" ] || said=$(cd && timeout -k 10 3600 sh -c "$cleanup" 2>&1 4<&- 5<&- 7<&-) ||
+		printf 'cleanup failed with exit code %s: %s\n' "$?" "$(printf '%s\n' "$said" | tail -n 1)" >trouble
+	rm -f untidy
+}
+
+leave() {
+	is_empty queue && is_empty running && [ ! -e untidy ] && flock -u 4
+}
+
+work() {
+	exec >/dev/null 5<>"$locks/wake" 7<"$shared_dir"
+	flock -s -w 5 7
+	upcoming='' at_work='' touched=0
+	rm -f trouble
+	while [ -e "$spool/settings" ]; do
+		. ./settings
+		pause=2 why=
+		for held in running/*; do
+			[ ! -e "$held" ] || (recover "${held#*/}") 4<&- 5<&-
+		done
+		if has_waiting; then
+			dispatch
+			has_waiting || why=
+		fi
+		echo "$why" >waiting
+		if [ -z "$why" ] && is_empty running; then
+			[ ! -e untidy ] || clean_up
+			locked leave && return
+		fi
+		# The times of these keep cleaners of /var/tmp away.
+		[ $((touched += 1)) -lt 1000 ] || { touched=0 && touch -c "$locks" "$locks"/*; }
+		timeout "$pause" dd bs=4096 count=1 <&5 4<&-
+	done
+}
