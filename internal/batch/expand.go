@@ -33,6 +33,7 @@ type recipe struct {
 	env     []string // with blanks
 	volumes []string // with blanks
 	inputs  []string // globs in the project
+	inputsDigest string
 	outputs string   // words of sh
 	timeout time.Duration
 }
@@ -253,9 +254,9 @@ func digest(parts ...string) string {
 
 // identify returns what tells the task from every other, and from itself after
 // a change. When and where it runs, and how long it may, are no part of that.
-func (f *File) identify(r *recipe, round int, inputs string) string {
+func (f *File) identify(r *recipe, round int) string {
 	return digest(strconv.Itoa(round), r.name, r.command, digest(r.flags...), r.workdir, digest(r.env...), digest(r.volumes...),
-		r.outputs, inputs, f.setup(), strconv.Itoa(f.request.Count), f.Service, f.Image, f.Build, describeSpec(f.Spec))
+		r.outputs, r.inputsDigest, f.setup(), strconv.Itoa(f.request.Count), f.Service, f.Image, f.Build, describeSpec(f.Spec))
 }
 
 // describeSpec spells out the keys, so that one that a later fleet adds changes no task.

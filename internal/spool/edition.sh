@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Makes a stage's frozen files an edition of the spool. Takes: edition, frozen, image (or empty), in_containers.
 enter_stage && use_deploy && enter_spool || exit 1
+task_umask=$(umask)
 umask 077
 as_user=$(id -u):$(id -g)
 if [ -n "$image" ]; then
@@ -12,4 +13,4 @@ quoted() { printf "'%s'" "$(printf '%s\n' "$1" | sed "s/'/'\\\\''/g")"; }
 new=editions/new.$$
 echo "$deploy_dir" >>deploys &&
 	(cd "$frozen" && find . -type f -exec stat -c '%s %y %n' {} +) >"$new" && mv "$new" "editions/$edition.stamps" &&
-	echo "frozen=$(quoted "$frozen") image=$image as_user=$as_user" >"$new" && mv "$new" "editions/$edition.sh"
+	echo "frozen=$(quoted "$frozen") image=$image as_user=$as_user task_umask=$task_umask" >"$new" && mv "$new" "editions/$edition.sh"

@@ -7,6 +7,7 @@ load() {
 	held=$1 entry=${1%+*} job_id=${1#*+}
 	edition=editions/${entry##*-}
 	frozen='' image='' as_user='' task_work=$spool/work/$job_id
+	task_umask=022
 	[ ! -e "$edition.sh" ] || . "./$edition.sh"
 	task_folder=lost task_kind=''
 	. "./running/$held"
@@ -32,7 +33,7 @@ make_folders() {
 # Docker would make these as root.
 make_mounts() {
 	eval "set -- $task_mounts"
-	for _source; do [ -e "$_source" ] || mkdir -p "$_source" 2>/dev/null; done
+	for _source; do [ -e "$_source" ] || (umask "$task_umask" && mkdir -p "$_source") 2>/dev/null; done
 }
 
 start_container() {
@@ -93,11 +94,15 @@ read_process() {
 # Sets outcome and code.
 run_task() {
 	outcome=failed code=125
-	if ! said=$(make_folders 2>&1); then
+	if ! said=$(umask "$task_umask" && make_folders 2>&1); then
 		note "$said"
 	elif [ "$task_kind" = process ]; then
 		work_dir=$task_work/$task_workdir bare_timeout=$task_timeout
+		export FLEET_OUT="$task_out"
+		umask "$task_umask"
 		start_bare && finish_bare && read_process
+		umask 077
+		unset FLEET_OUT
 	elif said=$("start_$task_kind" 2>&1); then
 		[ -z "$task_timeout" ] || after_timeout "$task_timeout" time_out_container
 		until outlast "$container" && read_container; do sleep 2; done
@@ -222,6 +227,7 @@ recover() {
 }
 
 trap '' HUP PIPE
+umask 077
 enter_spool || exit 1
 . ./settings
 case $role in

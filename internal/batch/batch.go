@@ -1,0 +1,373 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/remote"
+)
+
+// Options say what to do with a batch. With none, it is started or resumed, and followed to its end.
+type Options struct {
+	Detach      bool // return once every task is on a host
+	Status      bool // only look
+	Cancel      bool // empty the queues, and stop what runs
+	RetryFailed bool // run failed, lost and stopped tasks again, with today's code
+	Fresh       bool // cancel, and run every task again
+	DryRun      bool
+
+	// Hosts returns the configuration and the set of hosts, as they are now.
+	Hosts    func() (*fleet.Config, []remote.Target, error)
+	Observer Observer
+}
+
+// An Observer hears how a batch goes. Warn is called from many goroutines.
+type Observer interface {
+	Warn(message string)
+	BatchStarted(name string, tasks, hosts int)
+	TaskChanged(Task)
+	BatchProgress(Progress)
+}
+
+// An Outcome is how a batch stood when the client left it.
+type Outcome struct {
+	Name    string
+	Results string // the local folder
+	Tasks   []Task
+	Hosts   []fleet.Result[struct{}]
+}
+
+const stopGrace = 10 * time.Second
+
+type batch struct {
+	Options
+	fleet *fleet.Fleet
+	file  *File
+	code  *code
+	home  home
+
+	needsCode bool // some task is to run with today's
+	following atomic.Bool
+
+	mu     sync.Mutex
+	config *fleet.Config
+	sites  []*site
+	ledger ledger
+	news   int // counts the reports that had any
+	head   spool.Head
+	tasks  []*task
+	ids    map[string]bool
+	user   string
+	doubt  string // why a task with no hop may have run all the same
+}
+
+func (b *batch) change(do func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	do()
+}
+
+func (b *batch) submits() bool { return !b.Status && !b.Cancel && !b.DryRun }
+
+func (b *batch) limits() gpuprobe.Limits { return gpuprobe.Limits{} }
+
+// Run does with a batch what options say. A usage error comes with no Outcome.
+func Run(ctx context.Context, f *fleet.Fleet, file *File, options Options) (*Outcome, error) {
+	b := &batch{Options: options, fleet: f, file: file, ledger: ledger{}, ids: map[string]bool{}}
+	defer b.eachSite(func(*site) bool { return true }, func(s *site) error { s.drop(s.err); return nil })
+	recipes, err := b.readProject()
+	if err != nil {
+		return nil, err
+	}
+	if err = b.gather(ctx); err == nil {
+		err = b.identify(recipes)
+	}
+	if hint.IsUsage(err) {
+		return nil, err
+	}
+	if err == nil && (b.Cancel || b.Fresh) && !b.DryRun {
+		b.cancel(ctx)
+	}
+	if err == nil && !b.Status && !b.Cancel {
+		err = b.submit(ctx)
+	}
+	if err == nil && b.submits() {
+		b.follow(ctx)
+	}
+	return b.outcome(), err
+}
+
+// readProject finds every mistake that needs no host.
+func (b *batch) readProject() ([]*recipe, error) {
+	config, targets, err := b.Hosts()
+	if err != nil {
+		return nil, err
+	}
+	b.config, b.home = config, home(filepath.Join(config.Root, compose.ResultsDir, b.file.Name))
+	for _, target := range targets {
+		b.sites = append(b.sites, &site{batch: b, target: target, wanted: true})
+	}
+	if most := config.Limits.MaxGPUs; most > 0 && most < b.file.request.Count {
+		return nil, b.file.refuse(fmt.Sprintf("a task takes %d cards, and max_gpus allows %d", b.file.request.Count, most), "ask for fewer, or raise max_gpus under [limits] in fleet.toml")
+	}
+	if b.code, err = openCode(b.file, config); err != nil {
+		return nil, err
+	}
+	var dirs []string
+	if b.file.EachRemote != "" {
+		_, err = b.file.expand([]string{"/folder"})
+		return nil, err
+	} else if b.file.Each != "" {
+		if dirs, err = b.file.folders(config.Root); err != nil {
+			return nil, err
+		}
+	}
+	return b.expand(dirs)
+}
+
+func (b *batch) expand(dirs []string) ([]*recipe, error) {
+	recipes, err := b.file.expand(dirs)
+	for _, r := range recipes {
+		if r.inputsDigest, err = b.code.addInputs(r); err != nil {
+			break
+		}
+	}
+	return recipes, err
+}
+
+// eachSite runs step on the sites that wanted picks, and drops those where it fails.
+func (b *batch) eachSite(wanted func(*site) bool, step func(*site) error) {
+	var group errgroup.Group
+	group.SetLimit(b.fleet.Options().Parallel)
+	for _, s := range slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return !wanted(s) }) {
+		group.Go(func() error {
+			if err := step(s); err != nil {
+				s.drop(err)
+			}
+			s.step("", "")
+			return nil
+		})
+	}
+	_ = group.Wait() // errors stay with their sites
+}
+
+// gather hears the hosts of the set, and every other that a ticket or a head names.
+func (b *batch) gather(ctx context.Context) error {
+	head, err := b.home.head()
+	if err != nil {
+		return err
+	}
+	for more := true; more && ctx.Err() == nil; more = b.addNamedSites(head) {
+		b.eachSite(func(s *site) bool { return s.session == nil && s.err == nil }, func(s *site) error { return s.connect(ctx) })
+		for _, s := range b.up() {
+			if b.user = s.session.Name.Owner; s.session.Head != nil && (head == nil || s.session.Head.Round > head.Round) {
+				head = s.session.Head
+			}
+		}
+	}
+	b.settle()
+	up := b.up()
+	if err := context.Cause(ctx); err != nil || len(up) == 0 && head == nil {
+		b.doubt = "no host answers"
+		return err
+	}
+	if head == nil || b.Fresh && len(up) > 0 {
+		// Clients that see the same hosts choose the same one, whatever they call them.
+		first := slices.MinFunc(up, func(x, y *site) int { return cmp.Compare(x.session.Host, y.session.Host) })
+		chosen := spool.Head{Anchor: first.place()}
+		if head != nil {
+			chosen.Round = head.Round + 1
+		}
+		if head = &chosen; !b.submits() {
+			b.head = chosen
+			return nil
+		}
+	}
+	if b.submits() {
+		if head, err = b.home.agree(*head); err != nil {
+			return err
+		}
+		for b.addNamedSites(head) {
+			b.eachSite(func(s *site) bool { return s.session == nil && s.err == nil }, func(s *site) error { return s.connect(ctx) })
+		}
+	}
+	if b.head = *head; b.isGone(head.Anchor) {
+		b.doubt = head.Anchor.Host + " no longer has the batch's plan; --retry-failed runs it even so"
+	} else if anchor := b.siteOf(head.Anchor); anchor == nil || anchor.session == nil {
+		b.doubt = head.Anchor.Host + " has the batch's plan, and does not answer"
+	}
+	return nil
+}
+
+func (b *batch) up() []*site {
+	return slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return s.session == nil })
+}
+
+// addNamedSites reports whether it added any. It needs the batch's lock once sites are followed.
+func (b *batch) addNamedSites(head *spool.Head) (added bool) {
+	places := map[spool.Place]bool{}
+	if head != nil {
+		places[head.Anchor] = true
+	}
+	for _, t := range b.ledger {
+		if h := t[len(t)-1]; b.siteOf(h.To) == nil {
+			places[h.To] = true
+		}
+	}
+	for _, place := range slices.SortedFunc(maps.Keys(places), func(x, y spool.Place) int { return cmp.Compare(x.Host, y.Host) }) {
+		known := slices.ContainsFunc(b.sites, func(s *site) bool { return s.spoolID == place.Spool || s.target.Name == place.Host })
+		if target, err := remote.ParseTarget(place.Host); err == nil && !known {
+			b.sites, added = append(b.sites, &site{batch: b, target: target}), true
+		}
+	}
+	return added
+}
+
+// identify makes tasks of the recipes, and finds the results that are home.
+func (b *batch) identify(recipes []*recipe) (err error) {
+	if pattern := b.file.EachRemote; pattern != "" && len(b.up()) > 0 {
+		dirs := map[string]bool{}
+		for _, s := range b.up() {
+			maps.Copy(dirs, s.folders)
+		}
+		if len(dirs) == 0 {
+			return b.file.refuse(fmt.Sprintf("each_remote = %q matches no folder on the hosts", pattern), "give a whole path, or one from the home")
+		}
+		if recipes, err = b.expand(slices.Sorted(maps.Keys(dirs))); err != nil {
+			return err
+		}
+	}
+	for order, r := range recipes {
+		t := &task{recipe: r, id: b.file.identify(r, b.head.Round), order: order, home: b.home.receipt(r.folder)}
+		b.tasks, b.ids[t.id] = append(b.tasks, t), true
+	}
+	b.count()
+	b.settle()
+	return nil
+}
+
+func (b *batch) cancel(ctx context.Context) {
+	b.eachSite(func(s *site) bool { return s.session != nil && s.spoolID != "" }, func(s *site) error {
+		s.step("stop", "")
+		if err := s.session.Stop(ctx, stopGrace); err != nil {
+			return err
+		}
+		return s.ask(ctx, new(spool.Orders))
+	})
+}
+
+// submit prepares the hosts, and gives a ticket to each task that has none.
+func (b *batch) submit(ctx context.Context) error {
+	if err := b.code.freeze(); err != nil {
+		return err
+	}
+	var unticketed []*task
+	needsCode := false
+	for _, t := range b.tasks {
+		switch h := b.ledger.last(t.id); {
+		case t.home.Task == t.id && t.home.State == fleet.JobDone:
+		case h == nil && (b.doubt == "" || b.RetryFailed && b.isGone(b.head.Anchor)), h != nil && b.RetryFailed && b.isGone(h.To):
+			unticketed, needsCode = append(unticketed, t), true
+		case h.is(spool.Cancelled), b.RetryFailed && h.is(spool.Failed, spool.Lost, spool.Stopped):
+			t.again, needsCode = h, true
+		case h != nil && !h.is(spool.Done):
+			needsCode = needsCode || h.Entry.Edition == b.code.edition && (h.record == nil || h.is(spool.Queued, spool.Running) || b.file.Retries > 0)
+		}
+	}
+	b.needsCode = needsCode
+	b.eachSite((*site).lacksCode, func(s *site) error { return s.tryToPrepare(ctx) })
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return b.deal(ctx, unticketed)
+}
+
+func (b *batch) deal(ctx context.Context, tasks []*task) error {
+	// Hops on a spool that is gone may have been handed on in ways that nobody knows any more.
+	const pastUnknownHops = 1000
+	var (
+		tickets []spool.Ticket
+		left    []*task
+	)
+	dealer := b.newDealer()
+	for _, t := range tasks {
+		to := dealer.pick(t, b.code.edition)
+		if to == nil {
+			left = append(left, t)
+			continue
+		}
+		entry := spool.Entry{Order: t.order, Task: t.id, Edition: b.code.edition}
+		if h := b.ledger.last(t.id); h != nil {
+			entry.Hop = h.Entry.Hop + pastUnknownHops
+		}
+		if tickets = append(tickets, spool.Ticket{Entry: entry, To: to.place()}); b.DryRun {
+			t.planned = to.target.Name
+		}
+	}
+	if len(left) > 0 && len(tickets) == 0 && !slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil }) {
+		return b.noHost()
+	} else if len(left) > 0 {
+		b.Observer.Warn(fmt.Sprintf("no host can take %d of the tasks, such as %s", len(left), left[0].name))
+	}
+	if len(tickets) == 0 || b.DryRun {
+		return nil
+	}
+	return b.record(ctx, tickets)
+}
+
+// record puts tickets in the plan, and learns which count: another client's may have come first.
+func (b *batch) record(ctx context.Context, tickets []spool.Ticket) error {
+	b.eachSite(func(s *site) bool { return s.session != nil }, func(s *site) error {
+		var orders spool.Orders
+		orders.SetHead(b.head)
+		return s.ask(ctx, &orders)
+	})
+	anchor := b.siteOf(b.head.Anchor)
+	if i := slices.IndexFunc(b.sites, func(s *site) bool { return s.target.Name == b.head.Anchor.Host }); anchor == nil && i >= 0 {
+		anchor = b.sites[i]
+	}
+	if anchor == nil || anchor.session == nil {
+		return hint.With(&remote.UnreachableError{Err: fmt.Errorf("%s keeps the batch's plan, and does not answer", b.head.Anchor.Host)},
+			"run the command again when it does, or start anew with --fresh")
+	}
+	var orders spool.Orders
+	orders.Deal(tickets)
+	if err := anchor.ask(ctx, &orders); err != nil {
+		anchor.drop(err)
+		return fmt.Errorf("the tasks were not dealt: %w", err)
+	}
+	return nil
+}
+
+func (b *batch) noHost() error {
+	var reasons []string
+	for _, s := range b.up() {
+		if s.unfit == nil {
+			reasons = append(reasons, s.target.Name+": "+s.whyUnable())
+		}
+	}
+	if len(reasons) == 0 {
+		if slices.ContainsFunc(b.sites, func(s *site) bool { return !remote.IsUnreachable(s.err) }) {
+			return errors.New("no host can take the tasks")
+		}
+		return &remote.UnreachableError{Err: errors.New("no host answers")}
+	}
+	return hint.With(fmt.Errorf("%w: no host has the cards that a task needs\n%s", fleet.ErrNoFreeGPU, strings.Join(reasons, "\n")),
+		"check gpus, gpu_model and gpu_memory; tasks that need no card have gpus = 0")
+}

@@ -1,0 +1,117 @@
+package batch
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/tree"
+	"github.com/fleet/fleet/remote"
+)
+
+// code is the project as it is now: what new tasks are submitted with.
+type code struct {
+	edition string // a digest of all this
+	files   []remote.File
+	context []remote.File    // of build
+	service *compose.Project // or nil
+
+	file   *File
+	root   string
+	tree   *tree.Tree
+	inputs map[string]string // digests, by pattern
+}
+
+func openCode(file *File, config *fleet.Config) (*code, error) {
+	c := &code{file: file, root: config.Root, inputs: map[string]string{}}
+	// Editing the two files that steer a batch must not make new code of the rest.
+	left := []string{compose.ResultsDir, ".git", fleet.ConfigName}
+	if own, err := filepath.Abs(file.path); err == nil {
+		if name, err := filepath.Rel(c.root, own); err == nil {
+			left = append(left, filepath.ToSlash(name))
+		}
+	}
+	var err error
+	if c.tree, err = tree.Open(c.root, slices.Concat(left, config.Deploy.Outputs), nil); err != nil {
+		return nil, err
+	}
+	if file.Service != "" {
+		options := config.ComposeOptions()
+		options.Service = file.Service
+		c.service, err = compose.Load(options)
+	} else if file.Build != "" {
+		dir := path.Clean(file.Build)
+		if _, err := os.Stat(c.tree.Local(path.Join(dir, "Dockerfile"))); err != nil || !isInside(dir) {
+			return nil, file.refuse(fmt.Sprintf("build = %q is not a folder of the project with a Dockerfile", file.Build), "name it from the project's root")
+		}
+		c.context, err = c.tree.Select(dir, path.Join(dir, ".dockerignore"))
+		if err == nil && !slices.ContainsFunc(c.context, func(f remote.File) bool { return f.Path == path.Join(dir, "Dockerfile") }) {
+			var dockerfile []remote.File
+			dockerfile, err = c.tree.Select(path.Join(dir, "Dockerfile"), "")
+			c.context = append(c.context, dockerfile...)
+		}
+	}
+	return c, err
+}
+
+// addInputs takes in a task's inputs, ignored ones too, and returns their digest.
+func (c *code) addInputs(r *recipe) (string, error) {
+	digests := make([]string, len(r.inputs))
+	for i, pattern := range r.inputs {
+		if c.inputs[pattern] == "" {
+			names, _ := fs.Glob(os.DirFS(c.root), pattern) // a broken pattern matches nothing
+			if len(names) == 0 {
+				return "", c.file.refuse(fmt.Sprintf("the input %q of task %s matches nothing in %s", pattern, r.name, c.root),
+					"name files or folders from the project's root")
+			}
+			before := len(c.files)
+			for _, name := range names {
+				files, err := c.tree.Select(name, "")
+				if err != nil {
+					return "", hint.Usage(err, "%s", hint.Of(err))
+				}
+				c.files = append(c.files, files...)
+			}
+			c.inputs[pattern] = digestFiles(c.files[before:])
+		}
+		digests[i] = c.inputs[pattern]
+	}
+	return digest(digests...), nil
+}
+
+// freeze reads the rest of the project, and names the edition.
+func (c *code) freeze() error {
+	files, err := c.tree.Select(".", "")
+	if err != nil {
+		return hint.Usage(err, "%s", hint.Of(err))
+	}
+	// An input that is reached through a link takes the link's place.
+	folders := map[string]bool{}
+	for _, f := range c.files {
+		for dir := path.Dir(f.Path); dir != "." && !folders[dir]; dir = path.Dir(dir) {
+			folders[dir] = true
+		}
+	}
+	seen := map[string]bool{".": true}
+	c.files = slices.DeleteFunc(append(c.files, files...), func(f remote.File) bool {
+		drop := seen[f.Path] || !f.Mode.IsDir() && (folders[f.Path] || path.Base(f.Path) == ".env")
+		seen[f.Path] = true
+		return drop
+	})
+	c.edition = digest(digestFiles(c.files), c.file.Service, c.file.Image, c.file.Build)[:10]
+	return nil
+}
+
+func digestFiles(files []remote.File) string {
+	parts := make([]string, 0, 2*len(files))
+	for _, f := range files {
+		parts = append(parts, f.Path, f.Digest())
+	}
+	return digest(parts...)
+}

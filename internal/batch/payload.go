@@ -1,0 +1,164 @@
+package batch
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed service.sh
+var serviceLibrary string
+
+// Where a container has its task's folders.
+const (
+	workInside = "/fleet/work"
+	outInside  = "/fleet/out"
+)
+
+// tools returns what a spool's program needs to judge cards and start containers.
+func tools(options gpuprobe.Options) remote.Script {
+	script := gpuprobe.Unattended(options)
+	script.Text += docker.Spec{}.Script(docker.Instance{}, "").Text + docker.OutlastScript + compose.TaskLibrary() + serviceLibrary
+	return script
+}
+
+var notInJobNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// jobName is what ps calls the task. Docker takes it too.
+func (s *site) jobName(t *task) string {
+	name := notInJobNames.ReplaceAllString(s.session.Name.Owner+"_"+s.batch.file.Name+"_"+strings.ReplaceAll(t.name, "=", ""), "_")
+	name = strings.TrimLeft(name, "_.-")
+	return name[:min(len(name), 110)]
+}
+
+// payload returns the sh from which a keeper learns its task. It may hold secrets.
+func (s *site) payload(t *task, edition string) (string, error) {
+	file, name := s.batch.file, s.jobName(t)
+	vars := []remote.Var{{Name: "task_folder", Value: t.folder}, {Name: "task_workdir", Value: t.workdir}, {Name: "task_outputs", Value: t.outputs}, {Name: "task_timeout"}}
+	if t.timeout > 0 {
+		vars[3].Value = strconv.Itoa(int(math.Ceil(t.timeout.Seconds())))
+	}
+	var kind, arguments string
+	switch {
+	case !s.has(edition): // the keeper then fails it, and says why
+	case file.Service != "":
+		kind = "service"
+		more, err := s.serviceVars(t, name)
+		if err != nil {
+			return "", err
+		}
+		vars = slices.Concat(vars, containerVars(t, name), more)
+	case file.inContainers():
+		script := s.containerScript(t, name)
+		kind, vars = docker.Kind, slices.Concat(vars, containerVars(t, name), script.Vars)
+		arguments = `task_arguments() { "$@" ` + remote.Quote(script.Args...) + "; }\n"
+	default:
+		kind, vars = bare.Kind, append(vars, s.bareVars(t, name)...)
+	}
+	var text strings.Builder
+	for _, v := range vars {
+		text.WriteString(v.Name + "=" + remote.Quote(v.Value) + "\n")
+	}
+	// The kind comes last, so that a file that was cut short has none.
+	return "# " + name + "\n" + openBlanks(text.String()+arguments) + "task_kind=" + kind + "\n", nil
+}
+
+func (s *site) bareVars(t *task, name string) []remote.Var {
+	owner := s.session.Name
+	record := bare.Record{
+		Name: name, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch, Created: time.Now(),
+		Folders: []string{path.Join(s.session.Results, t.folder+"."+blank("job_id"))},
+	}
+	// The task's own shell fills the blanks in env, after modules have changed PATH.
+	text := t.command
+	for _, entry := range slices.Backward(t.env) {
+		text = "export " + openBlanks(remote.Quote(entry)) + "\n" + text
+	}
+	if setup := s.batch.file.setup(); setup != "" {
+		text = fmt.Sprintf("FLEET_TEXT=%s FLEET_HERE=$PWD FLEET_CARDS=$CUDA_VISIBLE_DEVICES exec bash -l -c 'eval \"$FLEET_TEXT\"'",
+			remote.Quote("unset FLEET_TEXT\ncd \"$FLEET_HERE\" || exit\n"+setup+"export CUDA_VISIBLE_DEVICES=\"$FLEET_CARDS\"\n"+text))
+	}
+	return []remote.Var{
+		{Name: "record", Value: record.String()},
+		{Name: "bare_command", Value: "export " + remote.Quote(s.taskEnv(t)...) + "\n" + text},
+	}
+}
+
+func (s *site) taskEnv(t *task) []string {
+	return []string{"FLEET_BATCH=" + s.batch.file.Name, "FLEET_TASK=" + t.name}
+}
+
+func containerVars(t *task, name string) []remote.Var {
+	var sources []string
+	for _, volume := range t.volumes {
+		if source, _, _ := strings.Cut(volume, ":"); path.IsAbs(source) || strings.HasPrefix(source, blankMark) {
+			sources = append(sources, source)
+		}
+	}
+	return []remote.Var{
+		{Name: "container", Value: name + "." + blank("job_id")},
+		// The keeper opens these blanks itself, since a path may hold a quote.
+		{Name: "task_mounts", Value: openBlanks(remote.Quote(sources...))},
+	}
+}
+
+// inContainer returns the command, variables and mounts that both kinds of container get.
+func (s *site) inContainer(t *task) (command, env, volumes []string) {
+	switch setup := s.batch.file.setup(); {
+	case setup != "":
+		command = []string{"bash", "-l", "-c", setup + t.command}
+	case t.command != "":
+		command = []string{"sh", "-c", t.command}
+	default:
+		command = t.flags
+	}
+	return command, append(s.taskEnv(t), "FLEET_OUT="+outInside),
+		append([]string{blank("task_work") + ":" + workInside, blank("task_out") + ":" + outInside}, t.volumes...)
+}
+
+func (s *site) containerScript(t *task, name string) remote.Script {
+	owner, spec := s.session.Name, s.batch.file.Spec
+	instance := docker.Instance{Image: blank("image"), Labels: docker.Labels{
+		Version: docker.LabelVersion, Job: blank("job_id"), Name: name, Login: owner.Login, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch,
+	}}
+	if s.batch.file.request.Count > 0 {
+		instance.Labels.GPUs, instance.Labels.GPUUUIDs = blank("gpu_indexes"), blank("gpu_uuids")
+	}
+	instance.Command, instance.Env, spec.Volumes = s.inContainer(t)
+	spec.Env, spec.User = t.env, cmp.Or(spec.User, blank("as_user"))
+	spec.DockerArgs = append([]string{"--workdir=" + path.Join(workInside, t.workdir)}, spec.DockerArgs...)
+	script := spec.Script(instance, "")
+	for i, v := range script.Vars {
+		if v.Name == "env_exports" { // this is sh itself, and opens its own blanks
+			script.Vars[i].Value = openBlanks(v.Value)
+		}
+	}
+	return script
+}
+
+func (s *site) serviceVars(t *task, name string) ([]remote.Var, error) {
+	run := compose.Task{ID: blank("job_id"), Name: name, Batch: s.batch.file.Name, GPUs: blank("gpu_indexes"), Workdir: path.Join(workInside, t.workdir)}
+	for n := range s.batch.file.request.Count {
+		run.GPUUUIDs = append(run.GPUUUIDs, blank(fmt.Sprint("gpu_uuid_", n+1)))
+	}
+	run.Command, run.Env, run.Volumes = s.inContainer(t)
+	run.Env = append(run.Env, t.env...)
+	vars, err := s.deployment.Task(run)
+	for i, v := range vars {
+		vars[i].Value = blankPattern.ReplaceAllString(v.Value, "$${$1}") // Compose fills them in
+	}
+	return vars, err
+}

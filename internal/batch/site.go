@@ -1,0 +1,260 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/remote"
+)
+
+// A site is one host's part in a batch. One goroutine at a time talks to it,
+// and changes its fields only under the batch's lock.
+type site struct {
+	batch  *batch
+	target remote.Target
+	wanted bool // it is in the set, and not only named by a ticket
+
+	host     job.Host
+	session  *spool.Session // nil while it is down
+	spoolID  string         // the last that was seen
+	err      error          // why it is down
+	downAt   time.Time      // zero unless it was up before
+	unfit    error          // why it gets no tasks although it is up
+	unfetched error
+	warnings []string
+
+	editions   map[string]bool
+	deployment *compose.Deployment
+	folders    map[string]bool // of each_remote
+
+	snapshot gpuprobe.Snapshot
+	lookedAt time.Time
+	report   spool.Report // the latest, without its records
+
+	settings  spool.Settings
+	installed *spool.Settings // what this session has sent
+	isSetUp bool // this session's first orders have been carried out
+	withdrew  bool
+	tally     tally
+}
+
+// A tally counts a site's part of the ledger.
+type tally struct {
+	waiting, running, done int
+	failed                 int // tasks, not attempts
+	cards                  map[string]bool
+}
+
+func (s *site) place() spool.Place { return spool.Place{Spool: s.spoolID, Host: s.target.Name} }
+
+func (s *site) probeOptions() (options gpuprobe.Options) {
+	s.batch.change(func() { options = s.batch.config.ProbeOptions(s.target) })
+	options.Timeout, options.AllowGPUs = s.batch.fleet.Options().SSH.Timeout, nil // settle heeds allow_gpus, as it changes
+	return options
+}
+
+// connect looks at the host, and learns all that its spool knows.
+func (s *site) connect(ctx context.Context) error {
+	b := s.batch
+	s.step("connect", "")
+	conn, err := b.fleet.Dial(ctx, s.target)
+	if err != nil {
+		return err
+	}
+	config := b.fleet.Config()
+	b.change(func() { s.host = job.Host{Conn: conn, RemoteDir: config.RemoteDir, Owner: config.Owner} })
+	if err := s.look(ctx); err != nil {
+		return err
+	}
+	person := job.NewPerson(s.snapshot.Login, config.Owner)
+	name := spool.Name{Login: person.Login, Owner: person.Owner, Project: config.Project, Batch: b.file.Name}
+	folders, err := s.listFolders(ctx)
+	if err != nil {
+		return err
+	}
+	session, report, err := spool.Open(ctx, s.host, name, b.submits())
+	if err != nil {
+		return err
+	}
+	b.change(func() {
+		if session.ID != "" && slices.ContainsFunc(b.sites, func(other *site) bool { return other != s && other.spoolID == session.ID }) {
+			session.Close()
+			err = errTwin
+			return
+		}
+		s.session, s.spoolID, s.err, s.installed, s.isSetUp, s.folders = session, session.ID, nil, nil, false, folders
+		s.editions, s.warnings = map[string]bool{}, slices.Clone(s.snapshot.Warnings)
+		for _, edition := range session.Editions {
+			s.editions[edition] = true
+		}
+		if s.unfit = nil; b.file.inContainers() && s.wanted {
+			s.unfit = s.snapshot.Docker
+		}
+		if session.LogoutKills {
+			s.warnings = append(s.warnings, bare.LogoutWarning)
+		}
+		s.absorb(report)
+	})
+	return err
+}
+
+var errTwin = errors.New("it is another name for a host of this batch")
+
+// drop closes the connection. The host goes on by itself.
+func (s *site) drop(cause error) {
+	var conn *remote.Conn
+	s.batch.change(func() {
+		if s.session != nil {
+			s.session.Close()
+			s.downAt = time.Now()
+		}
+		conn, s.host.Conn, s.session, s.err = s.host.Conn, nil, nil, cause
+	})
+	if conn != nil {
+		_ = conn.Close() // fails only if it is dead already
+	}
+}
+
+func (s *site) look(ctx context.Context) error {
+	snapshot, err := gpuprobe.Probe(ctx, s.host.Conn, s.probeOptions())
+	if err == nil {
+		s.batch.change(func() { s.snapshot, s.lookedAt = snapshot, time.Now() })
+	}
+	return err
+}
+
+func (s *site) listFolders(ctx context.Context) (map[string]bool, error) {
+	pattern := s.batch.file.EachRemote
+	if pattern == "" {
+		return nil, nil
+	}
+	glob := shellGlob(strings.TrimSuffix(pattern, "/"))
+	if !strings.HasPrefix(pattern, "/") {
+		glob = `"$HOME"/` + shellGlob(strings.TrimSuffix(strings.TrimPrefix(pattern, "~/"), "/"))
+	}
+	out, err := s.host.Run(ctx, remote.Script{
+		Name: "each_remote", Vars: []remote.Var{{Name: "glob", Value: glob}},
+		Text: `eval "set -- $glob"; for dir; do [ ! -d "$dir" ] || printf '%s\0' "$dir"; done`,
+	})
+	folders := map[string]bool{}
+	for dir := range strings.FieldsFuncSeq(string(out), func(r rune) bool { return r == 0 }) {
+		folders[dir] = true
+	}
+	return folders, err
+}
+
+// absorb needs the batch's lock.
+func (s *site) absorb(report spool.Report) {
+	if s.batch.ledger.absorb(s.place(), report) {
+		s.batch.news++
+	}
+	report.Records, report.Plan = nil, nil
+	s.report = report
+	s.batch.count()
+}
+
+func (s *site) ask(ctx context.Context, orders *spool.Orders) error {
+	report, err := s.session.Ask(ctx, orders)
+	if err == nil {
+		s.batch.change(func() { s.absorb(report) })
+	}
+	return err
+}
+
+// has reports whether tasks of that edition can be delivered here.
+func (s *site) has(edition string) bool {
+	b := s.batch
+	return s.editions[edition] && (b.file.Service == "" || s.deployment != nil && edition == b.code.edition)
+}
+
+// usable returns the cards that tasks may get here, busy or not, with those of a model together.
+func (s *site) usable() []gpuprobe.GPU {
+	allowed := s.batch.config.ProbeOptions(s.target).AllowGPUs
+	cards := slices.DeleteFunc(slices.Clone(s.snapshot.GPUs), func(gpu gpuprobe.GPU) bool {
+		return gpu.State == gpuprobe.Unusable || gpu.UUID == "" || !s.batch.file.request.Fits(gpu) || allowed != nil && !slices.Contains(allowed, gpu.Index)
+	})
+	slices.SortStableFunc(cards, func(a, b gpuprobe.GPU) int { return strings.Compare(a.Model, b.Model) })
+	return cards
+}
+
+func (s *site) isOpen(gpu gpuprobe.GPU) bool {
+	return gpu.State == gpuprobe.Free || s.tally.cards[gpu.UUID]
+}
+
+// width is how many tasks could run here at once, with others' work as it was last seen.
+func (s *site) width() int {
+	file := s.batch.file
+	if s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != "" {
+		return 0
+	} else if file.request.Count == 0 {
+		return s.settings.Most
+	}
+	open := 0
+	for _, gpu := range s.snapshot.GPUs {
+		if s.isOpen(gpu) && gpu.UUID != "" && strings.Contains(s.settings.Cards, gpu.UUID) {
+			open++
+		}
+	}
+	return min(open/file.request.Count*file.perGPU, s.settings.Most)
+}
+
+// settle works out every site's settings from the configuration. It needs the batch's lock.
+func (b *batch) settle() {
+	file, limits := b.file, b.limits()
+	usable, groups := map[*site][]gpuprobe.GPU{}, map[*site]int{}
+	for _, s := range b.sites {
+		if s.wanted && s.unfit == nil {
+			usable[s] = s.usable()
+		}
+	}
+	// max_gpus goes round the hosts a task at a time, to open cards first.
+	left := math.MaxInt
+	if most := b.config.Limits.MaxGPUs; most > 0 {
+		left = most
+	}
+	for _, onlyOpen := range []bool{true, false} {
+		for given := file.request.Count > 0; given; {
+			given = false
+			for _, s := range b.sites {
+				cards := slices.DeleteFunc(slices.Clone(usable[s]), func(gpu gpuprobe.GPU) bool { return onlyOpen && !s.isOpen(gpu) })
+				if left >= file.request.Count && groups[s] < len(cards)/file.request.Count {
+					groups[s], left, given = groups[s]+1, left-file.request.Count, true
+				}
+			}
+		}
+	}
+	for _, s := range b.sites {
+		s.settings = spool.Settings{
+			Host: s.target.Name, GPUs: file.request.Count, PerGPU: file.perGPU, Most: groups[s] * file.perGPU,
+			Retries: file.Retries, CPU: percent(limits.CPU), Memory: percent(limits.Memory), Cleanup: file.Cleanup,
+		}
+		if _, takesPart := usable[s]; takesPart && file.slots > 0 && (file.request.Count == 0 || file.slots < s.settings.Most) {
+			s.settings.Most = file.slots
+		}
+		cards := usable[s]
+		if file.perGPU > 1 && groups[s] < len(cards) { // sharers would spread over them all
+			closed := slices.DeleteFunc(slices.Clone(cards), s.isOpen)
+			cards = append(slices.DeleteFunc(cards, func(gpu gpuprobe.GPU) bool { return !s.isOpen(gpu) }), closed...)[:groups[s]]
+		}
+		for _, gpu := range cards {
+			s.settings.Cards += gpu.UUID + " "
+		}
+	}
+}
+
+// percent is a limit as the host reads it, where 100 is none.
+func percent(limit float64) int {
+	if limit <= 0 {
+		return 100
+	}
+	return int(math.Ceil(limit))
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/batch"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/view"
+	"github.com/fleet/fleet/remote"
+)
+
+func (a *app) batchCommand() command {
+	var o batch.Options
+	return command{
+		name: "batch", arguments: "FILE", summary: "run many tasks over cards as they come free",
+		description: `Deals the tasks of FILE to the hosts, where they run as cards come free, also
+when this command has ended. Results come home to results/BATCH/TASK/. The same
+command again resumes, and repeats no task that has finished. FILE is TOML:
+
+  command = "python train.py --lr {lr}"
+  outputs = ["ckpt/*"]
+  [matrix]
+  lr = [0.1, 0.01]
+
+Examples:
+  fleet on machines batch sweep.toml
+  fleet on machines batch sweep.toml --detach
+  fleet on machines batch sweep.toml --retry-failed`,
+		flags: []cli.Flag{
+			boolFlag("detach", "d", "return once every task is on a host", &o.Detach),
+			boolFlag("status", "", "list the tasks, and change nothing", &o.Status),
+			boolFlag("retry-failed", "", "run failed and stopped tasks again, with today's code", &o.RetryFailed),
+			boolFlag("cancel", "", "stop the tasks that run, and start no more", &o.Cancel),
+			boolFlag("fresh", "", "cancel, and run every task again", &o.Fresh),
+			dryRunFlag(&o.DryRun),
+		},
+		minArgs: 1, maxArgs: 1,
+		run: func(ctx context.Context, args []string) error {
+			if o.Status && (o.Cancel || o.Fresh || o.RetryFailed || o.Detach) || o.Cancel && (o.Fresh || o.RetryFailed || o.Detach) || o.Fresh && o.RetryFailed {
+				return hint.Usage(errors.New("these flags contradict each other"), "give one of --status, --cancel, --fresh and --retry-failed; --detach goes with the last two")
+			}
+			file, err := batch.Read(args[0])
+			if err != nil {
+				return err
+			}
+			a.term.Steps = !o.DryRun && !o.Status
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				o.Hosts, o.Observer = a.hostsNow(f.Config()), a.term
+				outcome, err := batch.Run(ctx, f, file, o)
+				if outcome == nil {
+					return err
+				}
+				a.term.Batch(outcome, o.Status || o.DryRun, o.DryRun)
+				if err == nil && !o.DryRun && !o.Cancel && (o.Detach || ctx.Err() != nil) {
+					a.term.Note("the tasks go on; 'fleet batch %s' follows them and fetches their results, and --cancel stops them", args[0])
+				}
+				if err != nil || o.DryRun || o.Cancel {
+					return err
+				}
+				return batchVerdict(outcome, args[0], !o.Status && !o.Detach, a.term.AnyHost(fleet.Unreachable))
+			})
+		},
+	}
+}
+
+// hostsNow returns a function that reads the configuration again.
+func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Target, error) {
+	file := cmp.Or(a.configFile, filepath.Join(first.Root, fleet.ConfigName))
+	isBlank := func() bool {
+		text, _ := os.ReadFile(file) // a missing file is blank too
+		return len(bytes.TrimSpace(text)) == 0
+	}
+	wasBlank := isBlank()
+	return func() (*fleet.Config, []remote.Target, error) {
+		if !wasBlank && isBlank() {
+			return nil, nil, fmt.Errorf("%s is empty or missing", file)
+		}
+		config, err := fleet.LoadConfig(".", a.configFile)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(a.include) == 0 && config.Default == "" && first.Default != "" {
+			return nil, nil, fmt.Errorf("%s no longer has a default", file)
+		}
+		targets, err := config.Select(a.include, a.exclude)
+		return config, targets, err
+	}
+}
+
+// batchVerdict returns the error that the tasks' states call for. followed says that they were to end.
+func batchVerdict(o *batch.Outcome, file string, followed, unreachable bool) error {
+	var failed, open int
+	for _, task := range o.Tasks {
+		switch {
+		case task.State == fleet.JobFailed, followed && task.State == fleet.JobStopped:
+			failed++
+		case task.State == fleet.JobUnknown, followed && (task.State != fleet.JobDone || task.Results == ""):
+			open++
+		}
+	}
+	unfinished := fmt.Errorf("the end or the results of %s were not seen", view.Count(open, "task"))
+	switch {
+	case failed > 0:
+		return hint.With(fmt.Errorf("%d of %s did not succeed", failed, view.Count(len(o.Tasks), "task")), "'fleet batch %s --retry-failed' runs them again", file)
+	case open > 0 && unreachable:
+		return hint.With(&remote.UnreachableError{Err: unfinished}, "run the command again when all hosts answer")
+	case open > 0:
+		return hint.With(unfinished, "--status says why for each, and --fresh runs all tasks again")
+	}
+	return nil
+}

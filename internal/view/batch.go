@@ -1,0 +1,178 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/batch"
+)
+
+type taskJSON struct {
+	jobJSON
+	Host     *string `json:"host"`
+	Attempts int     `json:"attempts"`
+	Command  string  `json:"command"`
+	Results  *string `json:"results"`
+	Note     *string `json:"note"`
+}
+
+func toTaskJSON(task batch.Task) taskJSON {
+	return taskJSON{toJobsJSON([]fleet.Job{task.Job}).Jobs[0], orNull(task.Host), task.Attempts, task.Command, orNull(task.Results), orNull(task.Note)}
+}
+
+func runTime(task batch.Task) string {
+	switch {
+	case task.Started.IsZero():
+		return ""
+	case task.Ended.IsZero():
+		return span(time.Since(task.Started))
+	}
+	return span(task.Ended.Sub(task.Started))
+}
+
+func taskNote(task batch.Task) string {
+	var parts []string
+	if task.ExitCode != nil && task.State == fleet.JobFailed {
+		parts = append(parts, "exit code "+strconv.Itoa(*task.ExitCode))
+	}
+	if task.Attempts > 1 {
+		parts = append(parts, "attempt "+strconv.Itoa(task.Attempts))
+	}
+	if task.Note != "" {
+		parts = append(parts, task.Note)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// BatchStarted says that the batch no longer needs this client.
+func (t *Terminal) BatchStarted(name string, tasks, hosts int) {
+	t.endProgress()
+	t.Note("%s: %s on %s; they go on if this command ends", name, Count(tasks, "task"), Count(hosts, "host"))
+}
+
+// TaskChanged writes a line for a task's new state. Where a live table shows the others, only for its end.
+func (t *Terminal) TaskChanged(task batch.Task) {
+	if t.err.terminal && !task.State.Ended() {
+		return
+	}
+	line := t.err.paint(cmp.Or(jobStyles[task.State], green), fmt.Sprintf("%-7s", task.State)) + " " + printable(task.Name)
+	details := []string{task.Host}
+	if len(task.GPUs) > 0 {
+		details[0] += " GPU " + foldNumbers(task.GPUs, 0)
+	}
+	if task.State.Ended() && runTime(task) != "" {
+		details = append(details, runTime(task))
+	}
+	if note := taskNote(task); note != "" {
+		details = append(details, note)
+	}
+	line += "  " + t.err.paint(dim, printable(strings.TrimPrefix(strings.Join(details, ", "), ", "))) + "\n"
+	for _, said := range task.LastLines {
+		line += "  " + t.err.paint(dim, "|") + " " + printable(said) + "\n"
+	}
+	t.write(t.err, line)
+}
+
+func taskTable(tasks []batch.Task, withCommand bool) *table {
+	tab := &table{header: []string{"TASK", "STATE", "HOST", "GPUS", "TIME", "NOTE"}, right: map[int]bool{4: true}}
+	for _, task := range tasks {
+		note := taskNote(task)
+		if withCommand {
+			tab.header[5], note = "COMMAND", task.Command
+		}
+		tab.add(cell{task.Name, bold}, stateCell(task.Job), cell{text: task.Host}, cardsCell(task.Job), cell{text: runTime(task)}, cell{text: note})
+	}
+	return tab
+}
+
+func sumUp(counts map[fleet.State]int) (text string, ended, all int) {
+	var parts []string
+	for _, state := range []fleet.State{fleet.JobDone, fleet.JobFailed, fleet.JobStopped, fleet.JobRunning, fleet.JobPending, fleet.JobUnknown} {
+		if all += counts[state]; state.Ended() {
+			ended = all
+		}
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no tasks"), ended, all
+}
+
+// BatchProgress redraws the live table of a terminal.
+func (t *Terminal) BatchProgress(p batch.Progress) {
+	if !t.err.terminal {
+		return
+	}
+	columns, rows := t.err.size()
+	var lines []string
+	if shown := p.Active[:min(len(p.Active), max(rows-4, 0), 20)]; len(shown) > 0 {
+		lines = strings.Split(strings.TrimSuffix(taskTable(shown, false).render(t.err), "\n"), "\n")
+		lines = lines[:min(len(lines), max(rows-3, 0))]
+	}
+	summary, ended, all := sumUp(p.Counts)
+	if p.Left > 0 {
+		summary += "; about " + span(p.Left+time.Second) + " left"
+	}
+	lines = append(lines, t.err.paint(cyan, bar(float64(ended)/float64(max(all, 1)), 20))+" "+summary)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.progress.paused || t.progress.timer != nil {
+		return // a question or the hosts' steps have the screen
+	}
+	var text strings.Builder
+	if t.progress.drawn > 0 {
+		fmt.Fprintf(&text, "\r\x1b[%dA", t.progress.drawn)
+	}
+	for _, line := range lines {
+		text.WriteString(ansi.Truncate(line, columns-1, "…") + "\x1b[K\n")
+	}
+	_, _ = io.WriteString(t.err, text.String()+"\x1b[J")
+	t.progress.drawn = len(lines)
+}
+
+// Batch shows how a batch stands. With listAll it lists every task, and else those that need a look.
+func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
+	t.document.DryRun = dryRun
+	tasks := make([]taskJSON, 0, len(o.Tasks))
+	counts, home := map[fleet.State]int{}, 0
+	var listed []batch.Task
+	for _, task := range o.Tasks {
+		if counts[task.State]++; t.JSON {
+			tasks = append(tasks, toTaskJSON(task))
+		}
+		if task.Results != "" {
+			home++
+		}
+		if listAll || task.State == fleet.JobFailed || task.State == fleet.JobUnknown || task.State == fleet.JobDone && task.Note != "" {
+			listed = append(listed, task)
+		}
+	}
+	t.document.Tasks = &tasks
+	t.printTable(taskTable(listed, dryRun))
+	record(t, o.Hosts, func(struct{}) struct{} { return struct{}{} })
+	summary, _, _ := sumUp(counts)
+	if summary = o.Name + ": " + summary; dryRun {
+		summary += "; nothing was changed"
+	} else if home > 0 {
+		summary += "; results are in " + fromHere(o.Results)
+	}
+	t.closing(summary)
+}
+
+func fromHere(dir string) string {
+	here, _ := os.Getwd() // without it, the whole path is shown
+	if short, err := filepath.Rel(here, dir); err == nil && len(short) < len(dir) {
+		return short
+	}
+	return dir
+}
