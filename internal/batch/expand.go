@@ -27,15 +27,15 @@ type recipe struct {
 	name, folder string
 	dir          string // of each or each_remote
 
-	command string   // shell text; "" runs the image's own
-	flags   []string // from [args], for the image's own command
-	workdir string
-	env     []string // with blanks
-	volumes []string // with blanks
-	inputs  []string // globs in the project
+	command      string   // shell text; "" runs the image's own
+	flags        []string // from [args], for the image's own command
+	workdir      string
+	env          []string // with blanks
+	volumes      []string // with blanks
+	inputs       []string // globs in the project
 	inputsDigest string
-	outputs string   // words of sh
-	timeout time.Duration
+	outputs      string // words of sh
+	timeout      time.Duration
 }
 
 // folders returns those that "each" names.

@@ -16,12 +16,12 @@ import (
 )
 
 const (
-	quickPoll  = 200 * time.Millisecond // after news
-	slowPoll   = 2 * time.Second
-	lookEvery  = 2 * time.Second // at a host that has nothing to do
-	lookAnyway = time.Minute     // for cards that have come back
-	redial     = 3 * time.Second
-	reload     = time.Second
+	quickPoll   = 200 * time.Millisecond // after news
+	slowPoll    = 2 * time.Second
+	lookEvery   = 2 * time.Second // at a host that has nothing to do
+	lookAnyway  = time.Minute     // for cards that have come back
+	redial      = 3 * time.Second
+	reload      = time.Second
 	fetchAtOnce = 200 // tasks
 )
 

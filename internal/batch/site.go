@@ -23,14 +23,14 @@ type site struct {
 	target remote.Target
 	wanted bool // it is in the set, and not only named by a ticket
 
-	host     job.Host
-	session  *spool.Session // nil while it is down
-	spoolID  string         // the last that was seen
-	err      error          // why it is down
-	downAt   time.Time      // zero unless it was up before
-	unfit    error          // why it gets no tasks although it is up
+	host      job.Host
+	session   *spool.Session // nil while it is down
+	spoolID   string         // the last that was seen
+	err       error          // why it is down
+	downAt    time.Time      // zero unless it was up before
+	unfit     error          // why it gets no tasks although it is up
 	unfetched error
-	warnings []string
+	warnings  []string
 
 	editions   map[string]bool
 	deployment *compose.Deployment
@@ -42,7 +42,7 @@ type site struct {
 
 	settings  spool.Settings
 	installed *spool.Settings // what this session has sent
-	isSetUp bool // this session's first orders have been carried out
+	isSetUp   bool            // this session's first orders have been carried out
 	withdrew  bool
 	tally     tally
 }

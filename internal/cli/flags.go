@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/units"
 )
 
 // In a flag's usage, the word in backquotes names its value.
@@ -75,27 +75,9 @@ func dryRunFlag(to *bool) cli.Flag {
 	return boolFlag("dry-run", "", "say what would be done, and change nothing", to)
 }
 
-var days = regexp.MustCompile(`^(\d{1,4})([dw])(.*)$`)
-
-// parseDuration also takes days and weeks.
-func parseDuration(value string) (time.Duration, error) {
-	var whole time.Duration
-	if match := days.FindStringSubmatch(value); match != nil {
-		n, _ := strconv.Atoi(match[1]) // digits
-		if whole, value = time.Duration(n)*24*time.Hour, "0s"+match[3]; match[2] == "w" {
-			whole *= 7
-		}
-	}
-	rest, err := time.ParseDuration(value)
-	if err != nil || whole+rest <= 0 {
-		return 0, errors.New("give a time with its unit, such as 30s, 10m, 12h or 7d")
-	}
-	return whole + rest, nil
-}
-
 func durationFlag(name, usage string, to *time.Duration) cli.Flag {
 	return parsedFlag(name, "", usage, func(value string) (err error) {
-		*to, err = parseDuration(value)
+		*to, err = units.ParseDuration(value)
 		return err
 	})
 }
@@ -106,7 +88,7 @@ func secondsFlag(name, usage string, to *time.Duration) cli.Flag {
 		if _, err := strconv.ParseFloat(value, 64); err == nil {
 			value += "s"
 		}
-		*to, err = parseDuration(value)
+		*to, err = units.ParseDuration(value)
 		return err
 	})
 }

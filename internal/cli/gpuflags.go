@@ -2,9 +2,7 @@ package cli
 
 import (
 	"errors"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -12,6 +10,7 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/units"
 )
 
 const maxCards = 256
@@ -21,7 +20,7 @@ func cardKindFlags(r *gpuprobe.Request) []cli.Flag {
 	return []cli.Flag{
 		textFlag("gpu-model", "", "only cards whose model has `NAME` in it, such as A100", &r.Model),
 		parsedFlag("gpu-memory", "", "only cards with at least `SIZE`, such as 20G", func(value string) (err error) {
-			r.MemoryMiB, err = parseMemory(value)
+			r.MemoryMiB, err = units.ParseMemory(value)
 			return err
 		}),
 		parsedFlag("gpu-ids", "", "only the cards in `LIST`, by nvidia-smi's index, such as 0,1 or 4-7", func(value string) (err error) {
@@ -56,20 +55,6 @@ func probeFlag(options *fleet.ProbeOptions) cli.Flag {
 		}
 		return nil
 	})
-}
-
-var memorySize = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?([mg])(i?b)?$`)
-
-func parseMemory(value string) (mib int, err error) {
-	match := memorySize.FindStringSubmatch(strings.ToLower(value))
-	if match == nil {
-		return 0, errors.New("give a size with its unit, such as 20G or 16000M")
-	}
-	size, _ := strconv.ParseFloat(match[1], 64) // digits
-	if match[2] == "g" {
-		size *= 1024
-	}
-	return int(size), nil
 }
 
 func parseIndexes(value string) ([]int, error) {

@@ -17,9 +17,10 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/units"
 )
 
-func (a *app) runCommands() []command { return []command{a.runCommand(), a.topCommand()} }
+func (a *app) runCommands() []command { return []command{a.runCommand(), a.batchCommand(), a.topCommand()} }
 
 func (a *app) runCommand() command {
 	var (
@@ -48,7 +49,7 @@ Examples:
 		}, cardFlags(&o.GPUs, &o.NoGPU), []cli.Flag{
 			boolFlag("no-upload", "", "upload nothing, and start in your home there", &o.NoUpload),
 			parsedFlag("max-upload", "", "upload up to `SIZE` (default 1G)", func(value string) error {
-				mib, err := parseMemory(value)
+				mib, err := units.ParseMemory(value)
 				o.MaxUpload = max(int64(mib)<<20, 1)
 				return err
 			}),

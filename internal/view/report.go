@@ -23,6 +23,8 @@ type document struct {
 	DryRun   bool       `json:"dry_run,omitempty"`
 	Hosts    []hostJSON `json:"hosts"`
 
+	Tasks *[]taskJSON `json:"tasks,omitempty"`
+
 	streamed bool // lines of events came before it
 }
 

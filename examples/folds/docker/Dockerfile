@@ -1,0 +1,3 @@
+FROM python:3-slim
+COPY segment.py /segment.py
+ENTRYPOINT ["python3", "/segment.py"]
