@@ -23,8 +23,7 @@ func TestTheSweepExampleRunsAndResumes(t *testing.T) {
 	alice.OK("batch", "b.toml", "--dry-run").Says("python3 train.py --lr 0.001 --seed 2", hosts[1].Name, "6 pending")
 	equal(t, "after a dry run", hosts[0].Run(t, "alice", "ls -d .fleet 2>/dev/null || :"), "")
 
-	screen := alice.OnTerminal("batch", "b.toml").Wait().Exits(0).Says("6 done", "results/b", "█")
-	t.Log(screen.Stdout)
+	alice.OnTerminal("batch", "b.toml").Wait().Exits(0).Says("6 done", "results/b", "█")
 	first := batch(alice, 0)
 	equal(t, "after a resume", first.states(), "d1 d1 d1 d1 d1 d1")
 	equal(t, "log", strings.Contains(alice.Read("results/b/lr=0.01,seed=2/fleet.log"), "cards: "+first.Tasks[3].GPUUUIDs[0]+"\n"), "true")
@@ -49,7 +48,7 @@ func TestTheSweepExampleRunsAndResumes(t *testing.T) {
 func TestValuesStayText(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{})[0]
-	values := []string{"lr0.01", "a b", "$(touch /tmp/ran)", `it's "so" \ ;*`, "../up", "{v}", "two\nlines", ""}
+	values := []string{"lr0.01", "a b", "$(cd;touch ran)", `it's "so" \ ;*`, "../up", "{v}", "two\nlines", ""}
 	list := ""
 	for _, value := range values {
 		list += fmt.Sprintf("%q, ", value)
@@ -73,7 +72,7 @@ v = [`+list+"]\n", host)
 			equal(t, "outputs", outputs, "[- f"+v+"]")
 		}
 	}
-	equal(t, "a value that ran", host.Run(t, "root", "ls /tmp/ran 2>/dev/null || :"), "")
+	equal(t, "a value that ran", host.Run(t, "root", "ls /home/alice/ran 2>/dev/null || :"), "")
 }
 
 func TestFailuresRetriesAndTimeouts(t *testing.T) {

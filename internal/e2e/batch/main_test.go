@@ -36,7 +36,10 @@ func configure(u *user.User, more string, hosts ...*lab.Host) {
 }
 
 // The lab's hosts have this machine's load.
-const noLimits = ""
+const (
+	noLimits = ""
+	maxGPUs  = "[limits]\nmax_gpus = 3\n"
+)
 
 func copyExample(t *testing.T, u *user.User, name string) {
 	t.Helper()
