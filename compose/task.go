@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -27,15 +28,15 @@ type Task struct {
 // TaskLibrary defines the sh functions that go with the variables from Task.
 func TaskLibrary() string { return composeLibrary }
 
-// Keep makes what the service mounts outlast Close, and returns the folder that holds it.
-func (d *Deployment) Keep(ctx context.Context) (dir string, err error) {
+// Keep makes the image and what the service mounts outlast Close, and returns the folder that holds it.
+func (d *Deployment) Keep(ctx context.Context, batch string) (dir string, err error) {
 	// Secrets in the stage go when the stage does, so a later start would miss them.
 	if text, err := d.document.encode(); err != nil || strings.Contains(text, d.stage.Dir()) {
 		return "", hint.With(errors.New("the service needs a secret or config file of the project, which does not stay on a host"),
 			"pass it as a variable, or name a file that lies on the hosts")
 	}
 	_, err = d.stage.Host.Run(ctx, d.stage.Script(remote.Script{
-		Name: "keep", Text: `enter_stage && use_deploy && echo "$1" >"$project_dir/image"`, Args: []string{d.target().get("image").text()},
+		Name: "keep", Text: `enter_stage && use_deploy && note_image "$@"`, Args: []string{"batch-" + job.Slug(batch), d.target().get("image").text()},
 	}))
 	return d.stage.FrozenDir(), err
 }

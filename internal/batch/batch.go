@@ -85,7 +85,7 @@ func (b *batch) change(do func()) {
 
 func (b *batch) submits() bool { return !b.Status && !b.Cancel && !b.DryRun }
 
-func (b *batch) limits() gpuprobe.Limits { return gpuprobe.Limits{} }
+func (b *batch) limits() gpuprobe.Limits { return b.config.Limits.Load() }
 
 // Run does with a batch what options say. A usage error comes with no Outcome.
 func Run(ctx context.Context, f *fleet.Fleet, file *File, options Options) (*Outcome, error) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -96,7 +97,10 @@ func (v *value) UnmarshalTOML(given any) error {
 		case string, int64, bool:
 			v.words = append(v.words, fmt.Sprint(item))
 		case float64:
-			text := strconv.FormatFloat(item, 'g', -1, 64)
+			text := strconv.FormatFloat(item, 'f', -1, 64)
+			if size := math.Abs(item); size != 0 && size < 1e-4 || size >= 1e16 { // as Python prints it
+				text = strconv.FormatFloat(item, 'e', -1, 64)
+			}
 			if !strings.ContainsAny(text, ".eIN") {
 				text += ".0"
 			}
@@ -221,6 +225,9 @@ func (f *File) checkKind() error {
 
 var placeholderName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
 
+// topKeys are those that are often added at the end of a file, where TOML puts them in the last table.
+var topKeys = []string{"command", "gpus", "per_gpu", "slots", "retries", "timeout", "cleanup", "workdir", "image", "build", "service", "gpu_model", "gpu_memory"}
+
 func (f *File) checkTasks() error {
 	if f.Each != "" && f.EachRemote != "" || f.Each+f.EachRemote != "" && len(f.Tasks) > 0 {
 		return f.refuse("each, each_remote and [[task]] exclude each other", "keep one of them")
@@ -230,6 +237,8 @@ func (f *File) checkTasks() error {
 		switch values := f.Matrix[key].words; {
 		case !placeholderName.MatchString(key) || key == "name" || key == "dir":
 			return f.refuse(fmt.Sprintf("matrix.%s cannot be a placeholder", key), "use letters, digits and '_', and neither name nor dir")
+		case !f.Matrix[key].isList && slices.Contains(topKeys, key):
+			return f.refuse(key+" is under [matrix]", key+" belongs at the top of the file, before any [table]; a list makes it a placeholder")
 		case len(values) == 0:
 			return f.refuse(fmt.Sprintf("matrix.%s has no values, so there is no task", key), "give it a list such as [0, 1, 2]")
 		default:

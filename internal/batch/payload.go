@@ -24,7 +24,7 @@ var serviceLibrary string
 
 // Where a container has its task's folders.
 const (
-	workInside = "/fleet/work"
+	workInside = "/workspace"
 	outInside  = "/fleet/out"
 )
 

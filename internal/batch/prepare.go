@@ -78,7 +78,7 @@ func (s *site) prepareService(ctx context.Context) (*compose.Deployment, error) 
 	if err := d.StartDependencies(ctx); err != nil {
 		return nil, err
 	}
-	mounted, err := d.Keep(ctx)
+	mounted, err := d.Keep(ctx, s.batch.file.Name)
 	if err != nil {
 		return nil, err
 	}

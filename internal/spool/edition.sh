@@ -5,6 +5,7 @@ task_umask=$(umask)
 umask 077
 as_user=$(id -u):$(id -g)
 if [ -n "$image" ]; then
+	note_image "batch-${spool##*/}" "$image"
 	# A tag may move while the batch runs.
 	image=$(docker image inspect --format '{{.ID}}' "$image") || exit 1
 fi

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { lab.Main(m) }
 var dockerHost = lab.HostSpec{Minors: []int{1, 0, 3, 2}, Docker: true, Compose: lab.ComposePlugin}
 
 // newProject gives login a project for hosts, with the batch file b.toml.
-func newProject(t *testing.T, login, batch string, hosts ...*lab.Host) *user.User {
+func newProject(t testing.TB, login, batch string, hosts ...*lab.Host) *user.User {
 	t.Helper()
 	u := user.New(t, login)
 	configure(u, "", hosts...)
@@ -37,8 +37,8 @@ func configure(u *user.User, more string, hosts ...*lab.Host) {
 
 // The lab's hosts have this machine's load.
 const (
-	noLimits = ""
-	maxGPUs  = "[limits]\nmax_gpus = 3\n"
+	noLimits = "[limits]\ncpu = 100\nmemory = 100\n"
+	maxGPUs  = "max_gpus = 3\n"
 )
 
 func copyExample(t *testing.T, u *user.User, name string) {
