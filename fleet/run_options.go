@@ -16,7 +16,6 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
 )
@@ -141,8 +140,8 @@ func (r *run) loadProject() (project projectFiles, err error) {
 	if err != nil {
 		return project, err
 	}
-	if err := checkSize(files, cmp.Or(r.MaxUpload, DefaultMaxUpload)); err != nil {
-		return project, err
+	if err := files.CheckSize(cmp.Or(r.MaxUpload, DefaultMaxUpload)); err != nil {
+		return project, hint.Usage(err, "list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload")
 	}
 	if project.files, err = files.Select(".", ""); err != nil {
 		return project, hint.Usage(err, "%s", hint.Of(err))
@@ -151,39 +150,8 @@ func (r *run) loadProject() (project projectFiles, err error) {
 	if dir := files.Name(r.Dir); r.Dir != "" && slices.ContainsFunc(project.files, func(f remote.File) bool { return f.Path == dir }) {
 		project.dir = dir
 	}
-	return project, r.addEnvFile(files.Local(envFile))
-}
-
-func checkSize(files *tree.Tree, most int64) error {
-	total, shares, err := files.Measure()
-	if err != nil || total <= most {
-		return nil //nolint:nilerr // reading the files reports it, with a next step
-	}
-	var largest []string
-	for _, share := range shares[:min(len(shares), 5)] {
-		largest = append(largest, fmt.Sprintf("%9.1f MB  %s", float64(share.Bytes)/1e6, share.Name))
-	}
-	return hint.Usage(fmt.Errorf("the project is %.1f MB, and an upload stops at %.0f MB; the largest parts are:\n%s",
-		float64(total)/1e6, float64(most)/1e6, strings.Join(largest, "\n")),
-		"list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload")
-}
-
-// addEnvFile gives the job the file's values as variables, since the file itself must not stay on a host.
-func (r *run) addEnvFile(file string) error {
-	text, err := textfile.Read(file)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return hint.Usage(err, "make the file readable")
-	}
-	values, _ := dotenv.New().Read(text)
-	var env []string
-	for name, value := range values {
-		if dotenv.IsPortable(name) {
-			env = append(env, name+"="+value)
-		}
-	}
-	slices.Sort(env)
+	env, err := dotenv.Entries(files.Local(envFile))
 	r.Env = append(env, r.Env...)
-	return nil
+	return project, err
 }
+

@@ -31,6 +31,7 @@ type Options struct {
 	RetryFailed bool // run failed, lost and stopped tasks again, with today's code
 	Fresh       bool // cancel, and run every task again
 	DryRun      bool
+	MaxUpload   int64 // bytes; 0 for fleet.DefaultMaxUpload
 
 	// Hosts returns the configuration and the set of hosts, as they are now.
 	Hosts    func() (*fleet.Config, []remote.Target, error)
@@ -95,8 +96,18 @@ func Run(ctx context.Context, f *fleet.Fleet, file *File, options Options) (*Out
 	if err != nil {
 		return nil, err
 	}
-	if err = b.gather(ctx); err == nil {
+	// Inputs that depend on the hosts' folders are not known before.
+	if file.EachRemote == "" {
+		err = b.freeze()
+	}
+	if err == nil {
+		err = b.gather(ctx)
+	}
+	if err == nil {
 		err = b.identify(recipes)
+	}
+	if err == nil && file.EachRemote != "" {
+		err = b.freeze()
 	}
 	if hint.IsUsage(err) {
 		return nil, err
@@ -139,6 +150,16 @@ func (b *batch) readProject() ([]*recipe, error) {
 		}
 	}
 	return b.expand(dirs)
+}
+
+func (b *batch) freeze() error {
+	if b.Status || b.Cancel {
+		return nil
+	}
+	if b.code.onlyInputs {
+		b.Observer.Warn("this is your home folder, so tasks get only their inputs; run the batch in a project's folder to give them all of it")
+	}
+	return b.code.freeze(cmp.Or(b.MaxUpload, fleet.DefaultMaxUpload))
 }
 
 func (b *batch) expand(dirs []string) ([]*recipe, error) {
@@ -274,9 +295,6 @@ func (b *batch) cancel(ctx context.Context) {
 
 // submit prepares the hosts, and gives a ticket to each task that has none.
 func (b *batch) submit(ctx context.Context) error {
-	if err := b.code.freeze(); err != nil {
-		return err
-	}
 	var unticketed []*task
 	needsCode := false
 	for _, t := range b.tasks {

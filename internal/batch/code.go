@@ -1,15 +1,18 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
@@ -17,10 +20,12 @@ import (
 
 // code is the project as it is now: what new tasks are submitted with.
 type code struct {
-	edition string // a digest of all this
-	files   []remote.File
-	context []remote.File    // of build
-	service *compose.Project // or nil
+	edition    string // a digest of all this
+	files      []remote.File
+	context    []remote.File    // of build
+	service    *compose.Project // or nil
+	env        []string         // of the .env file, which a service reads by itself
+	onlyInputs bool             // a home is nothing to upload
 
 	file   *File
 	root   string
@@ -31,7 +36,8 @@ type code struct {
 func openCode(file *File, config *fleet.Config) (*code, error) {
 	c := &code{file: file, root: config.Root, inputs: map[string]string{}}
 	// Editing the two files that steer a batch must not make new code of the rest.
-	left := []string{compose.ResultsDir, ".git", fleet.ConfigName}
+	envFile := path.Clean(cmp.Or(config.Deploy.EnvFile, ".env"))
+	left := []string{compose.ResultsDir, ".git", fleet.ConfigName, envFile}
 	if own, err := filepath.Abs(file.path); err == nil {
 		if name, err := filepath.Rel(c.root, own); err == nil {
 			left = append(left, filepath.ToSlash(name))
@@ -40,6 +46,17 @@ func openCode(file *File, config *fleet.Config) (*code, error) {
 	var err error
 	if c.tree, err = tree.Open(c.root, slices.Concat(left, config.Deploy.Outputs), nil); err != nil {
 		return nil, err
+	}
+	if home, err := os.UserHomeDir(); err == nil && filepath.Clean(home) == c.root {
+		c.onlyInputs = true
+	} else if file.Service == "" {
+		if c.env, err = dotenv.Entries(c.tree.Local(envFile)); err != nil {
+			return nil, err
+		}
+		// The cards are fleet's to choose.
+		c.env = slices.DeleteFunc(c.env, func(entry string) bool {
+			return !shellName.MatchString(entry) || strings.HasPrefix(entry, "CUDA_VISIBLE_DEVICES=") || strings.HasPrefix(entry, "NVIDIA_VISIBLE_DEVICES=")
+		})
 	}
 	if file.Service != "" {
 		options := config.ComposeOptions()
@@ -86,10 +103,15 @@ func (c *code) addInputs(r *recipe) (string, error) {
 }
 
 // freeze reads the rest of the project, and names the edition.
-func (c *code) freeze() error {
-	files, err := c.tree.Select(".", "")
-	if err != nil {
-		return hint.Usage(err, "%s", hint.Of(err))
+func (c *code) freeze(maxUpload int64) (err error) {
+	var files []remote.File
+	if !c.onlyInputs {
+		if err := c.tree.CheckSize(maxUpload); err != nil {
+			return hint.Usage(err, "every task gets a copy: list what they do not need in .fleetignore, or pass --max-upload SIZE")
+		}
+		if files, err = c.tree.Select(".", ""); err != nil {
+			return hint.Usage(err, "%s", hint.Of(err))
+		}
 	}
 	// An input that is reached through a link takes the link's place.
 	folders := map[string]bool{}

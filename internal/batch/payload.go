@@ -98,7 +98,7 @@ func (s *site) bareVars(t *task, name string) []remote.Var {
 }
 
 func (s *site) taskEnv(t *task) []string {
-	return []string{"FLEET_BATCH=" + s.batch.file.Name, "FLEET_TASK=" + t.name}
+	return append(slices.Clone(s.batch.code.env), "FLEET_BATCH="+s.batch.file.Name, "FLEET_TASK="+t.name)
 }
 
 func containerVars(t *task, name string) []remote.Var {
@@ -125,8 +125,12 @@ func (s *site) inContainer(t *task) (command, env, volumes []string) {
 	default:
 		command = t.flags
 	}
-	return command, append(s.taskEnv(t), "FLEET_OUT="+outInside),
-		append([]string{blank("task_work") + ":" + workInside, blank("task_out") + ":" + outInside}, t.volumes...)
+	env = append(s.taskEnv(t), "FLEET_OUT="+outInside)
+	inside := strings.NewReplacer(blank("FLEET_OUT"), outInside, blank("FLEET_TASK"), t.name, blank("FLEET_BATCH"), s.batch.file.Name)
+	for _, entry := range t.env {
+		env = append(env, inside.Replace(entry))
+	}
+	return command, env, append([]string{blank("task_work") + ":" + workInside, blank("task_out") + ":" + outInside}, t.volumes...)
 }
 
 func (s *site) containerScript(t *task, name string) remote.Script {
@@ -138,7 +142,7 @@ func (s *site) containerScript(t *task, name string) remote.Script {
 		instance.Labels.GPUs, instance.Labels.GPUUUIDs = blank("gpu_indexes"), blank("gpu_uuids")
 	}
 	instance.Command, instance.Env, spec.Volumes = s.inContainer(t)
-	spec.Env, spec.User = t.env, cmp.Or(spec.User, blank("as_user"))
+	spec.Env, spec.User = nil, cmp.Or(spec.User, blank("as_user"))
 	spec.DockerArgs = append([]string{"--workdir=" + path.Join(workInside, t.workdir)}, spec.DockerArgs...)
 	script := spec.Script(instance, "")
 	for i, v := range script.Vars {
@@ -155,7 +159,6 @@ func (s *site) serviceVars(t *task, name string) ([]remote.Var, error) {
 		run.GPUUUIDs = append(run.GPUUUIDs, blank(fmt.Sprint("gpu_uuid_", n+1)))
 	}
 	run.Command, run.Env, run.Volumes = s.inContainer(t)
-	run.Env = append(run.Env, t.env...)
 	vars, err := s.deployment.Task(run)
 	for i, v := range vars {
 		vars[i].Value = blankPattern.ReplaceAllString(v.Value, "$${$1}") // Compose fills them in

@@ -212,7 +212,7 @@ func (b *batch) settle() {
 	file, limits := b.file, b.limits()
 	usable, groups := map[*site][]gpuprobe.GPU{}, map[*site]int{}
 	for _, s := range b.sites {
-		if s.wanted && s.unfit == nil {
+		if s.wanted && (s.unfit == nil || s.tally.waiting > 0) { // what it has already may still run
 			usable[s] = s.usable()
 		}
 	}

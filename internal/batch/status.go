@@ -154,7 +154,7 @@ func (b *batch) survey() survey {
 			fetching = fetching && at.unfetched == nil
 			open := fetching || !d.State.Ended()
 			v.busy = v.busy || open && (at.session != nil || time.Since(at.downAt) < downPatience)
-			v.unplaced = v.unplaced || d.State == job.Pending && !h.is(spool.Queued)
+			v.unplaced = v.unplaced || at.session != nil && d.State == job.Pending && !h.is(spool.Queued)
 		}
 		switch d.State {
 		case job.Running:

@@ -41,12 +41,16 @@ Examples:
 			boolFlag("retry-failed", "", "run failed and stopped tasks again, with today's code", &o.RetryFailed),
 			boolFlag("cancel", "", "stop the tasks that run, and start no more", &o.Cancel),
 			boolFlag("fresh", "", "cancel, and run every task again", &o.Fresh),
+			maxUploadFlag(&o.MaxUpload),
 			dryRunFlag(&o.DryRun),
 		},
 		minArgs: 1, maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
 			if o.Status && (o.Cancel || o.Fresh || o.RetryFailed || o.Detach) || o.Cancel && (o.Fresh || o.RetryFailed || o.Detach) || o.Fresh && o.RetryFailed {
 				return hint.Usage(errors.New("these flags contradict each other"), "give one of --status, --cancel, --fresh and --retry-failed; --detach goes with the last two")
+			}
+			if a.sudo {
+				return hint.Usage(errors.New("batch does not take --sudo: its workers run with nobody there to give a password"), "have the login added to the docker group, or run the tasks bare")
 			}
 			file, err := batch.Read(args[0])
 			if err != nil {

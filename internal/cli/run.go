@@ -48,11 +48,7 @@ Examples:
 			listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", &o.Env),
 		}, cardFlags(&o.GPUs, &o.NoGPU), []cli.Flag{
 			boolFlag("no-upload", "", "upload nothing, and start in your home there", &o.NoUpload),
-			parsedFlag("max-upload", "", "upload up to `SIZE` (default 1G)", func(value string) error {
-				mib, err := units.ParseMemory(value)
-				o.MaxUpload = max(int64(mib)<<20, 1)
-				return err
-			}),
+			maxUploadFlag(&o.MaxUpload),
 			probeFlag(&o.Probe),
 			dryRunFlag(&o.DryRun),
 		}),
@@ -73,6 +69,14 @@ Examples:
 			return a.withFleet(ctx, func(f *fleet.Fleet) error { return a.runJob(ctx, f, o) })
 		},
 	}
+}
+
+func maxUploadFlag(to *int64) cli.Flag {
+	return parsedFlag("max-upload", "", "upload up to `SIZE` (default 1G)", func(value string) error {
+		mib, err := units.ParseMemory(value)
+		*to = max(int64(mib)<<20, 1)
+		return err
+	})
 }
 
 func (a *app) runJob(ctx context.Context, f *fleet.Fleet, o fleet.RunOptions) error {

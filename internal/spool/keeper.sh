@@ -100,7 +100,11 @@ run_task() {
 		work_dir=$task_work/$task_workdir bare_timeout=$task_timeout
 		export FLEET_OUT="$task_out"
 		umask "$task_umask"
-		start_bare && finish_bare && read_process
+		if start_bare; then
+			ln "$job_dir/log" "$task_out/fleet.log" # now, or clean could take it first
+			finish_bare
+			read_process
+		fi
 		umask 077
 		unset FLEET_OUT
 	elif said=$("start_$task_kind" 2>&1); then
@@ -114,8 +118,7 @@ run_task() {
 
 gather_log() {
 	if [ "$task_kind" = process ]; then
-		_log=$host_dir/jobs/$job_id/log
-		ln -f "$_log" "$task_out/fleet.log" || cp "$_log" "$task_out/fleet.log"
+		[ -e "$task_out/fleet.log" ] || cp "$host_dir/jobs/$job_id/log" "$task_out/fleet.log"
 	elif docker logs "$container" >"$task_work.log" 2>&1; then
 		mv -f "$task_work.log" "$task_out/fleet.log"
 		[ ! -e "$locks/$job_id.late" ] || note "the task has run past its time-out of $task_timeout seconds"

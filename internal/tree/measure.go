@@ -2,6 +2,7 @@ package tree
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -14,6 +15,20 @@ import (
 type Share struct {
 	Name  string
 	Bytes int64
+}
+
+// CheckSize fails, naming the largest parts, if the project has more than most bytes.
+func (t *Tree) CheckSize(most int64) error {
+	total, shares, err := t.Measure()
+	if err != nil || total <= most {
+		return nil //nolint:nilerr // reading the files reports it, with a next step
+	}
+	var largest []string
+	for _, share := range shares[:min(len(shares), 5)] {
+		largest = append(largest, fmt.Sprintf("%9.1f MB  %s", float64(share.Bytes)/1e6, share.Name))
+	}
+	return fmt.Errorf("the project is %.1f MB, and an upload stops at %.0f MB; the largest parts are:\n%s",
+		float64(total)/1e6, float64(most)/1e6, strings.Join(largest, "\n"))
 }
 
 // Measure returns the size of all that Select(".") would return, and its shares,

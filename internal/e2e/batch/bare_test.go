@@ -109,7 +109,7 @@ func TestModulesSourceAndSecrets(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
 	host.Run(t, "alice", `echo 'cd /; module() { echo "module $*"; PATH=/opt/$2:$PATH; CUDA_VISIBLE_DEVICES=0,1; [ "$2" != none ]; }' >.bash_profile; echo 'export FROM=$1' >env.sh`)
-	file := `command = 'echo $FROM ${PATH%%:/usr*} $CUDA_VISIBLE_DEVICES ${#TOKEN} $(cat here); echo mine >stray; ls .env'
+	file := `command = 'echo $FROM ${PATH%%:/usr*} $CUDA_VISIBLE_DEVICES ${#TOKEN}${#KEY} $(cat here); echo mine >stray; ls .env'
 module_purge = true
 module_unload = ["old"]
 modules = ["cuda/12"]
@@ -121,7 +121,7 @@ env = { PATH = "/mine:$PATH", TOKEN = "hunter2hunter2" }
 	alice.Write(".env", "KEY=hunter2hunter2")
 	batch(alice, 1)
 	log := strings.Split(alice.Read("results/b/b/fleet.log"), "\n")
-	equal(t, "log", log[:4], "[module purge module unload old module load cuda/12 venv /mine:/opt/cuda/12:/opt/old:/opt/ "+host.UUID(0)+" 14 in-place]")
+	equal(t, "log", log[:4], "[module purge module unload old module load cuda/12 venv /mine:/opt/cuda/12:/opt/old:/opt/ "+host.UUID(0)+" 1414 in-place]")
 	equal(t, "files with the secret", filesHolding(t, host, "hunter2"), "")
 	equal(t, "what is kept of the working folder", host.Run(t, "alice", "ls .fleet/*/v1/projects/*/*/outputs/batch-b/*.work"), "stray")
 
@@ -153,6 +153,17 @@ func TestJobCommandsWorkOnTasks(t *testing.T) {
 	equal(t, "--retry-failed", batch(alice, 0, "--retry-failed").states(), "d2 d2 d2 d2 d2")
 	alice.OK("fetch", "b").Says("10 logs")
 	alice.OK("clean").Says("10 ended jobs")
+}
+
+func TestWhatIsNotUploaded(t *testing.T) {
+	t.Parallel()
+	alice := newProject(t, "alice", "gpus = 0\ninputs = ['wanted']\ncommand = 'ls -A'", lab.Start(t, lab.HostSpec{})...)
+	alice.Write("wanted", "")
+	alice.Write("data/large", strings.Repeat("x", 3<<20))
+	alice.Fleet("batch", "b.toml", "--max-upload", "1M").Exits(2).Says("3.1 MB  data")
+	alice.Env = []string{"HOME=" + alice.Dir}
+	alice.OK("batch", "b.toml").Says("your home folder")
+	equal(t, "of a home", alice.Read("results/b/b/fleet.log"), "wanted\n")
 }
 
 func TestLocalNeedsNoSSH(t *testing.T) {
