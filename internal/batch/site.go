@@ -3,7 +3,6 @@ package batch
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -96,7 +95,7 @@ func (s *site) connect(ctx context.Context) error {
 		for _, edition := range session.Editions {
 			s.editions[edition] = true
 		}
-		if s.unfit = nil; b.file.inContainers() && s.wanted {
+		if s.unfit = nil; b.file.inContainers() && s.wanted && len(s.snapshot.GPUs) >= b.file.request.Count {
 			s.unfit = s.snapshot.Docker
 		}
 		if session.LogoutKills {
@@ -174,87 +173,4 @@ func (s *site) ask(ctx context.Context, orders *spool.Orders) error {
 func (s *site) has(edition string) bool {
 	b := s.batch
 	return s.editions[edition] && (b.file.Service == "" || s.deployment != nil && edition == b.code.edition)
-}
-
-// usable returns the cards that tasks may get here, busy or not, with those of a model together.
-func (s *site) usable() []gpuprobe.GPU {
-	allowed := s.batch.config.ProbeOptions(s.target).AllowGPUs
-	cards := slices.DeleteFunc(slices.Clone(s.snapshot.GPUs), func(gpu gpuprobe.GPU) bool {
-		return gpu.State == gpuprobe.Unusable || gpu.UUID == "" || !s.batch.file.request.Fits(gpu) || allowed != nil && !slices.Contains(allowed, gpu.Index)
-	})
-	slices.SortStableFunc(cards, func(a, b gpuprobe.GPU) int { return strings.Compare(a.Model, b.Model) })
-	return cards
-}
-
-func (s *site) isOpen(gpu gpuprobe.GPU) bool {
-	return gpu.State == gpuprobe.Free || s.tally.cards[gpu.UUID]
-}
-
-// width is how many tasks could run here at once, with others' work as it was last seen.
-func (s *site) width() int {
-	file := s.batch.file
-	if s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != "" {
-		return 0
-	} else if file.request.Count == 0 {
-		return s.settings.Most
-	}
-	open := 0
-	for _, gpu := range s.snapshot.GPUs {
-		if s.isOpen(gpu) && gpu.UUID != "" && strings.Contains(s.settings.Cards, gpu.UUID) {
-			open++
-		}
-	}
-	return min(open/file.request.Count*file.perGPU, s.settings.Most)
-}
-
-// settle works out every site's settings from the configuration. It needs the batch's lock.
-func (b *batch) settle() {
-	file, limits := b.file, b.limits()
-	usable, groups := map[*site][]gpuprobe.GPU{}, map[*site]int{}
-	for _, s := range b.sites {
-		if s.wanted && (s.unfit == nil || s.tally.waiting > 0) { // what it has already may still run
-			usable[s] = s.usable()
-		}
-	}
-	// max_gpus goes round the hosts a task at a time, to open cards first.
-	left := math.MaxInt
-	if most := b.config.Limits.MaxGPUs; most > 0 {
-		left = most
-	}
-	for _, onlyOpen := range []bool{true, false} {
-		for given := file.request.Count > 0; given; {
-			given = false
-			for _, s := range b.sites {
-				cards := slices.DeleteFunc(slices.Clone(usable[s]), func(gpu gpuprobe.GPU) bool { return onlyOpen && !s.isOpen(gpu) })
-				if left >= file.request.Count && groups[s] < len(cards)/file.request.Count {
-					groups[s], left, given = groups[s]+1, left-file.request.Count, true
-				}
-			}
-		}
-	}
-	for _, s := range b.sites {
-		s.settings = spool.Settings{
-			Host: s.target.Name, GPUs: file.request.Count, PerGPU: file.perGPU, Most: groups[s] * file.perGPU,
-			Retries: file.Retries, CPU: percent(limits.CPU), Memory: percent(limits.Memory), Cleanup: file.Cleanup,
-		}
-		if _, takesPart := usable[s]; takesPart && file.slots > 0 && (file.request.Count == 0 || file.slots < s.settings.Most) {
-			s.settings.Most = file.slots
-		}
-		cards := usable[s]
-		if file.perGPU > 1 && groups[s] < len(cards) { // sharers would spread over them all
-			closed := slices.DeleteFunc(slices.Clone(cards), s.isOpen)
-			cards = append(slices.DeleteFunc(cards, func(gpu gpuprobe.GPU) bool { return !s.isOpen(gpu) }), closed...)[:groups[s]]
-		}
-		for _, gpu := range cards {
-			s.settings.Cards += gpu.UUID + " "
-		}
-	}
-}
-
-// percent is a limit as the host reads it, where 100 is none.
-func percent(limit float64) int {
-	if limit <= 0 {
-		return 100
-	}
-	return int(math.Ceil(limit))
 }

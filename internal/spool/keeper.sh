@@ -109,7 +109,10 @@ run_task() {
 		unset FLEET_OUT
 	elif said=$("start_$task_kind" 2>&1); then
 		[ -z "$task_timeout" ] || after_timeout "$task_timeout" time_out_container
-		until outlast "$container" && read_container; do sleep 2; done
+		until
+			outlast "$container"
+			read_container
+		do sleep 2; done
 	else
 		note "$said"
 		discard_container
@@ -136,8 +139,10 @@ gather_outputs() (
 	for _file; do
 		[ -e "$_file" ] || continue
 		_to=$task_out/$_file
-		if [ ! -e "$_to" ] && [ ! -L "$_file" ] && mkdir -p "${_to%/*}" && mv "./$_file" "$_to"; then continue; fi
-		mkdir -p "${_to%/*}" && cp -pRHn "./$_file" "${_to%/*}/" || note "the output $_file stays in $task_out.work"
+		mkdir -p "${_to%/*}"
+		# What a link leads to may be other tasks' too, so it is copied.
+		if [ ! -e "$_to" ] && [ "$(readlink -f "./$_file")" = "$PWD/$_file" ] && mv "./$_file" "$_to"; then continue; fi
+		cp -pRHn "./$_file" "${_to%/*}/" || note "the output $_file could not be gathered, and stays on the host"
 	done
 )
 
@@ -167,9 +172,8 @@ conclude() {
 	fi
 	# shellcheck disable=SC2086 # three words
 	set -- $facts
-	if [ "$state $1" = "sent $spool_id" ] && [ "$2" != "${2#00-}" ]; then
-		: # a client's order, and its to deliver
-	elif [ "$state $1" = "sent $spool_id" ] && [ ! -s "records/$2" ]; then
+	# An entry with no retries used is a client's order, and that client's to deliver.
+	if [ "$state $1" = "sent $spool_id" ] && [ "$2" = "${2#00-}" ] && [ ! -s "records/$2" ]; then
 		ln -f "running/$held" "queue/$2" && echo queued >"records/$2"
 	fi
 	rm -f "running/$held" "$locks/$job_id" "$locks/$job_id.over" "$locks/$job_id.late"

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2317
+# shellcheck shell=sh disable=SC2154,SC2317,SC2015
 # Serves a client: runs each message, which calls the functions here. Takes: create.
 
 umask 077

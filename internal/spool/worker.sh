@@ -34,7 +34,7 @@ take() {
 	return "$_taken"
 }
 
-# Prints "INDEXES UUIDS" for each task that the free cards have room for.
+# Prints "INDEXES:UUIDS" for each task that the free cards have room for.
 list_places() {
 	printf '%s\n' "$verdicts" | awk -v cards="$cards" -v gpus="$gpus" -v per_gpu="$per_gpu" '
 		$1 == "card" && $4 == "free" { number[$3] = $2; sharers[$3] = $5 }
@@ -57,7 +57,7 @@ fill_cards() {
 	# shellcheck disable=SC2086 # ids are words
 	verdicts=$(judge_cards $busy_jobs) || pause=30 # hung calls of nvidia-smi pile up
 	for place in $(list_places); do
-		[ "$room" -gt 0 ] && locked take "${place%:*}" "${place#*:}" || break
+		if [ "$room" -le 0 ] || ! locked take "${place%:*}" "${place#*:}"; then break; fi
 		room=$((room - 1)) at_work=1
 	done
 } 9<"$shared_dir/launch"

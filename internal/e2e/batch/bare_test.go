@@ -155,6 +155,18 @@ func TestJobCommandsWorkOnTasks(t *testing.T) {
 	alice.OK("clean").Says("10 ended jobs")
 }
 
+func TestOutputsBehindALinkAreCopiedAndAFailedCleanupIsTold(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{})[0]
+	alice := newProject(t, "alice", `gpus = 0
+command = 'mkdir ~/scratch; ln -s ~/scratch ckpt; echo w >ckpt/w; ln -s w ckpt/last'
+outputs = ['ckpt/*']
+cleanup = 'rmdir scratch'`, host)
+	alice.OK("batch", "b.toml").Says("cleanup failed with exit code 1", "not empty")
+	equal(t, "at home", alice.Read("results/b/b/ckpt/w")+alice.Read("results/b/b/ckpt/last"), "w\nw\n")
+	equal(t, "on the host", host.Run(t, "alice", "cat scratch/last"), "w")
+}
+
 func TestWhatIsNotUploaded(t *testing.T) {
 	t.Parallel()
 	alice := newProject(t, "alice", "gpus = 0\ninputs = ['wanted']\ncommand = 'ls -A'", lab.Start(t, lab.HostSpec{})...)

@@ -96,6 +96,32 @@ func TestEditsOfFleetTomlAreFollowed(t *testing.T) {
 	}
 }
 
+func TestALoadedHostIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	alice := newProject(t, "alice", "command = 'true'", lab.Start(t, lab.HostSpec{GPUs: 1})...)
+	unlimited := alice.Read("fleet.toml")
+	alice.Write("fleet.toml", strings.Replace(unlimited, "memory = 100", "memory = 1", 1))
+	client := alice.Start("batch", "b.toml").Await("they go on")
+	user.Eventually(t, "the worker has looked", func() bool { return status(alice).Tasks[0].Note == "memory use is past the limit of 1 %" })
+	alice.Write("fleet.toml", unlimited)
+	client.Wait().Exits(0).Says("1 done")
+}
+
+func TestTasksThatTheFileHasLostDoNotStart(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
+	alice := newProject(t, "alice", gated+numbers(4), host)
+	batch(alice, 0, "--detach")
+	awaitStarts(t, host, 1)
+	alice.Write("b.toml", gated+numbers(2))
+	batch(alice, 0, "--detach")
+	host.Run(t, "root", "touch /tmp/go")
+	awaitQuiet(t, host)
+	equal(t, "starts", len(starts(t, host)), "2")
+	alice.Write("b.toml", gated+numbers(4))
+	equal(t, "when they are back", batch(alice, 0).states(), "d1 d1 d1 d1")
+}
+
 func TestMaxGPUsHoldsOverAllHosts(t *testing.T) {
 	t.Parallel()
 	hosts := lab.Start(t, lab.HostSpec{GPUs: 4}, lab.HostSpec{GPUs: 4})

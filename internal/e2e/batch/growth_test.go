@@ -3,6 +3,8 @@
 package batch_test
 
 import (
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -41,5 +43,21 @@ func BenchmarkGrowth(b *testing.B) {
 			b.ReportMetric(seconds[i]/fewSeconds[i], step.name+"-time-ratio")
 			b.ReportMetric(megabytes[i]/fewMegabytes[i], step.name+"-memory-ratio")
 		}
+	}
+}
+
+// BenchmarkGap reports the median time from one bare task's end to the next one's start on the same card.
+func BenchmarkGap(b *testing.B) {
+	const count = 21
+	host := lab.Start(b, lab.HostSpec{GPUs: 1})[0]
+	alice := newProject(b, "alice", "command = 'date +%s%N >>/tmp/times'"+numbers(count), host)
+	for b.Loop() {
+		alice.OK("batch", "b.toml", "--fresh")
+		gaps := `tail -n ` + strconv.Itoa(count) + ` /tmp/times | awk 'NR > 1 { print ($1 - last) / 1e6 } { last = $1 }' | sort -n`
+		median, err := strconv.ParseFloat(strings.Fields(host.Run(b, "root", gaps))[count/2], 64)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.ReportMetric(median, "gap-ms")
 	}
 }

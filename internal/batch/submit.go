@@ -1,0 +1,111 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/remote"
+)
+
+// submit prepares the hosts, and gives a ticket to each task that has none.
+func (b *batch) submit(ctx context.Context) error {
+	var unticketed []*task
+	needsCode := false
+	for _, t := range b.tasks {
+		switch h := b.ledger.last(t.id); {
+		case t.home.Task == t.id && t.home.State == fleet.JobDone:
+		case h == nil && (b.doubt == "" || b.RetryFailed && b.isGone(b.head.Anchor)), h != nil && b.RetryFailed && b.isGone(h.To):
+			unticketed, needsCode = append(unticketed, t), true
+		case h.is(spool.Cancelled), b.RetryFailed && h.is(spool.Failed, spool.Lost, spool.Stopped):
+			t.again, needsCode = h, true
+		case h != nil && !h.is(spool.Done):
+			needsCode = needsCode || h.Entry.Edition == b.code.edition && (h.record == nil || h.is(spool.Queued, spool.Running) || b.file.Retries > 0)
+		}
+	}
+	b.needsCode = needsCode
+	b.eachSite((*site).lacksCode, func(s *site) error { return s.tryToPrepare(ctx) })
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return b.deal(ctx, unticketed)
+}
+
+func (b *batch) deal(ctx context.Context, tasks []*task) error {
+	// Hops on a spool that is gone may have been handed on in ways that nobody knows any more.
+	const pastUnknownHops = 1000
+	var (
+		tickets []spool.Ticket
+		left    []*task
+	)
+	dealer := b.newDealer()
+	for _, t := range tasks {
+		to := dealer.pick(t, b.code.edition)
+		if to == nil {
+			left = append(left, t)
+			continue
+		}
+		entry := spool.Entry{Order: t.order, Task: t.id, Edition: b.code.edition}
+		if h := b.ledger.last(t.id); h != nil {
+			entry.Hop = h.Entry.Hop + pastUnknownHops
+		}
+		if tickets = append(tickets, spool.Ticket{Entry: entry, To: to.place()}); b.DryRun {
+			t.planned = to.target.Name
+		}
+	}
+	if len(left) > 0 && len(tickets) == 0 && !slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil }) {
+		return b.noHost()
+	} else if len(left) > 0 {
+		b.Observer.Warn(fmt.Sprintf("no host can take %d of the tasks, such as %s", len(left), left[0].name))
+	}
+	if len(tickets) == 0 || b.DryRun {
+		return nil
+	}
+	return b.record(ctx, tickets)
+}
+
+// record puts tickets in the plan, and learns which count: another client's may have come first.
+func (b *batch) record(ctx context.Context, tickets []spool.Ticket) error {
+	b.eachSite(func(s *site) bool { return s.session != nil }, func(s *site) error {
+		var orders spool.Orders
+		orders.SetHead(b.head)
+		return s.ask(ctx, &orders)
+	})
+	anchor := b.siteOf(b.head.Anchor)
+	if i := slices.IndexFunc(b.sites, func(s *site) bool { return s.target.Name == b.head.Anchor.Host }); anchor == nil && i >= 0 {
+		anchor = b.sites[i]
+	}
+	if anchor == nil || anchor.session == nil {
+		return hint.With(&remote.UnreachableError{Err: fmt.Errorf("%s keeps the batch's plan, and does not answer", b.head.Anchor.Host)},
+			"run the command again when it does, or start anew with --fresh")
+	}
+	var orders spool.Orders
+	orders.Deal(tickets)
+	if err := anchor.ask(ctx, &orders); err != nil {
+		anchor.drop(err)
+		return fmt.Errorf("the tasks were not dealt: %w", err)
+	}
+	return nil
+}
+
+func (b *batch) noHost() error {
+	var reasons []string
+	for _, s := range b.up() {
+		if s.unfit == nil {
+			reasons = append(reasons, s.target.Name+": "+s.whyUnable())
+		}
+	}
+	if len(reasons) == 0 {
+		if slices.ContainsFunc(b.sites, func(s *site) bool { return !remote.IsUnreachable(s.err) }) {
+			return errors.New("no host can take the tasks")
+		}
+		return &remote.UnreachableError{Err: errors.New("no host answers")}
+	}
+	return hint.With(fmt.Errorf("%w: no host has the cards that a task needs\n%s", fleet.ErrNoFreeGPU, strings.Join(reasons, "\n")),
+		"check gpus, gpu_model and gpu_memory; tasks that need no card have gpus = 0")
+}
