@@ -89,7 +89,7 @@ func (b *batch) limits() gpuprobe.Limits { return b.config.Limits.Load() }
 // Run does with a batch what options say. A usage error comes with no Outcome.
 func Run(ctx context.Context, f *fleet.Fleet, file *File, options Options) (*Outcome, error) {
 	b := &batch{Options: options, fleet: f, file: file, ledger: ledger{}, ids: map[string]bool{}}
-	defer b.eachSite(func(*site) bool { return true }, func(s *site) error { s.drop(s.err); return nil })
+	defer b.close()
 	recipes, err := b.readProject()
 	if err != nil {
 		return nil, err
@@ -120,6 +120,14 @@ func Run(ctx context.Context, f *fleet.Fleet, file *File, options Options) (*Out
 		b.follow(ctx)
 	}
 	return b.outcome(), err
+}
+
+func (b *batch) close() {
+	var closing sync.WaitGroup
+	for _, s := range b.sites {
+		closing.Go(func() { s.drop(s.err) })
+	}
+	closing.Wait()
 }
 
 // readProject finds every mistake that needs no host.
@@ -179,7 +187,7 @@ func (b *batch) eachSite(wanted func(*site) bool, step func(*site) error) {
 			if err := step(s); err != nil {
 				s.drop(err)
 			}
-			s.step("", "")
+			s.step("")
 			return nil
 		})
 	}
@@ -283,7 +291,7 @@ func (b *batch) identify(recipes []*recipe) (err error) {
 
 func (b *batch) cancel(ctx context.Context) {
 	b.eachSite(func(s *site) bool { return s.session != nil && s.spoolID != "" }, func(s *site) error {
-		s.step("stop", "")
+		s.step("stop")
 		if err := s.session.Stop(ctx, stopGrace); err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ var buildScript string
 // prepare gives the host today's code, and its image.
 func (s *site) prepare(ctx context.Context) error {
 	file, code := s.batch.file, s.batch.code
-	s.step("upload", "")
+	s.step("upload")
 	stage, err := workspace.Open(ctx, s.host, s.session.Name.Key())
 	if err != nil {
 		return err
@@ -120,8 +120,8 @@ func (s *site) tell(event fleet.Event) {
 	}
 }
 
-func (s *site) step(step, detail string) { s.tell(fleet.Event{Step: step, Detail: detail}) }
-func (s *site) buildLine(line string)    { s.tell(fleet.Event{Step: "build", Detail: line, Log: true}) }
+func (s *site) step(step string)      { s.tell(fleet.Event{Step: step}) }
+func (s *site) buildLine(line string) { s.tell(fleet.Event{Step: "build", Detail: line, Log: true}) }
 
 func (s *site) transfer(step string) func(done, total int64) {
 	return func(done, total int64) { s.tell(fleet.Event{Step: step, Done: done, Total: total}) }

@@ -64,7 +64,7 @@ func (s *site) probeOptions() (options gpuprobe.Options) {
 // connect looks at the host, and learns all that its spool knows.
 func (s *site) connect(ctx context.Context) error {
 	b := s.batch
-	s.step("connect", "")
+	s.step("connect")
 	conn, err := b.fleet.Dial(ctx, s.target)
 	if err != nil {
 		return err
