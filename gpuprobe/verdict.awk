@@ -54,6 +54,7 @@ function weigh_container(id, text,    name, status, labels, job, runtime, reques
 	if (quoted(labels, "fleet.version") != "" && index(name ".", quoted(labels, "fleet.name") ".") == 1) job = quoted(labels, "fleet.job")
 	job_of[id] = job
 	if (status ~ /^(exited|dead|removing)$/ || status == "created" && job == "") return
+	if (status == "created" && (quoted(labels, "fleet.gpu-uuids") quoted(labels, "fleet.script")) == "") return
 	if (status == "created" && !(job in claimed) && quoted(text, "created") < a_minute_ago) print "abandoned", id
 	if (job == "" && (name ~ ENVIRON["MONITORS"] || quoted(text, "image") ~ ENVIRON["MONITORS"])) return
 

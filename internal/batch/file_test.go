@@ -38,7 +38,7 @@ func TestTasksOfAFile(t *testing.T) {
 		{"command = 'a {dir} {name} {n}'\neach = 'd/*'\nmatrix.n = [1]", []string{"d/x", "d/y"}, "x,n=1: a d/x x 1; y,n=1: a d/y y 1"},
 		{"command = 'a {v}'\n[[task]]\nvalues = { v = 1 }\n[[task]]\nname = 'own'\ncommand = 'c {name}'", nil, "task1: a 1; own: c own"},
 		{`command = "awk '{{print}}' ${HOME} {a,b} {}"`, nil, "b: awk '{print}' ${HOME} {a,b} {}"},
-		{"command = 'a'\nfalse_flags = ['w', 'on']\n[args]\nz = [1, 'x y']\nk = true\nno = false\nw = false\non = true\nlr = 0.1", nil, "b: a '-z' '1' 'x y' '-k' '--dont_w' '--lr' '0.1'"},
+		{"command = 'a'\nfalse_flags = ['w', 'on']\n[args]\nz = [1, 'x y']\nk = true\nno = false\nw = false\non = true\nlr = 0.1", nil, "b: a -z 1 'x y' -k --dont_w --lr 0.1"},
 	} {
 		_, recipes, err := expandText(t, c.text, c.dirs...)
 		var got []string

@@ -122,16 +122,37 @@ func (h home) settle(a arrival) error {
 	from, to := h.path(".fleet", "incoming", a.folder()), h.path(a.task.folder)
 	err := writeJSON(filepath.Join(from, receiptName), a.receipt)
 	if had := h.receipt(a.task.folder); err == nil && had.Job != a.receipt.Job {
-		if _, missing := os.Lstat(to); missing == nil {
-			err = cmp.Or(os.MkdirAll(h.path(".fleet", "earlier"), 0o777), os.Rename(to, h.path(".fleet", "earlier", a.task.folder+"."+cmp.Or(had.Job, job.NewID()))))
-		}
-		err = cmp.Or(err, os.Rename(from, to))
+		dropUnfinished(from)
+		err = cmp.Or(h.moveAside(a.task.folder, had.Job), os.Rename(from, to))
 	}
 	if h.receipt(a.task.folder).Job == a.receipt.Job { // perhaps by another client
 		_ = os.RemoveAll(from) // what stays is only a copy
 		return nil
 	}
 	return err
+}
+
+func (h home) moveAside(folder, itsJob string) error {
+	if _, err := os.Lstat(h.path(folder)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	aside := h.path(".fleet", "earlier", folder+"."+folderName(itsJob))
+	if _, err := os.Lstat(aside); err == nil || itsJob == "" {
+		aside = h.path(".fleet", "earlier", folder+"."+job.NewID())
+	}
+	return cmp.Or(os.MkdirAll(filepath.Dir(aside), 0o777), os.Rename(h.path(folder), aside))
+}
+
+var unfinishedName = regexp.MustCompile(`^\.fleet-[A-Z2-7]{26}$`)
+
+// dropUnfinished removes the half files that a killed client has left. One that stays does no harm.
+func dropUnfinished(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if unfinishedName.MatchString(filepath.Base(path)) {
+			_ = os.Remove(path)
+		}
+		return nil
+	})
 }
 
 // tail returns the last lines of a task's log.

@@ -65,7 +65,7 @@ var jobStates = map[spool.State]job.State{
 
 // describe needs the batch's lock.
 func (b *batch) describe(t *task) Task {
-	d := Task{Host: t.planned, Attempts: b.ledger.attempts(t.id), Command: cmp.Or(t.command, remote.Quote(t.flags...)), Job: job.Job{
+	d := Task{Host: t.planned, Attempts: b.ledger.attempts(t.id), Command: cmp.Or(t.command, quoteWords(t.flags)), Job: job.Job{
 		Name: t.name, Kind: bare.Kind, User: b.user, Mine: true, Managed: true, Project: b.config.Project, Service: b.file.Name, State: job.Pending,
 	}}
 	if b.file.inContainers() {

@@ -57,6 +57,17 @@ func (f *filler) text(template string) string { return f.fill(template, asIs, as
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.,/:+@%-]+$`)
 
+// quoteWords quotes only the words that need it, since people read the result.
+func quoteWords(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			quoted[i] = remote.Quote(word)
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
 // shell fills in shell text. A value that needs quoting goes in by a variable,
 // so that no quotes around its placeholder can make code of it.
 func (f *filler) shell(template string) string {

@@ -7,7 +7,7 @@ load() {
 	held=$1 entry=${1%+*} job_id=${1#*+}
 	edition=editions/${entry##*-}
 	frozen='' image='' as_user='' task_work=$spool/work/$job_id
-	task_umask=022
+	task_umask=022 timed_out=''
 	[ ! -e "$edition.sh" ] || . "./$edition.sh"
 	task_folder=lost task_kind=''
 	. "./running/$held"
@@ -42,7 +42,7 @@ start_container() {
 }
 
 time_out_container() {
-	: >"$locks/$job_id.late"
+	mkdir "$shared_dir/stopped/$(docker container inspect --format '{{.ID}}' "$container").timed-out"
 	docker stop -t 10 "$container"
 }
 
@@ -72,8 +72,8 @@ read_container() {
 	*) return 1 ;;
 	esac
 	outcome=failed code=$2 image=$4
-	if [ -e "$locks/$job_id.late" ]; then
-		code=124
+	if [ -d "$shared_dir/stopped/$3.timed-out" ]; then
+		code=124 timed_out=1
 	elif [ -d "$shared_dir/stopped/$3" ]; then
 		outcome=stopped
 	elif [ "$code" = 0 ]; then
@@ -124,7 +124,7 @@ gather_log() {
 		[ -e "$task_out/fleet.log" ] || cp "$host_dir/jobs/$job_id/log" "$task_out/fleet.log"
 	elif docker logs "$container" >"$task_work.log" 2>&1; then
 		mv -f "$task_work.log" "$task_out/fleet.log"
-		[ ! -e "$locks/$job_id.late" ] || note "the task has run past its time-out of $task_timeout seconds"
+		[ -z "$timed_out" ] || note "the task has run past its time-out of $task_timeout seconds"
 		[ -z "$(find "$task_out" "$task_work" ! -user "$login" | head -n 1)" ] ||
 			docker run --rm --network none --user 0 -e NVIDIA_VISIBLE_DEVICES=void -v "$task_out:/fleet/out" -v "$task_work:/fleet/work" \
 				--entrypoint chown "$image" -hR "$as_user" /fleet
@@ -176,7 +176,7 @@ conclude() {
 	if [ "$state $1" = "sent $spool_id" ] && [ "$2" = "${2#00-}" ] && [ ! -s "records/$2" ]; then
 		ln -f "running/$held" "queue/$2" && echo queued >"records/$2"
 	fi
-	rm -f "running/$held" "$locks/$job_id" "$locks/$job_id.over" "$locks/$job_id.late"
+	rm -f "running/$held" "$locks/$job_id" "$locks/$job_id.over"
 	ensure_worker
 }
 

@@ -15,9 +15,14 @@ import (
 func TestTwoLoginsNeverShareACard(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 3})[0]
-	const command = `command = 'cd /tmp; set -- $(echo $CUDA_VISIBLE_DEVICES | tr , " "); [ $# = $N ] && mkdir "$@" && sleep 0.2 && rmdir "$@"'`
+	const alone = `cd /tmp; set -- $(echo $CUDA_VISIBLE_DEVICES | tr , " "); [ $# = $N ] && mkdir "$@" && sleep 0.2 && rmdir "$@"`
+	const command = "command = '" + alone + "'"
 	alice := newProject(t, "alice", command+"\nenv = { N = 1 }"+numbers(12), host).Start("batch", "b.toml")
 	bob := newProject(t, "bob", command+"\nenv = { N = 2 }\ngpus = 2"+numbers(6), host).Start("batch", "b.toml")
+	carol := newProject(t, "carol", "", host)
+	for range 2 {
+		carol.OK("run", "--wait", "-e", "N=1", "--", alone)
+	}
 	alice.Wait().Exits(0).Says("12 done")
 	bob.Wait().Exits(0).Says("6 done")
 }

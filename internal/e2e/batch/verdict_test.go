@@ -80,7 +80,7 @@ func TestWorkersJudgeContainersAsAvailabilityDoes(t *testing.T) {
 	agree(t, host, newProject(t, "carol", "", host), "without the right to use Docker", "[0 1 3]")
 
 	configure(alice, "", host)
-	host.Run(t, "bob", "docker rm -f dcgm-exporter; docker create --network none --gpus device=3 --name jj -l fleet.version=1 -l fleet.name=jj -l fleet.job=j lab/base true")
+	host.Run(t, "bob", "docker rm -f dcgm-exporter; docker create --network none --gpus device=3 --name jj -l fleet.version=1 -l fleet.name=jj -l fleet.job=j -l fleet.script=fit lab/base true")
 	agree(t, host, alice, "created by fleet", "[0 1 2]")
 	host.Run(t, "bob", "docker rm jj; docker run -d --network none --gpus device=0 lab/base sleep 3600")
 	host.Run(t, "root", `printf '#!/bin/sh\n[ "$2" != inspect ] || { echo broken >&2; exit 1; }\nexec /usr/bin/docker "$@"\n' >/usr/local/bin/docker; chmod 755 /usr/local/bin/docker`)
