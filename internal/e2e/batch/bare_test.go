@@ -92,7 +92,7 @@ timeout = "1s"
 command = "cat in.txt"
 workdir = "data"
 inputs = ["data/*.txt"]
-`, lab.Start(t, lab.HostSpec{GPUs: 2})...)
+`, withOtherTools(t, lab.Start(t, lab.HostSpec{GPUs: 2})[0]))
 	alice.Write("job.sh", "echo out of memory >&2; exit 7")
 	alice.Write("data/in.txt", "one\n")
 	alice.Write(".fleetignore", "data\n")

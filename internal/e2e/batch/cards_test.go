@@ -29,7 +29,7 @@ func TestTwoLoginsNeverShareACard(t *testing.T) {
 
 func TestDeployAndBatchKeepToTheirCards(t *testing.T) {
 	t.Parallel()
-	host := lab.Start(t, dockerHost)[0]
+	host := withOtherTools(t, lab.Start(t, dockerHost)[0])
 	alice, bob := newProject(t, "alice", gated+numbers(4), host), newProject(t, "bob", "", host)
 	bob.Write("compose.yaml", "services:\n  idle:\n    image: lab/base\n    network_mode: none\n    command: sleep 3600\n")
 	bob.OK("deploy", "idle", "-n", "2")
@@ -58,7 +58,7 @@ func TestACardTakenBetweenTasksIsLeftAlone(t *testing.T) {
 
 func TestTasksShareACardOnlyWithEachOther(t *testing.T) {
 	t.Parallel()
-	host := lab.Start(t, lab.HostSpec{GPUs: 2})[0]
+	host := withOtherTools(t, lab.Start(t, lab.HostSpec{GPUs: 2})[0])
 	host.StartProcess(t, "bob", 0, "python", 300)
 	alice := newProject(t, "alice", "per_gpu = 3\n"+strings.Replace(gated, "echo up", "echo $$ >/tmp/pid{n}; echo up", 1)+numbers(5), host)
 	batch(alice, 0, "--detach")

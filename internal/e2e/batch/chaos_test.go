@@ -67,6 +67,7 @@ func TestNoTaskRunsTwiceThroughChaos(t *testing.T) {
 	const count = 200
 	random := rand.New(rand.NewPCG(5, 200))
 	hosts := lab.Start(t, lab.HostSpec{GPUs: 3}, lab.HostSpec{GPUs: 2}, lab.HostSpec{GPUs: 2})
+	withOtherTools(t, hosts[1])
 	// One host is slow, so that tasks move.
 	hosts[0].Run(t, "root", "touch /tmp/slow")
 	alice := newProject(t, "alice", `command = 'echo {n} >>/tmp/starts; [ ! -e /tmp/slow ] || sleep 3; echo {n} >"$FLEET_OUT/n"'`+numbers(count), hosts...)

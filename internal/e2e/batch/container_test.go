@@ -56,7 +56,7 @@ func checkContainerTasks(t *testing.T, host *lab.Host, alice *user.User) {
 
 func TestTasksInAnImage(t *testing.T) {
 	t.Parallel()
-	host := lab.Start(t, lab.HostSpec{Minors: []int{1, 0}, Docker: true, DefaultRuntimeNvidia: true})[0]
+	host := withOtherTools(t, lab.Start(t, lab.HostSpec{Minors: []int{1, 0}, Docker: true, DefaultRuntimeNvidia: true})[0])
 	alice := newProject(t, "alice", "image = 'lab/cuda'\nuser = 'root'\nnetwork = 'none'\n"+containerTasks, host)
 	checkContainerTasks(t, host, alice)
 

@@ -41,6 +41,13 @@ const (
 	maxGPUs  = "max_gpus = 3\n"
 )
 
+// withOtherTools gives a host bash for sh, as Red Hat's systems have, and another awk.
+func withOtherTools(t *testing.T, host *lab.Host) *lab.Host {
+	t.Helper()
+	host.Run(t, "root", `ln -s "$(command -v bash)" /usr/local/bin/sh && ln -s "$(command -v gawk || command -v busybox)" /usr/local/bin/awk`)
+	return host
+}
+
 func copyExample(t *testing.T, u *user.User, name string) {
 	t.Helper()
 	example := os.DirFS("../../../examples/" + name)
