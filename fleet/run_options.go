@@ -154,4 +154,3 @@ func (r *run) loadProject() (project projectFiles, err error) {
 	r.Env = append(env, r.Env...)
 	return project, err
 }
-

@@ -20,7 +20,9 @@ import (
 	"github.com/fleet/fleet/internal/units"
 )
 
-func (a *app) runCommands() []command { return []command{a.runCommand(), a.batchCommand(), a.topCommand()} }
+func (a *app) runCommands() []command {
+	return []command{a.runCommand(), a.batchCommand(), a.topCommand()}
+}
 
 func (a *app) runCommand() command {
 	var (
