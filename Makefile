@@ -14,7 +14,7 @@ build:
 test:
 	@scripts/setup test
 	go mod download
-	FLEET_LAB=require go test -race -count=1 -timeout 18m -exec "'$(CURDIR)/scripts/as-root'" $(PACKAGES) $(TESTFLAGS)
+	FLEET_LAB=require go test -race -count=1 -timeout 30m -exec "'$(CURDIR)/scripts/as-root'" $(PACKAGES) $(TESTFLAGS)
 
 lint:
 	@scripts/setup lint

@@ -1,0 +1,59 @@
+//go:build linux
+
+package batch_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/fleet/fleet/internal/lab"
+	"github.com/fleet/fleet/internal/lab/user"
+)
+
+// Together they want six cards of four, and none of them allocates memory.
+func TestDeployRunBatchAndRolloutAtOnceNeverShareACard(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, dockerHost)[0]
+	const hold = "echo $CUDA_VISIBLE_DEVICES >>/tmp/starts; sleep 1d"
+	host.Run(t, "root", "install -m 666 /dev/null /tmp/starts")
+	users := []*user.User{}
+	for _, login := range []string{"alice", "bob"} {
+		u := newProject(t, login, "command = '"+hold+" # {n}'"+numbers(2), host)
+		u.Write("docker/compose.yaml", "services:\n  train: {image: lab/base, init: true, command: sleep 1d}\n")
+		users = append(users, u)
+	}
+	for race := range 2 {
+		one, other := users[race], users[1-race]
+		for _, p := range []*user.Process{
+			one.Start("deploy", "train", "-n", "2", "--no-port"),
+			other.Start("rollout", fmt.Sprint("tf", race), "--image", "lab/base", "--init", "--gpus", "1", "--", "sleep", "1d"),
+			one.Start("run", "--detach", "--", hold),
+			other.Start("batch", "b.toml", "--detach"),
+		} {
+			// Whoever comes too late is refused, and says so.
+			if result := p.Wait(); result.Code != 0 && !strings.Contains(result.Stdout+result.Stderr, "free") {
+				t.Fatal(result)
+			}
+		}
+		var given []string
+		user.Eventually(t, "four cards are in use", func() bool {
+			given = starts(t, host)
+			for name := range strings.FieldsSeq(host.Run(t, "root", "docker ps -q")) {
+				for _, index := range host.ContainerGPUs(t, name) {
+					given = append(given, host.UUID(index))
+				}
+			}
+			return len(given) >= 4
+		})
+		if slices.Sort(given); len(given) != 4 || len(slices.Compact(slices.Clone(given))) != 4 {
+			t.Fatalf("race %d gave out %v", race, given)
+		}
+		other.Fleet("batch", "b.toml", "--cancel")
+		for _, u := range users {
+			u.Fleet("kill", "*") // it may have no job
+		}
+		host.Run(t, "root", ": >/tmp/starts")
+	}
+}
