@@ -42,7 +42,7 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 			confirmed[j.Handle] = true
 		}
 	}
-	isDue := func(j Job) bool {
+	isOld := func(j Job) bool {
 		allowed := (j.Mine || options.AllUsers) && (options.Confirmed == nil || confirmed[j.Handle])
 		return allowed && j.Managed && j.State.Ended() && (before.IsZero() || j.Ended.Before(before))
 	}
@@ -56,6 +56,9 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 		jobs, err := h.listJobs(ctx, conn)
 		if err != nil {
 			return Cleaned{}, err
+		}
+		isDue := func(j Job) bool {
+			return isOld(j) && !slices.ContainsFunc(projects, func(p *workspace.Project) bool { return slices.Contains(p.Unsettled, j.ID) })
 		}
 		cleaned := Cleaned{Jobs: filter(jobs, isDue)}
 		if !options.DryRun {

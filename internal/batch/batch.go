@@ -64,16 +64,17 @@ type batch struct {
 	needsCode bool // some task is to run with today's
 	following atomic.Bool
 
-	mu     sync.Mutex
-	config *fleet.Config
-	sites  []*site
-	ledger ledger
-	news   int // counts the reports that had any
-	head   spool.Head
-	tasks  []*task
-	ids    map[string]bool
-	user   string
-	doubt  string // why a task with no hop may have run all the same
+	mu      sync.Mutex
+	config  *fleet.Config
+	sites   []*site
+	ledger  ledger
+	news    int // counts the reports that had any
+	head    spool.Head
+	tasks   []*task
+	ids     map[string]bool
+	partial bool // a silent host may have folders for more tasks
+	user    string
+	doubt   string // why a task with no hop may have run all the same
 }
 
 func (b *batch) change(do func()) {
@@ -165,7 +166,7 @@ func (b *batch) freeze() error {
 	if b.code.onlyInputs {
 		b.Observer.Warn("this is your home folder, so tasks get only their inputs; run the batch in a project's folder to give them all of it")
 	}
-	return b.code.freeze(cmp.Or(b.MaxUpload, fleet.DefaultMaxUpload))
+	return b.code.freeze(cmp.Or(b.MaxUpload, fleet.DefaultMaxUpload), b.Fresh || b.RetryFailed)
 }
 
 func (b *batch) expand(dirs []string) ([]*recipe, error) {
@@ -212,6 +213,9 @@ func (b *batch) gather(ctx context.Context) error {
 	up := b.up()
 	if err := context.Cause(ctx); err != nil || len(up) == 0 && head == nil {
 		b.doubt = "no host answers"
+		return err
+	}
+	if err := b.checkHosts(); err != nil {
 		return err
 	}
 	if head == nil || b.Fresh && len(up) > 0 {
@@ -272,6 +276,9 @@ func (b *batch) identify(recipes []*recipe) (err error) {
 		dirs := map[string]bool{}
 		for _, s := range b.up() {
 			maps.Copy(dirs, s.folders)
+		}
+		if b.partial = len(b.up()) < len(b.sites); b.partial {
+			b.Observer.Warn("the folders of a host that does not answer are not among the tasks; run the command again when it does")
 		}
 		if len(dirs) == 0 {
 			return b.file.refuse(fmt.Sprintf("each_remote = %q matches no folder on the hosts", pattern), "give a whole path, or one from the home")

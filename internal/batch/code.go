@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"os"
@@ -102,8 +103,9 @@ func (c *code) addInputs(r *recipe) (string, error) {
 	return digest(digests...), nil
 }
 
-// freeze reads the rest of the project, and names the edition.
-func (c *code) freeze(maxUpload int64) (err error) {
+// freeze reads the rest of the project, and names the edition. With retag it is a
+// new one if the tasks run in an image, whose tag may have moved on the hosts.
+func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 	var files []remote.File
 	if !c.onlyInputs {
 		if err := c.tree.CheckSize(maxUpload); err != nil {
@@ -127,6 +129,9 @@ func (c *code) freeze(maxUpload int64) (err error) {
 		return drop
 	})
 	c.edition = digest(digestFiles(c.files), c.file.Service, c.file.Image, c.file.Build)[:10]
+	if retag && c.file.Image != "" {
+		c.edition = digest(c.edition, rand.Text())[:10]
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/fleet/fleet/internal/spool"
@@ -164,7 +165,8 @@ func (s *site) withdraw(orders *spool.Orders) {
 			stale = append(stale, h.Entry)
 		}
 	}
-	if len(stale) > 0 && !s.withdrew {
+	if len(stale) > 0 && !s.withdrew && !s.batch.partial {
+		s.batch.Observer.Warn(fmt.Sprintf("%s: waiting tasks that the file does not have (%d) are cancelled; files of one name are one batch", s.target.Name, len(stale)))
 		orders.Cancel(stale)
 	}
 	s.withdrew = true

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -56,6 +57,10 @@ Examples:
 			if err != nil {
 				return err
 			}
+			again := "fleet batch " + args[0]
+			if len(a.include) > 0 {
+				again = "fleet on " + strings.Join(a.include, ",") + " batch " + args[0]
+			}
 			a.term.Steps = !o.DryRun && !o.Status
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
 				o.Hosts, o.Observer = a.hostsNow(f.Config()), a.term
@@ -65,12 +70,12 @@ Examples:
 				}
 				a.term.Batch(outcome, o.Status || o.DryRun, o.DryRun)
 				if err == nil && !o.DryRun && !o.Cancel && (o.Detach || ctx.Err() != nil) {
-					a.term.Note("the tasks go on; 'fleet batch %s' follows them and fetches their results, and --cancel stops them", args[0])
+					a.term.Note("the tasks go on; '%s' follows them and fetches their results, and --cancel stops them", again)
 				}
 				if err != nil || o.DryRun || o.Cancel {
 					return err
 				}
-				return batchVerdict(outcome, args[0], !o.Status && !o.Detach, a.term.AnyHost(fleet.Unreachable))
+				return batchVerdict(outcome, again, !o.Status && !o.Detach, a.term.AnyHost(fleet.Unreachable))
 			})
 		},
 	}
@@ -101,7 +106,7 @@ func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Targ
 }
 
 // batchVerdict returns the error that the tasks' states call for. followed says that they were to end.
-func batchVerdict(o *batch.Outcome, file string, followed, unreachable bool) error {
+func batchVerdict(o *batch.Outcome, again string, followed, unreachable bool) error {
 	var failed, open int
 	for _, task := range o.Tasks {
 		switch {
@@ -114,7 +119,7 @@ func batchVerdict(o *batch.Outcome, file string, followed, unreachable bool) err
 	unfinished := fmt.Errorf("the end or the results of %s were not seen", view.Count(open, "task"))
 	switch {
 	case failed > 0:
-		return hint.With(fmt.Errorf("%d of %s did not succeed", failed, view.Count(len(o.Tasks), "task")), "'fleet batch %s --retry-failed' runs them again", file)
+		return hint.With(fmt.Errorf("%d of %s did not succeed", failed, view.Count(len(o.Tasks), "task")), "'%s --retry-failed' runs them again", again)
 	case open > 0 && unreachable:
 		return hint.With(&remote.UnreachableError{Err: unfinished}, "run the command again when all hosts answer")
 	case open > 0:

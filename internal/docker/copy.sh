@@ -15,11 +15,16 @@ note_settings() {
 # create_copy NAME goes to Docker's API, as no command takes a container's settings whole.
 create_copy() {
 	# Input stays open until the answer is there, or Docker would take the request as cancelled.
+	# Nothing more is written: on a closed socket that would end docker before it shows the answer.
+	_asking=$(mktemp -d) || return
 	_answer=$({
 		printf 'POST /containers/create?name=%s HTTP/1.0\r\nHost: docker\r\nContent-Type: application/json\r\nContent-Length: %s\r\n\r\n%s' \
 			"$1" "${#settings}" "$settings"
-		while printf '\r\n'; do sleep 0.1; done
-	} 2>/dev/null | docker system dial-stdio 2>&1)
+		while [ -d "$_asking" ]; do sleep 0.05; done
+	} 2>/dev/null | {
+		docker system dial-stdio 2>&1
+		rmdir "$_asking"
+	})
 	case $_answer in
 	"HTTP/1."?" 201 "*) ;;
 	*) printf '%s\n' "$_answer" | tail -n 1 && return 1 ;;

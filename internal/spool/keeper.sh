@@ -136,13 +136,17 @@ gather_log() {
 gather_outputs() (
 	cd "$task_work/$task_workdir" || exit
 	eval "set -- $task_outputs"
-	for _file; do
-		[ -e "$_file" ] || continue
-		_to=$task_out/$_file
-		mkdir -p "${_to%/*}"
-		# What a link leads to may be other tasks' too, so it is copied.
-		if [ ! -e "$_to" ] && [ "$(readlink -f "./$_file")" = "$PWD/$_file" ] && mv "./$_file" "$_to"; then continue; fi
-		cp -pRHn "./$_file" "${_to%/*}/" || note "the output $_file could not be gathered, and stays on the host"
+	# What a link leads to may be other tasks' too, so it is copied; and first, as it may be another output.
+	for _pass in linked plain; do
+		for _file; do
+			[ -e "$_file" ] || continue
+			_kind=linked _to=$task_out/$_file
+			[ "$(readlink -f "./$_file")" != "$PWD/$_file" ] || _kind=plain
+			[ "$_kind" = "$_pass" ] || continue
+			mkdir -p "${_to%/*}"
+			if [ "$_kind" = plain ] && [ ! -e "$_to" ] && mv "./$_file" "$_to"; then continue; fi
+			cp -pRHn "./$_file" "${_to%/*}/" || note "the output $_file could not be gathered, and stays on the host"
+		done
 	done
 )
 

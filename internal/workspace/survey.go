@@ -25,7 +25,10 @@ var (
 
 // A Project is the folder of one of the person's projects on a host.
 type Project struct {
-	Slug    string
+	Slug string
+	// Unsettled are the ids of a batch's jobs whose end is on record nowhere but in the job.
+	Unsettled []string
+
 	host    job.Host
 	dir     string
 	deploys []deploy
@@ -57,6 +60,9 @@ func Survey(ctx context.Context, host job.Host) ([]*Project, error) {
 			root = value
 		case key == "project" && mine:
 			projects = append(projects, &Project{Slug: slug, host: host, dir: path.Join(root, value)})
+		case key == "unsettled" && mine && len(projects) > 0:
+			last := projects[len(projects)-1]
+			last.Unsettled = append(last.Unsettled, path.Base(value))
 		case mine && len(projects) > 0:
 			last := projects[len(projects)-1]
 			last.deploys = append(last.deploys, deploy{path.Join(root, value), key == "starting"})

@@ -6,6 +6,9 @@ echo "root $(pwd -P)"
 for project in */*; do
 	[ -d "$project" ] || continue
 	echo "project $project"
+	for task in "$project"/batches/*/running/*+*; do
+		[ ! -e "$task" ] || echo "unsettled $project/${task##*+}"
+	done
 	for deploy in "$project"/deploys/*; do
 		[ -d "$deploy" ] || continue
 		if [ -d "$host_dir/stage/${deploy##*/}" ] || { [ -e "$deploy/used" ] && ! (flock -n 3) 3<>"$deploy/used"; }; then

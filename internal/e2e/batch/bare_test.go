@@ -159,11 +159,12 @@ func TestOutputsBehindALinkAreCopiedAndAFailedCleanupIsTold(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{})[0]
 	alice := newProject(t, "alice", `gpus = 0
-command = 'mkdir ~/scratch; ln -s ~/scratch ckpt; echo w >ckpt/w; ln -s w ckpt/last'
-outputs = ['ckpt/*']
+command = 'mkdir ~/scratch; ln -s ~/scratch ckpt; echo w >ckpt/w; ln -s w ckpt/last; mkdir o; echo e >o/epoch; ln -s epoch o/last'
+outputs = ['ckpt/*', 'o/*']
 cleanup = 'rmdir scratch'`, host)
 	alice.OK("batch", "b.toml").Says("cleanup failed with exit code 1", "not empty")
 	equal(t, "at home", alice.Read("results/b/b/ckpt/w")+alice.Read("results/b/b/ckpt/last"), "w\nw\n")
+	equal(t, "a link to another output", alice.Read("results/b/b/o/last"), "e\n")
 	equal(t, "on the host", host.Run(t, "alice", "cat scratch/last"), "w")
 }
 

@@ -57,3 +57,19 @@ func TestDeployRunBatchAndRolloutAtOnceNeverShareACard(t *testing.T) {
 		host.Run(t, "root", ": >/tmp/starts")
 	}
 }
+
+func TestAResumeOnOtherHostsAndACleanLoseNothing(t *testing.T) {
+	t.Parallel()
+	hosts := lab.Start(t, lab.HostSpec{GPUs: 1}, lab.HostSpec{GPUs: 1})
+	alice := newProject(t, "alice", gated+"retries = 1"+numbers(1), hosts[1])
+	alice.OK("on", hosts[0].Name, "batch", "b.toml", "--detach").Says("'fleet on " + hosts[0].Name + " batch b.toml'")
+	awaitStarts(t, hosts[0], 1)
+	alice.Fleet("batch", "b.toml").Exits(2).Says("is on " + hosts[0].Name)
+
+	// With its keeper gone, only the job itself knows that it went well.
+	hosts[0].Run(t, "root", "kill -KILL $(pgrep -u alice -f '/progra[m] '); touch /tmp/go")
+	user.Eventually(t, "the task ends", func() bool { return strings.Contains(alice.OK("on", hosts[0].Name, "ps").Stdout, "1 done") })
+	alice.OK("on", hosts[0].Name, "clean")
+	alice.OK("on", hosts[0].Name, "batch", "b.toml")
+	equal(t, "starts", len(starts(t, hosts[0]))+len(starts(t, hosts[1])), "1")
+}

@@ -42,6 +42,9 @@ func BenchmarkGrowth(b *testing.B) {
 			b.ReportMetric(seconds[i], step.name+"-s")
 			b.ReportMetric(seconds[i]/fewSeconds[i], step.name+"-time-ratio")
 			b.ReportMetric(megabytes[i]/fewMegabytes[i], step.name+"-memory-ratio")
+			if seconds[i] > 12*fewSeconds[i] || megabytes[i] > 12*fewMegabytes[i] {
+				b.Errorf("%s grows faster than the number of tasks", step.name)
+			}
 		}
 	}
 }

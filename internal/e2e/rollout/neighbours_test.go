@@ -24,11 +24,11 @@ func TestColdRemovesOnlyTheRolloutsOwn(t *testing.T) {
 func TestAnAdoptedContainerDoesNotComeBack(t *testing.T) {
 	host := borrow(t, 1)[0]
 	u := newProject(t, "alice", idle+"gpus = 1", host)
-	for _, more := range []string{"--stop", "--privileged"} {
+	for _, more := range []string{"--stop", "--volume=/dev:/hostdev"} {
 		old := host.Run(t, "alice", "docker rm -f tf >/dev/null; docker run -d --init --restart=always --name tf --gpus all lab/cuda sleep 1d")
 		result := u.OK("rollout", "tf", "--adopt", more)
 		equal(t, "its restart policy after "+more, host.Run(t, "root", "docker inspect -f '{{.HostConfig.RestartPolicy.Name}}' "+old), "no")
-		if more == "--privileged" {
+		if more == "--volume=/dev:/hostdev" {
 			result.Says("CUDA_VISIBLE_DEVICES")
 		}
 	}

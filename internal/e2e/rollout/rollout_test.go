@@ -47,8 +47,8 @@ docker_args = ["--hostname", "worker", "-w/tmp"]`, host)
 	u.Env = []string{"TOKEN=s3cret-one", "KEY=s3cret\ntwo"}
 	u.OK("rollout", "tf", "-e", "TOKEN", "-e", "KEY", "-e", "OVER=flag", "--volume", "~/.ssh:/data", "-p", "127.0.0.1:8002:80", "--init=false")
 
-	equal(t, "inside", host.Run(t, "root", `docker exec tf sh -c 'echo "$A|$N|$PATH|$OVER|$TOKEN|$KEY|$NVIDIA_VISIBLE_DEVICES|$(whoami)@$(hostname):$PWD|$(ulimit -n)"'`),
-		"it's $(a) \"b\" |3|/bin|flag|s3cret-one|s3cret\ntwo|void|nobody@worker:/tmp|512")
+	equal(t, "inside", host.Run(t, "root", `docker exec tf sh -c 'echo "$A|$N|$PATH|$OVER|$TOKEN|$KEY|$NVIDIA_VISIBLE_DEVICES|$(whoami)@$(hostname):$PWD|$(ulimit -Hn)"'`),
+		"it's $(a) \"b\" |3|/bin|flag|s3cret-one|s3cret\ntwo|void|nobody@worker:/tmp|1024")
 	equal(t, "outside", inspect(t, host, `{{.HostConfig.ShmSize}} {{.HostConfig.PortBindings}} {{.HostConfig.Init}}`), "134217728 map[80/tcp:[{127.0.0.1 8002}]] <nil>")
 	equal(t, "mounts", host.Run(t, "root", `docker inspect -f '{{join .HostConfig.Binds "\n"}}' tf | sort`), "/home/alice/.ssh:/data\ncache:/cache")
 	equal(t, "command lines", host.Run(t, "root", `grep -c '^create' /tmp/docker-lines; grep -s s3cre[t] /tmp/docker-lines /proc/[0-9]*/cmdline; rm /tmp/docker-lines`), "1")
