@@ -145,7 +145,7 @@ func TestBuildSSHForwardsTheAgent(t *testing.T) {
 			host := borrow(t, spec)
 			alice := newProject(t, "alice", host)
 			alice.Write("docker/Dockerfile", "FROM lab/cuda\nRUN --mount=type=ssh,required=true python3 -c \"import os, socket; "+
-				"s = socket.socket(socket.AF_UNIX); s.connect(os.environ['SSH_AUTH_SOCK']); s.send(bytes([0, 0, 0, 1, 11])); print(s.recv(99)[8])\" >/keys\n")
+				"s = socket.socket(socket.AF_UNIX); s.connect(os.environ['SSH_AUTH_SOCK']); s.send(bytes([0, 0, 0, 1, 11])); print(s.recv(9, socket.MSG_WAITALL)[8])\" >/keys\n")
 			alice.Fleet("deploy", "train", "--script", "fit", "--build-ssh").Exits(1).Says("no ssh agent")
 
 			socket := alice.Home + "/agent"

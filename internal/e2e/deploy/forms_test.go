@@ -71,6 +71,9 @@ func TestEveryWayOfAskingForCardsGetsExactlyItsOwn(t *testing.T) {
 				if strings.Contains(name, "-") && form != "runtime" && form != "count all" && form != "own variables" {
 					continue
 				}
+				if form != "host network" && form != "fixed names" {
+					text = noNetwork + text
+				}
 				alice.Write("docker/docker-compose.yml", "x-cards: &cards\n    gpus: all\n"+reserving("count: all, capabilities: [gpu]")+plainService+text)
 				if result := alice.Fleet("deploy", "train", "--script", "fit", "--gpu-ids", "2"); result.Code != 0 {
 					t.Errorf("%s: %s", form, result)
@@ -78,7 +81,7 @@ func TestEveryWayOfAskingForCardsGetsExactlyItsOwn(t *testing.T) {
 				}
 				equal(t, form, host.ContainerGPUs(t, "alice_train_fit_2"), "[2]")
 				equal(t, form+": CUDA_VISIBLE_DEVICES", inside(t, host, "alice_train_fit_2", "echo ${CUDA_VISIBLE_DEVICES-unset}"), "unset")
-				alice.OK("kill", "train")
+				host.Run(t, "root", `docker rm -f alice_train_fit_2; until [ -z "$(ls /var/tmp/fleet/claims)" ]; do sleep 0.05; done`)
 			}
 		})
 	}

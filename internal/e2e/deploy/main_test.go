@@ -69,7 +69,9 @@ func onBothGenerations(t *testing.T, test func(*testing.T, *lab.Host)) {
 
 const (
 	plainService = "services:\n  train:\n    build: .\n    init: true\n"
-	idleScript   = "import time\nprint('up')\ntime.sleep(3600)\n"
+	// Networks take most of a container's start, so tests that need none leave them out.
+	noNetwork  = "    network_mode: none\n"
+	idleScript = "import time\nprint('up')\ntime.sleep(3600)\n"
 )
 
 // newProject gives login a project with the service train and the script fit, for hosts.
@@ -77,7 +79,7 @@ func newProject(t *testing.T, login string, hosts ...*lab.Host) *user.User {
 	t.Helper()
 	u := user.New(t, login)
 	configure(u, "", hosts...)
-	u.Write("docker/docker-compose.yml", plainService)
+	u.Write("docker/docker-compose.yml", plainService+noNetwork)
 	u.Write("docker/Dockerfile", "FROM lab/cuda\n")
 	u.Write("scripts/fit.py", idleScript)
 	return u

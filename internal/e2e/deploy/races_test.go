@@ -29,7 +29,7 @@ func TestThreeDeploysAtOnceNeverShareACard(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec  lab.HostSpec
 		races int
-	}{"compose1": {oldHost, 2}, "compose2": {newHost, 18}} {
+	}{"compose1": {oldHost, 1}, "compose2": {newHost, 19}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			host := borrow(t, c.spec)
@@ -37,6 +37,8 @@ func TestThreeDeploysAtOnceNeverShareACard(t *testing.T) {
 			for race := range c.races {
 				var started []*user.Process
 				for i, racer := range racers {
+					// The first race also has them race to create the project's network.
+					racer.Write("docker/docker-compose.yml", plainService+strings.Repeat(noNetwork, min(race, 1)))
 					// Each wants less than all and together too much, so that they must take turns.
 					started = append(started, racer.Start("deploy", "train", "--script", "fit", "-n", fmt.Sprint(2+(race+i)%2), "--connect-timeout", "60"))
 				}
@@ -46,7 +48,7 @@ func TestThreeDeploysAtOnceNeverShareACard(t *testing.T) {
 					}
 				}
 				equal(t, fmt.Sprint("cards after race ", race), givenCards(t, host), "[0 1 2 3]")
-				racers[0].OK("kill", "*", "--all-users", "--yes")
+				host.Run(t, "root", "docker ps -q | xargs docker rm -f; until [ -z \"$(ls /var/tmp/fleet/claims)\" ]; do sleep 0.05; done")
 			}
 		})
 	}

@@ -115,7 +115,7 @@ func TestWavesGoInOrderAndEndEarly(t *testing.T) {
 
 func TestTwentyRolloutsInARow(t *testing.T) {
 	host := borrow(t, 1)[0]
-	u := newProject(t, "alice", idle+"gpus = 'all'\ndocker_args = ['--rm']", host)
+	u := newProject(t, "alice", idle+"gpus = 'all'\nnetwork = 'none'\ndocker_args = ['--rm']", host)
 	seen := map[string]bool{}
 	for range 20 {
 		seen[hostsOf(u.OK("rollout", "tf", "--json"))[0].Jobs[0].ID] = true
