@@ -21,6 +21,7 @@ type app struct {
 
 	include, exclude []string // sets of hosts
 	hostFiles        []string
+	hostFilesRead    []*fleet.HostFile
 	configFile       string
 	parallel         int
 	sudo             bool
@@ -162,18 +163,19 @@ func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) erro
 	return work(f)
 }
 
+// selectHosts reads each host file once, since a batch asks again and again.
 func (a *app) selectHosts(config *fleet.Config) ([]remote.Target, error) {
-	files := make([]*fleet.HostFile, len(a.hostFiles))
-	for i, name := range a.hostFiles {
-		var err error
-		if files[i], err = fleet.ReadHostFile(name); err != nil {
+	for _, name := range a.hostFiles[len(a.hostFilesRead):] {
+		file, err := fleet.ReadHostFile(name)
+		if err != nil {
 			return nil, err
 		}
-		for _, warning := range files[i].Warnings {
+		for _, warning := range file.Warnings {
 			a.term.Warn(warning)
 		}
+		a.hostFilesRead = append(a.hostFilesRead, file)
 	}
-	return config.SelectWith(files, a.include, a.exclude)
+	return config.SelectWith(a.hostFilesRead, a.include, a.exclude)
 }
 
 // confirm asks before something that --yes allows.

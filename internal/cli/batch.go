@@ -100,7 +100,7 @@ func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Targ
 		if len(a.include) == 0 && config.Default == "" && first.Default != "" {
 			return nil, nil, fmt.Errorf("%s no longer has a default", file)
 		}
-		targets, err := config.Select(a.include, a.exclude)
+		targets, err := a.selectHosts(config)
 		return config, targets, err
 	}
 }

@@ -73,3 +73,11 @@ func TestAResumeOnOtherHostsAndACleanLoseNothing(t *testing.T) {
 	alice.OK("on", hosts[0].Name, "batch", "b.toml")
 	equal(t, "starts", len(starts(t, hosts[0]))+len(starts(t, hosts[1])), "1")
 }
+
+func TestABatchRunsOnTheHostsOfAHostFile(t *testing.T) {
+	t.Parallel()
+	hosts := lab.Start(t, lab.HostSpec{GPUs: 1}, lab.HostSpec{GPUs: 1})
+	alice := newProject(t, "alice", "command = 'true'", hosts[1])
+	alice.Write("hosts.txt", hosts[0].Name+"\n")
+	equal(t, "host", batch(alice, 0, "--hostfile", "hosts.txt").Tasks[0].Host, hosts[0].Name)
+}
