@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -22,14 +21,6 @@ type projectFiles struct {
 	files   []remote.File // nil outside a project
 	outputs []string
 	dir     string // that the job starts in
-}
-
-func (c *Config) isProject() bool {
-	if home, err := os.UserHomeDir(); err == nil && filepath.Clean(home) == c.Root {
-		return false // a fleet.toml there holds groups; a home is nothing to upload
-	}
-	_, err := os.Stat(filepath.Join(c.Root, ConfigName))
-	return err == nil || compose.FindFile(filepath.Join(c.Root, "docker")) != "" || compose.FindFile(c.Root) != ""
 }
 
 func (r *run) loadProject() (project projectFiles, err error) {
