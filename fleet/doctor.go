@@ -160,8 +160,8 @@ func (e *examination) checkLogin(ctx context.Context) Check {
 	if e.dialErr != nil {
 		return verdict(e.dialErr)
 	}
-	_, err := e.conn.Run(ctx, remote.Script{Name: "the login's shell", Timeout: 2 * e.host.fleet.options.SSH.Timeout})
-	return verdict(explainSilence(err, "look for what waits in the login's rc files, and for a home that hangs"))
+	_, err := e.conn.Run(ctx, remote.Script{Name: "the login's shell", Folder: e.conn.RemoteDir})
+	return verdict(err)
 }
 
 func (e *examination) checkSFTP(ctx context.Context) Check {

@@ -12,6 +12,9 @@ import (
 // hungPause keeps calls of a hung nvidia-smi, which nothing can end, from piling up.
 const hungPause = time.Minute
 
+// hungLoginPause does the same for shells, on a host that logs in and then hangs.
+const hungLoginPause = 20 * time.Second
+
 // clusterPause spares a Slurm controller, which all its users share.
 const clusterPause = 30 * time.Second
 
@@ -29,7 +32,10 @@ func (f *Fleet) Watch(ctx context.Context, interval time.Duration, options Probe
 			}
 			show(resultOf(ctx, h, snapshot, err))
 			pause := interval
-			if remote.IsUnreachable(err) {
+			if remote.FailedStage(err) == remote.StageSession {
+				h.disconnect()
+				pause = max(pause, hungLoginPause)
+			} else if remote.IsUnreachable(err) {
 				h.disconnect()
 			} else if hung {
 				pause = max(pause, hungPause)

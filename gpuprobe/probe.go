@@ -57,7 +57,7 @@ func (o Options) script(conn *remote.Conn, name, text string) remote.Script {
 		containers = "exec"
 	}
 	return job.Host{Conn: conn, RemoteDir: o.RemoteDir}.Script(remote.Script{
-		Name: name, Text: docker.InventoryScript + probeScript + text,
+		Name: name, Folder: o.RemoteDir, Text: docker.InventoryScript + probeScript + text,
 		Vars: []remote.Var{{Name: "containers", Value: containers}},
 	})
 }
@@ -69,7 +69,7 @@ func Probe(ctx context.Context, conn *remote.Conn, options Options) (Snapshot, e
 	defer cancel()
 	dialogue, err := conn.Converse(deadline, options.script(conn, "probe", "end_with_client\nlook"))
 	if err != nil {
-		if ctx.Err() == nil && deadline.Err() != nil {
+		if ctx.Err() == nil && deadline.Err() != nil && !remote.IsUnreachable(err) {
 			return Snapshot{}, silence(options)
 		}
 		return Snapshot{}, err

@@ -33,6 +33,7 @@ type channel interface {
 type Conn struct {
 	target    Target
 	transport transport
+	watchdog  *watchdog // nil for no time-out
 	logf      func(format string, args ...any)
 
 	// elevation is nil unless scripts run through sudo.

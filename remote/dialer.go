@@ -26,8 +26,8 @@ type Options struct {
 	// KeepAgent says that no Script will forward the agent. Where the ssh program
 	// logs in, a host could otherwise reach the agent without being offered it.
 	KeepAgent bool
-	// Timeout bounds one Dial; 0 means 10 seconds. Time spent waiting for the
-	// user, or for a turn behind other dials, does not count.
+	// Timeout bounds one Dial, and then the wait for the host's first answer; 0 means
+	// 10 seconds. Time spent waiting for the user, or for a turn behind other dials, does not count.
 	Timeout  time.Duration
 	Prompter Prompter                         // nil when there is nobody to ask
 	Warn     func(message string)             // may be nil; gets each message once
@@ -107,13 +107,16 @@ func (d *Dialer) dialTarget(ctx context.Context, t Target, choice keyChoice) (*C
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	watchdog := &watchdog{host: t.Name, timeout: d.options.Timeout}
 	if t.IsLocal() {
-		return newLocalConn(t, d.options.Logf), nil
+		conn := newLocalConn(t, d.options.Logf)
+		conn.watchdog = watchdog
+		return conn, nil
 	}
 	link, err := d.dial(ctx, d.requestFor(t), choice)
 	switch {
 	case err == nil:
-		link.target = t
+		link.target, link.watchdog = t, watchdog
 		return link.Conn, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

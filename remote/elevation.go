@@ -69,22 +69,16 @@ func (e *elevation) start(ctx context.Context, s Script, stderr io.Writer) (*pro
 	if err != nil {
 		return nil, err
 	}
-	launcher, err := markedSource(Script{Text: sudoScript, Vars: []Var{
+	began := time.Now()
+	launcher, err := e.login.startShell(ctx, Script{Name: s.Name, Text: sudoScript, Folder: s.Folder, ForwardAgent: s.ForwardAgent, Vars: []Var{
 		{"_name", s.Name}, {"_prompt", prompt}, {"_ready", ready}, {"_group", e.group}, flag("_may_ask", e.password != ""),
-	}}, marker)
+	}})
 	if err != nil {
 		return nil, err
 	}
-	started, err := e.login.transport.start(ctx, evalLine(launcher), s.ForwardAgent)
-	if err != nil {
-		return nil, err
-	}
-	shell := &sudoShell{channel: started}
+	shell := &sudoShell{channel: launcher.channel, stdout: bufio.NewReader(launcher.stdout), diagnostics: bufio.NewReader(launcher.stderr)}
 	greeted := make(chan error, 1)
-	go func() {
-		_, _ = io.WriteString(started, launcher) // a failure shows as the shell's end
-		greeted <- e.greet(shell, marker, prompt, ready)
-	}()
+	go func() { greeted <- e.greet(shell, prompt, ready) }()
 	select {
 	case err = <-greeted:
 	case <-ctx.Done():
@@ -94,18 +88,18 @@ func (e *elevation) start(ctx context.Context, s Script, stderr io.Writer) (*pro
 		refusal.set(err)
 	}
 	if err != nil {
-		go func() { _ = started.Close() }()
+		go func() { _ = shell.Close() }()
 		return nil, err
 	}
 	source = "command eval " + Quote(shell.environment) + " 2>/dev/null\n" + source
-	return e.login.follow(shell, s.Name, fmt.Sprintf("%d\n%s", len(source), source), marker, stderr), nil
+	elevated := newShell(shell, marker)
+	elevated.send(fmt.Sprintf("%d\n%s", len(source), source))
+	return e.login.follow(elevated, s.Name, began, stderr), nil
 }
 
 // greet answers sudo. Nothing is sent that sudo has not asked for, so it never
 // takes a script for a password, and no script ever reads the password.
-func (e *elevation) greet(shell *sudoShell, marker, prompt, ready string) error {
-	stdout, stderr := newAfterMarker(shell.channel, marker), newAfterMarker(shell.channel.stderr(), marker)
-	shell.stdout, shell.diagnostics = bufio.NewReader(stdout), bufio.NewReader(stderr)
+func (e *elevation) greet(shell *sudoShell, prompt, ready string) error {
 	gotEnvironment := make(chan struct{})
 	go func() {
 		defer close(gotEnvironment)

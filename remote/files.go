@@ -42,6 +42,7 @@ func (c *Conn) withSFTP(ctx context.Context, work func(context.Context, *sftp.Cl
 			return guardListings(notifyingReader{server, func(int) { stalled.Reset(stallLimit) }}, cancel)
 		})
 		if err == nil {
+			go c.watchHome(ctx, client, cancel)
 			err = work(ctx, client)
 		}
 		done <- err
@@ -59,6 +60,34 @@ func (c *Conn) withSFTP(ctx context.Context, work func(context.Context, *sftp.Cl
 	}
 }
 
+// watchHome gives the host up if its SFTP server starts, and then hangs on the home folder.
+// It runs beside the work, and so costs no round trip.
+func (c *Conn) watchHome(ctx context.Context, client *sftp.Client, giveUp context.CancelCauseFunc) {
+	touch := func(ctx context.Context) error {
+		return untilDone(ctx, func() { _, _ = client.Stat(strings.TrimPrefix(defaultFolder, "~/")) }) // any answer will do
+	}
+	if err := c.watchdog.watch(ctx, touch, func() string { return "the home folder" }); err != nil {
+		giveUp(err)
+		return
+	}
+	c.watchdog.noteAnswer()
+}
+
+// untilDone returns when do has, or with an error when ctx has ended.
+func untilDone(ctx context.Context, do func()) error {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		do()
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 func (c *Conn) openSFTP(ctx context.Context, watch func(io.Reader) io.Reader) (*sftp.Client, error) {
 	greet := func(r io.Reader, w io.WriteCloser) (*sftp.Client, error) {
 		context.AfterFunc(ctx, func() { _ = w.Close() })
@@ -66,10 +95,19 @@ func (c *Conn) openSFTP(ctx context.Context, watch func(io.Reader) io.Reader) (*
 	}
 	c = c.forFiles()
 	if c.elevation == nil && !c.noisyLogin.Load() {
-		if stream, err := c.transport.sftp(ctx); err == nil {
-			if client, err := greet(stream, stream); err == nil {
-				return client, nil
+		var client *sftp.Client // stays nil if the host's own service fails
+		start := func(starting context.Context) error {
+			stream, err := c.transport.sftp(starting)
+			if err != nil {
+				return context.Cause(starting)
 			}
+			return untilDone(starting, func() { client, _ = greet(stream, stream) })
+		}
+		if err := c.watchdog.watch(ctx, start, func() string { return "the login shell or SFTP" }); err != nil {
+			return nil, err
+		}
+		if client != nil {
+			return client, nil
 		}
 		c.noisyLogin.Store(true)
 	}

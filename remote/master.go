@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hint"
 )
 
@@ -115,7 +114,7 @@ func (m *master) session(ctx context.Context, request []byte) (*muxStream, error
 			return nil, hint.With(fmt.Errorf("the ControlMaster gets no session: %w", err),
 				"fleet needs MaxSessions 2 or more; close shells that share the ControlMaster with it")
 		}
-		if err := clock.Sleep(ctx, pause); err != nil {
+		if err := awaitFreeSession(ctx, pause); err != nil {
 			return nil, err
 		}
 	}

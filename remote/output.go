@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fleet/fleet/internal/hint"
 )
@@ -14,26 +15,29 @@ import (
 // afterMarker drops what a login's rc files print before the script begins.
 type afterMarker struct {
 	reader  *bufio.Reader
-	marker  []byte
-	found   bool
+	skip    func() error // returns once the marker is read; safe for concurrent use
+	found   atomic.Bool
 	skipped tailBuffer
 }
 
 func newAfterMarker(r io.Reader, marker string) *afterMarker {
-	return &afterMarker{reader: bufio.NewReader(r), marker: []byte(marker + "\n")}
+	a := &afterMarker{reader: bufio.NewReader(r)}
+	a.skip = sync.OnceValue(func() error { return a.readPast([]byte(marker + "\n")) })
+	return a
 }
 
-func (a *afterMarker) skip() error {
-	for !a.found {
+func (a *afterMarker) readPast(marker []byte) error {
+	for {
 		line, err := a.reader.ReadSlice('\n')
-		if a.found = bytes.Equal(line, a.marker); !a.found {
-			_, _ = a.skipped.Write(line)
+		if bytes.Equal(line, marker) {
+			a.found.Store(true)
+			return nil
 		}
+		_, _ = a.skipped.Write(line)
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 	}
-	return nil
 }
 
 func (a *afterMarker) Read(p []byte) (int, error) {

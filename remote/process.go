@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"strings"
@@ -90,12 +89,10 @@ func (e *TimeoutError) Error() string {
 }
 
 type process struct {
+	shell
 	conn       *Conn
 	name       string
 	began      time.Time
-	channel    channel
-	stdout     *afterMarker
-	stderr     *afterMarker
 	stderrTail tailBuffer
 	stderrDone chan struct{}
 }
@@ -105,44 +102,21 @@ func (c *Conn) start(ctx context.Context, s Script, stderr io.Writer) (*process,
 	if c.elevation != nil {
 		return c.elevation.start(ctx, s, stderr)
 	}
-	marker := newMarker()
-	source, err := markedSource(s, marker)
+	began := time.Now()
+	sh, err := c.startShell(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	started, err := c.transport.start(ctx, evalLine(source), s.ForwardAgent)
-	if err != nil {
-		return nil, err
-	}
-	return c.follow(started, s.Name, source, marker, stderr), nil
+	return c.follow(sh, s.Name, began, stderr), nil
 }
 
-// evalLine runs source from stdin. With no backslash, "!" or newline, it means the same to sh, fish and csh.
-func evalLine(source string) string { return fmt.Sprintf(`eval "$(head -c %d)"`, len(source)) }
-
-func newMarker() string { return "fleet-" + rand.Text() }
-
-// markedSource returns s as sh that first prints marker on both streams.
-func markedSource(s Script, marker string) (string, error) {
-	// The braces make a script that arrives cut short a syntax error.
-	source := fmt.Sprintf("{ printf '\\n%[1]s\\n'; printf '\\n%[1]s\\n' >&2\n%s}", marker, s.Source())
-	if strings.ContainsRune(source, 0) {
-		return "", fmt.Errorf("%s: a value holds a NUL byte, which no shell can carry", s.Name)
-	}
-	return source, nil
-}
-
-// follow sends source to a shell that waits for it.
-func (c *Conn) follow(shell channel, name, source, marker string, stderr io.Writer) *process {
-	p := &process{conn: c, name: name, began: time.Now(), channel: shell, stderrDone: make(chan struct{})}
-	p.stdout = newAfterMarker(p.channel, marker)
-	p.stderr = newAfterMarker(p.channel.stderr(), marker)
+// follow passes on the stderr of a shell that has been sent its script.
+func (c *Conn) follow(sh shell, name string, began time.Time, stderr io.Writer) *process {
+	p := &process{shell: sh, conn: c, name: name, began: began, stderrDone: make(chan struct{})}
 	go func() {
 		defer close(p.stderrDone)
 		_, _ = io.Copy(io.MultiWriter(&p.stderrTail, stderr), p.stderr)
 	}()
-	// A write that fails shows as the script's end, with a better reason.
-	go func() { _, _ = io.WriteString(p.channel, source) }()
 	return p
 }
 
@@ -154,7 +128,7 @@ func (p *process) wait() error {
 	switch {
 	case err != nil:
 		return err
-	case !p.stdout.found:
+	case !p.stdout.found.Load():
 		said := strings.TrimSpace(p.stdout.skipped.String() + "\n" + p.stderr.skipped.String())
 		return hint.With(fmt.Errorf("the login does not run commands (exit code %d): %s", code, said),
 			"check that 'ssh %s true' works, and that no rc file there reads input or starts another shell", p.conn.target.Name)

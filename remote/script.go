@@ -19,6 +19,10 @@ type Script struct {
 	Vars []Var    // shell variables, set before Text runs and not exported
 	Args []string // "$@"
 
+	// Folder is where the script keeps its files; "" means ~/.fleet. The host is
+	// unreachable if that, or the home folder, hangs. It need not exist.
+	Folder string
+
 	// Timeout ends the script; 0 means a minute, and NoTimeout never.
 	Timeout      time.Duration
 	ForwardAgent bool

@@ -115,10 +115,16 @@ func (t *sshTransport) open(ctx context.Context) (*session, error) {
 			return nil, hint.With(fmt.Errorf("sshd refuses another session: %s", refused.Message),
 				"fleet needs MaxSessions 2 or more; close shells that share a ControlMaster with it")
 		}
-		if err := clock.Sleep(ctx, pause); err != nil {
+		if err := awaitFreeSession(ctx, pause); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// awaitFreeSession stops the watchdog's clock, since a host that refuses a session does not hang.
+func awaitFreeSession(ctx context.Context, pause time.Duration) error {
+	defer pauseClock(ctx)()
+	return clock.Sleep(ctx, pause)
 }
 
 func (t *sshTransport) openOnce(ctx context.Context) (*session, error) {

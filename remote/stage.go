@@ -11,6 +11,7 @@ const (
 	StageRoute                // reaching sshd, through any jump hosts
 	StageHostKey              // checking the host's key
 	StageLogin                // being let in; a failure here is a refusal
+	StageSession              // the first answer after the login
 )
 
 type stagedError struct {
@@ -27,7 +28,7 @@ func atStage(stage Stage, err error) error {
 	return stagedError{err, stage}
 }
 
-// FailedStage tells how far the dial got that returned err.
+// FailedStage tells how far the connection had got that returned err.
 func FailedStage(err error) Stage {
 	if staged, ok := errors.AsType[stagedError](err); ok {
 		return staged.stage

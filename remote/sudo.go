@@ -71,7 +71,7 @@ func (s *Sudo) elevate(ctx context.Context, c *Conn, forDocker bool) (*Conn, err
 	if err != nil {
 		return nil, err
 	}
-	return &Conn{target: c.target, transport: c.transport, logf: c.logf, elevation: e}, nil
+	return &Conn{target: c.target, transport: c.transport, watchdog: c.watchdog, logf: c.logf, elevation: e}, nil
 }
 
 func (s *Sudo) withDockerAlone(ctx context.Context, c *Conn) (*Conn, error) {
@@ -81,7 +81,7 @@ func (s *Sudo) withDockerAlone(ctx context.Context, c *Conn) (*Conn, error) {
 		return nil, err
 	}
 	c.logf("%s: sudo runs only docker", c.target.Name)
-	return &Conn{target: c.target, transport: c.transport, logf: c.logf, preamble: "PATH=" + Quote(string(dir)) + ":$PATH\n"}, nil
+	return &Conn{target: c.target, transport: c.transport, watchdog: c.watchdog, logf: c.logf, preamble: "PATH=" + Quote(string(dir)) + ":$PATH\n"}, nil
 }
 
 // A sudoPassword is one login's. Its fields belong to whoever has the turn.

@@ -100,9 +100,20 @@ func (t dialTimeout) Error() string { return fmt.Sprintf("timed out after %s", t
 func (d *Dialer) startClock(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	detach := context.AfterFunc(d.life, func() { cancel(errDialerClosed) })
-	clock := &dialClock{left: d.options.Timeout, since: time.Now()}
-	clock.timer = time.AfterFunc(clock.left, func() { cancel(dialTimeout(d.options.Timeout)) })
-	return context.WithValue(ctx, dialClockKey{}, clock), func() {
+	ctx, stopClock := withPausableTimeout(ctx, d.options.Timeout)
+	return ctx, func() {
+		dialtrace.From(ctx).Spent(stopClock())
+		detach()
+		cancel(nil)
+	}
+}
+
+// withPausableTimeout returns a context that ends with a dialTimeout, and that pauseClock works on.
+func withPausableTimeout(ctx context.Context, limit time.Duration) (_ context.Context, stop func() (spent time.Duration)) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	clock := &dialClock{left: limit, since: time.Now()}
+	clock.timer = time.AfterFunc(limit, func() { cancel(dialTimeout(limit)) })
+	return context.WithValue(ctx, dialClockKey{}, clock), func() time.Duration {
 		clock.mu.Lock()
 		defer clock.mu.Unlock()
 		clock.stopped = true
@@ -110,9 +121,8 @@ func (d *Dialer) startClock(ctx context.Context) (_ context.Context, stop func()
 		if clock.pauses == 0 {
 			clock.left -= time.Since(clock.since)
 		}
-		dialtrace.From(ctx).Spent(d.options.Timeout - clock.left)
-		detach()
 		cancel(nil)
+		return limit - clock.left
 	}
 }
 

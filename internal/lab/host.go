@@ -44,6 +44,7 @@ type Host struct {
 
 	lock   sync.Mutex
 	driver gpu.State
+	hung   []*os.File // the far ends of the mounts that HangHome made
 }
 
 // Start boots hosts side by side, and removes them when the test ends.
@@ -182,6 +183,7 @@ func (h *Host) knownAs() string {
 // Close ends all that runs on the host, and removes it.
 func (h *Host) Close() (err error) {
 	h.closed.Do(func() {
+		h.abortHungMounts()
 		if h.init != nil {
 			_ = h.init.Process.Kill()
 			if err = removeCgroups(h.cgroup()); err != nil {
@@ -241,11 +243,12 @@ func (h *Host) SSHLog(t T) string {
 //go:embed reset.sh
 var resetScript string
 
-// Reset readies the host for another test. It mends the network, Docker, the driver and the cards, and removes
+// Reset readies the host for another test. It mends the network, logins, Docker, the driver and the cards, and removes
 // containers, networks, volumes, the logins' processes and fleet's files. Images stay.
 func (h *Host) Reset(t T) {
 	t.Helper()
 	h.Mend(t)
+	h.Wake(t)
 	h.changeDriver(t, func(state *gpu.State) { *state = h.newDriver() })
 	if h.spec.Docker {
 		h.ThawDocker(t)

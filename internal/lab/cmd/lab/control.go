@@ -20,6 +20,7 @@ const controlUsage = `usage:
   lab card HOST CARD STATE       ok, lost, needs-reset, prohibited, mig, memory-na
   lab fault HOST FAULT           none, hang, mismatch, not-loaded, bad-inforom, old-driver, hidden-processes
   lab cut HOST, lab mend HOST    drop its packets, and stop dropping them
+  lab hang HOST, lab wake HOST   make its logins hang, and let them go on
   lab reset HOST                 remove all jobs and faults`
 
 var faults = map[string]lab.Fault{
@@ -114,6 +115,10 @@ func control(t lab.T, hosts []*lab.Host, args []string) {
 		host.Cut(t)
 	case "mend":
 		host.Mend(t)
+	case "hang":
+		host.HangLogins(t)
+	case "wake":
+		host.Wake(t)
 	case "reset":
 		host.Reset(t)
 	default:

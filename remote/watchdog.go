@@ -1,0 +1,73 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+// laterTimeouts is how many time-outs a host gets once it has answered: by then it may be busy with fleet's own work.
+const laterTimeouts = 3
+
+// A watchdog gives up a host that logs in and then hangs, as on a dead NFS home.
+// Such a host's sshd goes on answering keep-alives, so nothing else would notice.
+type watchdog struct {
+	host     string
+	timeout  time.Duration
+	answered atomic.Bool
+	hung     firstError // later sessions fail at once, so that a command waits only once
+}
+
+// watch runs start, which must return when a new session has answered or its
+// context has ended. waitsFor names what has not answered.
+func (w *watchdog) watch(ctx context.Context, start func(context.Context) error, waitsFor func() string) error {
+	if w == nil {
+		return start(ctx)
+	}
+	if err := w.hung.get(); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	limit := w.timeout
+	if w.answered.Load() {
+		limit *= laterTimeouts
+	}
+	began := time.Now()
+	limited, stop := withPausableTimeout(ctx, limit)
+	defer stop()
+	err := start(limited)
+	if err == nil {
+		return nil
+	}
+	_, timedOut := errors.AsType[dialTimeout](context.Cause(limited))
+	if !timedOut && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return err
+	}
+	err = w.explain(waitsFor(), min(time.Since(began), limit))
+	if timedOut {
+		w.hung.set(err)
+	}
+	return err
+}
+
+// noteAnswer records that the home folder has answered.
+func (w *watchdog) noteAnswer() {
+	if w != nil {
+		w.answered.Store(true)
+	}
+}
+
+func (w *watchdog) explain(what string, waited time.Duration) error {
+	err := fmt.Errorf("logged in, but %s gives no answer in %s", what, max(waited.Round(time.Second), min(w.timeout, time.Second)))
+	if !w.answered.Load() {
+		err = atStage(StageSession, err)
+	}
+	return hint.With(&UnreachableError{err},
+		"see whether 'ssh %s ls' hangs, as on a lost NFS server or in an rc file that waits; a busy host needs a longer --connect-timeout", w.host)
+}
