@@ -1,8 +1,8 @@
 # shellcheck shell=sh disable=SC2154
 # Functions that call Compose.
 # Takes: compose_command, compose_project, compose_dir, environment (sh that
-# exports the project's variables), ids (which of UID and GID to set), rendered
-# (a whole compose file), networks.
+# exports the project's variables), compose_env_file (read in place of .env, or
+# empty), rendered (a whole compose file), networks.
 
 # Prints the program that "docker compose" would start, to which that adds two more as slow.
 # Fails unless docker is the plain client: a wrapper or a setgid copy may do what Compose needs.
@@ -22,13 +22,10 @@ find_plugin() {
 # compose ARGUMENT... runs Compose, for at most $limit seconds if that is set.
 compose() (
 	cd "$compose_dir" || exit
-	set -- -p "$compose_project" --project-directory "$compose_dir" "$@"
+	set -- -p "$compose_project" --project-directory "$compose_dir" ${compose_env_file:+--env-file "$compose_dir/$compose_env_file"} "$@"
 	# shellcheck disable=SC2086 # a command of one or two words
 	if [ "$compose_command" = "docker compose" ] && _plugin=$(find_plugin); then set -- "$_plugin" "$@"; else set -- $compose_command "$@"; fi
 	set -- ${limit:+timeout -k 5 "$limit"} "$@"
-	# Through env, since bash keeps UID for itself.
-	case $ids in *UID*) set -- env "UID=$(id -u)" "$@" ;; esac
-	case $ids in *GID*) set -- env "GID=$(id -g)" "$@" ;; esac
 	eval "$environment"
 	export PWD LC_ALL=C.UTF-8 COMPOSE_IGNORE_ORPHANS=true COMPOSE_REMOVE_ORPHANS=false COMPOSE_HTTP_TIMEOUT=300 BUILDKIT_PROGRESS=plain
 	exec "$@"

@@ -6,11 +6,11 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/workspace"
@@ -79,6 +79,9 @@ func (d *Deployment) Close(ctx context.Context) error {
 
 // Upload has the host's Compose render the project, and sends what the service mounts.
 func (d *Deployment) Upload(ctx context.Context, progress Progress) error {
+	if err := d.fillInHost(ctx); err != nil {
+		return err
+	}
 	result, err := d.stage.UploadSource(ctx, d.project.laidOut(d.project.source.files), progress.Upload)
 	if err != nil {
 		return err
@@ -97,6 +100,27 @@ func (d *Deployment) Upload(ctx context.Context, progress Progress) error {
 	result, err = d.stage.Freeze(ctx, frozen, progress.Upload)
 	d.count(result)
 	return err
+}
+
+// fillInHost reads the project's source again, with this host's variables.
+func (d *Deployment) fillInHost(ctx context.Context) error {
+	p := *d.project
+	host, err := d.stage.Host.Variables(ctx, p.source.variables.HostNames(), p.onHost(d.stage.SourceDir(), p.composeDir))
+	if err != nil {
+		return err
+	}
+	host["COMPOSE_PROJECT_NAME"] = d.composeProject()
+	if p.source, err = p.readSource(host, d.stage.SourceDir()); err != nil {
+		return err
+	}
+	d.project = &p
+	for _, warning := range p.source.warnings {
+		d.warn("%s", warning)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.source.variables.Unset)) {
+		d.warn("the compose file reads %s, which is set neither in your shell nor in .env", name)
+	}
+	return nil
 }
 
 func (d *Deployment) count(result remote.UploadResult) {
@@ -126,15 +150,7 @@ func (d *Deployment) composeProject() string {
 // script returns s with the functions of compose.sh in front, working on document.
 func (d *Deployment) script(s remote.Script, document node) (remote.Script, error) {
 	p := d.project
-	exports := []string{dotenv.DollarVariable + "=$", "COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}
-	for _, name := range p.CallerVariables() {
-		exports = append(exports, name+"="+p.source.variables.Caller[name])
-	}
-	hostname := `"$host_name"`
-	if target := d.stage.Host.Target(); !target.IsLocal() {
-		hostname = remote.Quote(target.Host)
-	}
-	ids := slices.DeleteFunc([]string{"UID", "GID"}, func(name string) bool { return p.source.variables.File[name] != "" })
+	exports := append([]string{"COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}, p.source.exports...)
 	var rendered string
 	if document.exists() {
 		var err error
@@ -147,9 +163,9 @@ func (d *Deployment) script(s remote.Script, document node) (remote.Script, erro
 		remote.Var{Name: "compose_command", Value: d.command},
 		remote.Var{Name: "compose_project", Value: d.composeProject()},
 		remote.Var{Name: "compose_dir", Value: p.onHost(d.stage.SourceDir(), p.composeDir)},
-		remote.Var{Name: "environment", Value: "export HOSTNAME=" + hostname + " " + remote.Quote(exports...)},
+		remote.Var{Name: "environment", Value: "export " + remote.Quote(exports...)},
 		remote.Var{Name: "rendered", Value: rendered},
-		remote.Var{Name: "ids", Value: strings.Join(ids, " ")},
+		remote.Var{Name: "compose_env_file", Value: p.source.composeEnvFile},
 		remote.Var{Name: "limit"},
 	)
 	return d.stage.Script(s), nil
@@ -181,6 +197,7 @@ func (d *Deployment) render(ctx context.Context) error {
 	if err != nil {
 		return hint.With(fmt.Errorf("cannot read what '%s config' printed: %w", d.command, err), "fleet needs Compose 1.29, or 2 and later")
 	}
+	restoreNewlines(d.document.Node)
 	d.legacy = !d.document.get("name").exists()
 	// A device request needs no runtime, and many hosts have not registered this one.
 	if runtimes := strings.Fields(parts[1]); len(runtimes) > 0 && !slices.Contains(runtimes, "nvidia") && d.target().get("runtime").text() == "nvidia" {

@@ -59,10 +59,12 @@ func FuzzComposeFile(f *testing.F) {
 			}
 			return
 		}
-		document := project.source.documents["compose.yaml"]
-		if hidden := hideNewerKeys(text, document); strings.ReplaceAll(hidden, "x-fleet-", "") != strings.ReplaceAll(text, "x-fleet-", "") && strings.ToValidUTF8(text, "") == text {
-			t.Fatalf("more than keys changed: %q", hidden)
+		for _, file := range project.source.files {
+			if file.Path == "compose.yaml" {
+				return
+			}
 		}
+		t.Fatal("the host would get no compose file")
 	})
 }
 

@@ -10,12 +10,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -113,17 +113,16 @@ func (d *Deployment) addContext(img *image, build node, context string) error {
 	img.volatile = !isOurs && img.dockerfile == ""
 
 	// The ignore file goes along, so that Docker sees what fleet saw.
-	dockerignore := cmp.Or(firstFile(p.options.Root, []string{name + ".dockerignore"}), path.Join(context, ".dockerignore"))
+	dockerignore := p.dockerignore(buildContext{context, name})
 	var err error
-	if img.files, err = d.selectFiles(context, dockerignore); err != nil {
+	if img.files, err = p.tree.SelectContext(context, dockerignore, name); err != nil {
 		return err
+	}
+	if tree.Climb(context) > 0 {
+		d.warn("%s lies outside the project, and is uploaded too", context)
 	}
 	if text, err := textfile.Read(p.local(dockerignore)); err == nil {
 		img.files = append(img.files, remote.NewFile(dockerignore, 0o644, []byte(text)))
-	}
-	beside := path.Join(p.composeDir, ".env")
-	if i := slices.IndexFunc(p.source.files, func(f remote.File) bool { return f.Path == beside }); i >= 0 && path.Dir(beside) == context {
-		img.files = append(img.files, p.source.files[i])
 	}
 	if !isOurs {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -59,7 +60,8 @@ type Project struct {
 	scriptsDir string
 	script     string // below scriptsDir, with .py
 	outputs    []string
-	source     *source
+	texts      *texts
+	source     *source // for any host; a Deployment has a copy of the Project with its own
 
 	// A project that reaches above its root is laid out on the host below the
 	// last folders of the root's path, which are prefix.
@@ -82,9 +84,9 @@ func firstFile(dir string, names []string) string {
 
 // Load reads and checks a project. It touches no host.
 func Load(options Options) (*Project, error) {
-	p := &Project{options: options}
+	p := &Project{options: options, texts: &texts{byPath: map[string]string{}}}
 	p.scriptsDir = p.nameOf(cmp.Or(options.ScriptsDir, "scripts"))
-	for _, step := range []func() error{p.findFiles, p.openTree, p.readSource, p.checkService, p.findScript, p.checkEnv, p.findPrefix} {
+	for _, step := range []func() error{p.findFiles, p.openTree, p.checkSource, p.checkService, p.findScript, p.checkEnv, p.findPrefix} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -94,20 +96,8 @@ func Load(options Options) (*Project, error) {
 
 // CallerVariables names the variables of the caller's shell that the compose
 // files read, and that are therefore passed on.
-func (p *Project) CallerVariables() []string { return p.source.variables.CallerNames() }
-
-// ReadNow reads the service's files at once, and not when the first host needs
-// them, so that a deploy which waits runs the code as it was.
-func (p *Project) ReadNow() {
-	// What cannot be read is reported if a host turns out to need it.
-	for _, context := range p.source.contexts {
-		_, _ = p.tree.Select(context, path.Join(context, ".dockerignore"))
-	}
-	for _, bind := range p.source.binds {
-		if !slices.ContainsFunc(append([]string{ResultsDir}, p.outputs...), func(output string) bool { return tree.Within(bind, output) }) {
-			_, _ = p.tree.Select(bind, "")
-		}
-	}
+func (p *Project) CallerVariables() []string {
+	return slices.Sorted(maps.Keys(p.source.variables.Caller))
 }
 
 // ScriptName is the script without .py, or "notebook" when there is none.

@@ -1,11 +1,13 @@
 package compose
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
@@ -13,43 +15,78 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// A source is what Compose must find on a host to render the project. It is
-// found by reading the compose files loosely; all else is taken from the render.
+// A source is what Compose must find on one host to render the project, with every variable filled in.
+// It is found by reading the compose files loosely; all else is taken from the render.
 type source struct {
 	project   *Project
+	hostDir   string // of the project's copy; "" while no host is known
 	variables *dotenv.Variables
-	documents map[string]node
+	documents map[string][]node
 
-	files           []remote.File
-	secretPaths     []string
-	secretValues    []string
-	contexts, binds []string // of the service, as far as they can be told here
-	services        []string
-	profiles        []string
-	withGPUsKey     []string // services whose "gpus" key was hidden
-	missing         []string // env files that are named and not there
-	climb           int      // how far above the root its paths go
+	dotenv      map[string]string
+	dotenvPaths []string // where it lies here, and where it is put
+
+	filled          map[*yaml.Node]bool
+	envFileLists    map[*yaml.Node][]node // the env_file that a service or an include is to have
+	writtenEnvFiles int
+	composeEnvFile  string   // for --env-file
+	exports         []string // NAME=VALUE, for Compose's environment
+
+	files        []remote.File
+	secretPaths  []string
+	secretValues []string
+	uses         map[string]*uses // by service
+	services     []string
+	profiles     []string
+	withGPUsKey  []string // services whose "gpus" key was hidden
+	warnings     []string
+	climb        int // how far above the root its paths go
 }
 
-func (p *Project) readSource() error {
-	s := &source{project: p, documents: map[string]node{}, variables: dotenv.New()}
-	p.source = s
+// uses is what a service takes from the project, as far as it can be told without a render.
+type uses struct {
+	contexts []buildContext
+	binds    []string
+	services []string
+	missing  []string // env files that are named and not there
+}
+
+// A buildContext is a folder that a build reads, and its Dockerfile or "".
+type buildContext struct{ dir, dockerfile string }
+
+// A place is what the paths and variables of a compose file start from.
+type place struct {
+	dir       string
+	variables *dotenv.Variables
+}
+
+// checkSource finds the mistakes that need no host.
+func (p *Project) checkSource() (err error) {
+	p.source, err = p.readSource(nil, "")
+	return dotenv.AsUsage(err)
+}
+
+// readSource reads the project for a host that is to have it in hostDir.
+func (p *Project) readSource(host dotenv.Host, hostDir string) (*source, error) {
+	s := &source{
+		project: p, hostDir: hostDir, variables: dotenv.New(host), documents: map[string][]node{},
+		filled: map[*yaml.Node]bool{}, envFileLists: map[*yaml.Node][]node{}, uses: map[string]*uses{},
+	}
 	if err := s.addDotenv(); err != nil {
-		return err
+		return nil, err
 	}
 	for _, file := range p.files {
-		if err := s.addTopFile(file, p.composeDir); err != nil {
-			return err
+		if err := s.addTopFile(file, place{p.composeDir, s.variables}); err != nil {
+			return nil, err
 		}
 	}
-	if err := s.variables.Err(); err != nil {
-		return fmt.Errorf("%s: %w", p.files[0], err)
+	for _, used := range s.usedByService() {
+		if len(used.missing) > 0 {
+			return nil, hint.With(fmt.Errorf("the compose file names the env_file %s, which is not there", used.missing[0]),
+				"create it (a .env at the project's root is put beside the compose file), or take the env_file line out")
+		}
 	}
-	if len(s.missing) > 0 {
-		return hint.Usage(fmt.Errorf("the compose file names the env_file %s, which is not there", s.missing[0]),
-			"create it (a .env at the project's root is put beside the compose file), or take the env_file line out")
-	}
-	return nil
+	return s, s.writeComposeFiles()
 }
 
 func (s *source) addSecret(file remote.File) {
@@ -64,7 +101,10 @@ func (s *source) add(file remote.File) {
 
 // resolve returns the path in the tree that n names, unless it is the host's own.
 func (s *source) resolve(dir string, n node) (name string, ok bool) {
-	text := s.variables.Interpolate(n.raw())
+	text := n.raw()
+	if s.hostDir != "" && path.IsAbs(text) {
+		return s.project.fromHost(s.hostDir, text) // by way of $PWD
+	}
 	if text == "" || path.IsAbs(text) || strings.HasPrefix(text, "~") || strings.Contains(text, "://") || strings.HasPrefix(text, "git@") {
 		return "", false
 	}
@@ -73,76 +113,104 @@ func (s *source) resolve(dir string, n node) (name string, ok bool) {
 	return name, true
 }
 
-// addTopFile adds a file whose services are the project's. Its paths start at dir.
-func (s *source) addTopFile(name, dir string) error {
+// addTopFile adds a file whose services are the project's.
+func (s *source) addTopFile(name string, at place) error {
 	_, known := s.documents[name]
-	document, err := s.read(name)
+	documents, err := s.read(name, at.variables)
 	if err != nil {
 		return err
 	}
-	for service, definition := range document.get("services").pairs() {
-		if !slices.Contains(s.services, service) {
-			s.services = append(s.services, service)
+	for _, document := range documents {
+		for service, definition := range document.get("services").pairs() {
+			if !slices.Contains(s.services, service) {
+				s.services = append(s.services, service)
+				s.uses[service] = new(uses)
+			}
+			if err := s.addService(service, definition, document, at, 0); err != nil {
+				return err
+			}
 		}
-		if err := s.addService(service, definition, document, dir, 0); err != nil {
-			return err
+		s.addSecretsAndConfigs(document, at)
+		if known {
+			continue // includes may form a circle
+		}
+		for _, include := range document.get("include").oneOrMany() {
+			if err := s.addInclude(include, at); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
+}
+
+func (s *source) addSecretsAndConfigs(document node, at place) {
 	for _, kind := range []string{"secrets", "configs"} {
 		for _, definition := range document.get(kind).pairs() {
-			s.variables.Lookup(definition.get("environment").raw())
-			if name, ok := s.resolve(dir, definition.get("file")); ok {
+			// Compose reads this variable only when a container starts.
+			if variable := definition.get("environment").raw(); dotenv.IsPortable(variable) {
+				if value, set := at.variables.Lookup(variable); set {
+					s.exports = append(s.exports, variable+"="+value)
+				}
+			}
+			if name, ok := s.resolve(at.dir, definition.get("file")); ok {
 				if file, err := remote.ReadFile(name, s.project.local(name)); err == nil { // Compose says if it is needed
 					s.addSecret(file)
+				}
+				if kind == "secrets" {
+					s.project.tree.MarkPrivate(name, tree.Credentials)
 				}
 			}
 		}
 	}
-	if known {
-		return nil // includes may form a circle
+}
+
+func (s *source) addInclude(include node, at place) error {
+	if include.is(yaml.ScalarNode) {
+		// The long form has room for env_file.
+		file := scalar(include.Value)
+		s.filled[file.Node], s.filled[include.Node] = s.filled[include.Node], false
+		*include.Node = *mapping().Node
+		include.set("path", file)
 	}
-	for _, include := range document.get("include").oneOrMany() {
-		if err := s.addInclude(include, dir); err != nil {
+	var names []string
+	for _, file := range include.get("path").oneOrMany() {
+		if name, ok := s.resolve(at.dir, file); ok {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	base, hasBase := s.resolve(at.dir, include.get("project_directory"))
+	if !hasBase {
+		base = path.Dir(names[0])
+	}
+	variables, err := s.includedVariables(include, at, base)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := s.addTopFile(name, place{base, variables}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *source) addInclude(include node, dir string) error {
-	base, hasBase := s.resolve(dir, include.get("project_directory"))
-	for _, file := range include.orField("path").oneOrMany() {
-		name, ok := s.resolve(dir, file)
-		if !ok {
-			continue
-		}
-		if !hasBase {
-			base, hasBase = path.Dir(name), true
-		}
-		if err := errors.Join(s.addEnvFiles(scalar(".env"), base, false), s.addTopFile(name, base)); err != nil {
-			return err
-		}
-	}
-	return s.addEnvFiles(include.get("env_file"), dir, false)
-}
-
-func (s *source) addService(service string, definition, document node, dir string, depth int) error {
+func (s *source) addService(service string, definition, document node, at place, depth int) error {
 	if definition.find("gpus") >= 0 {
 		s.withGPUsKey = append(s.withGPUsKey, service)
 	}
 	for _, profile := range definition.get("profiles").oneOrMany() {
-		s.profiles = append(s.profiles, s.variables.Interpolate(profile.raw()))
+		s.profiles = append(s.profiles, profile.raw())
 	}
-	for _, variables := range []node{definition.get("environment"), definition.get("build", "args")} {
-		for name, value := range variables.pairs() {
-			if !value.exists() {
-				s.variables.Lookup(name)
-			}
-		}
+	s.passOn(definition.get("environment"), at.variables)
+	s.passOn(definition.get("build", "args"), at.variables)
+	s.addPaths(s.uses[service], definition, at.dir)
+	if err := s.addEnvFiles(s.uses[service], definition, at); err != nil {
+		return err
 	}
-	needed := service == s.project.options.Service
-	s.addPaths(definition, dir, needed)
-	if err := errors.Join(s.addEnvFiles(definition.get("env_file"), dir, needed), s.addEnvFiles(definition.get("label_file"), dir, needed)); err != nil {
+	if err := s.addLabelFiles(definition, at.dir); err != nil {
 		return err
 	}
 
@@ -150,35 +218,36 @@ func (s *source) addService(service string, definition, document node, dir strin
 	if !extends.exists() || depth > 20 { // Compose reports a circle
 		return nil
 	}
-	if name, ok := s.resolve(dir, extends.get("file")); ok {
-		var err error
-		if document, err = s.read(name); err != nil {
+	if name, ok := s.resolve(at.dir, extends.get("file")); ok {
+		documents, err := s.read(name, at.variables)
+		if err != nil {
 			return err
 		}
-		dir = path.Dir(name)
+		document, at.dir = documents[0], path.Dir(name)
 	}
-	base := s.variables.Interpolate(extends.orField("service").raw())
-	return s.addService(service, document.get("services", base), document, dir, depth+1)
+	return s.addService(service, document.get("services", extends.orField("service").raw()), document, at, depth+1)
 }
 
 // addPaths makes room for a service's contexts and binds. Compose 1 wants to see each context.
-func (s *source) addPaths(definition node, dir string, needed bool) {
+func (s *source) addPaths(used *uses, definition node, dir string) {
 	build := definition.get("build")
 	if context, ok := s.resolve(dir, build.orField("context")); ok {
-		if s.add(remote.NewFolder(context)); needed {
-			s.contexts = append(s.contexts, context)
-		}
-		s.resolve(context, build.get("dockerfile"))
+		s.add(remote.NewFolder(context))
+		dockerfile, _ := s.resolve(context, scalar(cmp.Or(build.get("dockerfile").raw(), "Dockerfile")))
+		used.contexts = append(used.contexts, buildContext{context, dockerfile})
 	} else {
 		s.resolve(dir, build.get("dockerfile"))
 	}
-	for _, context := range build.get("additional_contexts").pairs() {
-		s.resolve(dir, context)
-	}
-	for _, volume := range definition.get("volumes").oneOrMany() {
-		source, _, _ := strings.Cut(s.variables.Interpolate(volume.orField("source").raw()), ":")
-		if bind, ok := s.resolve(dir, literal(source)); ok && needed && strings.HasPrefix(source, ".") {
-			s.binds = append(s.binds, bind)
+	for _, value := range build.get("additional_contexts").pairs() {
+		if context, ok := s.resolve(dir, value); ok && !strings.HasPrefix(value.raw(), "service:") {
+			used.contexts = append(used.contexts, buildContext{dir: context})
 		}
 	}
+	for _, volume := range definition.get("volumes").oneOrMany() {
+		source, _, _ := strings.Cut(volume.orField("source").raw(), ":")
+		if bind, ok := s.resolve(dir, scalar(source)); ok && strings.HasPrefix(source, ".") {
+			used.binds = append(used.binds, bind)
+		}
+	}
+	used.services = append(used.services, needs(definition)...)
 }

@@ -4,71 +4,109 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/textfile"
-	"github.com/fleet/fleet/remote"
 )
 
-func (s *source) read(name string) (node, error) {
-	if document, known := s.documents[name]; known {
-		return document, nil
+// texts keeps the compose and env files as they were first read, so that every host gets the same.
+type texts struct {
+	mu     sync.Mutex
+	byPath map[string]string
+}
+
+func (t *texts) read(local string) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if text, known := t.byPath[local]; known {
+		return text, nil
 	}
-	text, err := textfile.Read(s.project.local(name))
+	text, err := textfile.Read(local)
+	if err == nil {
+		t.byPath[local] = text
+	}
+	return text, err
+}
+
+// read returns the documents of a compose file, at least one, with their variables filled in.
+func (s *source) read(name string, variables *dotenv.Variables) ([]node, error) {
+	if documents, known := s.documents[name]; known {
+		return documents, nil
+	}
+	text, err := s.project.texts.read(s.project.local(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		return node{}, hint.Usage(fmt.Errorf("there is no compose file %s", s.project.local(name)), "correct the path")
+		return nil, hint.Usage(fmt.Errorf("there is no compose file %s", s.project.local(name)), "correct the path")
 	} else if err != nil {
-		return node{}, textfile.Refuse(err, "make the file readable")
+		return nil, textfile.Refuse(err, "make the file readable")
 	}
-	document, err := parseYAML(text)
+	documents, err := parseDocuments(text)
 	if err != nil {
-		return node{}, hint.Usage(fmt.Errorf("%s is not a valid compose file: %w", name, err), "%s", cmp.Or(hint.Of(err), "correct it; YAML is indented with spaces, never tabs"))
+		return nil, hint.Usage(fmt.Errorf("%s is not a valid compose file: %w", name, err), "%s", cmp.Or(hint.Of(err), "correct it; YAML is indented with spaces, never tabs"))
 	}
-	s.documents[name] = document
-	s.noteVariables(document)
-	if err := s.variables.Err(); err != nil {
-		return node{}, fmt.Errorf("%s: %w", name, err)
-	}
-	s.add(remote.NewFile(name, 0o600, []byte(hideNewerKeys(text, document))))
-	return document, nil
-}
-
-func (s *source) noteVariables(n node) {
-	s.variables.Interpolate(n.raw())
-	for _, child := range n.Content {
-		s.noteVariables(node{child})
-	}
-}
-
-// hideNewerKeys turns the top-level "name" and each service's "gpus" into
-// extension keys. fleet replaces both, and Compose 1 refuses them. The text is
-// edited in place, so that Compose's messages keep their line numbers.
-func hideNewerKeys(text string, document node) string {
-	var keys []*yaml.Node
-	hide := func(n node, key string) {
-		if i := n.find(key); i >= 0 {
-			keys = append(keys, n.Content[i])
+	for _, document := range documents {
+		if err := s.interpolate(document.Node, variables); err != nil {
+			return nil, fmt.Errorf("%s, %w", name, err)
 		}
 	}
-	hide(document, "name")
-	for _, service := range document.get("services").pairs() {
-		hide(service, "gpus")
+	s.documents[name] = documents
+	return documents, nil
+}
+
+// parseDocuments also returns those that follow a "---", which Compose lays over the first.
+func parseDocuments(text string) ([]node, error) {
+	first, err := parseYAML(text)
+	if err != nil {
+		return nil, err
 	}
-	position := func(a, b *yaml.Node) int { return cmp.Or(b.Line-a.Line, b.Column-a.Column) }
-	slices.SortFunc(keys, position)
-	lines := strings.Split(text, "\n")
-	for _, key := range slices.CompactFunc(keys, func(a, b *yaml.Node) bool { return position(a, b) == 0 }) {
-		if key.Line > len(lines) {
+	documents := []node{first}
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	budget := maxNodes
+	for i := 0; ; i++ {
+		var next yaml.Node
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		if i == 0 || len(next.Content) == 0 || next.Content[0].Tag == "!!null" {
 			continue
 		}
-		if line := []rune(lines[key.Line-1]); key.Column <= len(line) {
-			lines[key.Line-1] = string(line[:key.Column-1]) + strings.Replace(string(line[key.Column-1:]), key.Value, "x-fleet-"+key.Value, 1)
+		documents = append(documents, node{expand(next.Content[0], &budget, 0)})
+		if budget < 0 {
+			return nil, tooLarge("its aliases expand to more than 1,000,000 values, 16 MB or 200 levels")
 		}
 	}
-	return strings.Join(lines, "\n")
+}
+
+// interpolate replaces the variables in the values below n. Keys have none.
+func (s *source) interpolate(n *yaml.Node, variables *dotenv.Variables) error {
+	if n.Kind == yaml.ScalarNode && strings.Contains(n.Value, "$") {
+		value, err := variables.Interpolate(n.Value)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", n.Line, err)
+		}
+		s.fill(n, value)
+	}
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 {
+			continue
+		}
+		if err := s.interpolate(child, variables); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill gives a scalar its final value, which is kept out of the file that the host gets.
+func (s *source) fill(n *yaml.Node, value string) {
+	n.Value = value
+	s.filled[n] = true
 }

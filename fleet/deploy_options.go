@@ -36,6 +36,8 @@ type DeployOptions struct {
 	Total   int // if not 0, start exactly so many jobs or none
 	Wait    bool
 	DryRun  bool
+	// OnUpload, if not nil, is told in a dry run what would be uploaded.
+	OnUpload func(Upload)
 
 	NoCache, Pull, BuildSSH bool
 	BuildOn                 string // the one host that builds, and whose images all others get
@@ -61,6 +63,9 @@ func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
 	}
 	if d.Wait {
 		d.project.ReadNow()
+	}
+	if d.DryRun && d.OnUpload != nil {
+		d.OnUpload(d.project.Files())
 	}
 	if logf, names := f.options.SSH.Logf, d.project.CallerVariables(); logf != nil && len(names) > 0 {
 		logf("passing on from your shell: %v", names)

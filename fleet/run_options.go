@@ -54,6 +54,8 @@ type RunOptions struct {
 	Dir       string // the local folder, in the project, that the job starts in; "" for the root
 	NoUpload  bool
 	MaxUpload int64 // bytes; 0 for DefaultMaxUpload
+	// OnUpload, if not nil, is told in a dry run what would be uploaded.
+	OnUpload func(Upload)
 }
 
 func (f *Fleet) newRun(options RunOptions) (*run, error) {
@@ -141,9 +143,15 @@ func (r *run) loadService() error {
 	options := r.fleet.config.ComposeOptions()
 	options.Service, options.Args, options.Env = r.Service, r.argv(), r.Env
 	project, err := compose.Load(options)
-	if err == nil && r.Wait {
+	if err != nil {
+		return err
+	}
+	if r.Wait {
 		project.ReadNow()
 	}
+	if r.DryRun && r.OnUpload != nil {
+		r.OnUpload(project.Files())
+	}
 	r.workload = serviceWorkload{r, project}
-	return err
+	return nil
 }

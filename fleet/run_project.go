@@ -21,6 +21,7 @@ type projectFiles struct {
 	files   []remote.File // nil outside a project
 	outputs []string
 	dir     string // that the job starts in
+	env     dotenv.JobEnv
 }
 
 func (r *run) loadProject() (project projectFiles, err error) {
@@ -39,24 +40,33 @@ func (r *run) loadProject() (project projectFiles, err error) {
 			project.outputs = append(project.outputs, path.Clean(filepath.ToSlash(output)))
 		}
 	}
-	envFile := cmp.Or(c.Deploy.EnvFile, ".env")
-	files, err := tree.Open(c.Root, append([]string{compose.ResultsDir, ".git", path.Clean(envFile)}, project.outputs...), nil)
+	files, err := tree.Open(c.Root, append([]string{compose.ResultsDir}, project.outputs...), nil)
 	if err != nil {
 		return project, err
 	}
+	if project.env, err = c.JobEnv(); err != nil {
+		return project, err
+	}
+	files.MarkPrivate(project.env.Name, tree.EnvFile)
 	if err := files.CheckSize(cmp.Or(r.MaxUpload, DefaultMaxUpload)); err != nil {
 		return project, hint.Usage(err, "list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload")
 	}
 	if project.files, err = files.Select(".", ""); err != nil {
 		return project, hint.Usage(err, "%s", hint.Of(err))
 	}
-	project.files = slices.DeleteFunc(project.files, func(f remote.File) bool { return path.Base(f.Path) == ".env" && !f.Mode.IsDir() })
 	if dir := files.Name(r.Dir); r.Dir != "" && slices.ContainsFunc(project.files, func(f remote.File) bool { return f.Path == dir }) {
 		project.dir = dir
 	}
-	env, err := dotenv.Entries(files.Local(envFile))
-	r.Env = append(env, r.Env...)
-	return project, err
+	if r.DryRun && r.OnUpload != nil {
+		r.OnUpload(files.List(project.files))
+	}
+	return project, nil
+}
+
+// variables returns the values of .env on the host, with those of -e over them. The job has the project in dir.
+func (r *run) variables(ctx context.Context, conn job.Host, project projectFiles, dir string) ([]string, error) {
+	env, err := conn.Env(ctx, project.env, dir)
+	return append(env, r.Env...), err
 }
 
 // stage freezes the project on the host. Outside a project there is no stage.

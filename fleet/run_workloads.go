@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleet/fleet/compose"
@@ -36,6 +37,15 @@ func warningsOfStart(report string) []string {
 	return nil
 }
 
+// withRankEnv lays a rank's variables over the job's own, but for the one that the user may set.
+func withRankEnv(own, ofRank []string) []string {
+	isProcessCount := func(entry string) bool { return strings.HasPrefix(entry, "PET_NPROC_PER_NODE=") }
+	if slices.ContainsFunc(own, isProcessCount) {
+		ofRank = slices.DeleteFunc(slices.Clone(ofRank), isProcessCount)
+	}
+	return slices.Concat(own, ofRank)
+}
+
 type bareWorkload struct {
 	*run
 	project projectFiles
@@ -46,10 +56,14 @@ func (bareWorkload) needsDocker() bool { return false }
 
 func (w bareWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
 	stage, closeStage, err := w.project.stage(ctx, h, conn, person, true)
+	env := w.Env
+	if err == nil && stage != nil {
+		env, err = w.variables(ctx, conn, w.project, stage.FrozenDir())
+	}
 	script := func(p placement) (remote.Script, error) {
 		j := w.describe(p, person)
 		run := bare.Run{
-			ID: p.ID, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Command: w.shellText(), Env: slices.Concat(w.Env, p.Env), Timeout: w.Timeout,
+			ID: p.ID, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Command: w.shellText(), Env: withRankEnv(env, p.Env), Timeout: w.Timeout,
 			Record: bare.Record{Name: j.Name, Owner: j.User, Project: j.Project, Service: j.Service, Script: j.Script, Created: time.Now(), Node: p.Node},
 		}
 		if stage == nil {
@@ -74,8 +88,12 @@ func (imageWorkload) kind() string      { return docker.Kind }
 func (imageWorkload) needsDocker() bool { return true }
 
 func (w imageWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
+	env, err := w.variables(ctx, conn, w.project, workDir)
+	if err != nil {
+		return prepared{}, err
+	}
 	// Data loaders need more than Docker's 64 MB of shared memory.
-	spec := docker.Spec{Env: w.Env, Volumes: slices.Clone(w.Volumes), Init: true, ShmSize: "8g"}
+	spec := docker.Spec{Env: env, Volumes: slices.Clone(w.Volumes), Init: true, ShmSize: "8g"}
 	ground, err := docker.SurveyGround(ctx, conn, "", spec, "")
 	if err != nil {
 		return prepared{}, err
@@ -98,7 +116,8 @@ func (w imageWorkload) prepare(ctx context.Context, h *host, conn job.Host, pers
 	script := func(p placement) (remote.Script, error) {
 		j := w.describe(p, person)
 		spec := spec
-		if spec.Env = slices.Concat(spec.Env, p.Env); p.Node != nil {
+		spec.Env = withRankEnv(spec.Env, p.Env)
+		if p.Node != nil {
 			spec.Network = "host" // ranks reach each other on ports of their own choice
 		}
 		script := spec.RunScript(docker.Instance{

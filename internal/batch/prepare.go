@@ -94,7 +94,7 @@ func (s *site) prepareImage(ctx context.Context, stage *workspace.Stage) (image 
 	if file.Build != "" {
 		image = fmt.Sprintf("localhost/fleet/%s/batch-%s:%s", stage.Key, job.Slug(file.Name), digestFiles(files))
 		dir, what = path.Join(stage.BuildDir(), file.Build), "the build of "+file.Build
-		files = slices.DeleteFunc(slices.Clone(files), func(f remote.File) bool { return f.Path == "." || path.Base(f.Path) == ".env" })
+		files = slices.DeleteFunc(slices.Clone(files), func(f remote.File) bool { return f.Path == "." })
 		if _, err := stage.UploadBuild(ctx, files, s.uploaded); err != nil {
 			return "", err
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/dpdispatcher"
-	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
@@ -109,16 +108,18 @@ func (b *batch) forward(patterns []string, returns dpdispatcher.Returns) (string
 			return "", b.file.refuse(fmt.Sprintf("the forward file %q is not in %s", pattern, s.Base), "a task's are named from its task_work_path, and common ones from work_base")
 		}
 		for i := 0; i < len(names) && !s.Machine.InPlace; i++ {
-			files, err := b.code.tree.Select(names[i], "")
+			sent, all, err := selectInput(b.code.tree, names[i])
 			if err != nil {
-				return "", hint.Usage(err, "%s", hint.Of(err))
+				return "", err
 			}
-			for _, f := range slices.DeleteFunc(files, b.isSecret) {
-				b.code.files = append(b.code.files, f)
-				if !f.Mode.IsDir() && !returns.Has(f.Path) {
+			secrets := map[string]bool{}
+			for _, f := range all {
+				secrets[f.Path] = b.isSecret(f)
+				if !secrets[f.Path] && !f.Mode.IsDir() && !returns.Has(f.Path) {
 					lasting = append(lasting, f)
 				}
 			}
+			b.code.files = append(b.code.files, slices.DeleteFunc(sent, func(f remote.File) bool { return secrets[f.Path] })...)
 		}
 	}
 	return digestFiles(lasting), nil

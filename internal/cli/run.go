@@ -61,6 +61,7 @@ Examples:
 				return hint.Usage(errors.New("the command goes after '--'"), "as in: fleet run -- %s", strings.Join(args, " "))
 			}
 			o.Command = a.line.rest
+			o.OnUpload = a.term.WouldUpload
 			if o.Dir, err = os.Getwd(); err != nil {
 				return err
 			}

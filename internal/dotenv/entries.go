@@ -2,32 +2,16 @@ package dotenv
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"slices"
-
-	"github.com/fleet/fleet/internal/textfile"
 )
 
-// Entries returns a file's values as NAME=VALUE, for a job to get in its place:
-// the file itself must not stay on a host. A missing file has none.
-func Entries(file string) (env []string, err error) {
-	text, err := textfile.Read(file)
+// Entries returns a file's values as NAME=VALUE, with no host's variables in them. A missing file has none.
+func Entries(file string) ([]string, error) {
+	env, err := ReadJobEnv(file, file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, textfile.Refuse(err, "make the file readable")
+		return nil, err
 	}
-	variables := New()
-	values, _ := variables.Read(text)
-	if err := variables.Err(); err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
-	}
-	for name, value := range values {
-		if IsPortable(name) {
-			env = append(env, name+"="+value)
-		}
-	}
-	slices.Sort(env)
-	return env, nil
+	return env.Entries(nil)
 }

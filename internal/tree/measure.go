@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/moby/patternmatcher"
 )
 
 // A share is the bytes in or below one entry of the project's root.
@@ -37,7 +35,10 @@ func (t *Tree) measure() (total int64, shares []share, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	sizes := map[string]int64{}
-	w := walker{Tree: t, top: t.root, dockerignored: new(patternmatcher.PatternMatcher)}
+	w, err := t.newWalker(selection{name: "."})
+	if err != nil {
+		return 0, nil, err
+	}
 	w.visit = func(_, name string, info fs.FileInfo) error {
 		if top, _, _ := strings.Cut(name, "/"); info.Mode().IsRegular() {
 			sizes[top] += info.Size()
@@ -45,7 +46,7 @@ func (t *Tree) measure() (total int64, shares []share, err error) {
 		}
 		return nil
 	}
-	err = w.add(w.top, nil)
+	err = w.add(w.top, nil, false)
 	for _, name := range slices.Sorted(maps.Keys(sizes)) {
 		shares = append(shares, share{name, sizes[name]})
 	}

@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,20 +30,26 @@ type Tree struct {
 
 	mu      sync.Mutex // the matcher compiles patterns as it goes, and disks prefer one reader
 	ignored *patternmatcher.PatternMatcher
+	private map[string]Reason // beyond those that their name or content tells
+	leftOut map[string]Reason
 	files   map[string]remote.File
-	walks   map[string][]remote.File
+	walks   map[selection][]remote.File
 	held    int // bytes of files in memory
 }
 
 // Open returns the tree at root, less the excluded paths and what .fleetignore
-// names. Links below the folders in followIn are followed; others stay links.
+// names. Private files, such as env files and .git, are selected only if the user
+// names them. Links below the folders in followIn are followed; others stay links.
 func Open(root string, excluded, followIn []string) (*Tree, error) {
 	file := filepath.Join(root, ".fleetignore")
 	patterns, err := readPatterns(file, anyDepth)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tree{root: root, excluded: excluded, followIn: followIn, files: map[string]remote.File{}, walks: map[string][]remote.File{}}
+	t := &Tree{
+		root: root, excluded: excluded, followIn: followIn,
+		private: map[string]Reason{}, leftOut: map[string]Reason{}, files: map[string]remote.File{}, walks: map[selection][]remote.File{},
+	}
 	if t.ignored, err = patternmatcher.New(patterns); err != nil {
 		return nil, hint.Usage(fmt.Errorf("%s: %w", file, err), "correct the pattern")
 	}
@@ -105,46 +112,91 @@ func (t *Tree) Name(local string) string {
 	return filepath.ToSlash(name)
 }
 
-// Select returns the file name, or the folder name and all below it that is not
-// ignored. dockerignore is the path of a file of further patterns, or "".
-func (t *Tree) Select(name, dockerignore string) ([]remote.File, error) {
+// MarkPrivate keeps a path here unless the user names it, whatever it is called.
+func (t *Tree) MarkPrivate(name string, reason Reason) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	key := name + "\x00" + dockerignore
-	if files, ok := t.walks[key]; ok {
+	t.private[name] = reason
+}
+
+// Select returns the file name, or the folder name and all below it that is neither ignored
+// nor private. dockerignore is the path of a file of further patterns, or "".
+func (t *Tree) Select(name, dockerignore string) ([]remote.File, error) {
+	return t.walk(selection{name: name, dockerignore: dockerignore})
+}
+
+// SelectContext is Select for a build. It also takes the private files that the Dockerfile, unless that is "", copies by name.
+func (t *Tree) SelectContext(name, dockerignore, dockerfile string) ([]remote.File, error) {
+	return t.walk(selection{name: name, dockerignore: dockerignore, dockerfile: dockerfile})
+}
+
+// SelectWithPrivate also returns the private files. It is for digests, and not for an upload.
+func (t *Tree) SelectWithPrivate(name string) ([]remote.File, error) {
+	return t.walk(selection{name: name, withPrivate: true})
+}
+
+type selection struct {
+	name, dockerignore, dockerfile string
+	withPrivate                    bool
+}
+
+func (t *Tree) walk(s selection) ([]remote.File, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if files, ok := t.walks[s]; ok {
 		return slices.Clone(files), nil
 	}
-	w := walker{Tree: t, top: t.Local(name)}
-	w.visit = w.take
-	var (
-		patterns []string
-		err      error
-	)
-	if dockerignore != "" {
-		patterns, err = readPatterns(t.Local(dockerignore), func(line string) string { return line })
-	}
-	if err == nil {
-		if w.dockerignored, err = patternmatcher.New(patterns); err != nil {
-			return nil, hint.With(fmt.Errorf("%s: %w", dockerignore, err), "correct the pattern")
-		}
-		err = w.add(w.top, nil)
-	}
+	w, err := t.newWalker(s)
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("cannot upload %s: %w", name, err), "mend that, or list it in .fleetignore")
+		return nil, err
 	}
-	t.walks[key] = w.selected
+	w.visit = w.take
+	if err := w.add(w.top, nil, false); err != nil {
+		return nil, cannotUpload(s.name, err)
+	}
+	t.walks[s] = w.selected
 	return slices.Clone(w.selected), nil
+}
+
+func cannotUpload(name string, err error) error {
+	return hint.With(fmt.Errorf("cannot upload %s: %w", name, err), "mend that, or list it in .fleetignore")
 }
 
 type walker struct {
 	*Tree
 	top           string
 	dockerignored *patternmatcher.PatternMatcher
+	withPrivate   bool
+	named         namedPaths
 	visit         func(local, name string, info fs.FileInfo) error
 	selected      []remote.File
 }
 
-func (w *walker) add(local string, parents []fs.FileInfo) error {
+func (t *Tree) newWalker(s selection) (*walker, error) {
+	w := &walker{Tree: t, top: t.Local(s.name), withPrivate: s.withPrivate}
+	var (
+		patterns []string
+		err      error
+	)
+	if s.dockerignore != "" {
+		if patterns, err = readPatterns(t.Local(s.dockerignore), func(line string) string { return line }); err != nil {
+			return nil, cannotUpload(s.name, err)
+		}
+	}
+	if w.dockerignored, err = patternmatcher.New(patterns); err != nil {
+		return nil, hint.With(fmt.Errorf("%s: %w", s.dockerignore, err), "correct the pattern")
+	}
+	w.named.addExceptions(".", t.ignored)
+	w.named.addExceptions(s.name, w.dockerignored)
+	if s.dockerfile != "" {
+		text, _ := textfile.Read(t.Local(s.dockerfile)) // the build reports one that cannot be read
+		w.named.addSources(s.name, text)
+	}
+	return w, nil
+}
+
+// add visits local and what lies below it. inPrivate says that it is within a private folder.
+func (w *walker) add(local string, parents []fs.FileInfo, inPrivate bool) error {
 	name := w.Name(local)
 	skip, hasExceptions := w.skips(local, name)
 	if skip && !hasExceptions {
@@ -161,7 +213,15 @@ func (w *walker) add(local string, parents []fs.FileInfo) error {
 			info = target
 		}
 	}
-	if !skip {
+	reason := w.whyLeftOut(local, name, info)
+	if reason != "" && !skip && !inPrivate {
+		w.leftOut[name] = reason
+	}
+	inPrivate = reason != "" || inPrivate && !w.named.has(name)
+	if inPrivate && !w.named.hasBelow(name) {
+		return nil
+	}
+	if !skip && !inPrivate {
 		if err := w.visit(local, name, info); err != nil {
 			return err
 		}
@@ -174,11 +234,23 @@ func (w *walker) add(local string, parents []fs.FileInfo) error {
 		return err
 	}
 	for _, entry := range entries {
-		if err := w.add(filepath.Join(local, entry.Name()), append(parents, info)); err != nil {
+		if err := w.add(filepath.Join(local, entry.Name()), append(parents, info), inPrivate); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// whyLeftOut returns "" unless name is private, and the user has not asked for it.
+func (w *walker) whyLeftOut(local, name string, info fs.FileInfo) Reason {
+	if w.withPrivate || local == w.top {
+		return ""
+	}
+	reason := cmp.Or(w.private[name], whyPrivate(local, info))
+	if reason == "" || w.named.has(name) {
+		return ""
+	}
+	return reason
 }
 
 // skips also tells whether a later "!" pattern may bring back something below local.

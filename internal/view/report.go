@@ -26,6 +26,7 @@ type document struct {
 
 	Tasks   *[]taskJSON `json:"tasks,omitempty"`
 	Scripts []string    `json:"scripts,omitempty"`
+	Upload  *uploadJSON `json:"upload,omitempty"`
 
 	streamed bool // lines of events came before it
 }

@@ -1,0 +1,97 @@
+package tree
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Reason is why a path stays on this machine unless the user names it.
+type Reason string
+
+// The reasons.
+const (
+	EnvFile     Reason = "env file"
+	Credentials Reason = "credentials"
+	history     Reason = "version control"
+	environment Reason = "virtual environment"
+	cache       Reason = "cache"
+)
+
+// privateNames holds the last one or two parts of a path.
+var privateNames = map[Reason][]string{
+	EnvFile: {".env", ".envs", ".envrc"},
+	Credentials: {
+		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".kaggle", ".netrc", "_netrc", ".git-credentials", ".pypirc", ".pgpass", ".s3cfg",
+		".docker/config.json", ".dvc/config.local", ".huggingface/token", ".config/gcloud", ".config/gh", ".config/rclone",
+		"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519",
+	},
+	history:     {".git", ".hg", ".svn", ".jj"},
+	environment: {".venv", ".tox", ".nox", ".pixi", ".direnv", "node_modules"},
+	cache:       {"__pycache__", ".cache", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"},
+}
+
+// markers are what a folder of any name holds if it is of that kind.
+var markers = []struct {
+	name   string
+	reason Reason
+}{{"pyvenv.cfg", environment}, {"conda-meta", environment}, {"bin/activate_this.py", environment}, {"CACHEDIR.TAG", cache}}
+
+// templateWords mark an env file that shows the names, and holds no secret.
+var templateWords = []string{"example", "sample", "template", "dist"}
+
+// whyPrivate returns why the file or folder at local stays here, or "".
+func whyPrivate(local string, info fs.FileInfo) Reason {
+	if info.IsDir() {
+		for _, marker := range markers {
+			if _, err := os.Lstat(filepath.Join(local, marker.name)); err == nil {
+				return marker.reason
+			}
+		}
+	}
+	base := filepath.Base(local)
+	withParent := filepath.Base(filepath.Dir(local)) + "/" + base
+	for reason, names := range privateNames {
+		if slices.Contains(names, base) || slices.Contains(names, withParent) {
+			return reason
+		}
+	}
+	switch {
+	case info.IsDir():
+		return ""
+	case isEnvFile(base):
+		return EnvFile
+	case isSSHKey(local, info):
+		return Credentials
+	}
+	return ""
+}
+
+// isEnvFile tells names such as .env.local, prod.env, and the copies that editors keep of them.
+func isEnvFile(base string) bool {
+	words := strings.FieldsFunc(strings.ToLower(base), func(r rune) bool { return strings.ContainsRune("._-~#", r) })
+	if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(templateWords, word) }) {
+		return false
+	}
+	return len(words) > 0 && words[0] == "env" && strings.HasPrefix(strings.TrimLeft(base, "#"), ".") || path.Ext(strings.TrimRight(base, "~")) == ".env"
+}
+
+// isSSHKey opens only files whose name and size a key may have.
+func isSSHKey(local string, info fs.FileInfo) bool {
+	const header = "-----BEGIN OPENSSH PRIVATE KEY-----"
+	if !info.Mode().IsRegular() || info.Size() < 300 || info.Size() > 16<<10 || !slices.Contains([]string{"", ".key", ".pem"}, filepath.Ext(local)) {
+		return false
+	}
+	file, err := os.Open(local)
+	if err != nil {
+		return false // reading it for the upload reports that
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(header))))
+	return bytes.Equal(start, []byte(header))
+}

@@ -1,0 +1,82 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/fleet/fleet/fleet"
+)
+
+type uploadJSON struct {
+	Files   []uploadedJSON `json:"files"`
+	LeftOut []leftOutJSON  `json:"left_out"`
+}
+
+type uploadedJSON struct {
+	Path  string `json:"path"`
+	Bytes int64  `json:"bytes"`
+}
+
+type leftOutJSON struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// mostListed is how many paths of an upload are shown one by one without -v.
+const mostListed = 40
+
+// WouldUpload shows what a dry run would send, and what stays here.
+func (t *Terminal) WouldUpload(upload fleet.Upload) {
+	listed := &uploadJSON{Files: []uploadedJSON{}, LeftOut: []leftOutJSON{}}
+	var total int64
+	for _, file := range upload.Files {
+		listed.Files = append(listed.Files, uploadedJSON(file))
+		total += file.Bytes
+	}
+	for _, left := range upload.LeftOut {
+		listed.LeftOut = append(listed.LeftOut, leftOutJSON{left.Path, string(left.Reason)})
+	}
+	t.document.Upload = listed
+	if t.JSON {
+		return
+	}
+
+	t.Note("would upload %s (%s)", Count(len(listed.Files), "file"), byteSize(total))
+	for _, group := range groupFiles(listed.Files, !t.Verbose && len(listed.Files) > mostListed) {
+		if group.files == 1 {
+			t.Note("  %s", group.first)
+		} else {
+			t.Note("  %s/ (%s, %s; -v lists them)", group.folder, Count(group.files, "file"), byteSize(group.bytes))
+		}
+	}
+	if len(listed.LeftOut) > 0 {
+		t.Note("would leave here; a line such as '!%s' in .fleetignore sends one:", listed.LeftOut[0].Path)
+	}
+	for i, left := range listed.LeftOut {
+		if i == mostListed && !t.Verbose {
+			t.Note("  and %d more; -v lists them", len(listed.LeftOut)-i)
+			break
+		}
+		t.Note("  %s (%s)", left.Path, left.Reason)
+	}
+}
+
+type fileGroup struct {
+	folder, first string
+	files         int
+	bytes         int64
+}
+
+// groupFiles gives each of the sorted files a group of its own, or with fold each top folder.
+func groupFiles(files []uploadedJSON, fold bool) []fileGroup {
+	var groups []fileGroup
+	for _, file := range files {
+		folder, _, _ := strings.Cut(file.Path, "/")
+		if !fold || len(groups) == 0 || groups[len(groups)-1].folder != folder {
+			groups = append(groups, fileGroup{folder: folder, first: file.Path})
+		}
+		last := &groups[len(groups)-1]
+		last.files++
+		last.bytes += file.Bytes
+	}
+	return groups
+}
