@@ -24,8 +24,6 @@ var buildScript string
 // logTail is how many lines of a failed step are shown.
 const logTail = 20
 
-var keyArguments = []string{"ssh_prv_key", "ssh_pub_key"}
-
 // Build builds or pulls the images that the host lacks, and reports whether there were any.
 func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool, err error) {
 	images, pulled, err := d.planImages()
@@ -127,21 +125,28 @@ func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 }
 
 func (d *Deployment) buildAll(ctx context.Context, images []*image, progress Progress) error {
-	var files []remote.File
+	var (
+		files   []remote.File
+		scripts []remote.Script
+	)
 	for _, img := range images {
+		script, err := d.buildScript(img)
+		if err != nil {
+			return err
+		}
 		files = append(files, img.files...)
+		scripts = append(scripts, script)
 	}
 	result, err := d.stage.UploadBuild(ctx, d.project.laidOut(files), progress.Upload)
 	if err != nil {
 		return err
 	}
 	d.count(result)
-	for _, img := range images {
-		script, err := d.buildScript(img)
-		if err != nil {
-			return err
-		}
-		if err := d.follow(ctx, script, "the build of "+img.service, "correct that, and deploy again; -v shows the whole log", progress); err != nil {
+	for i, img := range images {
+		err := d.follow(ctx, scripts[i], "the build of "+img.service, "correct that, and deploy again; -v shows the whole log", progress)
+		if errors.Is(err, errKeyInImage) {
+			return keyWasCopied(img.service)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -151,8 +156,8 @@ func (d *Deployment) buildAll(ctx context.Context, images []*image, progress Pro
 func (d *Deployment) buildScript(img *image) (remote.Script, error) {
 	options := d.project.options
 	document := d.document.clone()
-	build := document.get("services", img.service, "build")
-	getsKey := img.dockerfile.wantsKey() && !options.BuildSSH && !options.NoBuildKey
+	service := document.get("services", img.service)
+	build := service.get("build")
 	args, buildKit := []string{"--force-rm"}, ""
 	if options.NoCache || img.dockerfile.wantsKey() {
 		args = append(args, "--no-cache")
@@ -160,39 +165,64 @@ func (d *Deployment) buildScript(img *image) (remote.Script, error) {
 	if options.Pull {
 		args = append(args, "--pull")
 	}
-	switch {
-	case options.BuildSSH:
-		args, buildKit = append(args, "--ssh", "default"), "1"
-	case img.dockerfile.needsBuildKit():
-		buildKit = "1"
-	case getsKey:
-		buildKit = "0" // BuildKit would keep the key in a cache that no label reaches
+	if options.BuildSSH {
+		args = append(args, "--ssh", "default")
 	}
-	if getsKey {
-		d.warn("the Dockerfile gets the host's private ssh key as a build argument, and an image can keep it; " +
-			"with 'RUN --mount=type=ssh' and --build-ssh no key is handed over")
-		for _, name := range keyArguments {
+	if options.BuildSSH || img.dockerfile.needsBuildKit() {
+		buildKit = "1"
+	}
+	wantsKey := false
+	for _, name := range []string{privateKeyArgument, publicKeyArgument} {
+		if d.getsKey(img, name) {
+			wantsKey = true
 			build.table("args").set(name, null())
 		}
 	}
 
-	command, environment := "compose_rendered", ""
-	if d.legacy {
+	var (
+		command, environment string
+		vars                 []remote.Var
+	)
+	switch {
+	case d.getsKey(img, privateKeyArgument):
+		if err := checkKeyIsDropped(img.service, img.dockerfile, build); err != nil {
+			return remote.Script{}, err
+		}
+		d.warn("the build gets the host's private ssh key, and its stages are removed afterwards; " +
+			"with 'RUN --mount=type=ssh' and --build-ssh no key is handed over")
+		command, vars = "build_with_key", d.keyBuildVariables(img)
+		build.remove("dockerfile")
+		args, environment = dockerBuildArguments(args, service)
+	case d.legacy:
 		command = "legacy_build"
-		args, environment = dockerBuildArguments(args, img.name, build)
-	} else {
+		args, environment = dockerBuildArguments(append(args, "--tag", img.name), service)
+	default:
+		command = "compose_rendered"
 		args = append(append([]string{"build"}, args...), img.service)
 	}
-	return d.script(remote.Script{Name: "build", Text: buildScript, Args: args, ForwardAgent: options.BuildSSH, Vars: []remote.Var{
-		{Name: "command", Value: command}, {Name: "build_environment", Value: environment}, {Name: "buildkit", Value: buildKit},
-		job.Flag("wants_key", getsKey), {Name: "key_file", Value: options.BuildKey},
-	}}, document)
+	vars = append(vars,
+		remote.Var{Name: "command", Value: command},
+		remote.Var{Name: "build_environment", Value: environment},
+		remote.Var{Name: "buildkit", Value: buildKit},
+		remote.Var{Name: "key_file", Value: options.BuildKey},
+		job.Flag("wants_key", wantsKey),
+	)
+	return d.script(remote.Script{Name: "build", Text: buildKeyLibrary + buildScript, Args: args, ForwardAgent: options.BuildSSH, Vars: vars}, document)
 }
 
-// dockerBuildArguments translates all the build keys of Compose 1. The values
-// of build arguments go in environment, which is sh.
-func dockerBuildArguments(args []string, tag string, build node) (_ []string, environment string) {
-	args = append(args, "--tag", tag)
+// dockerBuildArguments translates a service's build keys, but for those that only
+// BuildKit knows. The values of build arguments go in environment, which is sh.
+func dockerBuildArguments(args []string, service node) (_ []string, environment string) {
+	build := service.get("build")
+	if platform := service.get("platform").text(); platform != "" {
+		args = append(args, "--platform", platform)
+	}
+	if build.get("pull").isTrue() {
+		args = append(args, "--pull")
+	}
+	for name, limit := range build.get("ulimits").pairs() {
+		args = append(args, "--ulimit", name+"="+limit.orField("soft").text()+":"+limit.orField("hard").text())
+	}
 	for name, value := range build.get("args").pairs() {
 		if value.exists() && !dotenv.IsPortable(name) {
 			name += "=" + value.text() // exporting it would change docker itself
@@ -223,11 +253,18 @@ func dockerBuildArguments(args []string, tag string, build node) (_ []string, en
 
 // follow runs a long script, passes on its lines, and ends a failure with the last of them.
 func (d *Deployment) follow(ctx context.Context, script remote.Script, what, next string, progress Progress) error {
-	var keys keyFilter
+	var (
+		keys       keyFilter
+		keyInImage bool
+	)
 	tail := lines.Tail{Keep: logTail}
 	log := lines.NewWriter(func(line string) {
 		if line == "fleet: no build key" {
 			d.warn("the Dockerfile asks for an ssh key, and the host has neither ~/.ssh/id_rsa nor ~/.ssh/id_ed25519")
+			return
+		}
+		if line == "fleet: key in image" {
+			keyInImage = true
 			return
 		}
 		line, keep := keys.apply(line)
@@ -242,6 +279,9 @@ func (d *Deployment) follow(ctx context.Context, script remote.Script, what, nex
 	script.Timeout = remote.NoTimeout
 	err := d.stage.Host.Stream(ctx, script, log, io.Discard)
 	log.Flush()
+	if keyInImage {
+		return errKeyInImage
+	}
 	if exit := new(remote.ExitError); errors.As(err, &exit) {
 		return hint.With(fmt.Errorf("%s failed:\n%s", what, strings.Join(tail.Lines, "\n")), "%s", next)
 	}

@@ -1,23 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2317
-# Builds one image. Takes: command (compose_rendered or legacy_build) and its
-# arguments, buildkit (0, 1, or empty for the host's choice), wants_key, key_file.
-
-read_key() {
-	case $key_file in
-	"") for key in "$HOME/.ssh/id_rsa" "$HOME/.ssh/id_ed25519"; do [ ! -r "$key" ] || break; done ;;
-	/*) key=$key_file ;;
-	*/*) key=$HOME/${key_file#\~/} ;;
-	*) key=$HOME/.ssh/$key_file ;;
-	esac
-	if [ -r "$key" ]; then
-		ssh_prv_key=$(cat "$key")
-		ssh_pub_key=$(cat "$key.pub" 2>/dev/null || ssh-keygen -y -P '' -f "$key" 2>/dev/null)
-	elif [ -n "$key_file" ]; then
-		fail "there is no key $key on the host; build_ssh_key in fleet.toml names it"
-	else
-		echo "fleet: no build key"
-	fi
-}
+# Builds one image. Takes: command (compose_rendered, legacy_build or build_with_key)
+# and its arguments, buildkit (1, or empty for the host's choice), wants_key.
 
 # Compose 1 would put the values of build arguments on docker's command line.
 legacy_build() (
@@ -37,10 +20,7 @@ exec 2>&1 4>&1
 enter_stage || exit 1
 : >>"$project_dir/built"
 : >"$stage/building"
-if [ -n "$wants_key" ]; then
-	export ssh_prv_key='' ssh_pub_key=''
-	read_key
-fi
+[ -z "$wants_key" ] || read_key
 [ -z "$buildkit" ] || export DOCKER_BUILDKIT="$buildkit"
 export BUILDKIT_PROGRESS=plain
 status=$({ { "$command" "$@" 2>&1 7>&-; echo $? >&7; } | note_build_containers >&4; } 7>&1)
