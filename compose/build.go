@@ -25,21 +25,22 @@ var buildScript string
 const logTail = 20
 
 // Build builds or pulls the images that the host lacks, and reports whether there were any.
+// The images tell whom the services run as, so it also opens their writable binds to those users.
 func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool, err error) {
 	images, pulled, err := d.planImages()
 	if err != nil {
 		return false, err
 	}
-	names := slices.Clone(pulled)
-	for _, img := range images {
-		names = append(names, img.name)
-	}
-	present, err := d.findImages(ctx, names)
+	names := slices.Concat(pulled, slices.Sorted(maps.Values(d.images)))
+	users, err := d.findImages(ctx, names)
 	if err != nil {
 		return false, err
 	}
 	options := d.project.options
-	isCurrent := func(name string) bool { return !options.Pull && slices.Contains(present, name) }
+	isCurrent := func(name string) bool {
+		_, present := users[name]
+		return present && !options.Pull
+	}
 	pulled = slices.DeleteFunc(pulled, isCurrent)
 	// Compose builds a service's base along with it, from the base's own context.
 	chained := slices.ContainsFunc(images, func(img *image) bool { return len(baseServices(d.service(img.service))) > 0 })
@@ -59,22 +60,36 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 	for _, service := range d.document.get("services").pairs() {
 		service.remove("build", "pull_policy")
 	}
-	return len(pulled)+len(stale) > 0, nil
+	changed = len(pulled)+len(stale) > 0
+	if changed {
+		if users, err = d.findImages(ctx, names); err != nil {
+			return true, err
+		}
+	}
+	return changed, d.openWritableBinds(ctx, users)
 }
 
-// findImages returns those of names that the host has. Meanwhile it asks what a start will want to know.
-func (d *Deployment) findImages(ctx context.Context, names []string) ([]string, error) {
+// findImages returns those of names that the host has, each with the user that it runs as.
+// Meanwhile it asks what a start will want to know.
+func (d *Deployment) findImages(ctx context.Context, names []string) (users map[string]string, err error) {
 	script, err := d.script(remote.Script{
 		Name: "docker image inspect", Args: names, Vars: []remote.Var{d.networks(d.project.options.Service)},
 		Text: surveyLibrary + `survey >/dev/null &
-			for image; do if docker image inspect "$image" >/dev/null 2>&1; then echo "$image"; fi; done
+			for image; do
+				if user=$(docker image inspect --format '{{.Config.User}}' "$image" 2>/dev/null); then echo "$image $user"; fi
+			done
 			wait`,
 	}, node{})
 	if err != nil {
 		return nil, err
 	}
 	present, err := d.stage.Host.Run(ctx, script)
-	return strings.Fields(string(present)), err
+	users = map[string]string{}
+	for line := range strings.Lines(string(present)) {
+		name, user, _ := strings.Cut(strings.TrimSpace(line), " ")
+		users[name] = user
+	}
+	return users, err
 }
 
 // Images are the names of built images, by service.

@@ -3,7 +3,6 @@ package compose
 import (
 	"cmp"
 	_ "embed"
-	"net"
 	"path"
 	"slices"
 	"strconv"
@@ -22,7 +21,7 @@ var (
 )
 
 // NotebookPort is where a notebook listens inside its container.
-const NotebookPort = 8888
+const NotebookPort = docker.NotebookPort
 
 // A Container is one start of the service.
 type Container struct {
@@ -31,9 +30,10 @@ type Container struct {
 	GPUs     []int  // indexes
 	GPUUUIDs []string
 
-	Port  int    // of the host, that leads to NotebookPort; 0 for none
-	Bind  string // the host's address that Port is on
-	Token string // JUPYTER_TOKEN; "" leaves it alone
+	Port    int    // of the host, that leads to NotebookPort; 0 for none
+	Bind    string // the host's address that its ports are on; "" for loopback
+	NoPorts bool   // the service's own ports are not published
+	Token   string // JUPYTER_TOKEN; "" leaves it alone
 
 	Env []string // NAME=VALUE, over the service's and the project's
 	// Node, if not nil, makes it a rank of a job on several hosts, which puts it on the host's network.
@@ -109,8 +109,9 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 	if c.Token != "" {
 		service.table("environment").set("JUPYTER_TOKEN", literal(c.Token))
 	}
-	if c.Port != 0 && d.CanPublish() {
-		service.set("ports", literals(net.JoinHostPort(c.Bind, strconv.Itoa(c.Port))+":"+strconv.Itoa(NotebookPort)))
+	var ports []docker.PortPair
+	if d.CanPublish() && c.Node == nil && !c.NoPorts {
+		ports = publish(service, declaredPorts(d.target()), c)
 	} else if c.Port != 0 {
 		service.table("environment").set("JUPYTER_PORT", literal(strconv.Itoa(c.Port)))
 	}
@@ -119,9 +120,14 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 	if c.Port != 0 {
 		labels.Port = strconv.Itoa(c.Port)
 	}
+	labels.Ports = docker.PortsLabel(ports)
 	labels.Node = docker.NodeLabel(c.ID, c.Node)
 	setLabels(service, labels)
 
+	mainPort := ""
+	if len(ports) > 0 {
+		mainPort = strconv.Itoa(ports[0].Container) + "/tcp"
+	}
 	keepTerminal := p.script == "" && (service.get("tty").isTrue() || service.get("stdin_open").isTrue())
 	if keepTerminal {
 		// "up" would replace a running container of the same service.
@@ -134,6 +140,7 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 		{Name: "job_id", Value: c.ID}, {Name: "name", Value: c.Name}, {Name: "owner", Value: d.person.Owner},
 		{Name: "service", Value: name}, {Name: "image", Value: service.get("image").text()},
 		{Name: "image_slot", Value: job.Slug(p.options.Service)},
+		{Name: "main_port", Value: mainPort},
 		{Name: "uuids", Value: labels.GPUUUIDs}, job.Flag("keep_terminal", keepTerminal), d.networks(p.options.Service),
 	}}, document)
 }
@@ -141,17 +148,22 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 // A Start is a container that Docker started.
 type Start struct {
 	ContainerID, Name string
+	Port              int    // of the host, that leads to the service's main port; 0 if it declares none
 	ExitCode          *int   // set if it ended within a second
 	LastLines         string // then, of its output
 }
 
 // ParseStart reads the text of a Script's report "started".
 func (d *Deployment) ParseStart(text string) Start {
-	head, lastLines, _ := strings.Cut(text, "\n")
+	head, rest, _ := strings.Cut(text, "\n")
 	fields := append(strings.Fields(head), "", "", "")
-	start := Start{ContainerID: fields[0], Name: fields[1], LastLines: d.redact(lastLines)}
+	start := Start{ContainerID: fields[0], Name: fields[1]}
 	if code, err := strconv.Atoi(fields[2]); err == nil {
 		start.ExitCode = &code
+		start.LastLines = d.redact(rest)
+		return start
 	}
+	_, port := cutAtLastColon(strings.TrimSpace(rest))
+	start.Port, _ = strconv.Atoi(port)
 	return start
 }

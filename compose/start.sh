@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 # Starts one container and lasts as long as it does. A claim's keeper runs this.
-# Takes: job_id, name, owner, service, image, image_slot, uuids, keep_terminal.
+# Takes: job_id, name, owner, service, image, image_slot, uuids, keep_terminal, main_port.
 
 find_container() {
 	docker ps -aq --no-trunc -f "label=fleet.job=$job_id"
@@ -63,7 +63,9 @@ if said=$(start 2>&1) && {
 		report started "$container $name $code
 $said"
 	else
-		report started "$container $name"
+		address=
+		[ -z "$main_port" ] || address=$(docker port "$container" "$main_port" 2>/dev/null | head -n 1)
+		report started "$container $name${address:+$newline$address}"
 		outlast "$container" "$pid"
 	fi
 else

@@ -43,6 +43,7 @@ func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
 		p.Name = jobName([]string{s.user(), d.Service, d.project.ScriptName()}, p.GPUs, func(name string) bool {
 			return snapshot.NameTaken(name) || slices.ContainsFunc(chosen, func(c placement) bool { return c.Name == name })
 		})
+		p.Bind, p.NoPorts = d.Bind, d.NoPort
 		if d.Script == "" {
 			s.publish(&p, func(port int) bool {
 				return snapshot.PortTaken(port) || slices.ContainsFunc(chosen, func(c placement) bool { return c.Port == port })
@@ -85,7 +86,7 @@ func (s *site) publish(p *placement, taken func(int) bool) {
 		if len(p.GPUs) > 0 {
 			first += p.GPUs[0]
 		}
-		for p.Port, p.Bind = cmp.Or(d.Port, first), d.Bind; taken(p.Port); {
+		for p.Port = cmp.Or(d.Port, first); taken(p.Port); {
 			p.Port++
 		}
 	case s.deployment.OnHostNetwork():

@@ -213,6 +213,7 @@ func (s *site) start(ctx context.Context) error {
 
 func (s *site) noteStart(j *Job, start compose.Start) error {
 	j.Handle, j.Name, j.State, j.Started = start.ContainerID, cmp.Or(start.Name, j.Name), JobRunning, time.Now()
+	j.Port = cmp.Or(start.Port, j.Port)
 	if j.ExitCode = start.ExitCode; j.ExitCode == nil {
 		return nil
 	}

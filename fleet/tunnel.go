@@ -1,69 +1,116 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strconv"
-	"sync"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/remote"
 )
 
-// A Tunnel leads from a port on this machine's loopback to a job's notebook.
+// A Tunnel leads from ports on this machine's loopback to those of a job.
 type Tunnel struct {
-	Port  int    // the local one
-	Token string // the notebook's, or ""
+	Forwards []Forward // the job's main port first
 
-	listener net.Listener
-	conn     *remote.Conn
-	address  string
+	conn *remote.Conn
 }
 
-// Tunnel listens for connections to the notebook of j, on the named host. With
-// port 0 it takes the notebook's own port, or any if that is in use here.
-func (f *Fleet) Tunnel(ctx context.Context, hostName string, j Job, port int) (*Tunnel, error) {
+// A Forward is one port of a Tunnel.
+type Forward struct {
+	Port    int    // the local one
+	JobPort int    // the one that it leads to, inside the job
+	Token   string // a notebook's, or ""
+
+	listener net.Listener
+	address  string // as the host reaches it
+}
+
+// TunnelOptions say which ports a Tunnel joins.
+type TunnelOptions struct {
+	JobPort   int // 0 for all that the job publishes
+	LocalPort int // of the first forward; 0 for the one that the job is known by, or any if that is in use here
+}
+
+// Tunnel listens for connections to the ports of j, on the named host.
+func (f *Fleet) Tunnel(ctx context.Context, hostName string, j Job, options TunnelOptions) (*Tunnel, error) {
 	conn, err := f.connectTo(ctx, hostName)
 	if err != nil {
 		return nil, err
 	}
-	var endpoint job.Endpoint
-	err = byRunner([]Job{j}, func(runner job.Runner, _ []Job) (err error) {
-		endpoint, err = runner.Endpoint(ctx, conn, j)
-		return err
-	})
+	ports, token, err := docker.Ports(ctx, conn, j)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tunnel{Token: endpoint.Token, conn: conn.Conn, address: endpoint.Address}
-	if far, err := t.dial(ctx); err != nil {
+	if ports, err = choosePorts(j, ports, options.JobPort); err != nil {
+		return nil, err
+	}
+	t := &Tunnel{conn: conn.Conn}
+	if far, err := t.dial(ctx, ports[0].Address()); err != nil {
 		return nil, err
 	} else if far != nil {
 		_ = far.Close()
 	}
 
-	listen := func(port int) (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)) }
-	if port != 0 {
-		t.listener, err = listen(port)
-	} else if t.listener, err = listen(j.Port); err != nil {
-		t.listener, err = listen(0)
+	for i, port := range ports {
+		var listener net.Listener
+		if i == 0 && options.LocalPort != 0 {
+			listener, err = listenLocally(options.LocalPort)
+		} else if listener, err = listenLocally(port.Wanted); err != nil {
+			listener, err = listenLocally(0)
+		}
+		if err != nil {
+			t.stopListening()
+			return nil, hint.With(err, "choose another local port with --port")
+		}
+		forward := Forward{Port: listener.Addr().(*net.TCPAddr).Port, JobPort: port.Container, listener: listener, address: port.Address()}
+		if port.Container == docker.NotebookPort {
+			forward.Token = token
+		}
+		t.Forwards = append(t.Forwards, forward)
 	}
-	if err != nil {
-		return nil, hint.With(err, "choose another local port with --port")
-	}
-	t.Port = t.listener.Addr().(*net.TCPAddr).Port
 	return t, nil
 }
 
+func choosePorts(j Job, ports []docker.Port, only int) ([]docker.Port, error) {
+	if len(ports) == 0 {
+		return nil, hint.With(fmt.Errorf("%s publishes no port", j.Name), "list the port under the service's 'ports' in the compose file, and start it again")
+	}
+	if only == 0 {
+		return ports, nil
+	}
+	var published []string
+	for _, port := range ports {
+		if port.Container == only {
+			return []docker.Port{port}, nil
+		}
+		published = append(published, strconv.Itoa(port.Container))
+	}
+	return nil, hint.With(fmt.Errorf("%s does not publish its port %d", j.Name, only), "name one of %s, or none to open them all", strings.Join(published, ", "))
+}
+
+func listenLocally(port int) (net.Listener, error) {
+	return net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+}
+
+func (t *Tunnel) stopListening() {
+	for _, forward := range t.Forwards {
+		_ = forward.listener.Close()
+	}
+}
+
 // dial returns neither a connection nor an error while nothing listens yet.
-func (t *Tunnel) dial(ctx context.Context) (net.Conn, error) {
-	far, err := t.conn.Dial(ctx, t.address)
+func (t *Tunnel) dial(ctx context.Context, address string) (net.Conn, error) {
+	far, err := t.conn.Dial(ctx, address)
 	refused, isRefusal := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
 	case err == nil:
@@ -78,26 +125,32 @@ func (t *Tunnel) dial(ctx context.Context) (net.Conn, error) {
 
 // Serve forwards connections until ctx ends or the host is lost.
 func (t *Tunnel) Serve(ctx context.Context) error {
-	var forwarding sync.WaitGroup
-	defer forwarding.Wait()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	context.AfterFunc(ctx, func() { _ = t.listener.Close() })
-	for {
-		near, err := t.listener.Accept()
-		if err != nil {
-			stop(err)
-			return context.Cause(ctx)
-		}
-		forwarding.Go(func() {
-			defer near.Close()
-			if far, err := t.dial(ctx); err != nil {
-				stop(err)
-			} else if far != nil {
-				relay(ctx, near, far)
+	group, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, t.stopListening)
+	for _, forward := range t.Forwards {
+		group.Go(func() error {
+			for {
+				near, err := forward.listener.Accept()
+				if err != nil {
+					return cmp.Or(context.Cause(ctx), err)
+				}
+				group.Go(func() error { return t.carry(ctx, near, forward.address) })
 			}
 		})
 	}
+	return group.Wait()
+}
+
+func (t *Tunnel) carry(ctx context.Context, near net.Conn, address string) error {
+	defer near.Close()
+	far, err := t.dial(ctx, address)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if far != nil {
+		relay(ctx, near, far)
+	}
+	return nil
 }
 
 func relay(ctx context.Context, near, far net.Conn) {

@@ -23,7 +23,8 @@ func (a *app) deployCommand() command {
 		description: `Uploads the project, builds SERVICE if it changed, and starts a container on
 each free card or group of cards. With --script, the container runs
 python3 /scripts/NAME.py ARGS. Without, the service's own command runs, and its
-port 8888 is published for 'fleet tunnel'.
+port 8888 is published. The ports that the compose file lists go on free
+loopback ports of the host. 'fleet tunnel' opens them all.
 
 Examples:
   fleet on machines deploy train --script fit -- --epochs 10
@@ -43,7 +44,7 @@ Examples:
 			textFlag("build-on", "", "build once, on `HOST`, and ship the image to the others", &o.BuildOn),
 			boolFlag("build-ssh", "", "forward your ssh agent to the build", &o.BuildSSH),
 			portFlag(fmt.Sprintf("publish a notebook on `PORT` or the next free one (default %d + the card's index)", fleet.FirstPort), &o.Port),
-			textFlag("bind", "", "publish it on the host's `ADDRESS` (default 127.0.0.1)", &o.Bind),
+			textFlag("bind", "", "publish ports on the host's `ADDRESS` (default 127.0.0.1)", &o.Bind),
 			boolFlag("no-port", "", "publish no port", &o.NoPort),
 			textFlag("token", "", "set JUPYTER_TOKEN to `TEXT` (default: your shell's, the project's, or a random one)", &o.Token),
 			probeFlag(&o.Probe),

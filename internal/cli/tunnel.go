@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -13,54 +13,63 @@ import (
 )
 
 func (a *app) tunnelCommand() command {
-	var port int
+	var options fleet.TunnelOptions
 	return command{
-		name: "tunnel", arguments: "JOB", summary: "open a job's notebook from this machine",
-		description: `Forwards a local port to the notebook of JOB, prints its URL, and runs until
-Ctrl-C. JOB is a name, or a service or glob that picks one notebook.
+		name: "tunnel", arguments: "JOB [PORT]", summary: "open a job's ports from this machine",
+		description: `Forwards a local port to each port that JOB publishes, prints their URLs, and
+runs until Ctrl-C. JOB is a name, or a service or glob that picks one job with
+ports. PORT opens only that port, as it is numbered inside the container.
 
-Example:
-  fleet on gpu1 tunnel alice_lab_notebook_0`,
-		flags:   []cli.Flag{portFlag("listen on the local `PORT` (default: the job's own, if it is free)", &port)},
-		minArgs: 1, maxArgs: 1,
-		run: func(ctx context.Context, patterns []string) error {
+Examples:
+  fleet on gpu1 tunnel alice_lab_notebook_0
+  fleet on gpu1 tunnel web 7860`,
+		flags:   []cli.Flag{portFlag("listen on the local `PORT` for the first one (default: the job's own, if it is free)", &options.LocalPort)},
+		minArgs: 1, maxArgs: 2,
+		run: func(ctx context.Context, args []string) error {
+			if len(args) == 2 {
+				port, err := strconv.ParseUint(args[1], 10, 16)
+				if err != nil || port == 0 {
+					return hint.Usage(fmt.Errorf("%q is not a port", args[1]), "name one job, and after it at most one of its ports")
+				}
+				options.JobPort = int(port)
+			}
+			patterns := args[:1]
 			return a.withJobs(ctx, fleet.Selector{}, patterns, func(f *fleet.Fleet, listed jobList) error {
 				if countJobs(listed, anyJob) == 0 {
 					return a.noMatch(listed, patterns)
 				}
 				a.term.RecordJobs(listed)
-				host, job, err := onlyNotebook(listed, patterns[0])
+				host, job, err := onlyJobWithPorts(listed, patterns[0])
 				if err != nil {
 					return err
 				}
-				tunnel, err := f.Tunnel(ctx, host, job, port)
+				tunnel, err := f.Tunnel(ctx, host, job, options)
 				if err != nil {
 					return fmt.Errorf("%s: %w", host, err)
 				}
-				address := fmt.Sprintf("http://127.0.0.1:%d/", tunnel.Port)
-				if tunnel.Token != "" {
-					address += "?token=" + url.QueryEscape(tunnel.Token)
-				}
-				a.term.Tunnel(host, job, address)
+				a.term.Tunnel(host, job, tunnel.Forwards)
 				return tunnel.Serve(ctx)
 			})
 		},
 	}
 }
 
-func onlyNotebook(listed jobList, pattern string) (host string, job fleet.Job, err error) {
+func onlyJobWithPorts(listed jobList, pattern string) (host string, job fleet.Job, err error) {
 	var choices []string
 	for _, result := range keepJobs(listed, func(j fleet.Job) bool { return j.State == fleet.JobRunning && j.Port != 0 }) {
 		for _, j := range result.Value {
-			host, job, choices = result.Host, j, append(choices, j.Name+" on "+result.Host)
+			host, job = result.Host, j
+			choices = append(choices, j.Name+" on "+result.Host)
 		}
 	}
 	switch len(choices) {
 	case 0:
-		err = hint.With(fmt.Errorf("%s is not a running job with a notebook port", pattern), "a service deployed with neither --script nor --no-port has one")
+		err = hint.With(fmt.Errorf("%s is not a running job with a notebook port, or with ports in its compose file", pattern),
+			"list the port under the service's 'ports', and deploy without --no-port; for other jobs, use ssh -L")
 	case 1:
 	default:
-		err = hint.Usage(fmt.Errorf("%s matches several notebooks:\n%s", pattern, strings.Join(choices, "\n")), "name one, as in: fleet on %s tunnel %s", host, job.Name)
+		err = hint.Usage(fmt.Errorf("%s matches several notebooks or other jobs with ports:\n%s", pattern, strings.Join(choices, "\n")),
+			"name one, as in: fleet on %s tunnel %s", host, job.Name)
 	}
 	return host, job, err
 }

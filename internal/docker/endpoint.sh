@@ -1,4 +1,4 @@
-# shellcheck shell=sh
-# Prints the address that a container's notebook is published on, and its token.
-docker container inspect --format '{{range (index .HostConfig.PortBindings "8888/tcp")}}{{.HostIp}}{{end}}
+# shellcheck shell=sh disable=SC2154
+# Prints a container as inventory does, and then its notebook's token.
+docker container inspect --format "$container_format"'
 {{range .Config.Env}}{{if eq (index (split . "=") 0) "JUPYTER_TOKEN"}}{{.}}{{end}}{{end}}' "$1"

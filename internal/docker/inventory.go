@@ -53,13 +53,16 @@ type Container struct {
 	Env      []string  `json:"env"`
 	Labels   Labels    `json:"labels"`
 
-	Requests []deviceRequest                        `json:"requests"`
-	Devices  []struct{ PathOnHost string }          `json:"devices"`
-	Ports    map[string][]struct{ HostPort string } `json:"ports"`
+	Requests  []deviceRequest               `json:"requests"`
+	Devices   []struct{ PathOnHost string } `json:"devices"`
+	Ports     map[string][]binding          `json:"ports"`     // as they were asked for
+	Published map[string][]binding          `json:"published"` // as they are, while it runs
 
 	nodes      []string // what ls /dev showed inside
 	nodesKnown bool
 }
+
+type binding struct{ HostIP, HostPort string }
 
 type deviceRequest struct {
 	Driver       string

@@ -6,7 +6,8 @@ container_format='container {"id":{{json .ID}},"name":{{json .Name}},"image":{{j
 '"status":{{json .State.Status}},"exit_code":{{.State.ExitCode}},"created":{{json .Created}},'\
 '"started":{{json .State.StartedAt}},"ended":{{json .State.FinishedAt}},"runtime":{{json .HostConfig.Runtime}},'\
 '"requests":{{json .HostConfig.DeviceRequests}},"devices":{{json .HostConfig.Devices}},'\
-'"ports":{{json .HostConfig.PortBindings}},"mounts":[{{range .Mounts}}{{json .Source}},{{end}}""],'\
+'"ports":{{json .HostConfig.PortBindings}},"published":{{json .NetworkSettings.Ports}},'\
+'"mounts":[{{range .Mounts}}{{json .Source}},{{end}}""],'\
 '"env":[{{range .Config.Env}}{{if eq (index (split . "=") 0) "NVIDIA_VISIBLE_DEVICES" "CUDA_VERSION" "NVIDIA_REQUIRE_CUDA"}}'\
 '{{json .}},{{end}}{{end}}""],"labels":{{json .Config.Labels}}}'
 

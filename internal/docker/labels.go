@@ -26,6 +26,7 @@ type Labels struct {
 	GPUs     string `json:"fleet.gpus,omitempty"`
 	GPUUUIDs string `json:"fleet.gpu-uuids,omitempty"`
 	Port     string `json:"fleet.port,omitempty"`
+	Ports    string `json:"fleet.ports,omitempty"`
 	Node     string `json:"fleet.node,omitempty"`
 
 	ComposeService string `json:"com.docker.compose.service,omitempty"`
@@ -126,7 +127,9 @@ func (inv Inventory) describe(c *Container, me job.Person, wasStopped bool) job.
 		j.Project, j.Service, j.Script = l.Project, l.Service, l.Script
 		j.Mine = me == job.NewPerson(l.Login, l.Owner)
 		j.Node = l.node()
-		j.Port, _ = strconv.Atoi(l.Port)
+		if ports := c.published(); len(ports) > 0 {
+			j.Port = ports[0].HostPort
+		}
 		ids = strings.Split(l.GPUs+","+l.GPUUUIDs, ",")
 	} else if rest, ok := strings.CutPrefix(c.Name, me.Login+"_"); ok && len(inv.accountOf(c)) <= len(me.Login) {
 		j.User, j.Mine = me.Login, me.Owner == me.Login

@@ -5,9 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,8 +27,6 @@ var (
 	haltScript string
 	//go:embed remove.sh
 	removeScript string
-	//go:embed endpoint.sh
-	endpointScript string
 )
 
 // Runner manages containers as jobs.
@@ -116,19 +112,11 @@ func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
 
 // Endpoint implements job.Runner.
 func (Runner) Endpoint(ctx context.Context, host job.Host, j job.Job) (job.Endpoint, error) {
-	if j.Port == 0 {
-		return job.Endpoint{}, hint.With(fmt.Errorf("%s publishes no notebook port", j.Name),
-			"a service deployed with neither --script nor --no-port does")
-	}
-	out, err := host.Run(ctx, remote.Script{Name: "docker inspect", Text: endpointScript, Args: []string{j.Handle}})
-	if err != nil {
+	ports, token, err := Ports(ctx, host, j)
+	if err != nil || len(ports) == 0 {
 		return job.Endpoint{}, err
 	}
-	address, token, _ := strings.Cut(strings.TrimSuffix(string(out), "\n"), "\n")
-	if ip := net.ParseIP(address); ip == nil || ip.IsUnspecified() {
-		address = "127.0.0.1"
-	}
-	return job.Endpoint{Address: net.JoinHostPort(address, strconv.Itoa(j.Port)), Token: strings.TrimPrefix(token, "JUPYTER_TOKEN=")}, nil
+	return job.Endpoint{Address: ports[0].Address(), Token: token}, nil
 }
 
 // DropRestartPolicy keeps a stopped container from coming back with dockerd, on cards that others have by then.

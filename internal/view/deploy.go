@@ -25,7 +25,7 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 		tab                = table{header: []string{"HOST", "GPUS", "STATE", "JOB"}}
 		prepared           complaints
 		jobs, cards, hosts int
-		notebook           string
+		tunnel             string
 	)
 	for _, result := range results {
 		host, before := cell{result.Host, bold}, jobs
@@ -37,8 +37,8 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 			if j.Port != 0 {
 				name += fmt.Sprintf(" (port %d)", j.Port)
 			}
-			if j.Port != 0 && j.State == fleet.JobRunning && notebook == "" {
-				notebook = fmt.Sprintf("fleet on %s tunnel %s", result.Host, j.Name)
+			if j.Port != 0 && j.State == fleet.JobRunning && tunnel == "" {
+				tunnel = fmt.Sprintf("fleet on %s tunnel %s", result.Host, j.Name)
 			}
 			if j.State == fleet.JobRunning || j.State == fleet.JobDone || dryRun {
 				jobs, cards = jobs+1, cards+len(j.GPUs)
@@ -63,8 +63,8 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 		return
 	}
 	t.closing(fmt.Sprintf("%s %s with %s on %s", tense(dryRun, "started", "start"), Count(jobs, "job"), Count(cards, "GPU"), Count(hosts, "host")))
-	if notebook != "" {
-		t.Note("open a notebook with: %s", notebook)
+	if tunnel != "" {
+		t.Note("open it with: %s", tunnel)
 	}
 }
 

@@ -1,18 +1,34 @@
 package view
 
-import "github.com/fleet/fleet/fleet"
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
 
-// Tunnel shows where a notebook can be opened.
-func (t *Terminal) Tunnel(host string, j fleet.Job, url string) {
+	"github.com/fleet/fleet/fleet"
+)
+
+// Tunnel shows where a job's ports can be opened, one URL a line.
+func (t *Terminal) Tunnel(host string, j fleet.Job, forwards []fleet.Forward) {
 	t.endProgress()
-	if t.JSON {
-		event(t, struct {
-			Schema int    `json:"schema"`
-			Host   string `json:"host"`
-			Name   string `json:"name"`
-			URL    string `json:"url"`
-		}{schema, host, j.Name, url})
+	var ports []string
+	for _, forward := range forwards {
+		address := fmt.Sprintf("http://127.0.0.1:%d/", forward.Port)
+		if forward.Token != "" {
+			address += "?token=" + url.QueryEscape(forward.Token)
+		}
+		if t.JSON {
+			event(t, struct {
+				Schema  int    `json:"schema"`
+				Host    string `json:"host"`
+				Name    string `json:"name"`
+				URL     string `json:"url"`
+				JobPort int    `json:"job_port"`
+			}{schema, host, j.Name, address, forward.JobPort})
+		}
+		t.Print("%s", address)
+		ports = append(ports, strconv.Itoa(forward.JobPort))
 	}
-	t.Print("%s", url)
-	t.Note("forwarding to %s on %s; Ctrl-C closes the tunnel and leaves the job running", j.Name, host)
+	t.Note("forwarding to port %s of %s on %s; Ctrl-C closes the tunnel and leaves the job running", strings.Join(ports, ", "), j.Name, host)
 }

@@ -29,6 +29,7 @@ func TestNoImageOrCacheKeepsTheHostsKey(t *testing.T) {
 			t.Parallel()
 			host := borrow(t, spec)
 			alice := newProject(t, "alice", host)
+			configure(alice, noLoadLimit, host)
 			alice.Write(".env", "DOCKER_BUILDKIT=1\n")
 			copies := giveKey(t, host)
 			for _, c := range []struct{ dockerfile, says string }{
