@@ -3,11 +3,11 @@ package compose
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/yamlfile"
 )
 
 const (
@@ -28,15 +28,15 @@ func parseYAML(text string) (node, error) {
 	if len(text) > maxYAMLSize {
 		return node{}, tooLarge("it is larger than 4 MiB")
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		return node{}, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	parsed, err := yamlfile.Parse(text)
+	if err != nil {
+		return node{}, err
 	}
-	if len(document.Content) == 0 || document.Content[0].Tag == "!!null" {
+	if parsed == nil {
 		return mapping(), nil
 	}
 	budget := maxNodes
-	top := expand(document.Content[0], &budget, 0)
+	top := expand(parsed, &budget, 0)
 	if budget < 0 {
 		return node{}, tooLarge("its aliases expand to more than 1,000,000 values, 16 MB or 200 levels")
 	}
@@ -44,7 +44,7 @@ func parseYAML(text string) (node, error) {
 		return node{}, tooLarge(fmt.Sprintf("line %d: more than 10,000 keys or items", line))
 	}
 	if top.Kind != yaml.MappingNode {
-		return node{}, errors.New("it does not hold keys such as 'services:'")
+		return node{}, hint.With(errors.New("it does not hold keys such as 'services:'"), "begin it with 'services:', and put a space after each colon")
 	}
 	return node{top}, nil
 }

@@ -27,11 +27,11 @@ type Config struct {
 	// Root is the project's folder.
 	Root string `toml:"-"`
 
-	Default   string                `toml:"default"`
+	Default   string                `toml:"default" set:"true"`
 	Project   string                `toml:"project"`
 	RemoteDir string                `toml:"remote_dir"`
 	Owner     string                `toml:"owner"`
-	Groups    map[string][]string   `toml:"groups"`
+	Groups    map[string][]string   `toml:"groups" set:"true"`
 	Hosts     map[string]HostConfig `toml:"hosts"`
 	Probe     ProbeConfig           `toml:"probe"`
 	Limits    Limits                `toml:"limits"`

@@ -113,7 +113,7 @@ func TestBadConfigNamesTheFileTheKeyAndTheFix(t *testing.T) {
 		"max_gpus = 1":                         "under [limits]",
 		"hosts = 3":                            "hosts must be a [table], not a number",
 		"hosts = ['a']":                        "hosts must be a [table], not a list",
-		"[groups]\na = 'gpu1'":                 "groups.a must be a list",
+		"[groups]\na = true":                   "groups.a must be a list",
 		"[groups]\na = [1]":                    "groups.a",
 		"[groups]\na.b = ['x']":                "needs quotes",
 		"[limits]\nmax_gpus = '8'":             "limits.max_gpus must be a whole number, not text",

@@ -77,6 +77,7 @@ func FuzzHostSet(f *testing.F) {
 
 func FuzzHostFile(f *testing.F) {
 	f.Add("gpu1 slots=8 # first\nann@gpu[2-3] port = 2222\nnode:4\na, b ,c\n")
+	f.Add("all:\n  hosts: {solo: &v {ansible_port: 23}}\n  children:\n    a:\n      hosts:\n        n[1:3]: {<<: *v}\n      vars: {ansible_user: ann}\n")
 	f.Add("solo\n[a]\nn[a:c] ansible_host=10.0.0.1 ansible_user='ann'\n[b]\nm[01:09:4]:2222\n[p:children]\na\nb\n[p:vars]\nansible_port=22\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		read := func(text string) ([]remote.Target, error) {

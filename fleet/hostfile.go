@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +10,12 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/remote"
 )
 
-// A HostFile is a plain list of hosts, an MPI hostfile or an Ansible INI inventory.
+// A HostFile is a plain list of hosts, an MPI hostfile or an Ansible inventory.
 type HostFile struct {
 	Warnings []string
 
@@ -46,13 +46,19 @@ func ReadHostFile(path string) (*HostFile, error) {
 	}
 	lines := splitHostLines(text)
 	file := &HostFile{targets: map[string]remote.Target{}}
-	read := file.readList
-	if slices.ContainsFunc(lines, isOfInventory) {
-		read = file.readInventory
+	switch {
+	case len(lines) > 0 && syntax.Damage(lines[0].words[0]) != nil:
+		err = fmt.Errorf("line %d: %w", lines[0].number, syntax.Damage(lines[0].words[0]))
+	case isYAML(lines):
+		err = file.readYAMLInventory(text)
+	case slices.ContainsFunc(lines, isOfInventory):
+		err = file.readInventory(lines)
+	default:
+		err = file.readList(lines)
 	}
-	if err := read(lines); err != nil {
+	if err != nil {
 		return nil, hint.Usage(fmt.Errorf("%s: %w", path, err), "%s",
-			cmp.Or(hint.Of(err), "write one host a line, as NAME, USER@NAME:PORT or NAME slots=8, or an Ansible inventory in INI form"))
+			cmp.Or(hint.Of(err), "write one host a line, as NAME, USER@NAME:PORT or NAME slots=8, or an Ansible inventory"))
 	}
 	if len(file.names) == 0 {
 		return nil, hint.Usage(fmt.Errorf("%s names no host", path), "write one host a line")
@@ -104,9 +110,6 @@ func (f *HostFile) readList(lines []hostLine) error {
 }
 
 func (f *HostFile) readListLine(words []string) error {
-	if words[0] == "---" || strings.HasSuffix(words[0], ":") && !strings.Contains(words[0], "::") {
-		return hint.With(errors.New("this looks like YAML"), "write the inventory in INI form, or list its hosts one a line")
-	}
 	set, port := []string{words[0]}, ""
 	for _, word := range words[1:] {
 		switch key, value, isSetting := cutSetting(word); {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/remote"
 )
@@ -19,7 +20,7 @@ const maxMemberships = 2_000_000
 
 var errTooManyMembers = fmt.Errorf("its groups have more than %d members in all", maxMemberships)
 
-// An inventory is an Ansible INI file as it is being read.
+// An inventory is an Ansible inventory, in INI or YAML, as it is being read.
 type inventory struct {
 	file      *HostFile
 	members   map[string][]string
@@ -28,6 +29,20 @@ type inventory struct {
 	hostVars  map[string]variables
 
 	memberships int
+}
+
+func newInventory(file *HostFile) *inventory {
+	return &inventory{
+		file: file, members: map[string][]string{}, children: map[string][]string{},
+		groupVars: map[string]variables{}, hostVars: map[string]variables{},
+	}
+}
+
+// declare makes a group known, though it may stay empty.
+func (v *inventory) declare(group string) {
+	if _, known := v.members[group]; !known {
+		v.members[group] = nil
+	}
 }
 
 func (v *inventory) countMembers(n int) error {
@@ -45,14 +60,26 @@ var (
 // variables are Ansible's, without "ansible_" or the older "ansible_ssh_" in front.
 type variables map[string]string
 
-func (v variables) set(word string) error {
+// shortVariableName returns "" for a variable that is not Ansible's own.
+func shortVariableName(name string) string {
+	name, isAnsibles := strings.CutPrefix(strings.ToLower(name), "ansible_")
+	if !isAnsibles {
+		return ""
+	}
+	return strings.TrimPrefix(name, "ssh_")
+}
+
+// setWord takes KEY=VALUE.
+func (v variables) setWord(word string) error {
 	key, value, ok := cutSetting(word)
 	if !ok {
 		return fmt.Errorf("%.20q is not KEY=VALUE", word)
 	}
-	key, ok = strings.CutPrefix(key, "ansible_")
-	switch key = strings.TrimPrefix(key, "ssh_"); {
-	case !ok:
+	return v.set(key, value)
+}
+
+func (v variables) set(name, value string) error {
+	switch key := shortVariableName(name); {
 	case slices.Contains(readVariables, key) && len(value) > maxNameLength:
 		return nameTooLong(value)
 	case slices.Contains(readVariables, key) || slices.Contains(warnedVariables, key):
@@ -69,7 +96,7 @@ func variablesOf(all map[string]variables, name string) variables {
 }
 
 func (f *HostFile) readInventory(lines []hostLine) error {
-	v := inventory{f, map[string][]string{}, map[string][]string{}, map[string]variables{}, map[string]variables{}, 0}
+	v := newInventory(f)
 	group, kind := "ungrouped", ""
 	for _, line := range lines {
 		var err error
@@ -78,14 +105,14 @@ func (f *HostFile) readInventory(lines []hostLine) error {
 			if group, kind = title[1], title[2]; kind != "" && kind != "vars" && kind != "children" {
 				err = fmt.Errorf("a section cannot be of the kind %q", kind)
 			} else if kind != "vars" {
-				v.members[group] = append(v.members[group], []string{}...)
+				v.declare(group)
 			}
 		case kind == "vars":
-			err = variablesOf(v.groupVars, group).set(strings.Join(line.words, " "))
+			err = variablesOf(v.groupVars, group).setWord(strings.Join(line.words, " "))
 		case kind == "children":
 			v.children[group] = append(v.children[group], line.words[0])
 		default:
-			err = v.addHosts(group, line.words)
+			err = v.addHostLine(group, line.words)
 		}
 		if err != nil {
 			return fmt.Errorf("line %d: %w", line.number, err)
@@ -94,22 +121,26 @@ func (f *HostFile) readInventory(lines []hostLine) error {
 	return v.resolve()
 }
 
-func (v *inventory) addHosts(group string, words []string) error {
+func (v *inventory) addHostLine(group string, words []string) error {
 	own := variables{}
 	for _, word := range words[1:] {
-		if err := own.set(word); err != nil {
+		if err := own.setWord(word); err != nil {
 			return err
 		}
 	}
-	if len(words[0]) > maxNameLength {
-		return nameTooLong(words[0])
+	return v.addHosts(group, words[0], own)
+}
+
+func (v *inventory) addHosts(group, pattern string, own variables) error {
+	if len(pattern) > maxNameLength {
+		return nameTooLong(pattern)
 	}
-	pattern, err := withPlainRanges(words[0])
+	items, err := withPlainRanges(pattern)
 	if err != nil {
 		return err
 	}
 	var names []string
-	for _, item := range pattern {
+	for _, item := range items {
 		more, err := expandRanges(item)
 		if names = append(names, more...); err != nil || len(names) > MaxHosts {
 			return cmp.Or(err, errTooManyHosts)
@@ -253,7 +284,8 @@ func (v variables) target(name string) (remote.Target, error) {
 		text = v["user"] + "@" + text
 	}
 	if strings.Contains(text, "{{") {
-		return remote.Target{}, errors.New("its address, port or login is a template, which only Ansible can fill in")
+		return remote.Target{}, hint.With(errors.New("its address, port or login is a template, which only Ansible can fill in"),
+			"write the value itself, or take the variable out and say it in the ssh config")
 	}
 	return remote.ParseTarget(text)
 }

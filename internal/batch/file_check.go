@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/units"
 )
 
@@ -80,6 +83,9 @@ func (f *File) checkTasks() error {
 	if f.Each != "" && f.EachRemote != "" || f.Each+f.EachRemote != "" && len(f.Tasks) > 0 {
 		return f.refuse("each, each_remote and [[task]] exclude each other", "keep one of them")
 	}
+	if err := f.checkCommands(); err != nil {
+		return err
+	}
 	count := max(len(f.Tasks), 1)
 	for _, key := range f.matrixKeys {
 		switch values := f.Matrix[key].words; {
@@ -98,6 +104,20 @@ func (f *File) checkTasks() error {
 	for _, key := range f.FalseFlags {
 		if _, given := f.Args[key]; given && !f.Args[key].isBool {
 			return f.refuse(key+" is in false_flags, but is neither true nor false in [args]", "correct one of them")
+		}
+	}
+	return nil
+}
+
+func (f *File) checkCommands() error {
+	commands := []string{f.Command, f.Cleanup}
+	for _, task := range f.Tasks {
+		commands = append(commands, task.Command)
+	}
+	for _, command := range commands {
+		if err := syntax.CheckCommand(command); err != nil {
+			program := strings.Fields(command + " ...")[0]
+			return f.refuse(fmt.Sprintf("in the command that begins with %.40s, %s", program, err), hint.Of(err))
 		}
 	}
 	return nil

@@ -23,13 +23,11 @@ type node struct {
 func readFile(name string) (node, error) {
 	text, err := textfile.Read(name)
 	if err != nil {
-		return node{}, hint.Usage(err, "name a JSON file that you can read")
+		return node{}, textfile.Refuse(err, "name a JSON file that you can read")
 	}
 	n := node{file: name}
-	// The error's own text may quote a password.
-	if syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), &n.raw)); broken {
-		line := 1 + strings.Count(text[:max(min(int(syntax.Offset)-1, len(text)), 0)], "\n")
-		return n, hint.Usage(fmt.Errorf("%s:%d: this is not JSON", name, line), "look there for a comment, a comma too many or too few, or an open quote or bracket")
+	if broken, isBroken := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), &n.raw)); isBroken {
+		return n, explainSyntax(name, text, broken)
 	}
 	if bytes.Contains(n.raw, []byte(`\u0000`)) {
 		return n, n.refuse("", "holds a NUL, which no shell can carry", "take it out")

@@ -56,6 +56,11 @@ func ReadMachine(file string) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.member("machine").raw == nil && n.member("batch_type").raw == nil {
+		if err := checkNotDPGEN(n); err != nil {
+			return nil, err
+		}
+	}
 	return readMachine(n.unwrapped("machine"))
 }
 
@@ -71,6 +76,12 @@ func readMachine(n node) (_ *Machine, err error) {
 	case "slurm":
 		m.IsSlurm = true
 	case "":
+		if n.member("batch").raw != nil || n.member("machine_type").raw != nil {
+			return nil, n.refuse("", "has the form of DP-GEN's old dispatcher", "rewrite it for dpdispatcher, with batch_type, context_type and remote_profile")
+		}
+		if n.member("task_list").raw != nil || n.member("command").raw != nil || n.member("group_size").raw != nil {
+			return nil, n.refuse("", "holds no machine", "name the machine's file with --machine")
+		}
 		return nil, n.refuse("batch_type", "is missing", `give a file with one machine, whose batch_type is "Shell" or "Slurm"`)
 	default:
 		return nil, n.refuse("batch_type", fmt.Sprintf("%q is not supported", given.BatchType), "fleet runs Shell, and Slurm with job arrays; use dpdispatcher itself for the others")

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -162,6 +163,9 @@ func (s *Submission) readTask(n node) error {
 		return n.refuse("task_work_path", "is missing", `name the task's folder from work_base; "./" is that itself`)
 	case !fs.ValidPath(path.Clean(*given.WorkPath)):
 		return n.refuse("task_work_path", "leads out of work_base", "name a folder within it")
+	}
+	if err := syntax.CheckCommand(given.Command); err != nil {
+		return n.refuse("command", "cannot be used: "+err.Error(), hint.Of(err))
 	}
 	t := Task{Dir: path.Clean(*given.WorkPath), Command: given.Command, outlog: given.Outlog, errlog: given.Errlog}
 	var errForward, errBackward error

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/internal/yamlfile"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -90,17 +91,17 @@ func parseScript(text string, hosts []string) (s Script, err error) {
 // readKeys takes the last of a key that is given twice, and an empty one as not given, as the script does.
 func readKeys(text string) (values map[string]string, hosts []string, err error) {
 	const form = "it has lines such as 'docker_image: bench:1', and a list under 'host:'"
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		return nil, nil, hint.With(err, "correct the YAML; "+form)
+	top, err := yamlfile.Parse(text)
+	if err != nil {
+		return nil, nil, err
 	}
 	values = maps.Clone(scriptDefaults)
-	if len(document.Content) == 0 {
+	if top == nil {
 		return values, nil, nil
-	} else if document.Content[0].Kind != yaml.MappingNode {
+	} else if top.Kind != yaml.MappingNode {
 		return nil, nil, hint.With(errors.New("this is not a start_containers.yaml"), form)
 	}
-	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+	for pair := range slices.Chunk(top.Content, 2) {
 		key, value := pair[0].Value, pair[1]
 		if value.Alias != nil {
 			value = value.Alias

@@ -12,6 +12,8 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/textfile"
 )
 
@@ -30,7 +32,12 @@ func Read[T any](file string, into *T) error {
 	var whole toml.Primitive
 	meta, err := toml.Decode(text, &whole)
 	if err != nil {
-		return hint.Usage(describe(file, err), `correct the TOML; text needs quotes, as in key = "text" or key = ["a", "b"]`)
+		return explainSyntax(file, text, err)
+	}
+	// These are the library's own tables, so that it still knows each key's line when it decodes them.
+	var tables any
+	if err := meta.PrimitiveDecode(whole, &tables); err != nil {
+		return err
 	}
 	// The library skips unknown keys, ignores case, and takes any value for a table.
 	for _, key := range meta.Keys() {
@@ -38,10 +45,29 @@ func Read[T any](file string, into *T) error {
 			return fmt.Errorf("%s: %w", file, err)
 		}
 	}
+	if _, err := fitLists(reflect.TypeFor[T](), nil, tables, false); err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
 	if err := meta.PrimitiveDecode(whole, into); err != nil {
 		return hint.Usage(describe(file, err), "correct the value; docs/config.md lists the keys")
 	}
 	return nil
+}
+
+var otherFormat = lazyregexp.New(`^\s*(---|\{|[\w-]+:(\s|$))`)
+
+func explainSyntax(file, text string, err error) error {
+	next := `correct the TOML; text needs quotes, as in key = "text" or key = ["a", "b"]`
+	if parse, ok := errors.AsType[toml.ParseError](err); ok {
+		line := syntax.Line(text, parse.Position.Line)
+		if cause := syntax.Cause(line); cause != nil {
+			return hint.Usage(fmt.Errorf("%s, line %d: %w", file, parse.Position.Line, cause), "%s", hint.Of(cause))
+		}
+		if otherFormat.MatchString(line) {
+			next = `this file is read as TOML, not as YAML or JSON: write key = "text", and [table] above a table's keys`
+		}
+	}
+	return hint.Usage(describe(file, err), "%s", next)
 }
 
 func describe(file string, err error) error {
@@ -55,7 +81,7 @@ func describe(file string, err error) error {
 }
 
 func check(top reflect.Type, key toml.Key, found string) error {
-	t := top
+	t, isSet := top, false
 	for i, part := range key {
 		if t = element(t); takesAnything(t) {
 			return nil
@@ -64,16 +90,20 @@ func check(top reflect.Type, key toml.Key, found string) error {
 		case reflect.Map:
 			t = t.Elem()
 		case reflect.Struct:
-			field, known := fieldTypes(t)[part]
+			field, known := fieldsOf(t)[part]
 			if !known {
 				return unknownKey(top, t, key, i)
 			}
-			t = field
+			t, isSet = field.Type, isSetField(field)
 		default:
 			return wrongType(key[:i], t, "Hash")
 		}
 	}
-	if _, fits := expectation(t); !takesAnything(t) && !slices.Contains(fits, found) {
+	_, fits := expectation(t)
+	if isSet && t.Kind() == reflect.String {
+		fits = append(fits, "Array")
+	}
+	if !takesAnything(t) && !slices.Contains(fits, found) {
 		return wrongType(key, t, found)
 	}
 	return nil
@@ -91,11 +121,11 @@ func takesAnything(t reflect.Type) bool {
 	return t == reflect.TypeFor[toml.Primitive]() || reflect.PointerTo(element(t)).Implements(reflect.TypeFor[toml.Unmarshaler]())
 }
 
-func fieldTypes(t reflect.Type) map[string]reflect.Type {
-	fields := map[string]reflect.Type{}
+func fieldsOf(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
 		if name := field.Tag.Get("toml"); name != "" && name != "-" {
-			fields[name] = field.Type
+			fields[name] = field
 		}
 	}
 	return fields
@@ -115,9 +145,12 @@ func expectation(t reflect.Type) (words string, fits []string) {
 		return "a number", []string{"Integer", "Float"}
 	case reflect.Slice:
 		if t.Elem().Kind() == reflect.Int {
-			return "a list such as [0, 1]", []string{"Array"}
+			return "a list such as [0, 1]", []string{"Array", "Integer", "String"}
 		}
-		return `a list such as ["a", "b"]`, []string{"Array", "ArrayHash"}
+		if t.Elem().Kind() == reflect.String {
+			return `a list such as ["a", "b"]`, []string{"Array", "String"}
+		}
+		return "a list of [[tables]]", []string{"Array", "ArrayHash"}
 	default:
 		return "a [table]", []string{"Hash"}
 	}
@@ -130,13 +163,22 @@ var typeWords = map[string]string{
 
 func wrongType(key toml.Key, t reflect.Type, found string) error {
 	words, _ := expectation(t)
-	return hint.Usage(fmt.Errorf("%s must be %s, not %s", key, words, typeWords[found]), "correct the value; a name with dots in it needs quotes")
+	next := "correct the value"
+	switch {
+	case found == "Hash":
+		next = "correct the value; a name with dots in it needs quotes"
+	case found == "String" && element(t).Kind() != reflect.Struct && t.Kind() != reflect.Map:
+		next = "write it without quotes"
+	case t.Kind() == reflect.String && found != "Array":
+		next = "put it in quotes"
+	}
+	return hint.Usage(fmt.Errorf("%s must be %s, not %s", key, words, typeWords[found]), "%s", next)
 }
 
 func unknownKey(top, parent reflect.Type, key toml.Key, at int) error {
 	unknown := fmt.Errorf("unknown key %s", key[:at+1])
 	var names []string
-	for name := range fieldTypes(parent) {
+	for name := range fieldsOf(parent) {
 		names = append(names, name)
 	}
 	slices.Sort(names)
@@ -158,7 +200,7 @@ func findElsewhere(t reflect.Type, name, table string) string {
 	if t.Kind() != reflect.Struct {
 		return ""
 	}
-	fields := fieldTypes(t)
+	fields := fieldsOf(t)
 	if _, here := fields[name]; here && table == "" {
 		return "at the top of the file, before any [table]"
 	} else if here {
@@ -166,7 +208,7 @@ func findElsewhere(t reflect.Type, name, table string) string {
 	}
 	var homes []string
 	for key, field := range fields {
-		if home := findElsewhere(field, name, table+"."+key); home != "" {
+		if home := findElsewhere(field.Type, name, table+"."+key); home != "" {
 			homes = append(homes, home)
 		}
 	}

@@ -88,7 +88,7 @@ func TestChoosingFromHostFiles(t *testing.T) {
 		"a[1-60000]\nb[1-60000]\n":         "more than 100000 hosts",
 		"[g]\na[1:999999999:2]\n":          "more than 100000 hosts",
 		"gpu1 alice\n":                     `"alice" after gpu1`,
-		"all:\n  hosts:\n    a:\n":         "YAML",
+		"all:\n  a:\n":                     "line 2: the group all has the key a",
 		"a ansible_host=-x\n":              "starts with a dash",
 		"a ansible_user='{{ who }}'\n":     "template",
 		"[g]\na\n[g:children]\nmissing\n":  "has no section",
