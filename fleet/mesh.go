@@ -207,6 +207,10 @@ func (h *host) reach(ctx context.Context, peers []string) (reached int, err erro
 		missed = append(missed, peer)
 	}
 	_, said, _ := strings.Cut(failures[0], " ")
+	cause := "a firewall or sshd's rules may keep the hosts apart"
+	if strings.Contains(said, "Host key verification failed") {
+		cause = "from there, that address leads to a server with another host key than the one that you reach"
+	}
 	return len(peers) - len(missed), hint.With(fmt.Errorf("it cannot log in to %s:\n%s", someOf(missed), said),
-		"a firewall or sshd's rules may keep the hosts apart; see how far this gets there: ssh -v %s", missed[0])
+		"%s; see how far this gets there: ssh -v %s", cause, missed[0])
 }

@@ -13,12 +13,14 @@ make_key() {
 	ln "$work/id" "$dir/id" 2>/dev/null || [ -e "$dir/id" ] || mv "$work/id" "$dir/id" || exit 1
 }
 
+# print_host_keys ADDRESS PORT asks the sshd that the client has checked, since its keys may lie anywhere.
+# The files serve where the host cannot reach that address itself.
 print_host_keys() {
+	ssh-keyscan -T 5 -p "$2" "$1" 2>/dev/null | grep -v '^#' | cut -d ' ' -f 2- | grep . && return
 	{
 		cat /etc/ssh/sshd_config /etc/ssh/sshd_config.d/*.conf | awk 'tolower($1) == "hostkey" { print $2 ".pub" }'
 		ls /etc/ssh/ssh_host_*_key.pub
-	} 2>/dev/null | sort -u | xargs -r cat 2>/dev/null | grep . ||
-		ssh-keyscan -T 5 -p "$2" "$1" 2>/dev/null | cut -d ' ' -f 2-
+	} 2>/dev/null | sort -u | xargs -r cat 2>/dev/null
 }
 
 describe() {

@@ -55,6 +55,9 @@ func TestMesh(t *testing.T) {
 func TestMeshRefusesHostsThatLookAlike(t *testing.T) {
 	behindNAT := lab.HostSpec{RC: `SSH_CONNECTION="10.0.2.2 50000 10.0.2.15 22"`}
 	s := newScene(t, behindNAT, behindNAT)
-	s.hosts[1].Run(t, "root", "rm /etc/ssh/ssh_host_rsa_key.pub")
+	moveHostKey(s, s.hosts[1])
+	for _, host := range s.hosts {
+		host.Run(t, "root", "ip address add 10.0.2.15/32 dev lo")
+	}
 	s.on(set(s.hosts...), "keys mesh --dry-run").Exits(1).Says("another host has its address 10.0.2.15")
 }
