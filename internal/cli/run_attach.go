@@ -5,17 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/lines"
 )
 
 func (a *app) attach(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job], timeout time.Duration, pressedCtrlC func() bool) error {
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
-	j, err := f.Attach(ctx, started.Host, started.Value[0], stdout, stderr)
+	output := newLastLines()
+	j, err := f.Attach(ctx, started.Host, started.Value[0], io.MultiWriter(stdout, output), stderr)
 	flush()
 	if ctx.Err() != nil && !pressedCtrlC() {
 		// SIGTERM may be the laptop shutting down, which the job must outlive.
@@ -41,6 +46,9 @@ func (a *app) attach(ctx context.Context, f *fleet.Fleet, started fleet.Result[[
 	case timeout > 0 && *j.ExitCode == fleet.TimedOutCode:
 		a.term.Warn(j.Name + " ran into its time-out")
 	}
+	if j.State == fleet.JobFailed && output.missesConda(j) {
+		a.term.Warn(loadConda)
+	}
 	a.jobCode = j.ExitCode
 	return nil
 }
@@ -65,6 +73,17 @@ func (l *lastLines) below(head string) string {
 	return strings.Join(append([]string{head}, l.tail.Lines...), "\n")
 }
 
+// An interactive shell would find conda too, but ~/.bashrc may set CUDA_VISIBLE_DEVICES and so lead to a colleague's card.
+const loadConda = "a job's shell does not get conda from ~/.bashrc, so load it in the command, as in: " +
+	"'. ~/miniconda3/etc/profile.d/conda.sh && conda activate ENV && COMMAND'. In a login on the host, 'conda info --base' prints conda's folder"
+
+var condaMissing = lazyregexp.New(`\bconda: (command )?not found|before 'conda activate'|configured to use 'conda activate'`)
+
+func (l *lastLines) missesConda(j fleet.Job) bool {
+	l.Flush()
+	return j.Kind != docker.Kind && slices.ContainsFunc(l.tail.Lines, condaMissing.MatchString)
+}
+
 // checkStart keeps a detached job that dies at once from passing for started.
 func (a *app) checkStart(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job]) error {
 	ctx, cancel := context.WithTimeout(ctx, firstMoment)
@@ -77,5 +96,9 @@ func (a *app) checkStart(ctx context.Context, f *fleet.Fleet, started fleet.Resu
 	if j.State != fleet.JobFailed {
 		return nil
 	}
-	return hint.With(errors.New(output.below(j.Name+" died at once")), "correct that, and run it again")
+	next := "correct that, and run it again"
+	if output.missesConda(j) {
+		next = loadConda
+	}
+	return hint.With(errors.New(output.below(j.Name+" died at once")), "%s", next)
 }
