@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/fleet/fleet/internal/textfile"
 )
 
 const (
@@ -95,7 +97,7 @@ func (k *KnownHosts) read(file string) (*snapshot, error) {
 	if last, ok := k.files[file]; ok && last.info.Size() == info.Size() && last.info.ModTime().Equal(info.ModTime()) {
 		return last, nil
 	}
-	text, err := os.ReadFile(file)
+	text, err := textfile.ReadBytes(file)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/textfile"
 )
 
 // A Type is a kind of keypair.
@@ -44,7 +45,7 @@ func Text(key ssh.PublicKey) string { return strings.TrimSpace(string(ssh.Marsha
 
 // readPair returns nil if there is no such file.
 func readPair(path string) (*Pair, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.ReadBytes(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

@@ -10,10 +10,10 @@ import (
 //
 // A task's identity is stored on the hosts, and rests on all of them. If it rested on those
 // that are sent, finished tasks would run again whenever fleet learned of another private file.
-func selectInput(project *tree.Tree, name string) (sent, all []remote.File, err error) {
+func selectInput(project *tree.Tree, name, glob string) (sent, all []remote.File, err error) {
 	all, err = project.SelectWithPrivate(name)
 	if err == nil {
-		sent, err = project.Select(name, "")
+		sent, err = project.SelectMatch(name, glob)
 	}
 	return sent, all, hint.Usage(err, "%s", hint.Of(err))
 }

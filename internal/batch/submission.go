@@ -108,7 +108,7 @@ func (b *batch) forward(patterns []string, returns dpdispatcher.Returns) (string
 			return "", b.file.refuse(fmt.Sprintf("the forward file %q is not in %s", pattern, s.Base), "a task's are named from its task_work_path, and common ones from work_base")
 		}
 		for i := 0; i < len(names) && !s.Machine.InPlace; i++ {
-			sent, all, err := selectInput(b.code.tree, names[i])
+			sent, all, err := selectInput(b.code.tree, names[i], pattern)
 			if err != nil {
 				return "", err
 			}

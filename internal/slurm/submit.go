@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"context"
+	"crypto/rand"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -73,6 +74,9 @@ type Submission struct {
 	Shared string   // a folder that tasks work in, in place of a copy of Frozen each
 	Tasks  []Task
 }
+
+// TaskDir stands, in a Submission's Env, for the folder that each task works in.
+var TaskDir = rand.Text()
 
 // BatchGroup returns the Group of a batch in the project with that key.
 func BatchGroup(key, batch string) string { return path.Join(key, Kind, "batch-"+job.Slug(batch)) }
@@ -154,7 +158,7 @@ func (s Submission) exports() string {
 	oneLine := func(name, value string) {
 		text.WriteString(name + "=" + strings.ReplaceAll(remote.Quote(value), "\n", `'"$newline"'`) + "\n")
 	}
-	oneLine("common_env", remote.Quote(s.Env...))
+	oneLine("common_env", strings.ReplaceAll(remote.Quote(s.Env...), TaskDir, `'"$task_work"'`))
 	for _, t := range s.Tasks {
 		oneLine("task_exports", t.Exports)
 	}

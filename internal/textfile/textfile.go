@@ -22,7 +22,7 @@ const maxSize = 16 << 20
 // Read returns the file's text without a byte order mark, in UTF-8 if the mark
 // said UTF-16, and with LF line ends.
 func Read(path string) (string, error) {
-	file, err := os.Open(path)
+	file, err := open(path)
 	if err != nil {
 		return "", err
 	}

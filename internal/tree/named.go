@@ -14,9 +14,12 @@ import (
 // namedPaths are the patterns, from the tree's root, by which the user asks for what would stay private.
 type namedPaths []string
 
-// add takes a pattern that starts at dir. One such as src/* names nothing in particular.
+// namesSomething is false of a pattern such as src/*, which takes whatever is there.
+func namesSomething(pattern string) bool { return strings.Trim(path.Base(pattern), "*?./") != "" }
+
+// add takes a pattern that starts at dir.
 func (n *namedPaths) add(dir, pattern string) {
-	if strings.Trim(path.Base(pattern), "*?./") != "" {
+	if namesSomething(pattern) {
 		*n = append(*n, path.Join(dir, pattern))
 	}
 }

@@ -54,20 +54,25 @@ func whyPrivate(local string, info fs.FileInfo) Reason {
 			}
 		}
 	}
+	if reason := whyPrivateByName(local); reason != "" || info.IsDir() {
+		return reason
+	}
+	switch {
+	case isEnvFile(filepath.Base(local)):
+		return EnvFile
+	case isSSHKey(local, info):
+		return Credentials
+	}
+	return ""
+}
+
+func whyPrivateByName(local string) Reason {
 	base := filepath.Base(local)
 	withParent := filepath.Base(filepath.Dir(local)) + "/" + base
 	for reason, names := range privateNames {
 		if slices.Contains(names, base) || slices.Contains(names, withParent) {
 			return reason
 		}
-	}
-	switch {
-	case info.IsDir():
-		return ""
-	case isEnvFile(base):
-		return EnvFile
-	case isSSHKey(local, info):
-		return Credentials
 	}
 	return ""
 }
@@ -78,7 +83,11 @@ func isEnvFile(base string) bool {
 	if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(templateWords, word) }) {
 		return false
 	}
-	return len(words) > 0 && words[0] == "env" && strings.HasPrefix(strings.TrimLeft(base, "#"), ".") || path.Ext(strings.TrimRight(base, "~")) == ".env"
+	isHidden := strings.HasPrefix(strings.TrimLeft(base, "#"), ".")
+	if isHidden && len(words) > 0 && words[0] == "env" {
+		return true
+	}
+	return path.Ext(strings.TrimRight(base, "~")) == ".env"
 }
 
 // isSSHKey opens only files whose name and size a key may have.

@@ -130,6 +130,11 @@ func (t *Tree) SelectContext(name, dockerignore, dockerfile string) ([]remote.Fi
 	return t.walk(selection{name: name, dockerignore: dockerignore, dockerfile: dockerfile})
 }
 
+// SelectMatch is Select for a path that a glob has matched. One such as data/* does not name a private file.
+func (t *Tree) SelectMatch(name, glob string) ([]remote.File, error) {
+	return t.walk(selection{name: name, unnamed: name != "." && !namesSomething(glob)})
+}
+
 // SelectWithPrivate also returns the private files. It is for digests, and not for an upload.
 func (t *Tree) SelectWithPrivate(name string) ([]remote.File, error) {
 	return t.walk(selection{name: name, withPrivate: true})
@@ -137,7 +142,7 @@ func (t *Tree) SelectWithPrivate(name string) ([]remote.File, error) {
 
 type selection struct {
 	name, dockerignore, dockerfile string
-	withPrivate                    bool
+	withPrivate, unnamed           bool
 }
 
 func (t *Tree) walk(s selection) ([]remote.File, error) {
@@ -167,13 +172,14 @@ type walker struct {
 	top           string
 	dockerignored *patternmatcher.PatternMatcher
 	withPrivate   bool
+	topIsNamed    bool
 	named         namedPaths
 	visit         func(local, name string, info fs.FileInfo) error
 	selected      []remote.File
 }
 
 func (t *Tree) newWalker(s selection) (*walker, error) {
-	w := &walker{Tree: t, top: t.Local(s.name), withPrivate: s.withPrivate}
+	w := &walker{Tree: t, top: t.Local(s.name), withPrivate: s.withPrivate, topIsNamed: !s.unnamed}
 	var (
 		patterns []string
 		err      error
@@ -243,7 +249,7 @@ func (w *walker) add(local string, parents []fs.FileInfo, inPrivate bool) error 
 
 // whyLeftOut returns "" unless name is private, and the user has not asked for it.
 func (w *walker) whyLeftOut(local, name string, info fs.FileInfo) Reason {
-	if w.withPrivate || local == w.top {
+	if w.withPrivate || local == w.top && w.topIsNamed {
 		return ""
 	}
 	reason := cmp.Or(w.private[name], whyPrivate(local, info))
@@ -259,7 +265,10 @@ func (w *walker) skips(local, name string) (skip, hasExceptions bool) {
 		return false, false
 	}
 	if slices.Contains(w.excluded, name) {
-		return true, false
+		// One that is private is left to the rules for those, by which the user can name it.
+		if w.withPrivate || cmp.Or(w.private[name], whyPrivateByName(local)) == "" {
+			return true, false
+		}
 	}
 	for _, matcher := range []*patternmatcher.PatternMatcher{w.ignored, w.dockerignored} {
 		if len(matcher.Patterns()) == 0 {
