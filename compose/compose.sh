@@ -2,7 +2,8 @@
 # Functions that call Compose.
 # Takes: compose_command, compose_project, compose_dir, environment (sh that
 # exports the project's variables), compose_env_file (read in place of .env, or
-# empty), rendered (a whole compose file), networks.
+# empty), source_values (words of sh: the NAME=VALUE that the uploaded files read),
+# rendered (a whole compose file), networks.
 
 # Prints the program that "docker compose" would start, to which that adds two more as slow.
 # Fails unless docker is the plain client: a wrapper or a setgid copy may do what Compose needs.
@@ -26,6 +27,7 @@ compose() (
 	# shellcheck disable=SC2086 # a command of one or two words
 	if [ "$compose_command" = "docker compose" ] && _plugin=$(find_plugin); then set -- "$_plugin" "$@"; else set -- $compose_command "$@"; fi
 	set -- ${limit:+timeout -k 5 "$limit"} "$@"
+	[ -z "${source_values-}" ] || eval "export $source_values"
 	eval "$environment"
 	export PWD LC_ALL=C.UTF-8 COMPOSE_IGNORE_ORPHANS=true COMPOSE_REMOVE_ORPHANS=false COMPOSE_HTTP_TIMEOUT=300 BUILDKIT_PROGRESS=plain
 	exec "$@"

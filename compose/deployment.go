@@ -164,6 +164,7 @@ func (d *Deployment) script(s remote.Script, document node) (remote.Script, erro
 		remote.Var{Name: "compose_project", Value: d.composeProject()},
 		remote.Var{Name: "compose_dir", Value: p.onHost(d.stage.SourceDir(), p.composeDir)},
 		remote.Var{Name: "environment", Value: "export " + remote.Quote(exports...)},
+		remote.Var{Name: "source_values", Value: remote.Quote(p.source.values...)},
 		remote.Var{Name: "rendered", Value: rendered},
 		remote.Var{Name: "compose_env_file", Value: p.source.composeEnvFile},
 		remote.Var{Name: "limit"},

@@ -30,7 +30,8 @@ type source struct {
 	envFileLists    map[*yaml.Node][]node // the env_file that a service or an include is to have
 	writtenEnvFiles int
 	composeEnvFile  string   // for --env-file
-	exports         []string // NAME=VALUE, for Compose's environment
+	values          []string // NAME=VALUE, which the files that are written for the host read
+	exports         []string // NAME=VALUE, which Compose reads when a container starts
 
 	files        []remote.File
 	secretPaths  []string

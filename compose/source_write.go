@@ -21,8 +21,8 @@ import (
 
 // variableFor returns a ${NAME} that the host's Compose reads as exactly value.
 func (s *source) variableFor(value string) string {
-	name := "FLEET_VALUE_" + strconv.Itoa(len(s.exports))
-	s.exports = append(s.exports, name+"="+value)
+	name := "FLEET_VALUE_" + strconv.Itoa(len(s.values))
+	s.values = append(s.values, name+"="+value)
 	return "${" + name + "}"
 }
 

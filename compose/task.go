@@ -67,6 +67,6 @@ func (d *Deployment) Task(t Task) ([]remote.Var, error) {
 	}
 	// The stage will be gone, and the rendered file has no relative path.
 	return slices.DeleteFunc(script.Vars, func(v remote.Var) bool {
-		return slices.Contains([]string{"compose_dir", "compose_env_file", "stage", "project_dir", "deploy_dir", "remote_dir"}, v.Name)
+		return slices.Contains([]string{"compose_dir", "compose_env_file", "source_values", "stage", "project_dir", "deploy_dir", "remote_dir"}, v.Name)
 	}), nil
 }
