@@ -49,7 +49,7 @@ func (t *Terminal) WouldUpload(upload fleet.Upload) {
 		}
 	}
 	if len(listed.LeftOut) > 0 {
-		t.Note("would leave here; a line such as '!%s' in .fleetignore sends one:", listed.LeftOut[0].Path)
+		t.Note("would leave here, unless .fleetignore has a line !PATH:")
 	}
 	for i, left := range listed.LeftOut {
 		if i == mostListed && !t.Verbose {
