@@ -54,6 +54,10 @@ print_copy() {
 print_imports() {
 	docker image inspect "$1" && _history=$(docker history --no-trunc --format '{{.ID}} {{.CreatedBy}}' "$1") || return
 	printf '%s\n' "$_history"
+	if printf '%s\n' "$_history" | grep -q "^<missing> .*$build_label"; then
+		print_copy "$1" / # the steps' own images have been pruned
+		return
+	fi
 	printf '%s\n' "$_history" | sed -n 's/^\(sha256:[0-9a-f]*\) .*#(nop) COPY .*:[0-9a-f]\{64\} in \(.*[^ ]\) *$/\1 \2/p' | while read -r _step _target; do
 		print_copy "$_step" "$_target" </dev/null || exit
 	done

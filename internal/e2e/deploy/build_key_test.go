@@ -75,3 +75,14 @@ func TestTheStageWithTheKeyGoesAsSoonAsTheBuildEnds(t *testing.T) {
 	equal(t, "lines of the key that the build saw", inside(t, host, "alice_train_fit_1", "cat /code"), "7")
 	equal(t, "copies of the key", copies(), "")
 }
+
+func TestTheWholeImageIsSearchedIfItsStepsAreGone(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, newHost)[0]
+	host.Before(t, "docker", `[ "$1" != history ] || { /usr/bin/docker "$@" | sed '2,$s/^sha256:[0-9a-f]*/<missing>/'; exit; }`)
+	alice := newProject(t, "alice", host)
+	copies := giveKey(t, host)
+	alice.Write("docker/Dockerfile", fetchStage+"FROM lab/cuda\nCOPY --from=fetch /work /work\n")
+	alice.Fleet("deploy", "train", "--script", "fit").Exits(1).Says("held the host's private ssh key")
+	equal(t, "copies of the key", copies(), "")
+}
