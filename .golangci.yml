@@ -90,11 +90,12 @@ linters:
             - {pkg: github.com/fleet/fleet/internal/docker, desc: only higher layers may import it}
             - {pkg: github.com/fleet/fleet/internal/bare, desc: only higher layers may import it}
             - {pkg: github.com/fleet/fleet/internal/workspace, desc: only higher layers may import it}
+            - {pkg: github.com/fleet/fleet/internal/disk, desc: only higher layers may import it}
         job:
           files:
             - $all
             - "!$test"
-            - "!${config-path}/internal/{lab,cli,view,batch,starter,dpdispatcher,ship,spool,slurm,docker,bare,workspace}/**"
+            - "!${config-path}/internal/{lab,cli,view,batch,starter,dpdispatcher,ship,spool,slurm,docker,bare,workspace,disk}/**"
             - "!${config-path}/{fleet,compose,gpuprobe}/**"
           deny:
             - {pkg: github.com/fleet/fleet/internal/job, desc: only higher layers may import it}
@@ -104,7 +105,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!${config-path}/internal/{lab,cli,view,batch,starter,dpdispatcher,ship,spool,slurm,docker,bare,workspace,job,tree,shellglob}/**"
+            - "!${config-path}/internal/{lab,cli,view,batch,starter,dpdispatcher,ship,spool,slurm,docker,bare,workspace,disk,job,tree,shellglob}/**"
             - "!${config-path}/{fleet,compose,gpuprobe}/**"
           deny:
             - {pkg: github.com/fleet/fleet/remote, desc: only higher layers may import it}
@@ -112,7 +113,7 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!${config-path}/internal/{lab,cli,view,batch,starter,dpdispatcher,ship,spool,slurm,docker,bare,workspace,job,tree,shellglob}/**"
+            - "!${config-path}/internal/{lab,cli,view,batch,starter,dpdispatcher,ship,spool,slurm,docker,bare,workspace,disk,job,tree,shellglob}/**"
             - "!${config-path}/{fleet,compose,gpuprobe,remote}/**"
           deny:
             - {pkg: github.com/fleet/fleet/keys, desc: only higher layers may import it}

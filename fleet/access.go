@@ -19,6 +19,9 @@ func (f *Fleet) Dial(ctx context.Context, target remote.Target) (*remote.Conn, e
 	return f.dialer.Dial(ctx, target)
 }
 
+// IsAsking reports whether a question to the user is open. It is safe for concurrent use.
+func (f *Fleet) IsAsking() bool { return f.dialer.IsAsking() }
+
 // ProbeOptions returns how the configuration says to look at a host's cards.
 func (c *Config) ProbeOptions(target remote.Target) gpuprobe.Options {
 	return gpuprobe.Options{AllowGPUs: c.hostConfigs()(target).AllowGPUs, IgnoreContainers: c.Probe.IgnoreContainers, RemoteDir: c.RemoteDir}

@@ -23,7 +23,7 @@ func (h *host) probeOptions(options ProbeOptions) gpuprobe.Options {
 	config := h.fleet.config
 	return gpuprobe.Options{
 		Timeout: h.fleet.options.SSH.Timeout, Exec: options.Exec, AllowGPUs: h.config.AllowGPUs,
-		IgnoreContainers: config.Probe.IgnoreContainers, RemoteDir: config.RemoteDir,
+		IgnoreContainers: config.Probe.IgnoreContainers, RemoteDir: config.RemoteDir, LockTimeout: h.lockTimeout,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/fleet/fleet/compose"
 )
@@ -26,13 +27,19 @@ func (f *Fleet) Deploy(ctx context.Context, options DeployOptions) ([]Result[Dep
 	if err != nil {
 		return nil, err
 	}
+	d.survey = newSurvey(f, d.noteSurvey)
+	defer d.survey.close()
 	for attempt := 1; ; attempt++ {
 		outcome := d.round(ctx)
+		for outcome == hostLeftOut && ctx.Err() == nil {
+			outcome = d.round(ctx)
+		}
 		again := outcome == outrun && attempt < maxAttempts || outcome != finished && d.Wait && !d.DryRun && d.mayYetFit()
 		if !again || !d.pause(ctx, outcome) {
 			break
 		}
 	}
+	d.survey.awaitAll()
 	d.each(func(*site) bool { return true }, func(s *site) error {
 		s.close(ctx)
 		return nil
@@ -43,6 +50,9 @@ func (f *Fleet) Deploy(ctx context.Context, options DeployOptions) ([]Result[Dep
 
 	results := make([]Result[Deployed], len(d.sites))
 	for i, s := range d.sites {
+		if s.wasLocked {
+			s.warn(lockWarning)
+		}
 		results[i] = resultOf(ctx, s.host, s.deployed, s.verdict())
 	}
 	return results, d.shortage()
@@ -55,14 +65,16 @@ type deploy struct {
 	builder *builder // nil without BuildOn
 	sites   []*site  // as fleet.hosts
 	maxJobs int      // over all hosts; 0 for no limit
+	survey  *survey[site]
 }
 
 type outcome int
 
 const (
-	finished outcome = iota
-	tooFew           // cards are free
-	outrun           // there were enough, but a host failed or others took them
+	finished    outcome = iota
+	tooFew              // cards are free
+	outrun              // there were enough, but others took them
+	hostLeftOut         // the next round does without a host or puts it last
 )
 
 // each runs step on the sites for which wanted is true, and keeps its error.
@@ -86,35 +98,135 @@ func (d *deploy) round(ctx context.Context) outcome {
 				return err
 			}
 			s.quota = s.capacity(s.snapshot)
-			return s.fill(ctx)
+			return s.explainFailure(ctx, s.fill(ctx))
 		})
 		return d.afterFill()
 	}
-	d.each((*site).isCandidate, func(s *site) error { return s.survey(ctx) })
+	d.surveyHosts(ctx)
 	if d.shareOut() < d.Total {
 		return tooFew
 	}
 	if d.Total == 0 || d.DryRun {
-		d.each((*site).hasQuota, func(s *site) error { return s.fill(ctx) })
-		return d.afterFill()
+		return d.fillQuotas(ctx)
 	}
 	return d.allOrNone(ctx)
 }
 
+// surveyHosts returns when the hosts that have answered have room for all jobs, or none is left to answer.
+func (d *deploy) surveyHosts(ctx context.Context) {
+	var places []int
+	before := make([]site, len(d.sites))
+	for i, s := range d.sites {
+		if s.isCandidate() && !s.tried {
+			places = append(places, i)
+			before[i] = *s
+			s.err = errLate
+		}
+	}
+	d.survey.ask(ctx, places, func(ctx context.Context, i int, h *host) (site, error) {
+		s := before[i]
+		s.host = h
+		err := s.survey(ctx)
+		return s, err
+	})
+	d.survey.await(func() bool { return d.openRoom() >= d.jobsLeft() })
+}
+
+func (d *deploy) noteSurvey(i int, surveyed site, err error) {
+	surveyed.host, surveyed.err, surveyed.quota = d.fleet.hosts[i], err, 0
+	*d.sites[i] = surveyed
+}
+
+// openRoom is how many jobs fit on the hosts whose launch lock was not found held.
+func (d *deploy) openRoom() (jobs int) {
+	for _, s := range d.sites {
+		if s.err == nil && !s.tried && !s.wasLocked {
+			jobs += s.capacity(s.snapshot)
+		}
+	}
+	return jobs
+}
+
+func (d *deploy) hasAlternative() bool {
+	return d.openRoom() > d.jobsLeft() || d.survey.hasStragglers()
+}
+
+// explainFailure names a full disk, if that is why no job has started on the site.
+func (s *site) explainFailure(ctx context.Context, err error) error {
+	if len(s.deployed.Jobs) > 0 {
+		return err
+	}
+	return s.explainDisk(ctx, err)
+}
+
+func (d *deploy) hasFailed() bool {
+	return slices.ContainsFunc(d.sites, func(s *site) bool { return s.quota > 0 && s.err != nil })
+}
+
+// afterFailure readies the sites for the next round.
+func (d *deploy) afterFailure() outcome {
+	result := outrun
+	for _, s := range d.sites {
+		switch {
+		case s.quota == 0 || s.err == nil:
+		case s.yieldsToLock(s.err):
+			s.err = nil
+			s.deployed.Prepared = s.deployment != nil // fill has closed it
+			result = hostLeftOut
+		case !s.isCandidate():
+			result = hostLeftOut
+		}
+	}
+	return result
+}
+
+// fillQuotas starts what it can of a deploy that has a limit, and needs no total.
+// The next round gives the share of a host that fails to others.
+func (d *deploy) fillQuotas(ctx context.Context) outcome {
+	hasAlternative := d.hasAlternative()
+	d.each((*site).hasQuota, func(s *site) error {
+		if !d.DryRun {
+			began := time.Now()
+			if err := s.prepare(ctx); err != nil {
+				return s.explainFailure(ctx, err)
+			}
+			s.limitLockWait(hasAlternative, time.Since(began))
+		}
+		return s.explainFailure(ctx, s.fill(ctx))
+	})
+	if d.hasFailed() && d.afterFailure() == hostLeftOut && d.jobsLeft() > 0 {
+		return hostLeftOut
+	}
+	return d.afterFill()
+}
+
+// jobsLeft is how many more jobs the limit allows.
+func (d *deploy) jobsLeft() int {
+	left := d.maxJobs
+	for _, s := range d.sites {
+		left -= len(s.deployed.Jobs)
+	}
+	return left
+}
+
 func (d *deploy) allOrNone(ctx context.Context) outcome {
-	failed := func() bool {
-		return slices.ContainsFunc(d.sites, func(s *site) bool { return s.quota > 0 && s.err != nil })
+	began := time.Now()
+	d.each((*site).hasQuota, func(s *site) error { return s.explainFailure(ctx, s.prepare(ctx)) })
+	if d.hasFailed() {
+		return d.afterFailure()
 	}
-	if d.each((*site).hasQuota, func(s *site) error { return s.prepare(ctx) }); failed() {
-		return outrun
-	}
-	d.each((*site).hasQuota, func(s *site) error { return s.reserve(ctx) })
+	hasAlternative, preparing := d.hasAlternative(), time.Since(began)
+	d.each((*site).hasQuota, func(s *site) error {
+		s.limitLockWait(hasAlternative, preparing)
+		return s.explainFailure(ctx, s.reserve(ctx))
+	})
 	isReserved := func(s *site) bool { return s.launch != nil }
-	if failed() || ctx.Err() != nil || slices.ContainsFunc(d.sites, func(s *site) bool { return s.quota > 0 && len(s.launch.Jobs) < s.quota }) {
+	if d.hasFailed() || ctx.Err() != nil || slices.ContainsFunc(d.sites, func(s *site) bool { return s.quota > 0 && len(s.launch.Jobs) < s.quota }) {
 		d.each(isReserved, func(s *site) error { return s.release(ctx) })
-		return outrun
+		return d.afterFailure()
 	}
-	if d.each(isReserved, func(s *site) error { return s.start(ctx) }); failed() {
+	d.each(isReserved, func(s *site) error { return s.explainFailure(ctx, s.start(ctx)) })
+	if d.hasFailed() {
 		d.each(func(s *site) bool { return len(s.deployed.Jobs) > 0 }, func(s *site) error { return s.takeBack(ctx) })
 	}
 	return finished
@@ -135,14 +247,15 @@ func (d *deploy) afterFill() outcome {
 func (d *deploy) shareOut() (placed int) {
 	room := map[*site]int{}
 	for _, s := range d.sites {
-		if s.quota = 0; s.err == nil {
+		s.quota = 0
+		if s.err == nil && !s.tried {
 			room[s] = s.capacity(s.snapshot)
 		}
 	}
-	for ; placed < d.maxJobs; placed++ {
+	for left := d.jobsLeft(); placed < left; placed++ {
 		var best *site
 		for _, s := range d.sites {
-			if s.quota < room[s] && (best == nil || s.compareLoad(best) < 0) {
+			if s.quota < room[s] && (best == nil || s.goesBefore(best)) {
 				best = s
 			}
 		}
@@ -152,4 +265,12 @@ func (d *deploy) shareOut() (placed int) {
 		best.quota++
 	}
 	return placed
+}
+
+// goesBefore puts a host whose launch lock was held behind all others.
+func (s *site) goesBefore(other *site) bool {
+	if s.wasLocked != other.wasLocked {
+		return other.wasLocked
+	}
+	return s.compareLoad(other) < 0
 }

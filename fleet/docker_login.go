@@ -40,6 +40,10 @@ func (f *Fleet) DockerLogin(ctx context.Context, options DockerLoginOptions) []R
 	)
 	return each(ctx, f, func(h *host, conn job.Host) (LoggedIn, error) {
 		h.step("login", "")
+		// A host that hangs must not get the first turn.
+		if err := h.ping(ctx); err != nil {
+			return LoggedIn{}, err
+		}
 		select {
 		case turn <- struct{}{}:
 			leave := sync.OnceFunc(func() { <-turn })

@@ -90,22 +90,29 @@ func (f *Fleet) Close() error {
 
 // forHosts runs work for every host, at most limit at a time. A host that fails stops no other.
 func (f *Fleet) forHosts(limit int, work func(i int, h *host) error) {
+	f.fanOut(f.hosts, limit, work, func(int) {})
+}
+
+// fanOut is forHosts for some hosts. done is called for each when it is no longer in use.
+func (f *Fleet) fanOut(hosts []*host, limit int, work func(i int, h *host) error, done func(i int)) {
 	aside := 0
 	if limit == f.options.Parallel {
 		aside = f.aside
 	}
 	places := newPlaces(limit, aside)
+	isLarge := len(f.hosts) > f.options.Parallel
 	var group sync.WaitGroup
-	for i, h := range f.hosts {
+	for i, h := range hosts {
 		h.place, h.dialTime = places.take(), 0
 		group.Go(func() {
 			defer func() {
 				h.place.leave()
 				h.place = nil
+				done(i)
 			}()
 			err := work(i, h)
 			// A large fleet would run out of file descriptors if it kept them all.
-			if !h.pinned && (remote.IsUnreachable(err) || len(f.hosts) > f.options.Parallel) {
+			if !h.pinned && (remote.IsUnreachable(err) || isLarge) {
 				h.disconnect()
 			}
 			h.step("", "")

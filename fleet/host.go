@@ -25,14 +25,17 @@ type host struct {
 	place     *place        // nil outside forHosts
 	dialTime  time.Duration // what the current step has spent of its time-out
 	warnings  []string
+
+	lockTimeout time.Duration // for the next claim; 0 for the longest
+	wasLocked   bool          // a claim has given way to another client's launch lock
 }
 
 // dial returns the connection without sudo.
 func (h *host) dial(ctx context.Context) (*remote.Conn, error) {
 	if h.conn == nil {
 		h.step("connect", "")
-		err := h.place.whileDialing(func(stepAside func()) (err error) {
-			trace := dialtrace.Trace{Silent: stepAside, Spent: func(spent time.Duration) { h.dialTime = spent }}
+		err := h.place.whileWaiting(func(stepAside func()) (err error) {
+			trace := dialtrace.Trace{Silent: stepAside, FirstAnswer: h.place.whileWaiting, Spent: func(spent time.Duration) { h.dialTime = spent }}
 			h.conn, err = h.fleet.dialer.Dial(dialtrace.With(ctx, trace), h.target)
 			return err
 		})
@@ -60,6 +63,12 @@ func (h *host) connect(ctx context.Context) (job.Host, error) {
 		h.conn, h.forDocker, h.asLogin = forDocker, forDocker, conn
 	}
 	return h.enterCluster(ctx, job.Host{Conn: h.conn, RemoteDir: h.fleet.config.RemoteDir, Owner: h.fleet.config.Owner})
+}
+
+// ping returns when a connected host has run a script.
+func (h *host) ping(ctx context.Context) error {
+	_, err := h.conn.Run(ctx, remote.Script{Name: "ping", Text: ":", Timeout: h.fleet.options.SSH.Timeout})
+	return err
 }
 
 func (h *host) disconnect() {

@@ -34,24 +34,59 @@ func (f *Fleet) RevokeKeys(ctx context.Context, options RevokeOptions) (KeyRepor
 				return err
 			}
 		}
+		alone := r.knownToShareNothing()
 		r.each(func(s *keySite) error {
-			if err := s.lookForKeys(ctx); err != nil || options.Force {
+			if err := s.lookForKeys(ctx); err != nil {
 				return err
 			}
-			return s.logInOtherwise(ctx)
+			if !options.Force {
+				if err := s.logInOtherwise(ctx); err != nil {
+					return err
+				}
+			}
+			if alone[s] {
+				return s.revoke(ctx)
+			}
+			return nil
 		})
 		keeping := r.keeping()
 		r.each(func(s *keySite) error {
+			if alone[s] {
+				return nil
+			}
 			if err := s.spareSharers(keeping, options.Force); err != nil {
 				return err
 			}
-			if _, err := s.dial(ctx); err != nil {
-				return err
-			}
-			return s.remove(ctx, slices.Collect(maps.Keys(s.record.Keys)))
+			return s.revoke(ctx)
 		})
 		return nil
 	})
+}
+
+// knownToShareNothing returns the sites whose authorized_keys serves no other
+// host. They need not wait to hear how the others fare.
+func (r *keyRun) knownToShareNothing() map[*keySite]bool {
+	registered := r.store.Registrations()
+	alone := map[*keySite]bool{}
+	for _, s := range r.sites {
+		if s.err != nil {
+			continue
+		}
+		if len(s.record.Keys) == 0 {
+			return nil // only a look can tell whose file it reads
+		}
+		alone[s] = !slices.ContainsFunc(registered, func(other keys.Registration) bool {
+			return other.Address != s.record.Address && s.record.SharesFileWith(other)
+		})
+	}
+	return alone
+}
+
+func (s *keySite) revoke(ctx context.Context) error {
+	if _, err := s.dial(ctx); err != nil {
+		return err
+	}
+	return s.remove(ctx, slices.Collect(maps.Keys(s.record.Keys)))
 }
 
 func (s *keySite) forget() error {

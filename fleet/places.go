@@ -30,8 +30,8 @@ func newPlaces(atWork, aside int) places {
 type place struct {
 	places
 	mu      sync.Mutex
-	dialing bool
-	held    chan struct{} // atWork or aside
+	waiting bool
+	held    chan struct{} // atWork or aside; nil once it is left
 }
 
 func (p places) take() *place {
@@ -39,39 +39,42 @@ func (p places) take() *place {
 	return &place{places: p, held: p.atWork}
 }
 
-func (p *place) leave() { <-p.held }
+func (p *place) leave() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	<-p.held
+	p.held = nil
+}
 
-// whileDialing lets the host step aside until dial returns, and then waits for a place at work if there is work to do.
-func (p *place) whileDialing(dial func(stepAside func()) error) error {
+// whileWaiting lets the host step aside until wait returns, and then waits for a place at work if there is work to do.
+func (p *place) whileWaiting(wait func(stepAside func()) error) error {
 	if p == nil {
-		return dial(func() {})
+		return wait(func() {})
 	}
-	p.setDialing(true)
-	err := dial(p.stepAside)
-	p.setDialing(false)
+	p.mu.Lock()
+	p.waiting = true
+	p.mu.Unlock()
+	err := wait(p.stepAside)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiting = false
 	if err == nil && p.held == p.aside {
 		p.atWork <- struct{}{}
-		p.leave()
+		<-p.aside
 		p.held = p.atWork
 	}
 	return err
 }
 
-func (p *place) setDialing(dialing bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.dialing = dialing
-}
-
 func (p *place) stepAside() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.dialing || p.held == p.aside {
+	if !p.waiting || p.held != p.atWork {
 		return
 	}
 	select {
 	case p.aside <- struct{}{}:
-		p.leave()
+		<-p.atWork
 		p.held = p.aside
 	default:
 	}

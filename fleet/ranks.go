@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -65,6 +65,9 @@ func (r *run) tryTogether(ctx context.Context) (retry bool) {
 			jobs = []Job{k.job}
 		}
 		err := k.err
+		if !k.told || k.job.State == JobFailed {
+			err = k.explainDisk(ctx, err)
+		}
 		if err == nil && g.failed() {
 			err = errOtherRank
 		}
@@ -72,8 +75,11 @@ func (r *run) tryTogether(ctx context.Context) (retry bool) {
 		result := resultOf(ctx, k.host, jobs, err)
 		r.results[k.place] = result
 		_, unfit := errors.AsType[unfitHost](err)
-		if unfit || remote.IsUnreachable(err) || workspace.IsHostsFault(err) {
-			r.looks[k.place], dropped = Result[gpuprobe.Snapshot]{Host: result.Host, Status: result.Status, Err: err}, true
+		if k.yieldsToLock(err) {
+			dropped = true
+		} else if unfit || isHostsFault(err) {
+			r.leaveOut(k.place)
+			dropped = true
 		} else if result.Status != Skipped {
 			r.over = true
 		}
@@ -82,6 +88,7 @@ func (r *run) tryTogether(ctx context.Context) (retry bool) {
 	if r.over && g.failed() {
 		r.failure = hint.With(errors.New("not every rank could start, so the job does not run"), "correct that, or leave the host out with 'excluding'")
 	} else if dropped && ctx.Err() == nil {
+		r.survey.await(r.hasChoice)
 		return r.tryTogether(ctx)
 	}
 	return true
@@ -143,7 +150,7 @@ func (g *gang) each(step func(*rank) error) bool {
 }
 
 func (g *gang) launch(ctx context.Context) {
-	if !g.each(func(k *rank) error { return g.survey(ctx, k) }) || !g.link(ctx) {
+	if !g.each(func(k *rank) error { return g.surveyRank(ctx, k) }) || !g.link(ctx) {
 		return
 	}
 	if g.DryRun {
@@ -161,12 +168,13 @@ func (g *gang) launch(ctx context.Context) {
 		k.ready, err = g.workload.prepare(ctx, k.host, k.session, k.person)
 		return err
 	}
-	if g.each(prepare) && g.reserve(ctx) && !evenSo(g.start) {
+	began := time.Now()
+	if g.each(prepare) && g.reserve(ctx, time.Since(began)) && !evenSo(g.start) {
 		evenSo(g.takeBack)
 	}
 }
 
-func (g *gang) survey(ctx context.Context, k *rank) (err error) {
+func (g *gang) surveyRank(ctx context.Context, k *rank) (err error) {
 	if k.session, err = k.connect(ctx); err != nil {
 		return err
 	}
@@ -207,10 +215,11 @@ func (g *gang) link(ctx context.Context) bool {
 // reserve claims cards on one host after another, in an order that all clients
 // agree on, and never waits for cards while it holds some. So of two jobs that
 // want the same hosts, one gets them all.
-func (g *gang) reserve(ctx context.Context) bool {
+func (g *gang) reserve(ctx context.Context, preparing time.Duration) bool {
 	byMachine := func(a, b *rank) int { return strings.Compare(a.machine.identity(), b.machine.identity()) }
 	for _, k := range slices.SortedFunc(slices.Values(g.ranks), byMachine) {
 		k.step("claim", "")
+		k.limitLockWait(g.hasAlternative(), preparing)
 		k.launch, k.err = gpuprobe.Reserve(ctx, k.session.Conn, k.probeOptions(g.Probe), func(fresh gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
 			p, err := g.placeRank(k, fresh)
 			if err != nil {

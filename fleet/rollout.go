@@ -67,7 +67,7 @@ func (f *Fleet) Rollout(ctx context.Context, options RolloutOptions) ([]Result[R
 
 	var err error
 	if r.Stop {
-		r.inWaves(ctx, (*berth).stop)
+		r.stopAll(ctx)
 	} else if err = r.roll(ctx); hint.IsUsage(err) {
 		return nil, err
 	}
@@ -81,6 +81,9 @@ func (f *Fleet) Rollout(ctx context.Context, options RolloutOptions) ([]Result[R
 
 func (r *rollout) roll(ctx context.Context) error {
 	r.findPeers(ctx)
+	if !r.needsEveryAnswer() {
+		return r.rollAsReady(ctx)
+	}
 	r.each(ctx, r.active(), (*berth).survey)
 	if err := r.checkLimit(); err != nil {
 		return err
@@ -116,10 +119,11 @@ func (r *rollout) runOnce(ctx context.Context, run int) error {
 		r.each(ctx, r.active(), (*berth).chill)
 	}
 	r.getImages(ctx, run)
-	if err := r.checkSameImage(); err != nil {
+	if err := r.checkSameImage(r.active()); err != nil {
+		r.skip(r.active(), imagesDiffer)
 		return err
 	}
-	r.inWaves(ctx, (*berth).swap)
+	r.inWaves(ctx, r.active(), (*berth).swap)
 	return nil
 }
 

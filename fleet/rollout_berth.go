@@ -178,7 +178,7 @@ func (b *berth) swap(ctx context.Context) error {
 		if again := b.findOld(ctx, ContainerKeys{}); errors.Is(again, docker.ErrSwapUnderWay) {
 			return again
 		}
-		return err
+		return b.explainDisk(ctx, err)
 	} else if ctx.Err() != nil {
 		launch.Close()
 		return ctx.Err()

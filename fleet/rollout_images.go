@@ -7,51 +7,68 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 )
 
-// getImages returns when every host has the image or has failed. No host swaps before that,
-// so once one is waiting, a pull that stays silent for PullTimeout is given up.
+// getImages returns when every host has the image or has failed.
 func (r *rollout) getImages(ctx context.Context, run int) {
-	heard, stopListening := r.fleet.listen()
-	defer stopListening()
-	waiting := make(chan struct{})
-	beginWaiting := sync.OnceFunc(func() { close(waiting) })
-	r.each(ctx, r.active(), func(b *berth, ctx context.Context) error {
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		if !r.Ship { // which watches its own bytes
-			go cancelOnSilence(ctx, waiting, heard[b.target.Name], time.Duration(r.PullTimeout), cancel)
-		}
-		err := b.getImage(ctx, run)
-		if err == nil {
-			beginWaiting()
-		} else if errors.Is(context.Cause(ctx), errSilent) {
-			return hint.With(fmt.Errorf("the pull of %s said nothing for %v while other hosts waited", r.Image, time.Duration(r.PullTimeout)),
-				"try 'docker pull' on the host; if its link is only slow, raise --pull-timeout")
-		}
-		return err
-	})
+	pulls := r.watchPulls()
+	defer pulls.stop()
+	r.each(ctx, r.active(), func(b *berth, ctx context.Context) error { return pulls.getImage(ctx, b, run) })
 }
 
-// listen signals each host's progress on a channel of its own, until stop is called.
-func (f *Fleet) listen() (heard map[string]chan struct{}, stop func()) {
-	heard = map[string]chan struct{}{}
-	for _, h := range f.hosts {
-		heard[h.target.Name] = make(chan struct{}, 1)
+// A pullWatch follows the hosts' progress. Once one has the image, a pull that stays silent for PullTimeout is given up.
+type pullWatch struct {
+	heard        map[string]chan struct{}
+	lastHeard    atomic.Int64 // when any host's image last made progress, in Unix nanoseconds
+	waiting      chan struct{}
+	beginWaiting func()
+	stop         func()
+}
+
+func (r *rollout) watchPulls() *pullWatch {
+	w := &pullWatch{heard: map[string]chan struct{}{}, waiting: make(chan struct{})}
+	w.beginWaiting = sync.OnceFunc(func() { close(w.waiting) })
+	for _, b := range r.berths {
+		w.heard[b.target.Name] = make(chan struct{}, 1)
 	}
-	tell := f.options.Progress
-	f.options.Progress = func(event Event) {
+	options := &r.fleet.options
+	tell := options.Progress
+	options.Progress = func(event Event) {
+		if event.Log || event.Done > 0 {
+			w.lastHeard.Store(time.Now().UnixNano())
+		}
 		select {
-		case heard[event.Host] <- struct{}{}:
+		case w.heard[event.Host] <- struct{}{}:
 		default:
 		}
 		tell(event)
 	}
-	return heard, func() { f.options.Progress = tell }
+	w.stop = func() { options.Progress = tell }
+	return w
+}
+
+func (w *pullWatch) silence() time.Duration { return time.Since(time.Unix(0, w.lastHeard.Load())) }
+
+func (w *pullWatch) getImage(ctx context.Context, b *berth, run int) error {
+	r := b.rollout
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if !r.Ship { // which watches its own bytes
+		go cancelOnSilence(ctx, w.waiting, w.heard[b.target.Name], time.Duration(r.PullTimeout), cancel)
+	}
+	err := b.getImage(ctx, run)
+	if err == nil {
+		w.beginWaiting()
+	} else if errors.Is(context.Cause(ctx), errSilent) {
+		return hint.With(fmt.Errorf("the pull of %s said nothing for %v while other hosts had the image", r.Image, time.Duration(r.PullTimeout)),
+			"try 'docker pull' on the host; if its link is only slow, raise --pull-timeout")
+	}
+	return err
 }
 
 var errSilent = errors.New("silent")
@@ -71,12 +88,14 @@ func cancelOnSilence(ctx context.Context, begin, heard <-chan struct{}, limit ti
 	}
 }
 
-func (r *rollout) checkSameImage() error {
+const imagesDiffer = "the images differ"
+
+func (r *rollout) checkSameImage(berths []*berth) error {
 	var (
 		kinds []docker.Image
 		hosts [][]string
 	)
-	for _, b := range r.active() {
+	for _, b := range berths {
 		i := slices.IndexFunc(kinds, func(kind docker.Image) bool { return kind.Is(b.image) || kind.SharesDigest(b.image) })
 		if i < 0 {
 			i, kinds, hosts = len(kinds), append(kinds, b.image), append(hosts, nil)
@@ -90,7 +109,6 @@ func (r *rollout) checkSameImage() error {
 	for i, kind := range kinds {
 		text += "\n" + docker.ShortImageID(kind.ID) + " on " + strings.Join(hosts[i], ", ")
 	}
-	r.skip(r.active(), "the images differ")
 	return hint.With(errors.New(text), "get one for all with --pull always, or with --ship --from %s", hosts[0][0])
 }
 

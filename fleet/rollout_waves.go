@@ -13,45 +13,65 @@ func (r *rollout) active() []*berth {
 
 // each connects to berths and runs step there. A host that fails takes no further part.
 func (r *rollout) each(ctx context.Context, berths []*berth, step func(*berth, context.Context) error) {
-	chosen := map[*host]*berth{}
-	for _, b := range berths {
-		chosen[b.host] = b
+	hosts := make([]*host, len(berths))
+	for i, b := range berths {
+		hosts[i] = b.host
 	}
-	r.fleet.forHosts(r.fleet.options.Parallel, func(_ int, h *host) error {
-		b := chosen[h]
-		if b == nil {
-			return nil
-		}
-		if b.err = ctx.Err(); b.err == nil {
-			b.session, b.err = b.connect(ctx)
-		}
-		if b.err == nil {
-			b.err = step(b, ctx)
-		}
+	r.fleet.fanOut(hosts, r.fleet.options.Parallel, func(i int, _ *host) error {
+		b := berths[i]
+		b.err = b.do(ctx, step)
 		return b.err
-	})
+	}, func(int) {})
 }
 
-func (r *rollout) inWaves(ctx context.Context, step func(*berth, context.Context) error) {
-	size := cmp.Or(r.Batch, len(r.berths))
-	if r.BatchPercent > 0 {
-		size = len(r.berths) * r.BatchPercent / 100
+func (b *berth) do(ctx context.Context, step func(*berth, context.Context) error) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	waiting := r.active()
-	for wave := range slices.Chunk(waiting, max(size, 1)) {
+	if b.session, err = b.connect(ctx); err != nil {
+		return err
+	}
+	return step(b, ctx)
+}
+
+func (r *rollout) waveSize() int {
+	if r.BatchPercent > 0 {
+		return max(len(r.berths)*r.BatchPercent/100, 1)
+	}
+	return max(cmp.Or(r.Batch, len(r.berths)), 1)
+}
+
+// inWaves runs step on one wave after another. A host whose launch lock is held goes to the last.
+func (r *rollout) inWaves(ctx context.Context, waiting []*berth, step func(*berth, context.Context) error) {
+	for len(waiting) > 0 {
 		// A host that --cold has emptied is never left so.
-		if wave[0].hold == nil && r.tooManyFailed() {
+		if waiting[0].hold == nil && r.tooManyFailed() {
 			r.skip(waiting, gaveUp)
 			return
 		}
+		size := min(r.waveSize(), len(waiting))
+		wave := waiting[:size]
+		waiting = slices.Clone(waiting[size:])
+		for _, b := range wave {
+			b.limitLockWait(len(waiting) > 0 && b.hold == nil, 0)
+		}
 		r.each(ctx, wave, step)
-		waiting = waiting[len(wave):]
+		for _, b := range wave {
+			if b.yieldsToLock(b.err) {
+				b.err = nil
+				b.warn(lockWarning)
+				waiting = append(waiting, b)
+			}
+		}
 	}
 }
 
 func (r *rollout) tooManyFailed() bool {
+	if r.MaxFailures == nil {
+		return false
+	}
 	failed := filter(r.berths, func(b *berth) bool { return b.err != nil && statusOf(b.err) != Skipped })
-	return r.MaxFailures != nil && len(failed) > *r.MaxFailures
+	return len(failed) > *r.MaxFailures
 }
 
 const gaveUp = "too many hosts had failed"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +13,6 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 // ErrOutranked is why Run skips a host that had room.
@@ -40,6 +39,8 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 	if r.Nodes > 0 {
 		try = r.tryTogether
 	}
+	r.survey = newSurvey(f, func(i int, snapshot gpuprobe.Snapshot, err error) { r.noteLook(ctx, i, snapshot, err) })
+	defer r.survey.close()
 	for attempt := 1; ; attempt++ {
 		r.look(ctx)
 		retry := try(ctx)
@@ -56,6 +57,7 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 			break
 		}
 	}
+	r.hearStragglers()
 	return r.results, cmp.Or(r.failure, r.shortage())
 }
 
@@ -65,6 +67,7 @@ type run struct {
 	workload  workload
 	onCluster bool
 
+	survey  *survey[gpuprobe.Snapshot]
 	looks   []Result[gpuprobe.Snapshot]
 	results []Result[[]Job]
 	over    bool // the job was told to start, or cannot be
@@ -77,31 +80,86 @@ type run struct {
 
 // look probes the hosts, but not again one that never answered: it may have refused the login.
 func (r *run) look(ctx context.Context) {
-	r.fleet.forHosts(r.fleet.options.Parallel, func(i int, h *host) error {
-		if last := r.looks[i]; last.Err != nil && last.Value.Login == "" {
-			return nil
+	var places []int
+	for i, last := range r.looks {
+		if last.Err == nil || last.Value.Login != "" {
+			places = append(places, i)
+			r.looks[i] = Result[gpuprobe.Snapshot]{Host: r.fleet.hosts[i].target.Name, Status: Skipped, Err: errLate, Value: last.Value}
 		}
-		snapshot := r.looks[i].Value
-		_, err := h.connect(ctx)
-		if err == nil {
-			var fresh gpuprobe.Snapshot
-			if fresh, err = h.probe(ctx, r.Probe); err == nil {
-				snapshot = fresh
-			}
+	}
+	r.survey.ask(ctx, places, func(ctx context.Context, _ int, h *host) (gpuprobe.Snapshot, error) {
+		if _, err := h.connect(ctx); err != nil {
+			return gpuprobe.Snapshot{}, err
 		}
-		if err == nil && r.workload.needsDocker() && snapshot.Docker != nil {
-			err = skip{snapshot.Docker}
-		}
-		r.looks[i] = resultOf(ctx, h, snapshot, err)
-		return err
+		return h.probe(ctx, r.Probe)
 	})
+	r.survey.await(r.hasChoice)
+}
+
+func (r *run) noteLook(ctx context.Context, i int, snapshot gpuprobe.Snapshot, err error) {
+	if err != nil {
+		snapshot = r.looks[i].Value
+	} else if r.workload.needsDocker() && snapshot.Docker != nil {
+		err = skip{snapshot.Docker}
+	}
+	r.looks[i] = resultOf(ctx, r.fleet.hosts[i], snapshot, err)
+}
+
+// openHosts returns the places of the hosts that have room, and whose launch lock was not found held.
+func (r *run) openHosts() (places []int) {
+	for i, look := range r.looks {
+		if look.Err != nil || r.fleet.hosts[i].wasLocked {
+			continue
+		}
+		if r.GPUs.Shortfall(look.Value.GPUs) == "" && look.Value.Overloaded(r.fleet.config.Limits.Load()) == "" {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// hasChoice reports whether the job can be placed without the hosts that have yet to answer.
+func (r *run) hasChoice() bool {
+	needsFirst := r.master.address != ""
+	return len(r.openHosts()) >= max(r.Nodes, 1) && !(needsFirst && r.survey.pending[0])
+}
+
+// hasAlternative reports whether another host might take the place of one that is chosen.
+func (r *run) hasAlternative() bool {
+	return len(r.openHosts()) > max(r.Nodes, 1) || r.survey.hasStragglers()
+}
+
+// hearStragglers gives the hosts that were passed over their true results.
+func (r *run) hearStragglers() {
+	late := slices.Collect(maps.Keys(r.survey.pending))
+	r.survey.awaitAll()
+	for _, i := range late {
+		look := r.looks[i]
+		if look.Err != nil {
+			r.results[i].Status, r.results[i].Err = look.Status, look.Err
+		}
+		r.results[i].Warnings = look.Warnings
+	}
+}
+
+// leaveOut takes a host out of the run. One with a full disk is idle, so it would rank first for ever.
+func (r *run) leaveOut(i int) {
+	result := r.results[i]
+	r.looks[i] = Result[gpuprobe.Snapshot]{Host: result.Host, Status: result.Status, Err: result.Err}
 }
 
 // rankHosts gives every host the result that it has if it is passed over.
 func (r *run) rankHosts() (standings []gpuprobe.Standing, retry bool) {
 	standings = r.fleet.Rank(r.looks, r.GPUs)
 	for i, look := range r.looks {
+		h := r.fleet.hosts[i]
+		if h.wasLocked && standings[i].Rank > 0 {
+			standings[i].Rank += len(standings) // behind all others
+		}
 		result := Result[[]Job]{Host: look.Host, Status: look.Status, Err: look.Err, Warnings: look.Warnings}
+		if h.wasLocked {
+			result.Warnings = append(slices.Clone(look.Warnings), lockWarning)
+		}
 		if look.Err == nil {
 			if result.Status, result.Err = Skipped, ErrOutranked; standings[i].Reason != "" {
 				result.Err = errors.New(standings[i].Reason)
@@ -117,18 +175,28 @@ func (r *run) rankHosts() (standings []gpuprobe.Standing, retry bool) {
 // tryBest starts the job on the best host. retry tells that another look may soon do better.
 func (r *run) tryBest(ctx context.Context) (retry bool) {
 	standings, retry := r.rankHosts()
-	best := slices.IndexFunc(standings, func(s gpuprobe.Standing) bool { return s.Rank == 1 })
+	best := -1
+	for i, standing := range standings {
+		if standing.Rank > 0 && (best < 0 || standing.Rank < standings[best].Rank) {
+			best = i
+		}
+	}
 	if best < 0 {
 		return retry
 	}
 	h := r.fleet.hosts[best]
 	jobs, err := r.startOn(ctx, h, r.looks[best].Value)
+	if len(jobs) == 0 {
+		err = h.explainDisk(ctx, err)
+	}
 	h.step("", "")
 	h.warn(r.looks[best].Warnings...)
 	r.results[best] = resultOf(ctx, h, jobs, err)
-	if len(jobs) == 0 && ctx.Err() == nil && (remote.IsUnreachable(err) || workspace.IsHostsFault(err)) {
-		// A host with a full disk is idle, so it would rank first for ever.
-		r.looks[best] = Result[gpuprobe.Snapshot]{Host: h.target.Name, Status: r.results[best].Status, Err: err}
+	if len(jobs) == 0 && ctx.Err() == nil && isHostsFault(err) {
+		if !h.yieldsToLock(err) {
+			r.leaveOut(best)
+		}
+		r.survey.await(r.hasChoice)
 		return r.tryBest(ctx)
 	}
 	r.over = r.results[best].Status != Skipped
@@ -173,6 +241,7 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 	if err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	ready, err := r.workload.prepare(ctx, h, conn, person)
 	if ready.close != nil {
 		defer func() {
@@ -185,6 +254,7 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 		return nil, err
 	}
 	h.step("start", "")
+	h.limitLockWait(r.hasAlternative(), time.Since(began))
 	launch, err := gpuprobe.Reserve(ctx, conn.Conn, h.probeOptions(r.Probe), func(fresh gpuprobe.Snapshot) (_ []gpuprobe.Job, err error) {
 		if p, err = r.placeAs(job.NewID(), r.Name, fresh); err != nil {
 			return nil, err

@@ -59,7 +59,7 @@ func (h *host) look(ctx context.Context, options ProbeOptions) (_ gpuprobe.Snaps
 	hung = time.Since(began) >= h.fleet.options.SSH.Timeout
 	if hung && err == nil {
 		// A link that is cut in the middle of a look seems to be a hung host at first.
-		if _, err := h.conn.Run(ctx, remote.Script{Name: "ping", Text: ":", Timeout: h.fleet.options.SSH.Timeout}); err != nil {
+		if err := h.ping(ctx); err != nil {
 			return snapshot, true, &remote.UnreachableError{Err: err}
 		}
 	}

@@ -1,6 +1,7 @@
 package gpuprobe
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -23,12 +24,20 @@ var (
 )
 
 const (
-	lockTimeout  = 100 * time.Second // a little more than the host waits
-	longestLook  = 25 * time.Second  // others wait for the lock meanwhile
-	claimTimeout = 25 * time.Second
-	startTimeout = 12 * time.Minute
+	longestLockWait = 90 * time.Second
+	lockMargin      = 10 * time.Second // how much longer than the host the client waits
+	longestLook     = 25 * time.Second // others wait for the lock meanwhile
+	claimTimeout    = 25 * time.Second
+	startTimeout    = 12 * time.Minute
 
 	maxReport = 256 << 10 // further lines of a job's report are dropped
+)
+
+var (
+	// ErrCannotClaim is wrapped by the errors of a host on which no card can be claimed just now.
+	ErrCannotClaim = errors.New("cannot claim cards")
+	// ErrLocked is wrapped by the error of a Reserve that did not get the launch lock. It wraps ErrCannotClaim.
+	ErrLocked = fmt.Errorf("%w: another client holds the launch lock", ErrCannotClaim)
 )
 
 // A Job is a script, and the cards that it holds for as long as it runs.
@@ -78,19 +87,12 @@ type Launch struct {
 // Reserve takes a fresh look at the host, calls choose, and claims the cards of
 // the jobs that it returns, in one step that no other fleet can enter.
 func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose func(Snapshot) ([]Job, error)) (*Launch, error) {
-	locking, cancel := context.WithTimeoutCause(ctx, lockTimeout, &remote.TimeoutError{Script: "the launch lock", After: lockTimeout})
-	defer cancel()
-	dialogue, err := conn.Converse(locking, options.script(conn, "launch", launchScript))
+	dialogue, err := lock(ctx, conn, options)
 	if err != nil {
 		return nil, err
 	}
 	launch := &Launch{conn: conn, dialogue: dialogue}
-	if _, err = dialogue.ReadLine(locking); err != nil && !remote.IsUnreachable(err) {
-		err = hint.With(fmt.Errorf("cannot claim cards: %w", err), "/var/tmp/fleet and its folders must have mode 0777")
-	}
-	if err == nil {
-		err = launch.choose(ctx, options, choose)
-	}
+	err = launch.choose(ctx, options, choose)
 	if err == nil {
 		err = launch.claim(ctx, job.Host{Conn: conn, RemoteDir: options.RemoteDir})
 	}
@@ -99,6 +101,32 @@ func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose fun
 		return nil, err
 	}
 	return launch, nil
+}
+
+// lock starts the launch script, and returns when that has the launch lock.
+func lock(ctx context.Context, conn *remote.Conn, options Options) (*remote.Dialogue, error) {
+	wait := min(cmp.Or(options.LockTimeout, longestLockWait), longestLockWait).Round(time.Second)
+	script := options.script(conn, "launch", launchScript)
+	script.Vars = append(script.Vars, job.Seconds("lock_seconds", max(wait, time.Second)))
+	dialogue, err := conn.Converse(ctx, script)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, wait+lockMargin, &remote.TimeoutError{Script: "the launch lock", After: wait + lockMargin})
+	defer cancel()
+	line, err := dialogue.ReadLine(ctx)
+	if err == nil && line == "locked" {
+		return dialogue, nil
+	}
+	dialogue.Close()
+	switch {
+	case err == nil:
+		return nil, hint.With(fmt.Errorf("%w, and has for %s", ErrLocked, wait),
+			"'lslocks' on the host shows which process has /var/tmp/fleet/launch; leave the host out with 'excluding'")
+	case remote.IsUnreachable(err):
+		return nil, err
+	}
+	return nil, hint.With(fmt.Errorf("%w: %w", ErrCannotClaim, err), "/var/tmp/fleet and its folders must have mode 0777")
 }
 
 func (l *Launch) choose(ctx context.Context, options Options, choose func(Snapshot) ([]Job, error)) (err error) {
@@ -155,7 +183,7 @@ func (l *Launch) claim(ctx context.Context, host job.Host) error {
 		case err != nil:
 			return err
 		case line == "refused":
-			return hint.With(errors.New("cannot write a claim to /var/tmp/fleet/claims"), "check that its disk is not full, and that its mode is 0777")
+			return hint.With(fmt.Errorf("%w: cannot write a claim to /var/tmp/fleet/claims", ErrCannotClaim), "check that its disk is not full, and that its mode is 0777")
 		case word == "ready":
 			ready++
 		}

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2034,SC2317,SC2094
 # Looks, lets the client choose, and claims, all under the launch lock.
+# Takes: lock_seconds.
 # Descriptors: 9 the launch lock, 8 a claim, 4 the keepers' gate.
 
 # claim ID TEXT KEEPER publishes a claim that lasts as long as the keeper script.
@@ -15,7 +16,10 @@ claim() {
 
 make_shared_dir || exit 1
 exec 9<"$shared_dir/launch"
-flock -w 90 9 || fail "$shared_dir/launch has been locked for 90 seconds"
+flock -w "$lock_seconds" 9 || {
+	echo held
+	exit 0
+}
 echo locked
 launching=1
 # In the background and without the lock, since nvidia-smi can hang for ever.

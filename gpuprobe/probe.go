@@ -35,6 +35,8 @@ type Options struct {
 	Exec bool
 	// RemoteDir is where the login's uploads lie; "" means ~/.fleet.
 	RemoteDir string
+	// LockTimeout is how long Reserve waits for the launch lock; 0 means 90 seconds, which is also the most.
+	LockTimeout time.Duration
 }
 
 func (o Options) timeout() time.Duration {

@@ -36,6 +36,9 @@ type Conn struct {
 	watchdog  *watchdog // nil for no time-out
 	logf      func(format string, args ...any)
 
+	// needsOneFile is set unless a process or its pipes carry the connection, which are too dear to keep many of.
+	needsOneFile bool
+
 	// elevation is nil unless scripts run through sudo.
 	elevation *elevation
 	// preamble is sh that runs before each script.

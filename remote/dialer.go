@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/dialtrace"
 	"github.com/fleet/fleet/keys"
 )
 
@@ -117,6 +118,9 @@ func (d *Dialer) dialTarget(ctx context.Context, t Target, choice keyChoice) (*C
 	switch {
 	case err == nil:
 		link.target, link.watchdog = t, watchdog
+		if link.needsOneFile {
+			watchdog.trace.Store(new(dialtrace.From(ctx)))
+		}
 		return link.Conn, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

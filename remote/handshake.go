@@ -91,7 +91,9 @@ func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *Conn, go
 		return nil
 	}
 	link := sshLink{client: client, close: closeClient, agentSocket: r.agentSocket}
-	return access{newSSHConn(Target{}, link, d.options.Logf), ended}, nil
+	host := newSSHConn(Target{}, link, d.options.Logf)
+	host.needsOneFile = r.proxyCommand == ""
+	return access{host, ended}, nil
 }
 
 // clientConfig offers what both Go and the user's settings allow. Go's order

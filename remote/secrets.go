@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/fleet/fleet/internal/lazyregexp"
 )
@@ -13,7 +14,11 @@ import (
 type prompter struct {
 	to   Prompter
 	turn turnstile
+	open atomic.Bool // a question is waiting for its answer
 }
+
+// IsAsking reports whether a question to the user is open.
+func (d *Dialer) IsAsking() bool { return d.user != nil && d.user.open.Load() }
 
 func takeTurn[T string | bool](ctx context.Context, p *prompter, ask func(context.Context, string) (T, error), question string) (answer T, err error) {
 	defer pauseClock(ctx)()
@@ -22,6 +27,8 @@ func takeTurn[T string | bool](ctx context.Context, p *prompter, ask func(contex
 		return answer, err
 	}
 	defer leave()
+	p.open.Store(true)
+	defer p.open.Store(false)
 	return ask(ctx, strings.TrimSpace(printable(question)))
 }
 

@@ -7,11 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fleet/fleet/internal/dialtrace"
 	"github.com/fleet/fleet/internal/hint"
 )
 
 // laterTimeouts is how many time-outs a host gets once it has answered: by then it may be busy with fleet's own work.
 const laterTimeouts = 3
+
+// slowLogin is longer than the rc files of a sound host take.
+const slowLogin = 1500 * time.Millisecond
 
 // A watchdog gives up a host that logs in and then hangs, as on a dead NFS home.
 // Such a host's sshd goes on answering keep-alives, so nothing else would notice.
@@ -19,7 +23,8 @@ type watchdog struct {
 	host     string
 	timeout  time.Duration
 	answered atomic.Bool
-	hung     firstError // later sessions fail at once, so that a command waits only once
+	trace    atomic.Pointer[dialtrace.Trace] // until the first session takes it
+	hung     firstError                      // later sessions fail at once, so that a command waits only once
 }
 
 // watch runs start, which must return when a new session has answered or its
@@ -34,6 +39,17 @@ func (w *watchdog) watch(ctx context.Context, start func(context.Context) error,
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	trace := w.trace.Swap(nil)
+	if trace == nil {
+		return w.limit(ctx, start, waitsFor)
+	}
+	return trace.FirstAnswer(func(silent func()) error {
+		defer time.AfterFunc(slowLogin, silent).Stop()
+		return w.limit(ctx, start, waitsFor)
+	})
+}
+
+func (w *watchdog) limit(ctx context.Context, start func(context.Context) error, waitsFor func() string) error {
 	limit := w.timeout
 	if w.answered.Load() {
 		limit *= laterTimeouts

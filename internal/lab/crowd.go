@@ -26,11 +26,12 @@ type Crowd struct {
 	SSHConfig string // for -F; it names a known_hosts with hashed names
 
 	Commands atomic.Int32 // how many were run
-	Waiting  atomic.Int32 // open connections to silent hosts
+	Waiting  atomic.Int32 // open connections to silent or hung hosts
 
 	model     *Host
 	listeners []net.Listener
 	silent    atomic.Pointer[func(number int) bool]
+	hung      atomic.Pointer[func(number int) bool]
 	answers   sync.Map // of scripts, to a func() ([]byte, error)
 }
 
@@ -41,6 +42,7 @@ func StartCrowd(t T, model *Host, count int) *Crowd {
 	dir := fmt.Sprint(tempDir, "/crowd", id)
 	c := &Crowd{Prefix: fmt.Sprintf("crowd%d-", id), SSHConfig: dir + "/config", model: model}
 	c.Silence(func(int) bool { return false })
+	c.Hang(func(int) bool { return false })
 	var known bytes.Buffer
 	for number := 1; number <= count; number++ {
 		name, addr := fmt.Sprint(c.Prefix, number), net.IPv4(127, byte(id), byte(number>>8), byte(number))
@@ -67,6 +69,9 @@ func (c *Crowd) First(count int) string { return fmt.Sprintf("%s[1-%d]", c.Prefi
 // Silence makes the chosen hosts take connections and never speak.
 func (c *Crowd) Silence(chosen func(number int) bool) { c.silent.Store(&chosen) }
 
+// Hang makes the chosen hosts let people in, and never open a session.
+func (c *Crowd) Hang(chosen func(number int) bool) { c.hung.Store(&chosen) }
+
 // Close ends the hosts.
 func (c *Crowd) Close() (err error) {
 	for _, listener := range c.listeners {
@@ -92,7 +97,7 @@ func (c *Crowd) listen(listener net.Listener, number int, key ssh.Signer) {
 		go func() {
 			defer conn.Close()
 			if !(*c.silent.Load())(number) {
-				c.serve(conn, config)
+				c.serve(conn, config, (*c.hung.Load())(number))
 				return
 			}
 			c.Waiting.Add(1)
@@ -102,13 +107,20 @@ func (c *Crowd) listen(listener net.Listener, number int, key ssh.Signer) {
 	}
 }
 
-func (c *Crowd) serve(conn net.Conn, config *ssh.ServerConfig) {
+func (c *Crowd) serve(conn net.Conn, config *ssh.ServerConfig, hangs bool) {
 	_, channels, requests, err := ssh.NewServerConn(conn, config)
 	if err != nil {
 		return
 	}
 	go ssh.DiscardRequests(requests)
+	if hangs {
+		c.Waiting.Add(1)
+		defer c.Waiting.Add(-1)
+	}
 	for wanted := range channels {
+		if hangs {
+			continue
+		}
 		channel, requests, err := wanted.Accept()
 		if err != nil {
 			return
