@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -31,7 +32,7 @@ func (b *batch) count() {
 				}
 			case h.record != nil && h.record.State == spool.Done:
 				tally.done++
-			case h.failed() && !slices.ContainsFunc(hops[:i], func(earlier *hop) bool { return earlier.failed() && earlier.To.Spool == h.To.Spool }):
+			case h.failed() && !h.record.DiskWasFull && !slices.ContainsFunc(hops[:i], func(earlier *hop) bool { return earlier.failed() && earlier.To.Spool == h.To.Spool }):
 				tally.failed++
 			}
 		}
@@ -108,6 +109,8 @@ func (b *batch) rerun(t *task, h *hop, at *site) string {
 		return h.Entry.Edition
 	case t.again == h && able(b.code.edition, anywhere):
 		return b.code.edition
+	case b.failedForDisk(t, h) && able(h.Entry.Edition, anywhere):
+		return h.Entry.Edition
 	case h.is(spool.Failed) && b.file.Retries > 0 && at.isSuspect() &&
 		able(h.Entry.Edition, func(s *site) bool { return s.tally.done > 0 }):
 		return h.Entry.Edition
@@ -118,12 +121,15 @@ func (b *batch) rerun(t *task, h *hop, at *site) string {
 // orders returns what the site is to do next.
 func (s *site) orders(install func(*spool.Orders)) (*spool.Orders, error) {
 	b, orders := s.batch, new(spool.Orders)
-	if s.installed == nil {
+	// A full disk takes no new file, but a task's record has room for the line that hands it on.
+	hasRoom := s.full == nil
+	canDeliver := hasRoom && s.preparation == nil && !s.lacksCode() && !disk.IsFull(s.unfit)
+	if hasRoom && s.installed == nil {
 		install(orders)
 		orders.SetHead(b.head)
 		s.withdraw(orders)
 	}
-	if settings := s.settings; s.installed == nil || *s.installed != settings {
+	if settings := s.settings; hasRoom && (s.installed == nil || *s.installed != settings) {
 		orders.Configure(settings)
 		s.installed = &settings
 	}
@@ -134,6 +140,7 @@ func (s *site) orders(install func(*spool.Orders)) (*spool.Orders, error) {
 	for _, t := range b.tasks {
 		switch h := b.ledger.last(t.id); {
 		case h == nil || h.To.Spool != s.spoolID || orders.Full():
+		case h.record == nil && !canDeliver:
 		case h.record == nil:
 			text, err := s.payload(t, h.Entry.Edition)
 			if err != nil {
@@ -188,7 +195,7 @@ func (s *site) drain(orders *spool.Orders, waiting []*task, dealer *dealer) {
 
 // isIdle reports whether a task that came here would start at once.
 func (s *site) isIdle() bool {
-	return s.isAble() && s.tally.waiting == 0 && s.width() > s.tally.running && !s.isSuspect()
+	return s.isAble() && s.preparation == nil && s.tally.waiting == 0 && s.width() > s.tally.running && !s.isSuspect()
 }
 
 // share moves the tasks that would start last to idle hosts, in proportion to their width.

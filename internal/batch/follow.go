@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/clock"
+	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
@@ -20,6 +21,7 @@ const (
 	lookEvery   = 2 * time.Second // at a host that has nothing to do
 	lookAnyway  = time.Minute     // for cards that have come back
 	redial      = 3 * time.Second
+	redialHung  = time.Minute // each try leaves a shell that hangs
 	reload      = time.Second
 	fetchAtOnce = 200 // tasks
 )
@@ -39,6 +41,7 @@ func (b *batch) follow(ctx context.Context) {
 	for ok := true; ok; ok = b.fetched.pause(ctx, quickPoll) {
 		edits.look()
 		var v survey
+		var late, joining, stuck bool
 		hosts := 0
 		b.change(func() {
 			b.addNamedSites(&b.head)
@@ -52,21 +55,35 @@ func (b *batch) follow(ctx context.Context) {
 				}
 			}
 			v = b.survey()
+			late = slices.ContainsFunc(b.sites, (*site).isLate)
+			joining = slices.ContainsFunc(b.sites, (*site).isJoining)
+			stuck = b.waitsOnlyForRoom()
 		})
-		if !started && !v.unplaced {
-			if started = true; b.Detach {
+		if b.Detach {
+			if (!v.unplaced || stuck) && !joining {
 				return
 			}
-			b.Observer.BatchStarted(b.file.Name, len(b.tasks), hosts)
-		}
-		if b.Detach {
 			continue
+		}
+		if !started && (!v.unplaced || stuck) {
+			started = true
+			b.Observer.BatchStarted(b.file.Name, len(b.tasks), hosts)
 		}
 		for _, d := range v.changed {
 			b.Observer.TaskChanged(b.withLastLines(d))
 		}
-		if b.Observer.BatchProgress(v.Progress); !v.busy {
+		b.Observer.BatchProgress(v.Progress)
+		if (!v.busy || stuck) && !late {
+			b.change(b.noteUnprepared)
 			return
+		}
+	}
+}
+
+func (b *batch) noteUnprepared() {
+	for _, s := range b.sites {
+		if s.preparation != nil && !s.has(b.code.edition) && s.unfit == nil {
+			s.warn("it was still getting the code or the image when the other hosts had run all tasks")
 		}
 	}
 }
@@ -82,11 +99,14 @@ func (b *batch) beginFollowing(describe func(*task) Task) {
 
 // follow serves one host, and comes back to it when it has dropped out.
 func (s *site) follow(ctx context.Context) {
-	for again := s.err != nil; !errors.Is(s.err, errTwin) && (!again || clock.Sleep(ctx, redial) == nil); again = true {
+	for again := s.err != nil && !s.isLate(); !errors.Is(s.err, errTwin) && (!again || clock.Sleep(ctx, s.redialPause()) == nil); again = true {
 		var err error
 		if s.session == nil {
 			if err = s.connect(ctx); err == nil {
-				s.batch.change(s.batch.settle)
+				s.batch.change(func() {
+					s.joinedAt = time.Now()
+					s.batch.settle()
+				})
 			}
 		}
 		if err == nil {
@@ -102,6 +122,13 @@ func (s *site) follow(ctx context.Context) {
 	}
 }
 
+func (s *site) redialPause() time.Duration {
+	if remote.FailedStage(s.err) == remote.StageSession {
+		return redialHung
+	}
+	return redial
+}
+
 func (s *site) lacksCode() bool {
 	return s.batch.needsCode && !s.batch.DryRun && s.isAble() && !s.has(s.batch.code.edition)
 }
@@ -109,11 +136,19 @@ func (s *site) lacksCode() bool {
 // tryToPrepare fails only if the host has dropped out. One that cannot be prepared still has its spool followed.
 func (s *site) tryToPrepare(ctx context.Context) error {
 	err := s.prepare(ctx)
-	if err == nil || remote.IsUnreachable(err) || ctx.Err() != nil {
+	if remote.IsUnreachable(err) || err != nil && ctx.Err() != nil {
 		return err
 	}
+	err = disk.Explain(ctx, s.host, err)
 	s.batch.change(func() {
+		if err == nil {
+			s.joinedAt = time.Now()
+			return
+		}
 		s.unfit = err
+		if disk.IsFull(err) {
+			s.noteFullSince()
+		}
 		s.batch.settle()
 	})
 	return nil
@@ -137,10 +172,12 @@ func (s *site) serve(ctx context.Context) error {
 			orders *spool.Orders
 			err    error
 			news   int
+			isFull bool
 			poll   = quickPoll
 		)
 		b.change(func() {
 			orders, err = s.orders(func(o *spool.Orders) { s.session.Install(o, program) })
+			isFull = s.full != nil
 			if news = b.news; s.tally.waiting >= 2*s.settings.Most && s.tally.done > 0 && !slices.ContainsFunc(b.sites, (*site).isIdle) {
 				poll = steadyPoll
 			}
@@ -151,7 +188,8 @@ func (s *site) serve(ctx context.Context) error {
 		if !orders.Empty() || news != seen {
 			wait = 0
 		}
-		if !orders.Empty() || clock.Sleep(ctx, min(wait+poll, slowPoll)) == nil {
+		// On a full disk the same orders may fail again and again.
+		if !orders.Empty() && !isFull || clock.Sleep(ctx, min(wait+poll, slowPoll)) == nil {
 			err = s.ask(ctx, orders)
 		}
 		if seen, wait = news, wait+quickPoll/4; err != nil || ctx.Err() != nil {
@@ -164,6 +202,9 @@ func (s *site) serve(ctx context.Context) error {
 // refresh looks at a host that could take others' tasks, and prepares one that has become able to.
 func (s *site) refresh(ctx context.Context) error {
 	b := s.batch
+	if s.preparation != nil {
+		return s.pollPreparation()
+	}
 	var due, lacksCode bool
 	b.change(func() {
 		othersWait := slices.ContainsFunc(b.sites, func(other *site) bool { return other != s && other.tally.waiting > 0 })
@@ -171,7 +212,8 @@ func (s *site) refresh(ctx context.Context) error {
 		due, lacksCode = time.Since(s.lookedAt) > lookAnyway || hungry && time.Since(s.lookedAt) > lookEvery, s.lacksCode()
 	})
 	if lacksCode {
-		return s.tryToPrepare(ctx)
+		s.beginPreparing(ctx, make(chan struct{}, 1))
+		return nil
 	} else if !due {
 		return nil
 	}

@@ -19,7 +19,9 @@ import (
 func (b *batch) eachSite(wanted func(*site) bool, step func(*site) error) {
 	var group errgroup.Group
 	group.SetLimit(b.fleet.Options().Parallel)
-	for _, s := range slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return !wanted(s) }) {
+	var sites []*site
+	b.change(func() { sites = slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return !wanted(s) }) })
+	for _, s := range sites {
 		group.Go(func() error {
 			if err := step(s); err != nil {
 				s.drop(err)
@@ -44,7 +46,7 @@ func (b *batch) gather(ctx context.Context) error {
 		head.Anchor = spool.Place{} // the cluster has no spool to cancel
 	}
 	for more := true; more && ctx.Err() == nil; more = b.addNamedSites(head) {
-		b.eachSite(func(s *site) bool { return s.session == nil && s.err == nil }, func(s *site) error { return s.connect(ctx) })
+		b.connectSites(ctx, head)
 		for _, s := range b.up() {
 			if b.user = s.session.Name.Owner; s.session.Head != nil && (head == nil || s.session.Head.Round > head.Round) {
 				head = s.session.Head
@@ -61,9 +63,7 @@ func (b *batch) gather(ctx context.Context) error {
 		return err
 	}
 	if head == nil || b.Fresh && len(up) > 0 {
-		// Clients that see the same hosts choose the same one, whatever they call them.
-		first := slices.MinFunc(up, func(x, y *site) int { return cmp.Compare(x.session.Host, y.session.Host) })
-		chosen := spool.Head{Anchor: first.place()}
+		chosen := spool.Head{Anchor: chooseAnchor(up).place()}
 		if head != nil {
 			chosen.Round = head.Round + 1
 		}
@@ -77,7 +77,7 @@ func (b *batch) gather(ctx context.Context) error {
 			return err
 		}
 		for b.addNamedSites(head) {
-			b.eachSite(func(s *site) bool { return s.session == nil && s.err == nil }, func(s *site) error { return s.connect(ctx) })
+			b.connectSites(ctx, head)
 		}
 	}
 	if b.head = *head; b.isGone(head.Anchor) {
@@ -86,6 +86,14 @@ func (b *batch) gather(ctx context.Context) error {
 		b.doubt = head.Anchor.Host + " has the batch's plan, and does not answer"
 	}
 	return nil
+}
+
+// chooseAnchor returns the site that is to keep the plan. Clients that see the same hosts choose the same one, whatever they call them.
+func chooseAnchor(up []*site) *site {
+	if withRoom := slices.DeleteFunc(slices.Clone(up), func(s *site) bool { return s.full != nil }); len(withRoom) > 0 {
+		up = withRoom
+	}
+	return slices.MinFunc(up, func(x, y *site) int { return cmp.Compare(x.session.Host, y.session.Host) })
 }
 
 func (b *batch) up() []*site {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/spool"
@@ -26,7 +27,7 @@ func (s *site) isOpen(gpu gpuprobe.GPU) bool {
 // width is how many tasks could run here at once, with others' work as it was last seen.
 func (s *site) width() int {
 	file := s.batch.file
-	if s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != "" {
+	if time.Since(s.lockedAt) < lockPause || s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != "" {
 		return 0
 	} else if file.request.Count == 0 {
 		return s.settings.Most

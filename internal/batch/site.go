@@ -5,19 +5,21 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/shellglob"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
 
-// A site is one host's part in a batch. One goroutine at a time talks to it,
-// and changes its fields only under the batch's lock.
+// A site is one host's part in a batch. One goroutine serves it, beside its
+// preparation, and they change its fields only under the batch's lock.
 type site struct {
 	batch  *batch
 	target remote.Target
@@ -46,6 +48,11 @@ type site struct {
 	withdrew  bool
 	tally     tally
 	heard     bell // of tasks
+
+	hostFaults
+	preparation *preparation // nil unless one is under way
+	joinedAt    time.Time    // when it last became ready for tasks, behind the others
+	asking      sync.Mutex   // a preparation asks too
 }
 
 // A tally counts a site's part of the ledger.
@@ -88,7 +95,7 @@ func (s *site) connect(ctx context.Context) error {
 	}
 	session, report, err := spool.Open(ctx, s.host, name, b.submits())
 	if err != nil {
-		return err
+		return disk.Explain(ctx, s.host, err)
 	}
 	b.change(func() {
 		if session.ID != "" && slices.ContainsFunc(b.sites, func(other *site) bool { return other != s && other.spoolID == session.ID }) {
@@ -116,6 +123,7 @@ var errTwin = errors.New("it is another name for a host of this batch")
 
 // drop closes the connection. The host goes on by itself.
 func (s *site) drop(cause error) {
+	s.abortPreparation()
 	var conn *remote.Conn
 	s.batch.change(func() {
 		if s.session != nil {
@@ -165,10 +173,13 @@ func (s *site) absorb(report spool.Report) {
 	}
 	report.Records, report.Plan = nil, nil
 	s.report = report
+	s.noteFaults(report)
 	s.batch.count()
 }
 
 func (s *site) ask(ctx context.Context, orders *spool.Orders) error {
+	s.asking.Lock()
+	defer s.asking.Unlock()
 	report, err := s.session.Ask(ctx, orders)
 	if err == nil {
 		s.batch.change(func() { s.absorb(report) })

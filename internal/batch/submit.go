@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
@@ -33,14 +34,24 @@ func (b *batch) submit(ctx context.Context) error {
 		}
 	}
 	b.needsCode = needsCode
-	b.eachSite((*site).lacksCode, func(s *site) error { return s.tryToPrepare(ctx) })
+	b.prepareSites(ctx)
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
 	return b.deal(ctx, unticketed)
 }
 
-func (b *batch) deal(ctx context.Context, tasks []*task) error {
+func (b *batch) deal(ctx context.Context, tasks []*task) (err error) {
+	var tickets []spool.Ticket
+	b.change(func() { tickets, err = b.makeTickets(tasks) })
+	if err != nil || len(tickets) == 0 || b.DryRun {
+		return err
+	}
+	return b.record(ctx, tickets)
+}
+
+// makeTickets needs the batch's lock.
+func (b *batch) makeTickets(tasks []*task) ([]spool.Ticket, error) {
 	// Hops on a spool that is gone may have been handed on in ways that nobody knows any more.
 	const pastUnknownHops = 1000
 	var (
@@ -63,19 +74,16 @@ func (b *batch) deal(ctx context.Context, tasks []*task) error {
 		}
 	}
 	if len(left) > 0 && len(tickets) == 0 && !slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil }) {
-		return b.noHost()
+		return nil, b.noHost()
 	} else if len(left) > 0 {
 		b.Observer.Warn(fmt.Sprintf("no host can take %d of the tasks, such as %s", len(left), left[0].name))
 	}
-	if len(tickets) == 0 || b.DryRun {
-		return nil
-	}
-	return b.record(ctx, tickets)
+	return tickets, nil
 }
 
 // record puts tickets in the plan, and learns which count: another client's may have come first.
 func (b *batch) record(ctx context.Context, tickets []spool.Ticket) error {
-	b.eachSite(func(s *site) bool { return s.session != nil }, func(s *site) error {
+	b.eachSite(func(s *site) bool { return s.session != nil && s.full == nil }, func(s *site) error {
 		var orders spool.Orders
 		orders.SetHead(b.head)
 		return s.ask(ctx, &orders)
@@ -91,6 +99,7 @@ func (b *batch) record(ctx context.Context, tickets []spool.Ticket) error {
 	var orders spool.Orders
 	orders.Deal(tickets)
 	if err := anchor.ask(ctx, &orders); err != nil {
+		err = disk.Explain(ctx, anchor.host, err)
 		anchor.drop(err)
 		return fmt.Errorf("the tasks were not dealt: %w", err)
 	}

@@ -79,6 +79,7 @@ type Record struct {
 	GPUs           []int
 	GPUUUIDs       []string
 	ExitCode       *int
+	DiskWasFull    bool // when it failed
 }
 
 func (r *Record) read(line string) {
@@ -98,11 +99,12 @@ func (r *Record) read(line string) {
 		}
 	case Done, Failed, Stopped, Lost:
 		r.State, r.Ended = state, job.UnixTime(words[2])
+		r.DiskWasFull = words[3] == "full-disk"
 		if code, err := strconv.Atoi(words[1]); err == nil {
 			r.ExitCode = &code
 		}
 	case Queued, Cancelled:
-		r.State = state
+		*r = Record{Entry: r.Entry, State: state, Sent: r.Sent} // it may have been put back before it ran
 	}
 }
 
@@ -120,7 +122,13 @@ type Report struct {
 	Working bool   // the worker is there
 	Waiting string // why it last left tasks waiting
 	Trouble string
+
+	FullDisk  string // a folder that tasks need and that has no room; "" if there is none
+	Computing bool   // some task's command has not ended
 }
+
+// WaitingForLock is the Waiting of a worker that cannot get the launch lock.
+const WaitingForLock = "another client holds the launch lock"
 
 // About is what a spool tells of itself once.
 type About struct {
@@ -155,6 +163,10 @@ func (r *Report) read(line string, about *About) {
 		r.Working = true
 	case "waiting":
 		r.Waiting = value
+	case "full-disk":
+		r.FullDisk = value
+	case "computing":
+		r.Computing = true
 	case "trouble":
 		r.Trouble = value
 	case "spool":

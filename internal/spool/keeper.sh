@@ -85,11 +85,33 @@ read_process() {
 	[ ! -e "$host_dir/jobs/$job_id/stopped" ] || outcome=stopped
 }
 
-# Sets outcome and code.
+# A full disk takes no exit file, but this keeper has seen the code.
+read_leader() {
+	outcome=failed code=$bare_code
+	[ "$code" != 0 ] || outcome="done"
+}
+
+# not_started MESSAGE lets a task wait again if only a full disk kept it from starting.
+not_started() {
+	case $1 in
+	*[Nn]"o space left"* | *"quota exceeded"*) no_room ;;
+	esac
+	if find_full_disk; then outcome=queued; else note "$1"; fi
+}
+
+# Puts back a task that has not run. Call it under the spool's lock.
+requeue() {
+	echo queued >>"records/$entry" && mv "running/$held" "queue/$entry" || return
+	rm -f "$locks/$job_id" "$locks/$job_id.over"
+	[ ! -e cancelled ] || cancel "$entry"
+	ensure_worker
+}
+
+# Sets outcome and code. The outcome "queued" means that nothing has run.
 run_task() {
 	outcome=failed code=125
 	if ! said=$(umask "$task_umask" && make_folders 2>&1); then
-		note "$said"
+		not_started "$said"
 	elif [ "$task_kind" = process ]; then
 		work_dir=$task_work/$task_workdir bare_timeout=$task_timeout
 		export FLEET_OUT="$task_out"
@@ -98,6 +120,11 @@ run_task() {
 			ln "$job_dir/log" "$task_out/fleet.log" # now, or clean could take it first
 			finish_bare
 			read_process
+			[ "$outcome" != lost ] || read_leader
+		fi
+		if [ ! -s "$job_dir/started" ] && find_full_disk; then
+			outcome=queued
+			rm -rf "$job_dir"
 		fi
 		umask 077
 		unset FLEET_OUT
@@ -108,8 +135,8 @@ run_task() {
 			read_container
 		do sleep 2; done
 	else
-		note "$said"
 		discard_container
+		not_started "$said"
 	fi
 }
 
@@ -136,7 +163,10 @@ conclude() {
 			$entry
 		END
 		_used=$((1$_used - 100)) _lines="$outcome $code $ended"
-		if { [ "$outcome" = failed ] || [ "$outcome" = lost ]; } && [ "$_used" -lt "$retries" ] && [ ! -e cancelled ]; then
+		case $outcome in failed | lost) _failed=1 ;; *) _failed= ;; esac
+		if [ -n "$_failed" ] && [ ! -e cancelled ] && find_full_disk; then
+			_lines="$_lines full-disk" # a client moves it to where there is room
+		elif [ -n "$_failed" ] && [ "$_used" -lt "$retries" ] && [ ! -e cancelled ]; then
 			_lines=$(printf '%s\nsent %s %02d-%s-%s-%s-%s %s' "$_lines" "$spool_id" $((_used + 1)) "$_order" "$_task" $((_hop + 1)) "$_edition" "$host_alias")
 		fi
 		printf '%s\n' "$_lines" >>"records/$entry" || return
@@ -170,7 +200,7 @@ keep() {
 	gpu_indexes=$2 gpu_uuids=$3
 	load "$1"
 	[ ! -d "$frozen" ] || { command exec 5<>"${frozen%/*}/used" && flock -s -w 5 5; }
-	# Once this is on disk, the entry never starts again.
+	# Once this is on disk, only this keeper can let the entry start again.
 	bare_started=$(date +%s)
 	: >untidy && echo "running $job_id $bare_started ${2:--} ${3:--}" >>"records/$entry" || exit 1
 	sync "records/$entry"
@@ -178,6 +208,12 @@ keep() {
 	rm -f "$claims_dir/$job_id"
 	exec 8<&-
 	: >"$locks/$job_id.over"
+	if [ "$outcome" = queued ]; then
+		rm -rf "$task_out" "$spool/work/$job_id"
+		until locked requeue || [ ! -d "$spool" ]; do sleep 5; done
+		return
+	fi
+	[ "$outcome" = "done" ] || find_full_disk # now, before tidying makes a little room
 	wake_worker
 	# Tasks often end together. The start of the next ones goes first.
 	if read -r _why <waiting && [ -n "$_why" ]; then woke=1 && sleep 0.3; fi

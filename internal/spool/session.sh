@@ -19,13 +19,19 @@ stamp=$locks/stamp.$$
 
 # put FILE TEXT replaces a file in one step.
 put() {
-	printf '%s' "$2" >"$1.$$" && mv "$1.$$" "$1" || fail "cannot write to $spool"
+	printf '%s' "$2" >"$1.$$" && mv "$1.$$" "$1" && return
+	rm -f "$1.$$"
+	no_room
+	fail "cannot write to $spool"
 }
 
 # deliver ENTRY TEXT ignores an entry that is here in any state.
 deliver() {
 	[ ! -s "records/$1" ] || return 0
-	printf '%s' "$2" >"queue/$1" && echo queued >"records/$1" || fail "cannot write to $spool"
+	printf '%s' "$2" >"queue/$1" && echo queued >"records/$1" || {
+		no_room
+		return
+	}
 	[ ! -e cancelled ] || rm -f cancelled
 }
 
@@ -33,7 +39,10 @@ deliver() {
 send() {
 	read_record "$1"
 	[ "$state" = "$2" ] && { [ "$state" != queued ] || [ -e "queue/$1" ]; } || return 0
-	echo "sent $3 $4 $5" >>"records/$1" || fail "cannot write to $spool"
+	echo "sent $3 $4 $5" >>"records/$1" || {
+		no_room
+		return
+	}
 	sent="$sent $1"
 }
 
@@ -68,6 +77,13 @@ report() {
 	mv "$stamp.next" "$stamp"
 	(flock -n 4) 4<"$locks/worker" || echo working
 	[ ! -s waiting ] || { read -r _why <waiting && echo "waiting $_why"; } 2>/dev/null
+	if find_full_disk; then
+		echo "full-disk $full_disk"
+		echo "waiting the disk that holds $full_disk is full"
+	fi
+	for _held in running/*; do
+		[ ! -e "$_held" ] || [ -e "$locks/${_held#*+}.over" ] || { echo computing && break; }
+	done
 	[ ! -s trouble ] || sed 's/^/trouble /' trouble
 }
 

@@ -23,6 +23,32 @@ locked() {
 	flock -w 50 3 && "$@"
 } 3<"$locks/spool"
 
+# is_full FOLDER MARK tries a small write. It runs for every turn and report, so it starts no program while all is well.
+is_full() {
+	printf '%16384s' '' >"$1/room" || true >"$2"
+	true >"$1/room"
+	[ -e "$2" ] || return
+	# The few blocks that tasks give back as they leave do not count as room.
+	[ "$(($(stat -f -c '%a * %S' "$1")))" -lt 4000000 ] || ! printf '%16384s' '' >"$1/room" || {
+		rm -f "$2" "$1/room"
+		return 1
+	}
+} 2>/dev/null
+
+# no_room makes the spool's disk count as full for 15 seconds, after a larger write has failed.
+no_room() {
+	touch "$locks/no-room"
+}
+
+# find_full_disk sets full_disk to a folder that tasks need and that has no room, or fails.
+find_full_disk() {
+	full_disk=$shared_dir
+	! is_full "$locks" "$locks/shared-full" || return 0
+	full_disk=$remote_dir
+	! is_full "$spool" "$locks/spool-full" || return 0
+	[ -e "$locks/no-room" ] && [ $(($(date +%s) - $(stat -c %Y "$locks/no-room"))) -lt 15 ]
+}
+
 is_empty() {
 	set -- "$1"/*
 	[ ! -e "$1" ] && [ $# = 1 ]

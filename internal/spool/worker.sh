@@ -57,7 +57,10 @@ take_places() {
 }
 
 fill_cards() {
-	flock -w 90 9 || return
+	flock -w 1 9 || {
+		why="another client holds the launch lock" pause=0.2
+		return 0
+	}
 	live_jobs=$busy_jobs
 	[ "$per_gpu" -gt 1 ] || busy_jobs=
 	# shellcheck disable=SC2086 # ids are words
@@ -72,15 +75,18 @@ dispatch() {
 	for held in running/*; do
 		if [ -e "$held" ] && [ ! -e "$locks/${held#*+}.over" ]; then room=$((room - 1)) busy_jobs="$busy_jobs ${held#*+}"; fi
 	done
+	if find_full_disk; then
+		why="a disk is full"
+		return
+	fi
 	# The batch's own load must not keep it from the host.
 	if [ -z "$at_work$busy_jobs" ] && why=$(overloaded "$cpu_limit" "$memory_limit"); then return; fi
-	at_work=${busy_jobs:+1}
+	at_work=${busy_jobs:+1} why="no free GPU"
 	if [ "$gpus" = 0 ]; then
 		while [ "$room" -gt 0 ] && locked take "" ""; do room=$((room - 1)) at_work=1; done
 	elif [ "$room" -gt 0 ] && make_shared_dir; then
 		fill_cards
 	fi
-	why="no free GPU"
 	[ "$room" -gt 0 ] || [ "$most" = 0 ] || why=full
 }
 

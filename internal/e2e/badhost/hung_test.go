@@ -63,3 +63,28 @@ func TestNothingRunsLateThroughTheUsersControlMaster(t *testing.T) {
 	awaitNoProcess(t, host)
 	equal(t, "something ran late", exists(host, "/home/alice/late"), "false")
 }
+
+func TestManyHungHostsKeepNoOtherFromItsTurn(t *testing.T) {
+	t.Parallel()
+	crowd := lab.StartCrowd(t, lab.Start(t, lab.HostSpec{GPUs: 2})[0], 90)
+	t.Cleanup(func() { _ = crowd.Close() })
+	crowd.Hang(func(number int) bool { return number <= 70 })
+	user.New(t, "alice").Start(never, "-F", crowd.SSHConfig, "on", crowd.First(90), "availability")
+	user.Eventually(t, "the live hosts behind the hung ones have been asked", func() bool { return crowd.Commands.Load() == 20 })
+}
+
+func TestKeysAreRevokedWhileAHostHangs(t *testing.T) {
+	t.Parallel()
+	u, bad, good := startPair(t, lab.HostSpec{}, lab.HostSpec{})
+	hasKey := func(host *lab.Host) bool {
+		return host.Run(t, "alice", "grep fleet: .ssh/authorized_keys || :") != ""
+	}
+	u.OK("keys", "setup")
+	bad.HangLogins(t)
+	client := u.Start(never, "keys", "revoke")
+	user.Eventually(t, "the key has left the good host", func() bool { return !hasKey(good) })
+	equal(t, "the key is on the hung host", hasKey(bad), "true")
+	bad.Wake(t)
+	client.Wait().Exits(0)
+	equal(t, "the key is on the host that woke up", hasKey(bad), "false")
+}

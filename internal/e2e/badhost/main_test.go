@@ -7,6 +7,7 @@ package badhost_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,6 +21,10 @@ func TestMain(m *testing.M) { lab.Main(m) }
 var equal = user.Equal
 
 type document struct {
+	Tasks []struct {
+		State    string
+		Attempts int
+	}
 	Hosts []struct {
 		Host, Status, Error string
 		Jobs                []struct{ State string }
@@ -59,3 +64,74 @@ func awaitNoProcess(t *testing.T, host *lab.Host) {
 		return host.Run(t, "root", "ps -o stat=,comm= -U alice | grep -v -e '^Z' -e sshd || :") == ""
 	})
 }
+
+// never is a time-out that no test outlasts, so what happens under it has not waited for the bad host.
+const never = "--connect-timeout=1h"
+
+var (
+	// The bad host has more free cards, and so ranks first.
+	larger  = lab.HostSpec{GPUs: 4}
+	smaller = lab.HostSpec{GPUs: 2}
+)
+
+func withDocker(spec lab.HostSpec) lab.HostSpec {
+	spec.Docker, spec.Compose = true, lab.ComposePlugin
+	return spec
+}
+
+func addService(u *user.User) {
+	u.Write("docker/docker-compose.yml", "services:\n  train:\n    image: lab/cuda\n    init: true\n    network_mode: none\n")
+	u.Write("scripts/fit.py", "import time\ntime.sleep(3600)\n")
+}
+
+func containers(t *testing.T, host *lab.Host) int {
+	t.Helper()
+	return len(strings.Fields(host.Run(t, "root", "docker ps -q")))
+}
+
+// awaitContainers also checks that the client is still waiting for the other host by then.
+func awaitContainers(t *testing.T, client *user.Process, host *lab.Host, count int) {
+	t.Helper()
+	user.Eventually(t, fmt.Sprint(count, " containers run on ", host.Name), func() bool { return client.Ended() || containers(t, host) == count })
+	if client.Ended() {
+		t.Fatal(client.Wait())
+	}
+}
+
+func awaitFile(t *testing.T, host *lab.Host, file string) {
+	t.Helper()
+	user.Eventually(t, file+" is on "+host.Name, func() bool { return exists(host, file) })
+}
+
+// addBatch writes a batch of six tasks, each of which notes its start, and then runs rest.
+func addBatch(u *user.User, keys, rest string) {
+	u.Write("b.toml", keys+"command = 'echo {n} >>/tmp/starts; "+rest+"'\n[matrix]\nn = [1, 2, 3, 4, 5, 6]\n")
+}
+
+// starts returns the numbers of the tasks that have started on the hosts, sorted.
+func starts(hosts ...*lab.Host) string {
+	var all []string
+	for _, host := range hosts {
+		text, _ := os.ReadFile(host.Path("/tmp/starts")) // missing until the first start
+		all = append(all, strings.Fields(string(text))...)
+	}
+	slices.Sort(all)
+	return strings.Join(all, "")
+}
+
+func awaitStarts(t *testing.T, count int, hosts ...*lab.Host) {
+	t.Helper()
+	user.Eventually(t, fmt.Sprint(count, " tasks have started"), func() bool { return len(starts(hosts...)) >= count })
+}
+
+// tasks returns the first letter of each task's state and its attempts, sorted.
+func tasks(r user.Result) string {
+	var all []string
+	for _, task := range user.Decode[document](r).Tasks {
+		all = append(all, fmt.Sprint(task.State[:1], task.Attempts))
+	}
+	slices.Sort(all)
+	return strings.Join(all, " ")
+}
+
+const eachDoneOnce = "d1 d1 d1 d1 d1 d1"
