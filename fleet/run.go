@@ -120,8 +120,8 @@ func (r *run) openHosts() (places []int) {
 
 // hasChoice reports whether the job can be placed without the hosts that have yet to answer.
 func (r *run) hasChoice() bool {
-	needsFirst := r.master.address != ""
-	return len(r.openHosts()) >= max(r.Nodes, 1) && !(needsFirst && r.survey.pending[0])
+	awaitsMaster := r.master.address != "" && r.survey.pending[0]
+	return len(r.openHosts()) >= max(r.Nodes, 1) && !awaitsMaster
 }
 
 // hasAlternative reports whether another host might take the place of one that is chosen.

@@ -178,6 +178,9 @@ func (s *site) serve(ctx context.Context) error {
 		b.change(func() {
 			orders, err = s.orders(func(o *spool.Orders) { s.session.Install(o, program) })
 			isFull = s.full != nil
+			if err == nil && !orders.Empty() {
+				s.isSetUp = false // a client that left now could leave a task between two hosts
+			}
 			if news = b.news; s.tally.waiting >= 2*s.settings.Most && s.tally.done > 0 && !slices.ContainsFunc(b.sites, (*site).isIdle) {
 				poll = steadyPoll
 			}

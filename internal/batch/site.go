@@ -44,7 +44,7 @@ type site struct {
 
 	settings  spool.Settings
 	installed *spool.Settings // what this session has sent
-	isSetUp   bool            // this session's first orders have been carried out
+	isSetUp   bool            // this session's orders so far have been carried out
 	withdrew  bool
 	tally     tally
 	heard     bell // of tasks
