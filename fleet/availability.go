@@ -27,6 +27,13 @@ func (h *host) probeOptions(options ProbeOptions) gpuprobe.Options {
 	}
 }
 
+func (h *host) connectAndProbe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
+	if _, err := h.connect(ctx); err != nil {
+		return gpuprobe.Snapshot{}, err
+	}
+	return h.probe(ctx, options)
+}
+
 // probe looks at a connected host.
 func (h *host) probe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
 	h.step("probe", "")

@@ -88,10 +88,7 @@ func (r *run) look(ctx context.Context) {
 		}
 	}
 	r.survey.ask(ctx, places, func(ctx context.Context, _ int, h *host) (gpuprobe.Snapshot, error) {
-		if _, err := h.connect(ctx); err != nil {
-			return gpuprobe.Snapshot{}, err
-		}
-		return h.probe(ctx, r.Probe)
+		return h.connectAndProbe(ctx, r.Probe)
 	})
 	r.survey.await(r.hasChoice)
 }

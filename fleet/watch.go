@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
@@ -17,6 +18,28 @@ const hungLoginPause = 20 * time.Second
 
 // clusterPause spares a Slurm controller, which all its users share.
 const clusterPause = 30 * time.Second
+
+// FirstLook is Availability for a view that Watch goes on to fill: it returns
+// soon after most hosts have answered, with the stragglers Skipped.
+func (f *Fleet) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
+	looks := make([]Result[gpuprobe.Snapshot], len(f.hosts))
+	places := make([]int, len(f.hosts))
+	for i, h := range f.hosts {
+		looks[i] = Result[gpuprobe.Snapshot]{Host: h.target.Name, Status: Skipped, Err: errors.New("no answer yet")}
+		places[i] = i
+	}
+	anyAnswered := false
+	hosts := newSurvey(f, func(i int, snapshot gpuprobe.Snapshot, err error) {
+		looks[i] = resultOf(ctx, f.hosts[i], snapshot, err)
+		anyAnswered = anyAnswered || err == nil
+	})
+	defer hosts.close()
+	hosts.ask(ctx, places, func(ctx context.Context, _ int, h *host) (gpuprobe.Snapshot, error) {
+		return h.connectAndProbe(ctx, options)
+	})
+	hosts.await(func() bool { return anyAnswered })
+	return looks
+}
 
 // Watch looks at every host again and again until ctx ends, on connections that
 // stay open, and connects again to a host that drops. Each host goes at its own

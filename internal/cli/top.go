@@ -33,7 +33,11 @@ Example:
 			a.noProgress = true
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
 				// The first look may ask questions, so it comes before the screen is taken.
-				top := a.term.Top(f.Availability(ctx, probe))
+				firstLook := f.FirstLook
+				if count > 0 {
+					firstLook = f.Availability // there may be no later table to show a straggler in
+				}
+				top := a.term.Top(firstLook(ctx, probe))
 				var watching sync.WaitGroup
 				defer watching.Wait()
 				ctx, stop := context.WithCancel(ctx)
