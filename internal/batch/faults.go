@@ -61,6 +61,12 @@ func (s *site) warn(warning string) {
 	}
 }
 
+// mayBeLockedOut reports whether the site has started none of its tasks, perhaps for a held launch lock, while another host is idle.
+func (s *site) mayBeLockedOut() bool {
+	hasOtherReason := s.report.Waiting != "" && s.report.Waiting != spool.WaitingForLock
+	return s.isAble() && s.tally.waiting > 0 && s.tally.running == 0 && !hasOtherReason && slices.ContainsFunc(s.batch.sites, (*site).isIdle)
+}
+
 // isStuck reports whether the site's disk has been full for long, and none of its tasks is still computing.
 func (s *site) isStuck() bool {
 	return s.session != nil && disk.IsFull(s.unfit) && time.Since(s.fullSince) > diskTimeout && !s.report.Computing

@@ -36,12 +36,13 @@ func (b *batch) follow(ctx context.Context) {
 	var (
 		followed int
 		started  bool
+		began    = time.Now()
 		edits    = editWatcher{batch: b}
 	)
 	for ok := true; ok; ok = b.fetched.pause(ctx, quickPoll) {
 		edits.look()
 		var v survey
-		var late, joining, stuck bool
+		var late, joining, lockedOut, stuck bool
 		hosts := 0
 		b.change(func() {
 			b.addNamedSites(&b.head)
@@ -57,10 +58,11 @@ func (b *batch) follow(ctx context.Context) {
 			v = b.survey()
 			late = slices.ContainsFunc(b.sites, (*site).isLate)
 			joining = slices.ContainsFunc(b.sites, (*site).isJoining)
+			lockedOut = time.Since(began) < joinTime && slices.ContainsFunc(b.sites, (*site).mayBeLockedOut)
 			stuck = b.waitsOnlyForRoom()
 		})
 		if b.Detach {
-			if (!v.unplaced || stuck) && !joining {
+			if (!v.unplaced || stuck) && !joining && !lockedOut {
 				return
 			}
 			continue

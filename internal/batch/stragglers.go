@@ -15,7 +15,7 @@ import (
 // errLate is a site's error from when the batch went ahead without it until it has been tried again.
 var errLate = &remote.UnreachableError{Err: errors.New("it had not answered when others had")}
 
-// joinTime is how long a client that is to detach stays to move tasks to a host that came late.
+// joinTime is how long a client that is to detach stays to move tasks to a host that came late, or off one that is locked.
 const joinTime = 3 * slowPoll
 
 func (b *batch) stragglerPolicy(enough func() bool) straggler.Policy {

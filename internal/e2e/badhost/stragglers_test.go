@@ -27,6 +27,15 @@ func TestRunStartsWhileAHostHangs(t *testing.T) {
 	equal(t, "a host that hangs", statuses(u.Fleet("--connect-timeout=6", "--json", "run", "-d", "--", "true").Exits(3)), "unreachable ok")
 }
 
+func TestTopShowsTheOthersWhileAHostHangs(t *testing.T) {
+	t.Parallel()
+	u, bad, _ := startPair(t, larger, smaller)
+	bad.HangLogins(t)
+	top := u.Start(never, "top", "--interval", "200ms").Await("2 of 2 GPUs free; 1 host stale")
+	bad.Wake(t)
+	top.Await("6 of 6 GPUs free")
+}
+
 func TestRunWaitsForAStragglerThatItNeeds(t *testing.T) {
 	t.Parallel()
 	slow := larger
