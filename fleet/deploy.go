@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/disk"
 )
 
 // Deployed tells what a deploy did on a host.
@@ -226,10 +227,21 @@ func (d *deploy) allOrNone(ctx context.Context) outcome {
 		return d.afterFailure()
 	}
 	d.each(isReserved, func(s *site) error { return s.explainFailure(ctx, s.start(ctx)) })
+	if d.onlyMetFullDisks() {
+		for _, s := range d.sites {
+			s.tried = false
+		}
+		return hostLeftOut
+	}
 	if d.hasFailed() {
 		d.each(func(s *site) bool { return len(s.deployed.Jobs) > 0 }, func(s *site) error { return s.takeBack(ctx) })
 	}
 	return finished
+}
+
+// onlyMetFullDisks reports whether every start failed on a full disk, so that none would be repeated on other hosts.
+func (d *deploy) onlyMetFullDisks() bool {
+	return !slices.ContainsFunc(d.sites, func(s *site) bool { return s.quota > 0 && (len(s.deployed.Jobs) > 0 || !disk.IsFull(s.err)) })
 }
 
 func (d *deploy) hasStarted() bool {

@@ -117,6 +117,12 @@ func TestContainersStartBesideABadHost(t *testing.T) {
 		equal(t, "hosts", statuses(start(total).Wait().Exits(1).Says("the disk that holds /var/tmp")), "failed ok")
 		equal(t, "containers", containers(t, good), "2")
 	})
+	step("deploy --total, and Docker's disk is full", func() {
+		good.StartProcess(t, "bob", 0, "python", 8000) // so that the bad host is the less loaded
+		defer bad.FillDisk(t, "/var/lib/docker")()
+		result := u.Fleet("--json", "deploy", "train", "--script", "fit", "--total", "1").Exits(1).Says("no space left")
+		equal(t, "hosts", statuses(result), "failed ok")
+	})
 	step("deploy within max_gpus, and a launch lock is held", func() {
 		config := u.Read("fleet.toml")
 		defer u.Write("fleet.toml", config)
