@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/bare"
@@ -51,35 +49,6 @@ func runnersOn(conn job.Host) []job.Runner {
 	return hostRunners
 }
 
-// A Selector picks jobs. The zero value picks all of the user's own.
-type Selector struct {
-	// Patterns are globs on whole names, job ids, or services of this project.
-	Patterns []string
-	Script   string // only the jobs of this script
-	AllUsers bool
-}
-
-// Check returns a usage error for a pattern that is not a glob.
-func (s Selector) Check() error {
-	for _, pattern := range s.Patterns {
-		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-			return hint.Usage(fmt.Errorf("%q is not a name or a glob", pattern), "name jobs as in train or 'alice_train_*'")
-		}
-	}
-	return nil
-}
-
-func (s Selector) matches(j Job, project string) bool {
-	if !j.Mine && !s.AllUsers || s.Script != "" && j.Script != strings.TrimSuffix(s.Script, ".py") {
-		return false
-	}
-	return len(s.Patterns) == 0 || slices.ContainsFunc(s.Patterns, func(pattern string) bool {
-		byName, _ := path.Match(pattern, j.Name) // a broken pattern matches nothing
-		// The fabfile's containers do not say which project they are of.
-		return byName || pattern == j.ID || j.Slurm != nil && pattern == j.Slurm.ID || j.Service != "" && pattern == j.Service && (j.Project == project || !j.Managed)
-	})
-}
-
 // Jobs lists the jobs that selector picks, ended ones too. Stop, Logs and Tunnel take its results.
 func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
 	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) {
@@ -109,15 +78,7 @@ func (h *host) listJobs(ctx context.Context, conn job.Host) ([]Job, error) {
 		}
 		all, failed = append(all, listing.Jobs...), cmp.Or(failed, listing.Err)
 	}
-	slices.SortFunc(all, func(a, b Job) int {
-		if a.State.Ended() != b.State.Ended() {
-			if a.State.Ended() {
-				return 1
-			}
-			return -1
-		}
-		return cmp.Or(slices.Compare(a.GPUs, b.GPUs), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
-	})
+	job.SortOldestFirst(all)
 	return all, failed
 }
 

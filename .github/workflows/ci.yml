@@ -20,6 +20,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # tests build the released commit
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod

@@ -39,6 +39,7 @@ Examples:
 				return err
 			}),
 			boolFlag("no-prefix", "", "leave out the host and job before each line", &noPrefix),
+			stateFlag(&selector.States),
 		}, selectorFlags(&selector)...),
 		maxArgs: many,
 		run: func(ctx context.Context, patterns []string) error {
@@ -46,7 +47,12 @@ Examples:
 				if countJobs(listed, anyJob) == 0 {
 					return a.noMatch(listed, patterns)
 				}
-				a.term.RecordJobs(f.Logs(ctx, listed, options, a.term.LogPrinter(listed, !noPrefix)))
+				writable, stop := a.term.WhileWritable(ctx)
+				defer stop()
+				read := f.Logs(writable, listed, options, a.term.LogPrinter(listed, !noPrefix))
+				if writable.Err() == nil || ctx.Err() != nil {
+					a.term.RecordJobs(read)
+				}
 				return nil
 			})
 		},

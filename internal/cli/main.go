@@ -47,7 +47,12 @@ func Main(args []string) int {
 		err = view.ErrInterrupted
 	}
 	a.finish(err)
+	outputErr := a.term.ReportFailedOutput()
 	switch code := exitCode(err, interrupted, a.term); {
+	case outputErr != nil && a.attached:
+		return exitRunFailed
+	case outputErr != nil && code != exitUsage && code != exitInterrupted:
+		return exitFailed
 	case a.jobCode != nil:
 		return *a.jobCode
 	case a.attached && (code == exitFailed || code == exitUnreachable):

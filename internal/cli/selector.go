@@ -12,10 +12,11 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/view"
 )
 
-const aboutJobs = `JOBS is a service of this project, or a glob on whole job names.`
+const aboutJobs = `JOBS is a name or id that ps shows, a glob on whole names, or a service of this project.`
 
 type jobList = []fleet.Result[[]fleet.Job]
 
@@ -25,6 +26,22 @@ func scriptFlag(to *string) cli.Flag {
 
 func selectorFlags(s *fleet.Selector) []cli.Flag {
 	return []cli.Flag{scriptFlag(&s.Script), boolFlag("all-users", "", "take in other people's jobs", &s.AllUsers)}
+}
+
+func stateFlag(to *[]fleet.State) cli.Flag {
+	return &cli.StringSliceFlag{
+		Name: "state", Usage: "only the jobs in `STATE`: running, pending, done, failed, stopped or unknown; several with commas",
+		Action: func(_ *cli.Context, values []string) error {
+			for word := range strings.SplitSeq(strings.Join(values, ","), ",") {
+				state := fleet.State(strings.ToLower(strings.TrimSpace(word)))
+				if !slices.Contains(job.States, state) {
+					return hint.Usage(fmt.Errorf("--state cannot be %q", word), "give running, pending, done, failed, stopped or unknown")
+				}
+				*to = append(*to, state)
+			}
+			return nil
+		},
+	}
 }
 
 func yesFlag(to *bool) cli.Flag { return boolFlag("yes", "y", "do not ask", to) }
@@ -39,7 +56,7 @@ func (a *app) withJobs(ctx context.Context, selector fleet.Selector, patterns []
 		listed := f.Jobs(ctx, selector)
 		err := work(f, listed)
 		allAnswer := !slices.ContainsFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return r.Err != nil })
-		if errors.Is(err, errNoMatch) && allAnswer {
+		if errors.Is(err, errNoMatch) && allAnswer && len(selector.States) == 0 {
 			if next := nearMiss(selector, f.Jobs(ctx, fleet.Selector{AllUsers: true})); next != "" {
 				return hint.With(err, "%s", next)
 			}

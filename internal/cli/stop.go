@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/view"
 )
 
@@ -51,10 +54,28 @@ func (a *app) endingCommand(o *stopOptions) command {
 				if countJobs(listed, anyJob) == 0 {
 					return a.noMatch(listed, patterns)
 				}
+				if word, meanings := f.Ambiguous(patterns, keepJobs(listed, isLive)); word != "" {
+					return a.refuseAmbiguous(word, meanings, o.selector.AllUsers)
+				}
 				return a.stop(ctx, f, f.WithAllRanks(ctx, listed), *o)
 			})
 		},
 	}
+}
+
+func (a *app) refuseAmbiguous(word string, meanings jobList, withUser bool) error {
+	a.term.Affected(meanings, withUser)
+	a.term.RecordJobs(meanings)
+	var ids []string
+	for _, j := range view.WholeJobs(meanings) {
+		ids = append(ids, j.ShortID())
+	}
+	return hint.Usage(fmt.Errorf("%s means %d jobs that were not started together, so none was stopped", word, len(ids)),
+		"give the ID of each that you mean, as in: fleet on %s %s %s", firstHostWithJobs(meanings), a.line.name(), ids[0])
+}
+
+func firstHostWithJobs(listed jobList) string {
+	return listed[slices.IndexFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 })].Host
 }
 
 func (a *app) stop(ctx context.Context, f *fleet.Fleet, listed jobList, o stopOptions) error {
@@ -76,7 +97,7 @@ func (a *app) stop(ctx context.Context, f *fleet.Fleet, listed jobList, o stopOp
 
 // confirmAffected lists what --all-users will hit, and asks unless yes is set.
 func (a *app) confirmAffected(ctx context.Context, listed jobList, yes bool, question string) error {
-	a.term.Affected(listed)
+	a.term.Affected(listed, true)
 	if yes {
 		return nil
 	}

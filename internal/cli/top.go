@@ -40,7 +40,7 @@ Example:
 				top := a.term.Top(firstLook(ctx, probe))
 				var watching sync.WaitGroup
 				defer watching.Wait()
-				ctx, stop := context.WithCancel(ctx)
+				ctx, stop := a.term.WhileWritable(ctx)
 				defer stop()
 				watching.Go(func() { f.Watch(ctx, interval, probe, top.Update) })
 				return top.Show(ctx, interval, count)

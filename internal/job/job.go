@@ -25,6 +25,9 @@ const (
 	Unknown State = "unknown"
 )
 
+// States are all that there are, in the order of a summary.
+var States = []State{Running, Pending, Done, Failed, Stopped, Unknown}
+
 // Ended reports whether the job is known to be over.
 func (s State) Ended() bool { return s == Done || s == Failed || s == Stopped }
 
@@ -36,6 +39,8 @@ type Job struct {
 	ID   string
 	Name string
 	Kind string // what runs it, such as "container"
+	// Launch is shared by the jobs that one deploy or rollout started; "" for a job that started alone.
+	Launch string
 
 	User    string // the person, or "" when it cannot be told
 	Mine    bool
@@ -69,6 +74,49 @@ func NewID() string {
 	return hex.EncodeToString(id[:])
 }
 
+// ShortIDLength is how much of an id is shown, and the least that names a job.
+const ShortIDLength = 6
+
+// ShortID returns the beginning of the job's id.
+func (j Job) ShortID() string { return j.ID[:min(len(j.ID), ShortIDLength)] }
+
+// LaunchID is equal for jobs that were started together, and differs for all others.
+func (j Job) LaunchID() string { return cmp.Or(j.Launch, j.ID) }
+
+// Submitted returns when the job came to be, as far as is known; zero if it is not.
+func (j Job) Submitted() time.Time {
+	if j.Created.IsZero() {
+		return j.Started
+	}
+	return j.Created
+}
+
+// OldestFirst returns the order of a list of these jobs. The jobs of one launch
+// count as equally old, and those of no known age come last.
+func OldestFirst(jobs []Job) func(a, b Job) int {
+	launched := map[string]time.Time{}
+	for _, j := range jobs {
+		if first, seen := launched[j.LaunchID()]; !seen || j.Submitted().Before(first) {
+			launched[j.LaunchID()] = j.Submitted()
+		}
+	}
+	return func(a, b Job) int {
+		timeOfA, timeOfB := launched[a.LaunchID()], launched[b.LaunchID()]
+		if timeOfA.IsZero() != timeOfB.IsZero() {
+			return timeOfB.Compare(timeOfA)
+		}
+		return timeOfA.Compare(timeOfB)
+	}
+}
+
+// SortOldestFirst sorts the jobs of one host by age, and those of one launch by their cards.
+func SortOldestFirst(jobs []Job) {
+	byAge := OldestFirst(jobs)
+	slices.SortFunc(jobs, func(a, b Job) int {
+		return cmp.Or(byAge(a, b), slices.Compare(a.GPUs, b.GPUs), cmp.Compare(a.Name, b.Name))
+	})
+}
+
 // Handles returns the runner's names for jobs.
 func Handles(jobs []Job) []string {
 	handles := make([]string, len(jobs))
@@ -87,7 +135,7 @@ func WithDistinctNames(jobs []Job) []Job {
 	}
 	for i, j := range jobs {
 		if taken[j.Name] && j.State.Ended() {
-			jobs[i].Name += "." + j.ID[:min(len(j.ID), 6)]
+			jobs[i].Name += "." + j.ShortID()
 		}
 		taken[j.Name] = true
 	}

@@ -48,10 +48,12 @@ func needPrograms(names ...string) error {
 	return nil
 }
 
+// toolsDir holds the programs that scripts/setup has fetched or built.
+func toolsDir() string { return cmp.Or(os.Getenv(toolsVariable), "/var/cache/fleet-lab") + "/bin" }
+
 // dockerPlugin finds a compiled docker-compose or docker-buildx, in the places that scripts/setup knows.
 func dockerPlugin(name string) string {
-	tools := cmp.Or(os.Getenv(toolsVariable), "/var/cache/fleet-lab")
-	for _, dir := range append([]string{tools + "/bin", "/usr/local/lib/docker/cli-plugins"}, pluginDirs...) {
+	for _, dir := range append([]string{toolsDir(), "/usr/local/lib/docker/cli-plugins"}, pluginDirs...) {
 		if path := filepath.Join(dir, name); startsWith(path, "\x7fELF") {
 			return path
 		}

@@ -34,7 +34,7 @@ func (v *ExecView) Finish(err error) {
 	d.Hosts = []hostJSON{}
 	before, after, _ := bytes.Cut(encode(d), []byte(`"hosts":[]`))
 
-	// There is nowhere to report a write that fails.
+	// stdout keeps the error of a write that fails.
 	out := bufio.NewWriterSize(t.out, 64<<10)
 	_, _ = out.WriteString(string(before) + `"hosts":[`)
 	for i, host := range hosts {

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/job"
 )
 
 type jobsJSON struct {
@@ -88,39 +88,87 @@ var jobStyles = map[fleet.State]style{
 func stateCell(j fleet.Job) cell { return cell{string(j.State), jobStyles[j.State]} }
 func cardsCell(j fleet.Job) cell { return cell{text: foldNumbers(j.GPUs, 0)} }
 
-func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) *table {
-	tab := &table{header: []string{"HOST", "NAME", "STATE", "EXIT", "GPUS", "AGE", "PROJECT"}, right: map[int]bool{3: true}}
-	if !t.out.terminal {
-		tab.header[5] = "STARTED"
+// A hostedJob is a row of a table of jobs.
+type hostedJob struct {
+	host string
+	fleet.Job
+}
+
+// oldestFirst returns the jobs of all hosts in one order.
+func oldestFirst(results []fleet.Result[[]fleet.Job]) []hostedJob {
+	var (
+		rows []hostedJob
+		jobs []fleet.Job
+	)
+	for _, result := range results {
+		jobs = append(jobs, result.Value...)
+		for _, j := range result.Value {
+			rows = append(rows, hostedJob{result.Host, j})
+		}
 	}
+	byAge := job.OldestFirst(jobs)
+	slices.SortStableFunc(rows, func(a, b hostedJob) int { return byAge(a.Job, b.Job) })
+	return rows
+}
+
+// runningTime is empty for a job that has not started, or whose end was not recorded.
+func runningTime(j fleet.Job) string {
+	switch {
+	case j.Started.IsZero():
+		return ""
+	case j.State == fleet.JobRunning:
+		return span(time.Since(j.Started))
+	case j.Ended.IsZero():
+		return ""
+	}
+	return span(j.Ended.Sub(j.Started))
+}
+
+func exitCell(j fleet.Job) cell {
+	if j.ExitCode == nil {
+		return cell{}
+	}
+	return number(*j.ExitCode)
+}
+
+// startCell gives a terminal the job's age, and a pipe the time of its start.
+func (t *Terminal) startCell(j fleet.Job) cell {
+	if t.out.terminal && !j.Started.IsZero() {
+		return cell{text: span(time.Since(j.Started))}
+	}
+	return cell{text: timestamp(j.Started)}
+}
+
+func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) *table {
+	start := "STARTED"
+	if t.out.terminal {
+		start = "AGE"
+	}
+	tab := &table{header: []string{"HOST", "NAME", "STATE", "EXIT", "GPUS", start, "TIME", "ID", "PROJECT"}, right: map[int]bool{3: true}}
 	if withUser {
 		tab.header = append(tab.header, "USER")
 	}
-	withRanks := slices.ContainsFunc(WholeJobs(results), func(j fleet.Job) bool { return j.Node != nil })
+	jobs := oldestFirst(results)
+	withRanks := slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Node != nil })
 	if withRanks {
 		tab.header = append(tab.header, "RANK")
 	}
-	if slices.ContainsFunc(WholeJobs(results), func(j fleet.Job) bool { return j.Slurm != nil }) {
+	if slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Slurm != nil }) {
 		tab.header = append(tab.header, "SLURM")
 	}
-	for _, result := range results {
-		for _, j := range result.Value {
-			code, age := "", timestamp(j.Started)
-			if j.ExitCode != nil {
-				code = strconv.Itoa(*j.ExitCode)
-			}
-			if t.out.terminal && age != "" {
-				age = span(time.Since(j.Started))
-			}
-			row := []cell{{result.Host, bold}, {text: j.Name}, stateCell(j), {text: code}, cardsCell(j), {text: age}, {text: j.Project}}
-			if withUser {
-				row = append(row, cell{j.User, cyan})
-			}
-			if withRanks {
-				row = append(row, rankCell(j))
-			}
-			tab.add(append(row, cell{text: slurmNote(j)})...)
+	for _, hosted := range jobs {
+		j := hosted.Job
+		row := []cell{
+			{hosted.host, bold}, {text: j.Name}, stateCell(j), exitCell(j), cardsCell(j),
+			t.startCell(j), {text: runningTime(j)}, {text: j.ShortID()}, {text: j.Project},
 		}
+		if withUser {
+			row = append(row, cell{j.User, cyan})
+		}
+		if withRanks {
+			row = append(row, rankCell(j))
+		}
+		tab.add(append(row, cell{text: slurmNote(j)})...)
 	}
 	return tab
 }
@@ -135,7 +183,7 @@ func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
 		counts[j.State]++
 	}
 	var parts []string
-	for _, state := range []fleet.State{fleet.JobRunning, fleet.JobPending, fleet.JobDone, fleet.JobFailed, fleet.JobStopped, fleet.JobUnknown} {
+	for _, state := range job.States {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
@@ -146,10 +194,10 @@ func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
 // RecordJobs reports on the hosts of a command that shows something other than a list.
 func (t *Terminal) RecordJobs(results []fleet.Result[[]fleet.Job]) { record(t, results, toJobsJSON) }
 
-// Affected lists the jobs that a command is about to act on, and whose they are.
-func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job]) {
+// Affected lists the jobs that a command is about to act on.
+func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job], withUser bool) {
 	t.endProgress()
-	t.write(t.err, t.jobTable(results, true).render(t.err))
+	t.write(t.err, t.jobTable(results, withUser).render(t.err))
 }
 
 // Stopped shows the jobs after a stop. live is how many were not yet over before it.

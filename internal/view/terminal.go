@@ -68,6 +68,7 @@ type Terminal struct {
 	Steps bool
 
 	out, err stream
+	stdout   *checkedWriter
 
 	mu          sync.Mutex
 	progress    progress
@@ -76,7 +77,11 @@ type Terminal struct {
 }
 
 // New returns the Terminal of the process's stdout and stderr.
-func New() *Terminal { return &Terminal{out: newStream(os.Stdout), err: newStream(os.Stderr)} }
+func New() *Terminal {
+	t := &Terminal{out: newStream(os.Stdout), err: newStream(os.Stderr), stdout: newCheckedWriter(os.Stdout)}
+	t.out.Writer = t.stdout
+	return t
+}
 
 // write keeps text apart from the live progress.
 func (t *Terminal) write(to stream, text string) {
@@ -86,7 +91,7 @@ func (t *Terminal) write(to stream, text string) {
 		return
 	}
 	t.eraseProgress()
-	_, _ = io.WriteString(to, text) // there is nowhere to report it
+	_, _ = io.WriteString(to, text) // stdout keeps its error, and stderr has nowhere to report one
 }
 
 // Print writes a line of the result, unless the result is JSON.

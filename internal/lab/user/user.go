@@ -4,6 +4,7 @@
 package user
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -27,7 +28,8 @@ type User struct {
 	Dir   string   // where commands run; a folder called "project"
 	Env   []string // added to each command's
 
-	t testing.TB
+	t       testing.TB
+	program string // "" for this checkout's fleet
 }
 
 // New returns login with an empty project.
@@ -37,6 +39,21 @@ func New(t testing.TB, login string) *User {
 	u.Dir = filepath.Join(u.Home, "project")
 	u.mkdir(u.Dir)
 	return u
+}
+
+// In returns the same person at work in another folder, named from the home.
+func (u *User) In(dir string) *User {
+	other := *u
+	other.Dir = filepath.Join(u.Home, dir)
+	other.mkdir(other.Dir)
+	return &other
+}
+
+// WithReleased returns the same person with the released fleet.
+func (u *User) WithReleased() *User {
+	other := *u
+	other.program = lab.Released(u.t)
+	return &other
 }
 
 func (u *User) must(err error) {
@@ -82,7 +99,7 @@ func (u *User) Read(name string) string {
 
 // Command returns fleet with args, not yet started.
 func (u *User) Command(args ...string) *exec.Cmd {
-	cmd := lab.Command(u.Login, lab.Fleet(u.t), args...)
+	cmd := lab.Command(u.Login, cmp.Or(u.program, lab.Fleet(u.t)), args...)
 	cmd.Dir, cmd.Env = u.Dir, append(append(cmd.Env, "HOME="+u.Home), u.Env...)
 	return cmd
 }
