@@ -61,7 +61,7 @@ type Progress struct {
 // Open makes room for the project on the host that conn leads to as login.
 func (p *Project) Open(ctx context.Context, conn *remote.Conn, login string) (*Deployment, error) {
 	d := &Deployment{project: p, images: Images{}, person: job.NewPerson(login, p.options.Owner)}
-	host := job.Host{Conn: conn, RemoteDir: p.options.RemoteDir, Owner: p.options.Owner}
+	host := job.Host{Conn: conn, RemoteDir: p.options.RemoteDir, Owner: p.options.Owner, Origin: p.options.Origin}
 	var err error
 	if d.stage, err = workspace.Open(ctx, host, workspace.Key(d.person, p.options.Name)); err != nil {
 		return nil, err

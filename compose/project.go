@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
 )
@@ -27,6 +28,8 @@ const ResultsDir = "results"
 type Options struct {
 	Root string // absolute
 	Name string // of the project
+	// Origin, if not nil, keeps the project apart from one of the same name in another folder.
+	Origin *origin.Folder
 
 	DockerDir  string   // "" for docker, or Root if the compose file is there
 	ScriptsDir string   // "" for scripts

@@ -30,7 +30,7 @@ func (c *Config) ProbeOptions(target remote.Target) gpuprobe.Options {
 // ComposeOptions returns what the configuration says of the project's Compose services.
 func (c *Config) ComposeOptions() compose.Options {
 	return compose.Options{
-		Root: c.Root, Name: c.Project, RemoteDir: c.RemoteDir, Owner: c.Owner, NoCache: c.Deploy.NoCache,
+		Root: c.Root, Name: c.Project, Origin: c.origin(), RemoteDir: c.RemoteDir, Owner: c.Owner, NoCache: c.Deploy.NoCache,
 		DockerDir: c.Deploy.DockerDir, ScriptsDir: c.Deploy.ScriptsDir, EnvFile: c.Deploy.EnvFile, Outputs: c.Deploy.Outputs,
 		BuildKey: c.Deploy.BuildSSHKey.Path, NoBuildKey: c.Deploy.BuildSSHKey.Off, ComposeProject: c.Deploy.ComposeProject,
 	}

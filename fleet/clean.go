@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/workspace"
 )
 
@@ -18,7 +22,11 @@ type CleanOptions struct {
 	Results   bool          // also what the jobs of this project wrote
 	DryRun    bool
 
-	// AllUsers takes in the ended jobs that other people started with fleet.
+	// Force removes last copies too: results and logs that were not fetched, and what containers wrote outside their mounts.
+	Force bool
+	// AllProjects takes in the user's other projects, but not their results. Their jobs go only with Force.
+	AllProjects bool
+	// AllUsers takes in all projects, and the ended jobs that other people started with fleet.
 	AllUsers bool
 	// Confirmed, if not nil, is a dry run's result; jobs that it does not list stay, with their files.
 	Confirmed []Result[Cleaned]
@@ -28,74 +36,23 @@ type CleanOptions struct {
 type Cleaned struct {
 	Jobs                          []Job
 	Uploads, Results, ResultsKept int
+
+	// Unfetched names what the host has the last copy of. It has stayed, unless Force was set.
+	Unfetched []string
+	// LogsDir is where the logs of Jobs were saved; "" if none were.
+	LogsDir string
+	// OtherProjects counts the ended jobs that stayed because they are of another project.
+	OtherProjects int
 }
 
 // errRanksElsewhere puts a host off until all are listed: an ended rank stays while its job runs.
 var errRanksElsewhere = errors.New("the other ranks of a job are not listed yet")
 
-// Clean removes the user's ended jobs, dangling images and the uploaded files
-// that no job uses, in all projects.
+// Clean removes this project's ended jobs, dangling images and the uploaded files
+// that no job uses. Without Force nothing is lost: it fetches the jobs' logs first.
 func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleaned] {
-	var before time.Time
-	if options.OlderThan > 0 {
-		before = time.Now().Add(-options.OlderThan)
-	}
-	confirmed := map[string]bool{} // jobs by their handle, and hosts that have results to remove
-	for _, result := range options.Confirmed {
-		confirmed[result.Host] = result.Value.Results > 0
-		for _, j := range result.Value.Jobs {
-			confirmed[j.Handle] = true
-		}
-	}
-	var running sync.Map // the ids of jobs that have a rank that has not ended
-	isOld := func(j Job) bool {
-		if _, goesOn := running.Load(j.ID); goesOn {
-			return false
-		}
-		allowed := (j.Mine || options.AllUsers) && (options.Confirmed == nil || confirmed[j.Handle])
-		return allowed && j.Managed && j.State.Ended() && (before.IsZero() || j.Ended.Before(before))
-	}
-
-	clean := func(h *host, conn job.Host, allListed bool) (Cleaned, error) {
-		h.step("clean", "")
-		projects, err := workspace.Survey(ctx, conn)
-		if err != nil {
-			return Cleaned{}, err
-		}
-		jobs, err := h.listJobs(ctx, conn)
-		if err != nil {
-			return Cleaned{}, err
-		}
-		ranks := filter(jobs, func(j Job) bool { return j.Node != nil })
-		for _, j := range filter(ranks, func(j Job) bool { return !j.State.Ended() }) {
-			running.Store(j.ID, true)
-		}
-		if !allListed && slices.ContainsFunc(ranks, isOld) {
-			return Cleaned{}, errRanksElsewhere
-		}
-		isDue := func(j Job) bool {
-			return isOld(j) && !slices.ContainsFunc(projects, func(p *workspace.Project) bool { return slices.Contains(p.Unsettled, j.ID) })
-		}
-		cleaned := Cleaned{Jobs: filter(jobs, isDue)}
-		if !options.DryRun {
-			if err := byRunner(cleaned.Jobs, func(runner job.Runner, its []Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
-				return Cleaned{}, err
-			}
-		}
-		inUse := mountedBy(slices.DeleteFunc(jobs, isDue))
-		for _, project := range projects {
-			files, failed := project.Clean(ctx, workspace.CleanOptions{
-				InUse: inUse, Before: before, DryRun: options.DryRun,
-				Results: options.Results && (options.Confirmed == nil || confirmed[h.target.Name]) && project.Slug == job.Slug(f.config.Project),
-			})
-			cleaned.Uploads += files.Uploads
-			cleaned.Results += files.Results
-			cleaned.ResultsKept += files.ResultsKept
-			err = cmp.Or(err, failed)
-		}
-		return cleaned, err
-	}
-	results := each(ctx, f, func(h *host, conn job.Host) (Cleaned, error) { return clean(h, conn, false) })
+	c := newCleaning(f, options)
+	results := each(ctx, f, func(h *host, conn job.Host) (Cleaned, error) { return c.onHost(ctx, h, conn, false) })
 	f.forHosts(f.options.Parallel, func(i int, h *host) error {
 		if !errors.Is(results[i].Err, errRanksElsewhere) {
 			return nil
@@ -103,10 +60,184 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 		var cleaned Cleaned
 		conn, err := h.connect(ctx)
 		if err == nil {
-			cleaned, err = clean(h, conn, true)
+			cleaned, err = c.onHost(ctx, h, conn, true)
 		}
 		results[i] = resultOf(ctx, h, cleaned, err)
 		return err
 	})
 	return results
+}
+
+// A cleaning is one call of Clean.
+type cleaning struct {
+	CleanOptions
+	fleet  *Fleet
+	before time.Time // zero for any age
+
+	confirmedJobs    map[string]bool // by host and handle
+	confirmedResults map[string]bool // by host
+	running          sync.Map        // the ids of jobs with a rank that has not ended
+}
+
+func newCleaning(f *Fleet, options CleanOptions) *cleaning {
+	c := &cleaning{CleanOptions: options, fleet: f, confirmedJobs: map[string]bool{}, confirmedResults: map[string]bool{}}
+	c.AllProjects = c.AllProjects || c.AllUsers
+	if options.OlderThan > 0 {
+		c.before = time.Now().Add(-options.OlderThan)
+	}
+	for _, result := range options.Confirmed {
+		c.confirmedResults[result.Host] = result.Value.Results > 0
+		for _, j := range result.Value.Jobs {
+			c.confirmedJobs[result.Host+" "+j.Handle] = true
+		}
+	}
+	return c
+}
+
+// isOver reports whether j has ended long enough ago, in all its ranks.
+func (c *cleaning) isOver(j Job) bool {
+	_, goesOn := c.running.Load(j.ID)
+	return !goesOn && j.Managed && j.State.Ended() && (c.before.IsZero() || j.Ended.Before(c.before))
+}
+
+func (c *cleaning) covers(h *host, j Job) bool {
+	switch {
+	case c.Confirmed != nil && !c.confirmedJobs[h.target.Name+" "+j.Handle]:
+		return false
+	case !j.Mine:
+		return c.AllUsers && c.Force
+	case !c.fleet.isOfProject(j):
+		return c.AllProjects && c.Force
+	}
+	return true
+}
+
+func (c *cleaning) onHost(ctx context.Context, h *host, conn job.Host, allListed bool) (cleaned Cleaned, err error) {
+	h.step("clean", "")
+	if !c.AllProjects || c.Results {
+		if err := workspace.CheckOrigin(ctx, conn); err != nil {
+			return cleaned, err
+		}
+	}
+	projects, err := workspace.Survey(ctx, conn)
+	if err != nil {
+		return cleaned, err
+	}
+	jobs, err := h.listJobs(ctx, conn)
+	if err != nil {
+		return cleaned, err
+	}
+	due, err := c.dueJobs(h, jobs, projects, allListed)
+	if err != nil {
+		return cleaned, err
+	}
+	if !c.AllProjects {
+		cleaned.OtherProjects = len(filter(jobs, func(j Job) bool { return j.Mine && c.isOver(j) && !c.fleet.isOfProject(j) }))
+	}
+	copies, err := h.localCopies()
+	if err != nil {
+		return cleaned, err
+	}
+	err = c.removeJobs(ctx, h, conn, due, copies.Mirrors[0], &cleaned)
+	if err == nil {
+		err = c.removeFiles(ctx, h, projects, without(jobs, cleaned.Jobs), copies, &cleaned)
+	}
+	if !c.DryRun {
+		for _, folder := range copies.Mirrors {
+			err = cmp.Or(err, folder.Save())
+		}
+	}
+	return cleaned, err
+}
+
+func (c *cleaning) dueJobs(h *host, jobs []Job, projects []*workspace.Project, allListed bool) ([]Job, error) {
+	for _, j := range jobs {
+		if j.Node != nil && !j.State.Ended() {
+			c.running.Store(j.ID, true)
+		}
+	}
+	due := filter(jobs, func(j Job) bool {
+		isUnsettled := slices.ContainsFunc(projects, func(p *workspace.Project) bool { return slices.Contains(p.Unsettled, j.ID) })
+		return c.isOver(j) && c.covers(h, j) && !isUnsettled
+	})
+	if !allListed && slices.ContainsFunc(due, func(j Job) bool { return j.Node != nil }) {
+		return nil, errRanksElsewhere
+	}
+	return due, nil
+}
+
+// localCopies returns where the host's results may have been fetched to. The first mirror is the project's own.
+func (h *host) localCopies() (workspace.Copies, error) {
+	config := h.fleet.config
+	copies := workspace.Copies{Batches: config.resultsDir()}
+	elsewhere := slices.DeleteFunc(mirror.NotedTops(config.Root), func(top string) bool { return top == config.resultsDir() })
+	for _, top := range append([]string{config.resultsDir()}, elsewhere...) {
+		folder, err := h.openMirror(top)
+		if err != nil {
+			return copies, err
+		}
+		copies.Mirrors = append(copies.Mirrors, folder)
+	}
+	return copies, nil
+}
+
+func (c *cleaning) removeJobs(ctx context.Context, h *host, conn job.Host, due []Job, logs *mirror.Folder, cleaned *Cleaned) error {
+	if !c.Force || c.DryRun { // a dry run tells what Force would lose
+		unmounted, err := docker.UnmountedFiles(ctx, conn, filter(due, isContainer))
+		if err != nil {
+			return err
+		}
+		for _, j := range due {
+			for _, name := range unmounted[j.Handle] {
+				cleaned.Unfetched = append(cleaned.Unfetched, j.Name+":"+name)
+			}
+		}
+		due = filter(due, func(j Job) bool { return c.Force || len(unmounted[j.Handle]) == 0 })
+	}
+	if c.DryRun {
+		cleaned.Jobs = due
+		return nil
+	}
+	for _, j := range due {
+		if c.Force || slices.ContainsFunc(j.Folders, workspace.IsTaskFolder) {
+			continue
+		}
+		if err := h.saveLog(ctx, conn, j, logs); err != nil {
+			return hint.With(err, "clean saves each job's log before it removes the job; with --yes it does not")
+		}
+		cleaned.LogsDir = filepath.Join(logs.Dir, logsFolder)
+	}
+	if err := byRunner(due, func(runner job.Runner, its []Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
+		return err
+	}
+	cleaned.Jobs = due
+	return nil
+}
+
+func (c *cleaning) removeFiles(ctx context.Context, h *host, projects []*workspace.Project, remaining []Job, copies workspace.Copies, cleaned *Cleaned) (failed error) {
+	for _, project := range projects {
+		options := workspace.CleanOptions{InUse: mountedBy(remaining), Before: c.before, DryRun: c.DryRun}
+		if c.fleet.isThisProject(project) {
+			options.Results = c.Results && (c.Confirmed == nil || c.confirmedResults[h.target.Name])
+			options.Copies = copies
+			options.Force = c.Force
+		} else if !c.AllProjects {
+			continue
+		}
+		files, err := project.Clean(ctx, options)
+		cleaned.Uploads += files.Uploads
+		cleaned.Results += files.Results
+		cleaned.ResultsKept += files.ResultsKept
+		cleaned.Unfetched = append(cleaned.Unfetched, files.Unfetched...)
+		failed = cmp.Or(failed, err)
+	}
+	return failed
+}
+
+func without(jobs, removed []Job) []Job {
+	isRemoved := map[string]bool{}
+	for _, j := range removed {
+		isRemoved[j.Handle] = true
+	}
+	return filter(jobs, func(j Job) bool { return !isRemoved[j.Handle] })
 }

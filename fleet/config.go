@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/tomlfile"
@@ -40,7 +39,8 @@ type Config struct {
 
 	Rollouts map[string]RolloutConfig `toml:"rollout"`
 
-	fabricrc fabricrc
+	fabricrc     fabricrc
+	namesProject bool // the project's own file sets Project
 }
 
 // A HostConfig is a [hosts.NAME] table.
@@ -94,7 +94,12 @@ func (k *BuildKey) UnmarshalTOML(value any) error {
 
 // LoadConfig reads the configuration that applies in dir. file, if not "", is
 // read in place of the fleet.toml found upward from dir. No file is needed.
-func LoadConfig(dir, file string) (*Config, error) {
+func LoadConfig(dir, file string) (*Config, error) { return loadConfig(dir, file, findRoot) }
+
+// LoadBatchConfig is LoadConfig for a batch. Without a fleet.toml its root is dir, also within a git repository.
+func LoadBatchConfig(dir, file string) (*Config, error) { return loadConfig(dir, file, batchRoot) }
+
+func loadConfig(dir, file string, rootOf func(dir string) string) (*Config, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -111,17 +116,26 @@ func LoadConfig(dir, file string) (*Config, error) {
 			return nil, err
 		}
 	}
-	if file == "" {
+	isGiven := file != ""
+	if !isGiven {
 		file = findUpward(dir)
 	} else if !filepath.IsAbs(file) {
 		file = filepath.Join(dir, file)
 	}
-	if file == "" || file == userFile {
-		c.Root = findRoot(dir)
-	} else if c.Root, err = filepath.Dir(file), c.read(file, false); err != nil {
-		return nil, err
+	c.Root = rootOf(dir)
+	usersProject := c.Project
+	if file != "" && file != userFile {
+		c.Project = ""
+		if err := c.read(file, false); err != nil {
+			return nil, err
+		}
+		// A fleet.toml in the home serves the projects below it, and is none itself.
+		if isGiven || !isHome(filepath.Dir(file)) || !isProjectRoot(c.Root) {
+			c.Root = filepath.Dir(file)
+			c.namesProject = c.Project != ""
+		}
 	}
-	c.Project = cmp.Or(c.Project, filepath.Base(c.Root))
+	c.Project = cmp.Or(c.Project, usersProject, filepath.Base(c.Root))
 	c.Owner = cmp.Or(os.Getenv("FLEET_OWNER"), c.Owner)
 	if c.Owner != "" && !ownerName.MatchString(c.Owner) {
 		return nil, hint.Usage(fmt.Errorf("the owner %q cannot begin a container's name", c.Owner),
@@ -144,15 +158,6 @@ func findUpward(dir string) string {
 			return ""
 		}
 	}
-}
-
-// findRoot lets a project without fleet.toml be used from its docker and scripts folders too.
-func findRoot(dir string) string {
-	parent := filepath.Dir(dir)
-	if name := filepath.Base(dir); (name == "docker" || name == "scripts") && compose.FindFile(filepath.Join(parent, "docker")) != "" {
-		return parent
-	}
-	return dir
 }
 
 // read lays file over c.

@@ -178,6 +178,10 @@ func (f *Fleet) Get(ctx context.Context, options CopyOptions) []Result[Copied] {
 		dirOf := map[string]string{} // of each file so far
 		for _, pattern := range patterns {
 			dir, entries, err := conn.Find(ctx, pattern)
+			if errors.Is(err, fs.ErrPermission) { // one closed folder keeps no other from coming
+				firstFailure = cmp.Or(firstFailure, err)
+				err = nil
+			}
 			if err == nil {
 				entries, err = notYetTaken(entries, dir, dirOf)
 			}

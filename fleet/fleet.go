@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -46,6 +47,7 @@ type Event struct {
 // are to be called one at a time.
 type Fleet struct {
 	config  *Config
+	origin  *origin.Folder
 	options Options
 	dialer  *remote.Dialer
 	sudo    *remote.Sudo // nil unless Options.Sudo
@@ -64,7 +66,7 @@ func New(config *Config, targets []remote.Target, options Options) *Fleet {
 	if options.Progress == nil {
 		options.Progress = func(Event) {}
 	}
-	f := &Fleet{config: config, options: options, dialer: remote.NewDialer(options.SSH), aside: aside}
+	f := &Fleet{config: config, origin: config.origin(), options: options, dialer: remote.NewDialer(options.SSH), aside: aside}
 	f.dialer.Expect(targets)
 	if options.Sudo {
 		f.sudo = f.dialer.Sudo(options.SudoPassword)

@@ -62,7 +62,7 @@ func (h *host) connect(ctx context.Context) (job.Host, error) {
 		}
 		h.conn, h.forDocker, h.asLogin = forDocker, forDocker, conn
 	}
-	return h.enterCluster(ctx, job.Host{Conn: h.conn, RemoteDir: h.fleet.config.RemoteDir, Owner: h.fleet.config.Owner})
+	return h.enterCluster(ctx, h.fleet.HostOf(h.conn))
 }
 
 // ping returns when a connected host has run a script.

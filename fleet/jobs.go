@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/workspace"
 )
 
 // A Job is one piece of work on one host, of whichever kind.
@@ -54,7 +55,13 @@ func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
 	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) {
 		h.step("list", "")
 		jobs, err := h.listJobs(ctx, conn)
-		return f.pick(jobs, selector), err
+		jobs = f.pick(jobs, selector)
+		if slices.ContainsFunc(jobs, func(j Job) bool { return f.isOfProject(j) && slices.Contains(selector.Patterns, j.Service) }) {
+			if err := workspace.CheckOrigin(ctx, conn); err != nil {
+				return nil, err
+			}
+		}
+		return jobs, err
 	})
 }
 

@@ -1,9 +1,10 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -26,9 +27,20 @@ type Download struct {
 
 	// Exact fetches files that seem unchanged too, and gives them the host's modes whatever the umask.
 	Exact bool
+	// Place, if not nil, is given a whole copy of every entry, changed or not, and moves it to its name.
+	Place func(Draft) error
+	// Mounts tell what the links mean that a job made inside a container.
+	Mounts []Mount
 
 	DryRun   bool                    // only count what would be fetched
 	Progress func(done, total int64) // in bytes; may be nil
+}
+
+// A Draft is a file or link that has arrived, and is not yet in its place.
+type Draft struct {
+	Entry
+	Temporary string // where it is, below To
+	Digest    string // the SHA-256 of a file
 }
 
 // A DownloadResult tells what a Download did.
@@ -38,12 +50,24 @@ type DownloadResult struct {
 	Skipped            []string // special files, and links that lead out of the folder
 }
 
+// ErrUnreadable says that the host does not let a file be read. It wraps fs.ErrPermission.
+var ErrUnreadable = fmt.Errorf("%w on the host", fs.ErrPermission)
+
+// AsUnreadable makes the error of a script that was denied a file wrap ErrUnreadable too.
+func AsUnreadable(err error) error {
+	if exit, ok := errors.AsType[*ExitError](err); ok && strings.Contains(exit.Stderr, "Permission denied") {
+		return fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return err
+}
+
 type downloader struct {
 	Download
-	client *sftp.Client
-	root   *os.Root
-	total  int64
-	large  chan struct{} // bounds buffers in flight
+	client  *sftp.Client
+	realDir func() (string, error) // Dir, with no link in it
+	root    *os.Root
+	total   int64
+	large   chan struct{} // bounds buffers in flight
 
 	mu           sync.Mutex
 	done         int64
@@ -76,14 +100,13 @@ func (c *Conn) Download(ctx context.Context, download Download) (DownloadResult,
 	defer unfinished.remove()
 	err = c.withSFTP(ctx, func(ctx context.Context, client *sftp.Client) error {
 		d.client = client
+		d.realDir = sync.OnceValues(func() (string, error) { return client.RealPath(d.Dir) })
 		return forEach(ctx, d.Entries, func(entry Entry) error {
 			err := d.fetch(entry, unfinished)
 			if err == nil || errors.Is(err, sftp.ErrSSHFxConnectionLost) {
 				return err
 			}
-			d.note(func() {
-				d.failures, d.firstFailure = d.failures+1, cmp.Or(d.firstFailure, fmt.Errorf("%s: %w", entry.Path, err))
-			})
+			d.noteFailure(fmt.Errorf("%s: %w", entry.Path, err))
 			return nil
 		})
 	})
@@ -100,13 +123,17 @@ func (d Download) plan() (result DownloadResult) {
 		if !entry.Mode.IsRegular() {
 			continue
 		}
-		if have, err := os.Lstat(filepath.Join(d.To, entry.Path)); err == nil && !d.Exact && entry.sameAs(have) {
+		if have, err := os.Lstat(filepath.Join(d.To, entry.Path)); err == nil && d.skips(entry, have) {
 			result.Unchanged++
 		} else {
 			result.Fetched, result.Bytes = result.Fetched+1, result.Bytes+entry.Size
 		}
 	}
 	return result
+}
+
+func (d Download) skips(entry Entry, local fs.FileInfo) bool {
+	return !d.Exact && d.Place == nil && entry.sameAs(local)
 }
 
 func (e Entry) sameAs(local fs.FileInfo) bool {
@@ -129,96 +156,85 @@ func (d *downloader) fetch(entry Entry, unfinished *unfinishedFiles) error {
 	}
 	var link string
 	if entry.Mode&fs.ModeSymlink != 0 {
-		target, err := d.client.ReadLink(path.Join(d.Dir, entry.Path))
-		if err != nil {
+		var err error
+		if link, err = d.localTarget(entry); err != nil {
 			return err
-		}
-		if d.staysInside(name, target) {
-			link = target
 		}
 	}
 	if link == "" && !entry.Mode.IsRegular() {
 		d.note(func() { d.result.Skipped = append(d.result.Skipped, entry.Path) })
 		return nil
 	}
-	if have, err := d.root.Lstat(name); err == nil && link == "" && !d.Exact && entry.sameAs(have) {
+	if have, err := d.root.Lstat(name); err == nil && link == "" && d.skips(entry, have) {
 		d.note(func() { d.result.Unchanged++ })
 		d.advance(entry.Size)
 		return nil
 	}
 
-	temporary := filepath.Join(filepath.Dir(name), ".fleet-"+rand.Text())
-	unfinished.add(temporary)
+	draft := Draft{Entry: entry, Temporary: filepath.Join(filepath.Dir(name), ".fleet-"+rand.Text())}
+	unfinished.add(draft.Temporary)
 	var err error
 	if link != "" {
-		err = d.root.Symlink(link, temporary)
+		err = d.root.Symlink(link, draft.Temporary)
 	} else {
-		err = d.copy(entry, temporary)
+		draft.Digest, err = d.copy(entry, draft.Temporary)
+	}
+	if err != nil {
+		return err
+	}
+	if d.Place != nil {
+		err = d.Place(draft)
+	} else {
+		err = d.root.Rename(draft.Temporary, name)
 	}
 	if err == nil {
-		err = d.root.Rename(temporary, name)
-	}
-	if err == nil {
-		unfinished.forget(temporary)
+		unfinished.forget(draft.Temporary)
 	}
 	return err
 }
 
-// staysInside reports whether a link at name to target leads to a place in the root, wherever other such links lead.
-func (d *downloader) staysInside(name, target string) bool {
-	if target == "" || os.IsPathSeparator(target[0]) || filepath.VolumeName(target) != "" || climbsBack(target) {
-		return false
-	}
-	// Below another link it would lie higher than its name says. A folder cannot become a link later.
-	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {
-		if info, err := d.root.Lstat(dir); err != nil || !info.IsDir() {
-			return false
-		}
-	}
-	return filepath.IsLocal(filepath.Join(filepath.Dir(name), target))
-}
-
-// climbsBack reports whether target has ".." after a name. That name may be a link too, and then it leads anywhere.
-func climbsBack(target string) bool {
-	named := false
-	for part := range strings.SplitSeq(filepath.ToSlash(target), "/") {
-		if part == ".." && named {
-			return true
-		}
-		named = named || part != ".." && part != "." && part != ""
-	}
-	return false
-}
-
-func (d *downloader) copy(entry Entry, name string) error {
+func (d *downloader) copy(entry Entry, name string) (digest string, err error) {
 	if entry.Size > 256<<10 {
 		d.large <- struct{}{}
 		defer func() { <-d.large }()
 	}
 	source, err := d.client.Open(path.Join(d.Dir, entry.Path))
-	if err != nil {
-		return err
+	if errors.Is(err, fs.ErrPermission) {
+		return "", ErrUnreadable
+	} else if err != nil {
+		return "", err
 	}
 	defer source.Close()
 	file, err := d.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, entry.Mode.Perm()|0o600)
 	if err != nil {
-		return err
+		return "", err
 	}
-	size, err := source.WriteTo(countingWriter{file, d.advance})
+	sum := sha256.New()
+	size, err := source.WriteTo(countingWriter{io.MultiWriter(file, sum), d.advance})
 	if err == nil && d.Exact {
 		err = file.Chmod(entry.Mode.Perm())
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
-		return err
+		return "", err
 	}
 	// A job that rewrites a checkpoint cuts it short first.
 	if old, err := d.root.Lstat(filepath.FromSlash(entry.Path)); err == nil && old.Size() > size {
 		if now, err := source.Stat(); err != nil || size != entry.Size || !entry.sameAs(now) {
-			return errors.New("it was being rewritten, so the earlier copy is kept")
+			return "", errors.New("it was being rewritten, so the earlier copy is kept")
 		}
 	}
 	d.note(func() { d.result.Fetched, d.result.Bytes = d.result.Fetched+1, d.result.Bytes+size })
-	return d.root.Chtimes(name, entry.ModTime, entry.ModTime)
+	return hex.EncodeToString(sum.Sum(nil)), d.root.Chtimes(name, entry.ModTime, entry.ModTime)
+}
+
+// noteFailure keeps the first failure, but ErrUnreadable only while there is no other kind.
+func (d *downloader) noteFailure(err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.failures++
+	if d.firstFailure == nil || errors.Is(d.firstFailure, ErrUnreadable) && !errors.Is(err, ErrUnreadable) {
+		d.firstFailure = err
+	}
 }
 
 func (d *downloader) note(change func()) {

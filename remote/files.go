@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -154,7 +155,7 @@ type Entry struct {
 }
 
 // List returns everything below dir, sorted by path, without following links.
-// A folder that does not exist is empty.
+// A folder that does not exist is empty. With fs.ErrPermission comes all that could be read.
 func (c *Conn) List(ctx context.Context, dir string) ([]Entry, error) {
 	found := make(chan []Entry, 1)
 	err := c.withSFTP(ctx, func(ctx context.Context, client *sftp.Client) error {
@@ -162,10 +163,12 @@ func (c *Conn) List(ctx context.Context, dir string) ([]Entry, error) {
 		found <- entries
 		return err
 	})
-	if err != nil {
+	select {
+	case entries := <-found:
+		return entries, err
+	default:
 		return nil, err
 	}
-	return <-found, nil
 }
 
 func listTree(ctx context.Context, client *sftp.Client, dir string) ([]Entry, error) {
@@ -173,18 +176,22 @@ func listTree(ctx context.Context, client *sftp.Client, dir string) ([]Entry, er
 		mu      sync.Mutex
 		entries []Entry
 		paths   pathBudget
+		closed  error // of the first folder that may not be read
 	)
 	for level := []string{"."}; len(level) > 0; {
 		var below []string
 		err := forEach(ctx, level, func(folder string) error {
 			infos, err := client.ReadDirContext(ctx, path.Join(dir, folder))
-			if errors.Is(err, fs.ErrNotExist) {
-				return nil
-			} else if err != nil {
-				return &fs.PathError{Op: "list", Path: path.Join(dir, folder), Err: err}
-			}
 			mu.Lock()
 			defer mu.Unlock()
+			failure := &fs.PathError{Op: "list", Path: path.Join(dir, folder), Err: err}
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
+			case errors.Is(err, fs.ErrPermission):
+				closed = cmp.Or(closed, error(failure))
+			case err != nil:
+				return failure
+			}
 			for _, info := range infos {
 				entry := Entry{path.Join(folder, info.Name()), info.Mode(), info.Size(), info.ModTime()}
 				if err := paths.add(entry.Path); err != nil {
@@ -203,7 +210,7 @@ func listTree(ctx context.Context, client *sftp.Client, dir string) ([]Entry, er
 		level = below
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
-	return entries, nil
+	return entries, closed
 }
 
 // forEach works on fileWorkers items at a time, and stops at the first error.

@@ -50,7 +50,7 @@ func cutHome(name string) (below string, inHome bool) {
 
 // Find lists what an absolute path or glob names, and all that is below it. The
 // entries lie in dir, the last folder before the name or the first wildcard.
-// Links that the pattern itself names are followed.
+// Links that the pattern itself names are followed. With fs.ErrPermission comes all that could be read.
 func (c *Conn) Find(ctx context.Context, pattern string) (dir string, entries []Entry, err error) {
 	type findings struct {
 		dir     string
@@ -63,12 +63,15 @@ func (c *Conn) Find(ctx context.Context, pattern string) (dir string, entries []
 			return err
 		}
 		all, paths := matches, pathBudget{}
+		var closed error
 		for _, match := range matches {
 			if !match.Mode.IsDir() {
 				continue
 			}
 			below, err := listTree(ctx, client, path.Join(dir, match.Path))
-			if err != nil {
+			if errors.Is(err, fs.ErrPermission) {
+				closed = err
+			} else if err != nil {
 				return err
 			}
 			for _, entry := range below {
@@ -80,13 +83,14 @@ func (c *Conn) Find(ctx context.Context, pattern string) (dir string, entries []
 			}
 		}
 		found <- findings{dir, all}
-		return nil
+		return closed
 	})
-	if err != nil {
+	select {
+	case f := <-found:
+		return f.dir, f.entries, err
+	default:
 		return "", nil, err
 	}
-	f := <-found
-	return f.dir, f.entries, nil
 }
 
 const wildcards = "*?["

@@ -2,6 +2,9 @@ package batch
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,6 +12,7 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
@@ -20,6 +24,7 @@ type Options struct {
 	Cancel      bool // empty the queues, and stop what runs
 	RetryFailed bool // run failed, lost and stopped tasks again, with today's code
 	Fresh       bool // cancel, and run every task again
+	Mix         bool // let new tasks run with other code than the rest had
 	DryRun      bool
 	MaxUpload   int64 // bytes; 0 for fleet.DefaultMaxUpload
 
@@ -116,14 +121,14 @@ func (b *batch) runOnHosts(ctx context.Context, recipes []*recipe) (*Outcome, er
 	if err == nil && b.file.EachRemote != "" {
 		err = b.freeze()
 	}
-	if hint.IsUsage(err) {
-		return nil, err
-	}
 	if err == nil && (b.Cancel || b.Fresh) && !b.DryRun {
 		b.cancel(ctx)
 	}
 	if err == nil && !b.Status && !b.Cancel {
 		err = b.submit(ctx)
+	}
+	if hint.IsUsage(err) {
+		return nil, err
 	}
 	if err == nil && b.submits() {
 		b.follow(ctx)
@@ -140,11 +145,45 @@ func (b *batch) close() {
 }
 
 func (b *batch) cancel(ctx context.Context) {
-	b.eachSite(func(s *site) bool { return s.session != nil && s.spoolID != "" }, func(s *site) error {
+	if others := b.busyButNotNamed(); others != "" {
+		b.Observer.Warn(fmt.Sprintf("the tasks on %s go on; 'fleet on %[1]s' cancels them there", others))
+	}
+	b.eachSite(func(s *site) bool { return s.wanted && s.session != nil && s.spoolID != "" }, func(s *site) error {
 		s.step("stop")
 		if err := s.session.Stop(ctx, stopGrace); err != nil {
 			return err
 		}
 		return s.ask(ctx, new(spool.Orders))
 	})
+}
+
+// busyButNotNamed returns the hosts outside the set on which tasks wait or run, as a SET.
+func (b *batch) busyButNotNamed() string {
+	busy := map[string]bool{}
+	for id := range b.ledger {
+		if h := b.ledger.last(id); h.is(spool.Queued, spool.Running) {
+			busy[h.To.Spool] = true
+		}
+	}
+	var names []string
+	for _, s := range b.sites {
+		if !s.wanted && busy[s.spoolID] {
+			names = append(names, s.target.Name)
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+// checkSites refuses to work with another folder's batch, and to start afresh while tasks go on elsewhere.
+func (b *batch) checkSites() error {
+	for _, s := range b.sites {
+		if errors.Is(s.err, origin.ErrOtherFolder) {
+			return fmt.Errorf("%s: %w", s.target.Name, s.err)
+		}
+	}
+	if others := b.busyButNotNamed(); b.Fresh && others != "" {
+		return hint.Usage(fmt.Errorf("tasks of %s are under way on %s, and those hosts are not named", b.file.Name, others),
+			"name them too, or first run --cancel with 'fleet on %s'", others)
+	}
+	return nil
 }

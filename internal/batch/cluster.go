@@ -24,7 +24,7 @@ type cluster struct {
 	submissions map[int]slurm.Standing
 	latest      map[string]slurm.TaskStanding // by the tasks' ids
 	attempts    map[string]int
-	results     map[string]string // the folder of each job's submission
+	records     map[string]slurm.Record // of each job's submission
 
 	unsent  []*task          // that this client is still to submit
 	stage   *workspace.Stage // with their code, once it is frozen
@@ -63,13 +63,13 @@ func (c *cluster) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.host = job.Host{Conn: conn, RemoteDir: c.config.RemoteDir, Owner: c.config.Owner}
+	s.host = c.fleet.HostOf(conn)
 	if c.about, err = slurm.Describe(ctx, s.host); err != nil {
 		return err
 	}
 	person := job.NewPerson(c.about.Login, c.config.Owner)
 	s.host.Cluster, c.user, c.key = c.about.Name, person.Owner, workspace.Key(person, c.config.Project)
-	return nil
+	return workspace.CheckOrigin(ctx, s.host)
 }
 
 // open learns what the cluster has of the batch, and which tasks there are.
@@ -130,10 +130,10 @@ func (c *cluster) look(ctx context.Context) error {
 	for _, s := range listed {
 		c.submissions[s.Number] = s
 	}
-	c.latest, c.attempts, c.results = map[string]slurm.TaskStanding{}, map[string]int{}, map[string]string{}
+	c.latest, c.attempts, c.records = map[string]slurm.TaskStanding{}, map[string]int{}, map[string]slurm.Record{}
 	for _, number := range slices.Sorted(maps.Keys(c.submissions)) {
 		for _, t := range c.submissions[number].Tasks {
-			c.latest[t.Key], c.results[t.ID] = t, c.submissions[number].Results
+			c.latest[t.Key], c.records[t.ID] = t, c.submissions[number].Record
 			c.attempts[t.Key] += t.Attempts
 		}
 	}

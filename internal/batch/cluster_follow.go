@@ -93,8 +93,9 @@ func (c *cluster) fetch(ctx context.Context) error {
 	due := map[string][]arrival{}
 	for _, t := range c.tasks {
 		if l := c.latest[t.id]; l.State.Ended() && l.Attempts > 0 && !slices.Contains([]string{t.home.Job, t.vanished, t.replaces}, l.ID) {
-			due[c.results[l.ID]] = append(due[c.results[l.ID]], arrival{t, receipt{
-				homeVersion, t.id, l.ID, l.State, l.ExitCode, c.login.target.Name, c.attempts[t.id], l.GPUs, nil, l.Started, l.Ended,
+			record := c.records[l.ID]
+			due[record.Results] = append(due[record.Results], arrival{t, receipt{
+				homeVersion, t.id, l.ID, l.State, l.ExitCode, c.login.target.Name, c.attempts[t.id], l.GPUs, nil, l.Started, l.Ended, record.Code,
 			}})
 		}
 	}
@@ -138,6 +139,7 @@ func (c *cluster) describe(t *task) Task {
 	case !known || last.ID == t.replaces:
 		d.Note = "not submitted"
 	default:
+		d.Code = c.records[last.ID].Code
 		if d.Job = last.Job; r.Job == last.ID {
 			d.Results = c.home.path(t.folder)
 		} else if t.vanished == last.ID {
@@ -161,7 +163,7 @@ func (c *cluster) outcome(err error) *Outcome {
 	if errors.Is(err, slurm.ErrQueueFull) {
 		err = hint.With(err, "run the command again when some have ended; without --detach it submits the rest as room comes")
 	}
-	result := fleet.Result[struct{}]{Host: c.login.target.Name, Status: fleet.OK, Err: cmp.Or(err, c.login.unfetched), Warnings: c.login.warnings}
+	result := fleet.Result[struct{}]{Host: c.login.target.Name, Status: fleet.OK, Err: cmp.Or(err, c.login.unfetched, c.login.unreadable), Warnings: c.login.warnings}
 	if remote.IsUnreachable(result.Err) {
 		result.Status = fleet.Unreachable
 	} else if result.Err != nil {

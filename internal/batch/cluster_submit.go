@@ -32,6 +32,10 @@ func (c *cluster) isDue(t *task) bool {
 
 func (c *cluster) submit(ctx context.Context) error {
 	c.unsent = slices.DeleteFunc(slices.Clone(c.tasks), func(t *task) bool { return !c.isDue(t) })
+	neverRan := slices.DeleteFunc(slices.Clone(c.unsent), func(t *task) bool { return c.latest[t.id].Attempts > 0 })
+	if err := c.admit(neverRan, c.describe); err != nil {
+		return err
+	}
 	for _, t := range c.unsent {
 		t.replaces = c.latest[t.id].ID
 	}
@@ -162,7 +166,7 @@ func (c *cluster) abandoned() (numbers []int) {
 func (c *cluster) plan(ctx context.Context) (slurm.Submission, error) {
 	file := c.file
 	s := slurm.Submission{
-		Record:    slurm.Record{Owner: c.user, Project: c.config.Project, Service: file.Name, Round: c.head.Round, IsArray: c.about.MaxArray > 0},
+		Record:    slurm.Record{Owner: c.user, Project: c.config.Project, Service: file.Name, Round: c.head.Round, Code: c.code.version, IsArray: c.about.MaxArray > 0},
 		Resources: slurm.Resources{Settings: file.Slurm.Over(c.config.Slurm), GPUs: file.request.Count, AtOnce: orDefault(file.Slots, 0), Retries: file.Retries},
 		Name:      strings.TrimSuffix(jobName(c.user, file.Name, ""), "_"), Group: slurm.BatchGroup(c.key, file.Name),
 		Env: append(slices.Clone(c.code.env), "FLEET_BATCH="+file.Name),

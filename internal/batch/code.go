@@ -21,8 +21,11 @@ import (
 
 // code is the project as it is now: what new tasks are submitted with.
 type code struct {
-	edition    string // a digest of all this
+	version    string // a digest of shared, by which results name their code
+	edition    string // version, and what else tells one upload from another
 	files      []remote.File
+	shared     []remote.File    // files, without those that are some tasks' own
+	dirs       map[string]bool  // the tasks' folders under each
 	context    []remote.File    // of build
 	service    *compose.Project // or nil
 	env        []string         // of the .env file, which a service reads by itself
@@ -35,7 +38,7 @@ type code struct {
 }
 
 func openCode(file *File, config *fleet.Config) (*code, error) {
-	c := &code{file: file, root: config.Root, inputs: map[string]string{}}
+	c := &code{file: file, root: config.Root, inputs: map[string]string{}, dirs: map[string]bool{}}
 	// Editing the two files that steer a batch must not make new code of the rest.
 	envFile := path.Clean(cmp.Or(config.Deploy.EnvFile, ".env"))
 	left := []string{compose.ResultsDir, ".git", fleet.ConfigName, envFile}
@@ -76,6 +79,9 @@ func openCode(file *File, config *fleet.Config) (*code, error) {
 
 // addInputs takes in a task's inputs, ignored ones too, and returns their digest.
 func (c *code) addInputs(r *recipe) (string, error) {
+	if c.file.Each != "" {
+		c.dirs[path.Clean(r.dir)] = true
+	}
 	digests := make([]string, len(r.inputs))
 	for i, pattern := range r.inputs {
 		if c.inputs[pattern] == "" {
@@ -113,8 +119,9 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		}
 	}
 	// An input that is reached through a link takes the link's place.
-	folders := map[string]bool{}
+	folders, isInput := map[string]bool{}, map[string]bool{}
 	for _, f := range c.files {
+		isInput[f.Path] = true
 		for dir := path.Dir(f.Path); dir != "." && !folders[dir]; dir = path.Dir(dir) {
 			folders[dir] = true
 		}
@@ -125,11 +132,33 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		seen[f.Path] = true
 		return drop
 	})
-	c.edition = digest(digestFiles(c.files), c.file.Service, c.file.Image, c.file.Build)[:10]
+	// More tasks bring more inputs and folders, which does not make other code of the rest.
+	c.shared = slices.DeleteFunc(slices.Clone(c.files), func(f remote.File) bool {
+		return !isShared && (isInput[f.Path] || folders[f.Path] || c.isInTaskFolder(f.Path))
+	})
+	c.version = versionOf(digest(digestFiles(c.shared), c.file.Service, c.file.Image, c.file.Build))
+	c.edition = c.version
+	if len(c.shared) < len(c.files) {
+		c.distinguish(digestFiles(c.files))
+	}
 	if retag && c.file.Image != "" {
-		c.edition = digest(c.edition, rand.Text())[:10]
+		c.distinguish(rand.Text())
 	}
 	return nil
+}
+
+func (c *code) isInTaskFolder(name string) bool {
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if c.dirs[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// distinguish makes another edition of the same version.
+func (c *code) distinguish(by ...string) {
+	c.edition = c.version + digest(append(by, c.edition)...)[:8]
 }
 
 // frozen returns the files as tasks get them. Those that tasks share, they may write to.

@@ -1,10 +1,12 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -32,19 +35,50 @@ func notFetched(cause error, results string) error {
 	return hint.With(fmt.Errorf("results were not fetched: %w", cause), "they stay in %s there, and a resume tries again", results)
 }
 
+func partlyFetched(a arrival, cause error, results string) error {
+	return hint.With(fmt.Errorf("the results of %s are not whole: %w", a.task.name, cause),
+		"the rest is in %s there; 'fleet get --sudo' reads it as root", path.Join(results, a.folder()))
+}
+
+// mountsOf returns the paths under which the tasks saw what is now among their results.
+func mountsOf(results string, arrivals []arrival) (mounts []remote.Mount) {
+	spoolDir := path.Join(path.Dir(path.Dir(results)), "batches", strings.TrimPrefix(path.Base(results), "batch-"))
+	for _, a := range arrivals {
+		folder := path.Join(results, a.folder())
+		mounts = append(mounts, remote.Mount{OnHost: folder, Inside: outInside})
+		// Its outputs were moved here from where it worked: in a container, on a host or on a cluster.
+		for _, work := range []string{workInside, path.Join(spoolDir, "work", a.receipt.Job), folder + ".work"} {
+			mounts = append(mounts, remote.Mount{OnHost: folder, Inside: path.Join(work, a.task.workdir)})
+		}
+	}
+	return mounts
+}
+
 // fetch brings these runs' results home.
 func (s *site) fetch(ctx context.Context, host job.Host, results string, arrivals []arrival) error {
 	folders := make([]string, len(arrivals))
 	for i, a := range arrivals {
 		folders[i] = a.folder()
 	}
-	entries, err := listFiles(ctx, host.Conn, results, remote.Quote(folders...), false)
-	if err != nil {
-		return err
-	}
 	home := s.batch.home
-	got, err := host.Download(ctx, remote.Download{Dir: results, Entries: entries, To: home.incoming("")})
-	if err != nil {
+	var (
+		entries []remote.Entry
+		got     remote.DownloadResult
+	)
+	err := workspace.ReadResults(ctx, host, results, folders, func() error {
+		var listErr error
+		entries, listErr = listFiles(ctx, host.Conn, results, remote.Quote(folders...), false)
+		if listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
+			return listErr
+		}
+		var err error
+		got, err = host.Download(ctx, remote.Download{Dir: results, Entries: entries, To: home.incoming(""), Mounts: mountsOf(results, arrivals)})
+		return cmp.Or(err, listErr)
+	})
+	// What the host will not let be read keeps nothing else from coming home.
+	if isAlone := len(arrivals) == 1; isAlone && errors.Is(err, remote.ErrUnreadable) {
+		s.batch.change(func() { s.unreadable = partlyFetched(arrivals[0], err, results) })
+	} else if err != nil {
 		return err
 	}
 	if len(got.Skipped) > 0 {
@@ -75,7 +109,7 @@ func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, follow
 			for name; do shift; [ ! -e "$name" ] || set -- "$@" "./$name"; done
 			[ $# = 0 ] || find ${follow:+-L} "$@" ${follow:+! -type l} -exec stat ${follow:+-L} -c '%f %s %Y %n' {} +`,
 	})
-	return parseListing(string(out)), err
+	return parseListing(string(out)), remote.AsUnreadable(err)
 }
 
 var listed = lazyregexp.New(`^([0-9a-f]{1,8}) (\d+) (-?\d+) \./(.*)$`)

@@ -53,6 +53,9 @@ func (b *batch) gather(ctx context.Context) error {
 			}
 		}
 	}
+	if err := b.checkSites(); err != nil {
+		return err
+	}
 	b.settle()
 	up := b.up()
 	if err := context.Cause(ctx); err != nil || len(up) == 0 && head == nil {

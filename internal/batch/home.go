@@ -49,6 +49,7 @@ type receipt struct {
 	GPUUUIDs []string  `json:"gpu_uuids"`
 	Started  time.Time `json:"started"`
 	Ended    time.Time `json:"ended"`
+	Code     string    `json:"code"`
 }
 
 // receipt returns the zero value if there is none that can be read.

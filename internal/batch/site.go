@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/shellglob"
 	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -25,14 +26,15 @@ type site struct {
 	target remote.Target
 	wanted bool // it is in the set, and not only named by a ticket
 
-	host      job.Host
-	session   *spool.Session // nil while it is down
-	spoolID   string         // the last that was seen
-	err       error          // why it is down
-	downAt    time.Time      // zero unless it was up before
-	unfit     error          // why it gets no tasks although it is up
-	unfetched error
-	warnings  []string
+	host       job.Host
+	session    *spool.Session // nil while it is down
+	spoolID    string         // the last that was seen
+	err        error          // why it is down
+	downAt     time.Time      // zero unless it was up before
+	unfit      error          // why it gets no tasks although it is up
+	unfetched  error
+	unreadable error // why some task's results came only in part
+	warnings   []string
 
 	editions   map[string]bool
 	deployment *compose.Deployment
@@ -83,7 +85,10 @@ func (s *site) connect(ctx context.Context) error {
 		return err
 	}
 	config := b.fleet.Config()
-	b.change(func() { s.host = job.Host{Conn: conn, RemoteDir: config.RemoteDir, Owner: config.Owner} })
+	b.change(func() { s.host = b.fleet.HostOf(conn) })
+	if err := workspace.CheckOrigin(ctx, s.host); err != nil {
+		return err
+	}
 	if err := s.look(ctx); err != nil {
 		return err
 	}

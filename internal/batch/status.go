@@ -21,6 +21,7 @@ type Task struct {
 	Host      string
 	Attempts  int
 	Command   string
+	Code      string   // the version that it ran or will run with; "" if that is not known
 	Results   string   // the local folder, once they are home
 	LastLines []string // of a task that has failed
 }
@@ -52,6 +53,7 @@ func (r *recipe) shown() string { return cmp.Or(r.given, r.command, QuoteWords(r
 func (d *Task) fillFrom(r receipt, results string) {
 	d.ID, d.State, d.ExitCode, d.Host, d.Attempts = r.Job, r.State, r.ExitCode, r.Host, max(d.Attempts, r.Attempts)
 	d.GPUs, d.GPUUUIDs, d.Started, d.Ended, d.Results = r.GPUs, r.GPUUUIDs, r.Started, r.Ended, results
+	d.Code = cmp.Or(r.Code, d.Code)
 }
 
 func (b *batch) siteOf(place spool.Place) *site {
@@ -83,6 +85,10 @@ func (b *batch) describe(t *task) Task {
 	var at *site
 	if h != nil {
 		at, d.Host = b.siteOf(h.To), cmp.Or(t.planned, h.To.Host)
+		d.Code = versionOf(h.Entry.Edition)
+	}
+	if t.planned != "" {
+		d.Code = b.code.version
 	}
 	switch r := t.home; {
 	case r.Task == t.id && (r.State == job.Done || t.planned == "" && h != nil && h.record != nil && h.record.Job == r.Job && (at == nil || b.rerun(t, h, at) == "")):
@@ -127,7 +133,7 @@ func (s *site) arrival(t *task) (a arrival, due bool) {
 		return a, false
 	}
 	r := h.record
-	return arrival{t, receipt{homeVersion, t.id, r.Job, jobStates[r.State], r.ExitCode, s.target.Name, b.ledger.attempts(t.id), r.GPUs, r.GPUUUIDs, r.Started, r.Ended}}, true
+	return arrival{t, receipt{homeVersion, t.id, r.Job, jobStates[r.State], r.ExitCode, s.target.Name, b.ledger.attempts(t.id), r.GPUs, r.GPUUUIDs, r.Started, r.Ended, versionOf(r.Entry.Edition)}}, true
 }
 
 // A survey is every task's state at one moment.
@@ -200,7 +206,7 @@ func (b *batch) outcome() *Outcome {
 		o.Tasks[i] = b.describe(t)
 	}
 	for _, s := range b.sites {
-		result := fleet.Result[struct{}]{Host: s.target.Name, Status: fleet.OK, Err: cmp.Or(s.err, s.unfit, s.unfetched), Warnings: slices.Clone(s.warnings)}
+		result := fleet.Result[struct{}]{Host: s.target.Name, Status: fleet.OK, Err: cmp.Or(s.err, s.unfit, s.unfetched, s.unreadable), Warnings: slices.Clone(s.warnings)}
 		switch {
 		case errors.Is(result.Err, errTwin):
 			result.Status = fleet.Skipped

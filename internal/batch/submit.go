@@ -20,7 +20,7 @@ func (b *batch) submit(ctx context.Context) error {
 	var unticketed []*task
 	needsCode := false
 	if b.file.submission != nil { // its last folder may have been written to, or cleaned
-		b.code.edition = digest(b.code.edition, strconv.Itoa(b.head.Round), strconv.Itoa(b.ledger.hops()))[:len(b.code.edition)]
+		b.code.distinguish(strconv.Itoa(b.head.Round), strconv.Itoa(b.ledger.hops()))
 	}
 	for _, t := range b.tasks {
 		switch h := b.ledger.last(t.id); {
@@ -33,12 +33,22 @@ func (b *batch) submit(ctx context.Context) error {
 			needsCode = needsCode || h.Entry.Edition == b.code.edition && (h.record == nil || h.is(spool.Queued, spool.Running) || b.file.Retries > 0)
 		}
 	}
+	if err := b.admit(slices.Concat(unticketed, b.cancelledWithoutCode()), b.describe); err != nil {
+		return err
+	}
 	b.needsCode = needsCode
 	b.prepareSites(ctx)
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
 	return b.deal(ctx, unticketed)
+}
+
+// cancelledWithoutCode returns the tasks that a resume can start only with today's code, as after a clean.
+func (b *batch) cancelledWithoutCode() []*task {
+	return slices.DeleteFunc(slices.Clone(b.tasks), func(t *task) bool {
+		return !t.again.is(spool.Cancelled) || slices.ContainsFunc(b.sites, func(s *site) bool { return s.isAble() && s.has(t.again.Entry.Edition) })
+	})
 }
 
 func (b *batch) deal(ctx context.Context, tasks []*task) (err error) {

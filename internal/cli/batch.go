@@ -48,8 +48,9 @@ Examples:
 			boolFlag("detach", "d", "return once every task is on a host", &o.Detach),
 			boolFlag("status", "", "list the tasks, and change nothing", &o.Status),
 			boolFlag("retry-failed", "", "run failed and stopped tasks again, with today's code", &o.RetryFailed),
-			boolFlag("cancel", "", "stop the tasks that run, and start no more", &o.Cancel),
+			boolFlag("cancel", "", "stop the tasks on these hosts, and start no more there", &o.Cancel),
 			boolFlag("fresh", "", "cancel, and run every task again", &o.Fresh),
+			boolFlag("mix", "", "let new tasks run with today's code, though the others had other code", &o.Mix),
 			textFlag("resources", "", "read dpdispatcher's resources from `FILE`", &parts.Resources),
 			listFlag("tasks", "", "read dpdispatcher's tasks from `FILE`", &parts.Tasks),
 			maxUploadFlag(&o.MaxUpload),
@@ -59,6 +60,9 @@ Examples:
 		run: func(ctx context.Context, args []string) error {
 			if o.Status && (o.Cancel || o.Fresh || o.RetryFailed || o.Detach) || o.Cancel && (o.Fresh || o.RetryFailed || o.Detach) || o.Fresh && o.RetryFailed {
 				return hint.Usage(errors.New("these flags contradict each other"), "give one of --status, --cancel, --fresh and --retry-failed; --detach goes with the last two")
+			}
+			if o.Mix && (o.Status || o.Cancel || o.Fresh) {
+				return hint.Usage(errors.New("--mix goes with none of --status, --cancel and --fresh"), "leave one of them out")
 			}
 			if a.sudo {
 				return hint.Usage(errors.New("batch does not take --sudo: its workers run with nobody there to give a password"), "have the login added to the docker group, or run the tasks bare")
@@ -103,7 +107,7 @@ func (a *app) readBatch(name string, parts dpdispatcher.Files) (*batch.File, err
 	if err != nil {
 		return nil, err
 	}
-	config, err := fleet.LoadConfig(".", a.configFile)
+	config, err := a.loadConfig()
 	if err != nil {
 		return nil, err
 	}

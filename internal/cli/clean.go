@@ -2,23 +2,23 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/view"
 )
 
 func (a *app) cleanCommand() command {
-	var (
-		o   fleet.CleanOptions
-		yes bool
-	)
+	var o fleet.CleanOptions
 	return command{
-		name: "clean", summary: "remove your ended jobs and unused uploads",
-		description: `Removes your ended jobs with their logs, your dangling images, and the uploaded
-files that no job uses. What jobs wrote to mounted folders stays, unless
---results is given; what a container wrote elsewhere goes with it.
+		name: "clean", summary: "remove this project's ended jobs and unused uploads",
+		description: `Removes this project's ended jobs, its dangling images, and the uploaded files
+that no job uses. It first saves the jobs' logs, as fetch does. What jobs wrote
+stays, unless --results is given. The last copy of anything goes only after a
+yes.
 
 Examples:
   fleet on machines clean --older-than 7d
@@ -26,40 +26,68 @@ Examples:
 		flags: []cli.Flag{
 			durationFlag("older-than", "only what ended more than `TIME` ago, such as 12h or 7d", &o.OlderThan),
 			boolFlag("results", "", "also remove what this project's ended jobs wrote", &o.Results),
-			boolFlag("all-users", "", "also remove other people's ended fleet jobs", &o.AllUsers),
-			yesFlag(&yes),
+			boolFlag("all-projects", "", "also remove the ended jobs and uploads of your other projects", &o.AllProjects),
+			boolFlag("all-users", "", "also remove everybody's ended fleet jobs, of all projects", &o.AllUsers),
+			boolFlag("yes", "y", "do not ask, and remove also what was never fetched", &o.Force),
 			dryRunFlag(&o.DryRun),
 		},
 		run: func(ctx context.Context, _ []string) error {
-			return a.withFleet(ctx, func(f *fleet.Fleet) (err error) {
-				if asks := o.AllUsers || o.Results && !yes && a.term.Interactive(); asks && !o.DryRun {
-					if o.Confirmed, err = a.confirmClean(ctx, f, o, yes); err != nil {
-						return err
-					}
-				}
-				a.term.Cleaned(f.Clean(ctx, o), o.DryRun)
-				return nil
-			})
+			if o.Results && o.AllProjects {
+				return hint.Usage(errors.New("results are removed for one project at a time"), "run 'fleet clean --results' in the folder of each")
+			}
+			return a.withFleet(ctx, func(f *fleet.Fleet) error { return a.clean(ctx, f, o) })
 		},
 	}
 }
 
-func (a *app) confirmClean(ctx context.Context, f *fleet.Fleet, o fleet.CleanOptions, yes bool) ([]fleet.Result[fleet.Cleaned], error) {
-	o.DryRun = true
-	planned := f.Clean(ctx, o)
-	var listed jobList
-	results := 0
-	for _, r := range planned {
+func (a *app) clean(ctx context.Context, f *fleet.Fleet, o fleet.CleanOptions) error {
+	reachesFurther := o.Results || o.AllProjects || o.AllUsers
+	if o.DryRun {
+		o.Force = o.Force || reachesFurther // it shows what a yes would remove
+	} else if o.AllUsers || reachesFurther && !o.Force {
+		var err error
+		if o, err = a.confirmClean(ctx, f, o); err != nil {
+			return err
+		}
+	}
+	a.term.Cleaned(f.Clean(ctx, o), o)
+	return nil
+}
+
+// confirmClean asks if the last copy of something would go, and returns the options for what was agreed.
+func (a *app) confirmClean(ctx context.Context, f *fleet.Fleet, o fleet.CleanOptions) (fleet.CleanOptions, error) {
+	plan := o
+	plan.DryRun = true
+	plan.Force = true
+	o.Confirmed = f.Clean(ctx, plan)
+
+	var (
+		listed             jobList
+		results, unfetched int
+	)
+	for _, r := range o.Confirmed {
 		listed = append(listed, fleet.Result[[]fleet.Job]{Host: r.Host, Status: r.Status, Err: r.Err, Value: r.Value.Jobs})
 		results += r.Value.Results
+		unfetched += len(r.Value.Unfetched)
 	}
-	jobs := countJobs(listed, anyJob)
-	if results == 0 && (!o.AllUsers || jobs == 0) {
-		return planned, nil
+	// Only this project's logs have a place to be saved in.
+	foreign := countJobs(listed, func(j fleet.Job) bool { return !j.Mine || j.Project != f.Config().Project })
+	mustAsk := unfetched > 0 || foreign > 0
+	if !mustAsk && (results == 0 || !a.term.Interactive()) {
+		return o, nil
 	}
-	question := "Remove " + view.Count(jobs, "ended job")
+	question := "Remove " + view.Count(countJobs(listed, anyJob), "ended job")
+	if mustAsk {
+		question += " with their logs"
+	}
 	if results > 0 {
 		question += ", and " + view.Count(results, "file") + " that jobs wrote"
 	}
-	return planned, a.confirmAffected(ctx, listed, yes, question+"?")
+	a.term.Affected(listed, o.AllUsers)
+	a.term.NeverFetched(o.Confirmed)
+	if err := a.confirmUnless(ctx, o.Force, listed, question+"?"); err != nil {
+		return o, err
+	}
+	o.Force = o.Force || mustAsk
+	return o, nil
 }

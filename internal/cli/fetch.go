@@ -14,8 +14,8 @@ func (a *app) fetchCommand() command {
 	return command{
 		name: "fetch", arguments: "[JOBS]", summary: "bring home what jobs wrote",
 		description: `Copies what this project's jobs wrote to their folders, and their logs, to
-results/HOST/. Files that are here already are not copied again, and nothing is
-removed on either side.
+results/HOST/. Files that are here already are not copied again, your edits are
+kept, and nothing is removed on either side.
 ` + aboutJobs + `
 
 Examples:

@@ -24,6 +24,13 @@ func (a *app) useMachine(m *dpdispatcher.Machine) {
 	}
 }
 
+func (a *app) loadConfig() (*fleet.Config, error) {
+	if a.line.name() == "batch" {
+		return fleet.LoadBatchConfig(".", a.configFile)
+	}
+	return fleet.LoadConfig(".", a.configFile)
+}
+
 // loadHosts returns the configuration and the hosts that the command line selects, as they are now.
 func (a *app) loadHosts() (*fleet.Config, []remote.Target, error) {
 	if a.machineFile != "" && a.machine == nil {
@@ -37,7 +44,7 @@ func (a *app) loadHosts() (*fleet.Config, []remote.Target, error) {
 		}
 		a.useMachine(m)
 	}
-	config, err := fleet.LoadConfig(".", a.configFile)
+	config, err := a.loadConfig()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/view"
 )
 
-const aboutJobs = `JOBS is a name or id that ps shows, a glob on whole names, or a service of this project.`
+const aboutJobs = `JOBS is a name or id, a glob on whole names, or a service of this project.`
 
 type jobList = []fleet.Result[[]fleet.Job]
 

@@ -85,7 +85,8 @@ func (a *app) stop(ctx context.Context, f *fleet.Fleet, listed jobList, o stopOp
 	}
 	if live > 0 && !o.dryRun {
 		if o.selector.AllUsers {
-			if err := a.confirmAffected(ctx, listed, o.yes, "End "+view.Count(live, "job")+"?"); err != nil {
+			a.term.Affected(listed, true)
+			if err := a.confirmUnless(ctx, o.yes, listed, "End "+view.Count(live, "job")+"?"); err != nil {
 				return err
 			}
 		}
@@ -95,9 +96,8 @@ func (a *app) stop(ctx context.Context, f *fleet.Fleet, listed jobList, o stopOp
 	return nil
 }
 
-// confirmAffected lists what --all-users will hit, and asks unless yes is set.
-func (a *app) confirmAffected(ctx context.Context, listed jobList, yes bool, question string) error {
-	a.term.Affected(listed, true)
+// confirmUnless asks about the listed jobs, unless yes is set.
+func (a *app) confirmUnless(ctx context.Context, yes bool, listed jobList, question string) error {
 	if yes {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -25,6 +26,9 @@ type Host struct {
 	RemoteDir string // "" for defaultRemoteDir
 	Owner     string // "" unless people share the login
 	Cluster   string // the slug of its Slurm cluster; "" unless it is a login node
+
+	// Origin is the local folder of the project, for work that must not meet another of its name.
+	Origin *origin.Folder
 }
 
 // Script returns s with the variables and functions of host.sh in front.

@@ -15,6 +15,46 @@ login=${fleet_login:-$(id -un 2>/dev/null)} # a script that starts often is told
 read -r host_name </proc/sys/kernel/hostname
 host_dir=$remote_dir/$login@$host_name/v1
 
+# Sets machine to what tells this host from those that share its home, whatever it is called:
+# its id, which clones may share, and the address of the network card with its first route.
+identify_machine() {
+	machine='' _id=''
+	read -r _id </etc/machine-id
+	while [ -z "$machine" ] && read -r _card _; do
+		_address=''
+		read -r _address <"/sys/class/net/$_card/address"
+		# Docker gives containers on different hosts the same few addresses.
+		case $_address in "" | 02:42:* | 00:00:00:00:00:00) ;; *) machine="1 $_id $_address" ;; esac
+	done </proc/net/route
+} 2>/dev/null
+
+# A host that has a new name keeps its folder. One with no mark of a machine counts if only the domain differs.
+follow_renamed_host() {
+	for _dir in "$remote_dir/$login@"*; do
+		[ -d "$_dir/v1" ] && [ ! -L "$_dir" ] || continue
+		_former=${_dir##*@} _mark=''
+		read -r _mark <"$_dir/v1/machine"
+		if [ -n "$_mark" ]; then
+			[ "$_mark" = "$machine" ] || continue
+		else
+			[ "$_former" = "${host_name%%.*}" ] || [ "${_former%%.*}" = "$host_name" ] || continue
+		fi
+		ln -sn "${_dir##*/}" "${host_dir%/v1}" # so that it is found even if the mark stops fitting
+		[ -d "$host_dir" ] || host_dir=$_dir/v1
+		return
+	done
+} 2>/dev/null
+
+mark_host_dir() {
+	_mark=''
+	read -r _mark <"$host_dir/machine"
+	[ -z "$machine" ] || [ "$_mark" = "$machine" ] || echo "$machine" >"$host_dir/machine"
+} 2>/dev/null
+
+identify_machine
+[ -d "$host_dir" ] || follow_renamed_host
+[ ! -d "$host_dir" ] || mark_host_dir || :
+
 shared_dir_is_sound() {
 	for _dir in "$shared_dir" "$claims_dir" "$shared_dir/launch" "$shared_dir/networks" "$shared_dir/stopped"; do
 		if [ -L "$_dir" ] || { [ -e "$_dir" ] && ! { [ -d "$_dir" ] && [ -r "$_dir" ] && [ -x "$_dir" ]; }; }; then

@@ -38,6 +38,7 @@ type Record struct {
 	Script  string    `json:"script,omitempty"`
 	IsArray bool      `json:"array"`
 	Round   int       `json:"round,omitempty"`   // how often its batch was started afresh
+	Code    string    `json:"code,omitempty"`    // the version of its batch's code
 	Results string    `json:"results,omitempty"` // where each task has a folder
 	Folders []string  `json:"folders,omitempty"` // that clean must leave while a task is listed
 	Created time.Time `json:"created"`

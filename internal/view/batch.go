@@ -19,10 +19,11 @@ type taskJSON struct {
 	Attempts int     `json:"attempts"`
 	Command  string  `json:"command"`
 	Results  *string `json:"results"`
+	Code     *string `json:"code"`
 }
 
 func toTaskJSON(task batch.Task) taskJSON {
-	return taskJSON{toJobsJSON([]fleet.Job{task.Job}).Jobs[0], orNull(task.Host), task.Attempts, task.Command, orNull(task.Results)}
+	return taskJSON{toJobsJSON([]fleet.Job{task.Job}).Jobs[0], orNull(task.Host), task.Attempts, task.Command, orNull(task.Results), orNull(task.Code)}
 }
 
 // taskHost is the node of a task that Slurm has started.
@@ -88,16 +89,48 @@ func (t *Terminal) TaskChanged(task batch.Task) {
 	t.write(t.err, line)
 }
 
-func taskTable(tasks []batch.Task, withCommand bool) *table {
-	tab := &table{header: []string{"TASK", "STATE", "HOST", "GPUS", "TIME", "NOTE"}, right: map[int]bool{4: true}}
+// taskTable ends each row with what last returns.
+func taskTable(tasks []batch.Task, titles []string, last func(batch.Task) []cell) *table {
+	tab := &table{header: append([]string{"TASK", "STATE", "HOST", "GPUS", "TIME"}, titles...), right: map[int]bool{4: true}}
 	for _, task := range tasks {
-		note := taskNote(task)
-		if withCommand {
-			tab.header[5], note = "COMMAND", task.Command
-		}
-		tab.add(cell{task.Name, bold}, stateCell(task.Job), cell{text: taskHost(task)}, cardsCell(task.Job), cell{text: runTime(task)}, cell{text: note})
+		row := []cell{{task.Name, bold}, stateCell(task.Job), {text: taskHost(task)}, cardsCell(task.Job), {text: runTime(task)}}
+		tab.add(append(row, last(task)...)...)
 	}
 	return tab
+}
+
+func liveTable(tasks []batch.Task) *table {
+	return taskTable(tasks, []string{"NOTE"}, func(task batch.Task) []cell { return []cell{{text: taskNote(task)}} })
+}
+
+func statusTable(tasks []batch.Task) *table {
+	return taskTable(tasks, []string{"CODE", "NOTE"}, func(task batch.Task) []cell { return []cell{{text: task.Code}, {text: taskNote(task)}} })
+}
+
+func planTable(tasks []batch.Task) *table {
+	return taskTable(tasks, []string{"COMMAND"}, func(task batch.Task) []cell { return []cell{{text: task.Command}} })
+}
+
+// codeSummary names the versions of the code, and how many tasks had each if there are several.
+func codeSummary(tasks []batch.Task) string {
+	var versions []string
+	counts := map[string]int{}
+	for _, task := range tasks {
+		if task.Code != "" && counts[task.Code] == 0 {
+			versions = append(versions, task.Code)
+		}
+		counts[task.Code]++
+	}
+	switch len(versions) {
+	case 0:
+		return ""
+	case 1:
+		return "; code " + versions[0]
+	}
+	for i, version := range versions {
+		versions[i] = fmt.Sprintf("%s for %s", version, Count(counts[version], "task"))
+	}
+	return "; mixed code: " + strings.Join(versions, ", ")
 }
 
 func sumUp(counts map[fleet.State]int) (text string, ended, all int) {
@@ -121,7 +154,7 @@ func (t *Terminal) BatchProgress(p batch.Progress) {
 	columns, rows := t.err.size()
 	var lines []string
 	if shown := p.Active[:min(len(p.Active), max(rows-4, 0), 20)]; len(shown) > 0 {
-		lines = strings.Split(strings.TrimSuffix(taskTable(shown, false).render(t.err), "\n"), "\n")
+		lines = strings.Split(strings.TrimSuffix(liveTable(shown).render(t.err), "\n"), "\n")
 		lines = lines[:min(len(lines), max(rows-3, 0))]
 	}
 	summary, ended, all := sumUp(p.Counts)
@@ -161,7 +194,11 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 	for _, script := range o.Scripts {
 		t.sbatchScript(script)
 	}
-	t.printTable(taskTable(listed, dryRun))
+	if dryRun {
+		t.printTable(planTable(listed))
+	} else {
+		t.printTable(statusTable(listed))
+	}
 	record(t, o.Hosts, func(struct{}) struct{} { return struct{}{} })
 	summary, _, _ := sumUp(counts)
 	if summary = o.Name + ": " + summary; dryRun {
@@ -169,7 +206,7 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 	} else if home > 0 {
 		summary += "; results are in " + fromHere(o.Results)
 	}
-	t.closing(summary)
+	t.closing(summary + codeSummary(o.Tasks))
 }
 
 func fromHere(dir string) string {

@@ -2,39 +2,87 @@ package view
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/fleet/fleet/fleet"
 )
 
+type cleanedJSON struct {
+	jobsJSON
+	UploadsRemoved int `json:"uploads_removed"`
+	ResultsRemoved int `json:"results_removed"`
+	Unfetched      int `json:"unfetched"`
+}
+
 // Cleaned shows what was removed from each host.
-func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], dryRun bool) {
-	t.document.DryRun = dryRun
+func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], options fleet.CleanOptions) {
+	t.document.DryRun = options.DryRun
 	tab := table{header: []string{"HOST", "UPLOADS", "RESULTS", "JOBS"}, right: map[int]bool{1: true, 2: true}}
 	var total fleet.Cleaned
 	for _, result := range results {
 		c := result.Value
-		names := ""
+		var names []string
 		for _, j := range c.Jobs {
-			names += " " + j.Name
+			names = append(names, j.Name)
 		}
 		if len(c.Jobs)+c.Uploads+c.Results > 0 {
-			tab.add(cell{result.Host, bold}, number(c.Uploads), number(c.Results), cell{text: names[min(1, len(names)):]})
+			tab.add(cell{result.Host, bold}, number(c.Uploads), number(c.Results), cell{text: strings.Join(names, " ")})
 		}
-		total.Jobs, total.Uploads, total.Results = append(total.Jobs, c.Jobs...), total.Uploads+c.Uploads, total.Results+c.Results
+		total.Jobs = append(total.Jobs, c.Jobs...)
+		total.Uploads += c.Uploads
+		total.Results += c.Results
+		total.OtherProjects += c.OtherProjects
 	}
 	t.printTable(&tab)
-	type cleanedJSON struct {
-		jobsJSON
-		UploadsRemoved int `json:"uploads_removed"`
-		ResultsRemoved int `json:"results_removed"`
-	}
-	record(t, results, func(c fleet.Cleaned) cleanedJSON { return cleanedJSON{toJobsJSON(c.Jobs), c.Uploads, c.Results} })
-	summary := fmt.Sprintf("%s %s and %s", tense(dryRun, "removed", "remove"), Count(len(WholeJobs([]fleet.Result[[]fleet.Job]{{Value: total.Jobs}})), "ended job"), Count(total.Uploads, "uploaded file"))
+	record(t, results, func(c fleet.Cleaned) cleanedJSON {
+		return cleanedJSON{toJobsJSON(c.Jobs), c.Uploads, c.Results, len(c.Unfetched)}
+	})
+	jobs := len(WholeJobs([]fleet.Result[[]fleet.Job]{{Value: total.Jobs}}))
+	summary := fmt.Sprintf("%s %s and %s", tense(options.DryRun, "removed", "remove"), Count(jobs, "ended job"), Count(total.Uploads, "uploaded file"))
 	if total.Results > 0 {
 		summary += ", and " + Count(total.Results, "file") + " that jobs wrote"
 	}
 	t.closing(summary)
-	if len(total.Jobs) > 0 {
-		t.Note("a job's log goes with it, and so does what a container wrote outside its mounts")
+	t.noteWhatStays(results, options)
+	if total.OtherProjects > 0 {
+		t.Note("left %s of your other projects; --all-projects takes those in", Count(total.OtherProjects, "ended job"))
 	}
+}
+
+func (t *Terminal) noteWhatStays(results []fleet.Result[fleet.Cleaned], options fleet.CleanOptions) {
+	var logDirs []string
+	for _, result := range results {
+		if dir := result.Value.LogsDir; dir != "" {
+			logDirs = append(logDirs, nearby(dir))
+		}
+	}
+	if len(logDirs) > 0 {
+		t.Note("their logs are in %s", someOf(logDirs))
+	}
+	if options.Force && options.DryRun {
+		t.NeverFetched(results)
+	}
+	for _, result := range results {
+		if unfetched := result.Value.Unfetched; len(unfetched) > 0 && !options.Force {
+			t.Warn(fmt.Sprintf("%s: the last copy of %s stays; 'docker cp' gets a file out of a container, and --yes removes it", result.Host, someOf(unfetched)))
+		}
+	}
+}
+
+// NeverFetched names what a clean would remove the last copy of.
+func (t *Terminal) NeverFetched(results []fleet.Result[fleet.Cleaned]) {
+	for _, result := range results {
+		if unfetched := result.Value.Unfetched; len(unfetched) > 0 {
+			t.Note("%s has the last copy of %s, never fetched: %s", result.Host, Count(len(unfetched), "file"), someOf(unfetched))
+		}
+	}
+}
+
+// someOf lists the first few names.
+func someOf(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -197,7 +197,9 @@ func (t *Terminal) RecordJobs(results []fleet.Result[[]fleet.Job]) { record(t, r
 // Affected lists the jobs that a command is about to act on.
 func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job], withUser bool) {
 	t.endProgress()
-	t.write(t.err, t.jobTable(results, withUser).render(t.err))
+	if tab := t.jobTable(results, withUser); len(tab.rows) > 0 {
+		t.write(t.err, tab.render(t.err))
+	}
 }
 
 // Stopped shows the jobs after a stop. live is how many were not yet over before it.

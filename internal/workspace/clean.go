@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -13,7 +14,9 @@ import (
 // CleanOptions say what Clean may remove.
 type CleanOptions struct {
 	InUse   []string  // the folders that remaining jobs mount
-	Results bool      // also what jobs wrote
+	Results bool      // also what jobs wrote, if it is among Copies
+	Copies  Copies    // where to look for it
+	Force   bool      // with Results, also what is not
 	Before  time.Time // only what is older; zero for all
 	DryRun  bool
 }
@@ -21,6 +24,8 @@ type CleanOptions struct {
 // Cleaned counts the files that Clean removed and left.
 type Cleaned struct {
 	Uploads, Results, ResultsKept int
+	// Unfetched names the results that have no copy, as fetch would. Without Force their folders stay.
+	Unfetched []string
 }
 
 // Clean removes the uploaded files that no job uses, and dangling images.
@@ -62,8 +67,33 @@ func (c *cleaner) change(ctx context.Context, text string, args ...string) error
 
 func (c *cleaner) isRecent(t time.Time) bool { return !c.Before.IsZero() && t.After(c.Before) }
 
-func (c *cleaner) holdsRecent(entries []remote.Entry) bool {
-	return slices.ContainsFunc(entries, func(e remote.Entry) bool { return c.isRecent(e.ModTime) })
+// mayRemove reports whether the results in one folder may go.
+func (c *cleaner) mayRemove(ctx context.Context, from source, entries []remote.Entry) (bool, error) {
+	if !c.Results || slices.ContainsFunc(entries, func(e remote.Entry) bool { return c.isRecent(e.ModTime) }) {
+		return false, nil
+	}
+	unfetched, err := c.unfetched(ctx, from, entries, c.Copies)
+	if err != nil {
+		return false, err
+	}
+	for _, entry := range unfetched {
+		c.cleaned.Unfetched = append(c.cleaned.Unfetched, from.localName(entry))
+	}
+	return len(unfetched) == 0 || c.Force, nil
+}
+
+// forget tells the mirrors that theirs are now the last copies.
+func (c *cleaner) forget(from source, removed []remote.Entry) {
+	if c.DryRun {
+		return
+	}
+	var names []string
+	for _, entry := range removed {
+		names = append(names, from.localName(entry))
+	}
+	for _, folder := range c.Copies.Mirrors {
+		folder.Forget(names)
+	}
 }
 
 func (c *cleaner) cleanDeploy(ctx context.Context, d deploy) error {
@@ -75,9 +105,16 @@ func (c *cleaner) cleanDeploy(ctx context.Context, d deploy) error {
 	if err != nil {
 		return err
 	}
-	script, args, count := `remove "$1" files && cd .. && rm -rf "$1"`, []string{d.dir}, &c.cleaned.Results
-	if len(written) > 0 && (!c.Results || c.holdsRecent(written)) {
-		script, count = `dir=$1 && shift && remove "$dir/files" "$@"`, &c.cleaned.ResultsKept
+	removeAll := len(written) == 0
+	if !removeAll {
+		if removeAll, err = c.mayRemove(ctx, d.source(), written); err != nil {
+			return err
+		}
+	}
+	script := `remove "$1" files && cd .. && rm -rf "$1"`
+	args := []string{d.dir}
+	if !removeAll {
+		script = `dir=$1 && shift && remove "$dir/files" "$@"`
 		for _, entry := range disposable {
 			args = append(args, entry.Path)
 		}
@@ -88,7 +125,12 @@ func (c *cleaner) cleanDeploy(ctx context.Context, d deploy) error {
 		}
 	}
 	c.cleaned.Uploads += len(disposable)
-	*count += len(written)
+	if removeAll {
+		c.cleaned.Results += len(written)
+		c.forget(d.source(), written)
+	} else {
+		c.cleaned.ResultsKept += len(written)
+	}
 	return nil
 }
 
@@ -102,21 +144,40 @@ func (c *cleaner) cleanOutputs(ctx context.Context) error {
 		top, _, _ := strings.Cut(entry.Path, "/")
 		folders[top] = append(folders[top], entry)
 	}
-	args := []string{""}
+	var (
+		names   []string
+		removed []remote.Entry
+	)
+	for _, top := range slices.Sorted(maps.Keys(folders)) {
+		remove := !c.overlaps(c.InUse, path.Join(c.outputsDir(), top))
+		if remove {
+			if remove, err = c.mayRemove(ctx, c.outputs(), folders[top]); err != nil {
+				return err
+			}
+		}
+		files := slices.DeleteFunc(folders[top], func(e remote.Entry) bool { return e.Mode.IsDir() })
+		if remove {
+			names = append(names, top)
+			removed = append(removed, files...)
+		} else {
+			c.cleaned.ResultsKept += len(files)
+		}
+	}
+	if err := c.change(ctx, `remove_outputs "$@"`, append([]string{c.surveyedDeploys()}, names...)...); err != nil {
+		return err
+	}
+	c.cleaned.Results += len(removed)
+	c.forget(c.outputs(), removed)
+	return nil
+}
+
+// surveyedDeploys returns the ids of the deploys whose jobs were looked at, with spaces.
+func (c *cleaner) surveyedDeploys() string {
+	var ids []string
 	for _, d := range c.deploys {
 		if !d.starting {
-			args[0] += " " + path.Base(d.dir)
+			ids = append(ids, path.Base(d.dir))
 		}
 	}
-	for top, entries := range folders {
-		keep := c.overlaps(c.InUse, path.Join(c.outputsDir(), top)) || c.holdsRecent(entries)
-		files := len(slices.DeleteFunc(entries, func(e remote.Entry) bool { return e.Mode.IsDir() }))
-		if keep {
-			c.cleaned.ResultsKept += files
-		} else {
-			c.cleaned.Results += files
-			args = append(args, top)
-		}
-	}
-	return c.change(ctx, `remove_outputs "$@"`, args...)
+	return strings.Join(ids, " ")
 }

@@ -49,14 +49,17 @@ type Stage struct {
 // Key returns the name of a person's project on a host.
 func Key(person job.Person, project string) string { return person.Slug() + "/" + job.Slug(project) }
 
-// Open makes a stage for the project named key.
+// Open makes a stage for the project named key. It fails as CheckOrigin does.
 func Open(ctx context.Context, host job.Host, key string) (*Stage, error) {
 	s := &Stage{Host: host, Key: key, id: time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6]}
 	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, &remote.TimeoutError{Script: "making the upload folder", After: openTimeout})
 	defer cancel()
-	var err error
+	vars, err := originVars(ctx, host)
+	if err != nil {
+		return nil, err
+	}
 	s.dialogue, err = host.Converse(ctx, host.Script(remote.Script{
-		Name: "stage", Text: stageScript, Vars: []remote.Var{{Name: "project", Value: key}, {Name: "id", Value: s.id}},
+		Name: "stage", Text: stageScript, Vars: append(vars, remote.Var{Name: "project", Value: key}, remote.Var{Name: "id", Value: s.id}),
 	}))
 	if err != nil {
 		return nil, err

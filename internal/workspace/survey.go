@@ -4,14 +4,11 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/remote"
 )
@@ -80,29 +77,6 @@ func (p *Project) run(ctx context.Context, name, text string, args ...string) ([
 		Name: name, Text: batchLibrary + tidyLibrary + text, Args: args, Timeout: 30 * time.Minute,
 		Vars: []remote.Var{{Name: "project_dir", Value: p.dir}},
 	}))
-}
-
-// reading runs work, and once more if it needs dir opened up first.
-func (p *Project) reading(ctx context.Context, dir string, work func() error) error {
-	err := work()
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	list := "opened." + job.NewID()
-	if _, failed := p.run(ctx, "chmod", `open_up "$@"`, dir, list); failed == nil {
-		err = work()
-	}
-	// Programs such as ssh and PostgreSQL refuse files that others may read.
-	_, _ = p.run(context.WithoutCancel(ctx), "chmod", `close_up "$@"`, dir, list)
-	return hint.With(err, "check that the login can read %s on the host, and that the local folder can be written", dir)
-}
-
-func (p *Project) list(ctx context.Context, dir string) (entries []remote.Entry, err error) {
-	err = p.reading(ctx, dir, func() error {
-		entries, err = p.host.List(ctx, dir)
-		return err
-	})
-	return entries, err
 }
 
 // splitWritten splits a deploy's files into those that a job wrote and those that can

@@ -18,14 +18,22 @@ as_root() {
 	}
 } 7<&0
 
-# open_up FOLDER LIST lets the login read all of a folder, and lists what it changed.
+# open_up FOLDER LIST NAME... lets the login read all below these names of a folder, and lists what it changed.
 open_up() {
-	as_root "$1" find . ! -type l ! -perm -004 -print0 -exec chmod o+rX {} + >"$project_dir/$2"
+	_folder=$1
+	_list=$project_dir/$2
+	shift 2
+	cd "$_folder" || return
+	# One at a time, so that a folder is open before find goes into it.
+	find "$@" ! -type l -user "$(id -u)" \( ! -perm -400 -o -type d ! -perm -100 \) -print0 -exec chmod u+rX {} \; >"$_list.own" 2>/dev/null
+	as_root "$_folder" find "$@" ! -type l ! -perm -004 -print0 -exec chmod o+rX {} + >"$_list" || [ -s "$_list.own" ]
 }
 
 close_up() {
-	as_root "$1" xargs -0 -r chmod o-rx <"$project_dir/$2"
-	rm -f "$project_dir/$2"
+	_list=$project_dir/$2
+	[ ! -s "$_list" ] || as_root "$1" xargs -0 -r chmod o-rx <"$_list"
+	cd "$1" && xargs -0 -r chmod u-r <"$_list.own"
+	rm -f "$_list" "$_list.own"
 }
 
 # remove FOLDER PATH... removes paths below a folder.
@@ -33,6 +41,8 @@ remove() {
 	_folder=$1
 	shift
 	cd "$_folder" 2>/dev/null && [ $# -gt 0 ] || return 0
+	printf './%s\0' "$@" | xargs -0 rm -rf 2>/dev/null && return
+	for _path; do find "./$_path" -type d ! -perm -700 -exec chmod u+rwx {} \;; done 2>/dev/null
 	printf './%s\0' "$@" | xargs -0 rm -rf 2>/dev/null && return
 	printf './%s\0' "$@" | as_root "$_folder" xargs -0 rm -rf || printf './%s\0' "$@" | xargs -0 rm -rf
 }

@@ -1,0 +1,100 @@
+package docker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+// Mounts returns the folders that these containers mount, by their handles.
+func Mounts(ctx context.Context, host job.Host, containers []job.Job) (map[string][]remote.Mount, error) {
+	if len(containers) == 0 {
+		return nil, nil
+	}
+	out, err := host.Run(ctx, remote.Script{
+		Name: "docker inspect", Args: job.Handles(containers),
+		// One that was removed meanwhile has no mounts.
+		Text: `docker container inspect --format '{{.Id}} {{json .Mounts}}' "$@" 2>/dev/null || :`,
+	})
+	if err != nil {
+		return nil, err
+	}
+	mounts := map[string][]remote.Mount{}
+	for line := range strings.Lines(strings.TrimSpace(string(out))) {
+		id, text, _ := strings.Cut(line, " ")
+		var listed []struct{ Source, Destination string }
+		if err := json.Unmarshal([]byte(text), &listed); err != nil {
+			return nil, fmt.Errorf("the answer of docker inspect cannot be read: %w", err)
+		}
+		for _, mount := range listed {
+			mounts[id] = append(mounts[id], remote.Mount{OnHost: mount.Source, Inside: mount.Destination})
+		}
+	}
+	return mounts, nil
+}
+
+// UnmountedFiles returns what these containers wrote outside their mounts, and so would
+// take with them, by their handles. Caches and the system's own folders do not count.
+func UnmountedFiles(ctx context.Context, host job.Host, containers []job.Job) (map[string][]string, error) {
+	mounts, err := Mounts(ctx, host, containers)
+	if err != nil || len(containers) == 0 {
+		return nil, err
+	}
+	out, err := host.Run(ctx, remote.Script{
+		Name: "docker diff", Args: job.Handles(containers), Timeout: 10 * time.Minute,
+		Text: `for container; do
+			echo "container $container"
+			docker diff "$container" || ! docker container inspect "$container" >/dev/null 2>&1 || exit
+		done`,
+	})
+	if err != nil {
+		return nil, err
+	}
+	written := map[string][]string{}
+	for section := range strings.SplitSeq("\n"+string(out), "\ncontainer ") {
+		id, diff, _ := strings.Cut(section, "\n")
+		if names := worthKeeping(diff, mounts[id]); len(names) > 0 {
+			written[id] = names
+		}
+	}
+	return written, nil
+}
+
+// systemFolders get files from package managers, the NVIDIA runtime and programs' scratch work.
+var systemFolders = []string{"bin", "dev", "etc", "lib", "lib64", "proc", "run", "sbin", "sys", "tmp", "usr", "var"}
+
+// worthKeeping picks from the output of docker diff, which lists the folders above each change too.
+func worthKeeping(diff string, mounts []remote.Mount) []string {
+	var changed []string
+	folders := map[string]bool{}
+	for line := range strings.SplitSeq(diff, "\n") {
+		kind, name, _ := strings.Cut(line, " ")
+		folders[path.Dir(name)] = true
+		if kind == "A" || kind == "C" {
+			changed = append(changed, name)
+		}
+	}
+	changed = slices.DeleteFunc(changed, func(name string) bool {
+		isMountPoint := slices.ContainsFunc(mounts, func(m remote.Mount) bool { return m.Inside == name })
+		return folders[name] || isMountPoint || isScratch(name)
+	})
+	slices.Sort(changed)
+	return changed
+}
+
+func isScratch(name string) bool {
+	if strings.HasPrefix(name, "/usr/src/") { // where Python's own image suggests to work
+		name = strings.TrimPrefix(name, "/usr")
+	}
+	parts := strings.Split(strings.TrimPrefix(name, "/"), "/")
+	return slices.Contains(systemFolders, parts[0]) || slices.ContainsFunc(parts, func(part string) bool {
+		return strings.HasPrefix(part, ".") || part == "__pycache__" || part == "site-packages"
+	})
+}

@@ -1,0 +1,33 @@
+package docker
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/fleet/fleet/remote"
+)
+
+func TestWhatAContainerWouldTakeWithIt(t *testing.T) {
+	const diff = `C /usr
+C /usr/bin
+A /usr/bin/nvidia-smi
+A /usr/src/app/out.csv
+C /root
+A /root/.cache
+A /root/.cache/torch/hub.pt
+A /data
+A /data/in
+C /app
+A /app/__pycache__/a.pyc
+A /app/__pycache__
+A /app/runs
+A /app/runs/a model.pt
+C /app/notes.ipynb
+D /app/gone
+A /tmp/x
+`
+	got := worthKeeping(diff, []remote.Mount{{OnHost: "/scratch", Inside: "/data/in"}})
+	if want := []string{"/app/notes.ipynb", "/app/runs/a model.pt", "/usr/src/app/out.csv"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,87 @@
+package mirror
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func contentsOf(t *testing.T, dir string) map[string]bool {
+	t.Helper()
+	names, _ := filepath.Glob(filepath.Join(dir, "*"))
+	contents := map[string]bool{}
+	for _, name := range names {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		contents[string(text)] = true
+	}
+	return contents
+}
+
+func fetch(t *testing.T, top, content string) {
+	t.Helper()
+	folder, err := Open(top, "gpu1", "project")
+	if err == nil {
+		_, err = folder.Write("file", func(w io.Writer) error {
+			_, err := io.WriteString(w, content)
+			return err
+		})
+	}
+	if err == nil {
+		err = folder.Save()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The host and the user change one file in any order, always at the same size.
+func TestAFetchLosesNoEditAndBringsEachChange(t *testing.T) {
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		top := t.TempDir()
+		local := filepath.Join(top, "gpu1", "file")
+		onHost, edit := "host 00", ""
+		fetch(t, top, onHost)
+		for step := 1; step < 15; step++ {
+			if random.IntN(2) == 0 {
+				edit = fmt.Sprintf("edit %02d", step)
+				if err := os.WriteFile(local, []byte(edit), 0o644); err != nil {
+					t.Fatal(err)
+				}
+				if err := os.Chtimes(local, time.Time{}, time.Unix(int64(step), 0)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			hasChanged := random.IntN(2) == 0
+			if hasChanged {
+				onHost = fmt.Sprintf("host %02d", step)
+			}
+			before, _ := os.ReadFile(local)
+			fetch(t, top, onHost)
+			want := string(before)
+			if hasChanged {
+				want = onHost
+			}
+			contents := contentsOf(t, filepath.Dir(local))
+			if got, _ := os.ReadFile(local); string(got) != want || edit != "" && !contents[edit] {
+				t.Fatalf("seed %d, step %d: the file has %q, want %q; the edit was %q, and the folder has %v", seed, step, got, want, edit, contents)
+			}
+		}
+	}
+}
+
+func TestCopiesOfTheHostsEarlierContentAreNotKept(t *testing.T) {
+	top := t.TempDir()
+	fetch(t, top, "one")
+	fetch(t, top, "two")
+	if contents := contentsOf(t, filepath.Join(top, "gpu1")); len(contents) != 1 || !contents["two"] {
+		t.Errorf("the folder has %v", contents)
+	}
+}

@@ -1,0 +1,83 @@
+package mirror
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// Place puts draft, a whole copy of file or else a link, at file.Name; both lie in the folder. A local file
+// that is not as it was fetched is renamed first, and Place returns that name. Otherwise it returns "".
+func (f *Folder) Place(draft string, file File) (setAside string, err error) {
+	root, err := os.OpenRoot(f.Dir)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	name := filepath.FromSlash(file.Name)
+	if f.wouldLose(file) {
+		setAside = f.freeName(file.Name)
+		if err := root.Rename(name, filepath.FromSlash(setAside)); err != nil {
+			return "", err
+		}
+	}
+	if err := root.Rename(filepath.FromSlash(draft), name); err != nil {
+		return setAside, err
+	}
+	if placed, isRegular := f.stat(file.Name); isRegular {
+		f.remember(file.Name, record{file.Digest, placed.Size(), file.Stamp, placed.ModTime()})
+	}
+	return setAside, nil
+}
+
+// wouldLose reads the local file whole, since an edit may have kept its size and time.
+func (f *Folder) wouldLose(file File) bool {
+	if _, exists := f.stat(file.Name); !exists {
+		return false
+	}
+	local := digestOf(f.path(file.Name))
+	return local == "" || local != file.Digest && local != f.recall(file.Name).Digest
+}
+
+func (f *Folder) freeName(name string) string {
+	free := name + ".local"
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(f.path(free)); err != nil {
+			return free
+		}
+		free = fmt.Sprintf("%s.local%d", name, n)
+	}
+}
+
+// Write keeps what write produces as the file of that name, by the rules of Compare and Place.
+func (f *Folder) Write(name string, write func(io.Writer) error) (setAside string, err error) {
+	draft := path.Join(path.Dir(name), ".fleet-"+rand.Text())
+	if err := os.MkdirAll(filepath.Dir(f.path(draft)), 0o777); err != nil {
+		return "", err
+	}
+	out, err := os.Create(f.path(draft))
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(f.path(draft))
+	sum := sha256.New()
+	err = write(io.MultiWriter(out, sum))
+	if err := errors.Join(err, out.Sync(), out.Close()); err != nil {
+		return "", err
+	}
+	written, err := os.Stat(f.path(draft))
+	if err != nil {
+		return "", err
+	}
+	file := File{Name: name, Size: written.Size(), Digest: hex.EncodeToString(sum.Sum(nil))}
+	if f.Compare(file) != Outdated {
+		return "", nil
+	}
+	return f.Place(draft, file)
+}

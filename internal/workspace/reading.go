@@ -1,0 +1,47 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/remote"
+)
+
+// ReadResults runs work, which reads the named folders of a batch's results on a host.
+// If their modes are in the way, it opens them up and runs work once more.
+func ReadResults(ctx context.Context, host job.Host, results string, names []string, work func() error) error {
+	p := &Project{host: host, dir: path.Dir(path.Dir(results))}
+	return p.reading(ctx, results, names, work)
+}
+
+// reading runs work, and once more if it needs these names of dir opened up first.
+func (p *Project) reading(ctx context.Context, dir string, names []string, work func() error) error {
+	err := work()
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	list := "opened." + job.NewID()
+	args := []string{dir, list}
+	for _, name := range names {
+		args = append(args, "./"+name)
+	}
+	if _, failed := p.run(ctx, "chmod", `open_up "$@"`, args...); failed == nil {
+		err = work()
+	}
+	// Programs such as ssh and PostgreSQL refuse files that others may read.
+	_, _ = p.run(context.WithoutCancel(ctx), "chmod", `close_up "$@"`, dir, list)
+	return hint.With(err, "check that the login can read %s on the host, and that the local folder can be written", dir)
+}
+
+// list returns what could be read also with an error.
+func (p *Project) list(ctx context.Context, dir string) (entries []remote.Entry, err error) {
+	err = p.reading(ctx, dir, []string{"."}, func() error {
+		entries, err = p.host.List(ctx, dir)
+		return err
+	})
+	return entries, err
+}

@@ -1,0 +1,71 @@
+package workspace
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/mirror"
+	"github.com/fleet/fleet/remote"
+)
+
+// Copies are the local places where a project's results may be.
+type Copies struct {
+	Mirrors []*mirror.Folder
+	// Batches is the folder in which each batch has one of its own name.
+	Batches string
+}
+
+// batchPrefix begins the name of a batch's lasting folder.
+const batchPrefix = "batch-"
+
+// IsTaskFolder reports whether a folder of a host is the one for a batch task's results, its log among them.
+func IsTaskFolder(folder string) bool {
+	batch := path.Dir(folder)
+	return strings.HasPrefix(path.Base(batch), batchPrefix) && path.Base(path.Dir(batch)) == "outputs"
+}
+
+// unfetched returns the regular files among entries whose content is in none of the copies.
+func (p *Project) unfetched(ctx context.Context, from source, entries []remote.Entry, copies Copies) ([]remote.Entry, error) {
+	batches := localBatches(copies.Batches)
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e remote.Entry) bool {
+		return !e.Mode.IsRegular() || from == p.outputs() && cameWithBatch(e, batches)
+	})
+	files, err := p.describe(ctx, from, entries, copies.Mirrors...)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(entries, func(e remote.Entry) bool {
+		return slices.ContainsFunc(copies.Mirrors, func(m *mirror.Folder) bool { return m.Compare(files[e.Path]) == mirror.Current })
+	}), nil
+}
+
+// localBatches returns the folders in dir, by the name that a batch of theirs has on a host.
+func localBatches(dir string) map[string]string {
+	folders, _ := os.ReadDir(dir) // what cannot be read holds no copy
+	batches := map[string]string{}
+	for _, folder := range folders {
+		batches[batchPrefix+job.Slug(folder.Name())] = filepath.Join(dir, folder.Name())
+	}
+	return batches
+}
+
+// cameWithBatch reports whether a batch has brought home BATCH/TASK.JOB/NAME. It does so once
+// the task has ended, so size and time are enough to tell.
+func cameWithBatch(entry remote.Entry, batches map[string]string) bool {
+	parts := strings.SplitN(entry.Path, "/", 3)
+	if len(parts) < 3 || batches[parts[0]] == "" {
+		return false
+	}
+	home, run, name := batches[parts[0]], parts[1], filepath.FromSlash(parts[2])
+	latest := filepath.Join(home, strings.TrimSuffix(run, path.Ext(run)), name)
+	earlier := filepath.Join(home, ".fleet", "earlier", run, name)
+	return slices.ContainsFunc([]string{latest, earlier}, func(local string) bool {
+		info, err := os.Lstat(local)
+		return err == nil && info.Size() == entry.Size && info.ModTime().Equal(entry.ModTime)
+	})
+}
