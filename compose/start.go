@@ -26,6 +26,7 @@ const NotebookPort = docker.NotebookPort
 // A Container is one start of the service.
 type Container struct {
 	ID, Name string
+	Launch   string // shared with the containers that are started with it; "" if there are none
 	Script   string // what to list it as running; "" for the project's ScriptName
 	GPUs     []int  // indexes
 	GPUUUIDs []string
@@ -116,6 +117,7 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 		service.table("environment").set("JUPYTER_PORT", literal(strconv.Itoa(c.Port)))
 	}
 	labels := d.labels(c.ID, c.Name, name)
+	labels.Launch = cmp.Or(c.Launch, c.ID)
 	labels.Script, labels.GPUs, labels.GPUUUIDs = cmp.Or(c.Script, p.ScriptName()), job.JoinIndexes(c.GPUs), strings.Join(c.GPUUUIDs, ",")
 	if c.Port != 0 {
 		labels.Port = strconv.Itoa(c.Port)

@@ -62,6 +62,7 @@ func (f *Fleet) Deploy(ctx context.Context, options DeployOptions) ([]Result[Dep
 type deploy struct {
 	DeployOptions
 	fleet   *Fleet
+	launch  string // the id that its jobs share
 	project *compose.Project
 	builder *builder // nil without BuildOn
 	sites   []*site  // as fleet.hosts

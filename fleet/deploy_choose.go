@@ -43,6 +43,7 @@ func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
 		p.Name = jobName([]string{s.user(), d.Service, d.project.ScriptName()}, p.GPUs, func(name string) bool {
 			return snapshot.NameTaken(name) || slices.ContainsFunc(chosen, func(c placement) bool { return c.Name == name })
 		})
+		p.Launch = d.launch
 		p.Bind, p.NoPorts = d.Bind, d.NoPort
 		if d.Script == "" {
 			s.publish(&p, func(port int) bool {
@@ -100,7 +101,7 @@ func (s *site) publish(p *placement, taken func(int) bool) {
 
 func (s *site) describe(p placement) Job {
 	return Job{
-		ID: p.ID, Name: p.Name, Kind: docker.Kind, User: s.user(), Mine: true, Managed: true,
+		ID: p.ID, Launch: s.deploy.launch, Name: p.Name, Kind: docker.Kind, User: s.user(), Mine: true, Managed: true,
 		Project: s.fleet.config.Project, Service: s.deploy.Service, Script: s.deploy.project.ScriptName(),
 		State: JobPending, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Port: p.Port,
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 )
 
 const (
@@ -49,7 +50,7 @@ type DeployOptions struct {
 }
 
 func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
-	d := &deploy{DeployOptions: options, fleet: f, maxJobs: options.Total}
+	d := &deploy{DeployOptions: options, fleet: f, launch: job.NewID(), maxJobs: options.Total}
 	if err := d.settleOptions(); err != nil {
 		return nil, err
 	}

@@ -114,6 +114,8 @@ func (b *berth) describe(id, user string) Job {
 	j := Job{
 		ID: id, Name: b.rollout.Name, Kind: docker.Kind, User: user, Mine: true, Managed: true,
 		Project: b.fleet.config.Project, Service: b.rollout.Name, State: JobPending,
+		// Its containers are one thing, also when hosts got theirs at different times.
+		Launch: job.Slug(user + "/" + b.fleet.config.Project + "/" + b.rollout.Name),
 	}
 	for _, gpu := range b.cards {
 		j.GPUs, j.GPUUUIDs = append(j.GPUs, gpu.Index), append(j.GPUUUIDs, gpu.UUID)

@@ -3,9 +3,13 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/dotenv"
@@ -30,6 +34,10 @@ func (r *run) loadProject() (project projectFiles, err error) {
 		return project, nil
 	}
 	if !c.isProject() {
+		if name := r.localFileInCommand(); name != "" && r.Image == "" {
+			return project, hint.Usage(fmt.Errorf("%s would not be uploaded, since this folder is not a project", name),
+				"'fleet init' or 'git init' makes it one; --no-upload runs the file of that name in your home on the host")
+		}
 		if warn := r.fleet.options.SSH.Warn; warn != nil {
 			warn("this folder is not a project, so nothing is uploaded; 'fleet init' makes it one, and --no-upload quiets this")
 		}
@@ -61,6 +69,23 @@ func (r *run) loadProject() (project projectFiles, err error) {
 		r.OnUpload(files.List(project.files))
 	}
 	return project, nil
+}
+
+// localFileInCommand returns a word of the command that names a file from the working directory, or "".
+func (r *run) localFileInCommand() string {
+	words := r.Command
+	if len(words) == 1 {
+		words = strings.FieldsFunc(words[0], func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(`;&|<>()'"`, c) })
+	}
+	for _, word := range words {
+		if _, value, isFlag := strings.Cut(word, "="); isFlag {
+			word = value
+		}
+		if info, err := os.Stat(filepath.Join(r.Dir, word)); err == nil && info.Mode().IsRegular() && !path.IsAbs(word) {
+			return word
+		}
+	}
+	return ""
 }
 
 // variables returns the values of .env on the host, with those of -e over them. The job has the project in dir.

@@ -141,7 +141,7 @@ func (s *site) inContainer(t *task) (command, env, volumes []string) {
 func (s *site) containerScript(t *task, name string) remote.Script {
 	owner, spec := s.session.Name, s.batch.file.Spec
 	instance := docker.Instance{Image: blank("image"), Labels: docker.Labels{
-		Version: docker.LabelVersion, Job: blank("job_id"), Name: name, Login: owner.Login, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch,
+		Version: docker.LabelVersion, Job: blank("job_id"), Launch: blank("job_id"), Name: name, Login: owner.Login, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch,
 	}}
 	if s.batch.file.request.Count > 0 {
 		instance.Labels.GPUs, instance.Labels.GPUUUIDs = blank("gpu_indexes"), blank("gpu_uuids")

@@ -17,6 +17,7 @@ const LabelVersion = "1"
 type Labels struct {
 	Version  string `json:"fleet.version,omitempty"`
 	Job      string `json:"fleet.job,omitempty"`
+	Launch   string `json:"fleet.launch,omitempty"`
 	Name     string `json:"fleet.name,omitempty"`
 	Login    string `json:"fleet.login,omitempty"`
 	Owner    string `json:"fleet.owner,omitempty"`
@@ -36,7 +37,7 @@ type Labels struct {
 // LabelsOf returns the labels of the container that runs j for person.
 func LabelsOf(j job.Job, person job.Person) Labels {
 	return Labels{
-		Version: LabelVersion, Job: j.ID, Name: j.Name, Login: person.Login, Owner: person.Owner,
+		Version: LabelVersion, Job: j.ID, Launch: j.LaunchID(), Name: j.Name, Login: person.Login, Owner: person.Owner,
 		Project: j.Project, Service: j.Service, Script: j.Script,
 		GPUs: job.JoinIndexes(j.GPUs), GPUUUIDs: strings.Join(j.GPUUUIDs, ","), Node: NodeLabel(j.ID, j.Node),
 	}
@@ -126,6 +127,7 @@ func (inv Inventory) describe(c *Container, me job.Person, wasStopped bool) job.
 	if l := c.Labels; j.Managed {
 		j.Project, j.Service, j.Script = l.Project, l.Service, l.Script
 		j.Mine = me == job.NewPerson(l.Login, l.Owner)
+		j.Launch = l.Launch
 		j.Node = l.node()
 		if ports := c.published(); len(ports) > 0 {
 			j.Port = ports[0].HostPort
