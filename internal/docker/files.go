@@ -50,7 +50,7 @@ func UnmountedFiles(ctx context.Context, host job.Host, containers []job.Job) (m
 	out, err := host.Run(ctx, remote.Script{
 		Name: "docker diff", Args: job.Handles(containers), Timeout: 10 * time.Minute,
 		Text: `for container; do
-			echo "container $container"
+			echo "container $container $(docker container inspect --format '{{.Config.WorkingDir}}' "$container")"
 			docker diff "$container" || ! docker container inspect "$container" >/dev/null 2>&1 || exit
 		done`,
 	})
@@ -59,8 +59,13 @@ func UnmountedFiles(ctx context.Context, host job.Host, containers []job.Job) (m
 	}
 	written := map[string][]string{}
 	for section := range strings.SplitSeq("\n"+string(out), "\ncontainer ") {
-		id, diff, _ := strings.Cut(section, "\n")
-		if names := worthKeeping(diff, mounts[id]); len(names) > 0 {
+		head, diff, _ := strings.Cut(section, "\n")
+		id, workingDir, _ := strings.Cut(head, " ")
+		madeByDocker := []string{path.Clean(workingDir)}
+		for _, mount := range mounts[id] {
+			madeByDocker = append(madeByDocker, mount.Inside)
+		}
+		if names := worthKeeping(diff, madeByDocker); len(names) > 0 {
 			written[id] = names
 		}
 	}
@@ -71,7 +76,7 @@ func UnmountedFiles(ctx context.Context, host job.Host, containers []job.Job) (m
 var systemFolders = []string{"bin", "dev", "etc", "lib", "lib64", "proc", "run", "sbin", "sys", "tmp", "usr", "var"}
 
 // worthKeeping picks from the output of docker diff, which lists the folders above each change too.
-func worthKeeping(diff string, mounts []remote.Mount) []string {
+func worthKeeping(diff string, madeByDocker []string) []string {
 	var changed []string
 	folders := map[string]bool{}
 	for line := range strings.SplitSeq(diff, "\n") {
@@ -82,8 +87,8 @@ func worthKeeping(diff string, mounts []remote.Mount) []string {
 		}
 	}
 	changed = slices.DeleteFunc(changed, func(name string) bool {
-		isMountPoint := slices.ContainsFunc(mounts, func(m remote.Mount) bool { return m.Inside == name })
-		return folders[name] || isMountPoint || isScratch(name)
+		isHome := path.Dir(name) == "/home" || name == "/root"
+		return folders[name] || isHome || slices.Contains(madeByDocker, name) || isScratch(name)
 	})
 	slices.Sort(changed)
 	return changed

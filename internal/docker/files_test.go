@@ -3,8 +3,6 @@ package docker
 import (
 	"slices"
 	"testing"
-
-	"github.com/fleet/fleet/remote"
 )
 
 func TestWhatAContainerWouldTakeWithIt(t *testing.T) {
@@ -25,8 +23,9 @@ A /app/runs/a model.pt
 C /app/notes.ipynb
 D /app/gone
 A /tmp/x
+A /home/ann
 `
-	got := worthKeeping(diff, []remote.Mount{{OnHost: "/scratch", Inside: "/data/in"}})
+	got := worthKeeping(diff, []string{"/data/in"})
 	if want := []string{"/app/notes.ipynb", "/app/runs/a model.pt", "/usr/src/app/out.csv"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
