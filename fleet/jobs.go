@@ -54,7 +54,7 @@ func runnersOn(conn job.Host) []job.Runner {
 func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
 	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) {
 		h.step("list", "")
-		jobs, err := h.listJobs(ctx, conn)
+		jobs, err := h.listJobsFor(ctx, conn, selector)
 		jobs = f.pick(jobs, selector)
 		if slices.ContainsFunc(jobs, func(j Job) bool { return f.isOfProject(j) && slices.Contains(selector.Patterns, j.Service) }) {
 			if err := workspace.CheckOrigin(ctx, conn); err != nil {
@@ -74,16 +74,25 @@ func filter[T any](all []T, keep func(T) bool) []T {
 }
 
 func (h *host) listJobs(ctx context.Context, conn job.Host) ([]Job, error) {
+	return h.listJobsFor(ctx, conn, Selector{})
+}
+
+// listJobsFor lists all jobs. It warns of those that it cannot see only if selector may mean one.
+func (h *host) listJobsFor(ctx context.Context, conn job.Host, selector Selector) ([]Job, error) {
 	var (
 		all    []Job
 		failed error
+		unseen []string
 	)
 	for _, listing := range job.ListAll(ctx, conn, runnersOn(conn)) {
-		if _, unseen := errors.AsType[job.Unseen](listing.Err); unseen {
-			h.warn(listing.Err.Error())
+		if _, isUnseen := errors.AsType[job.Unseen](listing.Err); isUnseen {
+			unseen = append(unseen, listing.Err.Error())
 			continue
 		}
 		all, failed = append(all, listing.Jobs...), cmp.Or(failed, listing.Err)
+	}
+	if len(unseen) > 0 && h.fleet.mayMeanContainers(selector, all) {
+		h.warn(unseen...)
 	}
 	job.SortOldestFirst(all)
 	return all, failed
