@@ -52,7 +52,16 @@ var errRanksElsewhere = errors.New("the other ranks of a job are not listed yet"
 // that no job uses. Without Force nothing is lost: it fetches the jobs' logs first.
 func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleaned] {
 	c := newCleaning(f, options)
-	results := each(ctx, f, func(h *host, conn job.Host) (Cleaned, error) { return c.onHost(ctx, h, conn, false) })
+	results := collect(ctx, f, func(_ int, h *host) (Cleaned, error) {
+		if err := c.silent[h.target.Name]; err != nil {
+			return Cleaned{}, err
+		}
+		conn, err := h.connect(ctx)
+		if err != nil {
+			return Cleaned{}, err
+		}
+		return c.onHost(ctx, h, conn, false)
+	})
 	f.forHosts(f.options.Parallel, func(i int, h *host) error {
 		if !errors.Is(results[i].Err, errRanksElsewhere) {
 			return nil
@@ -74,18 +83,22 @@ type cleaning struct {
 	fleet  *Fleet
 	before time.Time // zero for any age
 
-	confirmedJobs    map[string]bool // by host and handle
-	confirmedResults map[string]bool // by host
-	running          sync.Map        // the ids of jobs with a rank that has not ended
+	confirmedJobs    map[string]bool  // by host and handle
+	confirmedResults map[string]bool  // by host
+	silent           map[string]error // the hosts that the dry run could not reach
+	running          sync.Map         // the ids of jobs with a rank that has not ended
 }
 
 func newCleaning(f *Fleet, options CleanOptions) *cleaning {
-	c := &cleaning{CleanOptions: options, fleet: f, confirmedJobs: map[string]bool{}, confirmedResults: map[string]bool{}}
+	c := &cleaning{CleanOptions: options, fleet: f, confirmedJobs: map[string]bool{}, confirmedResults: map[string]bool{}, silent: map[string]error{}}
 	c.AllProjects = c.AllProjects || c.AllUsers
 	if options.OlderThan > 0 {
 		c.before = time.Now().Add(-options.OlderThan)
 	}
 	for _, result := range options.Confirmed {
+		if result.Status == Unreachable {
+			c.silent[result.Host] = result.Err
+		}
 		c.confirmedResults[result.Host] = result.Value.Results > 0
 		for _, j := range result.Value.Jobs {
 			c.confirmedJobs[result.Host+" "+j.Handle] = true

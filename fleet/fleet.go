@@ -52,7 +52,8 @@ type Fleet struct {
 	dialer  *remote.Dialer
 	sudo    *remote.Sudo // nil unless Options.Sudo
 	hosts   []*host
-	aside   int // how many silent hosts are waited for besides options.Parallel
+	partOf  []string // in a Turn, the names of the whole set
+	aside   int      // how many silent hosts are waited for besides options.Parallel
 }
 
 // New returns the fleet of targets. It connects when there is work to do.

@@ -52,17 +52,20 @@ func runnersOn(conn job.Host) []job.Runner {
 
 // Jobs lists the jobs that selector picks, ended ones too. Stop, Logs and Tunnel take its results.
 func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
-	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) {
-		h.step("list", "")
-		jobs, err := h.listJobsFor(ctx, conn, selector)
-		jobs = f.pick(jobs, selector)
-		if slices.ContainsFunc(jobs, func(j Job) bool { return f.isOfProject(j) && slices.Contains(selector.Patterns, j.Service) }) {
-			if err := workspace.CheckOrigin(ctx, conn); err != nil {
-				return nil, err
-			}
+	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) { return h.pickJobs(ctx, conn, selector) })
+}
+
+func (h *host) pickJobs(ctx context.Context, conn job.Host, selector Selector) ([]Job, error) {
+	h.step("list", "")
+	jobs, err := h.listJobsFor(ctx, conn, selector)
+	jobs = h.fleet.pick(jobs, selector)
+	byService := func(j Job) bool { return h.fleet.isOfProject(j) && slices.Contains(selector.Patterns, j.Service) }
+	if slices.ContainsFunc(jobs, byService) {
+		if err := workspace.CheckOrigin(ctx, conn); err != nil {
+			return nil, err
 		}
-		return jobs, err
-	})
+	}
+	return jobs, err
 }
 
 func (f *Fleet) pick(jobs []Job, selector Selector) []Job {

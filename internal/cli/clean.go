@@ -85,9 +85,13 @@ func (a *app) confirmClean(ctx context.Context, f *fleet.Fleet, o fleet.CleanOpt
 	}
 	a.term.Affected(listed, o.AllUsers)
 	a.term.NeverFetched(o.Confirmed)
-	if err := a.confirmUnless(ctx, o.Force, listed, question+"?"); err != nil {
+	if o.Force {
+		return o, nil
+	}
+	if err := a.confirm(ctx, question+"?"); err != nil {
+		a.term.RecordJobs(listed)
 		return o, err
 	}
-	o.Force = o.Force || mustAsk
+	o.Force = mustAsk
 	return o, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -43,18 +44,28 @@ Examples:
 		}, selectorFlags(&selector)...),
 		maxArgs: many,
 		run: func(ctx context.Context, patterns []string) error {
-			return a.withJobs(ctx, selector, patterns, func(f *fleet.Fleet, listed jobList) error {
-				if countJobs(listed, anyJob) == 0 {
-					return a.noMatch(listed, patterns)
-				}
-				writable, stop := a.term.WhileWritable(ctx)
-				defer stop()
-				read := f.Logs(writable, listed, options, a.term.LogPrinter(listed, !noPrefix))
-				if writable.Err() == nil || ctx.Err() != nil {
-					a.term.RecordJobs(read)
-				}
-				return nil
-			})
+			return a.withJobs(ctx, &selector, patterns, func(f *fleet.Fleet) error { return a.logs(ctx, f, selector, options, !noPrefix) })
 		},
 	}
+}
+
+func (a *app) logs(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, options fleet.LogOptions, withPrefix bool) error {
+	writable, stop := a.term.WhileWritable(ctx)
+	defer stop()
+	var oneTurnAtATime sync.Mutex // so that a job's lines stay together
+	read := f.ActOnJobs(writable, selector, func(turn fleet.Turn) jobList {
+		if !options.Follow {
+			oneTurnAtATime.Lock()
+			defer oneTurnAtATime.Unlock()
+		}
+		return turn.Fleet.Logs(writable, turn.Listed, options, a.term.LogPrinter(turn.Listed, withPrefix))
+	})
+	switch {
+	case writable.Err() != nil && ctx.Err() == nil: // the failed output is the error
+	case countJobs(read, anyJob) == 0:
+		return a.noMatch(ctx, f, selector, read)
+	default:
+		a.term.RecordJobs(read)
+	}
+	return nil
 }

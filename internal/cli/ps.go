@@ -20,7 +20,13 @@ Examples:
   fleet on gpu1 ps --all-users`,
 		flags: append(selectorFlags(&selector), stateFlag(&selector.States)), maxArgs: many,
 		run: func(ctx context.Context, patterns []string) error {
-			return a.withJobs(ctx, selector, patterns, func(_ *fleet.Fleet, listed jobList) error {
+			return a.withJobs(ctx, &selector, patterns, func(f *fleet.Fleet) error {
+				listed := f.ActOnJobs(ctx, selector, func(turn fleet.Turn) jobList {
+					if !turn.IsLast {
+						a.term.JobsSoFar(turn.Listed, selector.AllUsers)
+					}
+					return turn.Listed
+				})
 				a.term.Jobs(listed, selector.AllUsers)
 				return nil
 			})

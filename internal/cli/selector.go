@@ -46,23 +46,13 @@ func stateFlag(to *[]fleet.State) cli.Flag {
 
 func yesFlag(to *bool) cli.Flag { return boolFlag("yes", "y", "do not ask", to) }
 
-// withJobs runs work on the jobs that selector and patterns pick.
-func (a *app) withJobs(ctx context.Context, selector fleet.Selector, patterns []string, work func(*fleet.Fleet, jobList) error) error {
-	selector.Patterns = patterns
+// withJobs is withFleet for a command that takes JOBS, which it puts in selector.
+func (a *app) withJobs(ctx context.Context, selector *fleet.Selector, patterns []string, work func(*fleet.Fleet) error) error {
 	if err := checkPatterns(patterns); err != nil {
 		return err
 	}
-	return a.withFleet(ctx, func(f *fleet.Fleet) error {
-		listed := f.Jobs(ctx, selector)
-		err := work(f, listed)
-		allAnswer := !slices.ContainsFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return r.Err != nil })
-		if errors.Is(err, errNoMatch) && allAnswer && len(selector.States) == 0 {
-			if next := nearMiss(selector, f.Jobs(ctx, fleet.Selector{AllUsers: true})); next != "" {
-				return hint.With(err, "%s", next)
-			}
-		}
-		return err
-	})
+	selector.Patterns = patterns
+	return a.withFleet(ctx, work)
 }
 
 // nearMiss says what a selector that picked none of all may have been meant to pick, or "".
@@ -126,20 +116,25 @@ func anyJob(fleet.Job) bool   { return true }
 func isLive(j fleet.Job) bool { return !j.State.Ended() }
 
 // noMatch reports the hosts, and explains why no job was picked.
-func (a *app) noMatch(listed jobList, patterns []string) error {
+func (a *app) noMatch(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, listed jobList) error {
 	a.term.RecordJobs(listed)
 	if !slices.ContainsFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return r.Status == fleet.OK }) {
 		return nil // no host could say, and each has said why
 	}
-	if len(patterns) == 0 {
+	if len(selector.Patterns) == 0 {
 		return hint.With(errors.New("no job of yours was found"), "'fleet ps' lists yours, and with --all-users everybody's")
 	}
-	return noJobMatches(patterns)
+	err := noJobMatches(selector.Patterns)
+	if len(selector.States) > 0 || slices.ContainsFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return r.Err != nil }) {
+		return err
+	}
+	if next := nearMiss(selector, f.Jobs(ctx, fleet.Selector{AllUsers: true})); next != "" {
+		return hint.With(err, "%s", next)
+	}
+	return err
 }
 
-var errNoMatch = errors.New("no job matches")
-
 func noJobMatches(patterns []string) error {
-	return hint.With(fmt.Errorf("%w %s", errNoMatch, strings.Join(patterns, " ")),
+	return hint.With(fmt.Errorf("no job matches %s", strings.Join(patterns, " ")),
 		"'fleet ps' lists yours; name them by service, as in 'train --script fit', or by a glob on whole names")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -33,30 +34,53 @@ Examples:
 				}
 				options.JobPort = int(port)
 			}
-			patterns := args[:1]
-			return a.withJobs(ctx, fleet.Selector{}, patterns, func(f *fleet.Fleet, listed jobList) error {
-				if countJobs(listed, anyJob) == 0 {
-					return a.noMatch(listed, patterns)
-				}
-				a.term.RecordJobs(listed)
-				host, job, err := onlyJobWithPorts(listed, patterns[0])
-				if err != nil {
-					return err
-				}
-				tunnel, err := f.Tunnel(ctx, host, job, options)
-				if err != nil {
-					return fmt.Errorf("%s: %w", host, err)
-				}
-				a.term.Tunnel(host, job, tunnel.Forwards)
-				return tunnel.Serve(ctx)
-			})
+			var selector fleet.Selector
+			return a.withJobs(ctx, &selector, args[:1], func(f *fleet.Fleet) error { return a.tunnel(ctx, f, selector, options) })
 		},
 	}
 }
 
+// tunnel serves the job of the first hosts to answer with one.
+func (a *app) tunnel(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, options fleet.TunnelOptions) error {
+	var (
+		first  sync.Once
+		served error
+	)
+	listed := f.ActOnJobs(ctx, selector, func(turn fleet.Turn) jobList {
+		if countJobs(turn.Listed, hasPorts) > 0 {
+			first.Do(func() { served = a.serveTunnel(ctx, turn, selector.Patterns[0], options) })
+		}
+		return turn.Listed
+	})
+	if countJobs(listed, anyJob) == 0 {
+		return a.noMatch(ctx, f, selector, listed)
+	}
+	a.term.RecordJobs(listed)
+	if countJobs(listed, hasPorts) == 0 {
+		_, _, err := onlyJobWithPorts(listed, selector.Patterns[0])
+		return err
+	}
+	return served
+}
+
+func (a *app) serveTunnel(ctx context.Context, turn fleet.Turn, pattern string, options fleet.TunnelOptions) error {
+	host, job, err := onlyJobWithPorts(turn.Listed, pattern)
+	if err != nil {
+		return err
+	}
+	tunnel, err := turn.Fleet.Tunnel(ctx, host, job, options)
+	if err != nil {
+		return fmt.Errorf("%s: %w", host, err)
+	}
+	a.term.Tunnel(host, job, tunnel.Forwards)
+	return tunnel.Serve(ctx)
+}
+
+func hasPorts(j fleet.Job) bool { return j.State == fleet.JobRunning && j.Port != 0 }
+
 func onlyJobWithPorts(listed jobList, pattern string) (host string, job fleet.Job, err error) {
 	var choices []string
-	for _, result := range keepJobs(listed, func(j fleet.Job) bool { return j.State == fleet.JobRunning && j.Port != 0 }) {
+	for _, result := range keepJobs(listed, hasPorts) {
 		for _, j := range result.Value {
 			host, job = result.Host, j
 			choices = append(choices, j.Name+" on "+result.Host)

@@ -173,9 +173,25 @@ func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) 
 	return tab
 }
 
+// JobsSoFar shows a terminal the jobs of some hosts while others are silent. A pipe waits for one table in order.
+func (t *Terminal) JobsSoFar(results []fleet.Result[[]fleet.Job], withUser bool) {
+	if t.out.terminal && !t.JSON {
+		t.printJobs(results, withUser)
+		t.Note("waiting for the hosts that have not answered")
+	}
+}
+
+// printJobs shows the jobs of the hosts that it has not been given before.
+func (t *Terminal) printJobs(results []fleet.Result[[]fleet.Job], withUser bool) {
+	t.printTable(t.jobTable(slices.DeleteFunc(slices.Clone(results), func(result fleet.Result[[]fleet.Job]) bool {
+		_, wasShown := t.jobsShown.LoadOrStore(result.Host, true)
+		return wasShown
+	}), withUser))
+}
+
 // Jobs shows a list of jobs, and sums up their states.
 func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
-	t.printTable(t.jobTable(results, withUser))
+	t.printJobs(results, withUser)
 	record(t, results, toJobsJSON)
 	t.warnOfStrandedRanks(results)
 	counts := map[fleet.State]int{}
@@ -205,7 +221,7 @@ func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job], withUser bool) 
 // Stopped shows the jobs after a stop. live is how many were not yet over before it.
 func (t *Terminal) Stopped(results []fleet.Result[[]fleet.Job], live int, withUser, dryRun bool) {
 	t.document.DryRun = dryRun
-	t.printTable(t.jobTable(results, withUser))
+	t.printJobs(results, withUser)
 	record(t, results, toJobsJSON)
 	t.warnOfRanksLeft(results)
 	left := 0

@@ -70,6 +70,8 @@ type Terminal struct {
 	out, err stream
 	stdout   *checkedWriter
 
+	jobsShown sync.Map // by host
+
 	mu          sync.Mutex
 	progress    progress
 	screenTaken bool

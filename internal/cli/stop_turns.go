@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/view"
+)
+
+// A stopping is one stop or kill, to which hosts may answer in several turns.
+type stopping struct {
+	*app
+	stopOptions
+
+	mu      sync.Mutex
+	live    jobList // as they were listed
+	begun   bool    // some were told to stop
+	refusal error   // why no more are
+}
+
+func (a *app) stop(ctx context.Context, f *fleet.Fleet, o stopOptions) error {
+	s := &stopping{app: a, stopOptions: o}
+	results := f.ActOnJobs(ctx, o.selector, func(turn fleet.Turn) jobList { return s.onTurn(ctx, turn) })
+	live := countJobs(s.live, anyJob)
+	switch {
+	case s.refusal != nil && !s.begun:
+		a.term.RecordJobs(keepJobs(results, isLive))
+		return s.refusal
+	case countJobs(results, anyJob) == 0:
+		return a.noMatch(ctx, f, o.selector, results)
+	case live > 0:
+		results = s.wereLive(results)
+	}
+	a.term.Stopped(results, live, o.selector.AllUsers, o.dryRun)
+	return s.refusal
+}
+
+// wereLive leaves out the jobs that had ended before.
+func (s *stopping) wereLive(results jobList) jobList {
+	wasLive := map[string]bool{}
+	for _, result := range s.live {
+		for _, j := range result.Value {
+			wasLive[result.Host+" "+j.Handle] = true
+		}
+	}
+	for i, result := range results {
+		results[i].Value = slices.DeleteFunc(result.Value, func(j fleet.Job) bool { return !wasLive[result.Host+" "+j.Handle] })
+	}
+	return results
+}
+
+func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
+	if !s.admit(ctx, turn.Fleet, keepJobs(turn.Listed, isLive)) {
+		return turn.Listed
+	}
+	var (
+		elsewhere  sync.WaitGroup
+		otherRanks jobList
+	)
+	elsewhere.Go(func() {
+		otherRanks = turn.Fleet.ActOnOtherRanks(ctx, turn.Listed, func(outside fleet.Turn) jobList {
+			s.mu.Lock()
+			s.live = append(s.live, keepJobs(outside.Listed, isLive)...)
+			s.mu.Unlock()
+			return s.end(ctx, outside)
+		})
+	})
+	stopped := s.end(ctx, turn)
+	elsewhere.Wait()
+	return slices.Concat(stopped, otherRanks)
+}
+
+func (s *stopping) end(ctx context.Context, turn fleet.Turn) jobList {
+	if s.dryRun || countJobs(turn.Listed, isLive) == 0 {
+		return turn.Listed
+	}
+	stopped := turn.Fleet.Stop(ctx, keepJobs(turn.Listed, isLive), s.grace)
+	if !turn.IsLast {
+		s.term.JobsSoFar(stopped, s.selector.AllUsers)
+	}
+	return stopped
+}
+
+// admit reports whether the live jobs of a turn are to be stopped.
+func (s *stopping) admit(ctx context.Context, f *fleet.Fleet, live jobList) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.live = append(s.live, live...)
+	if s.refusal != nil || countJobs(live, anyJob) == 0 {
+		return s.refusal == nil
+	}
+	if word, meanings := f.Ambiguous(s.selector.Patterns, s.live); word != "" {
+		s.refusal = s.refuseAmbiguous(word, meanings, live)
+	} else if s.selector.AllUsers && !s.dryRun {
+		s.term.Affected(live, true)
+		if !s.yes {
+			s.refusal = s.confirm(ctx, "End "+view.Count(countJobs(live, anyJob), "job")+"?")
+		}
+		if s.refusal != nil && s.begun { // it is no longer true that nothing was done
+			s.refusal = hint.With(errors.New("the jobs of hosts that answered late were not stopped"), "run the command again")
+		}
+	}
+	s.begun = s.begun || s.refusal == nil && !s.dryRun
+	return s.refusal == nil
+}
+
+func (s *stopping) refuseAmbiguous(word string, meanings, latest jobList) error {
+	hasJobs := func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 }
+	if s.begun {
+		late := latest[slices.IndexFunc(latest, hasJobs)]
+		return hint.With(fmt.Errorf("%s answered late, and there %s means another job, which was not stopped", late.Host, word),
+			"if you mean it too: fleet on %s %s %s", late.Host, s.line.name(), late.Value[0].ShortID())
+	}
+	s.term.Affected(meanings, s.selector.AllUsers)
+	first := meanings[slices.IndexFunc(meanings, hasJobs)]
+	return hint.Usage(fmt.Errorf("%s means %d jobs that were not started together, so none was stopped", word, countJobs(meanings, anyJob)),
+		"give the ID of each that you mean, as in: fleet on %s %s %s", first.Host, s.line.name(), first.Value[0].ShortID())
+}
