@@ -122,7 +122,8 @@ func explainExit(code int) error {
 	case 0:
 		return nil
 	case notFound:
-		return hint.With(err, "a command over ssh gets a shorter PATH than a login does; give the whole path, or try: bash -lc 'COMMAND'")
+		return hint.With(err, "a command over ssh gets a shorter PATH than a login does; give the whole path, "+
+			"or for conda and module, which ~/.bashrc and /etc/profile set up, try: bash -lic 'COMMAND'")
 	default:
 		return hint.None(err) // the command's own output says why
 	}

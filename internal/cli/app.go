@@ -73,7 +73,7 @@ func (a *app) commonFlags() []cli.Flag {
 	return []cli.Flag{
 		listFlag("hosts", "H", "work on `SET`, as 'on SET' does", &a.include),
 		listFlag("exclude", "x", "leave out `SET`, as 'excluding SET' does", &a.exclude),
-		listFlag("hostfile", "", "read hosts from `FILE`: a list, an MPI hostfile or an Ansible INI inventory", &a.hostFiles),
+		listFlag("hostfile", "", "read hosts from `FILE`: a list, an MPI hostfile or an Ansible inventory", &a.hostFiles),
 		boolFlag("json", "", "print one JSON document", &a.term.JSON),
 		countFlag("parallel", "", fmt.Sprintf("work on `N` hosts at a time (default %d)", fleet.DefaultParallel), &a.parallel),
 		secondsFlag("connect-timeout", "give up on a host's login or cards after `TIME` (default 10s)", &a.ssh.Timeout),

@@ -20,16 +20,17 @@ func TestTheAdviceForCondaWorksAsItIsPrinted(t *testing.T) {
 	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
 	host.Run(t, "alice", installConda)
 	alice := newProject(t, "alice", host)
-	follow := func(verb, advice string) {
+	follow := func(verb, advice, command string) {
 		t.Helper()
 		failed := alice.Fleet(verb, "--", "conda activate vision && true")
 		match := regexp.MustCompile(advice).FindStringSubmatch(failed.Stderr)
 		if match == nil {
 			t.Fatalf("no advice in %s", failed)
 		}
-		command := strings.NewReplacer("ENV", "vision", "COMMAND", "printenv CONDA_DEFAULT_ENV").Replace(match[1])
-		alice.OK(verb, "--", command).Says("vision\n")
+		advised := strings.NewReplacer("ENV", "vision", "COMMAND", command).Replace(match[1])
+		alice.OK(verb, "--", advised).Says("vision\n")
 	}
-	follow("run", `as in: '(.*?)'`)
+	follow("run", `as in: '(.*?)'`, "printenv CONDA_DEFAULT_ENV")
+	follow("exec", `try: (.*)`, "conda activate vision && printenv CONDA_DEFAULT_ENV")
 	alice.Fleet("run", "--", "exit 127").Exits(127).Omits("conda")
 }
