@@ -141,7 +141,11 @@ func (h *host) joinMesh(ctx context.Context, dryRun bool) (*member, error) {
 	if dryRun {
 		action = "look"
 	}
-	found, err := askFacts(ctx, h.conn, meshAction(action))
+	conn, err := h.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := askFacts(ctx, conn, meshAction(action))
 	switch exit, failed := errors.AsType[*remote.ExitError](err); {
 	case failed && exit.Code == 127:
 		return nil, hint.With(errors.New("it has no ssh or no ssh-keygen"), "install OpenSSH's client there (openssh-client)")
@@ -150,7 +154,7 @@ func (h *host) joinMesh(ctx context.Context, dryRun bool) (*member, error) {
 	case err != nil:
 		return nil, err
 	}
-	return newMember(h.target.Host, found)
+	return newMember(h.target.Host, found, conn.HostKey())
 }
 
 type sshFileEdit struct {

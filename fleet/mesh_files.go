@@ -41,7 +41,7 @@ var (
 	notInAlias = lazyregexp.New(`[^a-z0-9.-]`)
 )
 
-func newMember(alias string, found facts) (*member, error) {
+func newMember(alias string, found facts, checked ssh.PublicKey) (*member, error) {
 	hostname := found.first("name")
 	m := &member{login: found.first("login"), address: found.first("address"), port: cmp.Or(found.first("port"), "22")}
 	// A tunnel arrives on an address that leads nowhere from another host.
@@ -60,11 +60,23 @@ func newMember(alias string, found facts) (*member, error) {
 			m.names = append(m.names, name)
 		}
 	}
-	m.key, m.hostKeys = append(publicKeys(found.all("key")), "")[0], publicKeys(found.all("hostkey"))
+	m.key = append(publicKeys(found.all("key")), "")[0]
+	m.hostKeys = trustedHostKeys(publicKeys(found.all("hostkey")), checked)
 	if len(m.hostKeys) == 0 {
 		return nil, hint.With(errors.New("its host keys cannot be read"), "have /etc/ssh/ssh_host_*_key.pub made readable there")
 	}
 	return m, nil
+}
+
+// trustedHostKeys takes the keys that a host lists only if the one that the client has checked is among them.
+func trustedHostKeys(listed []string, checked ssh.PublicKey) []string {
+	if certificate, isCertificate := checked.(*ssh.Certificate); isCertificate {
+		checked = certificate.Key
+	}
+	if checked == nil || slices.Contains(listed, keys.Text(checked)) {
+		return listed
+	}
+	return []string{keys.Text(checked)}
 }
 
 func publicKeys(lines []string) (found []string) {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+
+	"golang.org/x/crypto/ssh"
 )
 
 // A transport carries commands, files and TCP streams to one host.
@@ -34,6 +36,7 @@ type Conn struct {
 	target    Target
 	transport transport
 	watchdog  *watchdog // nil for no time-out
+	hostKey   ssh.PublicKey
 	logf      func(format string, args ...any)
 
 	// needsOneFile is set unless a process or its pipes carry the connection, which are too dear to keep many of.
@@ -50,6 +53,9 @@ type Conn struct {
 
 // Target returns the host that c leads to.
 func (c *Conn) Target() Target { return c.target }
+
+// HostKey returns the key or certificate that the host was checked by, or nil if ssh made the connection.
+func (c *Conn) HostKey() ssh.PublicKey { return c.hostKey }
 
 // Dial opens a TCP connection from the host to address.
 func (c *Conn) Dial(ctx context.Context, address string) (net.Conn, error) {

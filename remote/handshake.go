@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -53,7 +54,9 @@ func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *Conn, go
 	var verdict firstError
 	attempt := &login{dialer: d, route: r, wire: stream, verdict: &verdict}
 	config.AuthCallback = func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) { return attempt.next(ctx, state) }
+	var hostKey atomic.Pointer[ssh.PublicKey] // every later key exchange calls back too
 	config.HostKeyCallback = func(_ string, _ net.Addr, key ssh.PublicKey) error {
+		hostKey.CompareAndSwap(nil, &key)
 		err := atStage(StageHostKey, d.checkHostKey(r, key))
 		if err == nil && goal == forHostKey {
 			err = errOnlyHostKey
@@ -93,6 +96,7 @@ func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *Conn, go
 	link := sshLink{client: client, close: closeClient, agentSocket: r.agentSocket}
 	host := newSSHConn(Target{}, link, d.options.Logf)
 	host.needsOneFile = r.proxyCommand == ""
+	host.hostKey = *hostKey.Load()
 	return access{host, ended}, nil
 }
 

@@ -24,4 +24,8 @@ func TestMeshTrustsTheKeyThatSSHDReallyHas(t *testing.T) {
 	moveHostKey(s, s.hosts[1])
 	s.all("keys mesh").Exits(0).Says("2 hosts can log in")
 	equal(t, "the login", s.hosts[0].Run(t, "alice", "ssh -o BatchMode=yes "+s.hosts[1].Name+" id -un"), "alice")
+
+	// Now the host itself cannot tell.
+	s.hosts[1].Run(t, "root", "rm /usr/bin/ssh-keyscan")
+	s.all("keys mesh").Exits(0).Says("2 hosts can log in")
 }
