@@ -95,8 +95,3 @@ func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
 	}))
 	return err
 }
-
-// Endpoint implements job.Runner.
-func (Runner) Endpoint(_ context.Context, _ job.Host, j job.Job) (job.Endpoint, error) {
-	return job.Endpoint{}, hint.With(fmt.Errorf("%s publishes no notebook port", j.Name), "forward a port of a bare job with ssh -L")
-}

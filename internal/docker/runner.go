@@ -110,15 +110,6 @@ func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
 	return err
 }
 
-// Endpoint implements job.Runner.
-func (Runner) Endpoint(ctx context.Context, host job.Host, j job.Job) (job.Endpoint, error) {
-	ports, token, err := Ports(ctx, host, j)
-	if err != nil || len(ports) == 0 {
-		return job.Endpoint{}, err
-	}
-	return job.Endpoint{Address: ports[0].Address(), Token: token}, nil
-}
-
 // DropRestartPolicy keeps a stopped container from coming back with dockerd, on cards that others have by then.
 func DropRestartPolicy(ctx context.Context, conn *remote.Conn, container string) error {
 	_, err := conn.Run(ctx, remote.Script{

@@ -155,8 +155,6 @@ type Runner interface {
 	Stop(ctx context.Context, host Host, jobs []Job, grace time.Duration) error
 	// Remove forgets jobs that have ended. What they wrote to their folders stays.
 	Remove(ctx context.Context, host Host, jobs []Job) error
-	// Endpoint tells how to reach the job's notebook from its host.
-	Endpoint(ctx context.Context, host Host, job Job) (Endpoint, error)
 }
 
 // An Unseen is the error of a List that could not look, on a host where the login
@@ -176,10 +174,4 @@ type LogOptions struct {
 type LogLine struct {
 	Job  *Job
 	Text string
-}
-
-// An Endpoint is where a notebook listens.
-type Endpoint struct {
-	Address string // host:port, as seen on the host
-	Token   string
 }

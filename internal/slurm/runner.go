@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -102,9 +101,4 @@ func foldIDs(jobs []job.Job) string {
 func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
 	_, err := host.Run(ctx, host.Script(remote.Script{Name: "remove jobs", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
 	return err
-}
-
-// Endpoint implements job.Runner.
-func (Runner) Endpoint(_ context.Context, _ job.Host, j job.Job) (job.Endpoint, error) {
-	return job.Endpoint{}, hint.With(fmt.Errorf("%s publishes no notebook port", j.Name), "forward a port of its node with ssh -L PORT:NODE:PORT; 'fleet ps' names the node")
 }

@@ -103,8 +103,3 @@ func (Runner) Attach(context.Context, job.Host, job.Job, io.Writer, io.Writer) e
 
 // Remove implements job.Runner. An empty queue is not listed, so there is none to remove.
 func (Runner) Remove(context.Context, job.Host, []job.Job) error { return nil }
-
-// Endpoint implements job.Runner.
-func (Runner) Endpoint(_ context.Context, _ job.Host, j job.Job) (job.Endpoint, error) {
-	return job.Endpoint{}, hint.With(fmt.Errorf("%s publishes no notebook port", j.Name), "'fleet deploy' starts notebooks")
-}
