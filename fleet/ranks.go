@@ -26,6 +26,7 @@ var (
 type gang struct {
 	*run
 	id, name string
+	secret   string // which only the ranks know
 	ranks    []*rank
 	node     Node     // but for its Rank
 	nodeAt   []string // each rank's address
@@ -120,7 +121,7 @@ func (r *run) newGang(standings []gpuprobe.Standing) *gang {
 		open = places[1:]
 	}
 	slices.SortFunc(open, func(a, b int) int { return standings[a].Rank - standings[b].Rank })
-	g := &gang{run: r, id: job.NewID()}
+	g := &gang{run: r, id: job.NewID(), secret: newJobSecret()}
 	for number, i := range slices.Sorted(slices.Values(places[:r.Nodes])) {
 		h := r.fleet.hosts[i]
 		g.ranks = append(g.ranks, &rank{host: h, place: i, number: number, person: r.person(r.looks[i].Value)})

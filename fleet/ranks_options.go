@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -34,11 +35,13 @@ func (r *run) checkNodes() (err error) {
 	return err
 }
 
+func newJobSecret() string { return cryptorand.Text() }
+
 // rankEnv returns what a rank is told of its job. torchrun takes the default of each flag from PET_FLAG.
 func (g *gang) rankEnv(node Node, cards int) []string {
 	rank, count := strconv.Itoa(node.Rank), strconv.Itoa(len(node.Hosts))
 	env := []string{
-		"FLEET_JOB_ID=" + g.id, "FLEET_NODE_RANK=" + rank, "FLEET_NNODES=" + count,
+		"FLEET_JOB_ID=" + g.id, "FLEET_JOB_SECRET=" + g.secret, "FLEET_NODE_RANK=" + rank, "FLEET_NNODES=" + count,
 		"FLEET_NODE_ADDR=" + g.nodeAt[node.Rank], "FLEET_NODE_ADDRS=" + strings.Join(g.nodeAt, ","), "FLEET_NODE_GPUS=" + strconv.Itoa(cards),
 	}
 	for _, entry := range []string{"MASTER_ADDR=" + node.Master, "MASTER_PORT=" + strconv.Itoa(node.Port), "NODE_RANK=" + rank, "NNODES=" + count} {

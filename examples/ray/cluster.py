@@ -20,6 +20,21 @@ OWN_ADDRESS = os.environ["FLEET_NODE_ADDR"]
 FOLDER = pathlib.Path(f"/tmp/ray-{os.environ['FLEET_JOB_ID']}")
 
 
+def require_token():
+    """Closes the cluster to all but this job: without a token, whoever reaches its ports can run code as you."""
+    if tuple(int(part) for part in ray.__version__.split(".")[:2]) < (2, 52):
+        sys.exit(f"Ray {ray.__version__} cannot keep other people out of a cluster. Install Ray 2.52 or later.")
+    settings = {"RAY_AUTH_MODE": "token"}
+    if not os.environ.get("RAY_AUTH_TOKEN") and not os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        settings["RAY_AUTH_TOKEN"] = os.environ["FLEET_JOB_SECRET"]
+    if any(os.environ.get(name) != value for name, value in settings.items()):
+        # Ray has read its settings when it was imported, so the program starts again.
+        os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, **settings})
+
+
+require_token()
+
+
 def on_node(function, node):
     """Ties a remote function to one of ray.nodes()."""
     return function.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False))

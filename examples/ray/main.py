@@ -1,10 +1,8 @@
 """Runs a function on each node of a Ray cluster that lasts as long as the job.
 
-    export RAY_AUTH_TOKEN=$(openssl rand -hex 32)
-    fleet run --nodes 2 -e RAY_AUTH_MODE=token -e RAY_AUTH_TOKEN -- python3 main.py
+    fleet run --nodes 2 -- python3 main.py
 
-Every host needs the same versions of Python and Ray. Without the token, which
-Ray knows since 2.52, whoever reaches the hosts can run code on them as you.
+Every host needs the same versions of Python and Ray, 2.52 or later.
 """
 
 import os

@@ -67,6 +67,8 @@ export_meeting() {
 	_addresses=$(scontrol show node "$SLURM_JOB_NODELIST" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p' | paste -sd ,)
 	export MASTER_ADDR="${_addresses%%,*}" MASTER_PORT="$_port" NNODES="$nodes" FLEET_NNODES="$nodes" FLEET_NODE_ADDRS="$_addresses"
 	export PET_MASTER_ADDR="$MASTER_ADDR" PET_MASTER_PORT="$_port" PET_NNODES="$nodes"
+	FLEET_JOB_SECRET=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+	export FLEET_JOB_SECRET
 	# Some versions of srun do not inherit this from sbatch.
 	[ -z "${SLURM_CPUS_PER_TASK-}" ] || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"
 }
