@@ -13,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -100,12 +101,17 @@ func (w imageWorkload) prepare(ctx context.Context, h *host, conn job.Host, pers
 	}
 	image, err := docker.InspectImage(ctx, conn.Conn, w.Image)
 	if err == nil && image.ID == "" {
-		err = docker.Pull(ctx, conn.Conn, w.Image, h.log("pull"))
+		if err = docker.Pull(ctx, conn.Conn, w.Image, h.log("pull")); err == nil {
+			image, err = docker.InspectImage(ctx, conn.Conn, w.Image)
+		}
 	}
 	if err != nil {
 		return prepared{}, err
 	}
 	stage, closeStage, err := w.project.stage(ctx, h, conn, person, false)
+	if user := workspace.OtherUser(image.Config.User); err == nil && stage != nil && user != "" {
+		err = stage.MakeWritable(ctx, []workspace.Writable{{Path: stage.FrozenDir(), User: user}})
+	}
 	if stage != nil {
 		spec.Volumes = append(spec.Volumes, stage.FrozenDir()+":"+workDir)
 		spec.DockerArgs = []string{"--workdir=" + path.Join(workDir, w.project.dir)}

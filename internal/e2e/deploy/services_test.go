@@ -81,6 +81,9 @@ func TestAServiceWritesToItsBindsWhoeverItRunsAs(t *testing.T) {
 		alice.Write("docker/docker-compose.yml", service)
 		alice.Write("docker/Dockerfile", "FROM lab/cuda\nUSER 4322:4322\n")
 		equal(t, "as the image's user", run(write+" && echo new >>/work/sub/notes && id -u"), "4322\n")
+		host.Run(t, "root", "printf 'FROM lab/cuda\nUSER 4323\n' | docker build -q -t localhost/fleet/a/user/image -")
+		inImage := alice.OK("run", "--image", "localhost/fleet/a/user/image", "--", "echo new >work/new && echo new >>work/sub/notes && id -u")
+		equal(t, "in an image that is no service", inImage.Stdout, "4323\n")
 
 		alice.Write("docker/Dockerfile", "FROM lab/cuda\n")
 		if err := os.Chmod(alice.Path("work"), 0o777); err != nil {

@@ -42,15 +42,12 @@ var projectValues = map[string]string{
 	"V_WHO": "alice", "V_FLAG": "--token", "V_EMPTY": "",
 }
 
-func awaitEnded(t *testing.T, u *user.User) {
-	t.Helper()
-	user.Eventually(t, "the jobs have ended", func() bool { return !strings.Contains(u.OK("ps", "--json").Stdout, `"running"`) })
-}
-
 func TestAProjectHasTheSameValuesOnEitherComposeAndItsResultsComeHome(t *testing.T) {
 	t.Parallel()
-	hosts := lab.Start(t, compose1Host, compose5Host)
-	alice := newProject(t, "[deploy]\noutputs = ['out']\n", hosts...)
+	machines := lab.Start(t, lab.HostSpec{GPUs: 2}, compose1Host, compose5Host)
+	hung, hosts := machines[0], machines[1:]
+	hung.HangLogins(t)
+	alice := newProject(t, "[deploy]\noutputs = ['out']\n", machines...)
 	alice.Env = []string{"V_SHELL=from the $hell"}
 	alice.Write(".env", "\ufeff"+strings.ReplaceAll(projectEnv+"UID=501\nBASE=cuda", "\n", "\r\n"))
 	alice.Write("docker/train.env", `V_URL="db://${V_WHO}:${V_TOKEN}@${V_MODE}"`+"\nV_MODE=overridden\n")
@@ -76,10 +73,9 @@ func TestAProjectHasTheSameValuesOnEitherComposeAndItsResultsComeHome(t *testing
 		"V_ARGS": "--token=s3$cret /home/alice/.cache $5", "V_UID": hosts[0].Run(t, "alice", "id -u"),
 	})
 
-	alice.OK("on", "machines", "deploy", "train").Says("started 4 jobs", "UID is your login's").Omits("s3$cret", "word")
-	awaitEnded(t, alice)
-	sameValues(t, "deploy", alice.OK("logs", "train").Stdout, 4, want)
-	alice.OK("fetch")
+	alice.Fleet("on", "machines", "deploy", "train").Exits(3).Says("started 4 jobs", hung.Name+": ", "UID is your login's").Omits("s3$cret", "word")
+	sameValues(t, "deploy", alice.OK("-x", hung.Name, "logs", "-f", "train").Stdout, 4, want)
+	alice.Fleet("fetch").Exits(3).Says(hung.Name + ": ")
 	for _, host := range hosts {
 		for card := range 2 {
 			model := alice.Read("results/" + host.Name + "/out/" + host.UUID(card) + ".pt")
