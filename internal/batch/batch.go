@@ -37,6 +37,7 @@ type Options struct {
 type Observer interface {
 	Warn(message string)
 	BatchStarted(name string, tasks, hosts int)
+	WouldUpload(fleet.Upload) // in a dry run
 	TaskChanged(Task)
 	BatchProgress(Progress)
 }

@@ -169,10 +169,13 @@ func (c *cluster) plan(ctx context.Context) (slurm.Submission, error) {
 		Record:    slurm.Record{Owner: c.user, Project: c.config.Project, Service: file.Name, Round: c.head.Round, Code: c.code.version, IsArray: c.about.MaxArray > 0},
 		Resources: slurm.Resources{Settings: file.Slurm.Over(c.config.Slurm), GPUs: file.request.Count, AtOnce: orDefault(file.Slots, 0), Retries: file.Retries},
 		Name:      strings.TrimSuffix(jobName(c.user, file.Name, ""), "_"), Group: slurm.BatchGroup(c.key, file.Name),
-		Env: append(slices.Clone(c.code.env), "FLEET_BATCH="+file.Name),
 	}
+	env, err := c.login.host.Env(ctx, c.code.env, slurm.TaskDir)
+	if err != nil {
+		return s, err
+	}
+	s.Env = append(env, "FLEET_BATCH="+file.Name)
 	s.Setup = file.setup(s.Modules...)
-	var err error
 	s.GPUType, err = slurm.GresType(ctx, c.login.host, s.Partition, file.GPUModel)
 	return s, err
 }

@@ -28,7 +28,7 @@ type code struct {
 	dirs       map[string]bool  // the tasks' folders under each
 	context    []remote.File    // of build
 	service    *compose.Project // or nil
-	env        []string         // of the .env file, which a service reads by itself
+	env        dotenv.JobEnv    // of the .env file, which a service reads by itself
 	onlyInputs bool             // a home is nothing to upload
 
 	file   *File
@@ -53,10 +53,16 @@ func openCode(file *File, config *fleet.Config) (*code, error) {
 	}
 	if home, err := os.UserHomeDir(); err == nil && filepath.Clean(home) == c.root {
 		c.onlyInputs = true
-	} else if file.Service == "" {
-		if c.env, err = dotenv.Entries(c.tree.Local(envFile)); err != nil {
-			return nil, err
-		}
+	}
+	return c, nil
+}
+
+// load reads what only tasks that start need, so that a mistake in it holds up no --status or --cancel.
+func (c *code) load(config *fleet.Config) error {
+	file := c.file
+	err := c.readEnv(config)
+	if err != nil {
+		return err
 	}
 	if file.Service != "" {
 		options := config.ComposeOptions()
@@ -65,16 +71,16 @@ func openCode(file *File, config *fleet.Config) (*code, error) {
 	} else if file.Build != "" {
 		dir := path.Clean(file.Build)
 		if _, err := os.Stat(c.tree.Local(path.Join(dir, "Dockerfile"))); err != nil || !isInside(dir) {
-			return nil, file.refuse(fmt.Sprintf("build = %q is not a folder of the project with a Dockerfile", file.Build), "name it from the project's root")
+			return file.refuse(fmt.Sprintf("build = %q is not a folder of the project with a Dockerfile", file.Build), "name it from the project's root")
 		}
-		c.context, err = c.tree.Select(dir, path.Join(dir, ".dockerignore"))
+		c.context, err = c.tree.SelectContext(dir, path.Join(dir, ".dockerignore"), path.Join(dir, "Dockerfile"))
 		if err == nil && !slices.ContainsFunc(c.context, func(f remote.File) bool { return f.Path == path.Join(dir, "Dockerfile") }) {
 			var dockerfile []remote.File
 			dockerfile, err = c.tree.Select(path.Join(dir, "Dockerfile"), "")
 			c.context = append(c.context, dockerfile...)
 		}
 	}
-	return c, err
+	return err
 }
 
 // addInputs takes in a task's inputs, ignored ones too, and returns their digest.
@@ -90,15 +96,15 @@ func (c *code) addInputs(r *recipe) (string, error) {
 				return "", c.file.refuse(fmt.Sprintf("the input %q of task %s matches nothing in %s", pattern, r.name, c.root),
 					"name files or folders from the project's root")
 			}
-			before := len(c.files)
+			var all []remote.File
 			for _, name := range names {
-				files, err := c.tree.Select(name, "")
+				sent, whole, err := selectInput(c.tree, name, pattern)
 				if err != nil {
-					return "", hint.Usage(err, "%s", hint.Of(err))
+					return "", err
 				}
-				c.files = append(c.files, files...)
+				c.files, all = append(c.files, sent...), append(all, whole...)
 			}
-			c.inputs[pattern] = digestFiles(c.files[before:])
+			c.inputs[pattern] = digestFiles(all)
 		}
 		digests[i] = c.inputs[pattern]
 	}
@@ -128,7 +134,7 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 	}
 	seen := map[string]bool{".": true}
 	c.files = slices.DeleteFunc(append(c.files, files...), func(f remote.File) bool {
-		drop := seen[f.Path] || !f.Mode.IsDir() && (folders[f.Path] || path.Base(f.Path) == ".env" && !isShared)
+		drop := seen[f.Path] || !f.Mode.IsDir() && folders[f.Path]
 		seen[f.Path] = true
 		return drop
 	})

@@ -1,6 +1,9 @@
 package batch
 
 import (
+	"slices"
+
+	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
@@ -16,4 +19,13 @@ func selectInput(project *tree.Tree, name, glob string) (sent, all []remote.File
 		sent, err = project.SelectMatch(name, glob)
 	}
 	return sent, all, hint.Usage(err, "%s", hint.Of(err))
+}
+
+// upload lists what a host is sent: the tasks' files, and those of their image or service.
+func (c *code) upload() fleet.Upload {
+	listing := c.tree.List(slices.Concat(c.files, c.context))
+	if c.service != nil {
+		return listing.With(c.service.Files())
+	}
+	return listing
 }

@@ -103,7 +103,7 @@ func (r *recipe) exports() string {
 }
 
 func (s *site) taskEnv(t *task) []string {
-	return append(slices.Clone(s.batch.code.env), "FLEET_BATCH="+s.batch.file.Name, "FLEET_TASK="+t.name)
+	return append(slices.Clone(s.env), "FLEET_BATCH="+s.batch.file.Name, "FLEET_TASK="+t.name)
 }
 
 func containerVars(t *task, name string) []remote.Var {

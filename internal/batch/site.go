@@ -39,6 +39,7 @@ type site struct {
 	editions   map[string]bool
 	deployment *compose.Deployment
 	folders    map[string]bool // of each_remote
+	env        []string        // the values of .env here
 
 	snapshot gpuprobe.Snapshot
 	lookedAt time.Time
@@ -90,6 +91,9 @@ func (s *site) connect(ctx context.Context) error {
 		return err
 	}
 	if err := s.look(ctx); err != nil {
+		return err
+	}
+	if err := s.fillInEnv(ctx); err != nil {
 		return err
 	}
 	person := job.NewPerson(s.snapshot.Login, config.Owner)

@@ -35,6 +35,11 @@ func (b *batch) readProject() ([]*recipe, error) {
 	if b.code, err = openCode(b.file, config); err != nil {
 		return nil, err
 	}
+	if !b.Status && !b.Cancel {
+		if err := b.code.load(config); err != nil {
+			return nil, err
+		}
+	}
 	var dirs []string
 	if b.file.EachRemote != "" {
 		_, err = b.file.expand([]string{"/folder"})
@@ -54,7 +59,11 @@ func (b *batch) freeze() error {
 	if b.code.onlyInputs {
 		b.Observer.Warn("this is your home folder, so tasks get only their inputs; run the batch in a project's folder to give them all of it")
 	}
-	return b.code.freeze(cmp.Or(b.MaxUpload, fleet.DefaultMaxUpload), b.Fresh || b.RetryFailed)
+	err := b.code.freeze(cmp.Or(b.MaxUpload, fleet.DefaultMaxUpload), b.Fresh || b.RetryFailed)
+	if err == nil && b.DryRun {
+		b.Observer.WouldUpload(b.code.upload())
+	}
+	return err
 }
 
 func (b *batch) expand(dirs []string) ([]*recipe, error) {

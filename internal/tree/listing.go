@@ -27,22 +27,37 @@ type LeftOut struct {
 
 // List describes an upload of files, which were selected from t.
 func (t *Tree) List(files []remote.File) Listing {
-	sizes := map[string]int64{}
+	var listing Listing
 	for _, file := range files {
 		if !file.Mode.IsDir() {
-			sizes[file.Path] = file.Size
+			listing.Files = append(listing.Files, ListedFile{file.Path, file.Size})
 		}
-	}
-	var listing Listing
-	for _, name := range slices.Sorted(maps.Keys(sizes)) {
-		listing.Files = append(listing.Files, ListedFile{name, sizes[name]})
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(t.leftOut)) {
+	for name, reason := range t.leftOut {
+		listing.LeftOut = append(listing.LeftOut, LeftOut{name, reason})
+	}
+	return listing.With(Listing{})
+}
+
+// With returns the listing of both uploads together.
+func (l Listing) With(other Listing) Listing {
+	sizes, reasons := map[string]int64{}, map[string]Reason{}
+	for _, file := range slices.Concat(l.Files, other.Files) {
+		sizes[file.Path] = file.Bytes
+	}
+	for _, left := range slices.Concat(l.LeftOut, other.LeftOut) {
+		reasons[left.Path] = left.Reason
+	}
+	var both Listing
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		both.Files = append(both.Files, ListedFile{name, sizes[name]})
+	}
+	for _, name := range slices.Sorted(maps.Keys(reasons)) {
 		if _, sent := sizes[name]; !sent {
-			listing.LeftOut = append(listing.LeftOut, LeftOut{name, t.leftOut[name]})
+			both.LeftOut = append(both.LeftOut, LeftOut{name, reasons[name]})
 		}
 	}
-	return listing
+	return both
 }

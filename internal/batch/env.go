@@ -1,0 +1,33 @@
+package batch
+
+import (
+	"context"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/tree"
+)
+
+// readEnv reads the project's .env. A service reads it by itself, and a home folder's is no project's.
+func (c *code) readEnv(config *fleet.Config) error {
+	if c.onlyInputs {
+		return nil
+	}
+	name, err := compose.FindEnvFile(config.ComposeOptions())
+	c.tree.MarkPrivate(name, tree.EnvFile)
+	if err == nil && c.file.Service == "" {
+		c.env, err = config.JobEnv()
+	}
+	return err
+}
+
+// fillInEnv gives the values of .env this host's variables.
+func (s *site) fillInEnv(ctx context.Context) error {
+	dir := blank("task_work")
+	if s.batch.file.inContainers() {
+		dir = workInside
+	}
+	env, err := s.host.Env(ctx, s.batch.code.env, dir)
+	s.batch.change(func() { s.env = env })
+	return err
+}
