@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/ship"
 	"github.com/fleet/fleet/internal/timing"
@@ -44,6 +45,7 @@ type rollout struct {
 	berths []*berth // as fleet.hosts
 	source *ship.Source
 	peers  []string // FLEET_HOSTS
+	dotenv dotenv.JobEnv
 }
 
 // Rollout replaces the container of one name on every host. A usage error, or

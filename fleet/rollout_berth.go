@@ -25,6 +25,7 @@ type berth struct {
 	jobs   []Job // everybody's, at the last look
 	old    Job   // the one that has the name; zero if none
 	ground docker.Ground
+	dotenv []string // the values of .env here
 	cards  []gpuprobe.GPU
 	image  docker.Image
 	hold   *gpuprobe.Launch // keeps the cards while --cold has no container
@@ -89,6 +90,9 @@ func (b *berth) survey(ctx context.Context) error {
 	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
 		return err
 	}
+	if b.dotenv, err = b.session.Env(ctx, r.dotenv, "."); err != nil {
+		return err
+	}
 	if b.cards, err = b.chooseCards(snapshot, b.old.ID); err == nil && r.SeesEveryCard() && len(b.cards) < len(snapshot.GPUs) {
 		b.warn(r.Name + " is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards")
 	}
@@ -131,8 +135,10 @@ func (b *berth) plan(snapshot gpuprobe.Snapshot, predecessor string) (_ docker.S
 	}
 	me := job.NewPerson(snapshot.Login, b.fleet.config.Owner)
 	j := b.describe(job.NewID(), me.Owner)
+	spec := r.ContainerKeys
+	spec.Env = slices.Concat(b.dotenv, spec.Env)
 	return docker.Swap{
-		Spec: r.ContainerKeys, ImageID: b.image.ID, Unseen: b.ground.Unseen, Old: b.old, DiscardOld: b.swapped && b.old.ID == b.lastStarted(),
+		Spec: spec, ImageID: b.image.ID, Unseen: b.ground.Unseen, Old: b.old, DiscardOld: b.swapped && b.old.ID == b.lastStarted(),
 		Ready: r.Ready, ReadyTimeout: time.Duration(r.ReadyTimeout), StopTimeout: time.Duration(r.StopTimeout),
 		New: docker.Instance{
 			Image: r.Image, Command: r.Command, Home: b.ground.Home,

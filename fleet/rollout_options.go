@@ -38,13 +38,8 @@ type RolloutOptions struct {
 
 func (r *rollout) settleOptions() error {
 	refuse := func(problem, next string) error { return hint.Usage(errors.New(problem), "%s", next) }
-	r.Env = slices.Clone(r.Env)
-	for i, entry := range r.Env {
-		if value, set := os.LookupEnv(entry); set {
-			r.Env[i] += "=" + value
-		} else if !strings.Contains(entry, "=") && !r.Stop {
-			return refuse("env: your shell has no variable "+entry, "export it, or write "+entry+"=VALUE")
-		}
+	if err := r.settleEnv(); err != nil {
+		return err
 	}
 	switch key, next := r.check(r.Name); {
 	case next != nil && key == "":
@@ -69,6 +64,29 @@ func (r *rollout) settleOptions() error {
 	}
 	r.ReadyTimeout, r.StopTimeout = cmp.Or(r.ReadyTimeout, Timeout(time.Minute)), cmp.Or(r.StopTimeout, Timeout(10*time.Second))
 	r.PullTimeout = cmp.Or(r.PullTimeout, Timeout(10*time.Minute))
+	return nil
+}
+
+// settleEnv reads the project's .env, and gives a name that stands alone in Env the value of the caller's shell.
+func (r *rollout) settleEnv() (err error) {
+	if config := r.fleet.config; config.isProject() && !r.Stop {
+		if r.dotenv, err = config.JobEnv(); err != nil {
+			return err
+		}
+	}
+	var env []string
+	for _, entry := range r.Env {
+		value, inShell := os.LookupEnv(entry)
+		switch {
+		case strings.Contains(entry, "="):
+			env = append(env, entry)
+		case inShell:
+			env = append(env, entry+"="+value)
+		case !r.Stop && !r.dotenv.Has(entry):
+			return hint.Usage(errors.New("env: your shell has no variable "+entry), "export it, set it in .env, or write %s=VALUE", entry)
+		}
+	}
+	r.Env = env
 	return nil
 }
 

@@ -51,9 +51,18 @@ func (e JobEnv) Entries(host Host) ([]string, error) {
 	}
 	var entries []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if identifier.MatchString(name) && !slices.Contains(keptFromJobs, name) {
+		if isForJobs(name) {
 			entries = append(entries, name+"="+values[name])
 		}
 	}
 	return entries, nil
+}
+
+// Has reports whether jobs get a variable of that name from the file.
+func (e JobEnv) Has(name string) bool {
+	return e.file != nil && e.file.firstLine[name] > 0 && isForJobs(name)
+}
+
+func isForJobs(name string) bool {
+	return identifier.MatchString(name) && !slices.Contains(keptFromJobs, name)
 }
