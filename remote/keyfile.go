@@ -6,13 +6,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/textfile"
 )
 
 const passphraseTries = 3
@@ -40,7 +40,7 @@ func (f *keyFile) load(path string) {
 			return
 		}
 		f.public = readPublicKey(path + ".pub")
-		if f.text, f.unusable = os.ReadFile(path); f.unusable == nil {
+		if f.text, f.unusable = textfile.ReadBytes(path); f.unusable == nil {
 			f.parse()
 		}
 	})
@@ -114,7 +114,7 @@ func (f *keyFile) unlock(ctx context.Context, user *prompter) (ssh.Signer, error
 
 // readPublicKey returns nil unless the file holds a public key or a certificate.
 func readPublicKey(path string) ssh.PublicKey {
-	text, err := os.ReadFile(path)
+	text, err := textfile.ReadBytes(path)
 	if err != nil {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
 )
@@ -33,6 +34,7 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
+	context.AfterFunc(ctx, textfile.Interrupt)
 
 	a := &app{term: view.New(), sudoPassword: os.Getenv(sudoPasswordVariable)}
 	_ = os.Unsetenv(sudoPasswordVariable) // so that no program that fleet starts has it
@@ -42,7 +44,7 @@ func Main(args []string) int {
 	a.term.JSON = slices.Contains(flags, "--json")
 	err := a.run(ctx, args)
 
-	interrupted := ctx.Err() != nil && !hint.IsUsage(err)
+	interrupted := ctx.Err() != nil && (!hint.IsUsage(err) || errors.Is(err, textfile.ErrInterrupted))
 	if interrupted {
 		err = view.ErrInterrupted
 	}
