@@ -53,6 +53,7 @@ Examples:
 		minArgs: 1, maxArgs: 1, takesRest: true,
 		run: func(ctx context.Context, args []string) error {
 			o.Service, o.Args = args[0], a.line.rest
+			o.OnUpload = a.term.WouldUpload
 			if err := settleDeploy(&o); err != nil {
 				return err
 			}

@@ -52,6 +52,7 @@ secrets:
 
 	alice.OK("run", "--dry-run", "--", "true").Says("would upload 6 files", "  data/set.csv", "data/py311 (virtual environment)", "docker/sub/.git (version control)")
 	alice.OK("run", "--dry-run", "--json", "--service", "train").Says(`{"path":"docker/.netrc","bytes":5}`, `{"path":"data/.env.local","reason":"env file"}`)
+	alice.OK("deploy", "train", "--dry-run").Says("  docker/Dockerfile", "  data/set.csv", "docker/.aws (credentials)").Omits("fleet-env")
 	alice.Write(".fleetignore", "!data/.env.local\n")
 	equal(t, "a file that is named", alice.OK("run", "--", "cat data/.env.local").Stdout, privateText)
 }
