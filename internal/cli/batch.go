@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
 )
@@ -149,7 +149,7 @@ func (a *app) batchAgain(args []string, parts dpdispatcher.Files) string {
 func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Target, error) {
 	file := cmp.Or(a.configFile, filepath.Join(first.Root, fleet.ConfigName))
 	isBlank := func() bool {
-		text, _ := os.ReadFile(file) // a missing file is blank too
+		text, _ := textfile.ReadBytes(file) // a missing file is blank too
 		return len(bytes.TrimSpace(text)) == 0
 	}
 	wasBlank := isBlank()
