@@ -43,7 +43,7 @@ func (b *builder) supply(ctx context.Context, s *site) error {
 	}
 	s.deployed.Built, s.deployed.BuiltOn = b.deployed.Built, b.target.Name
 	for _, source := range b.sources {
-		got, err := s.receive(ctx, source, false)
+		got, err := s.receive(ctx, source, ShipOptions{})
 		if s.deployed.BytesShipped += got.Bytes; err != nil {
 			return err
 		}

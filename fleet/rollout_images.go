@@ -125,7 +125,7 @@ func (b *berth) getImage(ctx context.Context, run int) (err error) {
 		defer func() { b.result.Samples = append(b.result.Samples, sample) }()
 	}
 	if r.Ship {
-		got, failed := b.receive(ctx, r.source, false)
+		got, failed := b.receive(ctx, r.source, ShipOptions{})
 		b.image, b.result.BytesSent, err = got.Image, b.result.BytesSent+got.Bytes, failed
 	} else {
 		b.image, err = b.pull(ctx)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/ship"
@@ -16,6 +17,8 @@ type ShipOptions struct {
 	Image  string
 	From   string // the host that has it; "" for this machine's Docker
 	DryRun bool
+	// AllUsers takes the name also from an image that other people's containers were made from.
+	AllUsers bool
 }
 
 // Shipped tells what a host got.
@@ -35,7 +38,7 @@ func (f *Fleet) Ship(ctx context.Context, options ShipOptions) ([]Result[Shipped
 	}
 	defer done()
 	return each(ctx, f, func(h *host, _ job.Host) (Shipped, error) {
-		got, err := h.receive(ctx, source, options.DryRun)
+		got, err := h.receive(ctx, source, options)
 		return Shipped{source.Name, got.Image.ID, got.Present, got.Layers, got.LayersSent, got.Bytes}, err
 	}), nil
 }
@@ -78,8 +81,32 @@ func (f *Fleet) openImage(ctx context.Context, image, from string) (source *ship
 }
 
 // receive gives a connected host the image.
-func (h *host) receive(ctx context.Context, source *ship.Source, dryRun bool) (ship.Delivery, error) {
-	got, err := source.Deliver(ctx, h.conn, dryRun, func(step string, done, total int64) { h.transfer(step)(done, total) })
+func (h *host) receive(ctx context.Context, source *ship.Source, options ShipOptions) (ship.Delivery, error) {
+	mayTakeName := func() error {
+		if options.AllUsers {
+			return nil
+		}
+		return h.checkNobodyUses(ctx, source.Name)
+	}
+	got, err := source.Deliver(ctx, h.conn, options.DryRun, mayTakeName, func(step string, done, total int64) { h.transfer(step)(done, total) })
 	h.warn(got.Warnings...)
 	return got, err
+}
+
+// checkNobodyUses keeps a colleague's next container from running another image than the last.
+func (h *host) checkNobodyUses(ctx context.Context, image string) error {
+	conn := h.fleet.HostOf(h.conn)
+	login, err := conn.Run(ctx, conn.Script(remote.Script{Name: "id", Text: `printf %s "$login"`}))
+	if err != nil {
+		return err
+	}
+	me := job.NewPerson(string(login), conn.Owner).Owner
+	containers, err := docker.Runner{}.List(ctx, conn)
+	for _, c := range containers {
+		if !c.Mine && c.User != "" && c.User != me && (c.Image == image || c.Image+":latest" == image) {
+			return hint.With(fmt.Errorf("%s is another image there, from which %s made the container %s", image, c.User, c.Name),
+				"give yours a tag of its own; 'fleet ship --all-users' takes the name from everybody")
+		}
+	}
+	return err
 }

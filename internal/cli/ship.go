@@ -18,7 +18,11 @@ compressed to all hosts at once. Each gets only the layers that it lacks.
 Examples:
   fleet on machines ship bench:2
   fleet on machines ship bench:2 --from gpu1`,
-		flags:   []cli.Flag{textFlag("from", "", "take the image from `HOST`", &o.From), dryRunFlag(&o.DryRun)},
+		flags: []cli.Flag{
+			textFlag("from", "", "take the image from `HOST`", &o.From),
+			boolFlag("all-users", "", "take the name also from an image that other people use", &o.AllUsers),
+			dryRunFlag(&o.DryRun),
+		},
 		minArgs: 1, maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
 			o.Image, a.term.Steps = args[0], !o.DryRun

@@ -121,7 +121,7 @@ func (inv Inventory) accountOf(c *Container) string {
 func (inv Inventory) describe(c *Container, me job.Person, wasStopped bool) job.Job {
 	j := job.Job{
 		ID: c.JobID(), Name: c.Name, Kind: Kind, User: inv.UserOf(c), Managed: c.Managed(),
-		Created: c.Created, Started: c.Started, Handle: c.ID, Folders: c.Mounts,
+		Created: c.Created, Started: c.Started, Handle: c.ID, Image: c.Image, Folders: c.Mounts,
 	}
 	ids := c.Grant().IDs
 	if l := c.Labels; j.Managed {

@@ -48,6 +48,7 @@ type Job struct {
 	Project string
 	Service string
 	Script  string
+	Image   string // as a container's maker named it
 
 	State    State
 	ExitCode *int

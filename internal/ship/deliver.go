@@ -38,8 +38,8 @@ type Delivery struct {
 // Progress is told of each step: check, save, send (with a count of bytes) and load.
 type Progress func(step string, done, total int64)
 
-// Deliver gives a host the image, and checks that it then has it.
-func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, progress Progress) (d Delivery, err error) {
+// Deliver gives a host the image, and checks that it then has it. It first calls mayTakeName if another image has its name.
+func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, mayTakeName func() error, progress Progress) (d Delivery, err error) {
 	progress("check", 0, 0)
 	d.Layers = len(s.Image.RootFS.Layers)
 	if d.Image, err = docker.InspectImage(ctx, conn, s.Name); err != nil || d.Image.Is(s.Image) {
@@ -47,6 +47,9 @@ func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, pr
 		return d, err
 	}
 	if former := d.Image.ID; former != "" {
+		if err := mayTakeName(); err != nil {
+			return Delivery{}, err
+		}
 		d.Warnings = append(d.Warnings, fmt.Sprintf("this takes the name %s from the host's image %s, for all who use it there", s.Name, docker.ShortImageID(former)))
 	}
 	d.Image = docker.Image{}

@@ -146,3 +146,19 @@ func BenchmarkShipAGigabyteToFourHosts(b *testing.B) {
 		b.Errorf("the client grew to %d bytes", peak)
 	}
 }
+
+func TestAnImageThatAColleagueUsesKeepsItsName(t *testing.T) {
+	hosts := borrow(t, 2)
+	source, target := hosts[0], hosts[1]
+	for _, host := range hosts {
+		build(t, host, "bench", "lab/base", 1)
+	}
+	theirs := imageID(t, target, "bench")
+	target.Run(t, "bob", "docker create --name bob_train bench true")
+	u := newProject(t, "alice", "", target)
+	u.Fleet("ship", "bench", "--from", source.Name).Exits(1).Says("bob_train", "--all-users")
+	u.Fleet("rollout", "tf", "--image", "bench", "--from", source.Name).Exits(1).Says("bob_train")
+	equal(t, "the image of that name", imageID(t, target, "bench"), theirs)
+	u.OK("ship", "bench", "--from", source.Name, "--all-users")
+	equal(t, "the image with --all-users", imageID(t, target, "bench"), imageID(t, source, "bench"))
+}
