@@ -31,7 +31,7 @@ identify_machine() {
 # A host that has a new name keeps its folder. One with no mark of a machine counts if only the domain differs.
 follow_renamed_host() {
 	for _dir in "$remote_dir/$login@"*; do
-		[ -d "$_dir/v1" ] && [ ! -L "$_dir" ] || continue
+		if [ ! -d "$_dir/v1" ] || [ -L "$_dir" ]; then continue; fi
 		_former=${_dir##*@} _mark=''
 		read -r _mark <"$_dir/v1/machine"
 		if [ -n "$_mark" ]; then
