@@ -32,7 +32,7 @@ func TestTheSweepExampleRunsAndResumes(t *testing.T) {
 
 	alice.Write("b.toml", strings.Replace(alice.Read("b.toml"), "0.001", "0.5", 1))
 	alice.Write("train.py", alice.Read("train.py")+"# edited\n")
-	alice.OK("batch", "b.toml").Says("done    lr=0.5,seed=1").Omits("lr=0.1,")
+	alice.OK("batch", "b.toml", "--mix").Says("done    lr=0.5,seed=1").Omits("lr=0.1,")
 	equal(t, "an unchanged task's job", batch(alice, 0).Tasks[0].ID, first.Tasks[0].ID)
 
 	if err := os.RemoveAll(alice.Path("results")); err != nil {
@@ -101,7 +101,7 @@ inputs = ["data/*.txt"]
 
 	alice.Write("job.sh", "true")
 	alice.Write("data/in.txt", "two\n")
-	equal(t, "--retry-failed", batch(alice, 1, "--retry-failed").states(), "d3 d2 f4 d1")
+	equal(t, "--retry-failed", batch(alice, 1, "--retry-failed", "--mix").states(), "d3 d2 f4 d1")
 	equal(t, "a changed input", alice.Read("results/b/task4/fleet.log"), "two\n")
 }
 
@@ -183,7 +183,7 @@ func TestLocalNeedsNoSSH(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
 	out := host.Run(t, "alice", `set -e; mkdir p; cd p; printf '`+noLimits+`' >fleet.toml; printf 'command = "echo {n}"`+numbers(2)+`' >b.toml
-		`+lab.Fleet(t)+` batch b.toml 2>/dev/null; cat results/b/*/fleet.log`)
+		`+lab.Fleet(t)+` batch b.toml 2>/dev/null | cut -d ';' -f 1,2; cat results/b/*/fleet.log`)
 	equal(t, "output", out, "b: 2 done; results are in results/b\n1\n2")
 }
 

@@ -61,7 +61,7 @@ func TestTasksInAnImage(t *testing.T) {
 	checkContainerTasks(t, host, alice)
 
 	alice.Write("b.toml", "image = 'lab/cuda'\ngpus = 0\ninit = true\ntimeout = 3\ncommand = 'ls /dev | grep -c nvidia; sleep 3600'")
-	alice.Fleet("batch", "b.toml").Exits(1).Says("exit code 124\n  | 0\n", "time-out")
+	alice.Fleet("batch", "b.toml", "--fresh").Exits(1).Says("exit code 124\n  | 0\n", "time-out")
 	alice.OK("ps").Says("124")
 }
 
