@@ -129,6 +129,12 @@ func (r *run) hasAlternative() bool {
 // hearStragglers gives the hosts that were passed over their true results.
 func (r *run) hearStragglers() {
 	late := slices.Collect(maps.Keys(r.survey.pending))
+	if r.SkipStragglers && r.over {
+		for _, i := range late {
+			r.results[i].Warnings = []string{errLate.Error()}
+		}
+		return
+	}
 	r.survey.awaitAll()
 	for _, i := range late {
 		look := r.looks[i]

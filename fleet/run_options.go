@@ -40,6 +40,9 @@ type RunOptions struct {
 	Probe  ProbeOptions
 	Wait   bool
 	DryRun bool
+	// SkipStragglers makes Run return as soon as the job has started. Hosts that
+	// have not answered by then are Skipped, and not waited for to learn why.
+	SkipStragglers bool
 
 	// Nodes is how many hosts the job runs on, with GPUs on each. With 0 it runs on
 	// one, and is told nothing of ranks.

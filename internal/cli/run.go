@@ -69,6 +69,7 @@ Examples:
 				return err
 			}
 			a.attached = !detach && !o.DryRun
+			o.SkipStragglers = a.attached // the job's output must not wait, and the exit code is the job's
 			a.term.Steps = o.Wait
 			return a.withFleet(ctx, func(f *fleet.Fleet) error { return a.runJob(ctx, f, o) })
 		},

@@ -14,6 +14,7 @@ func TestRunStartsWhileAHostHangs(t *testing.T) {
 	t.Parallel()
 	u, bad, good := startPair(t, larger, smaller)
 	bad.HangLogins(t)
+	u.OK(never, "run", "--", "echo", "attached").Says("attached", bad.Name+": passed over")
 	single := u.Start(never, "--json", "run", "-d", "--", "touch", "/tmp/single")
 	awaitFile(t, good, "/tmp/single")
 	ranks := u.Start(never, "--json", "run", "-d", "--nodes", "1", "--", "touch", "/tmp/rank")
