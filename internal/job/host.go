@@ -40,6 +40,7 @@ func (h Host) Script(s remote.Script) remote.Script {
 		s.Text = `host_dir=$remote_dir/$login@slurm-` + h.Cluster + "/v1\n" + s.Text
 	}
 	s.Text = hostLibrary + s.Text
+	s.Folder = h.RemoteDir
 	s.Vars = append([]remote.Var{{Name: "remote_dir", Value: h.RemoteDir}}, s.Vars...)
 	return s
 }

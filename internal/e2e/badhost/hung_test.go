@@ -88,3 +88,13 @@ func TestKeysAreRevokedWhileAHostHangs(t *testing.T) {
 	client.Wait().Exits(0)
 	equal(t, "the key is on the host that woke up", hasKey(bad), "false")
 }
+
+func TestAHungRemoteDirStopsOnlyWhatNeedsIt(t *testing.T) {
+	t.Parallel()
+	host, u := lab.Start(t, lab.HostSpec{})[0], user.New(t, "alice")
+	u.Write("fleet.toml", "remote_dir = \"/scratch/fleet\"\n")
+	host.Run(t, "root", "mkdir -p /scratch")
+	host.HangFolder(t, "/scratch")
+	u.Fleet("--connect-timeout=4", "on", host.Name, "ps").Exits(3).Says("/scratch/fleet gives no answer")
+	u.OK("on", host.Name, "exec", "--", "true")
+}
