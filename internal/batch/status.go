@@ -115,6 +115,8 @@ func (b *batch) describe(t *task) Task {
 			d.Note = at.report.Waiting
 		case r.State == spool.Cancelled:
 			d.Note = "cancelled before it started"
+		case r.DiskWasFull:
+			d.Note = "its host's disk was full"
 		case t.vanished == r.Job && r.Job != "":
 			d.Note = "its results are no longer on its host"
 		}
