@@ -97,7 +97,7 @@ func (h *host) listJobsFor(ctx context.Context, conn job.Host, selector Selector
 	if len(unseen) > 0 && h.fleet.mayMeanContainers(selector, all) {
 		h.warn(unseen...)
 	}
-	job.SortOldestFirst(all)
+	job.SortLiveFirst(all)
 	return all, failed
 }
 

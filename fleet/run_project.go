@@ -81,7 +81,10 @@ func (r *run) localFileInCommand() string {
 		if _, value, isFlag := strings.Cut(word, "="); isFlag {
 			word = value
 		}
-		if info, err := os.Stat(filepath.Join(r.Dir, word)); err == nil && info.Mode().IsRegular() && !path.IsAbs(word) {
+		if path.IsAbs(word) || !strings.ContainsAny(word, "./") { // a plain word may name a file by chance
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(r.Dir, word)); err == nil && info.Mode().IsRegular() {
 			return word
 		}
 	}

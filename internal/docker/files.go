@@ -51,7 +51,7 @@ func UnmountedFiles(ctx context.Context, host job.Host, containers []job.Job) (m
 		Name: "docker diff", Args: job.Handles(containers), Timeout: 10 * time.Minute,
 		Text: `for container; do
 			echo "container $container $(docker container inspect --format '{{.Config.WorkingDir}}' "$container")"
-			docker diff "$container" || ! docker container inspect "$container" >/dev/null 2>&1 || exit
+			docker container diff "$container" || ! docker container inspect "$container" >/dev/null 2>&1 || exit
 		done`,
 	})
 	if err != nil {

@@ -110,11 +110,21 @@ func OldestFirst(jobs []Job) func(a, b Job) int {
 	}
 }
 
-// SortOldestFirst sorts the jobs of one host by age, and those of one launch by their cards.
-func SortOldestFirst(jobs []Job) {
+// SortLiveFirst puts the jobs of one host in order: the live ones by their cards, and then the ended ones by age.
+func SortLiveFirst(jobs []Job) {
 	byAge := OldestFirst(jobs)
 	slices.SortFunc(jobs, func(a, b Job) int {
-		return cmp.Or(byAge(a, b), slices.Compare(a.GPUs, b.GPUs), cmp.Compare(a.Name, b.Name))
+		byCards := slices.Compare(a.GPUs, b.GPUs)
+		byName := cmp.Compare(a.Name, b.Name)
+		switch {
+		case a.State.Ended() && b.State.Ended():
+			return cmp.Or(byAge(a, b), byCards, byName)
+		case a.State.Ended():
+			return 1
+		case b.State.Ended():
+			return -1
+		}
+		return cmp.Or(byCards, byAge(a, b), byName)
 	})
 }
 

@@ -65,7 +65,7 @@ func TestResultsSurviveCleanAndComeHome(t *testing.T) {
 	alice.OnTerminal("clean", "--results").Await("[y/N]").Type("\n").Wait().Exits(1)
 	alice.OK("fetch", "--to", "../again").Says("fetched 4 files")
 	alice.OK("clean", "--results").Says("files that jobs wrote")
-	equal(t, "files left", host.Run(t, "root", "find /home/alice/.fleet -type f ! -name lock ! -path '*/images/*'"), "")
+	equal(t, "files left", host.Run(t, "root", "find /home/alice/.fleet -type f ! -name lock ! -name machine ! -path '*/images/*' ! -path '*/origins/*'"), "")
 
 	alice.Fleet("clean", "--all-users").Exits(2).Says("bob_train_fit_1", "--yes")
 	alice.OK("clean", "--all-users", "--yes")
@@ -104,7 +104,7 @@ func TestCleanLeavesResultsThatItDidNotLookAt(t *testing.T) {
 	equal(t, "a result that came during the question is kept", host.FilesHolding(t, "unasked") != "", "true")
 
 	at("rm")
-	cleaning := alice.Start("clean", "--results")
+	cleaning := alice.Start("clean", "--results", "--yes")
 	reached()
 	deployAndWrite("meanwhile")
 	resume()

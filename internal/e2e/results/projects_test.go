@@ -37,7 +37,7 @@ func TestTwoFoldersOfOneNameAreNeverOneProject(t *testing.T) {
 			t.Errorf("it succeeded: %s", result)
 		}
 	}
-	equal(t, "the first folder's jobs", jobs(second), "[code:done code:running]")
+	equal(t, "the first folder's jobs", jobs(second), "[code:running code:done]")
 	equal(t, "the first folder's model", onHost(t, host, "model"), "first")
 
 	second.Write("fleet.toml", line+"\n")
