@@ -51,7 +51,9 @@ func (n *namedPaths) addSources(dir, dockerfile string) {
 			continue
 		}
 		for _, word := range words[:len(words)-1] {
-			if !strings.HasPrefix(word, "--") {
+			// A glob such as *rc or .git* is seldom meant for the secrets that it also matches.
+			isVague := strings.ContainsAny(path.Base(word), "*?[") && !strings.Contains(path.Base(word), ".env")
+			if !strings.HasPrefix(word, "--") && !isVague {
 				n.add(dir, word)
 			}
 		}

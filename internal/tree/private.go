@@ -1,14 +1,14 @@
 package tree
 
 import (
-	"bytes"
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A Reason is why a path stays on this machine unless the user names it.
@@ -60,7 +60,7 @@ func whyPrivate(local string, info fs.FileInfo) Reason {
 	switch {
 	case isEnvFile(filepath.Base(local)):
 		return EnvFile
-	case isSSHKey(local, info):
+	case isPrivateKey(local, info):
 		return Credentials
 	}
 	return ""
@@ -77,23 +77,27 @@ func whyPrivateByName(local string) Reason {
 	return ""
 }
 
+var endsInEnv = lazyregexp.New(`(?i)\.env(\.(local|bak|backup|old|orig|save|dev|development|prod|production|\d+))*~*$`)
+
 // isEnvFile tells names such as .env.local, prod.env, and the copies that editors keep of them.
 func isEnvFile(base string) bool {
 	words := strings.FieldsFunc(strings.ToLower(base), func(r rune) bool { return strings.ContainsRune("._-~#", r) })
-	if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(templateWords, word) }) {
+	isTemplate := slices.ContainsFunc(words, func(word string) bool { return slices.Contains(templateWords, word) })
+	if isTemplate && !slices.Contains(words, "local") {
 		return false
 	}
 	isHidden := strings.HasPrefix(strings.TrimLeft(base, "#"), ".")
 	if isHidden && len(words) > 0 && words[0] == "env" {
 		return true
 	}
-	return path.Ext(strings.TrimRight(base, "~")) == ".env"
+	return endsInEnv.MatchString(base)
 }
 
-// isSSHKey opens only files whose name and size a key may have.
-func isSSHKey(local string, info fs.FileInfo) bool {
-	const header = "-----BEGIN OPENSSH PRIVATE KEY-----"
-	if !info.Mode().IsRegular() || info.Size() < 300 || info.Size() > 16<<10 || !slices.Contains([]string{"", ".key", ".pem"}, filepath.Ext(local)) {
+var keyHeader = lazyregexp.New(`^-----BEGIN [A-Z ]*PRIVATE KEY-----`)
+
+// isPrivateKey opens only files whose name and size a key may have.
+func isPrivateKey(local string, info fs.FileInfo) bool {
+	if !info.Mode().IsRegular() || info.Size() < 100 || info.Size() > 16<<10 || !slices.Contains([]string{"", ".key", ".pem"}, filepath.Ext(local)) {
 		return false
 	}
 	file, err := os.Open(local)
@@ -101,6 +105,6 @@ func isSSHKey(local string, info fs.FileInfo) bool {
 		return false // reading it for the upload reports that
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(len(header))))
-	return bytes.Equal(start, []byte(header))
+	start, _ := io.ReadAll(io.LimitReader(file, 64))
+	return keyHeader.MatchString(string(start))
 }
