@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -72,9 +73,6 @@ func UnmountedFiles(ctx context.Context, host job.Host, containers []job.Job) (m
 	return written, nil
 }
 
-// systemFolders get files from package managers, the NVIDIA runtime and programs' scratch work.
-var systemFolders = []string{"bin", "dev", "etc", "lib", "lib64", "proc", "run", "sbin", "sys", "tmp", "usr", "var"}
-
 // worthKeeping picks from the output of docker diff, which lists the folders above each change too.
 func worthKeeping(diff string, madeByDocker []string) []string {
 	var changed []string
@@ -88,18 +86,15 @@ func worthKeeping(diff string, madeByDocker []string) []string {
 	}
 	changed = slices.DeleteFunc(changed, func(name string) bool {
 		isHome := path.Dir(name) == "/home" || name == "/root"
-		return folders[name] || isHome || slices.Contains(madeByDocker, name) || isScratch(name)
+		return folders[name] || isHome || slices.Contains(madeByDocker, name) || scratchPaths.MatchString(name)
 	})
 	slices.Sort(changed)
 	return changed
 }
 
-func isScratch(name string) bool {
-	if strings.HasPrefix(name, "/usr/src/") { // where Python's own image suggests to work
-		name = strings.TrimPrefix(name, "/usr")
-	}
-	parts := strings.Split(strings.TrimPrefix(name, "/"), "/")
-	return slices.Contains(systemFolders, parts[0]) || slices.ContainsFunc(parts, func(part string) bool {
-		return strings.HasPrefix(part, ".") || part == "__pycache__" || part == "site-packages"
-	})
-}
+// scratchPaths match what package managers, the NVIDIA runtime and programs' scratch work write.
+var scratchPaths = lazyregexp.New(`^/(bin|dev|etc|lib|lib64|proc|run|sbin|sys|tmp)(/|$)` +
+	`|^/usr(/local)?/(bin|etc|include|lib|lib64|libexec|nvidia|sbin|share|cuda[^/]*)(/|$)` +
+	`|^/var/(cache|lib|lock|log|run|spool|tmp)(/|$)` +
+	`|^(/root|/home/[^/]+)?/\.` +
+	`|/(__pycache__|site-packages|\.cache|\.ipynb_checkpoints|\.[a-z]+_cache)(/|$)`)

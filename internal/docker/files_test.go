@@ -23,10 +23,14 @@ A /app/runs/a model.pt
 C /app/notes.ipynb
 D /app/gone
 A /tmp/x
+A /var/output/a
+A /var/log/b
+A /app/.checkpoints/c
+A /.nv/d
 A /home/ann
 `
 	got := worthKeeping(diff, []string{"/data/in"})
-	if want := []string{"/app/notes.ipynb", "/app/runs/a model.pt", "/usr/src/app/out.csv"}; !slices.Equal(got, want) {
+	if want := []string{"/app/.checkpoints/c", "/app/notes.ipynb", "/app/runs/a model.pt", "/usr/src/app/out.csv", "/var/output/a"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 )
 
 // Place puts draft, a whole copy of file or else a link, at file.Name; both lie in the folder. A local file
@@ -80,4 +81,25 @@ func (f *Folder) Write(name string, write func(io.Writer) error) (setAside strin
 		return "", nil
 	}
 	return f.Place(draft, file)
+}
+
+// MakeWay renames a local file or link that stands where name needs a folder, or a folder that
+// stands where it needs none. It returns the new name, or "" if nothing was in the way.
+func (f *Folder) MakeWay(name string, isFolder bool) (setAside string, err error) {
+	if !filepath.IsLocal(filepath.FromSlash(name)) {
+		return "", nil // it will not be fetched
+	}
+	here := ""
+	for part := range strings.SplitSeq(name, "/") {
+		here = path.Join(here, part)
+		info, err := os.Lstat(f.path(here))
+		if err != nil {
+			break
+		}
+		if needsFolder := here != name || isFolder; info.IsDir() != needsFolder {
+			setAside = f.freeName(here)
+			return setAside, os.Rename(f.path(here), f.path(setAside))
+		}
+	}
+	return "", nil
 }

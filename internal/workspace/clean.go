@@ -31,6 +31,7 @@ type Cleaned struct {
 // Clean removes the uploaded files that no job uses, and dangling images.
 func (p *Project) Clean(ctx context.Context, options CleanOptions) (Cleaned, error) {
 	c := cleaner{Project: p, CleanOptions: options}
+	defer p.closeUp(ctx)
 	for _, d := range p.deploys {
 		if d.starting || p.overlaps(options.InUse, d.dir) {
 			continue
@@ -111,6 +112,7 @@ func (c *cleaner) cleanDeploy(ctx context.Context, d deploy) error {
 			return err
 		}
 	}
+	c.closeUp(ctx) // before the folder is gone
 	script := `remove "$1" files && cd .. && rm -rf "$1"`
 	args := []string{d.dir}
 	if !removeAll {
@@ -163,6 +165,7 @@ func (c *cleaner) cleanOutputs(ctx context.Context) error {
 			c.cleaned.ResultsKept += len(files)
 		}
 	}
+	c.closeUp(ctx)
 	if err := c.change(ctx, `remove_outputs "$@"`, append([]string{c.surveyedDeploys()}, names...)...); err != nil {
 		return err
 	}

@@ -73,6 +73,7 @@ type fetcher struct {
 func (f *fetcher) wants(name string) bool { return f.Folders == nil || f.overlaps(f.Folders, name) }
 
 func (f *fetcher) fetch(ctx context.Context, from source, entries []remote.Entry) error {
+	defer f.closeUp(ctx)
 	entries = slices.DeleteFunc(entries, func(e remote.Entry) bool { return !f.wants(path.Join(from.dir, e.Path)) })
 	files, err := f.describe(ctx, from, entries, f.To)
 	if err != nil {
@@ -81,6 +82,15 @@ func (f *fetcher) fetch(ctx context.Context, from source, entries []remote.Entry
 	due := f.countAndKeepOutdated(entries, files)
 	if f.DryRun {
 		return nil
+	}
+	for _, entry := range due {
+		setAside, err := f.To.MakeWay(from.localName(entry), entry.Mode.IsDir())
+		if err != nil {
+			return err
+		}
+		if setAside != "" {
+			f.fetched.SetAside = append(f.fetched.SetAside, setAside)
+		}
 	}
 	download := remote.Download{Dir: from.dir, To: filepath.Join(f.To.Dir, from.prefix), Progress: f.Progress}
 	if slices.ContainsFunc(due, func(e remote.Entry) bool { return e.Mode&fs.ModeSymlink != 0 }) {

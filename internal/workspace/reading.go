@@ -15,26 +15,41 @@ import (
 // If their modes are in the way, it opens them up and runs work once more.
 func ReadResults(ctx context.Context, host job.Host, results string, names []string, work func() error) error {
 	p := &Project{host: host, dir: path.Dir(path.Dir(results))}
+	defer p.closeUp(ctx)
 	return p.reading(ctx, results, names, work)
 }
 
-// reading runs work, and once more if it needs these names of dir opened up first.
+// reading runs work, and once more if it needs these names of dir opened up first. They stay open until closeUp.
 func (p *Project) reading(ctx context.Context, dir string, names []string, work func() error) error {
 	err := work()
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
+	if errors.Is(err, fs.ErrPermission) && p.opened[dir] == "" && p.openUp(ctx, dir, names) == nil {
+		err = work()
 	}
-	list := "opened." + job.NewID()
-	args := []string{dir, list}
+	if errors.Is(err, fs.ErrPermission) {
+		return hint.With(err, "check that the login can read %s on the host, and that the local folder can be written", dir)
+	}
+	return err
+}
+
+func (p *Project) openUp(ctx context.Context, dir string, names []string) error {
+	if p.opened == nil {
+		p.opened = map[string]string{}
+	}
+	p.opened[dir] = "opened." + job.NewID()
+	args := []string{dir, p.opened[dir]}
 	for _, name := range names {
 		args = append(args, "./"+name)
 	}
-	if _, failed := p.run(ctx, "chmod", `open_up "$@"`, args...); failed == nil {
-		err = work()
+	_, err := p.run(ctx, "chmod", `open_up "$@"`, args...)
+	return err
+}
+
+// closeUp gives back the modes, since programs such as ssh and PostgreSQL refuse files that others may read.
+func (p *Project) closeUp(ctx context.Context) {
+	for dir, list := range p.opened {
+		_, _ = p.run(context.WithoutCancel(ctx), "chmod", `close_up "$@"`, dir, list) // the folders above keep other logins out
 	}
-	// Programs such as ssh and PostgreSQL refuse files that others may read.
-	_, _ = p.run(context.WithoutCancel(ctx), "chmod", `close_up "$@"`, dir, list)
-	return hint.With(err, "check that the login can read %s on the host, and that the local folder can be written", dir)
+	clear(p.opened)
 }
 
 // list returns what could be read also with an error.

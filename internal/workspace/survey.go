@@ -31,6 +31,7 @@ type Project struct {
 	host    job.Host
 	dir     string
 	deploys []deploy
+	opened  map[string]string // for each folder that is open for reading, the host's list of what was changed
 }
 
 type deploy struct {

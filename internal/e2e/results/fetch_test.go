@@ -58,6 +58,17 @@ func TestFetchKeepsLocalEdits(t *testing.T) {
 	equal(t, "all three", alice.Read(notes)+alice.Read(notes+".local")+alice.Read(notes+".local2"), "later\nmine\nnews\n")
 }
 
+func TestAFileMayBecomeAFolder(t *testing.T) {
+	alice := newProject(newUser(t, startHosts(t, 1)...), "project")
+	alice.OK("run", "--", "cd out; echo 1 >ckpt; mkdir best; echo 1 >best/x; ln -s best latest")
+	alice.OK("fetch")
+	alice.OK("run", "--", "cd out; rm -r ckpt best latest; mkdir ckpt latest; echo 2 | tee ckpt/x best latest/x")
+	alice.OK("fetch").Says("renamed")
+	for name, want := range map[string]string{"ckpt/x": "2", "best": "2", "latest/x": "2", "ckpt.local": "1", "best.local/x": "1"} {
+		equal(t, name, readOnly(t, alice, "results/*/out/"+name), want+"\n")
+	}
+}
+
 // awkward writes files that are closed to their owner, and links of several kinds, below the folder $1.
 const awkward = `cd "$1" && mkdir ckpt closed && echo weights >ckpt/3.pt && echo secret >mode0 && echo inner >closed/inner
 chmod 0 mode0 closed
