@@ -17,6 +17,8 @@ type Selector struct {
 	Script   string  // only the jobs of this script
 	States   []State // only the jobs in one of these
 	AllUsers bool
+	// FormerNames also picks this project's ended jobs by the names that newer jobs took from them.
+	FormerNames bool
 }
 
 // Check returns a usage error for a pattern that is not a glob.
@@ -40,7 +42,15 @@ func (s Selector) matches(j Job, project string) bool {
 	case len(s.Patterns) == 0:
 		return true
 	}
-	return slices.ContainsFunc(s.Patterns, func(pattern string) bool { return meaningOf(pattern, j, project) != "" })
+	return slices.ContainsFunc(s.Patterns, func(pattern string) bool {
+		return meaningOf(pattern, j, project) != "" || s.FormerNames && wasCalled(j, pattern, project)
+	})
+}
+
+// wasCalled reports whether j is an ended job of the project that has or had that name.
+func wasCalled(j Job, name, project string) bool {
+	suffix, isRenamed := strings.CutPrefix(j.Name, name+".")
+	return j.State.Ended() && j.Project == project && (j.Name == name || isRenamed && len(suffix) == job.ShortIDLength)
 }
 
 // meaningOf returns "" if pattern does not match j. Otherwise it returns what the user must
@@ -63,24 +73,33 @@ func meaningOf(pattern string, j Job, project string) string {
 	return ""
 }
 
-// Ambiguous returns the first of patterns that could mean different things among the listed
-// jobs, such as a name that two separate runs have, and the jobs that it matches. It returns "" if none could.
+// Ambiguous returns the first of patterns that could mean different things to stop, and the jobs among listed
+// that it could mean. It returns "" if none could. Such a pattern is a name that separate live jobs
+// have, or one that this project's job had before only another project's job was left with it.
 func (f *Fleet) Ambiguous(patterns []string, listed []Result[[]Job]) (string, []Result[[]Job]) {
+	project := f.config.Project
 	for _, pattern := range patterns {
+		isLiveMatch := func(j Job) bool { return !j.State.Ended() && meaningOf(pattern, j, project) != "" }
 		meanings := map[string]bool{}
-		matched := slices.Clone(listed)
-		for i, result := range listed {
-			matched[i].Value = nil
+		var isLiveHere, wasHere bool
+		for _, result := range listed {
 			for _, j := range result.Value {
-				if meaning := meaningOf(pattern, j, f.config.Project); meaning != "" {
-					meanings[meaning] = true
-					matched[i].Value = append(matched[i].Value, j)
+				if isLiveMatch(j) {
+					meanings[meaningOf(pattern, j, project)] = true
+					isLiveHere = isLiveHere || j.Project == project || !j.Managed
 				}
+				wasHere = wasHere || wasCalled(j, pattern, project)
 			}
 		}
-		if len(meanings) > 1 {
-			return pattern, matched
+		mayMeanEnded := len(meanings) == 1 && wasHere && !isLiveHere
+		if len(meanings) < 2 && !mayMeanEnded {
+			continue
 		}
+		matched := slices.Clone(listed)
+		for i := range matched {
+			matched[i].Value = filter(matched[i].Value, func(j Job) bool { return isLiveMatch(j) || mayMeanEnded && wasCalled(j, pattern, project) })
+		}
+		return pattern, matched
 	}
 	return "", nil
 }

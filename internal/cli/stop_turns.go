@@ -18,15 +18,16 @@ type stopping struct {
 	stopOptions
 
 	mu      sync.Mutex
-	live    jobList // as they were listed
+	listed  jobList // so far
 	begun   bool    // some were told to stop
 	refusal error   // why no more are
 }
 
 func (a *app) stop(ctx context.Context, f *fleet.Fleet, o stopOptions) error {
+	o.selector.FormerNames = true
 	s := &stopping{app: a, stopOptions: o}
 	results := f.ActOnJobs(ctx, o.selector, func(turn fleet.Turn) jobList { return s.onTurn(ctx, turn) })
-	live := countJobs(s.live, anyJob)
+	live := countJobs(s.listed, isLive)
 	switch {
 	case s.refusal != nil && !s.begun:
 		a.term.RecordJobs(keepJobs(results, isLive))
@@ -43,19 +44,19 @@ func (a *app) stop(ctx context.Context, f *fleet.Fleet, o stopOptions) error {
 // wereLive leaves out the jobs that had ended before.
 func (s *stopping) wereLive(results jobList) jobList {
 	wasLive := map[string]bool{}
-	for _, result := range s.live {
+	for _, result := range keepJobs(s.listed, isLive) {
 		for _, j := range result.Value {
 			wasLive[result.Host+" "+j.Handle] = true
 		}
 	}
 	for i, result := range results {
-		results[i].Value = slices.DeleteFunc(result.Value, func(j fleet.Job) bool { return !wasLive[result.Host+" "+j.Handle] })
+		results[i].Value = slices.DeleteFunc(slices.Clone(result.Value), func(j fleet.Job) bool { return !wasLive[result.Host+" "+j.Handle] })
 	}
 	return results
 }
 
 func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
-	if !s.admit(ctx, turn.Fleet, keepJobs(turn.Listed, isLive)) {
+	if !s.admit(ctx, turn.Fleet, turn.Listed) {
 		return turn.Listed
 	}
 	var (
@@ -65,7 +66,7 @@ func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
 	elsewhere.Go(func() {
 		otherRanks = turn.Fleet.ActOnOtherRanks(ctx, turn.Listed, func(outside fleet.Turn) jobList {
 			s.mu.Lock()
-			s.live = append(s.live, keepJobs(outside.Listed, isLive)...)
+			s.listed = append(s.listed, outside.Listed...)
 			s.mu.Unlock()
 			return s.end(ctx, outside)
 		})
@@ -87,14 +88,15 @@ func (s *stopping) end(ctx context.Context, turn fleet.Turn) jobList {
 }
 
 // admit reports whether the live jobs of a turn are to be stopped.
-func (s *stopping) admit(ctx context.Context, f *fleet.Fleet, live jobList) bool {
+func (s *stopping) admit(ctx context.Context, f *fleet.Fleet, listed jobList) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.live = append(s.live, live...)
+	s.listed = append(s.listed, listed...)
+	live := keepJobs(listed, isLive)
 	if s.refusal != nil || countJobs(live, anyJob) == 0 {
 		return s.refusal == nil
 	}
-	if word, meanings := f.Ambiguous(s.selector.Patterns, s.live); word != "" {
+	if word, meanings := f.Ambiguous(s.selector.Patterns, s.listed); word != "" {
 		s.refusal = s.refuseAmbiguous(word, meanings, live)
 	} else if s.selector.AllUsers && !s.dryRun {
 		s.term.Affected(live, true)
@@ -117,7 +119,8 @@ func (s *stopping) refuseAmbiguous(word string, meanings, latest jobList) error 
 			"if you mean it too: fleet on %s %s %s", late.Host, s.line.name(), late.Value[0].ShortID())
 	}
 	s.term.Affected(meanings, s.selector.AllUsers)
-	first := meanings[slices.IndexFunc(meanings, hasJobs)]
+	live := keepJobs(meanings, isLive)
+	first := live[slices.IndexFunc(live, hasJobs)]
 	return hint.Usage(fmt.Errorf("%s means %d jobs that were not started together, so none was stopped", word, countJobs(meanings, anyJob)),
 		"give the ID of each that you mean, as in: fleet on %s %s %s", first.Host, s.line.name(), first.Value[0].ShortID())
 }

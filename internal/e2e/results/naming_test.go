@@ -30,6 +30,10 @@ func TestANameOfSeveralLaunchesStopsNone(t *testing.T) {
 	two.OK("on", hosts[1].Name, "run", "-d", "--name", "exp1", "--", "sleep", "7111")
 	one.Fleet("stop", "exp1").Exits(2).Says("one", "two")
 	one.OK("stop", "exp*").Says("stopped 2 jobs")
+
+	two.OK("on", hosts[0].Name, "run", "-d", "--name", "exp1", "--", "sleep", "7111")
+	one.Fleet("stop", "exp1").Exits(2).Says("none was stopped")
+	two.OK("stop", "exp1").Says("stopped 1 job")
 }
 
 func TestPsListsTheNewestLast(t *testing.T) {
