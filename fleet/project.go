@@ -24,8 +24,7 @@ func batchRoot(dir string) string {
 // findRoot returns the root of the project that dir lies in, for one that has no fleet.toml.
 func findRoot(dir string) string {
 	dir = batchRoot(dir)
-	batches, _ := fs.Glob(os.DirFS(dir), compose.ResultsDir+"/*/.fleet") // the pattern is valid
-	if hasComposeFile(dir) || len(batches) > 0 {
+	if hasComposeFile(dir) || hasRunBatches(dir) {
 		return dir
 	}
 	for above := dir; !isHome(above) && filepath.Dir(above) != above; above = filepath.Dir(above) {
@@ -44,7 +43,12 @@ func isProjectRoot(dir string) bool {
 	if isHome(dir) {
 		return false // a fleet.toml there holds groups, and a repository dotfiles; a home is nothing to upload
 	}
-	return exists(filepath.Join(dir, ConfigName)) || hasComposeFile(dir) || isGitRoot(dir)
+	return exists(filepath.Join(dir, ConfigName)) || hasComposeFile(dir) || isGitRoot(dir) || hasRunBatches(dir)
+}
+
+func hasRunBatches(dir string) bool {
+	batches, _ := fs.Glob(os.DirFS(dir), compose.ResultsDir+"/*/.fleet") // the pattern is valid
+	return len(batches) > 0
 }
 
 func hasComposeFile(dir string) bool {

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
@@ -173,18 +171,4 @@ func (b *batch) busyButNotNamed() string {
 		}
 	}
 	return strings.Join(names, ",")
-}
-
-// checkSites refuses to work with another folder's batch, and to start afresh while tasks go on elsewhere.
-func (b *batch) checkSites() error {
-	for _, s := range b.sites {
-		if errors.Is(s.err, origin.ErrOtherFolder) {
-			return fmt.Errorf("%s: %w", s.target.Name, s.err)
-		}
-	}
-	if others := b.busyButNotNamed(); b.Fresh && others != "" {
-		return hint.Usage(fmt.Errorf("tasks of %s are under way on %s, and those hosts are not named", b.file.Name, others),
-			"name them too, or first run --cancel with 'fleet on %s'", others)
-	}
-	return nil
 }

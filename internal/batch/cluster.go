@@ -69,7 +69,7 @@ func (c *cluster) connect(ctx context.Context) error {
 	}
 	person := job.NewPerson(c.about.Login, c.config.Owner)
 	s.host.Cluster, c.user, c.key = c.about.Name, person.Owner, workspace.Key(person, c.config.Project)
-	return workspace.CheckOrigin(ctx, s.host)
+	return s.checkOrigin(ctx)
 }
 
 // open learns what the cluster has of the batch, and which tasks there are.
@@ -82,6 +82,13 @@ func (c *cluster) open(ctx context.Context, recipes []*recipe) error {
 	}
 	if err = c.connect(ctx); err == nil {
 		err = c.look(ctx)
+	}
+	if err == nil {
+		var versions []string
+		for _, record := range c.records {
+			versions = append(versions, record.Code)
+		}
+		err = c.checkIsOwn(head, versions)
 	}
 	if err == nil {
 		err = c.chooseRound(head)

@@ -62,7 +62,7 @@ func (c *cluster) submit(ctx context.Context) error {
 func (c *cluster) withdraw(ctx context.Context) error {
 	isStale := func(t slurm.TaskStanding) bool { return !c.ids[t.Key] && t.State == job.Pending }
 	if slices.ContainsFunc(slices.Collect(maps.Values(c.latest)), isStale) {
-		c.Observer.Warn("waiting tasks that the file does not have are cancelled; files of one name are one batch")
+		c.Observer.Warn("waiting tasks that the file does not have are cancelled")
 	}
 	if slices.ContainsFunc(slices.Collect(maps.Values(c.latest)), func(t slurm.TaskStanding) bool { return !c.ids[t.Key] && t.State == job.Running }) {
 		c.login.warnings = append(c.login.warnings, strangersWarning)

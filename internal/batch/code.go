@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
@@ -24,8 +25,10 @@ type code struct {
 	version    string // a digest of shared, by which results name their code
 	edition    string // version, and what else tells one upload from another
 	files      []remote.File
-	shared     []remote.File    // files, without those that are some tasks' own
-	dirs       map[string]bool  // the tasks' folders under each
+	shared     []remote.File   // files, without those that are some tasks' own
+	own        map[string]bool // the files and folders that are some tasks' own: inputs, and folders under each
+	envName    string
+	envDigest  string           // "" without an env file
 	context    []remote.File    // of build
 	service    *compose.Project // or nil
 	env        dotenv.JobEnv    // of the .env file, which a service reads by itself
@@ -38,7 +41,7 @@ type code struct {
 }
 
 func openCode(file *File, config *fleet.Config) (*code, error) {
-	c := &code{file: file, root: config.Root, inputs: map[string]string{}, dirs: map[string]bool{}}
+	c := &code{file: file, root: config.Root, inputs: map[string]string{}, own: map[string]bool{}}
 	// Editing the two files that steer a batch must not make new code of the rest.
 	envFile := path.Clean(cmp.Or(config.Deploy.EnvFile, ".env"))
 	left := []string{compose.ResultsDir, ".git", fleet.ConfigName, envFile}
@@ -86,7 +89,7 @@ func (c *code) load(config *fleet.Config) error {
 // addInputs takes in a task's inputs, ignored ones too, and returns their digest.
 func (c *code) addInputs(r *recipe) (string, error) {
 	if c.file.Each != "" {
-		c.dirs[path.Clean(r.dir)] = true
+		c.own[path.Clean(r.dir)] = true
 	}
 	digests := make([]string, len(r.inputs))
 	for i, pattern := range r.inputs {
@@ -101,6 +104,9 @@ func (c *code) addInputs(r *recipe) (string, error) {
 				sent, whole, err := selectInput(c.tree, name, pattern)
 				if err != nil {
 					return "", err
+				}
+				if !slices.Contains(c.file.Inputs, pattern) { // else every task has it, like the rest of the code
+					c.own[name] = true
 				}
 				c.files, all = append(c.files, sent...), append(all, whole...)
 			}
@@ -125,9 +131,8 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		}
 	}
 	// An input that is reached through a link takes the link's place.
-	folders, isInput := map[string]bool{}, map[string]bool{}
+	folders := map[string]bool{}
 	for _, f := range c.files {
-		isInput[f.Path] = true
 		for dir := path.Dir(f.Path); dir != "." && !folders[dir]; dir = path.Dir(dir) {
 			folders[dir] = true
 		}
@@ -140,9 +145,12 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 	})
 	// More tasks bring more inputs and folders, which does not make other code of the rest.
 	c.shared = slices.DeleteFunc(slices.Clone(c.files), func(f remote.File) bool {
-		return !isShared && (isInput[f.Path] || folders[f.Path] || c.isInTaskFolder(f.Path))
+		return !isShared && (c.isSomeTasksOwn(f.Path) || shellLog.MatchString(f.Path))
 	})
 	c.version = versionOf(digest(digestFiles(c.shared), c.file.Service, c.file.Image, c.file.Build))
+	if c.envDigest != "" {
+		c.version = versionOf(digest(c.version, c.envDigest))
+	}
 	c.edition = c.version
 	if len(c.shared) < len(c.files) {
 		c.distinguish(digestFiles(c.files))
@@ -153,9 +161,12 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 	return nil
 }
 
-func (c *code) isInTaskFolder(name string) bool {
+// shellLog matches what a shell or Slurm leaves beside a batch file, such as the output of this very command.
+var shellLog = lazyregexp.New(`^(nohup\.out|slurm-\d+\.out|[^/]*\.log)$`)
+
+func (c *code) isSomeTasksOwn(name string) bool {
 	for ; name != "." && name != "/"; name = path.Dir(name) {
-		if c.dirs[name] {
+		if c.own[name] {
 			return true
 		}
 	}

@@ -173,7 +173,7 @@ func (s *site) withdraw(orders *spool.Orders) {
 		}
 	}
 	if len(stale) > 0 && !s.withdrew && !s.batch.partial {
-		s.batch.Observer.Warn(fmt.Sprintf("%s: waiting tasks that the file does not have (%d) are cancelled; files of one name are one batch", s.target.Name, len(stale)))
+		s.batch.Observer.Warn(fmt.Sprintf("%s: waiting tasks that the file does not have (%d) are cancelled", s.target.Name, len(stale)))
 		orders.Cancel(stale)
 	}
 	s.withdrew = true

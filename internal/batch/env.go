@@ -2,9 +2,11 @@ package batch
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/tree"
 )
 
@@ -15,6 +17,9 @@ func (c *code) readEnv(config *fleet.Config) error {
 	}
 	name, err := compose.FindEnvFile(config.ComposeOptions())
 	c.tree.MarkPrivate(name, tree.EnvFile)
+	if text, err := textfile.ReadBytes(c.tree.Local(name)); err == nil && name != "" { // reading its values reports a failure
+		c.envName, c.envDigest = filepath.ToSlash(name), digest(string(text))
+	}
 	if err == nil && c.file.Service == "" {
 		c.env, err = config.JobEnv()
 	}

@@ -39,6 +39,7 @@ func (b *batch) gather(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	atHome := head
 	isMoving := head != nil && strings.HasPrefix(head.Anchor.Spool, clusterAnchor)
 	if isMoving && !b.Fresh {
 		return b.elsewhere(head.Anchor)
@@ -53,7 +54,7 @@ func (b *batch) gather(ctx context.Context) error {
 			}
 		}
 	}
-	if err := b.checkSites(); err != nil {
+	if err := b.checkSites(atHome); err != nil {
 		return err
 	}
 	b.settle()

@@ -15,7 +15,6 @@ import (
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/shellglob"
 	"github.com/fleet/fleet/internal/spool"
-	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -27,6 +26,7 @@ type site struct {
 	wanted bool // it is in the set, and not only named by a ticket
 
 	host       job.Host
+	isOwn      bool           // its project is known to have come from this folder
 	session    *spool.Session // nil while it is down
 	spoolID    string         // the last that was seen
 	err        error          // why it is down
@@ -87,7 +87,7 @@ func (s *site) connect(ctx context.Context) error {
 	}
 	config := b.fleet.Config()
 	b.change(func() { s.host = b.fleet.HostOf(conn) })
-	if err := workspace.CheckOrigin(ctx, s.host); err != nil {
+	if err := s.checkOrigin(ctx); err != nil {
 		return err
 	}
 	if err := s.look(ctx); err != nil {

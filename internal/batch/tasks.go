@@ -32,6 +32,9 @@ func (b *batch) readProject() ([]*recipe, error) {
 	if b.file.submission != nil {
 		return b.readSubmission()
 	}
+	if err := b.checkFile(); err != nil {
+		return nil, err
+	}
 	if b.code, err = openCode(b.file, config); err != nil {
 		return nil, err
 	}

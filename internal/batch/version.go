@@ -10,7 +10,6 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
 )
 
 // versionLength is how many letters name a version of the code. An edition's name begins with them.
@@ -24,12 +23,15 @@ type versionFile struct {
 	Files   map[string]string `json:"files"` // digests, by path
 }
 
-func listVersion(files []remote.File) versionFile {
+func (c *code) listVersion() versionFile {
 	list := versionFile{Version: homeVersion, Files: map[string]string{}}
-	for _, f := range files {
+	for _, f := range c.shared {
 		if !f.Mode.IsDir() {
 			list.Files[f.Path] = f.Digest()
 		}
+	}
+	if c.envDigest != "" {
+		list.Files[c.envName] = c.envDigest[:4] // enough to tell a change, and too little to guess a secret by
 	}
 	return list
 }
@@ -75,7 +77,7 @@ func (b *batch) leftovers() map[string]receipt {
 // admit refuses to start newTasks beside results of other code, unless the user has chosen
 // to mix. Otherwise it keeps the list of today's files with the results.
 func (b *batch) admit(newTasks []*task, describe func(*task) Task) error {
-	today := listVersion(b.code.shared)
+	today := b.code.listVersion()
 	// A submission's files are all inputs, and a task runs again when one of its own changes.
 	if len(newTasks) > 0 && !b.Mix && !b.Fresh && b.file.submission == nil {
 		if kept := b.keptVersions(newTasks, describe); len(kept) > 0 && !slices.Contains(kept, b.code.version) {
@@ -92,6 +94,11 @@ func (b *batch) admit(newTasks []*task, describe func(*task) Task) error {
 	}
 	if len(newTasks) == 0 && !b.RetryFailed {
 		return nil
+	}
+	if b.file.submission == nil {
+		if err := b.noteFile(); err != nil {
+			return err
+		}
 	}
 	return writeJSON(b.home.versionPath(b.code.version), today)
 }
@@ -128,7 +135,7 @@ func (b *batch) refuseMix(count int, earlier string, today versionFile) error {
 		tasks = fmt.Sprintf("%d new tasks", count)
 	}
 	return hint.Usage(fmt.Errorf("the code has changed since the other tasks of %s got it%s, so %s would run with different code", b.file.Name, what, tasks),
-		"--fresh runs all tasks with today's code; --mix keeps the others, and each result names its code")
+		"--fresh runs all tasks with today's code; --mix keeps the others, and each result names its code; list what is not code in .fleetignore")
 }
 
 // moveLeftoversAside leaves no result of other code among those of a fresh start.

@@ -70,7 +70,7 @@ func someEntries(dir string) []fs.DirEntry {
 // differsBetweenCopies is true of what two copies of one project need not share, and two projects may.
 func differsBetweenCopies(name string) bool {
 	base := path.Base(name)
-	return strings.HasPrefix(base, ".") || slices.Contains([]string{"results", "fleet.toml", "__pycache__", "venv", "node_modules"}, base)
+	return strings.HasPrefix(base, ".") || slices.Contains([]string{"results", configName, "__pycache__", "venv", "node_modules"}, base)
 }
 
 func isSmallFile(entry fs.DirEntry) bool {

@@ -28,8 +28,8 @@ type Record struct {
 	Files []string `json:"files"`
 }
 
-// ID is equal for the records of one path.
-func (r Record) ID() string { return digest([]byte(r.Path)) }
+// ID is equal for the records of one folder in one place.
+func (r Record) ID() string { return digest([]byte(r.Path + "\x00" + r.Created)) }
 
 func digest(content []byte) string {
 	sum := sha256.Sum256(content)
@@ -53,44 +53,81 @@ func New(root, project string, isNamed bool) *Folder {
 	return &Folder{Project: project, isNamed: isNamed, Record: sync.OnceValue(func() Record { return describe(root) })}
 }
 
-// Check returns a usage error unless the folder is of the project that came from known.
-// If it is one of those and has moved, Check returns that one's ID.
-func (f *Folder) Check(known []Record) (movedFrom string, err error) {
-	self := f.Record()
-	match, isSame := judge(self, known, func(path string) bool { return isAnotherFolder(path, self.Path) })
-	switch {
-	case isSame && match.Path != self.Path && hasMoved(self, match):
-		return match.ID(), nil
-	case isSame || f.isNamed:
-		return "", nil
-	}
-	apart := filepath.Base(filepath.Dir(self.Path)) + "-" + f.Project
-	return "", hint.Usage(fmt.Errorf("the project %s %w, %s", f.Project, ErrOtherFolder, match.Path),
-		"to keep them apart, put 'project = %q' at the top of %s; if they are one project, put 'project = %q'",
-		apart, filepath.Join(self.Path, "fleet.toml"), f.Project)
+// A Match tells how a folder was found to be the project's.
+type Match struct {
+	// IsCertain is false if only its files speak for it, or nothing is known of the project's folder.
+	IsCertain bool
+	MovedFrom string // the ID of its earlier record, if it has moved
 }
 
-// judge reports whether self is of the same project as known, and returns the record that decides it.
-func judge(self Record, known []Record, isStillThere func(path string) bool) (match Record, isSame bool) {
+// Check returns a usage error unless the folder is of the project that came from known.
+func (f *Folder) Check(known []Record) (Match, error) {
+	self := f.Record()
+	record, verdict := judge(self, known, func(path string) bool { return isAnotherFolder(path, self.Path) })
+	switch {
+	case verdict == same && record.ID() != self.ID():
+		return Match{IsCertain: true, MovedFrom: record.ID()}, nil
+	case verdict == same || f.isNamed:
+		return Match{IsCertain: true}, nil
+	case verdict == alike:
+		return Match{}, nil
+	case record.Path == self.Path:
+		return Match{}, f.Refuse("one that was at this path before")
+	}
+	return Match{}, f.Refuse(record.Path)
+}
+
+// Refuse returns the error for a project that came from other, with the lines that mend it.
+func (f *Folder) Refuse(other string) error {
+	self := f.Record()
+	apart := filepath.Base(filepath.Dir(self.Path)) + "-" + f.Project
+	file := filepath.Join(self.Path, configName)
+	if inHome := filepath.Join(self.Home, configName); !exists(file) && exists(inHome) {
+		file += ", made as a copy of " + inHome // which it would hide
+	}
+	return hint.Usage(fmt.Errorf("the project %s %w, %s", f.Project, ErrOtherFolder, other),
+		"to keep them apart, put 'project = %q' at the top of %s; if they are one project, put 'project = %q'", apart, file, f.Project)
+}
+
+const configName = "fleet.toml"
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// HasResults reports whether something was fetched to the folder.
+func (f *Folder) HasResults() bool { return exists(filepath.Join(f.Record().Path, "results")) }
+
+type verdict int
+
+const (
+	different verdict = iota
+	alike
+	same
+)
+
+// judge says how self stands to the folders of known, and returns the record that decides it.
+func judge(self Record, known []Record, isStillThere func(path string) bool) (Record, verdict) {
 	if len(known) == 0 {
-		return self, true
+		return self, alike
 	}
 	rules := []struct {
 		applies func(Record) bool
-		isSame  bool
+		verdict verdict
 	}{
-		{func(other Record) bool { return other.Path == self.Path }, true},
-		{func(other Record) bool { return other.Home == self.Home && isStillThere(other.Path) }, false},
-		{func(other Record) bool { return hasMoved(self, other) }, true},
-		// On a second machine, or after a move to another disk, only the files can tell.
-		{func(other Record) bool { return isMostlyEqual(self.Files, other.Files) }, true},
+		{func(other Record) bool { return other.ID() == self.ID() }, same},
+		{func(other Record) bool { return hasMoved(self, other) }, same},
+		{func(other Record) bool { return other.Home == self.Home && isStillThere(other.Path) }, different},
+		// On a second machine, in a fresh clone or after a move to another disk, only the files can tell.
+		{func(other Record) bool { return isMostlyEqual(self.Files, other.Files) }, alike},
 	}
 	for _, rule := range rules {
 		if i := slices.IndexFunc(known, rule.applies); i >= 0 {
-			return known[i], rule.isSame
+			return known[i], rule.verdict
 		}
 	}
-	return known[0], false
+	return known[0], different
 }
 
 func hasMoved(self, other Record) bool { return self.Created != "" && self.Created == other.Created }

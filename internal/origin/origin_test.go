@@ -13,7 +13,9 @@ func TestWhichFolderIsTheProject(t *testing.T) {
 		self               Record
 		stillThere, isSame bool
 	}{
-		"itself, all rewritten":      {Record{Path: known.Path, Home: "/home/a", Files: []string{"x"}}, false, true},
+		"itself, all rewritten":      {Record{Path: known.Path, Home: "/home/a", Created: "1", Files: []string{"x"}}, false, true},
+		"a fresh clone in its place": {Record{Path: known.Path, Home: "/home/a", Created: "2", Files: known.Files}, false, true},
+		"another in its place":       {Record{Path: known.Path, Home: "/home/a", Created: "2", Files: []string{"x"}}, false, false},
 		"a copy beside it":           {Record{Path: "/home/a/p2/code", Home: "/home/a", Files: known.Files}, true, false},
 		"moved and rewritten":        {Record{Path: "/home/a/p2/code", Home: "/home/a", Created: "1", Files: []string{"x"}}, false, true},
 		"moved to another disk":      {Record{Path: "/data/code", Home: "/home/a", Created: "2", Files: known.Files}, false, true},
@@ -22,7 +24,8 @@ func TestWhichFolderIsTheProject(t *testing.T) {
 		"a second laptop, half same": {Record{Path: "/Users/a/code", Home: "/Users/a", Files: []string{"a", "x"}}, false, false},
 		"an empty folder to fetch":   {Record{Path: "/Users/a/code", Home: "/Users/a"}, false, true},
 	} {
-		if _, isSame := judge(c.self, []Record{known}, func(string) bool { return c.stillThere }); isSame != c.isSame {
+		_, verdict := judge(c.self, []Record{known}, func(string) bool { return c.stillThere })
+		if isSame := verdict != different; isSame != c.isSame {
 			t.Errorf("%s: the same project is %v, want %v", name, isSame, c.isSame)
 		}
 	}

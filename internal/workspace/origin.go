@@ -2,8 +2,10 @@ package workspace
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/job"
@@ -11,47 +13,52 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
+//go:embed origin.sh
+var originLibrary string
+
 // CheckOrigin returns a usage error if what the host has under the name of the project came from another folder.
 func CheckOrigin(ctx context.Context, host job.Host) error {
-	_, err := checkOrigin(ctx, host)
+	_, err := MatchOrigin(ctx, host)
 	return err
 }
 
-func checkOrigin(ctx context.Context, host job.Host) (movedFrom string, err error) {
+// MatchOrigin is CheckOrigin, and also tells how the folder was found to be the project's.
+func MatchOrigin(ctx context.Context, host job.Host) (origin.Match, error) {
 	if host.Origin == nil {
-		return "", nil
+		return origin.Match{IsCertain: true}, nil
 	}
 	out, err := host.Run(ctx, host.Script(remote.Script{
 		Name: "looking for the project", Vars: []remote.Var{{Name: "project", Value: job.Slug(host.Origin.Project)}},
-		Text: `echo "$login"; cd "$host_dir/projects" 2>/dev/null && grep -Hs '' */"$project"/origins/*; exit 0`,
+		Text: `echo "$login"; cd "$host_dir/projects" 2>/dev/null && ls -d */"$project" 2>/dev/null && grep -Hs '' */"$project"/origins/*; exit 0`,
 	}))
 	if err != nil {
-		return "", err
+		return origin.Match{}, err
 	}
-	login, rest, _ := strings.Cut(string(out), "\n")
-	own := path.Join(Key(job.NewPerson(login, host.Owner), host.Origin.Project), "origins")
+	lines := strings.Split(string(out), "\n")
+	key := Key(job.NewPerson(lines[0], host.Owner), host.Origin.Project)
 	var known []origin.Record
-	for line := range strings.Lines(rest) {
+	for _, line := range lines[1:] {
 		file, text, _ := strings.Cut(line, ":")
 		var record origin.Record
-		if path.Dir(file) == own && json.Unmarshal([]byte(text), &record) == nil && record.Version == origin.Version {
+		if path.Dir(file) == key+"/origins" && json.Unmarshal([]byte(text), &record) == nil && record.Version == origin.Version {
 			known = append(known, record)
 		}
+	}
+	if len(known) == 0 && slices.Contains(lines[1:], key) && host.Origin.HasResults() {
+		// The project was stored with no note of its folder. A full disk must not keep its results from coming home.
+		_, _ = host.Run(ctx, host.Script(remote.Script{
+			Name: "noting the project", Text: originLibrary + `note_origin "$host_dir/projects/$1"`, Args: []string{key}, Vars: originVars(host, origin.Match{}),
+		}))
 	}
 	return host.Origin.Check(known)
 }
 
-// originVars returns what stage.sh needs to record that the project came from this folder, if it may.
-func originVars(ctx context.Context, host job.Host) ([]remote.Var, error) {
-	movedFrom, err := checkOrigin(ctx, host)
-	if err != nil {
-		return nil, err
-	}
+func originVars(host job.Host, match origin.Match) []remote.Var {
 	var id, text string
 	if host.Origin != nil {
 		record := host.Origin.Record()
 		encoded, _ := json.Marshal(record) // strings always encode
 		id, text = record.ID(), string(encoded)
 	}
-	return []remote.Var{{Name: "origin_id", Value: id}, {Name: "origin", Value: text}, {Name: "moved_from", Value: movedFrom}}, nil
+	return []remote.Var{{Name: "origin_id", Value: id}, {Name: "origin", Value: text}, {Name: "moved_from", Value: match.MovedFrom}}
 }

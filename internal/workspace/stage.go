@@ -54,12 +54,12 @@ func Open(ctx context.Context, host job.Host, key string) (*Stage, error) {
 	s := &Stage{Host: host, Key: key, id: time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6]}
 	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, &remote.TimeoutError{Script: "making the upload folder", After: openTimeout})
 	defer cancel()
-	vars, err := originVars(ctx, host)
+	match, err := MatchOrigin(ctx, host)
 	if err != nil {
 		return nil, err
 	}
 	s.dialogue, err = host.Converse(ctx, host.Script(remote.Script{
-		Name: "stage", Text: stageScript, Vars: append(vars, remote.Var{Name: "project", Value: key}, remote.Var{Name: "id", Value: s.id}),
+		Name: "stage", Text: originLibrary + stageScript, Vars: append(originVars(host, match), remote.Var{Name: "project", Value: key}, remote.Var{Name: "id", Value: s.id}),
 	}))
 	if err != nil {
 		return nil, err

@@ -1,10 +1,10 @@
 # shellcheck shell=sh disable=SC2154
-# Keeps a stage for as long as the client lives. Takes: project, id, and origin_id, origin and moved_from, which may be empty.
+# Keeps a stage for as long as the client lives. Takes: project, id.
 # Descriptors: 5 the project's lock, 6 the stage's, both shared.
 
 umask 077
 project_dir=$host_dir/projects/$project
-mkdir -p "$host_dir/stage" "$project_dir/store/config" "$project_dir/store/files" "$project_dir/outputs" "$project_dir/origins" || exit 1
+mkdir -p "$host_dir/stage" "$project_dir/store/config" "$project_dir/store/files" "$project_dir/outputs" || exit 1
 exec 5<>"$project_dir/lock"
 flock -s -w 120 5 || fail "$project_dir is being cleaned"
 
@@ -14,10 +14,7 @@ mkdir "$new" "$new/src" "$new/build" "$new/linked" "$new/copied" && echo "$proje
 exec 6<>"$new/lock"
 flock -s 6 && mv "$new" "$host_dir/stage/$id" || exit 1
 
-if [ -n "$origin_id" ]; then
-	printf '%s\n' "$origin" >"$host_dir/stage/$id/origin" && mv -f "$host_dir/stage/$id/origin" "$project_dir/origins/$origin_id" || exit 1
-	[ -z "$moved_from" ] || rm -f "$project_dir/origins/$moved_from"
-fi
+note_origin "$project_dir" || exit 1
 
 finish() {
 	trap '' HUP TERM

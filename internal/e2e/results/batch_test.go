@@ -66,6 +66,29 @@ func TestMoreDataIsNotOtherCode(t *testing.T) {
 	}
 }
 
+func TestSharedInputsAndVariablesAreCode(t *testing.T) {
+	alice := newProject(newUser(t, startHosts(t, 1)...), "project")
+	write := func(file, values string) {
+		alice.Write(file, "command = 'sh src/train.sh'\ninputs = ['src']\n[matrix]\nn = ["+values+"]\n")
+	}
+	write("sweep.toml", "1")
+	alice.Write("src/train.sh", "true")
+	alice.Write(".env", "LR=0.1\n")
+	alice.OK("batch", "sweep.toml")
+	write("sweep.toml", "1, 2")
+	alice.Write(".env", "LR=0.9\n")
+	alice.Fleet("batch", "sweep.toml").Exits(2).Says("(.env)")
+	alice.Write(".env", "LR=0.1\n")
+	alice.Write("nohup.out", "a log")
+	alice.OK("batch", "sweep.toml").Omits("mixed")
+	write("sweep.toml", "3")
+	alice.Write("src/train.sh", ": edited")
+	alice.Fleet("batch", "sweep.toml").Exits(2).Says("(src/train.sh)")
+
+	write("other/sweep.toml", "1")
+	alice.Fleet("batch", "other/sweep.toml").Exits(2).Says("another name")
+}
+
 func TestABatchOfTheReleasedFleetGoesOn(t *testing.T) {
 	host := startHosts(t, 1)[0]
 	alice := newProject(newUser(t, host), "project")

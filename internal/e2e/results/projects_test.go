@@ -72,6 +72,27 @@ func TestAMovedFolderAndASecondLaptopFindTheirJobs(t *testing.T) {
 	withSweep(alice.In("c/code"), "unrelated").Fleet("batch", "sweep.toml").Exits(2).Says("another folder")
 }
 
+func TestAFolderThatOnlyResemblesTheProjectGetsNoneOfItsResults(t *testing.T) {
+	host := startHosts(t, 1)[0]
+	alice := newUser(t, host)
+	stored := withSweep(alice.In("p1/stored"), "first")
+	stored.WithReleased().OK("batch", "sweep.toml")
+	other := withSweep(alice.In("p2/stored"), "second")
+	other.Fleet("batch", "sweep.toml").Exits(2).Says("had other code")
+	stored.OK("batch", "sweep.toml")
+	other.Fleet("fetch").Exits(1).Says(stored.Dir)
+
+	withLicence := func(u *user.User, text string) *user.User {
+		u.Write("LICENSE", "the same")
+		return withSweep(u, text)
+	}
+	first := withLicence(alice.In("exp"), "first")
+	first.OK("batch", "sweep.toml")
+	withLicence(newUser(t, host).In("exp"), "second").Fleet("batch", "sweep.toml").Exits(2).Says("had other code")
+	must(t, os.Rename(first.Dir, first.Dir+"-old"))
+	withLicence(alice.In("exp"), "third").Fleet("batch", "sweep.toml").Exits(2).Says("another folder")
+}
+
 func TestAGitRepositoryIsAProject(t *testing.T) {
 	host := startHosts(t, 1)[0]
 	host.Run(t, "alice", "echo 'echo stale' >~/exp.sh")
@@ -93,6 +114,7 @@ func TestAGitRepositoryIsAProject(t *testing.T) {
 	below.OK("batch", "sweep.toml")
 	equal(t, "a batch's result", below.Read("results/sweep/n=1/model"), "below\n")
 	below.OK("logs", "sweep")
+	below.OK("run", "--", "cat", "train.sh").Says("below")
 
 	loose := alice.In("loose")
 	loose.Write("exp.sh", "echo loose\n")

@@ -1,0 +1,86 @@
+package batch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/origin"
+	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/workspace"
+)
+
+func (s *site) checkOrigin(ctx context.Context) error {
+	match, err := workspace.MatchOrigin(ctx, s.host)
+	s.batch.change(func() { s.isOwn = match.IsCertain })
+	return err
+}
+
+// checkSites refuses to work with another folder's batch, and to start afresh while tasks go on elsewhere.
+func (b *batch) checkSites(atHome *spool.Head) error {
+	for _, s := range b.sites {
+		if errors.Is(s.err, origin.ErrOtherFolder) {
+			return fmt.Errorf("%s: %w", s.target.Name, s.err)
+		}
+	}
+	var versions []string
+	for id := range b.ledger {
+		versions = append(versions, versionOf(b.ledger.last(id).Entry.Edition))
+	}
+	if err := b.checkIsOwn(atHome, versions); err != nil {
+		return err
+	}
+	if others := b.busyButNotNamed(); b.Fresh && others != "" {
+		return hint.Usage(fmt.Errorf("tasks of %s are under way on %s, and those hosts are not named", b.file.Name, others),
+			"name them too, or first run --cancel with 'fleet on %s'", others)
+	}
+	return nil
+}
+
+// checkIsOwn keeps a folder that has never seen the batch, and only resembles the project's, from
+// taking results of other code for its own. versions are those of the tasks that the hosts have.
+func (b *batch) checkIsOwn(atHome *spool.Head, versions []string) error {
+	isKnown := atHome != nil || slices.ContainsFunc(b.sites, func(s *site) bool { return s.isOwn })
+	canTell := b.code.version != "" && b.file.submission == nil
+	if isKnown || !canTell || len(versions) == 0 || slices.Contains(versions, b.code.version) {
+		return nil
+	}
+	return b.fleet.HostOf(nil).Origin.Refuse("where the batch " + b.file.Name + " had other code")
+}
+
+// A sourceFile says which file the batch in a home came from.
+type sourceFile struct {
+	Version int    `json:"version"`
+	Path    string `json:"path"` // from the project's root
+}
+
+// checkFile refuses a second file of the batch's name, whose tasks would take the place of the first one's.
+func (b *batch) checkFile() error {
+	var first sourceFile
+	if text, err := os.ReadFile(b.home.path(".fleet", "file.json")); err != nil || json.Unmarshal(text, &first) != nil {
+		return nil //nolint:nilerr // no file is on record
+	}
+	recorded, recordedErr := os.Stat(filepath.Join(b.config.Root, filepath.FromSlash(first.Path)))
+	given, givenErr := os.Stat(b.file.path)
+	if recordedErr == nil && givenErr == nil && !os.SameFile(recorded, given) {
+		return hint.Usage(fmt.Errorf("the batch %s is that of %s, and a batch is named after its file", b.file.Name, first.Path), "give %s another name", b.file.path)
+	}
+	return nil
+}
+
+func (b *batch) noteFile() error {
+	whole, err := filepath.Abs(b.file.path)
+	if err != nil {
+		return err
+	}
+	name, err := filepath.Rel(b.config.Root, whole)
+	if err != nil {
+		return nil //nolint:nilerr // it lies on another drive, so it cannot be found again from the root
+	}
+	return writeJSON(b.home.path(".fleet", "file.json"), sourceFile{homeVersion, filepath.ToSlash(name)})
+}
