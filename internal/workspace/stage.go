@@ -18,6 +18,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -54,24 +55,43 @@ func Open(ctx context.Context, host job.Host, key string) (*Stage, error) {
 	s := &Stage{Host: host, Key: key, id: time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6]}
 	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, &remote.TimeoutError{Script: "making the upload folder", After: openTimeout})
 	defer cancel()
+	// Only a folder that the host does not know costs the round trips of a check.
+	if err := s.open(ctx, origin.Match{}, host.Origin == nil); err != nil {
+		return nil, err
+	}
+	if s.hostDir != unknownOrigin {
+		return s, nil
+	}
+	s.dialogue.Close()
 	match, err := MatchOrigin(ctx, host)
+	if err == nil {
+		err = s.open(ctx, match, true)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s.dialogue, err = host.Converse(ctx, host.Script(remote.Script{
-		Name: "stage", Text: originLibrary + stageScript, Vars: append(originVars(host, match), remote.Var{Name: "project", Value: key}, remote.Var{Name: "id", Value: s.id}),
+	return s, nil
+}
+
+// unknownOrigin is what stage.sh prints in place of a folder, if the project came only from other folders.
+const unknownOrigin = "unknown origin"
+
+func (s *Stage) open(ctx context.Context, match origin.Match, isChecked bool) (err error) {
+	vars := []remote.Var{{Name: "project", Value: s.Key}, {Name: "id", Value: s.id}, job.Flag("origin_is_checked", isChecked)}
+	s.dialogue, err = s.Host.Converse(ctx, s.Host.Script(remote.Script{
+		Name: "stage", Text: originLibrary + stageScript, Vars: append(vars, originVars(s.Host, match)...),
 	}))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if s.hostDir, err = s.dialogue.ReadLine(ctx); err != nil {
 		s.dialogue.Close()
 		if !remote.IsUnreachable(err) {
 			err = hint.With(fmt.Errorf("cannot make the upload folder: %w", err), "set remote_dir in fleet.toml to a folder that this login can write to")
 		}
-		return nil, hostsFault{err}
+		return hostsFault{err}
 	}
-	return s, nil
+	return nil
 }
 
 type hostsFault struct{ error }

@@ -1,9 +1,14 @@
 # shellcheck shell=sh disable=SC2154
-# Keeps a stage for as long as the client lives. Takes: project, id.
+# Keeps a stage for as long as the client lives. Takes: project, id, origin_is_checked.
 # Descriptors: 5 the project's lock, 6 the stage's, both shared.
 
 umask 077
 project_dir=$host_dir/projects/$project
+set -- "$project_dir"/origins/*
+if [ -z "$origin_is_checked" ] && [ -e "$1" ] && [ ! -e "$project_dir/origins/$origin_id" ]; then
+	echo "unknown origin"
+	exit 0
+fi
 mkdir -p "$host_dir/stage" "$project_dir/store/config" "$project_dir/store/files" "$project_dir/outputs" || exit 1
 exec 5<>"$project_dir/lock"
 flock -s -w 120 5 || fail "$project_dir is being cleaned"
