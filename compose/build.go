@@ -62,7 +62,8 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 	}
 	changed = len(pulled)+len(stale) > 0
 	if changed {
-		if users, err = d.findImages(ctx, names); err != nil {
+		users, err = d.findImages(ctx, names)
+		if err != nil {
 			return true, err
 		}
 	}

@@ -45,8 +45,8 @@ func (d *Deployment) getsKey(img *image, argument string) bool {
 func checkKeyIsDropped(service string, file dockerfile, build node) error {
 	for _, step := range file.keptInstructions(build.get("target").text()) {
 		if step.declares(privateKeyArgument) {
-			return hint.With(fmt.Errorf("the image of %s would keep the host's private ssh key: line %d of its Dockerfile has ARG %s in a stage that becomes the image",
-				service, step.first, privateKeyArgument), useTwoStages)
+			cause := fmt.Sprintf("line %d of its Dockerfile has ARG %s in a stage that becomes the image", step.first, privateKeyArgument)
+			return hint.With(fmt.Errorf("the image of %s would keep the host's private ssh key: %s", service, cause), useTwoStages)
 		}
 	}
 	needsBuildKit := func(reason string) error {
@@ -76,6 +76,7 @@ func (d *Deployment) keyBuildVariables(img *image) []remote.Var {
 var errKeyInImage = errors.New("the image holds the key")
 
 func keyWasCopied(service string) error {
-	return hint.With(fmt.Errorf("the image of %s held the host's private ssh key, and was removed: its Dockerfile takes the key along into the last stage", service),
-		"have each 'COPY --from' name only the fetched code, and no folder that holds the key, such as /root or /; or %s", useAgent)
+	const cause = "its Dockerfile takes the key along into the last stage"
+	err := fmt.Errorf("the image of %s held the host's private ssh key, and was removed: %s", service, cause)
+	return hint.With(err, "have each 'COPY --from' name only the fetched code, and no folder that holds the key, such as /root or /; or %s", useAgent)
 }

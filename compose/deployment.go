@@ -110,7 +110,8 @@ func (d *Deployment) fillInHost(ctx context.Context) error {
 		return err
 	}
 	host["COMPOSE_PROJECT_NAME"] = d.composeProject()
-	if p.source, err = p.readSource(host, d.stage.SourceDir()); err != nil {
+	p.source, err = p.readSource(host, d.stage.SourceDir())
+	if err != nil {
 		return err
 	}
 	d.project = &p

@@ -115,7 +115,8 @@ func (d *Deployment) addContext(img *image, build node, context string) error {
 	// The ignore file goes along, so that Docker sees what fleet saw.
 	dockerignore := p.dockerignore(buildContext{context, name})
 	var err error
-	if img.files, err = p.tree.SelectContext(context, dockerignore, name); err != nil {
+	img.files, err = p.tree.SelectContext(context, dockerignore, name)
+	if err != nil {
 		return err
 	}
 	if tree.Climb(context) > 0 {

@@ -48,7 +48,8 @@ func (s *source) read(name string, variables *dotenv.Variables) ([]node, error) 
 	}
 	documents, err := parseDocuments(text)
 	if err != nil {
-		return nil, hint.Usage(fmt.Errorf("%s is not a valid compose file: %w", name, err), "%s", cmp.Or(hint.Of(err), "correct it; YAML is indented with spaces, never tabs"))
+		next := cmp.Or(hint.Of(err), "correct it; YAML is indented with spaces, never tabs")
+		return nil, hint.Usage(fmt.Errorf("%s is not a valid compose file: %w", name, err), "%s", next)
 	}
 	for _, document := range documents {
 		if err := s.interpolate(document.Node, variables); err != nil {
@@ -80,7 +81,7 @@ func parseDocuments(text string) ([]node, error) {
 		}
 		documents = append(documents, node{expand(next.Content[0], &budget, 0)})
 		if budget < 0 {
-			return nil, tooLarge("its aliases expand to more than 1,000,000 values, 16 MB or 200 levels")
+			return nil, errAliasesTooLarge
 		}
 	}
 }

@@ -38,7 +38,7 @@ func parseYAML(text string) (node, error) {
 	budget := maxNodes
 	top := expand(parsed, &budget, 0)
 	if budget < 0 {
-		return node{}, tooLarge("its aliases expand to more than 1,000,000 values, 16 MB or 200 levels")
+		return node{}, errAliasesTooLarge
 	}
 	if line := findCrowded(top); line > 0 {
 		return node{}, tooLarge(fmt.Sprintf("line %d: more than 10,000 keys or items", line))
@@ -102,3 +102,5 @@ func (n node) merge(sources []node) {
 		}
 	}
 }
+
+var errAliasesTooLarge = tooLarge("its aliases expand to more than 1,000,000 values, 16 MB or 200 levels")

@@ -153,7 +153,7 @@ func (c *cleaning) onHost(ctx context.Context, h *host, conn job.Host, allListed
 	}
 	err = c.removeJobs(ctx, h, conn, due, copies.Mirrors[0], &cleaned)
 	if err == nil {
-		err = c.removeFiles(ctx, h, projects, without(jobs, cleaned.Jobs), copies, &cleaned)
+		err = c.removeFiles(ctx, h, projects, mountedBy(without(jobs, cleaned.Jobs)), copies, &cleaned)
 	}
 	if !c.DryRun {
 		for _, folder := range copies.Mirrors {
@@ -227,9 +227,12 @@ func (c *cleaning) removeJobs(ctx context.Context, h *host, conn job.Host, due [
 	return nil
 }
 
-func (c *cleaning) removeFiles(ctx context.Context, h *host, projects []*workspace.Project, remaining []Job, copies workspace.Copies, cleaned *Cleaned) (failed error) {
+func (c *cleaning) removeFiles(
+	ctx context.Context, h *host, projects []*workspace.Project, inUse []string, copies workspace.Copies, cleaned *Cleaned,
+) error {
+	var failed error
 	for _, project := range projects {
-		options := workspace.CleanOptions{InUse: mountedBy(remaining), Before: c.before, DryRun: c.DryRun}
+		options := workspace.CleanOptions{InUse: inUse, Before: c.before, DryRun: c.DryRun}
 		if c.fleet.isThisProject(project) {
 			options.Results = c.Results && (c.Confirmed == nil || c.confirmedResults[h.target.Name])
 			options.Copies = copies

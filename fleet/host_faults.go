@@ -7,7 +7,6 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/disk"
-	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -40,7 +39,7 @@ func (h *host) explainDisk(ctx context.Context, err error) error {
 	if h.conn == nil || statusOf(err) != Failed || errors.Is(err, gpuprobe.ErrLocked) {
 		return err
 	}
-	return disk.Explain(ctx, job.Host{Conn: h.conn, RemoteDir: h.fleet.config.RemoteDir}, err)
+	return disk.Explain(ctx, h.fleet.HostOf(h.conn), err)
 }
 
 // isHostsFault reports whether a launch that failed with err might succeed on another host.

@@ -65,7 +65,8 @@ func (v *inventory) eachEntry(n *yaml.Node, depth int, visit func(key string, va
 		}
 		return err
 	}
-	switch n = followAlias(n); {
+	n = followAlias(n)
+	switch {
 	case n.Tag == "!!null":
 	case n.Kind == yaml.ScalarNode:
 		return visitAt(n, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"})

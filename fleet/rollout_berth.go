@@ -90,7 +90,8 @@ func (b *berth) survey(ctx context.Context) error {
 	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
 		return err
 	}
-	if b.dotenv, err = b.session.Env(ctx, r.dotenv, "."); err != nil {
+	b.dotenv, err = b.session.Env(ctx, r.dotenv, ".")
+	if err != nil {
 		return err
 	}
 	if b.cards, err = b.chooseCards(snapshot, b.old.ID); err == nil && r.SeesEveryCard() && len(b.cards) < len(snapshot.GPUs) {

@@ -70,7 +70,8 @@ func (r *rollout) settleOptions() error {
 // settleEnv reads the project's .env, and gives a name that stands alone in Env the value of the caller's shell.
 func (r *rollout) settleEnv() (err error) {
 	if config := r.fleet.config; config.isProject() && !r.Stop {
-		if r.dotenv, err = config.JobEnv(); err != nil {
+		r.dotenv, err = config.JobEnv()
+		if err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,8 @@ func (b *berth) do(ctx context.Context, step func(*berth, context.Context) error
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if b.session, err = b.connect(ctx); err != nil {
+	b.session, err = b.connect(ctx)
+	if err != nil {
 		return err
 	}
 	return step(b, ctx)

@@ -64,7 +64,8 @@ func (r *run) submit(ctx context.Context, h *host, conn job.Host) ([]Job, error)
 		return nil, err
 	} else if stage != nil {
 		s.Frozen, s.Folders, s.Tasks[0].Workdir = stage.FrozenDir(), project.folders(stage), project.dir
-		if s.Env, err = r.variables(ctx, conn, project, s.Frozen); err != nil {
+		s.Env, err = r.variables(ctx, conn, project, s.Frozen)
+		if err != nil {
 			return nil, err
 		}
 	}
