@@ -6,7 +6,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path: '_test\.go$|(^|/)internal/lab/|^(\.\./.*/)?main\.go$'}
+      - {linters: [forbidigo], path: '_test\.go$|(^|/)test/lab/|^(\.\./.*/)?main\.go$'}
       - {linters: [forbidigo], path: '(^|/)internal/(cli|view)/', text: print or prompt}
   settings:
     revive:
@@ -27,9 +27,9 @@ linters:
     depguard:
       rules:
         lab:
-          files: ["$all", "!$test", "!${config-path}/internal/lab/**"]
+          files: ["$all", "!$test", "!${config-path}/test/lab/**"]
           deny:
-            - {pkg: github.com/fleet/fleet/internal/lab, desc: the lab is for tests}
+            - {pkg: github.com/fleet/fleet/test/lab, desc: the lab is for tests}
         cli:
           files:
             - $all

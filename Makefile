@@ -35,7 +35,7 @@ STEPS := 500
 soak:
 	@scripts/setup test
 	go mod download
-	$(LAB_TEST) -timeout 0 ./internal/e2e/soak -v -run 'TestSoak$$' -seed $(SEED) -steps $(STEPS) $(TESTFLAGS)
+	$(LAB_TEST) -timeout 0 ./test/soak -v -run 'TestSoak$$' -seed $(SEED) -steps $(STEPS) $(TESTFLAGS)
 
 # Narrow it with, say: make fuzz FUZZ=HostFile FUZZTIME=5m
 FUZZTIME := 20s
@@ -64,7 +64,7 @@ lab: lab-program
 bench:
 	@scripts/setup bench
 	@go mod download
-	@CGO_ENABLED=0 go build -o bin/bench ./internal/lab/cmd/bench
+	@CGO_ENABLED=0 go build -o bin/bench ./test/bench
 	@scripts/as-root bin/bench $(BENCHFLAGS)
 
 ray: lab-program
@@ -75,4 +75,4 @@ ray: lab-program
 lab-program:
 	@scripts/setup demo
 	@go mod download
-	@CGO_ENABLED=0 go build -o bin/lab ./internal/lab/cmd/lab
+	@CGO_ENABLED=0 go build -o bin/lab ./test/lab/cmd/lab

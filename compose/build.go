@@ -13,8 +13,8 @@ import (
 
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -49,7 +49,7 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 	})
 
 	for _, name := range pulled {
-		script := remote.Script{Name: "docker pull", Text: `docker pull "$1" 2>&1`, Args: []string{name}}
+		script := sh.Script{Name: "docker pull", Text: `docker pull "$1" 2>&1`, Args: []string{name}}
 		if err := d.follow(ctx, script, "the pull of "+name, "check the image's name, and log the host in to its registry if it is private", progress); err != nil {
 			return true, err
 		}
@@ -73,8 +73,8 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 // findImages returns those of names that the host has, each with the user that it runs as.
 // Meanwhile it asks what a start will want to know.
 func (d *Deployment) findImages(ctx context.Context, names []string) (users map[string]string, err error) {
-	script, err := d.script(remote.Script{
-		Name: "docker image inspect", Args: names, Vars: []remote.Var{d.networks(d.project.options.Service)},
+	script, err := d.script(sh.Script{
+		Name: "docker image inspect", Args: names, Vars: []sh.Var{d.networks(d.project.options.Service)},
 		Text: surveyLibrary + `survey >/dev/null &
 			for image; do
 				if user=$(docker image inspect --format '{{.Config.User}}' "$image" 2>/dev/null); then echo "$image $user"; fi
@@ -103,7 +103,7 @@ func (d *Deployment) Images() Images { return maps.Clone(d.images) }
 func (d *Deployment) UseImages(ctx context.Context, images Images) error {
 	d.images, d.borrowed = images, true
 	// As after a build, the images that these replace are pruned.
-	_, err := d.stage.Host.Run(ctx, d.stage.Script(remote.Script{Name: "noting the images", Text: `enter_stage && : >>"$project_dir/built"`}))
+	_, err := d.stage.Host.Run(ctx, d.stage.Script(sh.Script{Name: "noting the images", Text: `enter_stage && : >>"$project_dir/built"`}))
 	return err
 }
 
@@ -143,7 +143,7 @@ func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 func (d *Deployment) buildAll(ctx context.Context, images []*image, progress Progress) error {
 	var (
 		files   []remote.File
-		scripts []remote.Script
+		scripts []sh.Script
 	)
 	for _, img := range images {
 		script, err := d.buildScript(img)
@@ -169,7 +169,7 @@ func (d *Deployment) buildAll(ctx context.Context, images []*image, progress Pro
 	return nil
 }
 
-func (d *Deployment) buildScript(img *image) (remote.Script, error) {
+func (d *Deployment) buildScript(img *image) (sh.Script, error) {
 	options := d.project.options
 	document := d.document.clone()
 	service := document.get("services", img.service)
@@ -197,12 +197,12 @@ func (d *Deployment) buildScript(img *image) (remote.Script, error) {
 
 	var (
 		command, environment string
-		vars                 []remote.Var
+		vars                 []sh.Var
 	)
 	switch {
 	case d.getsKey(img, privateKeyArgument):
 		if err := checkKeyIsDropped(img.service, img.dockerfile, build); err != nil {
-			return remote.Script{}, err
+			return sh.Script{}, err
 		}
 		d.warn("the build gets the host's private ssh key, and its stages are removed afterwards; " +
 			"with 'RUN --mount=type=ssh' and --build-ssh no key is handed over")
@@ -217,13 +217,13 @@ func (d *Deployment) buildScript(img *image) (remote.Script, error) {
 		args = append(append([]string{"build"}, args...), img.service)
 	}
 	vars = append(vars,
-		remote.Var{Name: "command", Value: command},
-		remote.Var{Name: "build_environment", Value: environment},
-		remote.Var{Name: "buildkit", Value: buildKit},
-		remote.Var{Name: "key_file", Value: options.BuildKey},
-		job.Flag("wants_key", wantsKey),
+		sh.Var{Name: "command", Value: command},
+		sh.Var{Name: "build_environment", Value: environment},
+		sh.Var{Name: "buildkit", Value: buildKit},
+		sh.Var{Name: "key_file", Value: options.BuildKey},
+		sh.Flag("wants_key", wantsKey),
 	)
-	return d.script(remote.Script{Name: "build", Text: buildKeyLibrary + buildScript, Args: args, ForwardAgent: options.BuildSSH, Vars: vars}, document)
+	return d.script(sh.Script{Name: "build", Text: buildKeyLibrary + buildScript, Args: args, ForwardAgent: options.BuildSSH, Vars: vars}, document)
 }
 
 // dockerBuildArguments translates a service's build keys, but for those that only
@@ -243,7 +243,7 @@ func dockerBuildArguments(args []string, service node) (_ []string, environment 
 		if value.exists() && !dotenv.IsPortable(name) {
 			name += "=" + value.text() // exporting it would change docker itself
 		} else if value.exists() {
-			environment += "export " + remote.Quote(name+"="+value.text()) + "\n"
+			environment += "export " + sh.Quote(name+"="+value.text()) + "\n"
 		}
 		args = append(args, "--build-arg", name)
 	}
@@ -268,7 +268,7 @@ func dockerBuildArguments(args []string, service node) (_ []string, environment 
 }
 
 // follow runs a long script, passes on its lines, and ends a failure with the last of them.
-func (d *Deployment) follow(ctx context.Context, script remote.Script, what, next string, progress Progress) error {
+func (d *Deployment) follow(ctx context.Context, script sh.Script, what, next string, progress Progress) error {
 	var (
 		keys       keyFilter
 		keyInImage bool
@@ -292,7 +292,7 @@ func (d *Deployment) follow(ctx context.Context, script remote.Script, what, nex
 			progress.Build(line)
 		}
 	})
-	script.Timeout = remote.NoTimeout
+	script.Timeout = sh.NoTimeout
 	err := d.stage.Host.Stream(ctx, script, log, io.Discard)
 	log.Flush()
 	if keyInImage {

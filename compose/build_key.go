@@ -7,7 +7,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed build_key.sh
@@ -67,10 +67,10 @@ func checkKeyIsDropped(service string, file dockerfile, build node) error {
 }
 
 // keyBuildVariables returns what build_with_key takes.
-func (d *Deployment) keyBuildVariables(img *image) []remote.Var {
+func (d *Deployment) keyBuildVariables(img *image) []sh.Var {
 	label := buildLabel + "=" + job.NewID()
 	text := img.dockerfile.afterEachFrom("LABEL " + imageLabel + "=" + d.stage.Key + " " + label)
-	return []remote.Var{{Name: "image", Value: img.name}, {Name: "dockerfile", Value: string(text)}, {Name: "build_label", Value: label}}
+	return []sh.Var{{Name: "image", Value: img.name}, {Name: "dockerfile", Value: string(text)}, {Name: "build_label", Value: label}}
 }
 
 var errKeyInImage = errors.New("the image holds the key")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -102,9 +103,9 @@ func (d *Deployment) StartDependencies(ctx context.Context) error {
 			conditions = append(conditions, name+":completed")
 		}
 	}
-	script, err := d.script(remote.Script{
+	script, err := d.script(sh.Script{
 		Name: "starting dependencies", Text: dependenciesScript, Args: d.dependencies, Timeout: 30 * time.Minute,
-		Vars: []remote.Var{{Name: "conditions", Value: strings.Join(conditions, " ")}, d.networks(d.dependencies...)},
+		Vars: []sh.Var{{Name: "conditions", Value: strings.Join(conditions, " ")}, d.networks(d.dependencies...)},
 	}, d.document)
 	if err != nil {
 		return err
@@ -123,7 +124,7 @@ func (d *Deployment) StartDependencies(ctx context.Context) error {
 }
 
 // networks names the Docker networks that services join, for with_networks.
-func (d *Deployment) networks(services ...string) remote.Var {
+func (d *Deployment) networks(services ...string) sh.Var {
 	var names []string
 	for _, name := range services {
 		service := d.service(name)
@@ -135,5 +136,5 @@ func (d *Deployment) networks(services ...string) remote.Var {
 			names = append(names, cmp.Or(d.document.get("networks", key, "name").text(), d.composeProject()+"_"+key))
 		}
 	}
-	return remote.Var{Name: "networks", Value: strings.Join(names, " ")}
+	return sh.Var{Name: "networks", Value: strings.Join(names, " ")}
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -61,7 +63,7 @@ type Progress struct {
 // Open makes room for the project on the host that conn leads to as login.
 func (p *Project) Open(ctx context.Context, conn *remote.Conn, login string) (*Deployment, error) {
 	d := &Deployment{project: p, images: Images{}, person: job.NewPerson(login, p.options.Owner)}
-	host := job.Host{Conn: conn, RemoteDir: p.options.RemoteDir, Owner: p.options.Owner, Origin: p.options.Origin}
+	host := hostconn.Host{Conn: conn, RemoteDir: p.options.RemoteDir, Owner: p.options.Owner, Origin: p.options.Origin}
 	var err error
 	if d.stage, err = workspace.Open(ctx, host, workspace.Key(d.person, p.options.Name)); err != nil {
 		return nil, err
@@ -149,7 +151,7 @@ func (d *Deployment) composeProject() string {
 }
 
 // script returns s with the functions of compose.sh in front, working on document.
-func (d *Deployment) script(s remote.Script, document node) (remote.Script, error) {
+func (d *Deployment) script(s sh.Script, document node) (sh.Script, error) {
 	p := d.project
 	exports := append([]string{"COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}, p.source.exports...)
 	var rendered string
@@ -161,14 +163,14 @@ func (d *Deployment) script(s remote.Script, document node) (remote.Script, erro
 	}
 	s.Text = composeLibrary + s.Text
 	s.Vars = append(s.Vars,
-		remote.Var{Name: "compose_command", Value: d.command},
-		remote.Var{Name: "compose_project", Value: d.composeProject()},
-		remote.Var{Name: "compose_dir", Value: p.onHost(d.stage.SourceDir(), p.composeDir)},
-		remote.Var{Name: "environment", Value: "export " + remote.Quote(exports...)},
-		remote.Var{Name: "source_values", Value: remote.Quote(p.source.values...)},
-		remote.Var{Name: "rendered", Value: rendered},
-		remote.Var{Name: "compose_env_file", Value: p.source.composeEnvFile},
-		remote.Var{Name: "limit"},
+		sh.Var{Name: "compose_command", Value: d.command},
+		sh.Var{Name: "compose_project", Value: d.composeProject()},
+		sh.Var{Name: "compose_dir", Value: p.onHost(d.stage.SourceDir(), p.composeDir)},
+		sh.Var{Name: "environment", Value: "export " + sh.Quote(exports...)},
+		sh.Var{Name: "source_values", Value: sh.Quote(p.source.values...)},
+		sh.Var{Name: "rendered", Value: rendered},
+		sh.Var{Name: "compose_env_file", Value: p.source.composeEnvFile},
+		sh.Var{Name: "limit"},
 	)
 	return d.stage.Script(s), nil
 }
@@ -178,7 +180,7 @@ func (d *Deployment) render(ctx context.Context) error {
 	for _, file := range d.project.files {
 		args = append(args, "-f", d.project.onHost(d.stage.SourceDir(), file))
 	}
-	script, err := d.script(remote.Script{Name: "compose config", Text: renderScript, Args: args, Timeout: 2 * time.Minute}, node{})
+	script, err := d.script(sh.Script{Name: "compose config", Text: renderScript, Args: args, Timeout: 2 * time.Minute}, node{})
 	if err != nil {
 		return err
 	}

@@ -1,10 +1,9 @@
 package compose
 
 import (
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // imageLabel marks the images of a person's project, so that its dangling ones
@@ -22,11 +21,11 @@ type instruction struct {
 }
 
 var (
-	syntaxDirective = lazyregexp.New(`(?im)^#\s*syntax\s*=`)
-	backtickEscape  = lazyregexp.New("(?i)^(#.*=.*\n)*#\\s*escape\\s*=\\s*`")
-	buildKitFlag    = lazyregexp.New(`^--(mount|network|security|link|chmod|parents|exclude|checksum|keep-git-dir)\b`)
-	hereDocument    = lazyregexp.New(`^\d*<<-?["']?([A-Za-z_]\w*)`)
-	skippedLine     = lazyregexp.New(`^\s*(#|$)`)
+	syntaxDirective = regexp.MustCompile(`(?im)^#\s*syntax\s*=`)
+	backtickEscape  = regexp.MustCompile("(?i)^(#.*=.*\n)*#\\s*escape\\s*=\\s*`")
+	buildKitFlag    = regexp.MustCompile(`^--(mount|network|security|link|chmod|parents|exclude|checksum|keep-git-dir)\b`)
+	hereDocument    = regexp.MustCompile(`^\d*<<-?["']?([A-Za-z_]\w*)`)
+	skippedLine     = regexp.MustCompile(`^\s*(#|$)`)
 )
 
 func (d dockerfile) instructions() []instruction {

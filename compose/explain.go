@@ -3,19 +3,19 @@ package compose
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/remote"
 )
 
 // Shorter values, such as 1 or true, would blank out half of any message.
 const shortestSecret = 6
 
-var keyLine = lazyregexp.New(`[A-Za-z0-9+/]{64,}=*`)
+var keyLine = regexp.MustCompile(`[A-Za-z0-9+/]{64,}=*`)
 
 // redact makes a host's message fit to show: without secrets, and with the project's own paths.
 func (d *Deployment) redact(text string) string {
@@ -59,7 +59,7 @@ func (f *keyFilter) apply(line string) (shown string, keep bool) {
 	return line, !wasInside
 }
 
-var unsetVariable = lazyregexp.New(`The \\?"?(\w+)\\?"? variable is not set`)
+var unsetVariable = regexp.MustCompile(`The \\?"?(\w+)\\?"? variable is not set`)
 
 func (d *Deployment) warnOfUnsetVariables(stderr string) {
 	for _, match := range unsetVariable.FindAllStringSubmatch(stderr, -1) {

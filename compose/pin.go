@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -14,18 +14,18 @@ import (
 func dropGPUs(service node) (asked bool, capabilities []string) {
 	isCard := func(device string) bool {
 		host, _, _ := strings.Cut(device, ":")
-		_, isNode := docker.NodeMinor(host)
-		return isNode && strings.HasPrefix(host, "/") || docker.IsCDIName(device)
+		_, isNode := container.NodeMinor(host)
+		return isNode && strings.HasPrefix(host, "/") || container.IsCDIName(device)
 	}
 	requests := slices.Concat(
 		service.get("deploy", "resources", "reservations").extract("devices", func(request node) bool {
-			return docker.IsGPURequest(request.get("driver").text(), request.get("capabilities").texts(), request.get("device_ids").texts())
+			return container.IsGPURequest(request.get("driver").text(), request.get("capabilities").texts(), request.get("device_ids").texts())
 		}),
 		service.extract("gpus", func(node) bool { return true }),
 	)
 	for _, request := range append(requests, service.get("x-fleet-gpus").oneOrMany()...) {
 		for _, capability := range request.get("capabilities").texts() {
-			if docker.IsDriverCapability(capability) && !slices.Contains(capabilities, capability) {
+			if container.IsDriverCapability(capability) && !slices.Contains(capabilities, capability) {
 				capabilities = append(capabilities, capability)
 			}
 		}
@@ -68,11 +68,11 @@ func pin(service node, uuids []string) {
 	service.table("deploy", "resources", "reservations").add("devices", request)
 }
 
-func (d *Deployment) labels(id, name, service string) docker.Labels {
-	return docker.LabelsOf(job.Job{ID: id, Name: name, Project: d.project.options.Name, Service: service}, d.person)
+func (d *Deployment) labels(id, name, service string) container.Labels {
+	return container.LabelsOf(job.Job{ID: id, Name: name, Project: d.project.options.Name, Service: service}, d.person)
 }
 
-func setLabels(service node, labels docker.Labels) {
+func setLabels(service node, labels container.Labels) {
 	pairs := labels.Pairs()
 	for _, key := range slices.Sorted(maps.Keys(pairs)) {
 		service.table("labels").set(key, literal(pairs[key]))

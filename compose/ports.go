@@ -9,14 +9,14 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 )
 
 const loopback = "127.0.0.1"
 
 // A port is one that a service asks to have published.
 type port struct {
-	docker.PortPair
+	container.PortPair
 	protocol     string
 	loopbackOnly bool
 }
@@ -31,7 +31,7 @@ func declaredPorts(service node) []port {
 		first, last := parsePortRange(inner)
 		for number := first; number != 0 && number <= last; number++ {
 			p := port{
-				PortPair:     docker.PortPair{Wanted: cmp.Or(firstOuter, first) + number - first, Container: number},
+				PortPair:     container.PortPair{Wanted: cmp.Or(firstOuter, first) + number - first, Container: number},
 				protocol:     cmp.Or(protocol, "tcp"),
 				loopbackOnly: net.ParseIP(strings.Trim(address, "[]")).IsLoopback(),
 			}
@@ -75,12 +75,12 @@ func (p port) inContainer() string { return strconv.Itoa(p.Container) + "/" + p.
 
 // publish gives the service the notebook's port and its own. Many jobs of it may share a host, so Docker
 // chooses a free port for each of its own. It returns those that a tunnel can open, the main one first.
-func publish(service node, own []port, c Container) []docker.PortPair {
+func publish(service node, own []port, c Container) []container.PortPair {
 	bind := cmp.Or(c.Bind, loopback)
 	if c.Port != 0 {
 		service.add("ports", literal(net.JoinHostPort(bind, strconv.Itoa(c.Port))+":"+strconv.Itoa(NotebookPort)))
 	}
-	var pairs []docker.PortPair
+	var pairs []container.PortPair
 	for _, p := range own {
 		if c.Port != 0 && p.Container == NotebookPort && p.protocol == "tcp" {
 			pairs = slices.Insert(pairs, 0, p.PortPair)

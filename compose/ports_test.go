@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 )
 
 func TestEveryFormOfPortIsPublishedOnAFreeOne(t *testing.T) {
@@ -25,7 +25,7 @@ func TestEveryFormOfPortIsPublishedOnAFreeOne(t *testing.T) {
 		}
 		service := mapping()
 		pairs := publish(service, declaredPorts(declared), c.container)
-		if got := fmt.Sprint(service.get("ports").texts(), " ", docker.PortsLabel(pairs)); got != c.want {
+		if got := fmt.Sprint(service.get("ports").texts(), " ", container.PortsLabel(pairs)); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.ports, got, c.want)
 		}
 	}

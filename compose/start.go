@@ -8,9 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -21,7 +22,7 @@ var (
 )
 
 // NotebookPort is where a notebook listens inside its container.
-const NotebookPort = docker.NotebookPort
+const NotebookPort = container.NotebookPort
 
 // A Container is one start of the service.
 type Container struct {
@@ -84,7 +85,7 @@ func (d *Deployment) joinHostNetwork(service node) {
 
 // Script returns the script that starts c and lasts as long as it does, for a
 // claim's keeper to run. ParseStart reads its report.
-func (d *Deployment) Script(c Container) (remote.Script, error) {
+func (d *Deployment) Script(c Container) (sh.Script, error) {
 	p := d.project
 	name := p.options.Service
 	document, service := d.oneOff()
@@ -110,7 +111,7 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 	if c.Token != "" {
 		service.table("environment").set("JUPYTER_TOKEN", literal(c.Token))
 	}
-	var ports []docker.PortPair
+	var ports []container.PortPair
 	if d.CanPublish() && c.Node == nil && !c.NoPorts {
 		ports = publish(service, declaredPorts(d.target()), c)
 	} else if c.Port != 0 {
@@ -122,8 +123,8 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 	if c.Port != 0 {
 		labels.Port = strconv.Itoa(c.Port)
 	}
-	labels.Ports = docker.PortsLabel(ports)
-	labels.Node = docker.NodeLabel(c.ID, c.Node)
+	labels.Ports = container.PortsLabel(ports)
+	labels.Node = container.NodeLabel(c.ID, c.Node)
 	setLabels(service, labels)
 
 	mainPort := ""
@@ -138,12 +139,12 @@ func (d *Deployment) Script(c Container) (remote.Script, error) {
 		document.get("services").set(name, service)
 		service.set("container_name", scalar("${FLEET_CONTAINER_NAME}"))
 	}
-	return d.script(remote.Script{Name: "start", Text: docker.NameScript + docker.CardsScript + docker.OutlastScript + surveyLibrary + startScript, Vars: []remote.Var{
+	return d.script(sh.Script{Name: "start", Text: docker.NameScript + docker.CardsScript + docker.OutlastScript + surveyLibrary + startScript, Vars: []sh.Var{
 		{Name: "job_id", Value: c.ID}, {Name: "name", Value: c.Name}, {Name: "owner", Value: d.person.Owner},
 		{Name: "service", Value: name}, {Name: "image", Value: service.get("image").text()},
 		{Name: "image_slot", Value: job.Slug(p.options.Service)},
 		{Name: "main_port", Value: mainPort},
-		{Name: "uuids", Value: labels.GPUUUIDs}, job.Flag("keep_terminal", keepTerminal), d.networks(p.options.Service),
+		{Name: "uuids", Value: labels.GPUUUIDs}, sh.Flag("keep_terminal", keepTerminal), d.networks(p.options.Service),
 	}}, document)
 }
 

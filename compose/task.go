@@ -9,7 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // A Task is one run of the service that the host starts by itself, later.
@@ -35,14 +35,14 @@ func (d *Deployment) Keep(ctx context.Context, batch string) (dir string, err er
 		return "", hint.With(errors.New("the service needs a secret or config file of the project, which does not stay on a host"),
 			"pass it as a variable, or name a file that lies on the hosts")
 	}
-	_, err = d.stage.Host.Run(ctx, d.stage.Script(remote.Script{
+	_, err = d.stage.Host.Run(ctx, d.stage.Script(sh.Script{
 		Name: "keep", Text: `enter_stage && use_deploy && note_image "$@"`, Args: []string{"batch-" + job.Slug(batch), d.target().get("image").text()},
 	}))
 	return d.stage.FrozenDir(), err
 }
 
 // Task returns the variables with which TaskLibrary starts t. They hold the project's secrets.
-func (d *Deployment) Task(t Task) ([]remote.Var, error) {
+func (d *Deployment) Task(t Task) ([]sh.Var, error) {
 	name := d.project.options.Service
 	document, service := d.oneOff()
 	service.remove("tty", "stdin_open")
@@ -61,12 +61,12 @@ func (d *Deployment) Task(t Task) ([]remote.Var, error) {
 	labels.GPUs, labels.GPUUUIDs = t.GPUs, strings.Join(t.GPUUUIDs, ",")
 	setLabels(service, labels)
 
-	script, err := d.script(remote.Script{Vars: []remote.Var{{Name: "service", Value: name}, d.networks(name)}}, document)
+	script, err := d.script(sh.Script{Vars: []sh.Var{{Name: "service", Value: name}, d.networks(name)}}, document)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", t.Name, err)
 	}
 	// The stage will be gone, and the rendered file has no relative path.
-	return slices.DeleteFunc(script.Vars, func(v remote.Var) bool {
+	return slices.DeleteFunc(script.Vars, func(v sh.Var) bool {
 		return slices.Contains([]string{"compose_dir", "compose_env_file", "source_values", "stage", "project_dir", "deploy_dir", "remote_dir"}, v.Name)
 	}), nil
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
 )
 
 // ProbeOptions steer a look at the cards.
@@ -16,7 +16,7 @@ type ProbeOptions struct {
 
 // Availability tells of every card whether it is free, or who holds it.
 func (f *Fleet) Availability(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
-	return each(ctx, f, func(h *host, _ job.Host) (gpuprobe.Snapshot, error) { return h.probe(ctx, options) })
+	return each(ctx, f, func(h *host, _ hostconn.Host) (gpuprobe.Snapshot, error) { return h.probe(ctx, options) })
 }
 
 func (h *host) probeOptions(options ProbeOptions) gpuprobe.Options {

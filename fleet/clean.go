@@ -11,7 +11,7 @@ import (
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/workspace"
 )
@@ -125,7 +125,7 @@ func (c *cleaning) covers(h *host, j Job) bool {
 	return true
 }
 
-func (c *cleaning) onHost(ctx context.Context, h *host, conn job.Host, allListed bool) (cleaned Cleaned, err error) {
+func (c *cleaning) onHost(ctx context.Context, h *host, conn hostconn.Host, allListed bool) (cleaned Cleaned, err error) {
 	h.step("clean", "")
 	if !c.AllProjects || c.Results {
 		if err := workspace.CheckOrigin(ctx, conn); err != nil {
@@ -194,7 +194,7 @@ func (h *host) localCopies() (workspace.Copies, error) {
 	return copies, nil
 }
 
-func (c *cleaning) removeJobs(ctx context.Context, h *host, conn job.Host, due []Job, logs *mirror.Folder, cleaned *Cleaned) error {
+func (c *cleaning) removeJobs(ctx context.Context, h *host, conn hostconn.Host, due []Job, logs *mirror.Folder, cleaned *Cleaned) error {
 	if !c.Force || c.DryRun { // a dry run tells what Force would lose
 		unmounted, err := docker.UnmountedFiles(ctx, conn, filter(due, isContainer))
 		if err != nil {
@@ -220,7 +220,7 @@ func (c *cleaning) removeJobs(ctx context.Context, h *host, conn job.Host, due [
 		}
 		cleaned.LogsDir = filepath.Join(logs.Dir, logsFolder)
 	}
-	if err := byRunner(due, func(runner job.Runner, its []Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
+	if err := byRunner(due, func(runner hostconn.Runner, its []Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
 		return err
 	}
 	cleaned.Jobs = due

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/remote"
@@ -34,7 +35,7 @@ func (c *Config) IsCluster(targets []remote.Target) (bool, error) {
 }
 
 // enterCluster makes conn that of a login node, if the host is one.
-func (h *host) enterCluster(ctx context.Context, conn job.Host) (_ job.Host, err error) {
+func (h *host) enterCluster(ctx context.Context, conn hostconn.Host) (_ hostconn.Host, err error) {
 	if h.config.Scheduler != "" && h.cluster.Name == "" {
 		h.cluster, err = slurm.Describe(ctx, conn)
 	}
@@ -46,7 +47,7 @@ var errLoginNode = errors.New("it is a Slurm login node")
 
 // probeCluster shows no cards of the login node's own, so that none is ever claimed.
 func (h *host) probeCluster(ctx context.Context) (gpuprobe.Snapshot, error) {
-	partitions, err := slurm.Partitions(ctx, job.Host{Conn: h.conn})
+	partitions, err := slurm.Partitions(ctx, hostconn.Host{Conn: h.conn})
 	return gpuprobe.Snapshot{
 		Login: h.cluster.Login, Partitions: append([]gpuprobe.Partition{}, partitions...),
 		Docker: hint.With(errLoginNode, "leave it out of the set; 'fleet run' and 'fleet batch' hand work to Slurm"),

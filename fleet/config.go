@@ -9,11 +9,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/tomlfile"
 	"github.com/fleet/fleet/remote"
 )
@@ -145,8 +145,8 @@ func loadConfig(dir, file string, rootOf func(dir string) string) (*Config, erro
 }
 
 var (
-	ownerName          = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-	composeProjectName = lazyregexp.New(`^([a-z0-9][a-z0-9_-]*)?$`)
+	ownerName          = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	composeProjectName = regexp.MustCompile(`^([a-z0-9][a-z0-9_-]*)?$`)
 )
 
 func findUpward(dir string) string {

@@ -3,15 +3,14 @@ package fleet
 import (
 	"cmp"
 	"crypto/rand"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
-	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A placement is a container, and the cards that it is to have.
@@ -55,7 +54,7 @@ func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
 	return chosen
 }
 
-var notInNames = lazyregexp.New(`[^A-Za-z0-9_.-]+`)
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
 func plainName(parts ...string) string {
 	return strings.TrimLeft(notInNames.ReplaceAllString(strings.Join(parts, "_"), "-"), "_.-")
@@ -101,7 +100,7 @@ func (s *site) publish(p *placement, taken func(int) bool) {
 
 func (s *site) describe(p placement) Job {
 	return Job{
-		ID: p.ID, Launch: s.deploy.launch, Name: p.Name, Kind: docker.Kind, User: s.user(), Mine: true, Managed: true,
+		ID: p.ID, Launch: s.deploy.launch, Name: p.Name, Kind: job.KindContainer, User: s.user(), Mine: true, Managed: true,
 		Project: s.fleet.config.Project, Service: s.deploy.Service, Script: s.deploy.project.ScriptName(),
 		State: JobPending, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Port: p.Port,
 	}

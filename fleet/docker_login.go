@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/docker"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
 )
 
 // firstLoginPatience is how long the other hosts wait for one that may be cut off from the registry.
@@ -38,7 +38,7 @@ func (f *Fleet) DockerLogin(ctx context.Context, options DockerLoginOptions) []R
 		answer    sync.Once
 		refusedOn string
 	)
-	return each(ctx, f, func(h *host, conn job.Host) (LoggedIn, error) {
+	return each(ctx, f, func(h *host, conn hostconn.Host) (LoggedIn, error) {
 		h.step("login", "")
 		// A host that hangs must not get the first turn.
 		if err := h.ping(ctx); err != nil {

@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -85,7 +86,7 @@ func (f *Fleet) Doctor(ctx context.Context) []Result[Checkup] {
 type examination struct {
 	Checkup
 	host *host
-	conn job.Host
+	conn hostconn.Host
 
 	dialErr, connectErr error
 	docker, driver      facts
@@ -114,7 +115,7 @@ func (e *examination) run(ctx context.Context) (first error) {
 	var conn *remote.Conn
 	if conn, e.dialErr = e.host.dial(ctx); e.dialErr == nil {
 		if e.conn, e.connectErr = e.host.connect(ctx); e.connectErr != nil {
-			e.conn = job.Host{Conn: conn, RemoteDir: e.host.fleet.config.RemoteDir}
+			e.conn = hostconn.Host{Conn: conn, RemoteDir: e.host.fleet.config.RemoteDir}
 		}
 	}
 	cutOff := false
@@ -160,7 +161,7 @@ func (e *examination) checkLogin(ctx context.Context) Check {
 	if e.dialErr != nil {
 		return verdict(e.dialErr)
 	}
-	_, err := e.conn.Run(ctx, remote.Script{Name: "the login's shell", Folder: e.conn.RemoteDir})
+	_, err := e.conn.Run(ctx, sh.Script{Name: "the login's shell", Folder: e.conn.RemoteDir})
 	return verdict(err)
 }
 
@@ -178,9 +179,9 @@ func (e *examination) checkSFTP(ctx context.Context) Check {
 // ask runs a layer's part of doctor.sh. Each has its own time-out, so that one that hangs hides no other.
 func (e *examination) ask(ctx context.Context, layer Layer, ifSilent string) (facts, error) {
 	patience := e.host.fleet.options.SSH.Timeout
-	found, err := askFacts(ctx, e.conn.Conn, e.conn.Script(remote.Script{
-		Name: "the check", Text: docker.InventoryScript + doctorScript, Timeout: 2 * patience,
-		Vars: []remote.Var{
+	found, err := askFacts(ctx, e.conn.Conn, e.conn.Script(sh.Script{
+		Name: "the check", Text: container.InventoryScript + doctorScript, Timeout: 2 * patience,
+		Vars: []sh.Var{
 			{Name: "layer", Value: string(layer)}, {Name: "docker_dir", Value: e.docker.first("root")},
 			{Name: "patience", Value: strconv.FormatFloat(patience.Seconds(), 'f', -1, 64)},
 		},

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 const (
@@ -28,7 +28,7 @@ func caution(problem, fix string) Check {
 }
 
 // Distributions add their own endings, as in 26.1.5+dfsg1, which are no difference worth showing.
-var versionNumber = lazyregexp.New(`\d+(\.\d+)+`)
+var versionNumber = regexp.MustCompile(`\d+(\.\d+)+`)
 
 func working(version string) Check {
 	return Check{State: CheckOK, Version: cmp.Or(versionNumber.FindString(version), version)}
@@ -42,10 +42,10 @@ func (e *examination) checkDocker(ctx context.Context) Check {
 	if e.docker, err = e.ask(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs"); err != nil {
 		return verdict(err)
 	}
-	switch inventory := docker.ParseInventory(e.docker); inventory.Access {
-	case docker.Absent:
+	switch inventory := container.ParseInventory(e.docker); inventory.Access {
+	case container.Absent:
 		return Check{State: CheckAbsent}
-	case docker.Usable:
+	case container.Usable:
 		return working(e.docker.first("version"))
 	default:
 		return verdict(inventory.Err())

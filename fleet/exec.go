@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/spill"
 	"github.com/fleet/fleet/remote"
 )
@@ -47,7 +48,7 @@ type Executed struct {
 
 // Exec runs a command on every host. An exit code other than 0 makes a host Failed.
 func (f *Fleet) Exec(ctx context.Context, options ExecOptions) []Result[Executed] {
-	command := remote.Command{Text: remote.Quote(options.Command...), Timeout: options.Timeout}
+	command := remote.Command{Text: sh.Quote(options.Command...), Timeout: options.Timeout}
 	if len(options.Command) == 1 {
 		command.Text = options.Command[0]
 	}

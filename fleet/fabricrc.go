@@ -3,11 +3,11 @@ package fleet
 import (
 	"errors"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/textfile"
 )
 
@@ -32,9 +32,9 @@ func readFabricrc(file string) (fabricrc, error) {
 
 var (
 	fabricSettings = []string{"user", "gateway", "shell", "fabfile", "exclude_hosts", "roles", "sudo_user", "sudo_prefix", "sudo_prompt", "path_behavior"}
-	remark         = lazyregexp.New(`\s#.*`)
-	secretKey      = lazyregexp.New(`(?i)passw|secret|token|(^|_)key`)
-	notHosts       = lazyregexp.New(`(?i)^(true|false|none|\d+)$|[/~]`)
+	remark         = regexp.MustCompile(`\s#.*`)
+	secretKey      = regexp.MustCompile(`(?i)passw|secret|token|(^|_)key`)
+	notHosts       = regexp.MustCompile(`(?i)^(true|false|none|\d+)$|[/~]`)
 )
 
 // group returns the hosts of a key, unless it is plainly a setting.

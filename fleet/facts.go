@@ -4,13 +4,14 @@ import (
 	"context"
 	"strings"
 
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
 // A facts is what a script printed as lines of "name value".
 type facts []string
 
-func askFacts(ctx context.Context, conn *remote.Conn, script remote.Script) (facts, error) {
+func askFacts(ctx context.Context, conn *remote.Conn, script sh.Script) (facts, error) {
 	output, err := conn.Run(ctx, script)
 	return strings.Split(string(output), "\n"), err
 }

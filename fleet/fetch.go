@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/workspace"
@@ -46,7 +47,7 @@ func (f *Fleet) Fetch(ctx context.Context, options FetchOptions) []Result[Fetche
 		// Without the note, clean only asks once more than it had to.
 		_ = mirror.NoteTop(f.config.Root, options.To)
 	}
-	return each(ctx, f, func(h *host, conn job.Host) (Fetched, error) {
+	return each(ctx, f, func(h *host, conn hostconn.Host) (Fetched, error) {
 		h.step("fetch", "")
 		folder, err := h.openMirror(top)
 		if err != nil {
@@ -66,7 +67,7 @@ func (h *host) openMirror(top string) (*mirror.Folder, error) {
 	return mirror.Open(top, folderName(h.target.Name), job.Slug(h.fleet.config.Project))
 }
 
-func (h *host) fetch(ctx context.Context, conn job.Host, folder *mirror.Folder, options FetchOptions) (Fetched, error) {
+func (h *host) fetch(ctx context.Context, conn hostconn.Host, folder *mirror.Folder, options FetchOptions) (Fetched, error) {
 	f := h.fleet
 	fetched := Fetched{Dir: folder.Dir}
 	if err := workspace.CheckOrigin(ctx, conn); err != nil {
@@ -124,7 +125,7 @@ func (f *Fleet) isOfProject(j Job) bool { return j.Project == f.config.Project }
 
 func (f *Fleet) isThisProject(p *workspace.Project) bool { return p.Slug == job.Slug(f.config.Project) }
 
-func isContainer(j Job) bool { return j.Kind == docker.Kind }
+func isContainer(j Job) bool { return j.Kind == job.KindContainer }
 
 func mountedBy(jobs []Job) []string {
 	var folders []string
@@ -137,13 +138,13 @@ func mountedBy(jobs []Job) []string {
 // logsFolder lies among a host's results.
 const logsFolder = "fleet-logs"
 
-func (h *host) saveLog(ctx context.Context, conn job.Host, j Job, folder *mirror.Folder) error {
+func (h *host) saveLog(ctx context.Context, conn hostconn.Host, j Job, folder *mirror.Folder) error {
 	// A job's name changes when a newer job takes it; these do not.
 	name := folderName(strings.TrimSuffix(j.Service+"_"+j.Script, "_") + "-" + j.ID + ".log")
 	setAside, err := folder.Write(path.Join(logsFolder, name), func(file io.Writer) error {
 		buffered := bufio.NewWriter(file)
-		err := byRunner([]Job{j}, func(runner job.Runner, its []Job) error {
-			return runner.Logs(ctx, conn, its, job.LogOptions{Tail: -1}, func(line job.LogLine) { fmt.Fprintln(buffered, line.Text) })
+		err := byRunner([]Job{j}, func(runner hostconn.Runner, its []Job) error {
+			return runner.Logs(ctx, conn, its, hostconn.LogOptions{Tail: -1}, func(line hostconn.LogLine) { fmt.Fprintln(buffered, line.Text) })
 		})
 		return cmp.Or(err, buffered.Flush())
 	})

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/remote"
 )
@@ -125,7 +125,7 @@ func (f *Fleet) fanOut(hosts []*host, limit int, work func(i int, h *host) error
 }
 
 // each connects to every host and runs work there.
-func each[T any](ctx context.Context, f *Fleet, work func(*host, job.Host) (T, error)) []Result[T] {
+func each[T any](ctx context.Context, f *Fleet, work func(*host, hostconn.Host) (T, error)) []Result[T] {
 	return collect(ctx, f, func(_ int, h *host) (value T, err error) {
 		conn, err := h.connect(ctx)
 		if err != nil {

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/dialtrace"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/remote"
 )
@@ -49,16 +50,16 @@ func (h *host) dial(ctx context.Context) (*remote.Conn, error) {
 	return h.conn, nil
 }
 
-func (h *host) connect(ctx context.Context) (job.Host, error) {
+func (h *host) connect(ctx context.Context) (hostconn.Host, error) {
 	conn, err := h.dial(ctx)
 	if err != nil {
-		return job.Host{}, err
+		return hostconn.Host{}, err
 	}
 	if h.fleet.sudo != nil && h.conn != h.forDocker {
 		h.step("sudo", "")
 		forDocker, err := h.fleet.sudo.ForDocker(ctx, conn)
 		if err != nil {
-			return job.Host{}, err
+			return hostconn.Host{}, err
 		}
 		h.conn, h.forDocker, h.asLogin = forDocker, forDocker, conn
 	}
@@ -67,7 +68,7 @@ func (h *host) connect(ctx context.Context) (job.Host, error) {
 
 // ping returns when a connected host has run a script.
 func (h *host) ping(ctx context.Context) error {
-	_, err := h.conn.Run(ctx, remote.Script{Name: "ping", Text: ":", Timeout: h.fleet.options.SSH.Timeout})
+	_, err := h.conn.Run(ctx, sh.Script{Name: "ping", Text: ":", Timeout: h.fleet.options.SSH.Timeout})
 	return err
 }
 

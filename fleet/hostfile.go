@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/remote"
@@ -32,10 +32,10 @@ type hostLine struct {
 
 var (
 	// A word may hold quoted text and ranges, and has any spaces around its "=".
-	hostWord     = lazyregexp.New(`(?:\s*=\s*|"[^"]*"|'[^']*'|\[[^\[\]]*\]|[^\s\pZ])+`)
-	sectionTitle = lazyregexp.New(`^\[\s*([^\[\]:\s]+)(?::(\w+))?\s*\]$`)
-	mpichCount   = lazyregexp.New(`^([^:@]+):(\d{1,3})$`)
-	onlyDigits   = lazyregexp.New(`^\d+$`)
+	hostWord     = regexp.MustCompile(`(?:\s*=\s*|"[^"]*"|'[^']*'|\[[^\[\]]*\]|[^\s\pZ])+`)
+	sectionTitle = regexp.MustCompile(`^\[\s*([^\[\]:\s]+)(?::(\w+))?\s*\]$`)
+	mpichCount   = regexp.MustCompile(`^([^:@]+):(\d{1,3})$`)
+	onlyDigits   = regexp.MustCompile(`^\d+$`)
 )
 
 // ReadHostFile reads a file of hosts, and tells its kind from what it holds.

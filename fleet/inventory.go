@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -172,7 +172,7 @@ func (v *inventory) addHosts(group, pattern string, own variables) error {
 	return nil
 }
 
-var ansibleRange = lazyregexp.New(`\[(?:([a-zA-Z]):([a-zA-Z])(?::(\d{1,6}))?|(\d{1,9}):(\d{1,9}):(\d{1,6}))\]`)
+var ansibleRange = regexp.MustCompile(`\[(?:([a-zA-Z]):([a-zA-Z])(?::(\d{1,6}))?|(\d{1,9}):(\d{1,9}):(\d{1,6}))\]`)
 
 // withPlainRanges spells out the ranges that only Ansible has: of letters, and with a step.
 func withPlainRanges(pattern string) ([]string, error) {

@@ -3,13 +3,13 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/yamlfile"
 )
 
@@ -17,7 +17,7 @@ const yamlInventoryForm = "a YAML inventory has groups at the top, each with 'ho
 	"  all:\n    hosts:\n      gpu1:\n      gpu2:\n        ansible_host: 10.0.0.2"
 
 // No host's name is such a word. Two colons are an IPv6 address's.
-var firstWordOfYAML = lazyregexp.New(`^(---|-|%YAML|\{.*|[^:]+:)$`)
+var firstWordOfYAML = regexp.MustCompile(`^(---|-|%YAML|\{.*|[^:]+:)$`)
 
 func isYAML(lines []hostLine) bool {
 	return len(lines) > 0 && firstWordOfYAML.MatchString(lines[0].words[0])

@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/internal/spool"
@@ -39,11 +40,11 @@ const TimedOutCode = job.TimedOutCode
 
 // There is one runner for each kind of job. Queues stop first, or they would refill the cards.
 var (
-	hostRunners    = []job.Runner{spool.Runner{}, docker.Runner{}, bare.Runner{}}
-	clusterRunners = []job.Runner{slurm.Runner{}}
+	hostRunners    = []hostconn.Runner{spool.Runner{}, docker.Runner{}, bare.Runner{}}
+	clusterRunners = []hostconn.Runner{slurm.Runner{}}
 )
 
-func runnersOn(conn job.Host) []job.Runner {
+func runnersOn(conn hostconn.Host) []hostconn.Runner {
 	if conn.Cluster != "" {
 		return clusterRunners
 	}
@@ -52,10 +53,10 @@ func runnersOn(conn job.Host) []job.Runner {
 
 // Jobs lists the jobs that selector picks, ended ones too. Stop, Logs and Tunnel take its results.
 func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
-	return each(ctx, f, func(h *host, conn job.Host) ([]Job, error) { return h.pickJobs(ctx, conn, selector) })
+	return each(ctx, f, func(h *host, conn hostconn.Host) ([]Job, error) { return h.pickJobs(ctx, conn, selector) })
 }
 
-func (h *host) pickJobs(ctx context.Context, conn job.Host, selector Selector) ([]Job, error) {
+func (h *host) pickJobs(ctx context.Context, conn hostconn.Host, selector Selector) ([]Job, error) {
 	h.step("list", "")
 	jobs, err := h.listJobsFor(ctx, conn, selector)
 	jobs = h.fleet.pick(jobs, selector)
@@ -76,19 +77,19 @@ func filter[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }
 
-func (h *host) listJobs(ctx context.Context, conn job.Host) ([]Job, error) {
+func (h *host) listJobs(ctx context.Context, conn hostconn.Host) ([]Job, error) {
 	return h.listJobsFor(ctx, conn, Selector{})
 }
 
 // listJobsFor lists all jobs. It warns of those that it cannot see only if selector may mean one.
-func (h *host) listJobsFor(ctx context.Context, conn job.Host, selector Selector) ([]Job, error) {
+func (h *host) listJobsFor(ctx context.Context, conn hostconn.Host, selector Selector) ([]Job, error) {
 	var (
 		all    []Job
 		failed error
 		unseen []string
 	)
-	for _, listing := range job.ListAll(ctx, conn, runnersOn(conn)) {
-		if _, isUnseen := errors.AsType[job.Unseen](listing.Err); isUnseen {
+	for _, listing := range hostconn.ListAll(ctx, conn, runnersOn(conn)) {
+		if _, isUnseen := errors.AsType[hostconn.Unseen](listing.Err); isUnseen {
 			unseen = append(unseen, listing.Err.Error())
 			continue
 		}
@@ -102,8 +103,8 @@ func (h *host) listJobsFor(ctx context.Context, conn job.Host, selector Selector
 }
 
 // kindsOf yields the runner and the jobs of each kind among jobs.
-func kindsOf(jobs []Job) iter.Seq2[job.Runner, []Job] {
-	return func(yield func(job.Runner, []Job) bool) {
+func kindsOf(jobs []Job) iter.Seq2[hostconn.Runner, []Job] {
+	return func(yield func(hostconn.Runner, []Job) bool) {
 		for _, runner := range slices.Concat(hostRunners, clusterRunners) {
 			if its := filter(jobs, func(j Job) bool { return j.Kind == runner.Kind() }); len(its) > 0 && !yield(runner, its) {
 				return
@@ -113,7 +114,7 @@ func kindsOf(jobs []Job) iter.Seq2[job.Runner, []Job] {
 }
 
 // byRunner calls work for each kind among jobs in turn, and returns the first error.
-func byRunner(jobs []Job, work func(job.Runner, []Job) error) (failed error) {
+func byRunner(jobs []Job, work func(hostconn.Runner, []Job) error) (failed error) {
 	for runner, its := range kindsOf(jobs) {
 		failed = cmp.Or(failed, work(runner, its))
 	}
@@ -121,7 +122,7 @@ func byRunner(jobs []Job, work func(job.Runner, []Job) error) (failed error) {
 }
 
 // eachListed runs work on the hosts that have jobs in listed. The others keep their result.
-func (f *Fleet) eachListed(ctx context.Context, limit int, listed []Result[[]Job], work func(*host, job.Host, []Job) ([]Job, error)) []Result[[]Job] {
+func (f *Fleet) eachListed(ctx context.Context, limit int, listed []Result[[]Job], work func(*host, hostconn.Host, []Job) ([]Job, error)) []Result[[]Job] {
 	results := slices.Clone(listed)
 	position := map[string]int{}
 	for i, result := range listed {
@@ -147,18 +148,18 @@ func (f *Fleet) eachListed(ctx context.Context, limit int, listed []Result[[]Job
 // Stop ends exactly the listed jobs: it asks them to, and kills them after
 // grace. It returns them as they then are, when their cards are free.
 func (f *Fleet) Stop(ctx context.Context, listed []Result[[]Job], grace time.Duration) []Result[[]Job] {
-	return f.eachListed(ctx, f.options.Parallel, listed, func(h *host, conn job.Host, jobs []Job) ([]Job, error) {
+	return f.eachListed(ctx, f.options.Parallel, listed, func(h *host, conn hostconn.Host, jobs []Job) ([]Job, error) {
 		h.step("stop", "")
 		return h.stopJobs(ctx, conn, jobs, grace)
 	})
 }
 
-func (h *host) stopJobs(ctx context.Context, conn job.Host, jobs []Job, grace time.Duration) ([]Job, error) {
+func (h *host) stopJobs(ctx context.Context, conn hostconn.Host, jobs []Job, grace time.Duration) ([]Job, error) {
 	live := filter(jobs, func(j Job) bool { return !j.State.Ended() })
 	if len(live) == 0 {
 		return jobs, nil
 	}
-	failed := byRunner(live, func(runner job.Runner, its []Job) error { return runner.Stop(ctx, conn, its, grace) })
+	failed := byRunner(live, func(runner hostconn.Runner, its []Job) error { return runner.Stop(ctx, conn, its, grace) })
 	now, err := h.listJobs(ctx, conn)
 	jobs = slices.Clone(jobs)
 	for i, j := range jobs {

@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
 )
@@ -35,7 +36,7 @@ type keySite struct {
 }
 
 // A line's comment ends in a random mark, by which hosts that share the file are known.
-var markedComment = lazyregexp.New(`^fleet:\S*:([A-Z2-7]{12})$`)
+var markedComment = regexp.MustCompile(`^fleet:\S*:([A-Z2-7]{12})$`)
 
 func newComment() string {
 	machine, _ := os.Hostname()
@@ -190,7 +191,7 @@ func (s *keySite) switchLogin(ctx context.Context, dial func() (*remote.Conn, er
 	if err != nil {
 		return err
 	}
-	if _, err := conn.Run(ctx, remote.Script{Name: "check the login"}); err != nil {
+	if _, err := conn.Run(ctx, sh.Script{Name: "check the login"}); err != nil {
 		_ = conn.Close() // the first error says more
 		return err
 	}
@@ -201,9 +202,9 @@ func (s *keySite) switchLogin(ctx context.Context, dial func() (*remote.Conn, er
 
 func (s *keySite) whyRefused(ctx context.Context, pair *keys.Pair) string {
 	if s.conn != nil {
-		found, _ := askFacts(ctx, s.conn, remote.Script{Name: "look at modes", Text: looseModesScript}) // only for the hint
+		found, _ := askFacts(ctx, s.conn, sh.Script{Name: "look at modes", Text: looseModesScript}) // only for the hint
 		if loose := found.all("loose"); len(loose) > 0 {
-			return "sshd ignores keys that others could change; run there: chmod go-w " + remote.Quote(loose...)
+			return "sshd ignores keys that others could change; run there: chmod go-w " + sh.Quote(loose...)
 		}
 	}
 	return fmt.Sprintf("sshd may read another file, take no %s key, or ask for more: give its admin %s.pub, or do without the key there: 'fleet on %s keys revoke'",

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
 )
 
 // LogOptions choose which lines Logs passes on.
@@ -27,7 +27,7 @@ type LogLine struct {
 // Logs passes on the output of the listed jobs, one call at a time. Unless it
 // follows, the lines of a host and of a job stay together.
 func (f *Fleet) Logs(ctx context.Context, listed []Result[[]Job], options LogOptions, emit func(LogLine)) []Result[[]Job] {
-	read := job.LogOptions{Tail: -1, Follow: options.Follow}
+	read := hostconn.LogOptions{Tail: -1, Follow: options.Follow}
 	if options.Tail != nil {
 		read.Tail = *options.Tail
 	}
@@ -36,13 +36,13 @@ func (f *Fleet) Logs(ctx context.Context, listed []Result[[]Job], options LogOpt
 		limit = len(f.hosts) // no host ever makes room for another
 	}
 	var floor sync.Mutex
-	return f.eachListed(ctx, limit, listed, func(h *host, conn job.Host, jobs []Job) ([]Job, error) {
+	return f.eachListed(ctx, limit, listed, func(h *host, conn hostconn.Host, jobs []Job) ([]Job, error) {
 		// A host takes the floor with its first line, so a silent one holds up nobody.
 		takeFloor, hasFloor := floor.Lock, false
 		if !options.Follow {
 			takeFloor = sync.OnceFunc(func() { floor.Lock(); hasFloor = true })
 		}
-		pass := func(line job.LogLine) {
+		pass := func(line hostconn.LogLine) {
 			if options.Grep != nil && !options.Grep.MatchString(line.Text) {
 				return
 			}

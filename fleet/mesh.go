@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
 )
@@ -131,9 +131,9 @@ func (f *Fleet) unmesh(ctx context.Context, dryRun bool) []Result[Meshed] {
 	})
 }
 
-func meshAction(action string, vars ...remote.Var) remote.Script {
-	vars = append(vars, remote.Var{Name: "action", Value: action}, remote.Var{Name: "folder", Value: meshFolder})
-	return remote.Script{Name: action + " mesh", Text: meshScript, Vars: vars}
+func meshAction(action string, vars ...sh.Var) sh.Script {
+	vars = append(vars, sh.Var{Name: "action", Value: action}, sh.Var{Name: "folder", Value: meshFolder})
+	return sh.Script{Name: action + " mesh", Text: meshScript, Vars: vars}
 }
 
 func (h *host) joinMesh(ctx context.Context, dryRun bool) (*member, error) {
@@ -188,14 +188,14 @@ func (h *host) leaveMesh(ctx context.Context, dryRun bool) (Meshed, error) {
 	if err != nil {
 		return Meshed{Changed: changed}, err
 	}
-	found, err := askFacts(ctx, h.conn, meshAction("leave", job.Flag("dry_run", dryRun)))
+	found, err := askFacts(ctx, h.conn, meshAction("leave", sh.Flag("dry_run", dryRun)))
 	return Meshed{Changed: changed || found.first("had") != ""}, err
 }
 
 // reach has the host log in to peers, as MPI would.
 func (h *host) reach(ctx context.Context, peers []string) (reached int, err error) {
 	patience := h.fleet.options.SSH.Timeout.Truncate(time.Second) + time.Second
-	script := meshAction("reach", remote.Var{Name: "patience", Value: strconv.Itoa(int(patience.Seconds()))})
+	script := meshAction("reach", sh.Var{Name: "patience", Value: strconv.Itoa(int(patience.Seconds()))})
 	script.Args, script.Timeout = peers, time.Minute+time.Duration(len(peers))*patience
 	found, err := askFacts(ctx, h.conn, script)
 	if err != nil {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/keys"
 )
 
@@ -37,8 +37,8 @@ type member struct {
 
 // What one host says of itself goes into the others' ssh config, so it must be one plain word.
 var (
-	plainWord  = lazyregexp.New(`^\w[\w.:@\\-]*$`)
-	notInAlias = lazyregexp.New(`[^a-z0-9.-]`)
+	plainWord  = regexp.MustCompile(`^\w[\w.:@\\-]*$`)
+	notInAlias = regexp.MustCompile(`[^a-z0-9.-]`)
 )
 
 func newMember(alias string, found facts, checked ssh.PublicKey) (*member, error) {

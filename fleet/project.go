@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/remote"
 )
@@ -77,6 +77,6 @@ func (c *Config) origin() *origin.Folder {
 }
 
 // HostOf returns a connection as the place where this person's project lies.
-func (f *Fleet) HostOf(conn *remote.Conn) job.Host {
-	return job.Host{Conn: conn, RemoteDir: f.config.RemoteDir, Owner: f.config.Owner, Origin: f.origin}
+func (f *Fleet) HostOf(conn *remote.Conn) hostconn.Host {
+	return hostconn.Host{Conn: conn, RemoteDir: f.config.RemoteDir, Owner: f.config.Owner, Origin: f.origin}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/remote"
 )
@@ -38,7 +39,7 @@ type rank struct {
 	place   int // among the fleet's hosts
 	number  int
 	person  job.Person
-	session job.Host
+	session hostconn.Host
 	machine machine
 
 	answered []string // those of the master's addresses that do

@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/clock"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -109,7 +110,7 @@ func (w *follower) follow(ctx context.Context, inSight *atomic.Int32) error {
 	}
 }
 
-func (w *follower) untilEnd(ctx context.Context, conn job.Host) error {
+func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
@@ -119,7 +120,7 @@ func (w *follower) untilEnd(ctx context.Context, conn job.Host) error {
 	w.stdout.rewind()
 	w.stderr.rewind()
 	helpers.Go(func() {
-		passedOn <- byRunner([]Job{j}, func(runner job.Runner, _ []Job) error { return runner.Attach(ctx, conn, j, &w.stdout, &w.stderr) })
+		passedOn <- byRunner([]Job{j}, func(runner hostconn.Runner, _ []Job) error { return runner.Attach(ctx, conn, j, &w.stdout, &w.stderr) })
 	})
 	if err := w.await(ctx, conn); err != nil {
 		return err
@@ -149,9 +150,9 @@ func (w *follower) untilEnd(ctx context.Context, conn job.Host) error {
 
 // await returns when the rank has ended, and stops it if the job is doomed. The
 // output may lag far behind, so that does not tell which rank ended first.
-func (w *follower) await(ctx context.Context, conn job.Host) error {
-	script := conn.Script(remote.Script{
-		Name: "await the job", Text: awaitScript, Vars: []remote.Var{{Name: "job_id", Value: w.job.ID}}, Timeout: remote.NoTimeout,
+func (w *follower) await(ctx context.Context, conn hostconn.Host) error {
+	script := conn.Script(sh.Script{
+		Name: "await the job", Text: awaitScript, Vars: []sh.Var{{Name: "job_id", Value: w.job.ID}}, Timeout: sh.NoTimeout,
 	})
 	// The wait makes way for the stop, since sshd may allow only two sessions.
 	undoomed, cancel := context.WithCancel(ctx)

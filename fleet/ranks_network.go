@@ -6,13 +6,13 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed ranks_survey.sh
@@ -26,10 +26,10 @@ type machine struct {
 }
 
 // Many machines have the same address on these, and it leads to none of them from outside.
-var innerBridge = lazyregexp.New(`^(docker|br-[0-9a-f]{12}$|virbr|veth|cni|flannel|lx[cd]br|podman)`)
+var innerBridge = regexp.MustCompile(`^(docker|br-[0-9a-f]{12}$|virbr|veth|cni|flannel|lx[cd]br|podman)`)
 
-func surveyMachine(ctx context.Context, conn job.Host) (machine, error) {
-	found, err := askFacts(ctx, conn.Conn, conn.Script(remote.Script{Name: "a look at the network", Text: ranksSurveyScript}))
+func surveyMachine(ctx context.Context, conn hostconn.Host) (machine, error) {
+	found, err := askFacts(ctx, conn.Conn, conn.Script(sh.Script{Name: "a look at the network", Text: ranksSurveyScript}))
 	return newMachine(found), err
 }
 
@@ -112,7 +112,7 @@ type masterChoice struct {
 	subnet  netip.Prefix
 }
 
-var hostName = lazyregexp.New(`^\w[\w.-]*$`)
+var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 func parseMasterChoice(text string) (masterChoice, error) {
 	if subnet, err := netip.ParsePrefix(text); err == nil {

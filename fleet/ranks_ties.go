@@ -13,8 +13,9 @@ import (
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -30,8 +31,8 @@ var (
 const rankGrace = 10 * time.Second
 
 // haltScript stops the rank that a job has on conn's host, or on any of its kind.
-func haltScript(conn job.Host, j Job) remote.Script {
-	if j.Kind == docker.Kind {
+func haltScript(conn hostconn.Host, j Job) sh.Script {
+	if j.Kind == job.KindContainer {
 		return conn.Script(docker.Halt(j.ID, rankGrace))
 	}
 	return conn.Script(bare.Halt(j.ID, rankGrace))
@@ -63,10 +64,10 @@ func (g *gang) reach(ctx context.Context, k *rank, addresses []string) error {
 	if g.workload.needsDocker() {
 		proof = "docker ps -q >/dev/null && " + proof
 	}
-	script := remote.Script{Name: "a look at the other ranks", Text: peerLibrary + reachScript, Timeout: time.Duration(len(g.ranks)) * time.Minute}
-	script.Vars = []remote.Var{
+	script := sh.Script{Name: "a look at the other ranks", Text: peerLibrary + reachScript, Timeout: time.Duration(len(g.ranks)) * time.Minute}
+	script.Vars = []sh.Var{
 		{Name: "addresses", Value: strings.Join(addresses, " ")}, {Name: "port", Value: strconv.Itoa(g.port)},
-		{Name: "proof", Value: k.session.Script(remote.Script{Text: proof}).Source()},
+		{Name: "proof", Value: k.session.Script(sh.Script{Text: proof}).Source()},
 	}
 	// Each begins with the next one, so that no sshd gets all logins at once.
 	for _, peer := range slices.Concat(g.ranks[k.number+1:], g.ranks[:k.number]) {
@@ -110,10 +111,10 @@ func (g *gang) settleMaster(addresses []string) string {
 }
 
 // tied makes a rank's script stop the other ranks, with no client, if it fails.
-func (k *rank) tied(script remote.Script) remote.Script {
+func (k *rank) tied(script sh.Script) sh.Script {
 	if len(k.peers) > 0 {
 		script.Text += "\n" + peerLibrary + tieScript
-		script.Vars = append(script.Vars, remote.Var{Name: "peers", Value: strings.Join(k.peers, "")}, remote.Var{Name: "halt", Value: haltScript(k.session, k.job).Source()})
+		script.Vars = append(script.Vars, sh.Var{Name: "peers", Value: strings.Join(k.peers, "")}, sh.Var{Name: "halt", Value: haltScript(k.session, k.job).Source()})
 	}
 	return script
 }

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -20,7 +22,7 @@ import (
 type berth struct {
 	*host
 	rollout *rollout
-	session job.Host
+	session hostconn.Host
 
 	jobs   []Job // everybody's, at the last look
 	old    Job   // the one that has the name; zero if none
@@ -117,7 +119,7 @@ func (b *berth) rehearse(ctx context.Context) (err error) {
 
 func (b *berth) describe(id, user string) Job {
 	j := Job{
-		ID: id, Name: b.rollout.Name, Kind: docker.Kind, User: user, Mine: true, Managed: true,
+		ID: id, Name: b.rollout.Name, Kind: job.KindContainer, User: user, Mine: true, Managed: true,
 		Project: b.fleet.config.Project, Service: b.rollout.Name, State: JobPending,
 		// Its containers are one thing, also when hosts got theirs at different times.
 		Launch: job.Slug(user + "/" + b.fleet.config.Project + "/" + b.rollout.Name),
@@ -145,7 +147,7 @@ func (b *berth) plan(snapshot gpuprobe.Snapshot, predecessor string) (_ docker.S
 			Image: r.Image, Command: r.Command, Home: b.ground.Home,
 			AllGPUs: r.GPUs == AllCards && len(b.cards) == len(snapshot.GPUs),
 			Env:     []string{"FLEET_RANK=" + strconv.Itoa(b.result.Rank), "FLEET_HOSTS=" + strings.Join(r.peers, ","), "FLEET_HEAD=" + r.peers[0]},
-			Labels:  docker.LabelsOf(j, me),
+			Labels:  container.LabelsOf(j, me),
 		},
 	}, j, nil
 }
@@ -219,7 +221,7 @@ func (b *berth) noteEnding(ending docker.Swapped, next Job, ok bool) {
 	case "old":
 		again := b.old
 		if again.Handle, again.Started = ending.Container, time.Now(); !again.Managed {
-			again.ID = (&docker.Container{ID: ending.Container}).JobID()
+			again.ID = (&container.Container{ID: ending.Container}).JobID()
 		}
 		if b.noteRunning(RunningOld, b.ground.Image, again); b.swapped {
 			b.result.Running = RunningNew // an earlier run of this rollout started it

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -29,7 +30,7 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 		return nil, err
 	}
 	if r.onCluster {
-		results := each(ctx, f, func(h *host, conn job.Host) ([]Job, error) { return r.submit(ctx, h, conn) })
+		results := each(ctx, f, func(h *host, conn hostconn.Host) ([]Job, error) { return r.submit(ctx, h, conn) })
 		if hint.IsUsage(results[0].Err) {
 			return nil, results[0].Err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/internal/workspace"
@@ -41,7 +42,7 @@ func (r *run) checkCluster() (err error) {
 }
 
 // submit hands the job to Slurm, where it may wait.
-func (r *run) submit(ctx context.Context, h *host, conn job.Host) ([]Job, error) {
+func (r *run) submit(ctx context.Context, h *host, conn hostconn.Host) ([]Job, error) {
 	person := job.NewPerson(h.cluster.Login, r.fleet.config.Owner)
 	j := r.describe(placement{}, person)
 	j.ID, j.Kind, j.Slurm = job.NewID(), slurm.Kind, new(SlurmJob)
@@ -81,7 +82,7 @@ func (r *run) submit(ctx context.Context, h *host, conn job.Host) ([]Job, error)
 	return []Job{j}, nil
 }
 
-func (r *run) submission(ctx context.Context, conn job.Host, j Job, person job.Person) (s slurm.Submission, err error) {
+func (r *run) submission(ctx context.Context, conn hostconn.Host, j Job, person job.Person) (s slurm.Submission, err error) {
 	s = slurm.Submission{
 		Record:    slurm.Record{Owner: j.User, Project: j.Project, Service: j.Service, Script: j.Script},
 		Resources: slurm.Resources{Settings: r.Slurm.Over(r.fleet.config.Slurm), GPUs: r.GPUs.Count, Nodes: r.Nodes},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +14,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // DefaultMaxUpload is the most bytes that Run uploads unasked.
@@ -76,7 +76,7 @@ func (f *Fleet) newRun(options RunOptions) (*run, error) {
 	return r, err
 }
 
-var exportable = lazyregexp.New(`^[A-Za-z_]\w*=`)
+var exportable = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 
 func (r *run) check() error {
 	if r.GPUs.Count = max(r.GPUs.Count, 1); r.NoGPU {
@@ -107,7 +107,7 @@ func (r *run) check() error {
 	return nil
 }
 
-var interpreter = lazyregexp.New(`^(python[\d.]*|bash|sh|env|uv|run|torchrun|accelerate|launch|exec|-.*|.*=.*)$`)
+var interpreter = regexp.MustCompile(`^(python[\d.]*|bash|sh|env|uv|run|torchrun|accelerate|launch|exec|-.*|.*=.*)$`)
 
 // program returns the word that best names the command: train, for python -u train.py.
 func (r *run) program() string {
@@ -129,7 +129,7 @@ func (r *run) program() string {
 // shellText returns the command for a bare job.
 func (r *run) shellText() string {
 	if len(r.Command) > 1 {
-		return remote.Quote(r.Command...)
+		return sh.Quote(r.Command...)
 	}
 	return r.Command[0]
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
@@ -92,13 +93,13 @@ func (r *run) localFileInCommand() string {
 }
 
 // variables returns the values of .env on the host, with those of -e over them. The job has the project in dir.
-func (r *run) variables(ctx context.Context, conn job.Host, project projectFiles, dir string) ([]string, error) {
+func (r *run) variables(ctx context.Context, conn hostconn.Host, project projectFiles, dir string) ([]string, error) {
 	env, err := conn.Env(ctx, project.env, dir)
 	return append(env, r.Env...), err
 }
 
 // stage freezes the project on the host. Outside a project there is no stage.
-func (p projectFiles) stage(ctx context.Context, h *host, conn job.Host, person job.Person, asLinks bool) (*workspace.Stage, func(context.Context), error) {
+func (p projectFiles) stage(ctx context.Context, h *host, conn hostconn.Host, person job.Person, asLinks bool) (*workspace.Stage, func(context.Context), error) {
 	if p.files == nil {
 		return nil, nil, nil
 	}

@@ -10,11 +10,13 @@ import (
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 // A workload is one of the ways that Run has to run a command.
@@ -22,11 +24,11 @@ type workload interface {
 	kind() string
 	needsDocker() bool
 	// prepare does all that comes before the claim. Its close must be called even if it fails.
-	prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error)
+	prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error)
 }
 
 type prepared struct {
-	script  func(placement) (remote.Script, error) // it reports "HANDLE NAME"
+	script  func(placement) (sh.Script, error) // it reports "HANDLE NAME"
 	explain func(said string) error
 	close   func(context.Context) // may be nil
 }
@@ -52,16 +54,16 @@ type bareWorkload struct {
 	project projectFiles
 }
 
-func (bareWorkload) kind() string      { return bare.Kind }
+func (bareWorkload) kind() string      { return job.KindProcess }
 func (bareWorkload) needsDocker() bool { return false }
 
-func (w bareWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
+func (w bareWorkload) prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error) {
 	stage, closeStage, err := w.project.stage(ctx, h, conn, person, true)
 	env := w.Env
 	if err == nil && stage != nil {
 		env, err = w.variables(ctx, conn, w.project, stage.FrozenDir())
 	}
-	script := func(p placement) (remote.Script, error) {
+	script := func(p placement) (sh.Script, error) {
 		j := w.describe(p, person)
 		run := bare.Run{
 			ID: p.ID, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Command: w.shellText(), Env: withRankEnv(env, p.Env), Timeout: w.Timeout,
@@ -85,10 +87,10 @@ type imageWorkload struct {
 	project projectFiles
 }
 
-func (imageWorkload) kind() string      { return docker.Kind }
+func (imageWorkload) kind() string      { return job.KindContainer }
 func (imageWorkload) needsDocker() bool { return true }
 
-func (w imageWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
+func (w imageWorkload) prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error) {
 	env, err := w.variables(ctx, conn, w.project, workDir)
 	if err != nil {
 		return prepared{}, err
@@ -119,7 +121,7 @@ func (w imageWorkload) prepare(ctx context.Context, h *host, conn job.Host, pers
 			spec.Volumes = append(spec.Volumes, stage.OutputDir(output)+":"+path.Join(workDir, output))
 		}
 	}
-	script := func(p placement) (remote.Script, error) {
+	script := func(p placement) (sh.Script, error) {
 		j := w.describe(p, person)
 		spec := spec
 		spec.Env = withRankEnv(spec.Env, p.Env)
@@ -128,7 +130,7 @@ func (w imageWorkload) prepare(ctx context.Context, h *host, conn job.Host, pers
 		}
 		script := spec.RunScript(docker.Instance{
 			Image: w.Image, Command: w.argv(), Home: ground.Home, Env: []string{"PYTHONUNBUFFERED=1"},
-			Labels: docker.LabelsOf(j, person),
+			Labels: container.LabelsOf(j, person),
 		}, stage != nil)
 		if stage != nil {
 			script = stage.Script(script)
@@ -143,10 +145,10 @@ type serviceWorkload struct {
 	project *compose.Project
 }
 
-func (serviceWorkload) kind() string      { return docker.Kind }
+func (serviceWorkload) kind() string      { return job.KindContainer }
 func (serviceWorkload) needsDocker() bool { return true }
 
-func (w serviceWorkload) prepare(ctx context.Context, h *host, conn job.Host, person job.Person) (prepared, error) {
+func (w serviceWorkload) prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error) {
 	h.step("upload", "")
 	d, err := w.project.Open(ctx, conn.Conn, person.Login)
 	if err != nil {
@@ -159,7 +161,7 @@ func (w serviceWorkload) prepare(ctx context.Context, h *host, conn job.Host, pe
 	if err == nil {
 		err = d.StartDependencies(ctx)
 	}
-	script := func(p placement) (remote.Script, error) {
+	script := func(p placement) (sh.Script, error) {
 		p.Script = w.program()
 		script, err := d.Script(p.Container)
 		return docker.WithTimeout(script, w.Timeout), err

@@ -7,7 +7,9 @@ import (
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/ship"
 	"github.com/fleet/fleet/remote"
 )
@@ -37,7 +39,7 @@ func (f *Fleet) Ship(ctx context.Context, options ShipOptions) ([]Result[Shipped
 		return nil, err
 	}
 	defer done()
-	return each(ctx, f, func(h *host, _ job.Host) (Shipped, error) {
+	return each(ctx, f, func(h *host, _ hostconn.Host) (Shipped, error) {
 		got, err := h.receive(ctx, source, options)
 		return Shipped{source.Name, got.Image.ID, got.Present, got.Layers, got.LayersSent, got.Bytes}, err
 	}), nil
@@ -96,7 +98,7 @@ func (h *host) receive(ctx context.Context, source *ship.Source, options ShipOpt
 // checkNobodyUses keeps a colleague's next container from running another image than the last.
 func (h *host) checkNobodyUses(ctx context.Context, image string) error {
 	conn := h.fleet.HostOf(h.conn)
-	login, err := conn.Run(ctx, conn.Script(remote.Script{Name: "id", Text: `printf %s "$login"`}))
+	login, err := conn.Run(ctx, conn.Script(sh.Script{Name: "id", Text: `printf %s "$login"`}))
 	if err != nil {
 		return err
 	}

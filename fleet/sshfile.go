@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
 )
@@ -27,9 +28,9 @@ type sshFile string
 
 const authorizedKeys sshFile = "authorized_keys"
 
-func (f sshFile) run(ctx context.Context, conn *remote.Conn, action string, vars ...remote.Var) (string, error) {
-	vars = append(vars, remote.Var{Name: "action", Value: action}, remote.Var{Name: "name", Value: string(f)})
-	output, err := conn.Run(ctx, remote.Script{Name: action + " " + string(f), Text: sshFileScript, Vars: vars})
+func (f sshFile) run(ctx context.Context, conn *remote.Conn, action string, vars ...sh.Var) (string, error) {
+	vars = append(vars, sh.Var{Name: "action", Value: action}, sh.Var{Name: "name", Value: string(f)})
+	output, err := conn.Run(ctx, sh.Script{Name: action + " " + string(f), Text: sshFileScript, Vars: vars})
 	return string(output), err
 }
 
@@ -59,8 +60,8 @@ func (f sshFile) edit(ctx context.Context, conn *remote.Conn, dryRun bool, chang
 			action, after = "append", added
 		}
 		_, err = f.run(ctx, conn, action,
-			remote.Var{Name: "text", Value: base64.StdEncoding.EncodeToString([]byte(after))},
-			remote.Var{Name: "before", Value: fmt.Sprintf("%x", sha256.Sum256([]byte(before)))})
+			sh.Var{Name: "text", Value: base64.StdEncoding.EncodeToString([]byte(after))},
+			sh.Var{Name: "before", Value: fmt.Sprintf("%x", sha256.Sum256([]byte(before)))})
 		exit, failed := errors.AsType[*remote.ExitError](err)
 		if !failed {
 			return err == nil, err

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/remote"
@@ -73,7 +74,7 @@ func (f *Fleet) Tunnel(ctx context.Context, hostName string, j Job, options Tunn
 			return nil, hint.With(err, "choose another local port with --port")
 		}
 		forward := Forward{Port: listener.Addr().(*net.TCPAddr).Port, JobPort: port.Container, listener: listener, address: port.Address()}
-		if port.Container == docker.NotebookPort {
+		if port.Container == container.NotebookPort {
 			forward.Token = token
 		}
 		t.Forwards = append(t.Forwards, forward)
@@ -81,7 +82,7 @@ func (f *Fleet) Tunnel(ctx context.Context, hostName string, j Job, options Tunn
 	return t, nil
 }
 
-func choosePorts(j Job, ports []docker.Port, only int) ([]docker.Port, error) {
+func choosePorts(j Job, ports []container.Port, only int) ([]container.Port, error) {
 	if len(ports) == 0 {
 		return nil, hint.With(fmt.Errorf("%s publishes no port", j.Name), "list the port under the service's 'ports' in the compose file, and start it again")
 	}
@@ -91,7 +92,7 @@ func choosePorts(j Job, ports []docker.Port, only int) ([]docker.Port, error) {
 	var published []string
 	for _, port := range ports {
 		if port.Container == only {
-			return []docker.Port{port}, nil
+			return []container.Port{port}, nil
 		}
 		published = append(published, strconv.Itoa(port.Container))
 	}

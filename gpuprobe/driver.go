@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 )
 
 const noMinor = -1
@@ -40,7 +40,7 @@ func parseDriver(lines []string) (cards []*card, nodes []int) {
 		value = strings.TrimSpace(value)
 		switch key {
 		case "node":
-			if minor, isCard := docker.NodeMinor(value); isCard {
+			if minor, isCard := container.NodeMinor(value); isCard {
 				nodes = append(nodes, minor)
 			}
 		case "card":

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 )
 
@@ -39,7 +39,7 @@ type judgement struct {
 	host      hostFacts
 	cards     []*card
 	claims    []claim
-	inventory docker.Inventory
+	inventory container.Inventory
 	snapshot  Snapshot
 }
 
@@ -52,7 +52,7 @@ func judge(look sections, options Options) (Snapshot, error) {
 	claims, claimsTrouble := parseClaims(look.claims)
 	j := judgement{
 		options: options, host: parseHost(look.host.lines), cards: listCards(look.driver, smi),
-		claims: claims, inventory: docker.ParseInventory(look.docker.lines),
+		claims: claims, inventory: container.ParseInventory(look.docker.lines),
 	}
 	if len(j.cards) > maxCards {
 		return Snapshot{}, tooMany(maxCards, "cards")
@@ -115,8 +115,8 @@ func (j *judgement) weighSources(smi cardsAnswer) {
 		warn("no nvidia-smi: device nodes and containers decide, and other processes are not seen")
 	}
 	switch j.inventory.Access {
-	case docker.Usable, docker.Absent, docker.Down:
-	case docker.Denied:
+	case container.Usable, container.Absent, container.Down:
+	case container.Denied:
 		if smi.absent {
 			j.doubtAll("neither nvidia-smi nor Docker can be asked")
 		}
@@ -158,7 +158,7 @@ func (j *judgement) addContainers() (shown []string) {
 	return shown
 }
 
-func (j *judgement) mayHold(container *docker.Container) bool {
+func (j *judgement) mayHold(container *container.Container) bool {
 	switch container.Status {
 	case "exited", "dead", "removing":
 		return false
@@ -176,7 +176,7 @@ func (j *judgement) mayHold(container *docker.Container) bool {
 	return true
 }
 
-func (j *judgement) ignored(container *docker.Container) bool {
+func (j *judgement) ignored(container *container.Container) bool {
 	// A star in a pattern also spans the slashes of an image's name.
 	flat := strings.NewReplacer("/", "\x00").Replace
 	return slices.ContainsFunc(j.options.ignoredContainers(), func(pattern string) bool {

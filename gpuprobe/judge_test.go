@@ -29,7 +29,7 @@ func look(t *testing.T, extra ...string) string {
 	return fmt.Sprint(snapshot.GPUs[0].State, " ", snapshot.GPUs[1].State)
 }
 
-func container(fields string) string {
+func inspected(fields string) string {
 	return `docker container {"id":"c1","name":"/c","status":"running",` + fields + "}"
 }
 
@@ -39,19 +39,19 @@ func TestJudge(t *testing.T) {
 		lines []string
 	}{
 		{"free free", nil},
-		{"free busy", []string{container(`"requests":[{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=1"]}]`)}},
-		{"busy busy", []string{container(`"requests":[{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=all"]}]`)}},
-		{"free free", []string{container(`"requests":[{"Driver":"cdi","DeviceIDs":["vendor.com/fpga=0"]}]`)}},
-		{"free free", []string{container(`"requests":[{"Driver":"amd","Count":-1,"Capabilities":[["gpu"]]}]`)}},
-		{"busy busy", []string{container(`"requests":[{"Driver":"nvidia","DeviceIDs":["0"]},{"Driver":"nvidia","DeviceIDs":["gpu-BBBB"]}]`)}},
-		{"free busy", []string{container(`"requests":[{"Capabilities":[["gpu"]]}],"env":["NVIDIA_VISIBLE_DEVICES=1"]`)}},
-		{"free busy", []string{container(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=all","NVIDIA_VISIBLE_DEVICES=0000:af:00.0"]`)}},
-		{"busy free", []string{container(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=runtime.nvidia.com/gpu=0"]`)}},
-		{"free free", []string{container(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=0,void"]`)}},
-		{"busy busy", []string{container(`"runtime":"nvidia","env":["CUDA_VERSION=8.0"]`)}},
-		{"free free", []string{container(`"runtime":"nvidia","env":["CUDA_VERSION=12","NVIDIA_REQUIRE_CUDA=x"]`)}},
-		{"unknown unknown", []string{container(`"runtime":"runsc"`), "docker no-nodes c1"}},
-		{"free busy", []string{container(`"runtime":"runsc"`), "docker nodes c1 nvidia0"}},
+		{"free busy", []string{inspected(`"requests":[{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=1"]}]`)}},
+		{"busy busy", []string{inspected(`"requests":[{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=all"]}]`)}},
+		{"free free", []string{inspected(`"requests":[{"Driver":"cdi","DeviceIDs":["vendor.com/fpga=0"]}]`)}},
+		{"free free", []string{inspected(`"requests":[{"Driver":"amd","Count":-1,"Capabilities":[["gpu"]]}]`)}},
+		{"busy busy", []string{inspected(`"requests":[{"Driver":"nvidia","DeviceIDs":["0"]},{"Driver":"nvidia","DeviceIDs":["gpu-BBBB"]}]`)}},
+		{"free busy", []string{inspected(`"requests":[{"Capabilities":[["gpu"]]}],"env":["NVIDIA_VISIBLE_DEVICES=1"]`)}},
+		{"free busy", []string{inspected(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=all","NVIDIA_VISIBLE_DEVICES=0000:af:00.0"]`)}},
+		{"busy free", []string{inspected(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=runtime.nvidia.com/gpu=0"]`)}},
+		{"free free", []string{inspected(`"runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=0,void"]`)}},
+		{"busy busy", []string{inspected(`"runtime":"nvidia","env":["CUDA_VERSION=8.0"]`)}},
+		{"free free", []string{inspected(`"runtime":"nvidia","env":["CUDA_VERSION=12","NVIDIA_REQUIRE_CUDA=x"]`)}},
+		{"unknown unknown", []string{inspected(`"runtime":"runsc"`), "docker no-nodes c1"}},
+		{"free busy", []string{inspected(`"runtime":"runsc"`), "docker nodes c1 nvidia0"}},
 		{"unknown unknown", []string{`docker container {"id":`}},
 		{"busy free", []string{`docker+container {"id":"c1","status":"running",`, `docker "devices":[{"PathOnHost":"/dev/nvidia1"}]}`}},
 		{"busy free", []string{"processes GPU-aaaa, 7, [N/A], train, fold 2"}},

@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -57,7 +58,7 @@ type Job struct {
 
 	// Script runs detached from the connection. It must call "report started"
 	// or "report failed TEXT" once, end with the job, and not call "exit".
-	Script remote.Script
+	Script sh.Script
 	// Step, if not nil, is told of each "step TEXT" that Script calls before it reports.
 	Step func(text string)
 	// Slow is how much longer than an ordinary start Script may take to report.
@@ -94,7 +95,7 @@ func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose fun
 	launch := &Launch{conn: conn, dialogue: dialogue}
 	err = launch.choose(ctx, options, choose)
 	if err == nil {
-		err = launch.claim(ctx, job.Host{Conn: conn, RemoteDir: options.RemoteDir})
+		err = launch.claim(ctx, hostconn.Host{Conn: conn, RemoteDir: options.RemoteDir})
 	}
 	if err != nil {
 		dialogue.Close()
@@ -107,7 +108,7 @@ func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose fun
 func lock(ctx context.Context, conn *remote.Conn, options Options) (*remote.Dialogue, error) {
 	wait := min(cmp.Or(options.LockTimeout, longestLockWait), longestLockWait).Round(time.Second)
 	script := options.script(conn, "launch", launchScript)
-	script.Vars = append(script.Vars, job.Seconds("lock_seconds", max(wait, time.Second)))
+	script.Vars = append(script.Vars, sh.Seconds("lock_seconds", max(wait, time.Second)))
 	dialogue, err := conn.Converse(ctx, script)
 	if err != nil {
 		return nil, err
@@ -158,18 +159,18 @@ func (l *Launch) choose(ctx context.Context, options Options, choose func(Snapsh
 	return nil
 }
 
-func (l *Launch) claim(ctx context.Context, host job.Host) error {
+func (l *Launch) claim(ctx context.Context, host hostconn.Host) error {
 	var plan strings.Builder
 	if abandoned := l.Snapshot.abandoned; len(abandoned) > 0 {
-		fmt.Fprintf(&plan, "timeout 5 docker rm %s >/dev/null 2>&1 9<&-\n", remote.Quote(abandoned...))
+		fmt.Fprintf(&plan, "timeout 5 docker rm %s >/dev/null 2>&1 9<&-\n", sh.Quote(abandoned...))
 	}
 	for _, j := range l.Jobs {
 		former := l.Snapshot.HeldBy(j.Replaces)
-		keeper := host.Script(remote.Script{Text: keeperScript, Vars: []remote.Var{
+		keeper := host.Script(sh.Script{Text: keeperScript, Vars: []sh.Var{
 			{Name: "job_id", Value: j.ID}, {Name: "job_script", Value: j.Script.Source()},
 			{Name: "own_claim", Value: j.claimOf(j.GPUs)}, {Name: "former_claim", Value: j.claimOf(former)},
 		}})
-		fmt.Fprintf(&plan, "claim %s\n", remote.Quote(j.ID, j.claimOf(slices.Concat(j.GPUs, former)), keeper.Source()))
+		fmt.Fprintf(&plan, "claim %s\n", sh.Quote(j.ID, j.claimOf(slices.Concat(j.GPUs, former)), keeper.Source()))
 	}
 	l.dialogue.Send(plan.String() + ":")
 
@@ -224,7 +225,7 @@ func (l *Launch) Start(ctx context.Context) ([]Outcome, error) {
 		line, err := l.dialogue.ReadLine(ctx)
 		if errors.Is(err, io.EOF) {
 			// The launch script has ended well by now, so a lost link looks like its end.
-			if _, err := l.conn.Run(ctx, remote.Script{Name: "a look at the link", Text: ":"}); remote.IsUnreachable(err) {
+			if _, err := l.conn.Run(ctx, sh.Script{Name: "a look at the link", Text: ":"}); remote.IsUnreachable(err) {
 				return outcomes, err
 			}
 			return outcomes, hint.With(errors.New("the start was cut short on the host"), "'fleet ps' shows what runs there")

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -53,14 +54,14 @@ func (o Options) ignoredContainers() []string {
 	return o.IgnoreContainers
 }
 
-func (o Options) script(conn *remote.Conn, name, text string) remote.Script {
+func (o Options) script(conn *remote.Conn, name, text string) sh.Script {
 	containers := "inspect"
 	if o.Exec {
 		containers = "exec"
 	}
-	return job.Host{Conn: conn, RemoteDir: o.RemoteDir}.Script(remote.Script{
-		Name: name, Folder: o.RemoteDir, Text: docker.InventoryScript + probeScript + text,
-		Vars: []remote.Var{{Name: "containers", Value: containers}},
+	return hostconn.Host{Conn: conn, RemoteDir: o.RemoteDir}.Script(sh.Script{
+		Name: name, Folder: o.RemoteDir, Text: container.InventoryScript + probeScript + text,
+		Vars: []sh.Var{{Name: "containers", Value: containers}},
 	})
 }
 

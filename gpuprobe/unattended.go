@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/internal/lazyregexp"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -26,9 +25,9 @@ wait`
 
 // Unattended returns the sh functions with which a script of fleet's judges and
 // claims cards when no client is there. They do not heed options.AllowGPUs.
-func Unattended(options Options) remote.Script {
+func Unattended(options Options) sh.Script {
 	constants := strings.NewReplacer("@DESKTOP@", strings.Join(desktopPrograms, " "), "@IDLE@", strconv.Itoa(idleMemoryMiB))
-	return remote.Script{Text: unattendedLibrary, Vars: []remote.Var{
+	return sh.Script{Text: unattendedLibrary, Vars: []sh.Var{
 		{Name: "glance_source", Value: options.script(nil, "glance", glance).Source()},
 		{Name: "verdict_source", Value: constants.Replace(verdictProgram)},
 		{Name: "monitors", Value: globsToRegexp(options.ignoredContainers())},
@@ -36,7 +35,7 @@ func Unattended(options Options) remote.Script {
 	}}
 }
 
-var globPart = lazyregexp.New(`(?s)\\.|\[[^\]]+\]|.`)
+var globPart = regexp.MustCompile(`(?s)\\.|\[[^\]]+\]|.`)
 
 // globsToRegexp returns an expression for awk that matches what any of globs does.
 func globsToRegexp(globs []string) string {

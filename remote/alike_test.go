@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
+	"github.com/fleet/fleet/test/lab"
 )
 
 // A configured is a Dialer with an ssh config of its own, whose calls of ssh are counted.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
-	"github.com/fleet/fleet/internal/lab/user"
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 func hostsBehind(t *testing.T, bastion *lab.Host, count int) []*lab.Host {

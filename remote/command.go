@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -52,7 +54,7 @@ func (c *Conn) Exec(ctx context.Context, command Command) (exitCode int, err err
 	to := func(w io.Writer) io.Writer { return cancellingWriter{output.to(w), cancel} }
 
 	p, err := c.start(ctx, Script{Name: "exec", Text: commandLibrary + attachedScript, Vars: []Var{
-		{"_text", command.Text}, flag("_has_input", command.Stdin != nil), flag("_as_root", c.elevation != nil && c.elevation.toRoot),
+		{Name: "_text", Value: command.Text}, sh.Flag("_has_input", command.Stdin != nil), sh.Flag("_as_root", c.elevation != nil && c.elevation.toRoot),
 	}}, to(command.Stderr))
 	if err != nil {
 		return 0, err
@@ -112,7 +114,7 @@ func (c *Conn) feed(ctx context.Context, pipe string, input io.Reader) error {
 	} else if err != nil {
 		return err
 	}
-	p, err := c.withoutSudo().start(ctx, Script{Name: "stdin", Text: inputScript, Vars: []Var{{"pipe", pipe}}}, io.Discard)
+	p, err := c.withoutSudo().start(ctx, Script{Name: "stdin", Text: inputScript, Vars: []Var{{Name: "pipe", Value: pipe}}}, io.Discard)
 	if err != nil {
 		return err
 	}
@@ -148,7 +150,7 @@ func (c *Conn) Detach(ctx context.Context, command Command, logDir string) (pid 
 		seconds = strconv.FormatFloat(command.Timeout.Seconds(), 'f', -1, 64)
 	}
 	said, err := c.Run(ctx, Script{Name: "exec", Text: commandLibrary + detachedScript, Vars: []Var{
-		{"_text", command.Text}, {"_dir", logDir}, {"_seconds", seconds},
+		{Name: "_text", Value: command.Text}, {Name: "_dir", Value: logDir}, {Name: "_seconds", Value: seconds},
 	}})
 	if err != nil {
 		return 0, "", err

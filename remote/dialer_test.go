@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
 )
 
 func TestIncludeMatchAndTokens(t *testing.T) {

@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed sudo.sh
@@ -26,9 +27,9 @@ var (
 	errPasswordWanted  = hint.With(errors.New("sudo now wants a password"), "run the command again")
 	errPasswordRefused = hint.With(errors.New("sudo refused the password"), "run the command again; fleet makes no second try, which could lock the account")
 
-	sudoForbids = lazyregexp.New(`not in the sudoers|not allowed to|may not run|I'm afraid I can't`)
+	sudoForbids = regexp.MustCompile(`not in the sudoers|not allowed to|may not run|I'm afraid I can't`)
 	// Any other failure is taken to be about the password, since sudo may speak another language.
-	sudoHasOtherTrouble = lazyregexp.New(`there is no |must have a tty|setpriv:|no new privileges|setuid`)
+	sudoHasOtherTrouble = regexp.MustCompile(`there is no |must have a tty|setpriv:|no new privileges|setuid`)
 )
 
 // An elevation starts each script of a connection under a sudo of its own, so
@@ -71,7 +72,7 @@ func (e *elevation) start(ctx context.Context, s Script, stderr io.Writer) (*pro
 	}
 	began := time.Now()
 	launcher, err := e.login.startShell(ctx, Script{Name: s.Name, Text: sudoScript, Folder: s.Folder, ForwardAgent: s.ForwardAgent, Vars: []Var{
-		{"_name", s.Name}, {"_prompt", prompt}, {"_ready", ready}, {"_group", e.group}, flag("_may_ask", e.password != ""),
+		{Name: "_name", Value: s.Name}, {Name: "_prompt", Value: prompt}, {Name: "_ready", Value: ready}, {Name: "_group", Value: e.group}, sh.Flag("_may_ask", e.password != ""),
 	}})
 	if err != nil {
 		return nil, err
@@ -91,7 +92,7 @@ func (e *elevation) start(ctx context.Context, s Script, stderr io.Writer) (*pro
 		go func() { _ = shell.Close() }()
 		return nil, err
 	}
-	source = "command eval " + Quote(shell.environment) + " 2>/dev/null\n" + source
+	source = "command eval " + sh.Quote(shell.environment) + " 2>/dev/null\n" + source
 	elevated := newShell(shell, marker)
 	elevated.send(fmt.Sprintf("%d\n%s", len(source), source))
 	return e.login.follow(elevated, s.Name, began, stderr), nil

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // A refusal is a login that another try would not change, while sshd would
@@ -120,7 +121,7 @@ func pasteable(words []string) string {
 	words = slices.Clone(words)
 	for i, word := range words {
 		if !onlyLettersAnd(word, "._-:@/,+=") {
-			words[i] = Quote(word)
+			words[i] = sh.Quote(word)
 		}
 	}
 	return strings.Join(words, " ")

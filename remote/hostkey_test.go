@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fleet/fleet/internal/lab"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
 )
 
 const ownKnownHosts = "UserKnownHostsFile $DIR/known"

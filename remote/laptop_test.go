@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lab"
-	"github.com/fleet/fleet/internal/lab/user"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 // A laptop is a user's side of SSH: a config, keys, and a Dialer made from them.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
+	"github.com/fleet/fleet/test/lab"
 )
 
 func TestARefusedLoginIsNotRetried(t *testing.T) {

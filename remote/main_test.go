@@ -7,7 +7,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/fleet/fleet/internal/lab"
+	"github.com/fleet/fleet/test/lab"
 )
 
 func TestMain(m *testing.M) {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
-	"github.com/fleet/fleet/internal/lab/user"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 func TestTheUsersMasterSurvivesFleet(t *testing.T) {

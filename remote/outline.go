@@ -7,10 +7,9 @@ import (
 	"net/netip"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // An outline is just enough of the ssh config to tell which hosts get the same
@@ -154,7 +153,7 @@ func (b *block) hits(name string) (marks string) {
 	return marks
 }
 
-var plainName = lazyregexp.New(`^[a-z][a-z0-9._-]*$`)
+var plainName = regexp.MustCompile(`^[a-z][a-z0-9._-]*$`)
 
 // isPlainName leaves out capitals, and addresses in the odd forms that ssh respells.
 func isPlainName(name string) bool {

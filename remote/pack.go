@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed pack.sh
@@ -116,7 +118,7 @@ func (p *parcel) write(to, sent io.Writer) error {
 		compressor, _ := gzip.NewWriterLevel(link, level) // the level is valid
 		coding, stream, finish = "gzip", compressor, compressor.Close
 	}
-	plan := Quote(p.plan...)
+	plan := sh.Quote(p.plan...)
 	fmt.Fprintf(link, "%s %d\n%s", coding, len(plan), plan)
 	archive, buffer := tar.NewWriter(stream), make([]byte, 256<<10)
 	for _, item := range p.items {

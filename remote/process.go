@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 const (
@@ -70,7 +71,7 @@ func (c *Conn) Stream(ctx context.Context, s Script, stdout, stderr io.Writer) e
 
 func withTimeout(ctx context.Context, s Script) (context.Context, context.CancelFunc) {
 	switch s.Timeout {
-	case NoTimeout:
+	case sh.NoTimeout:
 		return context.WithCancel(ctx)
 	case 0:
 		s.Timeout = defaultTimeout

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed put_pack.sh
@@ -61,7 +63,7 @@ func (c *Conn) putPacked(ctx context.Context, put Put, wasNew *atomic.Bool) (Put
 		}
 	}
 	err := c.sendPacked(ctx, Script{Name: "put", Text: putPackScript, Args: p.folders, Vars: []Var{
-		{"to", path.Clean(to)}, flag("in_home", inHome), {"renames", renames}, {"staging", p.staging}, {"stamps", p.stamps()},
+		{Name: "to", Value: path.Clean(to)}, sh.Flag("in_home", inHome), {Name: "renames", Value: renames}, {Name: "staging", Value: p.staging}, {Name: "stamps", Value: p.stamps()},
 	}}, p.pack, p.advance)
 
 	p.mu.Lock()

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
 )
 
 func oldFile(name string, mode fs.FileMode, text string) remote.File {

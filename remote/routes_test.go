@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fleet/fleet/internal/lab"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
 )
 
 // onlyOpenSSHKex is a key exchange that Go lacks.

@@ -1,63 +1,10 @@
 package remote
 
-import (
-	_ "embed"
-	"strings"
-	"time"
-)
-
-//go:embed prelude.sh
-var prelude string
+import "github.com/fleet/fleet/internal/sh"
 
 // A Script is POSIX sh to run on a host. It travels on stdin, so neither its
-// text nor its values show on a command line there, and values are never logged.
-//
-// The text may call "fail MESSAGE", and under Converse also "receive".
-type Script struct {
-	Name string // what logs and errors call it
-	Text string
-	Vars []Var    // shell variables, set before Text runs and not exported
-	Args []string // "$@"
+// text nor its values show on a command line there.
+type Script = sh.Script
 
-	// Folder is where the script keeps its files; "" means ~/.fleet. The host is
-	// unreachable if that, or the home folder, hangs. It need not exist.
-	Folder string
-
-	// Timeout ends the script; 0 means a minute, and NoTimeout never.
-	Timeout      time.Duration
-	ForwardAgent bool
-}
-
-// NoTimeout is the Timeout of a script that may run as long as the host answers.
-const NoTimeout time.Duration = -1
-
-// A Var is a shell variable. Name must be a valid identifier.
-type Var struct{ Name, Value string }
-
-// Source returns the script as one piece of sh that needs nothing else.
-func (s Script) Source() string {
-	var source strings.Builder
-	source.WriteString(prelude)
-	for _, v := range s.Vars {
-		source.WriteString(v.Name + "=" + Quote(v.Value) + "\n")
-	}
-	source.WriteString("set -- " + Quote(s.Args...) + "\n")
-	source.WriteString(s.Text + "\n")
-	return source.String()
-}
-
-// Quote returns words as sh text that means exactly those words.
-func Quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
-}
-
-func flag(name string, set bool) Var {
-	if set {
-		return Var{name, "1"}
-	}
-	return Var{Name: name}
-}
+// A Var is a shell variable of a Script.
+type Var = sh.Var

@@ -3,11 +3,10 @@ package remote
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A prompter puts one question at a time, with the asking dial's clock stopped.
@@ -46,7 +45,7 @@ func (p *prompter) confirm(ctx context.Context, question string) (bool, error) {
 
 // lastingPassword matches the whole of a question for the ordinary password.
 // Anything else may be a one-time code, or a new password, and is never reused.
-var lastingPassword = lazyregexp.New(`(?i)^(\(\S+\) )?(\S+'s |ldap |unix |enter (your )?)?password( for \S+)?:\s*$`)
+var lastingPassword = regexp.MustCompile(`(?i)^(\(\S+\) )?(\S+'s |ldap |unix |enter (your )?)?password( for \S+)?:\s*$`)
 
 // A secretName says whose password a secret is, or which question it answers.
 type secretName struct{ user, question string }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/keys"
 )
 
@@ -233,7 +233,7 @@ func (s *settings) expandTokens(text string) string {
 	).Replace(text)
 }
 
-var bracedVariable = lazyregexp.New(`\$\{\w+\}`)
+var bracedVariable = regexp.MustCompile(`\$\{\w+\}`)
 
 func (s *settings) expandPath(path string) string {
 	return bracedVariable.ReplaceAllStringFunc(expandHome(s.expandTokens(path)), os.ExpandEnv)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // A shell is a session whose streams begin after a marker.
@@ -26,50 +28,50 @@ func (c *Conn) startShell(ctx context.Context, s Script) (shell, error) {
 	if err != nil {
 		return shell{}, err
 	}
-	var sh shell
+	var started shell
 	start := func(ctx context.Context) error {
-		started, err := c.transport.start(ctx, evalLine(source), s.ForwardAgent)
+		opened, err := c.transport.start(ctx, evalLine(source), s.ForwardAgent)
 		if err != nil {
 			return err
 		}
-		sh = newShell(started, marker)
-		sh.send(source)
-		return sh.awaitMarker(ctx)
+		started = newShell(opened, marker)
+		started.send(source)
+		return started.awaitMarker(ctx)
 	}
 	waitsFor := func() string {
 		switch {
-		case sh.stderr == nil || !sh.stderr.found.Load():
+		case started.stderr == nil || !started.stderr.found.Load():
 			return "the login shell"
-		case s.folder() == defaultFolder:
+		case folderOf(s) == defaultFolder:
 			return "the home folder"
 		}
-		return "the home folder or " + s.folder()
+		return "the home folder or " + folderOf(s)
 	}
 	if err := c.watchdog.watch(ctx, start, waitsFor); err != nil {
 		return shell{}, err
 	}
 	c.watchdog.noteAnswer()
-	return sh, nil
+	return started, nil
 }
 
 // send does not wait. A write that fails shows as the script's end, with a better reason.
-func (sh shell) send(text string) {
-	go func() { _, _ = io.WriteString(sh.channel, text) }()
+func (started shell) send(text string) {
+	go func() { _, _ = io.WriteString(started.channel, text) }()
 }
 
 // awaitMarker closes the session if ctx ends first.
-func (sh shell) awaitMarker(ctx context.Context) error {
+func (started shell) awaitMarker(ctx context.Context) error {
 	begun := make(chan struct{})
-	go func() { _ = sh.stderr.skip() }() // whoever reads the streams gets their errors
+	go func() { _ = started.stderr.skip() }() // whoever reads the streams gets their errors
 	go func() {
-		_ = sh.stdout.skip()
+		_ = started.stdout.skip()
 		close(begun)
 	}()
 	select {
 	case <-begun:
 		return nil
 	case <-ctx.Done():
-		go func() { _ = sh.channel.Close() }() // the link may be dead
+		go func() { _ = started.channel.Close() }() // the link may be dead
 		return context.Cause(ctx)
 	}
 }
@@ -83,9 +85,9 @@ func newMarker() string { return "fleet-" + rand.Text() }
 // folders that may hang, and prints marker on stdout. That write fails once the
 // client has closed the session, so a host that wakes up late runs nothing.
 func markedSource(s Script, marker string) (string, error) {
-	folder := Quote(s.folder())
-	if !strings.HasPrefix(s.folder(), "/") {
-		folder = `"$HOME"/` + Quote(strings.TrimPrefix(s.folder(), "~/"))
+	folder := sh.Quote(folderOf(s))
+	if !strings.HasPrefix(folderOf(s), "/") {
+		folder = `"$HOME"/` + sh.Quote(strings.TrimPrefix(folderOf(s), "~/"))
 	}
 	// Opening a folder asks its NFS server, where a stat may be answered from the cache.
 	touch := fmt.Sprintf(`true 2>/dev/null <"$HOME"; true 2>/dev/null <%s/.`, folder)
@@ -100,4 +102,4 @@ func markedSource(s Script, marker string) (string, error) {
 // defaultFolder is where fleet keeps its files unless it is told otherwise.
 const defaultFolder = "~/.fleet"
 
-func (s Script) folder() string { return cmp.Or(s.Folder, defaultFolder) }
+func folderOf(s Script) string { return cmp.Or(s.Folder, defaultFolder) }

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
-	"github.com/fleet/fleet/internal/lab/user"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 func runTrue(t *testing.T, conn *remote.Conn) {

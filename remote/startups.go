@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/fleet/fleet/internal/clock"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // An endpoint is an sshd, as far as it can be told from here. Hosts that share
@@ -94,9 +94,9 @@ func (s *startups) letsOthersIn(ctx context.Context) bool {
 
 var (
 	// proxyEnded is what ssh adds when its proxy or jump host fails in any way.
-	proxyEnded = lazyregexp.New(`(.*_exchange_identification.*\n)?Connection closed by UNKNOWN port 65535`)
-	sureDrop   = lazyregexp.New(`Exceeded MaxStartups|Not allowed at this time|_exchange_identification`)
-	unsureDrop = lazyregexp.New(`Connection (closed|reset) by \S+ port \d+`)
+	proxyEnded = regexp.MustCompile(`(.*_exchange_identification.*\n)?Connection closed by UNKNOWN port 65535`)
+	sureDrop   = regexp.MustCompile(`Exceeded MaxStartups|Not allowed at this time|_exchange_identification`)
+	unsureDrop = regexp.MustCompile(`Connection (closed|reset) by \S+ port \d+`)
 )
 
 // classifyComplaint marks err by what an ssh program wrote as it failed.

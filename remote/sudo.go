@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -44,7 +45,7 @@ func (s *Sudo) ForDocker(ctx context.Context, c *Conn) (*Conn, error) { return s
 func (s *Sudo) canGetPassword() bool { return s.given != "" || s.dialer.user != nil }
 
 func (s *Sudo) elevate(ctx context.Context, c *Conn, forDocker bool) (*Conn, error) {
-	said, err := c.Run(ctx, Script{Name: "sudo", Text: sudoSurveyScript, Vars: []Var{flag("for_docker", forDocker), flag("has_password", s.canGetPassword())}})
+	said, err := c.Run(ctx, Script{Name: "sudo", Text: sudoSurveyScript, Vars: []Var{sh.Flag("for_docker", forDocker), sh.Flag("has_password", s.canGetPassword())}})
 	if err != nil {
 		return nil, err
 	}
@@ -76,12 +77,12 @@ func (s *Sudo) elevate(ctx context.Context, c *Conn, forDocker bool) (*Conn, err
 
 func (s *Sudo) withDockerAlone(ctx context.Context, c *Conn) (*Conn, error) {
 	version := fmt.Sprintf("%.6x", sha256.Sum256([]byte(dockerStandIn)))
-	dir, err := c.Run(ctx, Script{Name: "sudo", Text: installStandInScript, Vars: []Var{{"version", version}, {"stand_in", dockerStandIn}}})
+	dir, err := c.Run(ctx, Script{Name: "sudo", Text: installStandInScript, Vars: []Var{{Name: "version", Value: version}, {Name: "stand_in", Value: dockerStandIn}}})
 	if err != nil {
 		return nil, err
 	}
 	c.logf("%s: sudo runs only docker", c.target.Name)
-	return &Conn{target: c.target, transport: c.transport, watchdog: c.watchdog, logf: c.logf, preamble: "PATH=" + Quote(string(dir)) + ":$PATH\n"}, nil
+	return &Conn{target: c.target, transport: c.transport, watchdog: c.watchdog, logf: c.logf, preamble: "PATH=" + sh.Quote(string(dir)) + ":$PATH\n"}, nil
 }
 
 // A sudoPassword is one login's. Its fields belong to whoever has the turn.

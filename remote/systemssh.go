@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -15,13 +16,12 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // helperPatience bounds local programs that should answer at once.
 const helperPatience = 3 * time.Second
 
-var debugLine = lazyregexp.New(`(?m)^debug\d: .*\n?`)
+var debugLine = regexp.MustCompile(`(?m)^debug\d: .*\n?`)
 
 // cannotHandOver returns nil if the ssh program can be a ControlMaster here.
 func (d *Dialer) cannotHandOver(why *handOver) error {

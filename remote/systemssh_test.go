@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/fleet/fleet/internal/lab"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
 )
 
 func TestSystemSSHUnlocksAKeyThatGoCannot(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleet/fleet/internal/lab"
-	"github.com/fleet/fleet/internal/lab/user"
 	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 func connectToNewHost(t *testing.T) (*lab.Host, *remote.Conn) {

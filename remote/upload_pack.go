@@ -23,7 +23,7 @@ const storeInStream = "/proc/self/fd/3/"
 
 func (c *Conn) uploadPacked(ctx context.Context, upload Upload) (UploadResult, error) {
 	u := newUploader(upload)
-	script := Script{Name: "upload", Text: uploadPackScript, Vars: []Var{{"dir", u.Dir}, {"store", u.Store}}}
+	script := Script{Name: "upload", Text: uploadPackScript, Vars: []Var{{Name: "dir", Value: u.Dir}, {Name: "store", Value: u.Store}}}
 	var linked int64
 	err := c.sendPacked(ctx, script, func(survey *bufio.Reader) (*parcel, error) {
 		if err := u.readStore(survey); err != nil {

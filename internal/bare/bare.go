@@ -9,9 +9,6 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// Kind is the kind of the jobs that run as plain processes.
-const Kind = "process"
-
 var (
 	//go:embed processes.sh
 	processesLibrary string

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -25,16 +26,16 @@ type entry struct {
 	foreignIsAProcess bool
 }
 
-// List implements job.Runner. Of other logins it shows the running jobs.
-func (r Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
-	return job.List(ctx, host, r)
+// List implements hostconn.Runner. Of other logins it shows the running jobs.
+func (r Runner) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
+	return hostconn.List(ctx, host, r)
 }
 
-// ListScript implements job.Lister.
+// ListScript implements hostconn.Lister.
 func (Runner) ListScript() (name, text string) { return "list jobs", listScript }
 
-// ReadList implements job.Lister.
-func (Runner) ReadList(host job.Host, out []byte, err error) ([]job.Job, error) {
+// ReadList implements hostconn.Lister.
+func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (Runner) ReadList(host job.Host, out []byte, err error) ([]job.Job, error) 
 		case e.record != nil && e.listed:
 			jobs = append(jobs, e.describe(id, me))
 		case e.foreignIsAProcess:
-			e.foreign.ID, e.foreign.Handle, e.foreign.Kind, e.foreign.State = id, foreignPrefix+id, Kind, job.Running
+			e.foreign.ID, e.foreign.Handle, e.foreign.Kind, e.foreign.State = id, foreignPrefix+id, job.KindProcess, job.Running
 			jobs = append(jobs, e.foreign)
 		}
 	}
@@ -116,7 +117,7 @@ func (e *entry) readClaim(line string) {
 func (e *entry) describe(id string, me job.Person) job.Job {
 	r := e.record
 	j := job.Job{
-		ID: id, Handle: id, Name: r.Name, Kind: Kind, User: r.Owner, Mine: r.Owner == me.Owner, Managed: true,
+		ID: id, Handle: id, Name: r.Name, Kind: job.KindProcess, User: r.Owner, Mine: r.Owner == me.Owner, Managed: true,
 		Project: r.Project, Service: r.Service, Script: r.Script, Folders: r.Folders, Created: r.Created, Started: timeAt(e.started, 0),
 		Node: r.Node,
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed run.sh
@@ -26,17 +26,17 @@ type Run struct {
 
 // Script returns the script that runs the job, for a claim's keeper. With a Dir
 // it needs the functions of its stage. It reports "ID NAME".
-func (r Run) Script() remote.Script {
+func (r Run) Script() sh.Script {
 	command := r.Command
 	if len(r.Env) > 0 {
 		// bash shows the line that has a syntax error, so the values must not be on it.
-		command = "export " + remote.Quote(r.Env...) + "; eval " + remote.Quote(command)
+		command = "export " + sh.Quote(r.Env...) + "; eval " + sh.Quote(command)
 	}
-	return remote.Script{Text: Library() + runScript, Vars: []remote.Var{
+	return sh.Script{Text: Library() + runScript, Vars: []sh.Var{
 		{Name: "job_id", Value: r.ID}, {Name: "name", Value: r.Record.Name}, {Name: "record", Value: r.Record.String()},
 		{Name: "gpu_indexes", Value: job.JoinIndexes(r.GPUs)}, {Name: "gpu_uuids", Value: strings.Join(r.GPUUUIDs, ",")},
-		{Name: "work_dir", Value: r.Dir}, job.Flag("staged", r.Dir != ""),
-		{Name: "bare_command", Value: command}, job.Seconds("bare_timeout", r.Timeout),
+		{Name: "work_dir", Value: r.Dir}, sh.Flag("staged", r.Dir != ""),
+		{Name: "bare_command", Value: command}, sh.Seconds("bare_timeout", r.Timeout),
 	}}
 }
 

@@ -12,8 +12,9 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -31,8 +32,8 @@ const foreignPrefix = "claim:"
 // Runner manages bare jobs.
 type Runner struct{}
 
-// Kind implements job.Runner.
-func (Runner) Kind() string { return Kind }
+// Kind implements hostconn.Runner.
+func (Runner) Kind() string { return job.KindProcess }
 
 // reachable returns the login's own among jobs, and an error if there are others.
 func reachable(jobs []job.Job) (own []job.Job, err error) {
@@ -46,50 +47,50 @@ func reachable(jobs []job.Job) (own []job.Job, err error) {
 	return own, err
 }
 
-// Logs implements job.Runner.
-func (Runner) Logs(ctx context.Context, host job.Host, jobs []job.Job, options job.LogOptions, emit func(job.LogLine)) error {
+// Logs implements hostconn.Runner.
+func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
 	jobs, foreign := reachable(jobs)
 	if len(jobs) == 0 {
 		return foreign
 	}
-	tail := remote.Var{Name: "tail"}
+	tail := sh.Var{Name: "tail"}
 	if options.Tail >= 0 {
 		tail.Value = strconv.Itoa(options.Tail)
 	}
-	script := remote.Script{Name: "logs", Text: logsScript, Args: job.Handles(jobs), Vars: []remote.Var{tail}}
-	return cmp.Or(job.StreamLogs(ctx, host, jobs, options.Follow, emit, script), foreign)
+	script := sh.Script{Name: "logs", Text: logsScript, Args: job.Handles(jobs), Vars: []sh.Var{tail}}
+	return cmp.Or(hostconn.StreamLogs(ctx, host, jobs, options.Follow, emit, script), foreign)
 }
 
-// Attach implements job.Runner. A bare job's stderr is mixed into its stdout.
-func (Runner) Attach(ctx context.Context, host job.Host, j job.Job, stdout, stderr io.Writer) error {
-	return host.Stream(ctx, host.Script(remote.Script{
-		Name: "attach", Text: logsScript + `print_log "$1"`, Args: []string{j.Handle}, Timeout: remote.NoTimeout,
-		Vars: []remote.Var{{Name: "tail"}, job.Flag("follow", true)},
+// Attach implements hostconn.Runner. A bare job's stderr is mixed into its stdout.
+func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+	return host.Stream(ctx, host.Script(sh.Script{
+		Name: "attach", Text: logsScript + `print_log "$1"`, Args: []string{j.Handle}, Timeout: sh.NoTimeout,
+		Vars: []sh.Var{{Name: "tail"}, sh.Flag("follow", true)},
 	}), stdout, stderr)
 }
 
-// Stop implements job.Runner. It ends each job's whole process tree.
-func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace time.Duration) error {
+// Stop implements hostconn.Runner. It ends each job's whole process tree.
+func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
 	jobs, foreign := reachable(jobs)
-	_, err := host.Run(ctx, host.Script(remote.Script{
+	_, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "stop", Text: processesLibrary + stopScript, Args: job.Handles(jobs), Timeout: grace + time.Minute,
-		Vars: []remote.Var{job.Grace(grace)},
+		Vars: []sh.Var{sh.Grace(grace)},
 	}))
 	return cmp.Or(err, foreign)
 }
 
 // Halt returns a script that stops the job with that id once it has started. It
 // leaves alone a job that is being stopped already, which may have more grace.
-func Halt(id string, grace time.Duration) remote.Script {
-	return remote.Script{
+func Halt(id string, grace time.Duration) sh.Script {
+	return sh.Script{
 		Name: "stop", Text: processesLibrary + haltScript + stopScript, Timeout: grace + time.Minute,
-		Vars: []remote.Var{job.Grace(grace), {Name: "job_id", Value: id}},
+		Vars: []sh.Var{sh.Grace(grace), {Name: "job_id", Value: id}},
 	}
 }
 
-// Remove implements job.Runner.
-func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
-	_, err := host.Run(ctx, host.Script(remote.Script{
+// Remove implements hostconn.Runner.
+func (Runner) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
+	_, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "remove jobs", Args: job.Handles(jobs), Timeout: 10 * time.Minute,
 		Text: `cd "$host_dir/jobs" && printf './%s\0' "$@" | xargs -0 rm -rf`,
 	}))

@@ -3,7 +3,7 @@ package bare
 import (
 	"strings"
 
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // Step returns bash that ends the job if command fails.
@@ -13,7 +13,7 @@ func Step(command string) string { return "{ " + command + "\n} || exit\n" }
 func ModuleSteps(verb string, entries []string) string {
 	var text strings.Builder
 	for _, names := range entries {
-		text.WriteString(Step("module " + verb + " " + remote.Quote(strings.Fields(names)...)))
+		text.WriteString(Step("module " + verb + " " + sh.Quote(strings.Fields(names)...)))
 	}
 	return text.String()
 }

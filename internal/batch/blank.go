@@ -2,17 +2,16 @@ package batch
 
 import (
 	"crypto/rand"
+	"regexp"
 	"strings"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A blank is a place in a task's text that the host fills from a variable. Its
 // marks are random, so that no value of the user's can be taken for one.
 var (
 	blankMark    = "x" + strings.ToLower(rand.Text()[:14])
-	blankPattern = lazyregexp.New(blankMark + `([A-Za-z_][A-Za-z0-9_]*?)` + blankMark)
-	hostVariable = lazyregexp.New(`\$\$|\$[A-Za-z_][A-Za-z0-9_]*|\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+	blankPattern = regexp.MustCompile(blankMark + `([A-Za-z_][A-Za-z0-9_]*?)` + blankMark)
+	hostVariable = regexp.MustCompile(`\$\$|\$[A-Za-z_][A-Za-z0-9_]*|\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
 )
 
 func blank(variable string) string { return blankMark + variable + blankMark }

@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/remote"
 )
@@ -117,7 +118,7 @@ func (c *cluster) finish(ctx context.Context) error {
 	if c.file.Cleanup == "" || !slices.ContainsFunc(c.tasks, func(t *task) bool { return t.arrived }) {
 		return nil
 	}
-	_, err := c.login.host.Run(ctx, remote.Script{
+	_, err := c.login.host.Run(ctx, sh.Script{
 		Name: "cleanup", Text: `use_login_environment; cd && sh -c "$1" >&2`, Args: []string{c.file.Cleanup}, Timeout: time.Hour,
 	})
 	if _, failed := errors.AsType[*remote.ExitError](err); failed {

@@ -13,9 +13,9 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 // isDue reports whether the task is to be submitted, as things stand when the client begins.
@@ -185,7 +185,7 @@ func (c *cluster) describeUnsent() []slurm.Task {
 	for i, t := range c.unsent {
 		tasks[i] = slurm.Task{
 			Job: job.NewID(), Name: jobName(c.user, c.file.Name, t.name), Key: t.id, Folder: t.folder, Command: t.command,
-			Exports: "export " + remote.Quote("FLEET_TASK="+t.name) + "\n" + t.exports(),
+			Exports: "export " + sh.Quote("FLEET_TASK="+t.name) + "\n" + t.exports(),
 			Workdir: path.Clean(t.workdir), Outputs: strings.TrimSpace(t.outputs), Timeout: t.timeout,
 		}
 	}

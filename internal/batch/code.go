@@ -8,13 +8,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
@@ -162,7 +162,7 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 }
 
 // shellLog matches what a shell or Slurm leaves beside a batch file, such as the output of this very command.
-var shellLog = lazyregexp.New(`^(nohup\.out|slurm-\d+\.out|[^/]*\.log)$`)
+var shellLog = regexp.MustCompile(`^(nohup\.out|slurm-\d+\.out|[^/]*\.log)$`)
 
 func (c *code) isSomeTasksOwn(name string) bool {
 	for ; name != "." && name != "/"; name = path.Dir(name) {

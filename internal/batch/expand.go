@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A recipe is one task of a file, with its values filled in.
@@ -164,7 +164,7 @@ func (f *File) cook(listed listedTask, c combination) (r *recipe, err error) {
 
 func isInside(name string) bool { return name != "" && fs.ValidPath(path.Clean(name)) }
 
-var shellName = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*=`)
+var shellName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
 
 func (f *File) checkRecipe(r *recipe) error {
 	switch {

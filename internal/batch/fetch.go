@@ -7,20 +7,21 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
 // fetchEach lets no task's files keep the others' from coming home.
-func (s *site) fetchEach(ctx context.Context, host job.Host, results string, arrivals []arrival) error {
+func (s *site) fetchEach(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
 	err := s.fetch(ctx, host, results, arrivals)
 	if err != nil && !remote.IsUnreachable(err) {
 		err = nil
@@ -55,7 +56,7 @@ func mountsOf(results string, arrivals []arrival) (mounts []remote.Mount) {
 }
 
 // fetch brings these runs' results home.
-func (s *site) fetch(ctx context.Context, host job.Host, results string, arrivals []arrival) error {
+func (s *site) fetch(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
 	folders := make([]string, len(arrivals))
 	for i, a := range arrivals {
 		folders[i] = a.folder()
@@ -67,7 +68,7 @@ func (s *site) fetch(ctx context.Context, host job.Host, results string, arrival
 	)
 	err := workspace.ReadResults(ctx, host, results, folders, func() error {
 		var listErr error
-		entries, listErr = listFiles(ctx, host.Conn, results, remote.Quote(folders...), false)
+		entries, listErr = listFiles(ctx, host.Conn, results, sh.Quote(folders...), false)
 		if listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
 			return listErr
 		}
@@ -102,8 +103,8 @@ func (s *site) fetch(ctx context.Context, host job.Host, results string, arrival
 
 // listFiles lists what words of sh name in dir, and all below that: in one command, where SFTP would need a session for each.
 func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, followLinks bool) ([]remote.Entry, error) {
-	out, err := conn.Run(ctx, remote.Script{
-		Name: "listing results", Vars: []remote.Var{{Name: "dir", Value: dir}, {Name: "words", Value: words}, job.Flag("follow", followLinks)}, Timeout: 10 * time.Minute,
+	out, err := conn.Run(ctx, sh.Script{
+		Name: "listing results", Vars: []sh.Var{{Name: "dir", Value: dir}, {Name: "words", Value: words}, sh.Flag("follow", followLinks)}, Timeout: 10 * time.Minute,
 		Text: `cd "$dir" 2>/dev/null || exit 0
 			eval "set -- $words"
 			for name; do shift; [ ! -e "$name" ] || set -- "$@" "./$name"; done
@@ -112,7 +113,7 @@ func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, follow
 	return parseListing(string(out)), remote.AsUnreadable(err)
 }
 
-var listed = lazyregexp.New(`^([0-9a-f]{1,8}) (\d+) (-?\d+) \./(.*)$`)
+var listed = regexp.MustCompile(`^([0-9a-f]{1,8}) (\d+) (-?\d+) \./(.*)$`)
 
 func parseListing(text string) (entries []remote.Entry) {
 	const kindBits, folder, file, link = 0xf000, 0x4000, 0x8000, 0xa000

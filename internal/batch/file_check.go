@@ -2,6 +2,7 @@ package batch
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/units"
 )
@@ -74,7 +74,7 @@ func (f *File) checkKind() error {
 	return nil
 }
 
-var placeholderName = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+var placeholderName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
 
 // topKeys are those that are often added at the end of a file, where TOML puts them in the last table.
 var topKeys = []string{"command", "gpus", "per_gpu", "slots", "retries", "timeout", "cleanup", "workdir", "image", "build", "service", "gpu_model", "gpu_memory"}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,6 @@ import (
 	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -143,7 +143,7 @@ func (h home) moveAside(folder, itsJob string) error {
 	return cmp.Or(os.MkdirAll(filepath.Dir(aside), 0o777), os.Rename(h.path(folder), aside))
 }
 
-var unfinishedName = lazyregexp.New(`^\.fleet-[A-Z2-7]{26}$`)
+var unfinishedName = regexp.MustCompile(`^\.fleet-[A-Z2-7]{26}$`)
 
 // dropUnfinished removes the half files that a killed client has left. One that stays does no harm.
 func dropUnfinished(dir string) {

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,10 +13,10 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed service.sh
@@ -28,13 +29,13 @@ const (
 )
 
 // tools returns what a spool's program needs to judge cards and start containers.
-func tools(options gpuprobe.Options) remote.Script {
+func tools(options gpuprobe.Options) sh.Script {
 	script := gpuprobe.Unattended(options)
 	script.Text += docker.Spec{}.Script(docker.Instance{}, "").Text + docker.OutlastScript + compose.TaskLibrary() + serviceLibrary
 	return script
 }
 
-var notInJobNames = lazyregexp.New(`[^A-Za-z0-9_.-]+`)
+var notInJobNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
 // jobName is what ps calls the task. Docker takes it too.
 func jobName(owner, batch string, task string) string {
@@ -47,9 +48,9 @@ func jobName(owner, batch string, task string) string {
 func (s *site) payload(t *task, edition string) (string, error) {
 	file := s.batch.file
 	name := jobName(s.session.Name.Owner, file.Name, t.name)
-	vars := []remote.Var{{Name: "task_folder", Value: t.folder}, {Name: "task_workdir", Value: t.workdir}, {Name: "task_outputs", Value: t.outputs}, job.Seconds("task_timeout", t.timeout)}
+	vars := []sh.Var{{Name: "task_folder", Value: t.folder}, {Name: "task_workdir", Value: t.workdir}, {Name: "task_outputs", Value: t.outputs}, sh.Seconds("task_timeout", t.timeout)}
 	if shared := file.sharedFolder(blank("frozen")); shared != "" {
-		vars = append(vars, remote.Var{Name: "task_work", Value: shared}, job.Flag("task_shares", true))
+		vars = append(vars, sh.Var{Name: "task_work", Value: shared}, sh.Flag("task_shares", true))
 	}
 	var kind, arguments string
 	switch {
@@ -63,20 +64,20 @@ func (s *site) payload(t *task, edition string) (string, error) {
 		vars = slices.Concat(vars, containerVars(t, name), more)
 	case file.inContainers():
 		script := s.containerScript(t, name)
-		kind, vars = docker.Kind, slices.Concat(vars, containerVars(t, name), script.Vars)
-		arguments = `task_arguments() { "$@" ` + remote.Quote(script.Args...) + "; }\n"
+		kind, vars = job.KindContainer, slices.Concat(vars, containerVars(t, name), script.Vars)
+		arguments = `task_arguments() { "$@" ` + sh.Quote(script.Args...) + "; }\n"
 	default:
-		kind, vars = bare.Kind, append(vars, s.bareVars(t, name)...)
+		kind, vars = job.KindProcess, append(vars, s.bareVars(t, name)...)
 	}
 	var text strings.Builder
 	for _, v := range vars {
-		text.WriteString(v.Name + "=" + remote.Quote(v.Value) + "\n")
+		text.WriteString(v.Name + "=" + sh.Quote(v.Value) + "\n")
 	}
 	// The kind comes last, so that a file that was cut short has none.
 	return "# " + name + "\n" + openBlanks(text.String()+arguments) + "task_kind=" + kind + "\n", nil
 }
 
-func (s *site) bareVars(t *task, name string) []remote.Var {
+func (s *site) bareVars(t *task, name string) []sh.Var {
 	owner := s.session.Name
 	record := bare.Record{
 		Name: name, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch, Created: time.Now(),
@@ -85,11 +86,11 @@ func (s *site) bareVars(t *task, name string) []remote.Var {
 	text := t.exports() + t.command
 	if setup := s.batch.file.setup(); setup != "" || s.batch.file.submission != nil {
 		text = fmt.Sprintf("FLEET_TEXT=%s FLEET_HERE=$PWD FLEET_CARDS=$CUDA_VISIBLE_DEVICES exec bash -l -c 'eval \"$FLEET_TEXT\"'",
-			remote.Quote("unset FLEET_TEXT\ncd \"$FLEET_HERE\" || exit\n"+setup+"export CUDA_VISIBLE_DEVICES=\"$FLEET_CARDS\"\n"+text))
+			sh.Quote("unset FLEET_TEXT\ncd \"$FLEET_HERE\" || exit\n"+setup+"export CUDA_VISIBLE_DEVICES=\"$FLEET_CARDS\"\n"+text))
 	}
-	return []remote.Var{
+	return []sh.Var{
 		{Name: "record", Value: record.String()},
-		{Name: "bare_command", Value: "export " + remote.Quote(s.taskEnv(t)...) + "\n" + text},
+		{Name: "bare_command", Value: "export " + sh.Quote(s.taskEnv(t)...) + "\n" + text},
 	}
 }
 
@@ -97,7 +98,7 @@ func (s *site) bareVars(t *task, name string) []remote.Var {
 func (r *recipe) exports() string {
 	text := r.shellEnv
 	for _, entry := range r.env {
-		text += "export " + openBlanks(remote.Quote(entry)) + "\n"
+		text += "export " + openBlanks(sh.Quote(entry)) + "\n"
 	}
 	return text
 }
@@ -106,17 +107,17 @@ func (s *site) taskEnv(t *task) []string {
 	return append(slices.Clone(s.env), "FLEET_BATCH="+s.batch.file.Name, "FLEET_TASK="+t.name)
 }
 
-func containerVars(t *task, name string) []remote.Var {
+func containerVars(t *task, name string) []sh.Var {
 	var sources []string
 	for _, volume := range t.volumes {
 		if source, _, _ := strings.Cut(volume, ":"); path.IsAbs(source) || strings.HasPrefix(source, blankMark) {
 			sources = append(sources, source)
 		}
 	}
-	return []remote.Var{
+	return []sh.Var{
 		{Name: "container", Value: name + "." + blank("job_id")},
 		// The keeper opens these blanks itself, since a path may hold a quote.
-		{Name: "task_mounts", Value: openBlanks(remote.Quote(sources...))},
+		{Name: "task_mounts", Value: openBlanks(sh.Quote(sources...))},
 	}
 }
 
@@ -138,10 +139,10 @@ func (s *site) inContainer(t *task) (command, env, volumes []string) {
 	return command, env, append([]string{blank("task_work") + ":" + workInside, blank("task_out") + ":" + outInside}, t.volumes...)
 }
 
-func (s *site) containerScript(t *task, name string) remote.Script {
+func (s *site) containerScript(t *task, name string) sh.Script {
 	owner, spec := s.session.Name, s.batch.file.Spec
-	instance := docker.Instance{Image: blank("image"), Labels: docker.Labels{
-		Version: docker.LabelVersion, Job: blank("job_id"), Launch: blank("job_id"), Name: name, Login: owner.Login, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch,
+	instance := docker.Instance{Image: blank("image"), Labels: container.Labels{
+		Version: container.LabelVersion, Job: blank("job_id"), Launch: blank("job_id"), Name: name, Login: owner.Login, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch,
 	}}
 	if s.batch.file.request.Count > 0 {
 		instance.Labels.GPUs, instance.Labels.GPUUUIDs = blank("gpu_indexes"), blank("gpu_uuids")
@@ -158,7 +159,7 @@ func (s *site) containerScript(t *task, name string) remote.Script {
 	return script
 }
 
-func (s *site) serviceVars(t *task, name string) ([]remote.Var, error) {
+func (s *site) serviceVars(t *task, name string) ([]sh.Var, error) {
 	run := compose.Task{ID: blank("job_id"), Name: name, Batch: s.batch.file.Name, GPUs: blank("gpu_indexes"), Workdir: path.Join(workInside, t.workdir)}
 	for n := range s.batch.file.request.Count {
 		run.GPUUUIDs = append(run.GPUUUIDs, blank(fmt.Sprint("gpu_uuid_", n+1)))

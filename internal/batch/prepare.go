@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
@@ -104,7 +105,7 @@ func (s *site) prepareImage(ctx context.Context, stage *workspace.Stage) (image 
 		tail.Add(line)
 		s.buildLine(line)
 	})
-	err = s.host.Stream(ctx, stage.Script(remote.Script{Name: "image", Text: buildScript, Timeout: remote.NoTimeout, Vars: []remote.Var{
+	err = s.host.Stream(ctx, stage.Script(sh.Script{Name: "image", Text: buildScript, Timeout: sh.NoTimeout, Vars: []sh.Var{
 		{Name: "image", Value: image}, {Name: "context", Value: dir}, {Name: "label", Value: "fleet.image=" + stage.Key},
 	}}), log, io.Discard)
 	log.Flush()

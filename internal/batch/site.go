@@ -12,7 +12,9 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/disk"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/shellglob"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
@@ -25,7 +27,7 @@ type site struct {
 	target remote.Target
 	wanted bool // it is in the set, and not only named by a ticket
 
-	host       job.Host
+	host       hostconn.Host
 	isOwn      bool           // its project is known to have come from this folder
 	session    *spool.Session // nil while it is down
 	spoolID    string         // the last that was seen
@@ -163,8 +165,8 @@ func (s *site) listFolders(ctx context.Context) (map[string]bool, error) {
 	if !strings.HasPrefix(pattern, "/") {
 		glob = `"$HOME"/` + shellglob.Word(strings.TrimSuffix(strings.TrimPrefix(pattern, "~/"), "/"))
 	}
-	out, err := s.host.Run(ctx, remote.Script{
-		Name: "each_remote", Vars: []remote.Var{{Name: "glob", Value: glob}},
+	out, err := s.host.Run(ctx, sh.Script{
+		Name: "each_remote", Vars: []sh.Var{{Name: "glob", Value: glob}},
 		Text: `eval "set -- $glob"; for dir; do [ ! -d "$dir" ] || printf '%s\0' "$dir"; done`,
 	})
 	folders := map[string]bool{}

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/fleet"
-	"github.com/fleet/fleet/internal/bare"
-	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
@@ -76,10 +74,10 @@ var jobStates = map[spool.State]job.State{
 // describe needs the batch's lock.
 func (b *batch) describe(t *task) Task {
 	d := Task{Host: t.planned, Attempts: b.ledger.attempts(t.id), Command: t.shown(), Job: job.Job{
-		Name: t.name, Kind: bare.Kind, User: b.user, Mine: true, Managed: true, Project: b.config.Project, Service: b.file.Name, State: job.Pending,
+		Name: t.name, Kind: job.KindProcess, User: b.user, Mine: true, Managed: true, Project: b.config.Project, Service: b.file.Name, State: job.Pending,
 	}}
 	if b.file.inContainers() {
-		d.Kind = docker.Kind
+		d.Kind = job.KindContainer
 	}
 	h := b.ledger.last(t.id)
 	var at *site

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/shellglob"
-	"github.com/fleet/fleet/remote"
 )
 
 // A filler puts one task's values into templates, and keeps the first error.
@@ -32,7 +32,7 @@ func (f *filler) spend(text string) bool {
 }
 
 // A dollar in front leaves ${NAME} to the shell, and {{name}} is a plain {name}.
-var placeholder = lazyregexp.New(`\{\{[A-Za-z_][A-Za-z0-9_.-]*\}\}|\$?\{[A-Za-z_][A-Za-z0-9_.-]*\}`)
+var placeholder = regexp.MustCompile(`\{\{[A-Za-z_][A-Za-z0-9_.-]*\}\}|\$?\{[A-Za-z_][A-Za-z0-9_.-]*\}`)
 
 // fill passes the template's own text through own, and each value through given.
 func (f *filler) fill(template string, own, given func(string) string) string {
@@ -71,14 +71,14 @@ func asIs(text string) string { return text }
 
 func (f *filler) text(template string) string { return f.fill(template, asIs, asIs) }
 
-var plainWord = lazyregexp.New(`^[A-Za-z0-9_.,/:+@%-]+$`)
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.,/:+@%-]+$`)
 
 // QuoteWords quotes only the words that need it, since people read the result.
 func QuoteWords(words []string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
 		if !plainWord.MatchString(word) {
-			quoted[i] = remote.Quote(word)
+			quoted[i] = sh.Quote(word)
 		}
 	}
 	return strings.Join(quoted, " ")
@@ -101,7 +101,7 @@ func (f *filler) shell(template string) string {
 			return value
 		}
 		name := fmt.Sprintf("fleet_value_%d", len(variables)+1)
-		variables = append(variables, name+"="+remote.Quote(value)+"\n")
+		variables = append(variables, name+"="+sh.Quote(value)+"\n")
 		switch quotes.inside() {
 		case '"':
 			return "${" + name + "}"
@@ -141,7 +141,7 @@ func (q *quoting) read(text string) {
 }
 
 func (f *filler) shellGlob(template string) string {
-	return f.fill(template, shellglob.Word, func(value string) string { return remote.Quote(value) })
+	return f.fill(template, shellglob.Word, func(value string) string { return sh.Quote(value) })
 }
 
 // localGlob returns a pattern for fs.Glob.

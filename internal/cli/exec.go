@@ -13,7 +13,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 type execFlags struct {
@@ -101,7 +101,7 @@ func isNullDevice(info os.FileInfo) bool {
 }
 
 func (a *app) describeCommand(words []string) string {
-	text := remote.Quote(words...)
+	text := sh.Quote(words...)
 	if len(words) == 1 {
 		text = words[0]
 	}

@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/fleet"
-	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
 )
 
@@ -77,11 +77,11 @@ func (l *lastLines) below(head string) string {
 const loadConda = "a job's shell does not get conda from ~/.bashrc, so load it in the command, as in: " +
 	"'. ~/miniconda3/etc/profile.d/conda.sh && conda activate ENV && COMMAND'. In a login on the host, 'conda info --base' prints conda's folder"
 
-var condaMissing = lazyregexp.New(`\bconda: (command )?not found|before 'conda activate'|configured to use 'conda activate'`)
+var condaMissing = regexp.MustCompile(`\bconda: (command )?not found|before 'conda activate'|configured to use 'conda activate'`)
 
 func (l *lastLines) missesConda(j fleet.Job) bool {
 	l.Flush()
-	return j.Kind != docker.Kind && slices.ContainsFunc(l.tail.Lines, condaMissing.MatchString)
+	return j.Kind != job.KindContainer && slices.ContainsFunc(l.tail.Lines, condaMissing.MatchString)
 }
 
 // checkStart keeps a detached job that dies at once from passing for started.

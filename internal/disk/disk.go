@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -36,11 +37,11 @@ func IsFull(err error) bool {
 
 // Explain returns the error of Full in place of err, if one of fleet's disks on the host is full.
 // A failed write shows in many ways, and seldom names the disk.
-func Explain(ctx context.Context, host job.Host, err error) error {
+func Explain(ctx context.Context, host hostconn.Host, err error) error {
 	if err == nil || ctx.Err() != nil || remote.IsUnreachable(err) || hint.IsUsage(err) || errors.Is(err, remote.ErrDiskFull) {
 		return err
 	}
-	output, checkErr := host.Run(ctx, host.Script(remote.Script{Name: "a look at the disks", Text: fullScript}))
+	output, checkErr := host.Run(ctx, host.Script(sh.Script{Name: "a look at the disks", Text: fullScript}))
 	folder := strings.TrimSpace(string(output))
 	if checkErr != nil || folder == "" {
 		return err

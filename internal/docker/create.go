@@ -8,7 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/container"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // CardsScript defines the sh function "has_cards", and the template that it inspects with.
@@ -30,15 +31,15 @@ func inHome(volume, home string) string {
 type Instance struct {
 	Image   string
 	Command []string
-	Labels  Labels // its GPUUUIDs are the cards that it gets
-	AllGPUs bool   // those are all that the host has
+	Labels  container.Labels // its GPUUUIDs are the cards that it gets
+	AllGPUs bool             // those are all that the host has
 	Env     []string
 	Home    string // of the login on the host
 }
 
 // Script returns the script text with the sh function "create_container" in
 // front, and with the arguments for that function as its own.
-func (s Spec) Script(c Instance, text string) remote.Script {
+func (s Spec) Script(c Instance, text string) sh.Script {
 	var args []string
 	option := func(flag string, values ...string) {
 		for _, value := range values {
@@ -84,9 +85,9 @@ func (s Spec) Script(c Instance, text string) remote.Script {
 	}
 	file, exports, exported := carry(env)
 	option("--env", exported...)
-	return remote.Script{
+	return sh.Script{
 		Text: CardsScript + createScript + text, Args: slices.Concat(args, []string{"--", c.Image}, c.Command),
-		Vars: []remote.Var{{Name: "env_file", Value: file}, {Name: "env_exports", Value: exports}, {Name: "gpu_request", Value: request}},
+		Vars: []sh.Var{{Name: "env_file", Value: file}, {Name: "env_exports", Value: exports}, {Name: "gpu_request", Value: request}},
 	}
 }
 
@@ -102,7 +103,7 @@ func carry(env []string) (file, exports string, exported []string) {
 		if entry := name + "=" + values[name]; fitsEnvFile(values[name]) {
 			file += entry + "\n"
 		} else {
-			exports, exported = exports+"export "+remote.Quote(entry)+"\n", append(exported, name)
+			exports, exported = exports+"export "+sh.Quote(entry)+"\n", append(exported, name)
 		}
 	}
 	return file, exports, exported

@@ -5,21 +5,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
 // Mounts returns the folders that these containers mount, by their handles.
-func Mounts(ctx context.Context, host job.Host, containers []job.Job) (map[string][]remote.Mount, error) {
+func Mounts(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]remote.Mount, error) {
 	if len(containers) == 0 {
 		return nil, nil
 	}
-	out, err := host.Run(ctx, remote.Script{
+	out, err := host.Run(ctx, sh.Script{
 		Name: "docker inspect", Args: job.Handles(containers),
 		// One that was removed meanwhile has no mounts.
 		Text: `docker container inspect --format '{{.Id}} {{json .Mounts}}' "$@" 2>/dev/null || :`,
@@ -43,12 +45,12 @@ func Mounts(ctx context.Context, host job.Host, containers []job.Job) (map[strin
 
 // UnmountedFiles returns what these containers wrote outside their mounts, and so would
 // take with them, by their handles. Caches and the system's own folders do not count.
-func UnmountedFiles(ctx context.Context, host job.Host, containers []job.Job) (map[string][]string, error) {
+func UnmountedFiles(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]string, error) {
 	mounts, err := Mounts(ctx, host, containers)
 	if err != nil || len(containers) == 0 {
 		return nil, err
 	}
-	out, err := host.Run(ctx, remote.Script{
+	out, err := host.Run(ctx, sh.Script{
 		Name: "docker diff", Args: job.Handles(containers), Timeout: 10 * time.Minute,
 		Text: `for container; do
 			echo "container $container $(docker container inspect --format '{{.Config.WorkingDir}}' "$container")"
@@ -93,7 +95,7 @@ func worthKeeping(diff string, madeByDocker []string) []string {
 }
 
 // scratchPaths match what package managers, the NVIDIA runtime and programs' scratch work write.
-var scratchPaths = lazyregexp.New(`^/(bin|dev|etc|lib|lib64|proc|run|sbin|sys|tmp)(/|$)` +
+var scratchPaths = regexp.MustCompile(`^/(bin|dev|etc|lib|lib64|proc|run|sbin|sys|tmp)(/|$)` +
 	`|^/usr(/local)?/(bin|etc|include|lib|lib64|libexec|nvidia|sbin|share|cuda[^/]*)(/|$)` +
 	`|^/var/(cache|lib|lock|log|run|spool|tmp)(/|$)` +
 	`|^(/root|/home/[^/]+)?/\.` +

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/remote"
@@ -14,12 +15,12 @@ func FuzzInventory(f *testing.F) {
 	f.Add(`container {"id":"c1","name":"/ann_s_fit_0","status":"exited","runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=0"],"mounts":["/home/ann"]}` + "\naccount ann\nstate ok")
 	f.Add(`container {"id":"c2","name":"/n","status":"running","requests":[{"Driver":"nvidia","Count":9}],"labels":{"fleet.version":"1","fleet.name":"n","fleet.login":"ann"}}` + "\nnodes c2 nvidia0")
 	f.Fuzz(func(t *testing.T, text string) {
-		inventory := ParseInventory(strings.Split(text, "\n"))
+		inventory := container.ParseInventory(strings.Split(text, "\n"))
 		if err := inventory.Err(); err == nil && !strings.Contains(text, "state ok") || err != nil && hint.Of(err) == "" {
 			t.Fatalf("it is %q: %v", inventory.Access, err)
 		}
 		for _, c := range inventory.Containers {
-			j := inventory.describe(c, job.NewPerson("ann", ""), false)
+			j := inventory.Describe(c, job.NewPerson("ann", ""), false)
 			if j.Mine && c.Labels.Login != "ann" && !strings.HasPrefix(c.Name, "ann_") || j.State.Ended() != (j.ExitCode != nil) {
 				t.Fatalf("%+v is %+v", c, j)
 			}
@@ -63,13 +64,13 @@ func FuzzSwapReport(f *testing.F) {
 }
 
 func TestEachGenerationsWordsForNoDaemon(t *testing.T) {
-	for said, want := range map[string]Access{
-		"Cannot connect to the Docker daemon at unix:///run/docker.sock.":                    Down,
-		"failed to connect to the docker API at unix:///run/docker.sock; check":              Down,
-		"Got permission denied while trying to connect to the Docker daemon socket":          Denied,
-		"permission denied while trying to connect to the docker API at unix:///docker.sock": Denied,
+	for said, want := range map[string]container.Access{
+		"Cannot connect to the Docker daemon at unix:///run/docker.sock.":                    container.Down,
+		"failed to connect to the docker API at unix:///run/docker.sock; check":              container.Down,
+		"Got permission denied while trying to connect to the Docker daemon socket":          container.Denied,
+		"permission denied while trying to connect to the docker API at unix:///docker.sock": container.Denied,
 	} {
-		if got := Explain(&remote.ExitError{Code: 1, Stderr: said}); got.Error() != (Inventory{Access: want}).Err().Error() {
+		if got := Explain(&remote.ExitError{Code: 1, Stderr: said}); got.Error() != (container.Inventory{Access: want}).Err().Error() {
 			t.Errorf("%s: got %v", said, got)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed ground.sh
@@ -23,10 +23,10 @@ type Ground struct {
 }
 
 // SurveyGround fails if a bind source is missing, or the container name is being swapped.
-func SurveyGround(ctx context.Context, host job.Host, name string, spec Spec, maybeLogin string) (Ground, error) {
-	out, err := host.Run(ctx, host.Script(remote.Script{
+func SurveyGround(ctx context.Context, host hostconn.Host, name string, spec Spec, maybeLogin string) (Ground, error) {
+	out, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "the look at the volumes", Text: groundScript, Args: spec.bindSources(),
-		Vars: []remote.Var{{Name: "name", Value: name}, {Name: "maybe_login", Value: maybeLogin}},
+		Vars: []sh.Var{{Name: "name", Value: name}, {Name: "maybe_login", Value: maybeLogin}},
 	}))
 	var (
 		ground  Ground

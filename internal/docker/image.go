@@ -11,8 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -68,11 +70,11 @@ func (i Image) SharesDigest(other Image) bool {
 }
 
 // ShortImageID returns an id as Docker lists it.
-func ShortImageID(id string) string { return shortID(strings.TrimPrefix(id, "sha256:")) }
+func ShortImageID(id string) string { return container.ShortID(strings.TrimPrefix(id, "sha256:")) }
 
 // InspectImage returns the host's image of that name, or none.
 func InspectImage(ctx context.Context, conn *remote.Conn, name string) (Image, error) {
-	out, err := conn.Run(ctx, remote.Script{Name: "docker image inspect", Text: `docker image inspect "$1"`, Args: []string{name}})
+	out, err := conn.Run(ctx, sh.Script{Name: "docker image inspect", Text: `docker image inspect "$1"`, Args: []string{name}})
 	if exit, failed := errors.AsType[*remote.ExitError](err); failed && strings.Contains(exit.Stderr, "No such image") {
 		return Image{}, nil
 	} else if err != nil {
@@ -88,11 +90,11 @@ func Explain(err error) error {
 	case hint.Of(err) != "" || errors.Is(err, context.Canceled):
 		return err
 	case failed && exit.Code == 127:
-		return Inventory{Access: Absent}.Err()
+		return container.Inventory{Access: container.Absent}.Err()
 	case failed && strings.Contains(exit.Stderr, "permission denied while trying to connect"):
-		return Inventory{Access: Denied}.Err()
+		return container.Inventory{Access: container.Denied}.Err()
 	case failed && (strings.Contains(exit.Stderr, "Cannot connect to") || strings.Contains(exit.Stderr, "failed to connect to the docker API")):
-		return Inventory{Access: Down}.Err()
+		return container.Inventory{Access: container.Down}.Err()
 	case failed && strings.Contains(exit.Stderr, "no space left"):
 		return hint.With(err, "make room on the host; 'docker system df' shows what takes it")
 	}
@@ -101,7 +103,7 @@ func Explain(err error) error {
 
 // Pull fetches an image from its registry, and passes on Docker's lines.
 func Pull(ctx context.Context, conn *remote.Conn, name string, log func(line string)) error {
-	script := remote.Script{Name: "docker pull", Text: `docker image pull "$1"`, Args: []string{name}, Timeout: remote.NoTimeout}
+	script := sh.Script{Name: "docker pull", Text: `docker image pull "$1"`, Args: []string{name}, Timeout: sh.NoTimeout}
 	err := conn.Stream(ctx, script, lines.NewWriter(log), io.Discard)
 	if exit, failed := errors.AsType[*remote.ExitError](err); failed {
 		return hint.With(fmt.Errorf("cannot pull %s:\n%s", name, strings.TrimPrefix(exit.Error(), "Error response from daemon: ")),
@@ -112,12 +114,12 @@ func Pull(ctx context.Context, conn *remote.Conn, name string, log func(line str
 
 // ImageUsers returns the ids of the containers that keep an image from being removed.
 func ImageUsers(ctx context.Context, conn *remote.Conn, id string) ([]string, error) {
-	out, err := conn.Run(ctx, remote.Script{Name: "docker ps", Text: `docker ps -aq -f "ancestor=$1" | xargs -r docker inspect --format '{{.Image}} {{.ID}}' | sed -n "s/^$1 //p"`, Args: []string{id}})
+	out, err := conn.Run(ctx, sh.Script{Name: "docker ps", Text: `docker ps -aq -f "ancestor=$1" | xargs -r docker inspect --format '{{.Image}} {{.ID}}' | sed -n "s/^$1 //p"`, Args: []string{id}})
 	return strings.Fields(string(out)), Explain(err)
 }
 
 // RemoveImage takes the name away, and reports whether the image went with it.
 func RemoveImage(ctx context.Context, conn *remote.Conn, name string) (gone bool, err error) {
-	out, err := conn.Run(ctx, remote.Script{Name: "docker rmi", Text: `docker rmi "$1"`, Args: []string{name}, Timeout: 10 * time.Minute})
+	out, err := conn.Run(ctx, sh.Script{Name: "docker rmi", Text: `docker rmi "$1"`, Args: []string{name}, Timeout: 10 * time.Minute})
 	return strings.Contains(string(out), "Deleted: "), Explain(err)
 }

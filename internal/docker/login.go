@@ -5,10 +5,11 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -18,11 +19,11 @@ var loginScript string
 // ErrLoginRefused says that a registry answered, and did not take the user and password.
 var ErrLoginRefused = errors.New("the registry refused the user and password")
 
-var loginRefusal = lazyregexp.New(`(?i)unauthorized|incorrect username|access denied|status: 40[13]|denied: denied`)
+var loginRefusal = regexp.MustCompile(`(?i)unauthorized|incorrect username|access denied|status: 40[13]|denied: denied`)
 
 // Login runs docker login, and reports whether Docker keeps the password in a file, unencrypted.
 func Login(ctx context.Context, conn *remote.Conn, registry, user, password string) (unencrypted bool, err error) {
-	said, err := conn.Run(ctx, remote.Script{Name: "docker login", Text: loginScript, Vars: []remote.Var{
+	said, err := conn.Run(ctx, sh.Script{Name: "docker login", Text: loginScript, Vars: []sh.Var{
 		{Name: "registry", Value: registry}, {Name: "user", Value: user}, {Name: "password", Value: password},
 	}})
 	exit, failed := errors.AsType[*remote.ExitError](err)

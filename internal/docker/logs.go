@@ -6,29 +6,30 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed logs.sh
 var logsScript string
 
-// Logs implements job.Runner.
-func (Runner) Logs(ctx context.Context, host job.Host, jobs []job.Job, options job.LogOptions, emit func(job.LogLine)) error {
+// Logs implements hostconn.Runner.
+func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
 	tail := "all"
 	if options.Tail >= 0 {
 		tail = strconv.Itoa(options.Tail)
 	}
-	return job.StreamLogs(ctx, host, jobs, options.Follow, emit, remote.Script{
+	return hostconn.StreamLogs(ctx, host, jobs, options.Follow, emit, sh.Script{
 		Name: "docker logs", Text: logsScript, Args: job.Handles(jobs),
-		Vars: []remote.Var{{Name: "tail", Value: tail}},
+		Vars: []sh.Var{{Name: "tail", Value: tail}},
 	})
 }
 
-// Attach implements job.Runner.
-func (Runner) Attach(ctx context.Context, host job.Host, j job.Job, stdout, stderr io.Writer) error {
-	return host.Stream(ctx, host.Script(remote.Script{
-		Name: "docker logs", Args: []string{j.Handle}, Timeout: remote.NoTimeout,
+// Attach implements hostconn.Runner.
+func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+	return host.Stream(ctx, host.Script(sh.Script{
+		Name: "docker logs", Args: []string{j.Handle}, Timeout: sh.NoTimeout,
 		Text: logsScript + `attach "$1"`,
 	}), stdout, stderr)
 }

@@ -3,92 +3,27 @@ package docker
 import (
 	"context"
 	_ "embed"
-	"fmt"
-	"net"
-	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/container"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed endpoint.sh
 var endpointScript string
 
-// NotebookPort is where a notebook listens inside its container.
-const NotebookPort = 8888
-
-// A PortPair is a port of a container, and the one that its compose file wants it to be reached at.
-type PortPair struct{ Wanted, Container int }
-
-// PortsLabel returns the value of Labels.Ports.
-func PortsLabel(pairs []PortPair) string {
-	words := make([]string, len(pairs))
-	for i, pair := range pairs {
-		words[i] = fmt.Sprintf("%d:%d", pair.Wanted, pair.Container)
-	}
-	return strings.Join(words, ",")
-}
-
-func (l Labels) portPairs() []PortPair {
-	var pairs []PortPair
-	for word := range strings.SplitSeq(l.Ports, ",") {
-		var pair PortPair
-		if _, err := fmt.Sscanf(word, "%d:%d", &pair.Wanted, &pair.Container); err == nil {
-			pairs = append(pairs, pair)
-		}
-	}
-	return pairs
-}
-
-// A Port leads from the host to a port of a job.
-type Port struct {
-	PortPair
-	HostIP   string
-	HostPort int
-}
-
-// Address is where the host reaches the port.
-func (p Port) Address() string { return net.JoinHostPort(p.HostIP, strconv.Itoa(p.HostPort)) }
-
-// published returns the ports of a running job, the main one first.
-func (c *Container) published() []Port {
-	pairs := c.Labels.portPairs()
-	notebook, _ := strconv.Atoi(c.Labels.Port)
-	if notebook != 0 && !slices.ContainsFunc(pairs, func(pair PortPair) bool { return pair.Container == NotebookPort }) {
-		pairs = append(pairs, PortPair{Container: NotebookPort})
-	}
-	var ports []Port
-	for _, pair := range pairs {
-		port := Port{PortPair: pair, HostIP: "127.0.0.1"}
-		if bindings := c.Published[strconv.Itoa(pair.Container)+"/tcp"]; len(bindings) > 0 {
-			port.HostPort, _ = strconv.Atoi(bindings[0].HostPort)
-			if ip := net.ParseIP(bindings[0].HostIP); ip != nil && !ip.IsUnspecified() {
-				port.HostIP = ip.String()
-			}
-		}
-		// A notebook on the host's network has no binding.
-		if pair.Container == NotebookPort && notebook != 0 {
-			port.HostPort, port.Wanted = notebook, notebook
-		}
-		if port.HostPort != 0 {
-			ports = append(ports, port)
-		}
-	}
-	return ports
-}
-
 // Ports returns those that a job publishes, the main one first, and its JUPYTER_TOKEN.
-func Ports(ctx context.Context, host job.Host, j job.Job) (ports []Port, token string, err error) {
-	out, err := host.Run(ctx, remote.Script{Name: "docker inspect", Text: InventoryScript + endpointScript, Args: []string{j.Handle}})
+func Ports(ctx context.Context, host hostconn.Host, j job.Job) (ports []container.Port, token string, err error) {
+	out, err := host.Run(ctx, sh.Script{Name: "docker inspect", Text: container.InventoryScript + endpointScript, Args: []string{j.Handle}})
 	if err != nil {
 		return nil, "", err
 	}
 	line, token, _ := strings.Cut(strings.TrimSuffix(string(out), "\n"), "\n")
-	inventory := ParseInventory([]string{line})
+	inventory := container.ParseInventory([]string{line})
 	if len(inventory.Containers) == 0 {
 		return nil, "", inventory.Err()
 	}
-	return inventory.Containers[0].published(), strings.TrimPrefix(token, "JUPYTER_TOKEN="), nil
+	return inventory.Containers[0].PublishedPorts(), strings.TrimPrefix(token, "JUPYTER_TOKEN="), nil
 }

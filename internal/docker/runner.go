@@ -1,3 +1,4 @@
+// Package docker is the client's side of a host's Docker: images, logins, and containers as jobs.
 package docker
 
 import (
@@ -5,18 +6,18 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
-
-// Kind is the kind of the jobs that run in containers.
-const Kind = "container"
 
 var (
 	//go:embed list.sh
@@ -32,31 +33,33 @@ var (
 // Runner manages containers as jobs.
 type Runner struct{}
 
-// Kind implements job.Runner.
-func (Runner) Kind() string { return Kind }
+// Kind implements hostconn.Runner.
+func (Runner) Kind() string { return job.KindContainer }
 
-// List implements job.Runner. A host without Docker has no containers.
-func (r Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
-	return job.List(ctx, host, r)
+// List implements hostconn.Runner. A host without Docker has no containers.
+func (r Runner) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
+	return hostconn.List(ctx, host, r)
 }
 
-// ListScript implements job.Lister.
-func (Runner) ListScript() (name, text string) { return "docker ps", InventoryScript + listScript }
+// ListScript implements hostconn.Lister.
+func (Runner) ListScript() (name, text string) {
+	return "docker ps", container.InventoryScript + listScript
+}
 
-// ReadList implements job.Lister.
-func (Runner) ReadList(host job.Host, out []byte, err error) ([]job.Job, error) {
+// ReadList implements hostconn.Lister.
+func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if timeout := new(remote.TimeoutError); errors.As(err, &timeout) {
 		return nil, hint.With(err, "try 'docker ps' on the host")
 	} else if err != nil {
 		return nil, err
 	}
 	lines := strings.Split(string(out), "\n")
-	inventory := ParseInventory(lines)
+	inventory := container.ParseInventory(lines)
 	switch err := inventory.Err(); {
-	case inventory.Access == Absent:
+	case inventory.Access == container.Absent:
 		return nil, nil
-	case (inventory.Access == Denied || inventory.Access == Down) && !slices.Contains(lines, "has-run"):
-		return nil, job.CannotSee(fmt.Errorf("containers are not listed: %w; %s", err, hint.Of(err)))
+	case (inventory.Access == container.Denied || inventory.Access == container.Down) && !slices.Contains(lines, "has-run"):
+		return nil, hostconn.CannotSee(fmt.Errorf("containers are not listed: %w; %s", err, hint.Of(err)))
 	case err != nil:
 		return nil, err
 	}
@@ -72,47 +75,47 @@ func (Runner) ReadList(host job.Host, out []byte, err error) ([]job.Job, error) 
 		if stopped[c.ID+".timed-out"] {
 			c.ExitCode = job.TimedOutCode
 		}
-		jobs = append(jobs, inventory.describe(c, me, stopped[c.ID]))
+		jobs = append(jobs, inventory.Describe(c, me, stopped[c.ID]))
 	}
 	return jobs, nil
 }
 
 // A label can hold anything, and the id becomes part of a path.
-var safeID = lazyregexp.New(`^[0-9a-z]+$`)
+var safeID = regexp.MustCompile(`^[0-9a-z]+$`)
 
-// Stop implements job.Runner.
-func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace time.Duration) error {
+// Stop implements hostconn.Runner.
+func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
 	var ids []string
 	for _, j := range jobs {
 		if j.Managed && safeID.MatchString(j.ID) {
 			ids = append(ids, j.ID)
 		}
 	}
-	_, err := host.Run(ctx, host.Script(remote.Script{
+	_, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "docker stop", Text: stopScript, Args: job.Handles(jobs), Timeout: grace + time.Minute,
-		Vars: []remote.Var{job.Grace(grace), {Name: "job_ids", Value: strings.Join(ids, " ")}},
+		Vars: []sh.Var{sh.Grace(grace), {Name: "job_ids", Value: strings.Join(ids, " ")}},
 	}))
 	return err
 }
 
 // Halt returns a script that stops the job with that id once it has started. It
 // leaves alone a job that is being stopped already, which may have more grace.
-func Halt(id string, grace time.Duration) remote.Script {
-	return remote.Script{
+func Halt(id string, grace time.Duration) sh.Script {
+	return sh.Script{
 		Name: "docker stop", Text: haltScript + stopScript, Timeout: grace + 6*time.Minute, // Compose has five to start it
-		Vars: []remote.Var{job.Grace(grace), {Name: "job_ids", Value: id}},
+		Vars: []sh.Var{sh.Grace(grace), {Name: "job_ids", Value: id}},
 	}
 }
 
-// Remove implements job.Runner.
-func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
-	_, err := host.Run(ctx, host.Script(remote.Script{Name: "docker rm", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
+// Remove implements hostconn.Runner.
+func (Runner) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
+	_, err := host.Run(ctx, host.Script(sh.Script{Name: "docker rm", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
 	return err
 }
 
 // DropRestartPolicy keeps a stopped container from coming back with dockerd, on cards that others have by then.
 func DropRestartPolicy(ctx context.Context, conn *remote.Conn, container string) error {
-	_, err := conn.Run(ctx, remote.Script{
+	_, err := conn.Run(ctx, sh.Script{
 		Name: "docker update", Args: []string{container},
 		Text: `docker update --restart=no "$1" || ! docker container inspect "$1" 2>/dev/null`,
 	})

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A Spec is the container keys of fleet.toml: all that a user may say about a
@@ -60,13 +59,13 @@ func (p *Pairs) UnmarshalTOML(value any) error {
 }
 
 var (
-	containerName = lazyregexp.New(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{1,127}$`)
-	imageName     = lazyregexp.New(`^[a-zA-Z0-9\[][a-zA-Z0-9_.:/@\[\]-]*$`)
-	variableName  = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
-	shellName     = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	steersDocker  = lazyregexp.New(`^(PATH|HOME|DOCKER_.*|LD_.*)$`)
-	sizeValue     = lazyregexp.New(`(?i)^(\d+(\.\d+)? ?[kmgt]?i?b?)?$`)
-	ulimitValue   = lazyregexp.New(`^[a-z]+=-?\d+(:-?\d+)?$`)
+	containerName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{1,127}$`)
+	imageName     = regexp.MustCompile(`^[a-zA-Z0-9\[][a-zA-Z0-9_.:/@\[\]-]*$`)
+	variableName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
+	shellName     = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	steersDocker  = regexp.MustCompile(`^(PATH|HOME|DOCKER_.*|LD_.*)$`)
+	sizeValue     = regexp.MustCompile(`(?i)^(\d+(\.\d+)? ?[kmgt]?i?b?)?$`)
+	ulimitValue   = regexp.MustCompile(`^[a-z]+=-?\d+(:-?\d+)?$`)
 )
 
 // CheckName returns why Docker would not take name for a container.

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/fleet/fleet/internal/container"
 )
 
 // switches are the options of docker create that take no value.
@@ -85,7 +87,7 @@ func checkOptionValue(name, value string) error {
 		}
 	case "--device", "--mount":
 		for field := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(`:,="`, r) }) {
-			if path.Clean(field) == "/dev" || IsCDIName(value) {
+			if path.Clean(field) == "/dev" || container.IsCDIName(value) {
 				return fmt.Errorf("leave %s %s out: %s", name, value, askForCards)
 			}
 			if err := checkNotACard(field); err != nil {
@@ -98,7 +100,7 @@ func checkOptionValue(name, value string) error {
 
 func checkNotACard(file string) error {
 	file = path.Clean(file)
-	if _, isNode := NodeMinor(file); isNode && path.IsAbs(file) || strings.Contains(file, "run/nvidia-container-devices") {
+	if _, isNode := container.NodeMinor(file); isNode && path.IsAbs(file) || strings.Contains(file, "run/nvidia-container-devices") {
 		return fmt.Errorf("leave %s out: %s", file, askForCards)
 	}
 	return nil

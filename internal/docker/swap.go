@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -40,7 +41,7 @@ type Swap struct {
 }
 
 // Script returns the script for a claim's keeper. Parse reads its report.
-func (s Swap) Script() remote.Script {
+func (s Swap) Script() sh.Script {
 	script := s.Spec.Script(s.New, OutlastScript+copyScript+swapScript)
 	unseen, oldJob := "", ""
 	for _, source := range s.Unseen {
@@ -49,9 +50,9 @@ func (s Swap) Script() remote.Script {
 	if safeID.MatchString(s.Old.ID) {
 		oldJob = s.Old.ID
 	}
-	script.Name, script.Vars = "swap", append(script.Vars, []remote.Var{
+	script.Name, script.Vars = "swap", append(script.Vars, []sh.Var{
 		{Name: "job_id", Value: s.New.Labels.Job}, {Name: "name", Value: s.New.Labels.Name}, {Name: "image_id", Value: s.ImageID},
-		{Name: "old", Value: s.Old.Handle}, {Name: "old_job", Value: oldJob}, job.Flag("discard_old", s.DiscardOld),
+		{Name: "old", Value: s.Old.Handle}, {Name: "old_job", Value: oldJob}, sh.Flag("discard_old", s.DiscardOld),
 		{Name: "unseen", Value: unseen}, {Name: "ready", Value: s.Ready},
 		{Name: "ready_timeout", Value: strconv.FormatInt(int64(s.ReadyTimeout/tick), 10)},
 		{Name: "stop_timeout", Value: strconv.Itoa(int(math.Ceil(s.StopTimeout.Seconds())))},
@@ -60,8 +61,8 @@ func (s Swap) Script() remote.Script {
 }
 
 // CallOff makes the script go back to the old container, unless the new one gets ready first.
-func (s Swap) CallOff(ctx context.Context, host job.Host) error {
-	_, err := host.Run(ctx, host.Script(remote.Script{
+func (s Swap) CallOff(ctx context.Context, host hostconn.Host) error {
+	_, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "calling off", Text: `umask 0 && mkdir -p "$shared_dir/rollouts/$1/$2"`, Args: []string{s.New.Labels.Name, s.New.Labels.Job},
 	}))
 	return err

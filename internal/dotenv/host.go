@@ -1,6 +1,6 @@
 package dotenv
 
-import "github.com/fleet/fleet/internal/lazyregexp"
+import "regexp"
 
 // A Host holds the variables of a login on one host.
 // The nil Host stands for any, and serves to check a project before a host is touched.
@@ -8,10 +8,10 @@ type Host map[string]string
 
 // hostVariable matches the variables that describe a machine or steer Docker.
 // The caller's values would be wrong on a host, so they are never passed on.
-var hostVariable = lazyregexp.New(`^(HOME|PWD|OLDPWD|USER|LOGNAME|UID|GID|SHELL|PATH|LD_LIBRARY_PATH|TMPDIR|HOSTNAME|DISPLAY|XAUTHORITY|` +
+var hostVariable = regexp.MustCompile(`^(HOME|PWD|OLDPWD|USER|LOGNAME|UID|GID|SHELL|PATH|LD_LIBRARY_PATH|TMPDIR|HOSTNAME|DISPLAY|XAUTHORITY|` +
 	`CUDA_VISIBLE_DEVICES|NVIDIA_VISIBLE_DEVICES|LC_ALL|IFS|(SSH|XDG|COMPOSE|BUILDX|BUILDKIT)_.*|DOCKER_(HOST|CONTEXT|CONFIG|BUILDKIT|API_VERSION|CERT_PATH|TLS.*))$`)
 
-var identifier = lazyregexp.New(`^[A-Za-z_]\w*$`)
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // IsPortable reports whether a variable can be exported on a host without changing how Docker is called.
 func IsPortable(name string) bool {

@@ -4,12 +4,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/template"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A reference is one place where a text reads a variable.
@@ -33,9 +33,9 @@ const (
 // So each name gets this mark and its form appended, and they are taken out of the result again.
 var (
 	formMark = "_" + rand.Text()[:12]
-	marks    = lazyregexp.New(formMark + `[a-z]`)
+	marks    = regexp.MustCompile(formMark + `[a-z]`)
 
-	references = lazyregexp.New(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*(:?[-+?])?`)
+	references = regexp.MustCompile(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*(:?[-+?])?`)
 )
 
 func markReferences(text string) string {

@@ -5,19 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/syntax"
-	"github.com/fleet/fleet/remote"
 )
 
 var (
-	yamlStart  = lazyregexp.New(`^(\s*#.*\n)*\s*(---|- |\w+:\s)`)
-	notANumber = lazyregexp.New(`^(NaN|Infinity)\b`)
-	pythonWord = lazyregexp.New(`^(True|False|None)\b`)
+	yamlStart  = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|- |\w+:\s)`)
+	notANumber = regexp.MustCompile(`^(NaN|Infinity)\b`)
+	pythonWord = regexp.MustCompile(`^(True|False|None)\b`)
 )
 
 // explainSyntax does not use the error's own text, which may quote a password.
@@ -78,5 +78,5 @@ func checkNotDPGEN(n node) error {
 	}
 	return n.refuse("", "is DP-GEN's machine.json, with a machine for each step: "+strings.Join(steps, ", "),
 		fmt.Sprintf("fleet runs one step's tasks at a time. Give --machine a file with that step alone: jq '%s' %s >step.json",
-			paths[0], remote.Quote(n.file)))
+			paths[0], sh.Quote(n.file)))
 }

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/slurm"
-	"github.com/fleet/fleet/remote"
 )
 
 // Resources are what each task gets, in fleet's terms.
@@ -163,12 +163,12 @@ func (s *Submission) sortFlags(flags []string) {
 	}
 }
 
-var variableName = lazyregexp.New(`^[A-Za-z_][A-Za-z0-9_]*$`)
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // readEnvs keeps the file's order, since a value may use an earlier one.
 func (s *Submission) readEnvs(n node, given resourcesObject) error {
 	s.Hints = fmt.Sprintf("export DPDISPATCHER_NUMBER_NODE=%d DPDISPATCHER_CPU_PER_NODE=%d DPDISPATCHER_GPU_PER_NODE=%d DPDISPATCHER_QUEUE_NAME=%s DPDISPATCHER_GROUP_SIZE=%d\n",
-		given.NumberNode, given.CPUPerNode, given.GPUPerNode, remote.Quote(given.QueueName), given.GroupSize)
+		given.NumberNode, given.CPUPerNode, given.GPUPerNode, sh.Quote(given.QueueName), given.GroupSize)
 	if n.raw == nil {
 		return nil
 	}
@@ -215,9 +215,9 @@ func scalars(raw json.RawMessage) (texts []string, err error) {
 }
 
 var (
-	oneWord = lazyregexp.New(`^(?:\$\([^()]*\)|` + "`[^`]*`|[^`" + `\s'"\\;&|<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*$`)
+	oneWord = regexp.MustCompile(`^(?:\$\([^()]*\)|` + "`[^`]*`|[^`" + `\s'"\\;&|<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*$`)
 	// What expands within double quotes, or else what is special there.
-	expandsOrSpecial = lazyregexp.New(`\$\([^()]*\)|\$\{[^{}]*\}|\$[({]|["\\` + "`]")
+	expandsOrSpecial = regexp.MustCompile(`\$\([^()]*\)|\$\{[^{}]*\}|\$[({]|["\\` + "`]")
 )
 
 // shellValue leaves a value that dpdispatcher can export as it is, quotes and all. Any other,

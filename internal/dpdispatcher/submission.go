@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/syntax"
-	"github.com/fleet/fleet/remote"
 )
 
 // Files name the parts of a submission. Each of the others wins over that part of Submission.
@@ -192,15 +192,15 @@ func (s *Submission) Script(t Task) string {
 	var redirections, onFailure string
 	for fd, log := range []*string{t.outlog, t.errlog} {
 		if log != nil && *log != "" {
-			redirections += fmt.Sprintf(" %d>>%s", fd+1, remote.Quote(*log))
-			onFailure = fmt.Sprintf("[ \"$fleet_code\" = 0 ] || tail -n 20 %s\n", remote.Quote("./"+path.Clean(*log)))
+			redirections += fmt.Sprintf(" %d>>%s", fd+1, sh.Quote(*log))
+			onFailure = fmt.Sprintf("[ \"$fleet_code\" = 0 ] || tail -n 20 %s\n", sh.Quote("./"+path.Clean(*log)))
 		}
 	}
 	// The command has lines of its own, so that a comment after it ends there.
 	text := fmt.Sprintf("fleet_base=$PWD\n%s\ncd \"$fleet_base\"/%s || exit\n(\n%s\n)%s\nfleet_code=$?\n%s",
-		strings.Join(s.prepend, "\n"), remote.Quote(t.Dir), t.Command, redirections, onFailure)
+		strings.Join(s.prepend, "\n"), sh.Quote(t.Dir), t.Command, redirections, onFailure)
 	if epilogue := strings.Join(s.append, "\n"); strings.TrimSpace(epilogue) != "" {
-		text += fmt.Sprintf("[ \"$fleet_code\" != 0 ] || (cd \"$fleet_base\" && eval %s) || echo 'fleet: append_script failed'\n", remote.Quote(epilogue))
+		text += fmt.Sprintf("[ \"$fleet_code\" != 0 ] || (cd \"$fleet_base\" && eval %s) || echo 'fleet: append_script failed'\n", sh.Quote(epilogue))
 	}
 	return text + `exit "$fleet_code"`
 }

@@ -1,13 +1,10 @@
-// Package job says what every job has, whatever runs it, and where on a host
-// fleet keeps its state.
+// Package job says what every job has, whatever runs it. The client and the helper share it.
 package job
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"io"
 	"slices"
 	"time"
 )
@@ -153,36 +150,8 @@ func WithDistinctNames(jobs []Job) []Job {
 	return jobs
 }
 
-// A Runner manages the jobs of one kind on a host.
-type Runner interface {
-	Kind() string
-	// List returns everybody's jobs, ended ones too.
-	List(ctx context.Context, host Host) ([]Job, error)
-	// Logs passes on the jobs' output, one call at a time.
-	Logs(ctx context.Context, host Host, jobs []Job, options LogOptions, emit func(LogLine)) error
-	// Attach passes on all of a job's output as it is, until the job ends.
-	Attach(ctx context.Context, host Host, job Job, stdout, stderr io.Writer) error
-	// Stop asks jobs to end, kills them after grace, and returns when their cards are free.
-	Stop(ctx context.Context, host Host, jobs []Job, grace time.Duration) error
-	// Remove forgets jobs that have ended. What they wrote to their folders stays.
-	Remove(ctx context.Context, host Host, jobs []Job) error
-}
-
-// An Unseen is the error of a List that could not look, on a host where the login
-// is not known to have run a job of that kind. It is worth a warning, no more.
-type Unseen struct{ error }
-
-// CannotSee returns cause as an Unseen.
-func CannotSee(cause error) error { return Unseen{cause} }
-
-// LogOptions chooses which output to read.
-type LogOptions struct {
-	Tail   int // the last lines of each job; negative for all
-	Follow bool
-}
-
-// A LogLine is a line that a job printed on stdout or stderr, without its line end.
-type LogLine struct {
-	Job  *Job
-	Text string
-}
+// The kinds of job that run on a host's own cards.
+const (
+	KindProcess   = "process"
+	KindContainer = "container"
+)

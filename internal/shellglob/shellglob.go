@@ -3,16 +3,16 @@
 package shellglob
 
 import (
+	"regexp"
 	"strings"
 
-	"github.com/fleet/fleet/internal/lazyregexp"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // Each matches one wildcard, one escape, or a run of plain text.
 var (
-	shellPart  = lazyregexp.New(`[*?]|\[[!^]?[A-Za-z0-9_.-]+\]|[^*?\[]+|\[`)
-	pythonPart = lazyregexp.New(`\[[\[*?]\]|[*?]|\[!?[A-Za-z0-9_.-]+\]|[^*?\[]+|\[`)
+	shellPart  = regexp.MustCompile(`[*?]|\[[!^]?[A-Za-z0-9_.-]+\]|[^*?\[]+|\[`)
+	pythonPart = regexp.MustCompile(`\[[\[*?]\]|[*?]|\[!?[A-Za-z0-9_.-]+\]|[^*?\[]+|\[`)
 )
 
 // Word reads *, ?, [a-z], [!a-z] and [^a-z].
@@ -24,9 +24,9 @@ func PythonWord(pattern string) string { return pythonPart.ReplaceAllStringFunc(
 func quotePart(part string) string {
 	switch {
 	case part == "[[]" || part == "[*]" || part == "[?]":
-		return remote.Quote(part[1:2])
+		return sh.Quote(part[1:2])
 	case part != "[" && strings.ContainsAny(part[:1], "*?["):
 		return strings.Replace(part, "[^", "[!", 1)
 	}
-	return remote.Quote(part)
+	return sh.Quote(part)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -69,7 +70,7 @@ func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, ma
 	}
 
 	if has.image {
-		_, err = conn.Run(ctx, remote.Script{Name: "docker tag", Text: `docker image tag "$@"`, Args: []string{s.Image.ID, s.Name}})
+		_, err = conn.Run(ctx, sh.Script{Name: "docker tag", Text: `docker image tag "$@"`, Args: []string{s.Image.ID, s.Name}})
 	} else {
 		err = s.send(ctx, conn, has.layers, &d, progress)
 	}
@@ -124,7 +125,7 @@ func (s *Source) survey(ctx context.Context, conn *remote.Conn) (holdings, error
 			has.layers = max(has.layers, sharedBase(fields[2:], s.Image.RootFS.Layers))
 		}
 	})
-	err := conn.Stream(ctx, remote.Script{Name: "docker image ls", Text: holdingsScript, Timeout: stallLimit}, listing, io.Discard)
+	err := conn.Stream(ctx, sh.Script{Name: "docker image ls", Text: holdingsScript, Timeout: stallLimit}, listing, io.Discard)
 	if wholeOnly {
 		has.layers = 0
 	}

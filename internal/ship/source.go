@@ -19,6 +19,7 @@ import (
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -110,7 +111,7 @@ func (s *Source) save(ctx context.Context) error {
 			into.CloseWithError(dockerHere(ctx, into, "image", "save", s.Name))
 			return
 		}
-		into.CloseWithError(s.from.Stream(ctx, remote.Script{Name: "docker save", Text: saveScript, Args: []string{s.Name}, Timeout: remote.NoTimeout}, into, io.Discard))
+		into.CloseWithError(s.from.Stream(ctx, sh.Script{Name: "docker save", Text: saveScript, Args: []string{s.Name}, Timeout: sh.NoTimeout}, into, io.Discard))
 	}()
 
 	buffered := bufio.NewReaderSize(saved, 1<<20)

@@ -7,12 +7,14 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -25,7 +27,7 @@ var library string
 // askTimeout is more than a script allows Slurm's commands.
 const askTimeout = 4 * time.Minute
 
-func script(host job.Host, s remote.Script) remote.Script {
+func script(host hostconn.Host, s sh.Script) sh.Script {
 	if s.Text = library + s.Text; s.Timeout == 0 {
 		s.Timeout = askTimeout
 	}
@@ -40,14 +42,14 @@ type Cluster struct {
 }
 
 var (
-	clusterName   = lazyregexp.New(`(?m)^ClusterName *= *(\S+)`)
-	maxArraySize  = lazyregexp.New(`(?m)^MaxArraySize *= *(\d{1,9})`)
-	maxArrayTasks = lazyregexp.New(`(?mi)^SchedulerParameters *=.*\bmax_array_tasks=(\d{1,9})`)
+	clusterName   = regexp.MustCompile(`(?m)^ClusterName *= *(\S+)`)
+	maxArraySize  = regexp.MustCompile(`(?m)^MaxArraySize *= *(\d{1,9})`)
+	maxArrayTasks = regexp.MustCompile(`(?mi)^SchedulerParameters *=.*\bmax_array_tasks=(\d{1,9})`)
 )
 
 // Describe asks the host's controller for its name and limits.
-func Describe(ctx context.Context, host job.Host) (Cluster, error) {
-	out, err := host.Run(ctx, script(host, remote.Script{Name: "scontrol", Text: `echo "$login" && slurm scontrol show config`}))
+func Describe(ctx context.Context, host hostconn.Host) (Cluster, error) {
+	out, err := host.Run(ctx, script(host, sh.Script{Name: "scontrol", Text: `echo "$login" && slurm scontrol show config`}))
 	if err != nil {
 		return Cluster{}, explainSilence(err)
 	}

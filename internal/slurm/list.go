@@ -6,13 +6,15 @@ import (
 	_ "embed"
 	"encoding/json"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -75,8 +77,8 @@ type listing struct {
 
 // List returns the submissions of a group in their order, or with "" all that are not cleaned.
 // It leaves out those whose paths are in settled. If squeue fails, there is an error beside them.
-func List(ctx context.Context, host job.Host, group string, settled []string) ([]Standing, error) {
-	out, err := host.Run(ctx, script(host, remote.Script{Name: "squeue", Text: listScript, Vars: []remote.Var{{Name: "group", Value: group}}, Args: settled}))
+func List(ctx context.Context, host hostconn.Host, group string, settled []string) ([]Standing, error) {
+	out, err := host.Run(ctx, script(host, sh.Script{Name: "squeue", Text: listScript, Vars: []sh.Var{{Name: "group", Value: group}}, Args: settled}))
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +91,7 @@ func List(ctx context.Context, host job.Host, group string, settled []string) ([
 	return all, l.silence
 }
 
-var keptPath = lazyregexp.New(`[a-z0-9_-]+/[a-z0-9_-]+/slurm/[a-z0-9_-]+/\d{1,9}$`)
+var keptPath = regexp.MustCompile(`[a-z0-9_-]+/[a-z0-9_-]+/slurm/[a-z0-9_-]+/\d{1,9}$`)
 
 func parseList(text string) (l listing) {
 	ids, queues := map[string]string{}, map[string][]queued{}
@@ -137,7 +139,7 @@ func (s *submitted) owns(q queued) bool {
 	return (s.id == "" || q.array == s.id) && (err == nil || q.index == "N/A")
 }
 
-var jobID = lazyregexp.New(`^[0-9a-f]{12}$`)
+var jobID = regexp.MustCompile(`^[0-9a-f]{12}$`)
 
 func (s *submitted) read(line string) {
 	file, text, _ := strings.Cut(line, ":")

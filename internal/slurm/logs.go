@@ -11,19 +11,20 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed logs.sh
 var logsScript string
 
-// Logs implements job.Runner.
-func (Runner) Logs(ctx context.Context, host job.Host, jobs []job.Job, options job.LogOptions, emit func(job.LogLine)) error {
+// Logs implements hostconn.Runner.
+func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
 	writers := make([]*lines.Writer, len(jobs))
 	for i := range jobs {
-		writers[i] = lines.NewWriter(func(line string) { emit(job.LogLine{Job: &jobs[i], Text: strings.TrimSuffix(line, "\r")}) })
+		writers[i] = lines.NewWriter(func(line string) { emit(hostconn.LogLine{Job: &jobs[i], Text: strings.TrimSuffix(line, "\r")}) })
 	}
 	last := 0
 	err := stream(ctx, host, jobs, options, func(i int) io.Writer {
@@ -39,13 +40,13 @@ func (Runner) Logs(ctx context.Context, host job.Host, jobs []job.Job, options j
 	return err
 }
 
-// Attach implements job.Runner. It waits for a job that has not started. stderr is mixed into stdout.
-func (Runner) Attach(ctx context.Context, host job.Host, j job.Job, stdout, _ io.Writer) error {
-	return stream(ctx, host, []job.Job{j}, job.LogOptions{Tail: -1, Follow: true}, func(int) io.Writer { return stdout })
+// Attach implements hostconn.Runner. It waits for a job that has not started. stderr is mixed into stdout.
+func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, _ io.Writer) error {
+	return stream(ctx, host, []job.Job{j}, hostconn.LogOptions{Tail: -1, Follow: true}, func(int) io.Writer { return stdout })
 }
 
-func stream(ctx context.Context, host job.Host, jobs []job.Job, options job.LogOptions, writer func(int) io.Writer) error {
-	tail := remote.Var{Name: "tail"}
+func stream(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, writer func(int) io.Writer) error {
+	tail := sh.Var{Name: "tail"}
 	if options.Tail >= 0 {
 		tail.Value = strconv.Itoa(options.Tail)
 	}
@@ -61,8 +62,8 @@ func stream(ctx context.Context, host job.Host, jobs []job.Job, options job.LogO
 		reader.CloseWithError(err)
 		sorted <- err
 	}()
-	err := host.Stream(ctx, script(host, remote.Script{
-		Name: "logs", Text: logsScript, Args: job.Handles(jobs), Vars: []remote.Var{tail, job.Flag("follow", options.Follow)}, Timeout: remote.NoTimeout,
+	err := host.Stream(ctx, script(host, sh.Script{
+		Name: "logs", Text: logsScript, Args: job.Handles(jobs), Vars: []sh.Var{tail, sh.Flag("follow", options.Follow)}, Timeout: sh.NoTimeout,
 	}), pipe, io.Discard)
 	_ = pipe.Close() // never fails
 	return cmp.Or(err, <-sorted)

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // A Partition counts the cards of one model in one partition. A node may be in several.
@@ -24,8 +25,8 @@ type Partition struct {
 }
 
 // Partitions returns those that the login can see: the default one, and then the others by name.
-func Partitions(ctx context.Context, host job.Host) ([]Partition, error) {
-	out, err := host.Run(ctx, script(host, remote.Script{
+func Partitions(ctx context.Context, host hostconn.Host) ([]Partition, error) {
+	out, err := host.Run(ctx, script(host, sh.Script{
 		Name: "sinfo",
 		Text: "slurm env -u SINFO_PARTITION -u SINFO_FORMAT sinfo --noheader --Node --Format=Partition:200,Available:20,NodeHost:300,StateLong:40,Gres:1000,GresUsed:1000",
 	}))
@@ -89,9 +90,9 @@ func usedOf(model string, total, used map[string]int) (count int) {
 	return count
 }
 
-var gpuGres = lazyregexp.New(`(?:^|,)gpu:(?:([^:,]+):)?(?:no_consume:)?(\d{1,6})\b`)
+var gpuGres = regexp.MustCompile(`(?:^|,)gpu:(?:([^:,]+):)?(?:no_consume:)?(\d{1,6})\b`)
 
-var gresDetail = lazyregexp.New(`\((?:S|IDX):[^)]*\)`)
+var gresDetail = regexp.MustCompile(`\((?:S|IDX):[^)]*\)`)
 
 // countGPUs reads a list such as gpu:a100:4(S:0-1),mps:400 by type.
 func countGPUs(gres string) map[string]int {
@@ -106,7 +107,7 @@ func countGPUs(gres string) map[string]int {
 }
 
 // GresType returns the cluster's name for a model of card, in a list of partitions or in all.
-func GresType(ctx context.Context, host job.Host, partition, model string) (string, error) {
+func GresType(ctx context.Context, host hostconn.Host, partition, model string) (string, error) {
 	if model == "" {
 		return "", nil
 	}

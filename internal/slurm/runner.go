@@ -11,8 +11,9 @@ import (
 
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 var (
@@ -25,11 +26,11 @@ var (
 // Runner manages the jobs that the login has handed to Slurm through fleet.
 type Runner struct{}
 
-// Kind implements job.Runner.
+// Kind implements hostconn.Runner.
 func (Runner) Kind() string { return Kind }
 
-// List implements job.Runner.
-func (Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
+// List implements hostconn.Runner.
+func (Runner) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
 	submissions, err := List(ctx, host, "", nil)
 	var jobs []job.Job
 	for _, s := range submissions {
@@ -42,8 +43,8 @@ func (Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
 	return job.WithDistinctNames(jobs), err
 }
 
-// Stop implements job.Runner. The cluster's own KillWait may cut grace short.
-func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace time.Duration) error {
+// Stop implements hostconn.Runner. The cluster's own KillWait may cut grace short.
+func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
 	wanted := map[string]bool{}
 	for _, j := range jobs {
 		wanted[j.Handle] = true
@@ -53,8 +54,8 @@ func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace tim
 	for began, handles := time.Now(), job.Handles(jobs); time.Since(began) < grace+2*time.Minute; handles = nil {
 		jobs = slices.DeleteFunc(slices.Clone(jobs), func(j job.Job) bool { return j.Slurm.ID == "" || cancelled[j.Slurm.ID] })
 		if len(jobs)+len(handles) > 0 {
-			if _, err := host.Run(ctx, script(host, remote.Script{
-				Name: "scancel", Text: stopScript, Args: handles, Vars: []remote.Var{job.Grace(grace), {Name: "ids", Value: foldIDs(jobs)}},
+			if _, err := host.Run(ctx, script(host, sh.Script{
+				Name: "scancel", Text: stopScript, Args: handles, Vars: []sh.Var{sh.Grace(grace), {Name: "ids", Value: foldIDs(jobs)}},
 			})); err != nil {
 				return err
 			}
@@ -97,8 +98,8 @@ func foldIDs(jobs []job.Job) string {
 	return strings.Join(words, " ")
 }
 
-// Remove implements job.Runner. A batch still knows that its tasks have ended.
-func (Runner) Remove(ctx context.Context, host job.Host, jobs []job.Job) error {
-	_, err := host.Run(ctx, host.Script(remote.Script{Name: "remove jobs", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
+// Remove implements hostconn.Runner. A batch still knows that its tasks have ended.
+func (Runner) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
+	_, err := host.Run(ctx, host.Script(sh.Script{Name: "remove jobs", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
 	return err
 }

@@ -3,11 +3,11 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/units"
 )
 
@@ -28,11 +28,11 @@ func (s Settings) Over(defaults Settings) Settings {
 }
 
 var (
-	partitionList = lazyregexp.New(`^[\w.,+-]*$`)
-	slurmTime     = lazyregexp.New(`^((\d+-)?\d+(:\d+){0,2}|(?i:unlimited|infinite))?$`)
+	partitionList = regexp.MustCompile(`^[\w.,+-]*$`)
+	slurmTime     = regexp.MustCompile(`^((\d+-)?\d+(:\d+){0,2}|(?i:unlimited|infinite))?$`)
 	// These would make other jobs than fleet follows, or none.
-	ownFlag = lazyregexp.New(`(?:^|\s)(--(?:array|clusters?|wrap|wait|test-only)(?:[=\s]|$)|-[aMW])`)
-	gpuFlag = lazyregexp.New(`(?:^|\s)(--gres[=\s]\S*gpu|--gpus|-G)`)
+	ownFlag = regexp.MustCompile(`(?:^|\s)(--(?:array|clusters?|wrap|wait|test-only)(?:[=\s]|$)|-[aMW])`)
+	gpuFlag = regexp.MustCompile(`(?:^|\s)(--gres[=\s]\S*gpu|--gpus|-G)`)
 )
 
 // Check returns the key of a value that cannot be used, and the next step.

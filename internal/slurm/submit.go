@@ -8,14 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -104,9 +106,9 @@ func Fitting(tasks []Task, most int) int {
 
 func (t Task) arm(index int) string {
 	text := fmt.Sprintf("%d) job_id=%s", index, t.Job)
-	for _, v := range []remote.Var{
+	for _, v := range []sh.Var{
 		{Name: "task_folder", Value: t.Folder}, {Name: "task_workdir", Value: strings.TrimPrefix(path.Clean("/"+t.Workdir), "/")},
-		{Name: "task_outputs", Value: t.Outputs}, job.Seconds("task_timeout", t.Timeout),
+		{Name: "task_outputs", Value: t.Outputs}, sh.Seconds("task_timeout", t.Timeout),
 	} {
 		if v.Value != "" {
 			text += " " + v.Name + "=" + readable(v.Value)
@@ -120,7 +122,7 @@ func readable(text string) string {
 	if strings.Contains(text, "'") && !strings.ContainsAny(text, "\"$`\\") {
 		return `"` + text + `"`
 	}
-	return remote.Quote(text)
+	return sh.Quote(text)
 }
 
 // Text returns the script that sbatch gets. It holds no variable's value.
@@ -144,11 +146,11 @@ func (s Submission) Text() string {
 // library returns fleet.sh, which the script reads on its node.
 func (s Submission) library() string {
 	var text strings.Builder
-	for _, v := range []remote.Var{
+	for _, v := range []sh.Var{
 		{Name: "frozen", Value: s.Frozen}, {Name: "shared", Value: s.Shared}, {Name: "results", Value: s.Results},
 		{Name: "retries", Value: strconv.Itoa(s.Retries)}, {Name: "nodes", Value: strconv.Itoa(s.Nodes)},
 	} {
-		text.WriteString(v.Name + "=" + remote.Quote(v.Value) + "\n")
+		text.WriteString(v.Name + "=" + sh.Quote(v.Value) + "\n")
 	}
 	return text.String() + bare.ProcessLibrary() + workspace.TaskLibrary + nodeLibrary
 }
@@ -157,9 +159,9 @@ func (s Submission) library() string {
 func (s Submission) exports() string {
 	var text strings.Builder
 	oneLine := func(name, value string) {
-		text.WriteString(name + "=" + strings.ReplaceAll(remote.Quote(value), "\n", `'"$newline"'`) + "\n")
+		text.WriteString(name + "=" + strings.ReplaceAll(sh.Quote(value), "\n", `'"$newline"'`) + "\n")
 	}
-	oneLine("common_env", strings.ReplaceAll(remote.Quote(s.Env...), TaskDir, `'"$task_work"'`))
+	oneLine("common_env", strings.ReplaceAll(sh.Quote(s.Env...), TaskDir, `'"$task_work"'`))
 	for _, t := range s.Tasks {
 		oneLine("task_exports", t.Exports)
 	}
@@ -183,18 +185,18 @@ var (
 	// ErrUnsure tells that Slurm may have the job.
 	ErrUnsure = errors.New("sbatch gave no clear answer")
 
-	queueFull = lazyregexp.New(`(?i)MaxSubmit|GrpSubmit`)
+	queueFull = regexp.MustCompile(`(?i)MaxSubmit|GrpSubmit`)
 )
 
 // Submit hands s to sbatch, and returns Slurm's id. A stage, if not nil, has frozen its code.
 // The host goes through with it even if the connection is lost.
-func Submit(ctx context.Context, host job.Host, stage *workspace.Stage, s Submission) (string, error) {
+func Submit(ctx context.Context, host hostconn.Host, stage *workspace.Stage, s Submission) (string, error) {
 	s.Version, s.Created = recordVersion, time.Now()
 	record, _ := json.Marshal(s.Record) // strings and a time always encode
-	call := remote.Script{Name: "sbatch", Text: library + workspace.TaskLibrary + submitScript, Timeout: 10 * time.Minute, Vars: []remote.Var{
+	call := sh.Script{Name: "sbatch", Text: library + workspace.TaskLibrary + submitScript, Timeout: 10 * time.Minute, Vars: []sh.Var{
 		{Name: "group", Value: s.Group}, {Name: "number", Value: strconv.Itoa(s.Number)}, {Name: "record", Value: string(record)},
 		{Name: "names", Value: s.names()}, {Name: "exports", Value: s.exports()}, {Name: "script", Value: s.Text()}, {Name: "library", Value: s.library()},
-		{Name: "frozen", Value: s.Frozen}, job.Flag("stamped", s.Results != "" && s.Shared == ""), job.Flag("staged", stage != nil), job.Flag("is_array", s.IsArray),
+		{Name: "frozen", Value: s.Frozen}, sh.Flag("stamped", s.Results != "" && s.Shared == ""), sh.Flag("staged", stage != nil), sh.Flag("is_array", s.IsArray),
 	}}
 	for _, n := range s.Abandoned {
 		call.Args = append(call.Args, strconv.Itoa(n))

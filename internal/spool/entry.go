@@ -4,12 +4,12 @@ package spool
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // An Entry is one hop of a task: its stay on one host, for at most one run.
@@ -28,8 +28,8 @@ func (e Entry) String() string {
 }
 
 var (
-	entryName = lazyregexp.New(`^(\d\d)-(\d{7})-([0-9a-f]+)-(\d{1,9})-([0-9a-f]+)$`)
-	hexID     = lazyregexp.New(`^[0-9a-f]{12}$`)
+	entryName = regexp.MustCompile(`^(\d\d)-(\d{7})-([0-9a-f]+)-(\d{1,9})-([0-9a-f]+)$`)
+	hexID     = regexp.MustCompile(`^[0-9a-f]{12}$`)
 )
 
 func parseEntry(name string) (Entry, bool) {

@@ -15,8 +15,9 @@ import (
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed list.sh
@@ -29,19 +30,19 @@ const Kind = "queue"
 // started are jobs of their own kinds.
 type Runner struct{}
 
-// Kind implements job.Runner.
+// Kind implements hostconn.Runner.
 func (Runner) Kind() string { return Kind }
 
-// List implements job.Runner.
-func (r Runner) List(ctx context.Context, host job.Host) ([]job.Job, error) {
-	return job.List(ctx, host, r)
+// List implements hostconn.Runner.
+func (r Runner) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
+	return hostconn.List(ctx, host, r)
 }
 
-// ListScript implements job.Lister.
+// ListScript implements hostconn.Lister.
 func (Runner) ListScript() (name, text string) { return "list batches", listScript }
 
-// ReadList implements job.Lister.
-func (Runner) ReadList(host job.Host, out []byte, err error) ([]job.Job, error) {
+// ReadList implements hostconn.Lister.
+func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +62,8 @@ func (Runner) ReadList(host job.Host, out []byte, err error) ([]job.Job, error) 
 	return jobs, nil
 }
 
-// Stop implements job.Runner. It also ends the batch's tasks that have started since the listing.
-func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace time.Duration) (failed error) {
+// Stop implements hostconn.Runner. It also ends the batch's tasks that have started since the listing.
+func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) (failed error) {
 	for _, j := range jobs {
 		failed = cmp.Or(failed, stop(ctx, host, j.Handle, grace))
 	}
@@ -70,15 +71,15 @@ func (Runner) Stop(ctx context.Context, host job.Host, jobs []job.Job, grace tim
 }
 
 // stop goes round until no keeper is left, since one may be about to start its task.
-func stop(ctx context.Context, host job.Host, spoolPath string, grace time.Duration) error {
+func stop(ctx context.Context, host hostconn.Host, spoolPath string, grace time.Duration) error {
 	for deadline := time.Now().Add(grace + 2*time.Minute); time.Now().Before(deadline); {
-		out, err := host.Run(ctx, host.Script(script(spoolPath, remote.Script{
+		out, err := host.Run(ctx, host.Script(script(spoolPath, sh.Script{
 			Name: "cancel", Text: `enter_spool && locked cancel_all && sleep 0.1 && ls running`,
 		})))
 		if err != nil || len(out) == 0 {
 			return err
 		}
-		for _, runner := range []job.Runner{bare.Runner{}, docker.Runner{}} {
+		for _, runner := range []hostconn.Runner{bare.Runner{}, docker.Runner{}} {
 			jobs, _ := runner.List(ctx, host) // bare tasks need no Docker; what is missed is still there next round
 			jobs = slices.DeleteFunc(jobs, func(j job.Job) bool {
 				return j.State != job.Running || !strings.Contains(string(out), "+"+j.ID+"\n")
@@ -93,13 +94,13 @@ func stop(ctx context.Context, host job.Host, spoolPath string, grace time.Durat
 	return hint.With(errors.New("some of the batch's tasks have not ended"), "'fleet ps' shows them")
 }
 
-// Logs implements job.Runner. Tasks that wait have printed nothing.
-func (Runner) Logs(context.Context, job.Host, []job.Job, job.LogOptions, func(job.LogLine)) error {
+// Logs implements hostconn.Runner. Tasks that wait have printed nothing.
+func (Runner) Logs(context.Context, hostconn.Host, []job.Job, hostconn.LogOptions, func(hostconn.LogLine)) error {
 	return nil
 }
 
-// Attach implements job.Runner.
-func (Runner) Attach(context.Context, job.Host, job.Job, io.Writer, io.Writer) error { return nil }
+// Attach implements hostconn.Runner.
+func (Runner) Attach(context.Context, hostconn.Host, job.Job, io.Writer, io.Writer) error { return nil }
 
-// Remove implements job.Runner. An empty queue is not listed, so there is none to remove.
-func (Runner) Remove(context.Context, job.Host, []job.Job) error { return nil }
+// Remove implements hostconn.Runner. An empty queue is not listed, so there is none to remove.
+func (Runner) Remove(context.Context, hostconn.Host, []job.Job) error { return nil }

@@ -13,7 +13,9 @@ import (
 
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -47,9 +49,9 @@ func (n Name) Key() string { return workspace.Key(job.NewPerson(n.Login, n.Owner
 
 func (n Name) path() string { return path.Join(n.Key(), "batches", job.Slug(n.Batch)) }
 
-func script(spoolPath string, s remote.Script) remote.Script {
+func script(spoolPath string, s sh.Script) sh.Script {
 	s.Text = library + s.Text
-	s.Vars = append(s.Vars, remote.Var{Name: "spool_path", Value: spoolPath})
+	s.Vars = append(s.Vars, sh.Var{Name: "spool_path", Value: spoolPath})
 	return s
 }
 
@@ -58,20 +60,20 @@ type Session struct {
 	About
 	Name Name
 
-	host     job.Host
+	host     hostconn.Host
 	dialogue *remote.Dialogue
 	asked    int
 	working  bool // as last reported
 }
 
 // Open returns all that a spool knows. Without create, one that is missing has no ID and takes no orders.
-func Open(ctx context.Context, host job.Host, name Name, create bool) (*Session, Report, error) {
+func Open(ctx context.Context, host hostconn.Host, name Name, create bool) (*Session, Report, error) {
 	s := &Session{Name: name, host: host}
 	starting, cancel := context.WithTimeoutCause(ctx, answerTimeout, silence)
 	defer cancel()
 	var err error
-	s.dialogue, err = host.Converse(starting, host.Script(script(name.path(), remote.Script{
-		Name: "spool", Text: bare.Library() + sessionScript, Vars: []remote.Var{job.Flag("create", create)},
+	s.dialogue, err = host.Converse(starting, host.Script(script(name.path(), sh.Script{
+		Name: "spool", Text: bare.Library() + sessionScript, Vars: []sh.Var{sh.Flag("create", create)},
 	})))
 	if err != nil {
 		return nil, Report{}, err
@@ -118,7 +120,7 @@ func sizeOnceRead(line string) int {
 type Orders struct{ text strings.Builder }
 
 func (o *Orders) add(function string, args ...string) {
-	o.text.WriteString(function + " " + remote.Quote(args...) + "\n")
+	o.text.WriteString(function + " " + sh.Quote(args...) + "\n")
 }
 
 // Empty reports whether there are none.
@@ -172,15 +174,15 @@ type Settings struct {
 // Configure changes the settings.
 func (o *Orders) Configure(s Settings) {
 	o.add("put", "settings", fmt.Sprintf("host_alias=%s cards=%s gpus=%d per_gpu=%d most=%d retries=%d cpu_limit=%d memory_limit=%d cleanup=%s\n",
-		remote.Quote(s.Host), remote.Quote(s.Cards), s.GPUs, s.PerGPU, s.Most, s.Retries, s.CPU, s.Memory, remote.Quote(s.Cleanup)))
+		sh.Quote(s.Host), sh.Quote(s.Cards), s.GPUs, s.PerGPU, s.Most, s.Retries, s.CPU, s.Memory, sh.Quote(s.Cleanup)))
 }
 
 // Install writes the program of workers and keepers. tools defines the
 // functions that judge cards and start containers.
-func (s *Session) Install(o *Orders, tools remote.Script) {
+func (s *Session) Install(o *Orders, tools sh.Script) {
 	tools.Text += bare.Library() + workspace.TaskLibrary + workerScript + keeperScript
-	tools.Vars = append(slices.Clone(tools.Vars), remote.Var{Name: "owner", Value: s.Name.Owner})
-	o.add("put", "program", "role=$1 role_entry=${2-} role_indexes=${3-} role_uuids=${4-} env_resets_signals=${5-} fleet_login="+remote.Quote(s.Name.Login)+"\n"+s.host.Script(script(s.Name.path(), tools)).Source())
+	tools.Vars = append(slices.Clone(tools.Vars), sh.Var{Name: "owner", Value: s.Name.Owner})
+	o.add("put", "program", "role=$1 role_entry=${2-} role_indexes=${3-} role_uuids=${4-} env_resets_signals=${5-} fleet_login="+sh.Quote(s.Name.Login)+"\n"+s.host.Script(script(s.Name.path(), tools)).Source())
 	about, _ := json.Marshal(s.Name) // strings always encode
 	o.add("put", "about", string(about)+"\n")
 }
@@ -206,10 +208,10 @@ func (s *Session) Ask(ctx context.Context, o *Orders) (Report, error) {
 // AddEdition makes the files that stage has frozen an edition. With containers,
 // image is what they run, or "" if a service names it.
 func (s *Session) AddEdition(ctx context.Context, stage *workspace.Stage, edition string, containers bool, image string) error {
-	_, err := s.host.Run(ctx, stage.Script(script(s.Name.path(), remote.Script{
-		Name: "edition", Text: workspace.TaskLibrary + editionScript, Timeout: 10 * time.Minute, Vars: []remote.Var{
+	_, err := s.host.Run(ctx, stage.Script(script(s.Name.path(), sh.Script{
+		Name: "edition", Text: workspace.TaskLibrary + editionScript, Timeout: 10 * time.Minute, Vars: []sh.Var{
 			{Name: "edition", Value: edition}, {Name: "frozen", Value: stage.FrozenDir()},
-			{Name: "image", Value: image}, job.Flag("in_containers", containers),
+			{Name: "image", Value: image}, sh.Flag("in_containers", containers),
 		},
 	})))
 	return err

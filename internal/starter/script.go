@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/yamlfile"
 	"github.com/fleet/fleet/remote"
@@ -132,7 +132,7 @@ func readSwitch(value string) (bool, error) {
 	return false, errors.New("give true or false")
 }
 
-var deviceList = lazyregexp.New(`^device=([1-9]?\d(?:,[1-9]?\d)*)$`)
+var deviceList = regexp.MustCompile(`^device=([1-9]?\d(?:,[1-9]?\d)*)$`)
 
 // translateGPUs reads a value of docker's --gpus.
 func translateGPUs(value string) (gpus, ids string, err error) {

@@ -5,19 +5,19 @@ package syntax
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 var (
-	quotedOrComment = lazyregexp.New(`"(?:[^"\\]|\\.)*"|'[^']*'|#.*`)
-	conflictMarker  = lazyregexp.New(`^(<{7} |={7}$|>{7} )`)
-	template        = lazyregexp.New(`\{\{|\{%`)
-	windowsPath     = lazyregexp.New(`"[A-Za-z]:\\[^\\]`)
+	quotedOrComment = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|#.*`)
+	conflictMarker  = regexp.MustCompile(`^(<{7} |={7}$|>{7} )`)
+	template        = regexp.MustCompile(`\{\{|\{%`)
+	windowsPath     = regexp.MustCompile(`"[A-Za-z]:\\[^\\]`)
 )
 
 // ErrTemplate is the cause for a file that another program should have filled in.

@@ -12,9 +12,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/fleet/fleet/internal/hint"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/fleet/fleet/internal/hint"
 )
 
 const maxSize = 16 << 20

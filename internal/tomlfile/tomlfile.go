@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/textfile"
 )
@@ -54,7 +54,7 @@ func Read[T any](file string, into *T) error {
 	return nil
 }
 
-var otherFormat = lazyregexp.New(`^\s*(---|\{|[\w-]+:(\s|$))`)
+var otherFormat = regexp.MustCompile(`^\s*(---|\{|[\w-]+:(\s|$))`)
 
 func explainSyntax(file, text string, err error) error {
 	next := `correct the TOML; text needs quotes, as in key = "text" or key = ["a", "b"]`

@@ -3,12 +3,11 @@ package tree
 import (
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/moby/patternmatcher"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // namedPaths are the patterns, from the tree's root, by which the user asks for what would stay private.
@@ -34,9 +33,9 @@ func (n *namedPaths) addExceptions(dir string, ignored *patternmatcher.PatternMa
 }
 
 var (
-	continuation = lazyregexp.New(`\\[ \t]*\n([ \t]*(#.*)?\n)*`)
-	copyLine     = lazyregexp.New(`(?im)^[ \t]*(?:COPY|ADD)[ \t]+(.*)`)
-	mountSource  = lazyregexp.New(`--mount=(?:\S*,)?(?:source|src)=([^\s,]+)`)
+	continuation = regexp.MustCompile(`\\[ \t]*\n([ \t]*(#.*)?\n)*`)
+	copyLine     = regexp.MustCompile(`(?im)^[ \t]*(?:COPY|ADD)[ \t]+(.*)`)
+	mountSource  = regexp.MustCompile(`--mount=(?:\S*,)?(?:source|src)=([^\s,]+)`)
 )
 
 // addSources takes what a Dockerfile copies or mounts from its context, dir.

@@ -5,10 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // A Reason is why a path stays on this machine unless the user names it.
@@ -77,7 +76,7 @@ func whyPrivateByName(local string) Reason {
 	return ""
 }
 
-var endsInEnv = lazyregexp.New(`(?i)\.env(\.(local|bak|backup|old|orig|save|dev|development|prod|production|\d+))*~*$`)
+var endsInEnv = regexp.MustCompile(`(?i)\.env(\.(local|bak|backup|old|orig|save|dev|development|prod|production|\d+))*~*$`)
 
 // isEnvFile tells names such as .env.local, prod.env, and the copies that editors keep of them.
 func isEnvFile(base string) bool {
@@ -93,7 +92,7 @@ func isEnvFile(base string) bool {
 	return endsInEnv.MatchString(base)
 }
 
-var keyHeader = lazyregexp.New(`^-----BEGIN [A-Z ]*PRIVATE KEY-----`)
+var keyHeader = regexp.MustCompile(`^-----BEGIN [A-Z ]*PRIVATE KEY-----`)
 
 // isPrivateKey opens only files whose name and size a key may have.
 func isPrivateKey(local string, info fs.FileInfo) bool {

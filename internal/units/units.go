@@ -3,14 +3,13 @@ package units
 
 import (
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
-var days = lazyregexp.New(`^(\d{1,4})([dw])(.*)$`)
+var days = regexp.MustCompile(`^(\d{1,4})([dw])(.*)$`)
 
 // ParseDuration also takes days and weeks.
 func ParseDuration(value string) (time.Duration, error) {
@@ -36,7 +35,7 @@ func ParseSeconds(value string) (time.Duration, error) {
 	return ParseDuration(value)
 }
 
-var memorySize = lazyregexp.New(`^(\d{1,7}(?:\.\d+)?) ?([mg])(i?b)?$`)
+var memorySize = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?([mg])(i?b)?$`)
 
 // ParseMemory reads a size such as 20G.
 func ParseMemory(value string) (mib int, err error) {

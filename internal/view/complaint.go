@@ -2,12 +2,12 @@ package view
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -37,8 +37,8 @@ func (t *Terminal) complain(how style, label, message, next string) {
 
 // unbroken matches what stays on one line, a quotation or else a word; so does a command after a colon, to be pasted.
 var (
-	unbroken = lazyregexp.New(`^(?:'[^']*'[^ ]*|"[^"]*"[^ ]*|[^ ]*)`)
-	command  = lazyregexp.New(`^(?:fleet|ssh|ssh-keygen|ssh-add|sudo|docker|bash|chmod|loginctl) `)
+	unbroken = regexp.MustCompile(`^(?:'[^']*'[^ ]*|"[^"]*"[^ ]*|[^ ]*)`)
+	command  = regexp.MustCompile(`^(?:fleet|ssh|ssh-keygen|ssh-add|sudo|docker|bash|chmod|loginctl) `)
 )
 
 // labelled returns "fleet: LABEL: text" as a line, which on a terminal is broken between words.

@@ -2,11 +2,11 @@ package view
 
 import (
 	"encoding/csv"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/timing"
 )
 
@@ -48,11 +48,11 @@ const monthName = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|
 
 var (
 	// looksLikeAValue matches what a spreadsheet takes for a formula, a number, a truth value, a date or a time.
-	looksLikeAValue = lazyregexp.New(`(?i)^[\s\pZ]*([=+\-@＝＋－＠]|(` +
+	looksLikeAValue = regexp.MustCompile(`(?i)^[\s\pZ]*([=+\-@＝＋－＠]|(` +
 		`[$(]?\.?\d[\d:/,e+-]*(\.[\de+-]*){0,2}([%)]| ?[ap]m)?|true|false|` +
 		monthName + `[ ./-]?\d+|\d+[ ./-]?` + monthName + `([ ./-]?\d+)?) *$)`)
 	// Where the comma is the decimal sign, a semicolon begins a new cell.
-	formulaInside = lazyregexp.New(`;([\s\pZ"]*[=+\-@＝＋－＠])`)
+	formulaInside = regexp.MustCompile(`;([\s\pZ"]*[=+\-@＝＋－＠])`)
 )
 
 // asText keeps a cell text in a spreadsheet.

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,8 +11,6 @@ import (
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
-
-	"github.com/fleet/fleet/internal/lazyregexp"
 )
 
 // printable makes a host's text one line that cannot move the cursor. Of a line
@@ -83,7 +82,7 @@ func foldNumbers(numbers []int, width int) string {
 	return strings.Join(parts, ",")
 }
 
-var numberedName = lazyregexp.New(`^([^\[\]:]*?)(\d{1,9})([^\d\[\]:]*(?::\d+)?)$`)
+var numberedName = regexp.MustCompile(`^([^\[\]:]*?)(\d{1,9})([^\d\[\]:]*(?::\d+)?)$`)
 
 // FoldHosts returns names as a set with ranges, such as gpu[1-7],dgx.
 func FoldHosts(names []string) string {

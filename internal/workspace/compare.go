@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/remote"
 )
@@ -77,7 +77,7 @@ const (
 	digestScript = `printf './%s\0' "$@" | xargs -0 sha256sum`
 )
 
-var stampLine = lazyregexp.New(`^(\d+) ([0-7]+) (-?\d+) (\d+)\|([^|]*)\|([^|]*)\|\./(.*)$`)
+var stampLine = regexp.MustCompile(`^(\d+) ([0-7]+) (-?\d+) (\d+)\|([^|]*)\|([^|]*)\|\./(.*)$`)
 
 // parseStamps reads what stampScript has printed.
 func parseStamps(text string, stamps map[string]string) {

@@ -8,27 +8,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed origin.sh
 var originLibrary string
 
 // CheckOrigin returns a usage error if what the host has under the name of the project came from another folder.
-func CheckOrigin(ctx context.Context, host job.Host) error {
+func CheckOrigin(ctx context.Context, host hostconn.Host) error {
 	_, err := MatchOrigin(ctx, host)
 	return err
 }
 
 // MatchOrigin is CheckOrigin, and also tells how the folder was found to be the project's.
-func MatchOrigin(ctx context.Context, host job.Host) (origin.Match, error) {
+func MatchOrigin(ctx context.Context, host hostconn.Host) (origin.Match, error) {
 	if host.Origin == nil {
 		return origin.Match{IsCertain: true}, nil
 	}
-	out, err := host.Run(ctx, host.Script(remote.Script{
-		Name: "looking for the project", Vars: []remote.Var{{Name: "project", Value: job.Slug(host.Origin.Project)}},
+	out, err := host.Run(ctx, host.Script(sh.Script{
+		Name: "looking for the project", Vars: []sh.Var{{Name: "project", Value: job.Slug(host.Origin.Project)}},
 		Text: `echo "$login"; cd "$host_dir/projects" 2>/dev/null && ls -d */"$project" 2>/dev/null && grep -Hs '' */"$project"/origins/*; exit 0`,
 	}))
 	if err != nil {
@@ -46,19 +47,19 @@ func MatchOrigin(ctx context.Context, host job.Host) (origin.Match, error) {
 	}
 	if len(known) == 0 && slices.Contains(lines[1:], key) && host.Origin.HasResults() {
 		// The project was stored with no note of its folder. A full disk must not keep its results from coming home.
-		_, _ = host.Run(ctx, host.Script(remote.Script{
+		_, _ = host.Run(ctx, host.Script(sh.Script{
 			Name: "noting the project", Text: originLibrary + `note_origin "$host_dir/projects/$1"`, Args: []string{key}, Vars: originVars(host, origin.Match{}),
 		}))
 	}
 	return host.Origin.Check(known)
 }
 
-func originVars(host job.Host, match origin.Match) []remote.Var {
+func originVars(host hostconn.Host, match origin.Match) []sh.Var {
 	var id, text string
 	if host.Origin != nil {
 		record := host.Origin.Record()
 		encoded, _ := json.Marshal(record) // strings always encode
 		id, text = record.ID(), string(encoded)
 	}
-	return []remote.Var{{Name: "origin_id", Value: id}, {Name: "origin", Value: text}, {Name: "moved_from", Value: match.MovedFrom}}
+	return []sh.Var{{Name: "origin_id", Value: id}, {Name: "origin", Value: text}, {Name: "moved_from", Value: match.MovedFrom}}
 }

@@ -7,13 +7,14 @@ import (
 	"path"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/remote"
 )
 
 // ReadResults runs work, which reads the named folders of a batch's results on a host.
 // If their modes are in the way, it opens them up and runs work once more.
-func ReadResults(ctx context.Context, host job.Host, results string, names []string, work func() error) error {
+func ReadResults(ctx context.Context, host hostconn.Host, results string, names []string, work func() error) error {
 	p := &Project{host: host, dir: path.Dir(path.Dir(results))}
 	defer p.closeUp(ctx)
 	return p.reading(ctx, results, names, work)

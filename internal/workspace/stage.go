@@ -17,8 +17,10 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -39,7 +41,7 @@ const (
 // A Stage is a private folder that the host removes, with the secrets in it,
 // when the client closes it, dies or falls silent.
 type Stage struct {
-	Host job.Host
+	Host hostconn.Host
 	// Key is PERSON/PROJECT, which names the project's folder and labels its images.
 	Key string
 
@@ -51,7 +53,7 @@ type Stage struct {
 func Key(person job.Person, project string) string { return person.Slug() + "/" + job.Slug(project) }
 
 // Open makes a stage for the project named key. It fails as CheckOrigin does.
-func Open(ctx context.Context, host job.Host, key string) (*Stage, error) {
+func Open(ctx context.Context, host hostconn.Host, key string) (*Stage, error) {
 	s := &Stage{Host: host, Key: key, id: time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6]}
 	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, &remote.TimeoutError{Script: "making the upload folder", After: openTimeout})
 	defer cancel()
@@ -77,8 +79,8 @@ func Open(ctx context.Context, host job.Host, key string) (*Stage, error) {
 const unknownOrigin = "unknown origin"
 
 func (s *Stage) open(ctx context.Context, match origin.Match, isChecked bool) (err error) {
-	vars := []remote.Var{{Name: "project", Value: s.Key}, {Name: "id", Value: s.id}, job.Flag("origin_is_checked", isChecked)}
-	s.dialogue, err = s.Host.Converse(ctx, s.Host.Script(remote.Script{
+	vars := []sh.Var{{Name: "project", Value: s.Key}, {Name: "id", Value: s.id}, sh.Flag("origin_is_checked", isChecked)}
+	s.dialogue, err = s.Host.Converse(ctx, s.Host.Script(sh.Script{
 		Name: "stage", Text: originLibrary + stageScript, Vars: append(vars, originVars(s.Host, match)...),
 	}))
 	if err != nil {
@@ -134,10 +136,10 @@ func (s *Stage) OutputDir(name string) string {
 }
 
 // Script returns script with the variables and functions of enter.sh in front.
-func (s *Stage) Script(script remote.Script) remote.Script {
+func (s *Stage) Script(script sh.Script) sh.Script {
 	script.Text = enterLibrary + script.Text
-	script.Vars = append(script.Vars, remote.Var{Name: "stage", Value: s.Dir()},
-		remote.Var{Name: "project_dir", Value: s.projectDir()}, remote.Var{Name: "deploy_dir", Value: s.deployDir()})
+	script.Vars = append(script.Vars, sh.Var{Name: "stage", Value: s.Dir()},
+		sh.Var{Name: "project_dir", Value: s.projectDir()}, sh.Var{Name: "deploy_dir", Value: s.deployDir()})
 	return s.Host.Script(script)
 }
 
@@ -180,9 +182,9 @@ func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (r
 	if err != nil {
 		return result, err
 	}
-	_, err = s.Host.Run(ctx, s.Script(remote.Script{
+	_, err = s.Host.Run(ctx, s.Script(sh.Script{
 		Name: "freeze", Text: freezeScript, Args: frozen.Outputs, Timeout: time.Hour,
-		Vars: []remote.Var{{Name: "manifest_version", Value: strconv.Itoa(manifestVersion)}},
+		Vars: []sh.Var{{Name: "manifest_version", Value: strconv.Itoa(manifestVersion)}},
 	}))
 	return result, err
 }

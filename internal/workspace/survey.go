@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -28,7 +30,7 @@ type Project struct {
 	// Unsettled are the ids of a batch's jobs whose end is on record nowhere but in the job.
 	Unsettled []string
 
-	host    job.Host
+	host    hostconn.Host
 	dir     string
 	deploys []deploy
 	opened  map[string]string // for each folder that is open for reading, the host's list of what was changed
@@ -41,8 +43,8 @@ type deploy struct {
 
 // Survey returns the person's projects on host. To know which folders jobs use,
 // list the jobs afterwards.
-func Survey(ctx context.Context, host job.Host) ([]*Project, error) {
-	out, err := host.Run(ctx, host.Script(remote.Script{Name: "survey", Text: batchLibrary + surveyScript}))
+func Survey(ctx context.Context, host hostconn.Host) ([]*Project, error) {
+	out, err := host.Run(ctx, host.Script(sh.Script{Name: "survey", Text: batchLibrary + surveyScript}))
 	if err != nil {
 		return nil, err
 	}
@@ -74,9 +76,9 @@ func Survey(ctx context.Context, host job.Host) ([]*Project, error) {
 func (p *Project) outputsDir() string { return path.Join(p.dir, "outputs") }
 
 func (p *Project) run(ctx context.Context, name, text string, args ...string) ([]byte, error) {
-	return p.host.Run(ctx, p.host.Script(remote.Script{
+	return p.host.Run(ctx, p.host.Script(sh.Script{
 		Name: name, Text: batchLibrary + tidyLibrary + text, Args: args, Timeout: 30 * time.Minute,
-		Vars: []remote.Var{{Name: "project_dir", Value: p.dir}},
+		Vars: []sh.Var{{Name: "project_dir", Value: p.dir}},
 	}))
 }
 

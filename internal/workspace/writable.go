@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 //go:embed writable.sh
@@ -36,6 +36,6 @@ func (s *Stage) MakeWritable(ctx context.Context, paths []Writable) error {
 	for _, p := range paths {
 		args = append(args, p.Path, p.User)
 	}
-	_, err := s.Host.Run(ctx, remote.Script{Name: "opening the mounts", Text: writableScript, Args: args, Timeout: time.Hour})
+	_, err := s.Host.Run(ctx, sh.Script{Name: "opening the mounts", Text: writableScript, Args: args, Timeout: time.Hour})
 	return err
 }

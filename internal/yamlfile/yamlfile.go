@@ -4,20 +4,20 @@ package yamlfile
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/lazyregexp"
 	"github.com/fleet/fleet/internal/syntax"
 )
 
 var (
 	// The library takes these for text, so it often fails lines later, or not at all.
-	oddIndentation = lazyregexp.New(`^ *(?:-|[\w.-]+:)?([^\P{Zs} ]|\p{Cf})`)
-	templateStart  = lazyregexp.New(`^\s*(?:- +)?(?:[\w.-]+: +)?\{[{%]`)
-	tabIndentation = lazyregexp.New(`^ *\t\s*[^\s#]`)
+	oddIndentation = regexp.MustCompile(`^ *(?:-|[\w.-]+:)?([^\P{Zs} ]|\p{Cf})`)
+	templateStart  = regexp.MustCompile(`^\s*(?:- +)?(?:[\w.-]+: +)?\{[{%]`)
+	tabIndentation = regexp.MustCompile(`^ *\t\s*[^\s#]`)
 )
 
 // Parse returns the top node of the text's first document, or nil if it holds nothing. Every error has a next step.

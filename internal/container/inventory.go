@@ -1,0 +1,128 @@
+// Package container reads what Docker tells of a host's containers: whose they are, and which cards they hold.
+package container
+
+import (
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+// InventoryScript defines the sh function "inventory".
+//
+//go:embed inventory.sh
+var InventoryScript string
+
+// An Access says whether Docker can be used on a host.
+type Access string
+
+// What came of asking Docker.
+const (
+	Usable Access = "ok"
+	Absent Access = "absent"
+	Down   Access = "down"
+	Denied Access = "denied"
+	Broken Access = "failed" // it runs, and will not answer
+)
+
+// An Inventory is what Docker told of a host.
+type Inventory struct {
+	Access     Access
+	Trouble    string // when Broken
+	Containers []*Container
+	accounts   []string // the logins that containers' names begin with
+}
+
+// A Container is the part of docker inspect that fleet needs.
+type Container struct {
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	Image    string    `json:"image"`
+	Status   string    `json:"status"` // "" when inspect failed
+	ExitCode int       `json:"exit_code"`
+	Created  time.Time `json:"created"`
+	Started  time.Time `json:"started"`
+	Ended    time.Time `json:"ended"`
+	Runtime  string    `json:"runtime"`
+	Mounts   []string  `json:"mounts"`
+	Env      []string  `json:"env"`
+	Labels   Labels    `json:"labels"`
+
+	Requests  []deviceRequest               `json:"requests"`
+	Devices   []struct{ PathOnHost string } `json:"devices"`
+	Ports     map[string][]binding          `json:"ports"`     // as they were asked for
+	Published map[string][]binding          `json:"published"` // as they are, while it runs
+
+	nodes      []string // what ls /dev showed inside
+	nodesKnown bool
+}
+
+type binding struct{ HostIP, HostPort string }
+
+type deviceRequest struct {
+	Driver       string
+	Count        int
+	DeviceIDs    []string
+	Capabilities [][]string
+}
+
+// ParseInventory reads what the function "inventory" printed. Output that is
+// cut short or cannot be read counts as a Docker that will not answer.
+func ParseInventory(lines []string) Inventory {
+	inventory := Inventory{Access: Broken, Trouble: "no answer"}
+	byID := map[string]*Container{}
+	add := func(c *Container) *Container {
+		if byID[c.ID] == nil {
+			byID[c.ID] = c
+			inventory.Containers = append(inventory.Containers, c)
+		}
+		return byID[c.ID]
+	}
+	for _, line := range lines {
+		key, value, _ := strings.Cut(line, " ")
+		switch key {
+		case "state":
+			access, trouble, _ := strings.Cut(value, " ")
+			inventory.Access, inventory.Trouble = Access(access), trouble
+		case "account":
+			inventory.accounts = append(inventory.accounts, value)
+		case "container":
+			c := new(Container)
+			if err := json.Unmarshal([]byte(value), c); err != nil {
+				return Inventory{Access: Broken, Trouble: "its answer cannot be read: " + err.Error()}
+			}
+			c.Name = strings.TrimPrefix(c.Name, "/")
+			c.Mounts = slices.DeleteFunc(c.Mounts, func(source string) bool { return source == "" })
+			add(c)
+		case "nodes", "no-nodes":
+			id, nodes, _ := strings.Cut(value, " ")
+			c := add(&Container{ID: id, Name: ShortID(id)})
+			c.nodes, c.nodesKnown = strings.Fields(nodes), key == "nodes"
+		}
+	}
+	return inventory
+}
+
+// ShortID returns a container's or an image's id as Docker shows it.
+func ShortID(id string) string { return id[:min(len(id), 12)] }
+
+// Err returns nil if containers can be started, or else why not.
+func (inv Inventory) Err() error {
+	switch inv.Access {
+	case Usable:
+		return nil
+	case Absent:
+		return hint.With(errors.New("no Docker is installed"), "install Docker on the host, or leave the host out with 'excluding'")
+	case Down:
+		return hint.With(errors.New("the Docker daemon is not running"), "start it on the host: sudo systemctl start docker")
+	case Denied:
+		return hint.With(errors.New("this login may not use Docker"), "pass --sudo, or have it added to the docker group: sudo usermod -aG docker LOGIN")
+	default:
+		return hint.With(fmt.Errorf("the Docker daemon does not answer: %s", inv.Trouble), "try 'docker ps' on the host")
+	}
+}

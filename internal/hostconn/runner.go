@@ -1,0 +1,43 @@
+package hostconn
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A Runner manages the jobs of one kind on a host.
+type Runner interface {
+	Kind() string
+	// List returns everybody's jobs, ended ones too.
+	List(ctx context.Context, host Host) ([]job.Job, error)
+	// Logs passes on the jobs' output, one call at a time.
+	Logs(ctx context.Context, host Host, jobs []job.Job, options LogOptions, emit func(LogLine)) error
+	// Attach passes on all of a job's output as it is, until the job ends.
+	Attach(ctx context.Context, host Host, j job.Job, stdout, stderr io.Writer) error
+	// Stop asks jobs to end, kills them after grace, and returns when their cards are free.
+	Stop(ctx context.Context, host Host, jobs []job.Job, grace time.Duration) error
+	// Remove forgets jobs that have ended. What they wrote to their folders stays.
+	Remove(ctx context.Context, host Host, jobs []job.Job) error
+}
+
+// An Unseen is the error of a List that could not look, on a host where the login
+// is not known to have run a job of that kind. It is worth a warning, no more.
+type Unseen struct{ error }
+
+// CannotSee returns cause as an Unseen.
+func CannotSee(cause error) error { return Unseen{cause} }
+
+// LogOptions chooses which output to read.
+type LogOptions struct {
+	Tail   int // the last lines of each job; negative for all
+	Follow bool
+}
+
+// A LogLine is a line that a job printed on stdout or stderr, without its line end.
+type LogLine struct {
+	Job  *job.Job
+	Text string
+}

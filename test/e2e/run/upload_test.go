@@ -1,0 +1,39 @@
+//go:build linux
+
+package run_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/fleet/fleet/test/lab"
+)
+
+func TestManyFilesCostNoMoreSessionsAndAreKnownAsUploaded(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{SSHD: []string{"MaxSessions 2"}})[0]
+	alice := newProject(t, "alice", host)
+	// Each script is read by head, and then sets LC_ALL.
+	host.Before(t, "head", `[ "$LC_ALL" = C ] || echo script >>~/scripts`)
+	scripts := func() int { return strings.Count(host.Run(t, "alice", "cat scripts"), "script") }
+	alice.OK("run", "--no-gpu", "--", "true")
+	scriptsOfOne := scripts()
+	forOne := strings.Count(host.SSHLog(t), "Starting session")
+
+	for i := range 200 {
+		alice.Write(fmt.Sprintf("src/%d/%d", i%10, i), "code")
+	}
+	for _, name := range []string{`a "b" \c`, "two\nlines\n", "Icon\r", "ü ./x"} {
+		alice.Write(name, "code")
+	}
+	alice.OK("-v", "run", "--no-gpu", "--", "true").Says("sent 204 files")
+	alice.Write("src/0/0", "edited")
+	alice.OK("-v", "run", "--no-gpu", "--", "echo more >>src/1/1; echo new >src/new").Says("sent 1 files (6 bytes), 204 unchanged")
+	equal(t, "scripts of three runs", scripts(), fmt.Sprint(3*scriptsOfOne))
+	// Each script may start a spare shell, which goes unused if the next is slow to come.
+	if log := host.SSHLog(t); strings.Contains(log, "subsystem") || strings.Count(log, "Starting session") > 5*forOne {
+		t.Errorf("the first run took %d sessions, and all three these:\n%s", forOne, log)
+	}
+	alice.OK("fetch").Says("fetched 2 files")
+}

@@ -1,0 +1,78 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+)
+
+const module = "github.com/fleet/fleet"
+
+// Tests may change directory and environment before they first ask for a build.
+var (
+	buildDir string
+	buildEnv []string
+	buildUID int
+	buildGID int
+	goBinary string
+)
+
+func rememberBuildSettings() (err error) {
+	buildEnv = os.Environ()
+	buildUID, buildGID = owner(os.Getenv("HOME")) // under sudo, root must not write to the user's build cache
+	if goBinary, err = exec.LookPath("go"); err != nil {
+		return err
+	}
+	buildDir, err = os.Getwd()
+	return err
+}
+
+var (
+	buildDriver = sync.OnceValues(func() (string, error) { return build("nvidia-stand-in", module+"/test/lab/cmd/driver", false) })
+	buildFleet  = sync.OnceValues(func() (string, error) {
+		return build("fleet", module, builtWithRace() && os.Getenv("FLEET_LAB_RACE") == "1")
+	})
+)
+
+// Fleet builds fleet, once, and returns a path that every login can run on the client and on every host.
+// It is on the PATH that Command sets.
+func Fleet(t T) string {
+	t.Helper()
+	need(t)
+	path, err := buildFleet()
+	must(t, err)
+	return path
+}
+
+// Build builds a main package of this module as Fleet does, and returns the program's path.
+func Build(t T, name, mainPackage string) string {
+	t.Helper()
+	need(t)
+	path, err := build(name, module+"/"+mainPackage, false)
+	must(t, err)
+	return path
+}
+
+func build(name, mainPackage string, race bool) (string, error) {
+	path := filepath.Join(binDir, name)
+	cgo := "CGO_ENABLED=0"
+	if race {
+		cgo = "CGO_ENABLED=1"
+	}
+	cmd := exec.Command(goBinary, "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-tags=urfave_cli_no_docs", "-o", path, mainPackage)
+	cmd.Dir, cmd.Env = buildDir, append(slices.Clone(buildEnv), cgo)
+	runAs(cmd, buildUID, buildGID)
+	if _, err := output(cmd); err != nil {
+		return "", fmt.Errorf("build %s: %w", name, err)
+	}
+	return path, nil
+}
+
+func builtWithRace() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}

@@ -1,0 +1,227 @@
+//go:build linux
+
+package soak_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
+)
+
+var (
+	logins      = []string{"alice", "bob"}
+	hostNames   = []string{"gpu1", "gpu2", "gpu3", "gpu4"}
+	dockerHosts = hostNames[:3]
+	batchHosts  = map[string][]string{"alice": {"gpu1", "gpu2"}, "bob": {"gpu2", "gpu3", "gpu4"}}
+)
+
+const (
+	secret      = "hunter2-0f8c1d7a"
+	injected    = witnessDir + "/runs/injected"
+	awkwardText = `it's "$HOME" $(touch ` + injected + ") `touch " + injected + "` ; * ! \\ é"
+
+	composeFile = `services:
+  train: &train
+    image: lab/base
+    init: true
+    network_mode: none
+    env_file: .env
+    volumes: [../code:/code:ro, ../out:/out, "` + witnessVolume + `"]
+  built:
+    <<: *train
+    image: built
+    build: .
+`
+)
+
+// A world is the hosts and users, and all that has been asked and seen so far.
+type world struct {
+	t     *testing.T
+	hosts map[string]*host
+	users map[string]*user.User
+
+	steps    []*step
+	launches map[string]*launch // by token
+	runs     map[string]*run    // by the name of the record
+	clients  []*client          // of the current step
+	spy      *spy
+	breaches map[string]int // the step that first showed each
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{t: t, hosts: map[string]*host{}, users: map[string]*user.User{}, launches: map[string]*launch{}, runs: map[string]*run{}}
+	for i, booted := range lab.Start(t,
+		lab.HostSpec{Name: "gpu1", Minors: []int{3, 2, 1, 0}, Docker: true, Compose: lab.ComposePlugin, RC: "umask 022"},
+		lab.HostSpec{Name: "gpu2", Minors: []int{1, 0, 3, 2}, Docker: true, Compose: lab.ComposeStandalone, DefaultRuntimeNvidia: true, Shell: "zsh", RC: "umask 002"},
+		lab.HostSpec{Name: "gpu3", Minors: []int{1, 2, 3, 0}, Docker: true, Compose: lab.ComposeStandalone, NoNvidiaRuntime: true, Shell: "tcsh"},
+		lab.HostSpec{Name: "gpu4", Minors: []int{2, 3, 0, 1}, Shell: "fish", RC: "umask 022"},
+	) {
+		h := &host{Host: booted, liveRestore: i == 0}
+		h.furnish(t)
+		w.hosts[h.Name] = h
+	}
+	w.launches["carol-process"] = &launch{login: "carol", step: &step{}, codeFile: "-"}
+	w.launches["carol-container"] = &launch{login: "carol", step: &step{}, codeFile: "-", container: true}
+	for _, login := range logins {
+		u := user.New(t, login)
+		u.Env = []string{"SOAK_SECRET=" + secret}
+		u.Write("fleet.toml", "[limits]\ncpu = 100\nmemory = 100\n") // the lab's hosts have this machine's load
+		u.Write(".env", "SOAK_SECRET="+secret+"\n")
+		u.Write("docker/compose.yaml", composeFile)
+		u.Write("docker/Dockerfile", "FROM lab/cuda\n")
+		w.users[login] = u
+	}
+	lab.Fleet(t)
+	w.spy, w.breaches = startSpy(t), map[string]int{}
+	return w
+}
+
+// A client is a command that has been started.
+type client struct {
+	*command
+	*user.Process
+	signalled bool
+	result    user.Result
+}
+
+func (c *client) end(signal os.Signal) {
+	c.signalled = c.signalled || !c.Ended()
+	c.Signal(signal)
+}
+
+// Only a silent host makes fleet wait for its time-out, so it is long in other steps.
+const shortTimeout, longTimeout = 2, 90
+
+func (w *world) start(c *command, timeout int) *client {
+	args := slices.Concat([]string{"on", strings.Join(c.hosts, ","), "--json", "-v", "--connect-timeout", fmt.Sprint(timeout)}, c.args)
+	return &client{command: c, Process: w.users[c.login].Start(args...)}
+}
+
+func (w *world) take(s *step) {
+	w.steps, w.clients = append(w.steps, s), nil
+	for _, u := range w.users {
+		u.Write("code/version", fmt.Sprint(s.number))
+	}
+	for _, c := range s.commands {
+		if c.launch != nil {
+			w.launches[c.launch.token] = c.launch
+		}
+		if c.batchFile != "" {
+			w.users[c.login].Write("b.toml", c.batchFile)
+		}
+	}
+	timeout, mend := longTimeout, func() {}
+	if s.fault.is(hostSilent, linkLost) {
+		timeout = shortTimeout
+	}
+	if s.fault.is(standingFaults...) {
+		mend = w.strike(s, nil)
+	}
+	for _, c := range s.commands {
+		w.clients = append(w.clients, w.start(c, timeout))
+	}
+	if !s.fault.is(standingFaults...) && !s.fault.is(noFault) {
+		w.clients[0].awaitLines(s.fault.lines)
+		time.Sleep(time.Duration(s.fault.lateMS) * time.Millisecond)
+		mend = w.strike(s, w.clients)
+	}
+	for _, c := range w.clients {
+		if c.endless {
+			c.awaitLines(1000)
+			c.end(syscall.SIGKILL)
+		}
+		c.result = c.Wait()
+	}
+	w.checkOthersWereServed(s)
+	mend()
+}
+
+// awaitLines returns when fleet has printed so many lines, has ended, or has had nothing to say for a while.
+func (c *client) awaitLines(count int) {
+	const lull = 1200 * time.Millisecond
+	for seen, since := 0, time.Now(); seen < count && !c.Ended() && time.Since(since) < lull; time.Sleep(5 * time.Millisecond) {
+		if lines := strings.Count(c.Output(), "\n"); lines > seen {
+			seen, since = lines, time.Now()
+		}
+	}
+}
+
+// A document is fleet's word, which is only ever held against the evidence.
+type document struct {
+	Error string
+	Hosts []hostReport
+}
+
+type hostReport struct {
+	Host, Status, Error string
+	Jobs                []struct{ Name, State string }
+	GPUs                []struct {
+		Index         int
+		State, Reason string
+	}
+}
+
+func (w *world) decode(result user.Result) (d document) {
+	text := strings.TrimSpace(result.Stdout)
+	if json.Unmarshal([]byte(text), &d) != nil && json.Unmarshal([]byte(text[strings.LastIndexByte(text, '\n')+1:]), &d) != nil {
+		w.broken(8, "there is no JSON document in the output of %s", result)
+	}
+	return d
+}
+
+func (w *world) availability(login string, timeout int, hosts ...string) document {
+	return w.decode(w.start(&command{login: login, hosts: hosts, args: []string{"availability"}}, timeout).Wait())
+}
+
+// windDown shows that the faults have left nothing stuck: once the logins have stopped their jobs, the cards are free.
+func (w *world) windDown() {
+	for _, h := range w.hosts {
+		h.giveBack()
+	}
+	for _, args := range [][]string{{"kill", "*"}, {"clean"}} {
+		s := &step{number: len(w.steps) + 1}
+		for _, login := range logins {
+			s.commands = append(s.commands, &command{step: s, login: login, hosts: hostNames, args: args, stops: "*", removes: true})
+		}
+		w.take(s)
+		w.checkPromises(s)
+	}
+	for _, report := range w.availability("alice", longTimeout, hostNames...).Hosts {
+		for _, gpu := range report.GPUs {
+			if gpu.State != "free" && w.hosts[report.Host].barred[gpu.Index] == "" {
+				w.t.Errorf("with all jobs stopped, card %d of %s is %s: %s", gpu.Index, report.Host, gpu.State, gpu.Reason)
+			}
+		}
+	}
+	if counts := w.runsByKind(); *stepsFlag >= 20 && len(counts) < 3 {
+		w.t.Errorf("too little ran for the checks to mean anything: %v", counts)
+	}
+}
+
+func (w *world) runsByKind() map[string]int {
+	counts := map[string]int{}
+	for _, r := range w.runs {
+		if r.login != "carol" && len(r.cards) > 0 {
+			counts[strings.TrimSuffix(r.group, "-"+r.login)]++
+		}
+	}
+	return counts
+}
+
+func (w *world) summary() string {
+	counts := w.runsByKind()
+	text := fmt.Sprintf("all promises held; %d command lines were read; jobs that got cards:", w.spy.read.Load())
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		text += fmt.Sprintf(" %s=%d", kind, counts[kind])
+	}
+	return text
+}
