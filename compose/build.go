@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -142,7 +143,7 @@ func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 
 func (d *Deployment) buildAll(ctx context.Context, images []*image, progress Progress) error {
 	var (
-		files   []remote.File
+		files   []transfer.File
 		scripts []sh.Script
 	)
 	for _, img := range images {

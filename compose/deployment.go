@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -126,7 +127,7 @@ func (d *Deployment) fillInHost(ctx context.Context) error {
 	return nil
 }
 
-func (d *Deployment) count(result remote.UploadResult) {
+func (d *Deployment) count(result transfer.UploadResult) {
 	d.Uploaded.Sent += result.Sent
 	d.Uploaded.Unchanged += result.Unchanged
 	d.Uploaded.Bytes += result.Bytes

@@ -15,8 +15,8 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/remote"
 )
 
 // An image is one that a service builds. Its tag is a digest of all that goes
@@ -24,7 +24,7 @@ import (
 type image struct {
 	service    string
 	name       string
-	files      []remote.File
+	files      []transfer.File
 	dockerfile dockerfile
 	volatile   bool // part of it comes from where no digest can see
 }
@@ -123,7 +123,7 @@ func (d *Deployment) addContext(img *image, build node, context string) error {
 		d.warn("%s lies outside the project, and is uploaded too", context)
 	}
 	if text, err := textfile.Read(p.local(dockerignore)); err == nil {
-		img.files = append(img.files, remote.NewFile(dockerignore, 0o644, []byte(text)))
+		img.files = append(img.files, transfer.NewFile(dockerignore, 0o644, []byte(text)))
 	}
 	if !isOurs {
 		return nil
@@ -136,7 +136,7 @@ func (d *Deployment) addContext(img *image, build node, context string) error {
 		return err
 	}
 	img.dockerfile = dockerfile(text)
-	img.files = append(img.files, remote.NewFile(name, 0o644, []byte(img.dockerfile.labelled(d.stage.Key))))
+	img.files = append(img.files, transfer.NewFile(name, 0o644, []byte(img.dockerfile.labelled(d.stage.Key))))
 	below, err := relative(context, name)
 	if err != nil || strings.HasPrefix(below, "../") {
 		below = p.onHost(d.stage.BuildDir(), name)

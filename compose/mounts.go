@@ -12,9 +12,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 const scriptsTarget = "/scripts"
@@ -83,7 +83,7 @@ func (d *Deployment) placeMounts() (workspace.Frozen, error) {
 	// Docker cannot make a mount point within a read-only bind.
 	for _, name := range placer.lastingNames {
 		if slices.ContainsFunc(placer.readOnlyNames, func(bind string) bool { return tree.Within(name, bind) }) {
-			placer.frozen.ReadOnly = append(placer.frozen.ReadOnly, remote.NewFolder(name))
+			placer.frozen.ReadOnly = append(placer.frozen.ReadOnly, transfer.NewFolder(name))
 		}
 	}
 	writable := map[string]bool{}
@@ -91,7 +91,7 @@ func (d *Deployment) placeMounts() (workspace.Frozen, error) {
 		writable[file.Path] = true
 	}
 	return workspace.Frozen{
-		ReadOnly: p.laidOut(slices.DeleteFunc(placer.frozen.ReadOnly, func(f remote.File) bool { return writable[f.Path] })),
+		ReadOnly: p.laidOut(slices.DeleteFunc(placer.frozen.ReadOnly, func(f transfer.File) bool { return writable[f.Path] })),
 		Writable: p.laidOut(placer.frozen.Writable),
 		Outputs:  placer.frozen.Outputs,
 	}, nil
@@ -134,7 +134,7 @@ func (mp *mountPlacer) place(service node, m mount) error {
 		target := path.Join(m.target(), below)
 		mounted := slices.ContainsFunc(service.get("volumes").oneOrMany(), func(n node) bool { return mount{n}.target() == target })
 		if err == nil && tree.Within(output, name) {
-			files = append(files, remote.NewFolder(output))
+			files = append(files, transfer.NewFolder(output))
 			if !mounted {
 				service.add("volumes", newBind(mp.lasting(output), target))
 			}
@@ -166,7 +166,7 @@ func (d *Deployment) checkIsHostsOwn(hostPath string) error {
 	return nil
 }
 
-func (d *Deployment) selectFiles(name, dockerignore string) ([]remote.File, error) {
+func (d *Deployment) selectFiles(name, dockerignore string) ([]transfer.File, error) {
 	if tree.Climb(name) > 0 {
 		d.warn("%s lies outside the project, and is uploaded too", name)
 	}

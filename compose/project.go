@@ -17,8 +17,8 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/origin"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/remote"
 )
 
 // ResultsDir is the folder of a project that results are fetched to.
@@ -208,7 +208,7 @@ func (p *Project) checkScriptIsSent() error {
 		return hint.Usage(err, "%s", hint.Of(err))
 	}
 	name := path.Join(p.scriptsDir, p.script)
-	if !slices.ContainsFunc(files, func(f remote.File) bool { return tree.Within(name, f.Path) && !f.Mode.IsDir() }) {
+	if !slices.ContainsFunc(files, func(f transfer.File) bool { return tree.Within(name, f.Path) && !f.Mode.IsDir() }) {
 		return hint.Usage(fmt.Errorf("%s would not be uploaded", name), "take it out of .fleetignore and outputs")
 	}
 	return nil
@@ -252,9 +252,9 @@ func (p *Project) fromHost(dir, hostPath string) (name string, ok bool) {
 }
 
 // laidOut returns files as they go into a copy of the project, each once; the last wins.
-func (p *Project) laidOut(files []remote.File) []remote.File {
+func (p *Project) laidOut(files []transfer.File) []transfer.File {
 	seen := map[string]bool{".": true}
-	var placed []remote.File
+	var placed []transfer.File
 	for _, file := range slices.Backward(files) {
 		file.Secret = p.isSecret(file)
 		if file.Path = path.Join(p.prefix, file.Path); !seen[file.Path] {
@@ -265,6 +265,6 @@ func (p *Project) laidOut(files []remote.File) []remote.File {
 	return placed
 }
 
-func (p *Project) isSecret(file remote.File) bool {
+func (p *Project) isSecret(file transfer.File) bool {
 	return !file.Mode.IsDir() && (path.Base(file.Path) == ".env" || slices.Contains(p.source.secretPaths, file.Path))
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/remote"
 )
 
 // A source is what Compose must find on one host to render the project, with every variable filled in.
@@ -33,7 +33,7 @@ type source struct {
 	values          []string // NAME=VALUE, which the files that are written for the host read
 	exports         []string // NAME=VALUE, which Compose reads when a container starts
 
-	files        []remote.File
+	files        []transfer.File
 	secretPaths  []string
 	secretValues []string
 	uses         map[string]*uses // by service
@@ -90,12 +90,12 @@ func (p *Project) readSource(host dotenv.Host, hostDir string) (*source, error) 
 	return s, s.writeComposeFiles()
 }
 
-func (s *source) addSecret(file remote.File) {
+func (s *source) addSecret(file transfer.File) {
 	s.secretPaths = append(s.secretPaths, file.Path)
 	s.add(file)
 }
 
-func (s *source) add(file remote.File) {
+func (s *source) add(file transfer.File) {
 	s.climb = max(s.climb, tree.Climb(file.Path))
 	s.files = append(s.files, file)
 }
@@ -154,7 +154,7 @@ func (s *source) addSecretsAndConfigs(document node, at place) {
 				}
 			}
 			if name, ok := s.resolve(at.dir, definition.get("file")); ok {
-				if file, err := remote.ReadFile(name, s.project.local(name)); err == nil { // Compose says if it is needed
+				if file, err := transfer.ReadFile(name, s.project.local(name)); err == nil { // Compose says if it is needed
 					s.addSecret(file)
 				}
 				if kind == "secrets" {
@@ -233,7 +233,7 @@ func (s *source) addService(service string, definition, document node, at place,
 func (s *source) addPaths(used *uses, definition node, dir string) {
 	build := definition.get("build")
 	if context, ok := s.resolve(dir, build.orField("context")); ok {
-		s.add(remote.NewFolder(context))
+		s.add(transfer.NewFolder(context))
 		dockerfile, _ := s.resolve(context, scalar(cmp.Or(build.get("dockerfile").raw(), "Dockerfile")))
 		used.contexts = append(used.contexts, buildContext{context, dockerfile})
 	} else {

@@ -15,8 +15,8 @@ import (
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/remote"
 )
 
 // FindEnvFile returns the path from options.Root of the project's .env, or "" if it has none.
@@ -71,7 +71,7 @@ func (s *source) addSecretText(from, to string) (string, error) {
 		return "", textfile.Refuse(err, "make the file readable")
 	}
 	s.project.tree.MarkPrivate(from, tree.EnvFile)
-	s.addSecret(remote.NewFile(to, 0o600, []byte(text)))
+	s.addSecret(transfer.NewFile(to, 0o600, []byte(text)))
 	return text, nil
 }
 

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // The generations of Compose differ in quotes, escapes and defaults, but all read a plain
@@ -63,7 +63,7 @@ func (s *source) writeEnvFile(dir string, values map[string]string) string {
 	}
 	s.writtenEnvFiles++
 	name := envFilePrefix + strconv.Itoa(s.writtenEnvFiles)
-	s.add(remote.NewFile(path.Join(dir, name), 0o600, []byte(text.String())))
+	s.add(transfer.NewFile(path.Join(dir, name), 0o600, []byte(text.String())))
 	return name
 }
 
@@ -91,7 +91,7 @@ func (s *source) writeComposeFiles() error {
 			}
 			parts = append(parts, text)
 		}
-		s.add(remote.NewFile(name, 0o600, []byte(strings.Join(parts, "---\n"))))
+		s.add(transfer.NewFile(name, 0o600, []byte(strings.Join(parts, "---\n"))))
 	}
 	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/remote"
 )
 
 // ReadNow reads the service's files at once, and not when the first host needs
@@ -15,7 +15,7 @@ func (p *Project) ReadNow() { p.Files() }
 // Files lists what a host that has nothing of the project would be sent, as far as can be told without one.
 func (p *Project) Files() tree.Listing {
 	// What cannot be read is reported if a host turns out to need it.
-	files := slices.DeleteFunc(slices.Clone(p.source.files), func(f remote.File) bool { return isWrittenEnvFile(f.Path) })
+	files := slices.DeleteFunc(slices.Clone(p.source.files), func(f transfer.File) bool { return isWrittenEnvFile(f.Path) })
 	if p.script != "" {
 		scripts, _ := p.tree.Select(p.scriptsDir, "")
 		files = append(files, scripts...)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"os"
 
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 // openWritableBinds lets each service write to its copies of the project's files, whoever it runs as.
@@ -32,5 +32,5 @@ func (d *Deployment) openWritableBinds(ctx context.Context, imageUsers map[strin
 
 func isOpenFolder(name string) bool {
 	info, err := os.Stat(name)
-	return err == nil && info.IsDir() && remote.LocalMode(info)&0o002 != 0
+	return err == nil && info.IsDir() && transfer.LocalMode(info)&0o002 != 0
 }

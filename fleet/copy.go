@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -60,7 +61,7 @@ func (f *Fleet) Put(ctx context.Context, options CopyOptions) ([]Result[Copied],
 		}
 		h.step("put", "")
 		warnOfSkipped(h, local.skipped, "special files")
-		put, err := conn.Put(ctx, remote.Put{To: options.To, Files: local.files, DryRun: options.DryRun, Progress: h.transfer("put")})
+		put, err := transfer.Put{To: options.To, Files: local.files, DryRun: options.DryRun, Progress: h.transfer("put")}.Run(ctx, conn)
 		if home, _ := os.UserHomeDir(); errors.Is(err, fs.ErrPermission) && home != "" && strings.HasPrefix(options.To, home) {
 			err = hint.With(err, "put quotes around ~, so that it means the home on the host and not %s", home)
 		}
@@ -76,7 +77,7 @@ func warnOfSkipped(h *host, skipped []string, what string) {
 
 type localFiles struct {
 	ctx        context.Context
-	files      []remote.File
+	files      []transfer.File
 	sourceOf   map[string]string // by name on the host
 	skipped    []string
 	intoFolder bool // whatever the number of files
@@ -117,14 +118,14 @@ func (l *localFiles) add(name, source string) error {
 	if err != nil {
 		return err
 	}
-	file, err := remote.ReadFile(name, source)
+	file, err := transfer.ReadFile(name, source)
 	if err != nil {
 		return err
 	}
 	if !info.IsDir() {
 		return l.take(file, source)
 	}
-	if file.Mode = fs.ModeDir | remote.LocalMode(info); name != "." {
+	if file.Mode = fs.ModeDir | transfer.LocalMode(info); name != "." {
 		if err := l.take(file, source); err != nil {
 			return err
 		}
@@ -141,7 +142,7 @@ func (l *localFiles) add(name, source string) error {
 		case fs.ModeSymlink:
 			var target string
 			if target, err = os.Readlink(source); err == nil {
-				err = l.take(remote.NewLink(name, filepath.ToSlash(target)), source)
+				err = l.take(transfer.NewLink(name, filepath.ToSlash(target)), source)
 			}
 		default:
 			l.skipped = append(l.skipped, filepath.Clean(source))
@@ -150,7 +151,7 @@ func (l *localFiles) add(name, source string) error {
 	return err
 }
 
-func (l *localFiles) take(file remote.File, source string) error {
+func (l *localFiles) take(file transfer.File, source string) error {
 	switch other, taken := l.sourceOf[file.Path]; {
 	case !taken:
 		l.files, l.sourceOf[file.Path] = append(l.files, file), source
@@ -170,14 +171,14 @@ func (f *Fleet) Get(ctx context.Context, options CopyOptions) []Result[Copied] {
 			return copied, err
 		}
 		h.step("get", "")
-		patterns, err := conn.Abs(ctx, options.Sources...)
+		patterns, err := transfer.Abs(ctx, conn, options.Sources...)
 		if err != nil {
 			return copied, err
 		}
 		var firstFailure error
 		dirOf := map[string]string{} // of each file so far
 		for _, pattern := range patterns {
-			dir, entries, err := conn.Find(ctx, pattern)
+			dir, entries, err := transfer.Find(ctx, conn, pattern)
 			if errors.Is(err, fs.ErrPermission) { // one closed folder keeps no other from coming
 				firstFailure = cmp.Or(firstFailure, err)
 				err = nil
@@ -186,8 +187,8 @@ func (f *Fleet) Get(ctx context.Context, options CopyOptions) []Result[Copied] {
 				entries, err = notYetTaken(entries, dir, dirOf)
 			}
 			if err == nil {
-				var got remote.DownloadResult
-				got, err = conn.Download(ctx, remote.Download{Dir: dir, Entries: entries, To: copied.Path, Exact: true, DryRun: options.DryRun, Progress: h.transfer("get")})
+				var got transfer.DownloadResult
+				got, err = transfer.Download{Dir: dir, Entries: entries, To: copied.Path, Exact: true, DryRun: options.DryRun, Progress: h.transfer("get")}.Run(ctx, conn)
 				copied.Files, copied.Bytes = copied.Files+got.Fetched, copied.Bytes+got.Bytes
 				warnOfSkipped(h, got.Skipped, "special files, or links that lead elsewhere,")
 			}
@@ -203,8 +204,8 @@ func (f *Fleet) Get(ctx context.Context, options CopyOptions) []Result[Copied] {
 	})
 }
 
-func notYetTaken(entries []remote.Entry, dir string, dirOf map[string]string) ([]remote.Entry, error) {
-	var fresh []remote.Entry
+func notYetTaken(entries []transfer.Entry, dir string, dirOf map[string]string) ([]transfer.Entry, error) {
+	var fresh []transfer.Entry
 	for _, entry := range entries {
 		switch other, taken := dirOf[entry.Path]; {
 		case !taken || entry.Mode.IsDir():

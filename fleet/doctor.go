@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -169,7 +170,7 @@ func (e *examination) checkSFTP(ctx context.Context) Check {
 	patience := 2 * e.host.fleet.options.SSH.Timeout
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, &remote.TimeoutError{Script: "SFTP", After: patience})
 	defer cancel()
-	_, err := e.conn.List(ctx, "/fleet-doctor-lists-nothing")
+	_, err := transfer.List(ctx, e.conn.Conn, "/fleet-doctor-lists-nothing")
 	if err != nil && hint.Of(err) == "" {
 		err = hint.With(err, "install the host's sftp-server, and check that 'sftp %s' works", e.host.target.Name)
 	}

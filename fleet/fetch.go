@@ -18,8 +18,8 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/mirror"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 // FetchOptions say what Fetch brings home.
@@ -81,7 +81,7 @@ func (h *host) fetch(ctx context.Context, conn hostconn.Host, folder *mirror.Fol
 	jobs = filter(f.pick(jobs, Selector{Patterns: options.Patterns, Script: options.Script}), f.isOfProject)
 	wanted := workspace.FetchOptions{
 		To: folder, DryRun: options.DryRun, Progress: h.transfer("fetch"),
-		Mounts: sync.OnceValues(func() ([]remote.Mount, error) {
+		Mounts: sync.OnceValues(func() ([]transfer.Mount, error) {
 			mounts, err := docker.Mounts(ctx, conn, filter(jobs, isContainer))
 			return slices.Concat(slices.Collect(maps.Values(mounts))...), err
 		}),

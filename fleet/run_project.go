@@ -16,14 +16,14 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 // projectFiles is what a bare job or one in an image gets of the project.
 type projectFiles struct {
-	files   []remote.File // nil outside a project
+	files   []transfer.File // nil outside a project
 	outputs []string
 	dir     string // that the job starts in
 	env     dotenv.JobEnv
@@ -63,7 +63,7 @@ func (r *run) loadProject() (project projectFiles, err error) {
 	if project.files, err = files.Select(".", ""); err != nil {
 		return project, hint.Usage(err, "%s", hint.Of(err))
 	}
-	if dir := files.Name(r.Dir); r.Dir != "" && slices.ContainsFunc(project.files, func(f remote.File) bool { return f.Path == dir }) {
+	if dir := files.Name(r.Dir); r.Dir != "" && slices.ContainsFunc(project.files, func(f transfer.File) bool { return f.Path == dir }) {
 		project.dir = dir
 	}
 	if r.DryRun && r.OnUpload != nil {
@@ -112,9 +112,9 @@ func (p projectFiles) stage(ctx context.Context, h *host, conn hostconn.Host, pe
 	for _, output := range p.outputs {
 		frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
 		if asLinks {
-			frozen.Writable = append(frozen.Writable, remote.NewLink(output, stage.OutputDir(output)))
+			frozen.Writable = append(frozen.Writable, transfer.NewLink(output, stage.OutputDir(output)))
 		} else {
-			frozen.Writable = append(frozen.Writable, remote.NewFolder(output))
+			frozen.Writable = append(frozen.Writable, transfer.NewFolder(output))
 		}
 	}
 	_, err = stage.Freeze(ctx, frozen, h.transfer("upload"))

@@ -228,3 +228,8 @@ func forEach[T any](ctx context.Context, items []T, work func(T) error) error {
 	}
 	return context.Cause(ctx)
 }
+
+// SFTP runs work with an SFTP client, which work must not close or keep.
+func (c *Conn) SFTP(ctx context.Context, work func(context.Context, *sftp.Client) error) error {
+	return c.withSFTP(ctx, work)
+}

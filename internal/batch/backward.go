@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -155,7 +156,7 @@ func (b *batch) download(ctx context.Context, host, dir, words, to string) error
 	defer conn.Close()
 	entries, err := listFiles(ctx, conn, dir, words, true)
 	if err == nil {
-		_, err = conn.Download(ctx, remote.Download{Dir: dir, Entries: entries, To: to})
+		_, err = transfer.Download{Dir: dir, Entries: entries, To: to}.Run(ctx, conn)
 	}
 	return err
 }

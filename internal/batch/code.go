@@ -15,21 +15,21 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
 
 // code is the project as it is now: what new tasks are submitted with.
 type code struct {
 	version    string // a digest of shared, by which results name their code
 	edition    string // version, and what else tells one upload from another
-	files      []remote.File
-	shared     []remote.File   // files, without those that are some tasks' own
+	files      []transfer.File
+	shared     []transfer.File // files, without those that are some tasks' own
 	own        map[string]bool // the files and folders that are some tasks' own: inputs, and folders under each
 	envName    string
 	envDigest  string           // "" without an env file
-	context    []remote.File    // of build
+	context    []transfer.File  // of build
 	service    *compose.Project // or nil
 	env        dotenv.JobEnv    // of the .env file, which a service reads by itself
 	onlyInputs bool             // a home is nothing to upload
@@ -77,8 +77,8 @@ func (c *code) load(config *fleet.Config) error {
 			return file.refuse(fmt.Sprintf("build = %q is not a folder of the project with a Dockerfile", file.Build), "name it from the project's root")
 		}
 		c.context, err = c.tree.SelectContext(dir, path.Join(dir, ".dockerignore"), path.Join(dir, "Dockerfile"))
-		if err == nil && !slices.ContainsFunc(c.context, func(f remote.File) bool { return f.Path == path.Join(dir, "Dockerfile") }) {
-			var dockerfile []remote.File
+		if err == nil && !slices.ContainsFunc(c.context, func(f transfer.File) bool { return f.Path == path.Join(dir, "Dockerfile") }) {
+			var dockerfile []transfer.File
 			dockerfile, err = c.tree.Select(path.Join(dir, "Dockerfile"), "")
 			c.context = append(c.context, dockerfile...)
 		}
@@ -99,7 +99,7 @@ func (c *code) addInputs(r *recipe) (string, error) {
 				return "", c.file.refuse(fmt.Sprintf("the input %q of task %s matches nothing in %s", pattern, r.name, c.root),
 					"name files or folders from the project's root")
 			}
-			var all []remote.File
+			var all []transfer.File
 			for _, name := range names {
 				sent, whole, err := selectInput(c.tree, name, pattern)
 				if err != nil {
@@ -120,7 +120,7 @@ func (c *code) addInputs(r *recipe) (string, error) {
 // freeze reads the rest of the project, and names the edition. With retag it is a
 // new one if the tasks run in an image, whose tag may have moved on the hosts.
 func (c *code) freeze(maxUpload int64, retag bool) (err error) {
-	var files []remote.File
+	var files []transfer.File
 	isShared := c.file.submission != nil
 	if !c.onlyInputs && !isShared {
 		if err := c.tree.CheckSize(maxUpload); err != nil {
@@ -138,13 +138,13 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		}
 	}
 	seen := map[string]bool{".": true}
-	c.files = slices.DeleteFunc(append(c.files, files...), func(f remote.File) bool {
+	c.files = slices.DeleteFunc(append(c.files, files...), func(f transfer.File) bool {
 		drop := seen[f.Path] || !f.Mode.IsDir() && folders[f.Path]
 		seen[f.Path] = true
 		return drop
 	})
 	// More tasks bring more inputs and folders, which does not make other code of the rest.
-	c.shared = slices.DeleteFunc(slices.Clone(c.files), func(f remote.File) bool {
+	c.shared = slices.DeleteFunc(slices.Clone(c.files), func(f transfer.File) bool {
 		return !isShared && (c.isSomeTasksOwn(f.Path) || shellLog.MatchString(f.Path))
 	})
 	c.version = versionOf(digest(digestFiles(c.shared), c.file.Service, c.file.Image, c.file.Build))

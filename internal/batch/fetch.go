@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -42,14 +43,14 @@ func partlyFetched(a arrival, cause error, results string) error {
 }
 
 // mountsOf returns the paths under which the tasks saw what is now among their results.
-func mountsOf(results string, arrivals []arrival) (mounts []remote.Mount) {
+func mountsOf(results string, arrivals []arrival) (mounts []transfer.Mount) {
 	spoolDir := path.Join(path.Dir(path.Dir(results)), "batches", strings.TrimPrefix(path.Base(results), "batch-"))
 	for _, a := range arrivals {
 		folder := path.Join(results, a.folder())
-		mounts = append(mounts, remote.Mount{OnHost: folder, Inside: outInside})
+		mounts = append(mounts, transfer.Mount{OnHost: folder, Inside: outInside})
 		// Its outputs were moved here from where it worked: in a container, on a host or on a cluster.
 		for _, work := range []string{workInside, path.Join(spoolDir, "work", a.receipt.Job), folder + ".work"} {
-			mounts = append(mounts, remote.Mount{OnHost: folder, Inside: path.Join(work, a.task.workdir)})
+			mounts = append(mounts, transfer.Mount{OnHost: folder, Inside: path.Join(work, a.task.workdir)})
 		}
 	}
 	return mounts
@@ -63,8 +64,8 @@ func (s *site) fetch(ctx context.Context, host hostconn.Host, results string, ar
 	}
 	home := s.batch.home
 	var (
-		entries []remote.Entry
-		got     remote.DownloadResult
+		entries []transfer.Entry
+		got     transfer.DownloadResult
 	)
 	err := workspace.ReadResults(ctx, host, results, folders, func() error {
 		var listErr error
@@ -73,11 +74,11 @@ func (s *site) fetch(ctx context.Context, host hostconn.Host, results string, ar
 			return listErr
 		}
 		var err error
-		got, err = host.Download(ctx, remote.Download{Dir: results, Entries: entries, To: home.incoming(""), Mounts: mountsOf(results, arrivals)})
+		got, err = transfer.Download{Dir: results, Entries: entries, To: home.incoming(""), Mounts: mountsOf(results, arrivals)}.Run(ctx, host.Conn)
 		return cmp.Or(err, listErr)
 	})
 	// What the host will not let be read keeps nothing else from coming home.
-	if isAlone := len(arrivals) == 1; isAlone && errors.Is(err, remote.ErrUnreadable) {
+	if isAlone := len(arrivals) == 1; isAlone && errors.Is(err, transfer.ErrUnreadable) {
 		s.batch.change(func() { s.unreadable = partlyFetched(arrivals[0], err, results) })
 	} else if err != nil {
 		return err
@@ -86,7 +87,7 @@ func (s *site) fetch(ctx context.Context, host hostconn.Host, results string, ar
 		s.batch.Observer.Warn(fmt.Sprintf("%s: special files or links that lead elsewhere were not fetched, such as %s", s.target.Name, slices.Min(got.Skipped)))
 	}
 	for _, a := range arrivals {
-		if !slices.ContainsFunc(entries, func(e remote.Entry) bool { return e.Path == a.folder() }) {
+		if !slices.ContainsFunc(entries, func(e transfer.Entry) bool { return e.Path == a.folder() }) {
 			s.batch.change(func() { a.task.vanished = a.receipt.Job })
 			continue
 		}
@@ -102,7 +103,7 @@ func (s *site) fetch(ctx context.Context, host hostconn.Host, results string, ar
 }
 
 // listFiles lists what words of sh name in dir, and all below that: in one command, where SFTP would need a session for each.
-func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, followLinks bool) ([]remote.Entry, error) {
+func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, followLinks bool) ([]transfer.Entry, error) {
 	out, err := conn.Run(ctx, sh.Script{
 		Name: "listing results", Vars: []sh.Var{{Name: "dir", Value: dir}, {Name: "words", Value: words}, sh.Flag("follow", followLinks)}, Timeout: 10 * time.Minute,
 		Text: `cd "$dir" 2>/dev/null || exit 0
@@ -110,12 +111,12 @@ func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, follow
 			for name; do shift; [ ! -e "$name" ] || set -- "$@" "./$name"; done
 			[ $# = 0 ] || find ${follow:+-L} "$@" ${follow:+! -type l} -exec stat ${follow:+-L} -c '%f %s %Y %n' {} +`,
 	})
-	return parseListing(string(out)), remote.AsUnreadable(err)
+	return parseListing(string(out)), transfer.AsUnreadable(err)
 }
 
 var listed = regexp.MustCompile(`^([0-9a-f]{1,8}) (\d+) (-?\d+) \./(.*)$`)
 
-func parseListing(text string) (entries []remote.Entry) {
+func parseListing(text string) (entries []transfer.Entry) {
 	const kindBits, folder, file, link = 0xf000, 0x4000, 0x8000, 0xa000
 	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
 		m := listed.FindStringSubmatch(line)
@@ -139,7 +140,7 @@ func parseListing(text string) (entries []remote.Entry) {
 		default:
 			mode |= fs.ModeIrregular
 		}
-		entries = append(entries, remote.Entry{Path: m[4], Mode: mode, Size: size, ModTime: time.Unix(seconds, 0)})
+		entries = append(entries, transfer.Entry{Path: m[4], Mode: mode, Size: size, ModTime: time.Unix(seconds, 0)})
 	}
 	return entries
 }

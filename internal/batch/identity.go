@@ -10,7 +10,7 @@ import (
 	"unicode"
 
 	"github.com/fleet/fleet/internal/docker"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // folderName makes of name one part of a path that every system takes. Different names stay different.
@@ -50,7 +50,7 @@ func describeSpec(s docker.Spec) string {
 	return digest(append(words, strconv.FormatBool(s.Privileged), strconv.FormatBool(s.Init))...)
 }
 
-func digestFiles(files []remote.File) string {
+func digestFiles(files []transfer.File) string {
 	parts := make([]string, 0, 2*len(files))
 	for _, f := range files {
 		parts = append(parts, f.Path, f.Digest())

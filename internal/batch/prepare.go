@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -95,7 +96,7 @@ func (s *site) prepareImage(ctx context.Context, stage *workspace.Stage) (image 
 	if file.Build != "" {
 		image = fmt.Sprintf("localhost/fleet/%s/batch-%s:%s", stage.Key, job.Slug(file.Name), digestFiles(files))
 		dir, what = path.Join(stage.BuildDir(), file.Build), "the build of "+file.Build
-		files = slices.DeleteFunc(slices.Clone(files), func(f remote.File) bool { return f.Path == "." })
+		files = slices.DeleteFunc(slices.Clone(files), func(f transfer.File) bool { return f.Path == "." })
 		if _, err := stage.UploadBuild(ctx, files, s.uploaded); err != nil {
 			return "", err
 		}

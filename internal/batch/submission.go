@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
 )
@@ -89,7 +90,7 @@ func (b *batch) readSubmission() (_ []*recipe, err error) {
 		names[strings.ToLower(r.name)], r.folder, recipes[i] = 1, folderName(r.name), r
 		if !s.Machine.InPlace {
 			r.backward, r.contested, r.outputs = t.Backward, returns.Contested(t), dpdispatcher.ShellWords(t.Backward)
-			b.code.files = append(b.code.files, remote.NewFolder(t.Dir))
+			b.code.files = append(b.code.files, transfer.NewFolder(t.Dir))
 		}
 		var own string
 		own, err = b.forward(t.Forward, returns)
@@ -101,7 +102,7 @@ func (b *batch) readSubmission() (_ []*recipe, err error) {
 // forward takes in the files that patterns name, and returns a digest of those that no result will replace.
 func (b *batch) forward(patterns []string, returns dpdispatcher.Returns) (string, error) {
 	s := b.file.submission
-	var lasting []remote.File
+	var lasting []transfer.File
 	for _, pattern := range patterns {
 		names := s.Glob(pattern)
 		if len(names) == 0 {
@@ -119,17 +120,17 @@ func (b *batch) forward(patterns []string, returns dpdispatcher.Returns) (string
 					lasting = append(lasting, f)
 				}
 			}
-			b.code.files = append(b.code.files, slices.DeleteFunc(sent, func(f remote.File) bool { return secrets[f.Path] })...)
+			b.code.files = append(b.code.files, slices.DeleteFunc(sent, func(f transfer.File) bool { return secrets[f.Path] })...)
 		}
 	}
 	return digestFiles(lasting), nil
 }
 
 // isSecret tells the file with the password, and the key, under any name or link.
-func (b *batch) isSecret(f remote.File) bool {
+func (b *batch) isSecret(f transfer.File) bool {
 	for _, name := range b.file.submission.Machine.SecretFiles {
 		if secret, err := os.Stat(name); err == nil && secret.Size() == f.Size && f.Mode.IsRegular() {
-			if same, err := remote.ReadFile(path.Base(f.Path), name); err == nil && contentOf(same) == contentOf(f) {
+			if same, err := transfer.ReadFile(path.Base(f.Path), name); err == nil && contentOf(same) == contentOf(f) {
 				b.Observer.Warn(f.Path + " may hold a secret of the machine's, so it is not sent")
 				return true
 			}
@@ -138,7 +139,7 @@ func (b *batch) isSecret(f remote.File) bool {
 	return false
 }
 
-func contentOf(f remote.File) string {
+func contentOf(f transfer.File) string {
 	f.Mode = 0
 	return f.Digest()
 }

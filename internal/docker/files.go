@@ -13,11 +13,11 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // Mounts returns the folders that these containers mount, by their handles.
-func Mounts(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]remote.Mount, error) {
+func Mounts(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]transfer.Mount, error) {
 	if len(containers) == 0 {
 		return nil, nil
 	}
@@ -29,7 +29,7 @@ func Mounts(ctx context.Context, host hostconn.Host, containers []job.Job) (map[
 	if err != nil {
 		return nil, err
 	}
-	mounts := map[string][]remote.Mount{}
+	mounts := map[string][]transfer.Mount{}
 	for line := range strings.Lines(strings.TrimSpace(string(out))) {
 		id, text, _ := strings.Cut(line, " ")
 		var listed []struct{ Source, Destination string }
@@ -37,7 +37,7 @@ func Mounts(ctx context.Context, host hostconn.Host, containers []job.Job) (map[
 			return nil, fmt.Errorf("the answer of docker inspect cannot be read: %w", err)
 		}
 		for _, mount := range listed {
-			mounts[id] = append(mounts[id], remote.Mount{OnHost: mount.Source, Inside: mount.Destination})
+			mounts[id] = append(mounts[id], transfer.Mount{OnHost: mount.Source, Inside: mount.Destination})
 		}
 	}
 	return mounts, nil

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // A Listing tells what an upload takes, and what it leaves here without being told to. Both are sorted by path.
@@ -26,7 +26,7 @@ type LeftOut struct {
 }
 
 // List describes an upload of files, which were selected from t.
-func (t *Tree) List(files []remote.File) Listing {
+func (t *Tree) List(files []transfer.File) Listing {
 	var listing Listing
 	for _, file := range files {
 		if !file.Mode.IsDir() {

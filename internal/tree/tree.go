@@ -18,7 +18,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/textfile"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // A Tree is a project's folder. Paths in it are clean, have slashes and are
@@ -32,8 +32,8 @@ type Tree struct {
 	ignored *patternmatcher.PatternMatcher
 	private map[string]Reason // beyond those that their name or content tells
 	leftOut map[string]Reason
-	files   map[string]remote.File
-	walks   map[selection][]remote.File
+	files   map[string]transfer.File
+	walks   map[selection][]transfer.File
 	held    int // bytes of files in memory
 }
 
@@ -48,7 +48,7 @@ func Open(root string, excluded, followIn []string) (*Tree, error) {
 	}
 	t := &Tree{
 		root: root, excluded: excluded, followIn: followIn,
-		private: map[string]Reason{}, leftOut: map[string]Reason{}, files: map[string]remote.File{}, walks: map[selection][]remote.File{},
+		private: map[string]Reason{}, leftOut: map[string]Reason{}, files: map[string]transfer.File{}, walks: map[selection][]transfer.File{},
 	}
 	if t.ignored, err = patternmatcher.New(patterns); err != nil {
 		return nil, hint.Usage(fmt.Errorf("%s: %w", file, err), "correct the pattern")
@@ -121,22 +121,22 @@ func (t *Tree) MarkPrivate(name string, reason Reason) {
 
 // Select returns the file name, or the folder name and all below it that is neither ignored
 // nor private. dockerignore is the path of a file of further patterns, or "".
-func (t *Tree) Select(name, dockerignore string) ([]remote.File, error) {
+func (t *Tree) Select(name, dockerignore string) ([]transfer.File, error) {
 	return t.walk(selection{name: name, dockerignore: dockerignore})
 }
 
 // SelectContext is Select for a build. It also takes the private files that the Dockerfile, unless that is "", copies by name.
-func (t *Tree) SelectContext(name, dockerignore, dockerfile string) ([]remote.File, error) {
+func (t *Tree) SelectContext(name, dockerignore, dockerfile string) ([]transfer.File, error) {
 	return t.walk(selection{name: name, dockerignore: dockerignore, dockerfile: dockerfile})
 }
 
 // SelectMatch is Select for a path that a glob has matched. One such as data/* does not name a private file.
-func (t *Tree) SelectMatch(name, glob string) ([]remote.File, error) {
+func (t *Tree) SelectMatch(name, glob string) ([]transfer.File, error) {
 	return t.walk(selection{name: name, unnamed: name != "." && !namesSomething(glob)})
 }
 
 // SelectWithPrivate also returns the private files. It is for digests, and not for an upload.
-func (t *Tree) SelectWithPrivate(name string) ([]remote.File, error) {
+func (t *Tree) SelectWithPrivate(name string) ([]transfer.File, error) {
 	return t.walk(selection{name: name, withPrivate: true})
 }
 
@@ -145,7 +145,7 @@ type selection struct {
 	withPrivate, unnamed           bool
 }
 
-func (t *Tree) walk(s selection) ([]remote.File, error) {
+func (t *Tree) walk(s selection) ([]transfer.File, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if files, ok := t.walks[s]; ok {
@@ -175,7 +175,7 @@ type walker struct {
 	topIsNamed    bool
 	named         namedPaths
 	visit         func(local, name string, info fs.FileInfo) error
-	selected      []remote.File
+	selected      []transfer.File
 }
 
 func (t *Tree) newWalker(s selection) (*walker, error) {
@@ -296,7 +296,7 @@ func (w *walker) take(local, name string, info fs.FileInfo) error {
 		if err != nil {
 			return err
 		}
-		file = remote.NewLink(name, filepath.ToSlash(target))
+		file = transfer.NewLink(name, filepath.ToSlash(target))
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return nil // sockets and pipes mean nothing elsewhere
 	case !known:
@@ -312,14 +312,14 @@ func (w *walker) take(local, name string, info fs.FileInfo) error {
 
 // read keeps small files in memory, so that editing code while hosts are being
 // waited for changes nothing. Larger ones are read again as they are sent.
-func (t *Tree) read(local, name string, info fs.FileInfo) (remote.File, error) {
+func (t *Tree) read(local, name string, info fs.FileInfo) (transfer.File, error) {
 	const largest, budget = 1 << 20, 64 << 20
 	if info.IsDir() || info.Size() > largest || t.held > budget {
-		return remote.ReadFile(name, local)
+		return transfer.ReadFile(name, local)
 	}
 	content, err := os.ReadFile(local)
 	t.held += len(content)
-	file := remote.NewFile(name, remote.LocalMode(info), content)
+	file := transfer.NewFile(name, transfer.LocalMode(info), content)
 	file.ModTime = info.ModTime()
 	return file, err
 }

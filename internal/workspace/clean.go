@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // CleanOptions say what Clean may remove.
@@ -69,8 +69,8 @@ func (c *cleaner) change(ctx context.Context, text string, args ...string) error
 func (c *cleaner) isRecent(t time.Time) bool { return !c.Before.IsZero() && t.After(c.Before) }
 
 // mayRemove reports whether the results in one folder may go.
-func (c *cleaner) mayRemove(ctx context.Context, from source, entries []remote.Entry) (bool, error) {
-	if !c.Results || slices.ContainsFunc(entries, func(e remote.Entry) bool { return c.isRecent(e.ModTime) }) {
+func (c *cleaner) mayRemove(ctx context.Context, from source, entries []transfer.Entry) (bool, error) {
+	if !c.Results || slices.ContainsFunc(entries, func(e transfer.Entry) bool { return c.isRecent(e.ModTime) }) {
 		return false, nil
 	}
 	unfetched, err := c.unfetched(ctx, from, entries, c.Copies)
@@ -84,7 +84,7 @@ func (c *cleaner) mayRemove(ctx context.Context, from source, entries []remote.E
 }
 
 // forget tells the mirrors that theirs are now the last copies.
-func (c *cleaner) forget(from source, removed []remote.Entry) {
+func (c *cleaner) forget(from source, removed []transfer.Entry) {
 	if c.DryRun {
 		return
 	}
@@ -141,14 +141,14 @@ func (c *cleaner) cleanOutputs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	folders := map[string][]remote.Entry{}
+	folders := map[string][]transfer.Entry{}
 	for _, entry := range entries {
 		top, _, _ := strings.Cut(entry.Path, "/")
 		folders[top] = append(folders[top], entry)
 	}
 	var (
 		names   []string
-		removed []remote.Entry
+		removed []transfer.Entry
 	)
 	for _, top := range slices.Sorted(maps.Keys(folders)) {
 		remove := !c.overlaps(c.InUse, path.Join(c.outputsDir(), top))
@@ -157,7 +157,7 @@ func (c *cleaner) cleanOutputs(ctx context.Context) error {
 				return err
 			}
 		}
-		files := slices.DeleteFunc(folders[top], func(e remote.Entry) bool { return e.Mode.IsDir() })
+		files := slices.DeleteFunc(folders[top], func(e transfer.Entry) bool { return e.Mode.IsDir() })
 		if remove {
 			names = append(names, top)
 			removed = append(removed, files...)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/mirror"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -22,17 +23,17 @@ type source struct {
 	prefix string // "" for the mirror's top
 }
 
-func (s source) localName(entry remote.Entry) string { return path.Join(s.prefix, entry.Path) }
+func (s source) localName(entry transfer.Entry) string { return path.Join(s.prefix, entry.Path) }
 
 // describe returns the regular files among entries by their path, with all that the mirrors need to compare them.
-func (p *Project) describe(ctx context.Context, from source, entries []remote.Entry, mirrors ...*mirror.Folder) (map[string]mirror.File, error) {
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e remote.Entry) bool { return !e.Mode.IsRegular() })
+func (p *Project) describe(ctx context.Context, from source, entries []transfer.Entry, mirrors ...*mirror.Folder) (map[string]mirror.File, error) {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e transfer.Entry) bool { return !e.Mode.IsRegular() })
 	stamps, err := p.askAbout(ctx, from.dir, entries, stampScript, parseStamps)
 	if err != nil {
 		return nil, err
 	}
 	files := map[string]mirror.File{}
-	var unsure []remote.Entry
+	var unsure []transfer.Entry
 	for _, entry := range entries {
 		file := mirror.File{Name: from.localName(entry), Size: entry.Size, Stamp: stamps[entry.Path]}
 		files[entry.Path] = file
@@ -50,7 +51,7 @@ func (p *Project) describe(ctx context.Context, from source, entries []remote.En
 }
 
 // askAbout runs a script on files of dir. One that it says nothing of is then fetched again, which is always safe.
-func (p *Project) askAbout(ctx context.Context, dir string, entries []remote.Entry, script string, parse func(string, map[string]string)) (map[string]string, error) {
+func (p *Project) askAbout(ctx context.Context, dir string, entries []transfer.Entry, script string, parse func(string, map[string]string)) (map[string]string, error) {
 	answers := map[string]string{}
 	for chunk := range slices.Chunk(entries, namesAtOnce) {
 		args := []string{dir}
@@ -62,7 +63,7 @@ func (p *Project) askAbout(ctx context.Context, dir string, entries []remote.Ent
 		err := p.reading(ctx, dir, []string{"."}, func() error {
 			out, err := p.run(ctx, "comparing files", `cd "$1" && shift && [ $# -gt 0 ] || exit 0; `+script, args...)
 			parse(string(out), answers)
-			return remote.AsUnreadable(err)
+			return transfer.AsUnreadable(err)
 		})
 		// A script fails also for a file that was removed meanwhile.
 		if _, failed := errors.AsType[*remote.ExitError](err); err != nil && !failed {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/fleet/fleet/internal/mirror"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -18,7 +19,7 @@ type FetchOptions struct {
 	To      *mirror.Folder
 	Folders []string // if not nil, only what lies in these
 	// Mounts returns how containers saw the folders. It is called if there are links.
-	Mounts   func() ([]remote.Mount, error)
+	Mounts   func() ([]transfer.Mount, error)
 	DryRun   bool
 	Progress Progress
 }
@@ -72,9 +73,9 @@ type fetcher struct {
 
 func (f *fetcher) wants(name string) bool { return f.Folders == nil || f.overlaps(f.Folders, name) }
 
-func (f *fetcher) fetch(ctx context.Context, from source, entries []remote.Entry) error {
+func (f *fetcher) fetch(ctx context.Context, from source, entries []transfer.Entry) error {
 	defer f.closeUp(ctx)
-	entries = slices.DeleteFunc(entries, func(e remote.Entry) bool { return !f.wants(path.Join(from.dir, e.Path)) })
+	entries = slices.DeleteFunc(entries, func(e transfer.Entry) bool { return !f.wants(path.Join(from.dir, e.Path)) })
 	files, err := f.describe(ctx, from, entries, f.To)
 	if err != nil {
 		return err
@@ -92,14 +93,14 @@ func (f *fetcher) fetch(ctx context.Context, from source, entries []remote.Entry
 			f.fetched.SetAside = append(f.fetched.SetAside, setAside)
 		}
 	}
-	download := remote.Download{Dir: from.dir, To: filepath.Join(f.To.Dir, from.prefix), Progress: f.Progress}
-	if slices.ContainsFunc(due, func(e remote.Entry) bool { return e.Mode&fs.ModeSymlink != 0 }) {
+	download := transfer.Download{Dir: from.dir, To: filepath.Join(f.To.Dir, from.prefix), Progress: f.Progress}
+	if slices.ContainsFunc(due, func(e transfer.Entry) bool { return e.Mode&fs.ModeSymlink != 0 }) {
 		if download.Mounts, err = f.Mounts(); err != nil {
 			return err
 		}
 	}
 	placed := map[string]bool{}
-	download.Place = func(draft remote.Draft) error {
+	download.Place = func(draft transfer.Draft) error {
 		file := mirror.File{Name: from.localName(draft.Entry), Stamp: files[draft.Path].Stamp, Digest: draft.Digest}
 		setAside, err := f.To.Place(path.Join(from.prefix, filepath.ToSlash(draft.Temporary)), file)
 		f.mu.Lock()
@@ -113,9 +114,9 @@ func (f *fetcher) fetch(ctx context.Context, from source, entries []remote.Entry
 	var skipped []string
 	err = f.reading(ctx, from.dir, []string{"."}, func() error {
 		f.mu.Lock()
-		download.Entries = slices.DeleteFunc(slices.Clone(due), func(e remote.Entry) bool { return placed[e.Path] })
+		download.Entries = slices.DeleteFunc(slices.Clone(due), func(e transfer.Entry) bool { return placed[e.Path] })
 		f.mu.Unlock()
-		got, err := f.host.Download(ctx, download)
+		got, err := download.Run(ctx, f.host.Conn)
 		f.fetched.Files += got.Fetched
 		f.fetched.Bytes += got.Bytes
 		skipped = got.Skipped
@@ -126,7 +127,7 @@ func (f *fetcher) fetch(ctx context.Context, from source, entries []remote.Entry
 }
 
 // countAndKeepOutdated returns the entries that are to be copied, and counts the others.
-func (f *fetcher) countAndKeepOutdated(entries []remote.Entry, files map[string]mirror.File) (due []remote.Entry) {
+func (f *fetcher) countAndKeepOutdated(entries []transfer.Entry, files map[string]mirror.File) (due []transfer.Entry) {
 	for _, entry := range entries {
 		file, isRegular := files[entry.Path]
 		if !isRegular {

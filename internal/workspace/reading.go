@@ -9,7 +9,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // ReadResults runs work, which reads the named folders of a batch's results on a host.
@@ -54,9 +54,9 @@ func (p *Project) closeUp(ctx context.Context) {
 }
 
 // list returns what could be read also with an error.
-func (p *Project) list(ctx context.Context, dir string) (entries []remote.Entry, err error) {
+func (p *Project) list(ctx context.Context, dir string) (entries []transfer.Entry, err error) {
 	err = p.reading(ctx, dir, []string{"."}, func() error {
-		entries, err = p.host.List(ctx, dir)
+		entries, err = transfer.List(ctx, p.host.Conn, dir)
 		return err
 	})
 	return entries, err

@@ -21,6 +21,7 @@ import (
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -148,21 +149,21 @@ type Progress = func(done, total int64)
 
 // UploadSource sends the files that describe the project, which may be edited
 // copies of its own and so have a store to themselves.
-func (s *Stage) UploadSource(ctx context.Context, files []remote.File, progress Progress) (remote.UploadResult, error) {
+func (s *Stage) UploadSource(ctx context.Context, files []transfer.File, progress Progress) (transfer.UploadResult, error) {
 	return s.upload(ctx, s.SourceDir(), "config", files, progress)
 }
 
 // UploadBuild sends build contexts.
-func (s *Stage) UploadBuild(ctx context.Context, files []remote.File, progress Progress) (remote.UploadResult, error) {
+func (s *Stage) UploadBuild(ctx context.Context, files []transfer.File, progress Progress) (transfer.UploadResult, error) {
 	return s.upload(ctx, s.BuildDir(), "files", files, progress)
 }
 
-func (s *Stage) upload(ctx context.Context, dir, store string, files []remote.File, progress Progress) (remote.UploadResult, error) {
+func (s *Stage) upload(ctx context.Context, dir, store string, files []transfer.File, progress Progress) (transfer.UploadResult, error) {
 	if len(files) == 0 {
-		return remote.UploadResult{}, nil
+		return transfer.UploadResult{}, nil
 	}
-	result, err := s.Host.Upload(ctx, remote.Upload{Dir: dir, Store: path.Join(s.projectDir(), "store", store), Files: files, Progress: progress})
-	if _, refused := errors.AsType[*sftp.StatusError](err); refused || errors.Is(err, remote.ErrDiskFull) {
+	result, err := transfer.Upload{Dir: dir, Store: path.Join(s.projectDir(), "store", store), Files: files, Progress: progress}.Run(ctx, s.Host.Conn)
+	if _, refused := errors.AsType[*sftp.StatusError](err); refused || errors.Is(err, transfer.ErrDiskFull) {
 		err = hostsFault{err}
 	}
 	return result, err
@@ -170,13 +171,13 @@ func (s *Stage) upload(ctx context.Context, dir, store string, files []remote.Fi
 
 // A Frozen is what the jobs of one deploy mount.
 type Frozen struct {
-	ReadOnly []remote.File
-	Writable []remote.File
+	ReadOnly []transfer.File
+	Writable []transfer.File
 	Outputs  []string // from OutputDir
 }
 
 // Freeze sends the files, and gives them a folder that no later deploy changes.
-func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (remote.UploadResult, error) {
+func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (transfer.UploadResult, error) {
 	files := slices.Concat(moved("linked", frozen.ReadOnly), moved("copied", frozen.Writable))
 	result, err := s.upload(ctx, s.Dir(), "files", files, progress)
 	if err != nil {
@@ -189,7 +190,7 @@ func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (r
 	return result, err
 }
 
-func moved(folder string, files []remote.File) []remote.File {
+func moved(folder string, files []transfer.File) []transfer.File {
 	files = slices.Clone(files)
 	for i := range files {
 		files[i].Path = path.Join(folder, files[i].Path)
@@ -212,7 +213,7 @@ type stamp struct {
 	Modified int64  `json:"modified,omitempty"`
 }
 
-func stampOf(entry remote.Entry) stamp {
+func stampOf(entry transfer.Entry) stamp {
 	if entry.Mode&fs.ModeSymlink != 0 {
 		return stamp{Path: entry.Path, Link: true}
 	}

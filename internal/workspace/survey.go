@@ -12,7 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 var (
@@ -84,7 +84,7 @@ func (p *Project) run(ctx context.Context, name, text string, args ...string) ([
 
 // splitWritten splits a deploy's files into those that a job wrote and those that can
 // be had again. In doubt, a file is the job's.
-func (p *Project) splitWritten(ctx context.Context, d deploy) (written, disposable []remote.Entry, err error) {
+func (p *Project) splitWritten(ctx context.Context, d deploy) (written, disposable []transfer.Entry, err error) {
 	text, err := p.run(ctx, "manifest", `cat "$1/manifest" 2>/dev/null || :`, d.dir)
 	if err != nil {
 		return nil, nil, err

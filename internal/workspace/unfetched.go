@@ -10,7 +10,7 @@ import (
 
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/mirror"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // Copies are the local places where a project's results may be.
@@ -30,16 +30,16 @@ func IsTaskFolder(folder string) bool {
 }
 
 // unfetched returns the regular files among entries whose content is in none of the copies.
-func (p *Project) unfetched(ctx context.Context, from source, entries []remote.Entry, copies Copies) ([]remote.Entry, error) {
+func (p *Project) unfetched(ctx context.Context, from source, entries []transfer.Entry, copies Copies) ([]transfer.Entry, error) {
 	batches := localBatches(copies.Batches)
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e remote.Entry) bool {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e transfer.Entry) bool {
 		return !e.Mode.IsRegular() || from == p.outputs() && cameWithBatch(e, batches)
 	})
 	files, err := p.describe(ctx, from, entries, copies.Mirrors...)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(entries, func(e remote.Entry) bool {
+	return slices.DeleteFunc(entries, func(e transfer.Entry) bool {
 		return slices.ContainsFunc(copies.Mirrors, func(m *mirror.Folder) bool { return m.Compare(files[e.Path]) == mirror.Current })
 	}), nil
 }
@@ -56,7 +56,7 @@ func localBatches(dir string) map[string]string {
 
 // cameWithBatch reports whether a batch has brought home BATCH/TASK.JOB/NAME. It does so once
 // the task has ended, so size and time are enough to tell.
-func cameWithBatch(entry remote.Entry, batches map[string]string) bool {
+func cameWithBatch(entry transfer.Entry, batches map[string]string) bool {
 	parts := strings.SplitN(entry.Path, "/", 3)
 	if len(parts) < 3 || batches[parts[0]] == "" {
 		return false
