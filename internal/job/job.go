@@ -149,9 +149,3 @@ func WithDistinctNames(jobs []Job) []Job {
 	}
 	return jobs
 }
-
-// The kinds of job that run on a host's own cards.
-const (
-	KindProcess   = "process"
-	KindContainer = "container"
-)

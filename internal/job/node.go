@@ -8,3 +8,11 @@ type Node struct {
 	Master string   `json:"master"` // MASTER_ADDR
 	Port   int      `json:"port"`   // MASTER_PORT
 }
+
+// A Peer is another rank's host, as ssh on this rank's host reaches it.
+type Peer struct {
+	Login string `json:"login"`
+	Host  string `json:"host"`
+	// Halt is the sh that stops the job there.
+	Halt string `json:"halt"`
+}

@@ -8,7 +8,10 @@ import (
 )
 
 // A Person is who a job belongs to: a login, and one of those who share it.
-type Person struct{ Login, Owner string }
+type Person struct {
+	Login string `json:"login"`
+	Owner string `json:"owner"`
+}
 
 // NewPerson returns the person who works as login. With no owner it is the login itself.
 func NewPerson(login, owner string) Person {

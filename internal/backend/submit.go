@@ -1,0 +1,24 @@
+// Package backend is how a client has jobs run on a host: on its own cards, or by its scheduler.
+package backend
+
+import (
+	"context"
+
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A Request is the jobs that one host is to start.
+type Request = protocol.LaunchRequest
+
+// A Reservation is jobs that a host has accepted, and that wait to be started. It lapses when the client goes.
+type Reservation interface {
+	// Specs returns the accepted jobs, with what they were assigned.
+	Specs() []job.Spec
+	Warnings() []string
+	// Start returns a Start for each of Specs, also with an error. Once it is called the jobs
+	// start, whatever becomes of the client. step is told what the host is doing.
+	Start(ctx context.Context, step func(string)) ([]job.Start, error)
+	// Release gives everything back unused, and returns when the cards are free.
+	Release(ctx context.Context) error
+}

@@ -1,0 +1,31 @@
+package helper
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/fleet/fleet/internal/hostdir"
+)
+
+// A command gets the arguments after its name.
+type command func(dirs hostdir.Dirs, args []string) error
+
+var commands = map[string]command{}
+
+// Main runs the command that args name after protocol.Flag, and returns the exit code.
+func Main(args []string) int {
+	if len(args) < 2 || commands[args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "this is fleet's helper, which only fleet itself calls")
+		return 2
+	}
+	// Caught and not ignored, since a job would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	_ = os.WriteFile("/proc/self/comm", []byte("fleet-helper"), 0) // only for the look of ps
+	if err := commands[args[1]](hostdir.FromEnvironment(), args[2:]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,38 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// CommandLaunch claims cards for a LaunchRequest, and starts the jobs when the client sends a Go.
+const CommandLaunch = "launch"
+
+// A LaunchRequest asks a host to place jobs on its own cards.
+type LaunchRequest struct {
+	// Specs all have the same Needs. The first ones get the cards.
+	Specs []job.Spec `json:"specs"`
+	// AllOrNone refuses the request unless all of Specs fit.
+	AllOrNone   bool             `json:"all_or_none,omitempty"`
+	Probe       gpuprobe.Options `json:"probe"`
+	LockTimeout time.Duration    `json:"lock_timeout,omitempty"` // 0 for the longest
+}
+
+// Claimed is the reply to a LaunchRequest. It has a Failure, or at least one assignment.
+type Claimed struct {
+	Assignments []job.Assignment `json:"assignments,omitempty"` // in the order of the Specs
+	Warnings    []string         `json:"warnings,omitempty"`
+	Failure     *Failure         `json:"failure,omitempty"`
+}
+
+// Go tells the helper to start the claimed jobs. Without it, they get no start and the claims lapse.
+type Go struct{}
+
+// A Report tells of one job after a Go: any number with a Step, and then one with a Start.
+type Report struct {
+	ID    string     `json:"id"`
+	Step  string     `json:"step,omitempty"`
+	Start *job.Start `json:"start,omitempty"`
+}

@@ -1,0 +1,59 @@
+package hostdir
+
+import (
+	"os"
+	"path"
+)
+
+// SharedDir is where all logins of a host see each other's claims.
+const SharedDir = "/var/tmp/fleet"
+
+// ExportDirs is sh for the end of a Script that starts the helper. It passes on what host.sh has found out.
+const ExportDirs = `export FLEET_HELPER_LOGIN="$login" FLEET_HELPER_SHARED_DIR="$shared_dir" ` +
+	`FLEET_HELPER_REMOTE_DIR="$remote_dir" FLEET_HELPER_HOST_DIR="$host_dir"` + "\n"
+
+// VariablePrefix begins the names of the variables in ExportDirs, which no job should inherit.
+const VariablePrefix = "FLEET_HELPER_"
+
+// Dirs are the folders of one login on one host, as the helper sees them.
+type Dirs struct {
+	Login  string
+	Shared string // SharedDir, but in tests
+	Remote string // remote_dir
+	Host   string // REMOTE_DIR/LOGIN@HOSTNAME/v1
+}
+
+// FromEnvironment reads what ExportDirs has set.
+func FromEnvironment() Dirs {
+	return Dirs{
+		Login:  os.Getenv(VariablePrefix + "LOGIN"),
+		Shared: os.Getenv(VariablePrefix + "SHARED_DIR"),
+		Remote: os.Getenv(VariablePrefix + "REMOTE_DIR"),
+		Host:   os.Getenv(VariablePrefix + "HOST_DIR"),
+	}
+}
+
+// Environment returns the variables from which FromEnvironment makes d.
+func (d Dirs) Environment() []string {
+	return []string{
+		VariablePrefix + "LOGIN=" + d.Login,
+		VariablePrefix + "SHARED_DIR=" + d.Shared,
+		VariablePrefix + "REMOTE_DIR=" + d.Remote,
+		VariablePrefix + "HOST_DIR=" + d.Host,
+	}
+}
+
+// Claims is the folder of everybody's claims.
+func (d Dirs) Claims() string { return path.Join(d.Shared, "claims") }
+
+// LaunchLock is the folder whose lock is held while cards are chosen.
+func (d Dirs) LaunchLock() string { return path.Join(d.Shared, "launch") }
+
+// NetworksLock is the folder whose lock is held while Compose may create a network.
+func (d Dirs) NetworksLock() string { return path.Join(d.Shared, "networks") }
+
+// StopMarks is the folder that tells which containers fleet has stopped.
+func (d Dirs) StopMarks() string { return path.Join(d.Shared, "stopped") }
+
+// Job is the folder with the record and the log of a job that is not a container.
+func (d Dirs) Job(id string) string { return path.Join(d.Host, "jobs", id) }

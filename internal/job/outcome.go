@@ -1,0 +1,56 @@
+package job
+
+import "time"
+
+// A Start tells how the start of a job went. With neither Handle nor Failure, that is not known.
+type Start struct {
+	Handle string `json:"handle,omitempty"` // the runtime's own name for the job
+	Name   string `json:"name,omitempty"`   // that it got, which has a suffix if its own was taken
+	Port   int    `json:"port,omitempty"`   // of the host, that leads to its main port
+
+	// Failure is why nothing runs.
+	Failure string `json:"failure,omitempty"`
+
+	// Exit is set if the job ended within its Spec's Watch. LastLines is then the end of its output.
+	Exit      *Exit  `json:"exit,omitempty"`
+	LastLines string `json:"last_lines,omitempty"`
+}
+
+// An Exit tells how a job ended.
+type Exit struct {
+	Code int       `json:"code"`
+	Time time.Time `json:"time"`
+	// Lost is set if nobody saw the job end, as in a reboot. Code then means nothing.
+	Lost     bool `json:"lost,omitempty"`
+	Stopped  bool `json:"stopped,omitempty"`
+	TimedOut bool `json:"timed_out,omitempty"`
+	// OutOfMemory is set if the kernel killed the job to get memory back.
+	OutOfMemory bool `json:"out_of_memory,omitempty"`
+}
+
+// KilledCode is the exit code of a job that got SIGKILL.
+const KilledCode = 137
+
+// State returns the state of a job that ended so.
+func (e Exit) State() State {
+	switch {
+	case e.Stopped:
+		return Stopped
+	case e.Code == 0 && !e.Lost:
+		return Done
+	}
+	return Failed
+}
+
+// Reason says what the exit code leaves unsaid, or "".
+func (e Exit) Reason() string {
+	switch {
+	case e.Lost:
+		return ""
+	case e.OutOfMemory:
+		return "killed for lack of memory"
+	case e.Stopped && e.Code == KilledCode:
+		return "killed, since it did not end when asked to"
+	}
+	return ""
+}

@@ -1,0 +1,210 @@
+package job
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/fleet/fleet/internal/sh"
+)
+
+// SpecVersion is the version of the Specs that this fleet writes.
+const SpecVersion = 1
+
+// The runtimes that a Spec may name.
+const (
+	RuntimeProcess = "process"
+	RuntimeDocker  = "docker"
+	RuntimeCompose = "compose"
+)
+
+// The kinds of job that run on a host's own cards.
+const (
+	KindProcess   = "process"
+	KindContainer = "container"
+)
+
+// A Spec describes one job. It is the same in a launch, a queue, a Slurm submission and a job's record.
+type Spec struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Launch is shared by the jobs that are started together; "" for a job that starts alone.
+	Launch string `json:"launch,omitempty"`
+	// Name is the job's whole name. Without one, placing makes it of NamePrefix and the cards.
+	Name       string `json:"name,omitempty"`
+	NamePrefix string `json:"name_prefix,omitempty"`
+
+	Person  Person    `json:"person"`
+	Project string    `json:"project"`
+	Service string    `json:"service,omitempty"`
+	Script  string    `json:"script,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+
+	Runtime string `json:"runtime"`
+	// Command is a container's argument list. For a process, one word is shell text, and several are an argument list.
+	Command Words `json:"command,omitempty"`
+	// Env has NAME=VALUE entries, of which the last of a name wins.
+	Env Words `json:"env,omitempty"`
+	// Dir is where the job starts: on the host for a process, and else in the container. "" is the default.
+	Dir       Text       `json:"dir,omitempty"`
+	Container *Container `json:"container,omitempty"` // for RuntimeDocker
+	Compose   *Compose   `json:"compose,omitempty"`   // for RuntimeCompose
+
+	// Stage is the upload that the job's files come from; nil if it has none.
+	Stage *Stage `json:"stage,omitempty"`
+	// Folders are those of the host that clean must leave while the job is listed.
+	Folders Words `json:"folders,omitempty"`
+
+	Needs   Needs         `json:"needs"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Watch is how long a start waits to see whether the job ends at once.
+	Watch time.Duration `json:"watch,omitempty"`
+
+	// Node and Peers are set for a rank of a job on several hosts.
+	Node  *Node  `json:"node,omitempty"`
+	Peers []Peer `json:"peers,omitempty"`
+
+	// Assigned is filled in when the job is placed.
+	Assigned Assignment `json:"assigned,omitzero"`
+}
+
+// Needs are what a job asks of its host.
+type Needs struct {
+	GPUs      int    `json:"gpus"`
+	Model     string `json:"model,omitempty"`
+	MemoryMiB int    `json:"memory_mib,omitempty"`
+	Indexes   []int  `json:"indexes"` // only these cards; nil for any
+	// PerGPU is how many jobs of one batch may use a card together; 0 means 1.
+	PerGPU int `json:"per_gpu,omitempty"`
+
+	Port *PortNeed `json:"port,omitempty"`
+}
+
+// A PortNeed asks for a free port of the host.
+type PortNeed struct {
+	First     int  `json:"first"`
+	PlusIndex bool `json:"plus_index,omitempty"` // the search begins at First plus the index of the job's first card
+	Exact     bool `json:"exact,omitempty"`      // no port but First will do
+}
+
+// An Assignment is what placing gave a job.
+type Assignment struct {
+	Name     string   `json:"name"`
+	GPUs     []int    `json:"gpus,omitempty"` // nvidia-smi's indexes
+	GPUUUIDs []string `json:"gpu_uuids,omitempty"`
+	Port     int      `json:"port,omitempty"`
+}
+
+// A Container is how Docker runs a job's image.
+type Container struct {
+	Image      string   `json:"image"`
+	Volumes    Words    `json:"volumes,omitempty"` // SOURCE:TARGET[:MODE]; a source may begin with ~
+	Ports      []string `json:"ports,omitempty"`
+	Network    string   `json:"network,omitempty"`
+	ShmSize    string   `json:"shm_size,omitempty"`
+	Ulimits    []string `json:"ulimits,omitempty"`
+	User       string   `json:"user,omitempty"`
+	Privileged bool     `json:"privileged,omitempty"`
+	Init       bool     `json:"init,omitempty"`
+	DockerArgs Words    `json:"docker_args,omitempty"`
+}
+
+// A Compose is a service of a rendered Compose project.
+type Compose struct {
+	Command []string `json:"command"` // "docker compose" or "docker-compose", as words
+	Project string   `json:"project"`
+	Dir     Text     `json:"dir"`
+	EnvFile string   `json:"env_file,omitempty"` // below Dir; read in place of .env
+	// Variables are the NAME=VALUE entries that Compose itself gets.
+	Variables Words `json:"variables,omitempty"`
+	// Document is the whole compose file. It holds secrets, so a launch never writes it to a disk.
+	// What is known only once the job is placed stands in it as a variable; see ComposeVariables.
+	Document string   `json:"document"`
+	Networks []string `json:"networks,omitempty"` // that Compose may have to create
+
+	Service      string `json:"service"`
+	Image        string `json:"image"`
+	KeepTerminal bool   `json:"keep_terminal,omitempty"`
+	MainPort     string `json:"main_port,omitempty"` // of the container, such as "7860/tcp"
+}
+
+// A Stage is an upload on a host, and the frozen files that it leaves to its jobs.
+type Stage struct {
+	Dir        string `json:"dir"`
+	ProjectDir string `json:"project_dir"`
+	DeployDir  string `json:"deploy_dir"`
+	// ImageSlot is the name under which the job's image is kept from being pruned; "" for none.
+	ImageSlot string `json:"image_slot,omitempty"`
+}
+
+// Kind returns the kind that the job is listed as.
+func (s Spec) Kind() string {
+	if s.Runtime == RuntimeDocker || s.Runtime == RuntimeCompose {
+		return KindContainer
+	}
+	return KindProcess
+}
+
+// Image returns the name of the image that the job runs in, or "".
+func (s Spec) Image() string {
+	switch {
+	case s.Container != nil:
+		return s.Container.Image
+	case s.Compose != nil:
+		return s.Compose.Image
+	}
+	return ""
+}
+
+// ShellText returns the command of a process.
+func (s Spec) ShellText() string {
+	if len(s.Command) == 1 {
+		return s.Command[0]
+	}
+	return sh.Quote(s.Command...)
+}
+
+// Job returns the job as it is listed before it starts.
+func (s Spec) Job() Job {
+	j := Job{
+		ID: s.ID, Launch: s.Launch, Name: cmp.Or(s.Assigned.Name, s.Name), Kind: s.Kind(),
+		User: s.Person.Owner, Mine: true, Managed: true,
+		Project: s.Project, Service: s.Service, Script: s.Script,
+		State: Pending, GPUs: s.Assigned.GPUs, GPUUUIDs: s.Assigned.GPUUUIDs, Node: s.Node,
+	}
+	if s.Node == nil { // a rank's port is the master's, and no notebook's
+		j.Port = s.Assigned.Port
+	}
+	return j
+}
+
+// An id becomes part of paths.
+var validID = regexp.MustCompile(`^[0-9a-z]{1,64}$`)
+
+// IsID reports whether text can be a job's id.
+func IsID(text string) bool { return validID.MatchString(text) }
+
+// Check returns why a host cannot act on s.
+func (s Spec) Check() error {
+	switch {
+	case s.Version != SpecVersion:
+		return fmt.Errorf("the job is described in version %d, and this fleet knows version %d", s.Version, SpecVersion)
+	case !IsID(s.ID):
+		return fmt.Errorf("%q cannot be a job's id", s.ID)
+	case s.Runtime == RuntimeDocker && s.Container == nil, s.Runtime == RuntimeCompose && s.Compose == nil:
+		return errors.New("the job does not say what its container is")
+	}
+	return nil
+}
+
+// ParseSpec reads a Spec's JSON, and checks it.
+func ParseSpec(data []byte) (Spec, error) {
+	var s Spec
+	if err := json.Unmarshal(data, &s); err != nil {
+		return s, err
+	}
+	return s, s.Check()
+}
