@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/oldlaunch"
 )
 
 // A placement is a container, and the cards that it is to have.
@@ -19,7 +20,7 @@ type placement struct {
 	cards []gpuprobe.GPU
 }
 
-func placed(j gpuprobe.Job) placement {
+func placed(j oldlaunch.Job) placement {
 	p := placement{Container: compose.Container{ID: j.ID, Name: j.Name, Port: j.Port}, cards: j.GPUs}
 	for _, gpu := range j.GPUs {
 		p.GPUs, p.GPUUUIDs = append(p.GPUs, gpu.Index), append(p.GPUUUIDs, gpu.UUID)
@@ -38,7 +39,7 @@ func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
 	}
 	var chosen []placement
 	for _, cards := range groups[:min(len(groups), s.quota)] {
-		p := placed(gpuprobe.Job{ID: job.NewID(), GPUs: cards})
+		p := placed(oldlaunch.Job{ID: job.NewID(), GPUs: cards})
 		p.Name = jobName([]string{s.user(), d.Service, d.project.ScriptName()}, p.GPUs, func(name string) bool {
 			return snapshot.NameTaken(name) || slices.ContainsFunc(chosen, func(c placement) bool { return c.Name == name })
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -22,7 +23,7 @@ type site struct {
 	snapshot   gpuprobe.Snapshot // the latest
 	quota      int               // jobs to start here
 	deployment *compose.Deployment
-	launch     *gpuprobe.Launch
+	launch     *oldlaunch.Launch
 
 	deployed Deployed
 	tried    bool // jobs were told to start
@@ -160,17 +161,17 @@ func (s *site) build(ctx context.Context, from *builder) error {
 
 func (s *site) reserve(ctx context.Context) (err error) {
 	s.step("start", "claiming cards")
-	s.launch, err = gpuprobe.Reserve(ctx, s.conn, s.probeOptions(s.deploy.Probe), func(snapshot gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
+	s.launch, err = oldlaunch.Reserve(ctx, s.conn, s.probeOptions(s.deploy.Probe), func(snapshot gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
 		if s.snapshot = snapshot; snapshot.Docker != nil {
 			return nil, snapshot.Docker
 		}
-		var jobs []gpuprobe.Job
+		var jobs []oldlaunch.Job
 		for _, c := range s.choose(snapshot) {
 			script, err := s.deployment.Script(c.Container)
 			if err != nil {
 				return nil, err
 			}
-			jobs = append(jobs, gpuprobe.Job{ID: c.ID, Name: c.Name, User: s.user(), GPUs: c.cards, Port: c.Port, Script: script})
+			jobs = append(jobs, oldlaunch.Job{ID: c.ID, Name: c.Name, User: s.user(), GPUs: c.cards, Port: c.Port, Script: script})
 		}
 		return jobs, nil
 	})

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/disk"
+	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -27,7 +27,7 @@ func (h *host) limitLockWait(hasAlternative bool, preparing time.Duration) {
 
 // yieldsToLock reports whether err only says that limitLockWait has cut a claim short. Other hosts then go first.
 func (h *host) yieldsToLock(err error) bool {
-	if h.lockTimeout == 0 || !errors.Is(err, gpuprobe.ErrLocked) {
+	if h.lockTimeout == 0 || !errors.Is(err, oldlaunch.ErrLocked) {
 		return false
 	}
 	h.wasLocked = true
@@ -36,7 +36,7 @@ func (h *host) yieldsToLock(err error) bool {
 
 // explainDisk names the disk, if a full one is behind the failure of a launch.
 func (h *host) explainDisk(ctx context.Context, err error) error {
-	if h.conn == nil || statusOf(err) != Failed || errors.Is(err, gpuprobe.ErrLocked) {
+	if h.conn == nil || statusOf(err) != Failed || errors.Is(err, oldlaunch.ErrLocked) {
 		return err
 	}
 	return disk.Explain(ctx, h.fleet.HostOf(h.conn), err)
@@ -44,5 +44,5 @@ func (h *host) explainDisk(ctx context.Context, err error) error {
 
 // isHostsFault reports whether a launch that failed with err might succeed on another host.
 func isHostsFault(err error) bool {
-	return remote.IsUnreachable(err) || workspace.IsHostsFault(err) || disk.IsFull(err) || errors.Is(err, gpuprobe.ErrCannotClaim)
+	return remote.IsUnreachable(err) || workspace.IsHostsFault(err) || disk.IsFull(err) || errors.Is(err, oldlaunch.ErrCannotClaim)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -46,7 +47,7 @@ type rank struct {
 	peers    []string // a line of LOGIN NAME for each rank that it can log in to
 
 	ready  prepared
-	launch *gpuprobe.Launch
+	launch *oldlaunch.Launch
 	job    Job  // once it has cards
 	told   bool // to start
 	err    error
@@ -222,12 +223,12 @@ func (g *gang) reserve(ctx context.Context, preparing time.Duration) bool {
 	for _, k := range slices.SortedFunc(slices.Values(g.ranks), byMachine) {
 		k.step("claim", "")
 		k.limitLockWait(g.hasAlternative(), preparing)
-		k.launch, k.err = gpuprobe.Reserve(ctx, k.session.Conn, k.probeOptions(g.Probe), func(fresh gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
+		k.launch, k.err = oldlaunch.Reserve(ctx, k.session.Conn, k.probeOptions(g.Probe), func(fresh gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
 			p, err := g.placeRank(k, fresh)
 			if err != nil {
 				return nil, err
 			}
-			claim := gpuprobe.Job{ID: p.ID, Name: p.Name, User: k.person.Owner, GPUs: p.cards}
+			claim := oldlaunch.Job{ID: p.ID, Name: p.Name, User: k.person.Owner, GPUs: p.cards}
 			if k.number == 0 {
 				if claim.Port = g.port; fresh.PortTaken(g.port) {
 					g.port = masterPort(fresh.PortTaken)
@@ -236,7 +237,7 @@ func (g *gang) reserve(ctx context.Context, preparing time.Duration) bool {
 			}
 			script, err := k.ready.script(p)
 			claim.Script = k.tied(script)
-			return []gpuprobe.Job{claim}, err
+			return []oldlaunch.Job{claim}, err
 		})
 		if k.err = cmp.Or(k.err, ctx.Err()); k.err != nil {
 			return false

@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/oldlaunch"
 )
 
 // A berth is one host's part in a rollout.
@@ -30,8 +31,8 @@ type berth struct {
 	dotenv []string // the values of .env here
 	cards  []gpuprobe.GPU
 	image  docker.Image
-	hold   *gpuprobe.Launch // keeps the cards while --cold has no container
-	holder *host            // whose connection that is on
+	hold   *oldlaunch.Launch // keeps the cards while --cold has no container
+	holder *host             // whose connection that is on
 
 	swapped bool // this command has started a container here
 	result  RolledOut
@@ -174,11 +175,11 @@ func (b *berth) swap(ctx context.Context) error {
 		swap docker.Swap
 		next Job
 	)
-	launch, err := gpuprobe.Reserve(ctx, b.conn, b.probeOptions(r.Probe), func(snapshot gpuprobe.Snapshot) (_ []gpuprobe.Job, err error) {
+	launch, err := oldlaunch.Reserve(ctx, b.conn, b.probeOptions(r.Probe), func(snapshot gpuprobe.Snapshot) (_ []oldlaunch.Job, err error) {
 		if swap, next, err = b.plan(snapshot, predecessor); err != nil {
 			return nil, err
 		}
-		return []gpuprobe.Job{{
+		return []oldlaunch.Job{{
 			ID: next.ID, Name: next.Name, User: next.User, GPUs: b.cards, Share: r.Share, Replaces: predecessor,
 			Script: swap.Script(), Slow: swap.ReadyTimeout + swap.StopTimeout, Step: func(step string) { b.step(step, "") },
 		}}, nil

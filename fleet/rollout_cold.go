@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/oldlaunch"
 )
 
 // chill removes the image, and with it the rollout's containers that use it.
@@ -38,8 +39,8 @@ func (b *berth) chill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.hold, err = gpuprobe.Reserve(ctx, conn.Conn, b.probeOptions(r.Probe), func(gpuprobe.Snapshot) ([]gpuprobe.Job, error) {
-		return []gpuprobe.Job{{ID: job.NewID(), Name: r.Name, User: b.old.User, Replaces: b.old.ID}}, nil // never started
+	b.hold, err = oldlaunch.Reserve(ctx, conn.Conn, b.probeOptions(r.Probe), func(gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
+		return []oldlaunch.Job{{ID: job.NewID(), Name: r.Name, User: b.old.User, Replaces: b.old.ID}}, nil // never started
 	})
 	if err != nil {
 		return err

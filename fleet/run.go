@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/oldlaunch"
 )
 
 // ErrOutranked is why Run skips a host that had room.
@@ -211,7 +212,7 @@ func (r *run) placeAs(id, name string, snapshot gpuprobe.Snapshot) (placement, e
 	if why := r.GPUs.Shortfall(snapshot.GPUs); why != "" {
 		return placement{}, skip{errors.New(why)}
 	}
-	p := placed(gpuprobe.Job{ID: id, Name: name, GPUs: append(r.GPUs.Groups(snapshot.GPUs), nil)[0]})
+	p := placed(oldlaunch.Job{ID: id, Name: name, GPUs: append(r.GPUs.Groups(snapshot.GPUs), nil)[0]})
 	if p.Name == "" {
 		p.Name = jobName([]string{r.person(snapshot).Owner, r.service(), r.program()}, p.GPUs, snapshot.NameTaken)
 	} else if snapshot.NameTaken(p.Name) {
@@ -259,12 +260,12 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 	}
 	h.step("start", "")
 	h.limitLockWait(r.hasAlternative(), time.Since(began))
-	launch, err := gpuprobe.Reserve(ctx, conn.Conn, h.probeOptions(r.Probe), func(fresh gpuprobe.Snapshot) (_ []gpuprobe.Job, err error) {
+	launch, err := oldlaunch.Reserve(ctx, conn.Conn, h.probeOptions(r.Probe), func(fresh gpuprobe.Snapshot) (_ []oldlaunch.Job, err error) {
 		if p, err = r.placeAs(job.NewID(), r.Name, fresh); err != nil {
 			return nil, err
 		}
 		script, err := ready.script(p)
-		return []gpuprobe.Job{{ID: p.ID, Name: p.Name, User: person.Owner, GPUs: p.cards, Script: script}}, err
+		return []oldlaunch.Job{{ID: p.ID, Name: p.Name, User: person.Owner, GPUs: p.cards, Script: script}}, err
 	})
 	if err != nil {
 		return nil, err
@@ -276,7 +277,7 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 }
 
 // startReserved lets a launch of j go. It returns no job if j is known not to have started.
-func startReserved(ctx context.Context, h *host, launch *gpuprobe.Launch, j Job, ready prepared) ([]Job, error) {
+func startReserved(ctx context.Context, h *host, launch *oldlaunch.Launch, j Job, ready prepared) ([]Job, error) {
 	outcomes, err := launch.Start(ctx)
 	switch outcome := outcomes[0]; outcome.Word {
 	case "failed":

@@ -59,7 +59,8 @@ func (r Request) Groups(gpus []GPU) [][]GPU {
 		if gpu.State != Free || !r.Fits(gpu) {
 			continue
 		}
-		if open[gpu.Model] = append(open[gpu.Model], gpu); len(open[gpu.Model]) == r.Count {
+		open[gpu.Model] = append(open[gpu.Model], gpu)
+		if len(open[gpu.Model]) == r.Count {
 			groups = append(groups, open[gpu.Model])
 			delete(open, gpu.Model)
 		}

@@ -12,7 +12,7 @@ import (
 
 const noMinor = -1
 
-// A card is a GPU and what is needed to judge it.
+// A card is a GPU and what is needed to classify it.
 type card struct {
 	GPU
 	bus      string // in one spelling, whoever told it

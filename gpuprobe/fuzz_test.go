@@ -7,14 +7,16 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/fleet/fleet/internal/hostdir"
 )
 
-func judgeText(text string) (Snapshot, error) {
+func classifyText(text string) (Snapshot, error) {
 	var look sections
 	for line := range strings.SplitSeq(text, "\n") {
 		look.add(line)
 	}
-	return judge(look, Options{})
+	return classify(look, Options{})
 }
 
 const (
@@ -46,7 +48,7 @@ func FuzzProbeOutput(f *testing.F) {
 	f.Add(soundLook)
 	f.Add("claims ok\ndriver card: 0000:3b:00.0\ndriver GPU UUID: GPU-aaaa\ndriver Device Minor: 0\ndriver node: /dev/nvidia0\ncards absent\ndocker state absent")
 	f.Fuzz(func(t *testing.T, text string) {
-		snapshot, err := judgeText(text + lookEnds)
+		snapshot, err := classifyText(text + lookEnds)
 		if err != nil {
 			return
 		}
@@ -61,7 +63,7 @@ func FuzzProbeOutput(f *testing.F) {
 			}
 		}
 		if !strings.Contains(text, "claims.") {
-			if cut, _ := judgeText(text + strings.Replace(lookEnds, "claims.", "", 1)); slices.ContainsFunc(cut.GPUs, isFree) {
+			if cut, _ := classifyText(text + strings.Replace(lookEnds, "claims.", "", 1)); slices.ContainsFunc(cut.GPUs, isFree) {
 				t.Fatalf("a card is free though the claims were cut short: %+v", cut.GPUs)
 			}
 		}
@@ -77,12 +79,12 @@ func FuzzClaims(f *testing.F) {
 	f.Add("fleet-claim 1\njob j\ngpu GPU-bbbb\nport 80\n", "train\ngpu GPU-bbbb")
 	f.Add("fleet-claim 2\nclaim\nok", "")
 	f.Fuzz(func(t *testing.T, others, name string) {
-		own := asClaim(claim{job: "own", name: name, user: name, uuids: []string{"GPU-aaaa"}}.String())
-		snapshot, err := judgeText(asClaim(others) + own + asClaim(others) + soundLook + lookEnds)
+		own := asClaim(hostdir.Claim{Job: "own", Name: name, User: name, GPUUUIDs: []string{"GPU-aaaa"}}.String())
+		snapshot, err := classifyText(asClaim(others) + own + asClaim(others) + soundLook + lookEnds)
 		if err != nil || snapshot.GPUs[0].State != Busy {
 			t.Fatalf("got %+v, %v", snapshot.GPUs, err)
 		}
-		snapshot, _ = judgeText(own + strings.Replace(soundLook, "DEVICES=1", "DEVICES=void", 1) + lookEnds)
+		snapshot, _ = classifyText(own + strings.Replace(soundLook, "DEVICES=1", "DEVICES=void", 1) + lookEnds)
 		if !isFree(snapshot.GPUs[1]) {
 			t.Fatalf("the name holds a card: %+v", snapshot.GPUs[1])
 		}
@@ -99,7 +101,7 @@ func TestLimitsOfALook(t *testing.T) {
 		strings.Repeat("driver card: 0:0:0.0\n", 10_000): "256 cards",
 		strings.Repeat("claims claim\n", maxHolders+1):   "50000 claims",
 	} {
-		if _, err := judgeText(soundLook + more + lookEnds); err == nil || !strings.Contains(err.Error(), words) {
+		if _, err := classifyText(soundLook + more + lookEnds); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}

@@ -1,11 +1,9 @@
 // Package gpuprobe tells which of a host's cards are free and who holds the
-// others, and claims cards so that no two jobs get the same one.
+// others. It starts nothing.
 package gpuprobe
 
 import (
 	"slices"
-
-	"github.com/fleet/fleet/internal/slurm"
 )
 
 // A State says whether a card may be given to a job.
@@ -28,6 +26,8 @@ type GPU struct {
 	State   State
 	Reason  string // why it is not free
 	Holders []Holder
+	// Tenants are the ids of fleet's jobs on the card, and "" if it has anything else or may have.
+	Tenants []string
 
 	MemoryTotalMiB *int
 	MemoryUsedMiB  *int
@@ -51,36 +51,39 @@ type Holder struct {
 	User string // the person, or "" when it cannot be told
 }
 
-// A Partition counts the free and all cards of one model in one partition of a Slurm cluster.
-type Partition = slurm.Partition
+// A Partition counts the free and all cards of one model in one partition of a cluster. A node may be in several.
+type Partition struct {
+	Name        string
+	Default     bool
+	Model       string // as the scheduler names it, or ""
+	Free, Total int
+}
 
-// A Snapshot is one look at a host.
+// A Snapshot is what one probe saw of a host.
 type Snapshot struct {
-	Login         string // that the look was taken as
+	Login         string // that the probe ran as
 	GPUs          []GPU  // by index
 	CPUPercent    *float64
 	MemoryPercent *float64
 	Jobs          int // fleet's, and whatever else holds a card
 	Warnings      []string
 
-	// Partitions is nil unless the host is a Slurm login node, which has no GPUs here.
+	// Partitions is nil unless the host is a cluster's login node, which has no GPUs here.
 	Partitions []Partition
+	Scheduler  string // that the Partitions are of, such as "Slurm"
 
 	// Docker is nil if the login can start containers, and else says why not.
 	Docker error
 
-	names     []string // of the containers and claims that are alive
-	ports     []int    // taken; complete only under the launch lock
-	abandoned []string // containers that fleet created and never started
-
-	// tenants has, by UUID, the jobs on a card; "" is anything else, or a doubt.
-	tenants map[string][]string
+	Names     []string // of the containers and claims that are alive
+	Ports     []int    // taken; complete only with Options.Launching
+	Abandoned []string // containers that fleet created and never started
 }
 
 // HeldBy returns the cards that the job with this id has, alone or not.
 func (s Snapshot) HeldBy(jobID string) []GPU {
 	return slices.DeleteFunc(slices.Clone(s.GPUs), func(gpu GPU) bool {
-		return jobID == "" || !slices.Contains(s.tenants[gpu.UUID], jobID)
+		return jobID == "" || !slices.Contains(gpu.Tenants, jobID)
 	})
 }
 
@@ -89,7 +92,7 @@ func (s Snapshot) HeldBy(jobID string) []GPU {
 func (s Snapshot) Without(jobID string) []GPU {
 	gpus := slices.Clone(s.GPUs)
 	for i, gpu := range gpus {
-		if jobID != "" && gpu.State == Busy && slices.Equal(slices.Compact(slices.Clone(s.tenants[gpu.UUID])), []string{jobID}) {
+		if jobID != "" && gpu.State == Busy && slices.Equal(gpu.Tenants, []string{jobID}) {
 			gpus[i].State, gpus[i].Reason, gpus[i].Holders = Free, "", nil
 		}
 	}
@@ -97,8 +100,7 @@ func (s Snapshot) Without(jobID string) []GPU {
 }
 
 // NameTaken reports whether a live job or container has that name.
-func (s Snapshot) NameTaken(name string) bool { return slices.Contains(s.names, name) }
+func (s Snapshot) NameTaken(name string) bool { return slices.Contains(s.Names, name) }
 
-// PortTaken reports whether something on the host listens on port or is about
-// to. Only the Snapshot of a Launch knows all of them.
-func (s Snapshot) PortTaken(port int) bool { return slices.Contains(s.ports, port) }
+// PortTaken reports whether something on the host listens on port or is about to.
+func (s Snapshot) PortTaken(port int) bool { return slices.Contains(s.Ports, port) }

@@ -32,7 +32,7 @@ func parseHost(lines []string) hostFacts {
 		case "cpu":
 			readings = append(readings, parseCPU(value))
 		case "own":
-			// What the look itself costs is not the host's load.
+			// What the probe itself costs is not the host's load.
 			const firstTime, times = 11, 4 // user and system, its own and its children's
 			if fields := strings.Fields(value); len(readings) > 0 && len(fields) >= firstTime+times {
 				for _, ticks := range fields[firstTime : firstTime+times] {
@@ -68,7 +68,8 @@ func parseCPU(text string) cpuReading {
 		if i >= firstGuest {
 			break
 		}
-		if reading.all += quantity(field); i != idle && i != waitingForDisk {
+		reading.all += quantity(field)
+		if i != idle && i != waitingForDisk {
 			reading.busy += quantity(field)
 		}
 	}

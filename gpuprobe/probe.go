@@ -5,14 +5,14 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/remote"
 )
 
 //go:embed probe.sh
@@ -23,7 +23,7 @@ const (
 	maxProbeOutput = 32 << 20
 )
 
-// Options steer a look at a host. The zero value is the default.
+// Options steer a probe. The zero value is the default.
 type Options struct {
 	// Timeout is how long to wait for nvidia-smi and Docker; 0 means 10 seconds.
 	Timeout time.Duration
@@ -36,7 +36,13 @@ type Options struct {
 	Exec bool
 	// RemoteDir is where the login's uploads lie; "" means ~/.fleet.
 	RemoteDir string
-	// LockTimeout is how long Reserve waits for the launch lock; 0 means 90 seconds, which is also the most.
+
+	// Launching is for a caller that has the host's launch lock. The probe then removes dead
+	// claims and lists the ports in use, and spends no time on measuring the load.
+	Launching bool
+	// LiveJobs are ids of the login's own jobs that are known to run, which saves testing their claims.
+	LiveJobs []string
+	// LockTimeout is for the old launch.
 	LockTimeout time.Duration
 }
 
@@ -54,59 +60,57 @@ func (o Options) ignoredContainers() []string {
 	return o.IgnoreContainers
 }
 
-func (o Options) script(conn *remote.Conn, name, text string) sh.Script {
+func (o Options) script() sh.Script {
 	containers := "inspect"
 	if o.Exec {
 		containers = "exec"
 	}
-	return hostconn.Host{Conn: conn, RemoteDir: o.RemoteDir}.Script(sh.Script{
-		Name: name, Folder: o.RemoteDir, Text: container.InventoryScript + probeScript + text,
-		Vars: []sh.Var{{Name: "containers", Value: containers}},
+	return hostdir.Script(o.RemoteDir, sh.Script{
+		Name: "probe", Text: container.InventoryScript + probeScript + "end_with_client\nprobe",
+		Vars: []sh.Var{
+			{Name: "containers", Value: containers},
+			{Name: "live_jobs", Value: " " + strings.Join(o.LiveJobs, " ")},
+			sh.Flag("launching", o.Launching),
+		},
 	})
+}
+
+// A Shell runs scripts on a host, as a *remote.Conn does.
+type Shell interface {
+	Lines(ctx context.Context, script sh.Script) iter.Seq2[string, error]
 }
 
 // Probe looks at a host, with one command. What does not answer in time makes
 // cards unknown, and is no error.
-func Probe(ctx context.Context, conn *remote.Conn, options Options) (Snapshot, error) {
+func Probe(ctx context.Context, shell Shell, options Options) (Snapshot, error) {
 	deadline, cancel := context.WithTimeout(ctx, options.timeout())
 	defer cancel()
-	dialogue, err := conn.Converse(deadline, options.script(conn, "probe", "end_with_client\nlook"))
-	if err != nil {
-		if ctx.Err() == nil && deadline.Err() != nil && !remote.IsUnreachable(err) {
-			return Snapshot{}, silence(options)
-		}
-		return Snapshot{}, err
-	}
-	defer dialogue.Close()
-	return readLook(ctx, deadline, dialogue, options)
-}
-
-func readLook(ctx, deadline context.Context, dialogue *remote.Dialogue, options Options) (Snapshot, error) {
-	var look sections
-	for size := 0; !look.host.whole; {
-		line, err := dialogue.ReadLine(deadline)
-		if ctx.Err() == nil && deadline.Err() != nil {
+	var output sections
+	size := 0
+	for line, err := range shell.Lines(deadline, options.script()) {
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return Snapshot{}, err
 		}
-		if size += len(line) + 1; size > maxProbeOutput {
+		size += len(line) + 1
+		if size > maxProbeOutput {
 			return Snapshot{}, errors.New("the host's answer is larger than 32 MiB")
 		}
-		look.add(line)
+		output.add(line)
+		if output.host.whole {
+			break
+		}
 	}
-	if len(look.host.lines) == 0 {
-		return Snapshot{}, silence(options)
+	if len(output.host.lines) == 0 {
+		err := fmt.Errorf("%w in %s", sh.ErrNoAnswer, options.timeout().Round(time.Second))
+		return Snapshot{}, hint.With(err, "try again with a longer --connect-timeout")
 	}
-	return judge(look, options)
+	return classify(output, options)
 }
 
-func silence(options Options) error {
-	return hint.With(&remote.UnreachableError{Err: fmt.Errorf("logged in, but no answer in %s", options.timeout().Round(time.Second))},
-		"try again with a longer --connect-timeout")
-}
-
-// sections is what "look" printed, sorted by who printed it.
+// sections is what the probe printed, sorted by who printed it.
 type sections struct {
 	host, claims, driver, cards, processes, docker section
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# Defines "look", which prints all that decides whether a card is free.
-# Takes: containers (inspect or exec).
+# Defines "probe", which prints all that decides whether a card is free.
+# Takes: containers (inspect or exec), launching, live_jobs.
 # It is run often and on many hosts, so it starts no program for what sh can do.
 
 newline='
@@ -30,11 +30,11 @@ read_claims() {
 	for claim in "$claims_dir"/*; do
 		if [ ! -f "$claim" ] || [ -L "$claim" ]; then continue; fi
 		# shellcheck disable=SC3067 # every sh on Linux has -O
-		if case "${live_jobs-} " in *" ${claim##*/} "*) [ -O "$claim" ] ;; *) false ;; esac; then
+		if case "$live_jobs " in *" ${claim##*/} "*) [ -O "$claim" ] ;; *) false ;; esac; then
 			{ echo claim && while read -r line; do printf ' %s\n' "$line"; done; } <"$claim"
 		elif claim_is_live "$claim"; then
 			text=$(head -c 8192 "$claim") && printf 'claim\n%s\n' "$(printf '%s\n' "$text" | sed 's/^/ /')"
-		elif [ -n "${launching-}" ]; then
+		elif [ -n "$launching" ]; then
 			rm -f "$claim"
 		fi 2>/dev/null
 	done
@@ -100,6 +100,12 @@ read_processes() {
 		set -- "$@" "$process/cgroup"
 	done
 	grep -sHoE '[0-9a-f]{64}' "$@" | sed 's/^/cgroup /'
+	[ -n "${live_jobs# }" ] || return
+	for process; do
+		shift
+		set -- "$@" "${process%/*}/environ"
+	done
+	timeout 3 grep -saHoE 'FLEET_JOB_ID=[0-9a-z]+' "$@" | sed 's/^/job /'
 }
 
 read_docker() {
@@ -119,23 +125,24 @@ print_memory() {
 	done </proc/meminfo
 }
 
-look() {
+probe() {
 	echo "host login $login"
-	print_cpu
-	print_memory
+	[ -n "$launching" ] || { print_cpu && print_memory; }
 	# A job moves from its claim to Docker, so only this order cannot miss it.
 	if has_no_claims; then printf 'claims ok\nclaims.\n'; else section claims; fi
 	for name in docker cards processes driver; do
 		"read_$name" 2>&1 | awk -v tag="$name" "$tag_lines" &
 	done
 	date '+host time %s'
-	sweep_stages &
-	if [ -n "${launching-}" ]; then
+	if [ -n "$launching" ]; then
 		cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "host listening", $2; fflush() }'
+		wait
+	else
+		sweep_stages &
+		sleep 0.1
+		print_cpu
+		wait
+		print_cpu
 	fi
-	sleep 0.1
-	print_cpu
-	wait
-	print_cpu
 	echo host.
 } </dev/null

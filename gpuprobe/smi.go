@@ -100,6 +100,7 @@ type process struct {
 	uuid, pid, name string
 	memoryMiB       *int
 	user, container string
+	job             string // the id of the login's own bare job that it belongs to
 }
 
 type processesAnswer struct {
@@ -122,6 +123,11 @@ func parseProcesses(s section) processesAnswer {
 			pid, container, _ := strings.Cut(fact, "/cgroup:")
 			for _, p := range byPID[pid] {
 				p.container = container
+			}
+		} else if fact, ok := strings.CutPrefix(line, "job /proc/"); ok {
+			pid, id, _ := strings.Cut(fact, "/environ:FLEET_JOB_ID=")
+			for _, p := range byPID[pid] {
+				p.job = id
 			}
 		} else if cells := strings.SplitN(line, ", ", 4); len(cells) == 4 && !strings.Contains(cells[0], " ") {
 			p := &process{uuid: cells[0], pid: cells[1], memoryMiB: number(cells[2]), name: cells[3]}

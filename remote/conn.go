@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // A transport carries commands, files and TCP streams to one host.
@@ -72,8 +74,8 @@ type UnreachableError struct{ Err error }
 func (e *UnreachableError) Error() string { return e.Err.Error() }
 func (e *UnreachableError) Unwrap() error { return e.Err }
 
-// IsUnreachable reports whether err is or wraps an UnreachableError.
+// IsUnreachable reports whether err is or wraps an UnreachableError, or says that a script gave no answer.
 func IsUnreachable(err error) bool {
 	var unreachable *UnreachableError
-	return errors.As(err, &unreachable)
+	return errors.As(err, &unreachable) || errors.Is(err, sh.ErrNoAnswer)
 }

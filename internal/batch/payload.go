@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/internal/sh"
 )
 
@@ -30,7 +31,7 @@ const (
 
 // tools returns what a spool's program needs to judge cards and start containers.
 func tools(options gpuprobe.Options) sh.Script {
-	script := gpuprobe.Unattended(options)
+	script := oldlaunch.Unattended(options)
 	script.Text += docker.Spec{}.Script(docker.Instance{}, "").Text + docker.OutlastScript + compose.TaskLibrary() + serviceLibrary
 	return script
 }

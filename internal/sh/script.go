@@ -4,6 +4,7 @@ package sh
 import (
 	"cmp"
 	_ "embed"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -78,3 +79,6 @@ func Seconds(name string, d time.Duration) Var {
 func Grace(d time.Duration) Var {
 	return Var{Name: "grace", Value: cmp.Or(Seconds("", d).Value, "0")}
 }
+
+// ErrNoAnswer says that a script printed nothing in time, so its host counts as unreachable.
+var ErrNoAnswer = errors.New("logged in, but no answer")

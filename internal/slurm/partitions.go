@@ -10,19 +10,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 )
 
-// A Partition counts the cards of one model in one partition. A node may be in several.
-type Partition struct {
-	Name        string
-	Default     bool
-	Model       string // the type of its gres, or ""
-	Free, Total int
-}
+// A Partition counts the cards of one model in one partition.
+type Partition = gpuprobe.Partition
 
 // Partitions returns those that the login can see: the default one, and then the others by name.
 func Partitions(ctx context.Context, host hostconn.Host) ([]Partition, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/test/lab"
 	"github.com/fleet/fleet/test/lab/user"
 )
@@ -19,7 +20,7 @@ import (
 // workersVerdict returns the cards that a worker would take for free.
 func workersVerdict(t *testing.T, host *lab.Host, login string, options gpuprobe.Options) (free []string) {
 	t.Helper()
-	script := gpuprobe.Unattended(options)
+	script := oldlaunch.Unattended(options)
 	script.Text += "judge_cards || :"
 	for line := range strings.SplitSeq(host.Run(t, login, hostconn.Host{}.Script(script).Source()), "\n") {
 		if words := strings.Fields(line); len(words) == 5 && words[3] == "free" {

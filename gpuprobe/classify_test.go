@@ -22,7 +22,7 @@ func look(t *testing.T, extra ...string) string {
 	) {
 		s.add(line)
 	}
-	snapshot, err := judge(s, Options{})
+	snapshot, err := classify(s, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func inspected(fields string) string {
 	return `docker container {"id":"c1","name":"/c","status":"running",` + fields + "}"
 }
 
-func TestJudge(t *testing.T) {
+func TestClassify(t *testing.T) {
 	for _, c := range []struct {
 		want  string
 		lines []string

@@ -1,11 +1,14 @@
-package gpuprobe
+package oldlaunch
 
 import (
+	"cmp"
 	_ "embed"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/sh"
 )
 
@@ -25,13 +28,24 @@ wait`
 
 // Unattended returns the sh functions with which a script of fleet's judges and
 // claims cards when no client is there. They do not heed options.AllowGPUs.
-func Unattended(options Options) sh.Script {
-	constants := strings.NewReplacer("@DESKTOP@", strings.Join(desktopPrograms, " "), "@IDLE@", strconv.Itoa(idleMemoryMiB))
+func Unattended(options gpuprobe.Options) sh.Script {
+	if options.IgnoreContainers == nil {
+		options.IgnoreContainers = []string{
+			"*dcgm*", "*nvidia*exporter*", "*gpu*exporter*", "*node?exporter*", "*cadvisor*", "*netdata*", "*telegraf*",
+			"*glances*", "*nvitop*", "*nvtop*", "*gpustat*", "*device-plugin*", "*gpu-feature-discovery*", "*datadog*agent*",
+		}
+	}
+	constants := strings.NewReplacer("@DESKTOP@", strings.Join([]string{
+		"X", "Xorg", "Xwayland", "gnome-shell", "gnome-remote-desktop-daemon", "gnome-control-center", "gnome-text-editor",
+		"gnome-initial-setup", "mutter", "mutter-x11-frames", "nautilus", "ptyxis", "snapd-desktop-integration",
+		"xdg-desktop-portal-gnome", "kwin", "kwin_wayland", "kwin_x11", "plasmashell", "sddm-greeter", "cinnamon", "xfwm4",
+		"sway", "Hyprland", "cosmic-comp", "firefox",
+	}, " "), "@IDLE@", strconv.Itoa(1024))
 	return sh.Script{Text: unattendedLibrary, Vars: []sh.Var{
-		{Name: "glance_source", Value: options.script(nil, "glance", glance).Source()},
+		{Name: "glance_source", Value: probeScript(options, glance).Source()},
 		{Name: "verdict_source", Value: constants.Replace(verdictProgram)},
-		{Name: "monitors", Value: globsToRegexp(options.ignoredContainers())},
-		{Name: "look_seconds", Value: strconv.Itoa(max(int(min(options.timeout(), longestLook).Seconds()), 1))},
+		{Name: "monitors", Value: globsToRegexp(options.IgnoreContainers)},
+		{Name: "look_seconds", Value: strconv.Itoa(max(int(min(cmp.Or(options.Timeout, 10*time.Second), longestLook).Seconds()), 1))},
 	}}
 }
 

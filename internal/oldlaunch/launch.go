@@ -1,4 +1,5 @@
-package gpuprobe
+// Package oldlaunch is the launch in sh, which the helper replaces.
+package oldlaunch
 
 import (
 	"cmp"
@@ -7,12 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
@@ -46,7 +50,7 @@ type Job struct {
 	ID   string // letters and digits, used once
 	Name string
 	User string
-	GPUs []GPU
+	GPUs []gpuprobe.GPU
 	Port int // a port of the host to keep from other launches; 0 for none
 
 	// Share lets the job have cards that are busy.
@@ -65,11 +69,11 @@ type Job struct {
 	Slow time.Duration
 }
 
-func (j Job) claimOf(gpus []GPU) string {
-	text := claim{job: j.ID, name: j.Name, user: j.User, port: j.Port}
+func (j Job) claimOf(gpus []gpuprobe.GPU) string {
+	text := hostdir.Claim{Job: j.ID, Name: j.Name, User: j.User, Port: j.Port}
 	for _, gpu := range gpus {
-		if !slices.Contains(text.uuids, gpu.UUID) {
-			text.uuids = append(text.uuids, gpu.UUID)
+		if !slices.Contains(text.GPUUUIDs, gpu.UUID) {
+			text.GPUUUIDs = append(text.GPUUUIDs, gpu.UUID)
 		}
 	}
 	return text.String()
@@ -78,7 +82,7 @@ func (j Job) claimOf(gpus []GPU) string {
 // A Launch is a set of claims whose jobs wait to be started. The claims lapse
 // on Close, and when the client is silent for 30 seconds.
 type Launch struct {
-	Snapshot Snapshot // the look that the jobs were chosen from
+	Snapshot gpuprobe.Snapshot // the look that the jobs were chosen from
 	Jobs     []Job
 
 	conn     *remote.Conn
@@ -87,7 +91,7 @@ type Launch struct {
 
 // Reserve takes a fresh look at the host, calls choose, and claims the cards of
 // the jobs that it returns, in one step that no other fleet can enter.
-func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose func(Snapshot) ([]Job, error)) (*Launch, error) {
+func Reserve(ctx context.Context, conn *remote.Conn, options gpuprobe.Options, choose func(gpuprobe.Snapshot) ([]Job, error)) (*Launch, error) {
 	dialogue, err := lock(ctx, conn, options)
 	if err != nil {
 		return nil, err
@@ -105,9 +109,9 @@ func Reserve(ctx context.Context, conn *remote.Conn, options Options, choose fun
 }
 
 // lock starts the launch script, and returns when that has the launch lock.
-func lock(ctx context.Context, conn *remote.Conn, options Options) (*remote.Dialogue, error) {
+func lock(ctx context.Context, conn *remote.Conn, options gpuprobe.Options) (*remote.Dialogue, error) {
 	wait := min(cmp.Or(options.LockTimeout, longestLockWait), longestLockWait).Round(time.Second)
-	script := options.script(conn, "launch", launchScript)
+	script := probeScript(options, launchScript)
 	script.Vars = append(script.Vars, sh.Seconds("lock_seconds", max(wait, time.Second)))
 	dialogue, err := conn.Converse(ctx, script)
 	if err != nil {
@@ -130,10 +134,10 @@ func lock(ctx context.Context, conn *remote.Conn, options Options) (*remote.Dial
 	return nil, hint.With(fmt.Errorf("%w: %w", ErrCannotClaim, err), "/var/tmp/fleet and its folders must have mode 0777")
 }
 
-func (l *Launch) choose(ctx context.Context, options Options, choose func(Snapshot) ([]Job, error)) (err error) {
-	deadline, cancel := context.WithTimeout(ctx, min(options.timeout(), longestLook))
+func (l *Launch) choose(ctx context.Context, options gpuprobe.Options, choose func(gpuprobe.Snapshot) ([]Job, error)) (err error) {
+	deadline, cancel := context.WithTimeout(ctx, min(cmp.Or(options.Timeout, 10*time.Second), longestLook))
 	defer cancel()
-	if l.Snapshot, err = readLook(ctx, deadline, l.dialogue, options); err != nil {
+	if l.Snapshot, err = gpuprobe.Probe(ctx, running{deadline, l.dialogue}, options); err != nil {
 		return err
 	}
 	if l.Jobs, err = choose(l.Snapshot); err != nil {
@@ -141,16 +145,16 @@ func (l *Launch) choose(ctx context.Context, options Options, choose func(Snapsh
 	}
 	chosen := map[string]bool{}
 	for _, j := range l.Jobs {
-		states := map[string]State{}
+		states := map[string]gpuprobe.State{}
 		for _, gpu := range l.Snapshot.Without(j.Replaces) {
 			states[gpu.UUID] = gpu.State
 		}
 		for _, gpu := range j.GPUs {
 			state := states[gpu.UUID]
-			if state == Free && chosen[gpu.UUID] {
-				state = Busy
+			if state == gpuprobe.Free && chosen[gpu.UUID] {
+				state = gpuprobe.Busy
 			}
-			if state != Free && (state != Busy || !j.Share) {
+			if state != gpuprobe.Free && (state != gpuprobe.Busy || !j.Share) {
 				return fmt.Errorf("card %d was chosen for %s, but is not free", gpu.Index, j.Name)
 			}
 			chosen[gpu.UUID] = true
@@ -161,7 +165,7 @@ func (l *Launch) choose(ctx context.Context, options Options, choose func(Snapsh
 
 func (l *Launch) claim(ctx context.Context, host hostconn.Host) error {
 	var plan strings.Builder
-	if abandoned := l.Snapshot.abandoned; len(abandoned) > 0 {
+	if abandoned := l.Snapshot.Abandoned; len(abandoned) > 0 {
 		fmt.Fprintf(&plan, "timeout 5 docker rm %s >/dev/null 2>&1 9<&-\n", sh.Quote(abandoned...))
 	}
 	for _, j := range l.Jobs {
@@ -259,3 +263,29 @@ func (l *Launch) Release(ctx context.Context) error {
 
 // Close gives back the cards of jobs that were not started, without waiting.
 func (l *Launch) Close() { l.dialogue.Close() }
+
+type capture struct{ script sh.Script }
+
+func (c *capture) Lines(_ context.Context, script sh.Script) iter.Seq2[string, error] {
+	c.script = script
+	return func(func(string, error) bool) {}
+}
+
+func probeScript(options gpuprobe.Options, text string) sh.Script {
+	c := new(capture)
+	_, _ = gpuprobe.Probe(context.Background(), c, options)
+	c.script.Text = strings.TrimSuffix(c.script.Text, "end_with_client\nprobe") + text
+	return c.script
+}
+
+type running struct {
+	ctx      context.Context
+	dialogue *remote.Dialogue
+}
+
+func (r running) Lines(context.Context, sh.Script) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for yield(r.dialogue.ReadLine(r.ctx)) {
+		}
+	}
+}

@@ -25,7 +25,7 @@ launching=1
 # In the background and without the lock, since nvidia-smi can hang for ever.
 (
 	exec 9<&- 2>/dev/null
-	look
+	probe
 ) &
 looking=$!
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostdir"
 )
 
 const (
@@ -34,62 +35,63 @@ var knownMonitors = []string{
 	"*glances*", "*nvitop*", "*nvtop*", "*gpustat*", "*device-plugin*", "*gpu-feature-discovery*", "*datadog*agent*",
 }
 
-type judgement struct {
+type classifier struct {
 	options   Options
 	host      hostFacts
 	cards     []*card
-	claims    []claim
+	claims    []hostdir.Claim
 	inventory container.Inventory
 	snapshot  Snapshot
 }
 
-// judge turns a look into a verdict on each card; docs/free-cards.md has the rules.
-func judge(look sections, options Options) (Snapshot, error) {
-	if max(len(look.driver.lines), len(look.cards.lines)) > maxCardLines {
+// classify turns a probe's output into the state of each card; docs/free-cards.md has the rules.
+func classify(output sections, options Options) (Snapshot, error) {
+	if max(len(output.driver.lines), len(output.cards.lines)) > maxCardLines {
 		return Snapshot{}, tooMany(maxCards, "cards")
 	}
-	smi, processes := parseCards(look.cards), parseProcesses(look.processes)
-	claims, claimsTrouble := parseClaims(look.claims)
-	j := judgement{
-		options: options, host: parseHost(look.host.lines), cards: listCards(look.driver, smi),
-		claims: claims, inventory: container.ParseInventory(look.docker.lines),
+	smi, processes := parseCards(output.cards), parseProcesses(output.processes)
+	claims, claimsTrouble := parseClaims(output.claims)
+	cl := classifier{
+		options: options, host: parseHost(output.host.lines), cards: listCards(output.driver, smi),
+		claims: claims, inventory: container.ParseInventory(output.docker.lines),
 	}
-	if len(j.cards) > maxCards {
+	if len(cl.cards) > maxCards {
 		return Snapshot{}, tooMany(maxCards, "cards")
-	} else if len(claims)+len(j.inventory.Containers)+len(processes.processes) > maxHolders {
+	}
+	if len(claims)+len(cl.inventory.Containers)+len(processes.processes) > maxHolders {
 		return Snapshot{}, tooMany(maxHolders, "claims, containers and processes")
 	}
-	j.snapshot = Snapshot{
-		Login: j.host.login, CPUPercent: j.host.cpu, MemoryPercent: j.host.memory,
-		Docker: j.inventory.Err(), ports: j.host.listening, tenants: map[string][]string{},
+	cl.snapshot = Snapshot{
+		Login: cl.host.login, CPUPercent: cl.host.cpu, MemoryPercent: cl.host.memory,
+		Docker: cl.inventory.Err(), Ports: cl.host.listening,
 	}
-	if len(j.cards) == 0 && !look.cards.whole {
+	if len(cl.cards) == 0 && !output.cards.whole {
 		return Snapshot{}, hint.With(errors.New(cmp.Or(claimsTrouble, "the NVIDIA driver does not answer")),
 			"try nvidia-smi on the host, or a longer --connect-timeout")
 	}
-	j.doubtAll(claimsTrouble)
-	j.weighSources(smi)
-	shown := j.addContainers()
-	j.addClaims(shown)
+	cl.markAllUnknown(claimsTrouble)
+	cl.weighSources(smi)
+	shown := cl.addContainers()
+	cl.addClaims(shown)
 	if !smi.absent {
-		j.addProcesses(processes)
+		cl.addProcesses(processes)
 	}
-	for _, c := range j.cards {
+	for _, c := range cl.cards {
 		if c.unread != "" || c.UUID == "" {
-			j.noteTenant(c, "")
+			c.addTenant("")
 		}
-		j.snapshot.GPUs = append(j.snapshot.GPUs, j.verdict(c))
+		cl.snapshot.GPUs = append(cl.snapshot.GPUs, cl.stateOf(c))
 	}
-	j.snapshot.Jobs = j.countJobs()
-	return j.snapshot, nil
+	cl.snapshot.Jobs = cl.countJobs()
+	return cl.snapshot, nil
 }
 
-func (j *judgement) countJobs() int {
+func (cl *classifier) countJobs() int {
 	names := map[string]bool{}
-	for _, claim := range j.claims {
-		names[claim.name] = true
+	for _, claim := range cl.claims {
+		names[claim.Name] = true
 	}
-	for _, c := range j.cards {
+	for _, c := range cl.cards {
 		for _, holder := range c.Holders {
 			names[holder.Name] = true
 		}
@@ -97,15 +99,15 @@ func (j *judgement) countJobs() int {
 	return len(names)
 }
 
-func (j *judgement) doubtAll(why string) {
-	for _, c := range j.cards {
+func (cl *classifier) markAllUnknown(why string) {
+	for _, c := range cl.cards {
 		c.unread = cmp.Or(c.unread, why)
 	}
 }
 
-func (j *judgement) weighSources(smi cardsAnswer) {
-	warn := func(text string) { j.snapshot.Warnings = append(j.snapshot.Warnings, text) }
-	if len(j.cards) == 0 {
+func (cl *classifier) weighSources(smi cardsAnswer) {
+	warn := func(text string) { cl.snapshot.Warnings = append(cl.snapshot.Warnings, text) }
+	if len(cl.cards) == 0 {
 		if !smi.absent && !smi.all {
 			warn(smi.trouble)
 		}
@@ -114,42 +116,42 @@ func (j *judgement) weighSources(smi cardsAnswer) {
 	if smi.absent {
 		warn("no nvidia-smi: device nodes and containers decide, and other processes are not seen")
 	}
-	switch j.inventory.Access {
+	switch cl.inventory.Access {
 	case container.Usable, container.Absent, container.Down:
 	case container.Denied:
 		if smi.absent {
-			j.doubtAll("neither nvidia-smi nor Docker can be asked")
+			cl.markAllUnknown("neither nvidia-smi nor Docker can be asked")
 		}
-		warn(j.host.login + " may not use Docker: processes and claims decide, and idle containers are not seen")
+		warn(cl.host.login + " may not use Docker: processes and claims decide, and idle containers are not seen")
 	default:
-		j.doubtAll("Docker does not answer")
+		cl.markAllUnknown("Docker does not answer")
 	}
 }
 
 // addContainers returns the ids of the jobs that it showed as containers.
-func (j *judgement) addContainers() (shown []string) {
-	for _, container := range j.inventory.Containers {
-		if !j.mayHold(container) {
+func (cl *classifier) addContainers() (shown []string) {
+	for _, container := range cl.inventory.Containers {
+		if !cl.mayHold(container) {
 			continue
 		}
-		j.snapshot.names = append(j.snapshot.names, container.Name)
+		cl.snapshot.Names = append(cl.snapshot.Names, container.Name)
 		for _, bindings := range container.Ports {
 			for _, binding := range bindings {
 				if port := number(binding.HostPort); port != nil {
-					j.snapshot.ports = append(j.snapshot.ports, *port)
+					cl.snapshot.Ports = append(cl.snapshot.Ports, *port)
 				}
 			}
 		}
-		if !container.Managed() && j.ignored(container) {
+		if !container.Managed() && cl.ignored(container) {
 			continue
 		}
 		shown = append(shown, container.JobID())
 		grant := container.Grant()
-		for _, c := range j.cards {
+		for _, c := range cl.cards {
 			switch {
 			case slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Minors, c.minor):
-				c.hold(Holder{Container, container.Name, j.inventory.UserOf(container)})
-				j.noteTenant(c, container.JobID())
+				c.hold(Holder{Container, container.Name, cl.inventory.UserOf(container)})
+				c.addTenant(container.JobID())
 			case grant.Unclear || len(grant.Minors) > 0 && c.minor == noMinor && len(grant.IDs) == 0:
 				c.unread = cmp.Or(c.unread, "cannot tell which cards container "+container.Name+" has")
 			}
@@ -158,7 +160,7 @@ func (j *judgement) addContainers() (shown []string) {
 	return shown
 }
 
-func (j *judgement) mayHold(container *container.Container) bool {
+func (cl *classifier) mayHold(container *container.Container) bool {
 	switch container.Status {
 	case "exited", "dead", "removing":
 		return false
@@ -167,85 +169,87 @@ func (j *judgement) mayHold(container *container.Container) bool {
 		if labels := container.Labels; !container.Managed() || labels.GPUUUIDs == "" && labels.Script == "" {
 			return false
 		}
-		claimed := slices.ContainsFunc(j.claims, func(c claim) bool { return c.job == container.Labels.Job })
-		if !claimed && j.host.now.Sub(container.Created) > abandonedAfter {
-			j.snapshot.abandoned = append(j.snapshot.abandoned, container.ID)
+		claimed := slices.ContainsFunc(cl.claims, func(c hostdir.Claim) bool { return c.Job == container.Labels.Job })
+		if !claimed && cl.host.now.Sub(container.Created) > abandonedAfter {
+			cl.snapshot.Abandoned = append(cl.snapshot.Abandoned, container.ID)
 			return false
 		}
 	}
 	return true
 }
 
-func (j *judgement) ignored(container *container.Container) bool {
+func (cl *classifier) ignored(container *container.Container) bool {
 	// A star in a pattern also spans the slashes of an image's name.
 	flat := strings.NewReplacer("/", "\x00").Replace
-	return slices.ContainsFunc(j.options.ignoredContainers(), func(pattern string) bool {
+	return slices.ContainsFunc(cl.options.ignoredContainers(), func(pattern string) bool {
 		byName, _ := path.Match(pattern, container.Name)
 		byImage, _ := path.Match(flat(pattern), flat(container.Image))
 		return byName || byImage
 	})
 }
 
-func (j *judgement) addClaims(shownAsContainers []string) {
-	for _, claim := range j.claims {
-		j.snapshot.names = append(j.snapshot.names, claim.name)
-		j.snapshot.ports = append(j.snapshot.ports, claim.port)
-		for _, c := range j.cards {
-			if !slices.ContainsFunc(claim.uuids, c.answersTo) {
+func (cl *classifier) addClaims(shownAsContainers []string) {
+	for _, claim := range cl.claims {
+		cl.snapshot.Names = append(cl.snapshot.Names, claim.Name)
+		cl.snapshot.Ports = append(cl.snapshot.Ports, claim.Port)
+		for _, c := range cl.cards {
+			if !slices.ContainsFunc(claim.GPUUUIDs, c.answersTo) {
 				continue
 			}
-			j.noteTenant(c, claim.job)
-			if len(c.Holders) == 0 || !slices.Contains(shownAsContainers, claim.job) {
-				c.hold(Holder{Claim, claim.name, claim.user})
+			c.addTenant(claim.Job)
+			if len(c.Holders) == 0 || !slices.Contains(shownAsContainers, claim.Job) {
+				c.hold(Holder{Claim, claim.Name, claim.User})
 			}
 		}
 	}
 }
 
-func (j *judgement) addProcesses(answer processesAnswer) {
-	for _, c := range j.cards {
+func (cl *classifier) addProcesses(answer processesAnswer) {
+	for _, c := range cl.cards {
 		if !answer.covers(c) {
 			c.unread = cmp.Or(c.unread, answer.trouble)
 		}
 	}
 	for _, p := range answer.processes {
-		on := slices.IndexFunc(j.cards, func(c *card) bool { return strings.EqualFold(c.UUID, p.uuid) })
+		on := slices.IndexFunc(cl.cards, func(c *card) bool { return strings.EqualFold(c.UUID, p.uuid) })
 		switch {
 		case on < 0:
-			j.doubtAll("nvidia-smi does not say which card process " + p.pid + " is on")
+			cl.markAllUnknown("nvidia-smi does not say which card process " + p.pid + " is on")
 		case !p.isDesktop():
-			holder, jobID := j.holderOf(p)
-			j.cards[on].hold(holder)
-			j.noteTenant(j.cards[on], jobID)
+			holder, jobID := cl.holderOf(p)
+			cl.cards[on].hold(holder)
+			cl.cards[on].addTenant(jobID)
 		case p.memoryMiB != nil:
-			j.cards[on].desktop += *p.memoryMiB
+			cl.cards[on].desktop += *p.memoryMiB
 		}
 	}
 }
 
-func (j *judgement) holderOf(p *process) (_ Holder, jobID string) {
+func (cl *classifier) holderOf(p *process) (_ Holder, jobID string) {
 	user := p.user
 	if p.container != "" && user == "root" {
 		user = "" // a container's root is no person
 	}
-	for _, container := range j.inventory.Containers {
+	for _, container := range cl.inventory.Containers {
 		if container.ID == p.container {
-			return Holder{Container, container.Name, cmp.Or(j.inventory.UserOf(container), user)}, container.JobID()
+			return Holder{Container, container.Name, cmp.Or(cl.inventory.UserOf(container), user)}, container.JobID()
 		}
 	}
-	return Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.pid), user}, ""
+	return Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.pid), user}, p.job
 }
 
-func (j *judgement) noteTenant(c *card, jobID string) {
-	j.snapshot.tenants[c.UUID] = append(j.snapshot.tenants[c.UUID], jobID)
+func (c *card) addTenant(jobID string) {
+	if !slices.Contains(c.Tenants, jobID) {
+		c.Tenants = append(c.Tenants, jobID)
+	}
 }
 
-func (j *judgement) verdict(c *card) GPU {
+func (cl *classifier) stateOf(c *card) GPU {
 	gpu := c.GPU
 	switch {
 	case c.unusable != "":
 		gpu.State, gpu.Reason = Unusable, c.unusable
-	case j.options.AllowGPUs != nil && !slices.Contains(j.options.AllowGPUs, c.Index):
+	case cl.options.AllowGPUs != nil && !slices.Contains(cl.options.AllowGPUs, c.Index):
 		gpu.State, gpu.Reason = Unusable, "not in allow_gpus"
 	case len(c.Holders) > 0:
 		gpu.State, gpu.Reason = Busy, "held by a "+string(c.Holders[0].Kind)
