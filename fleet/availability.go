@@ -6,46 +6,12 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 )
-
-// ProbeOptions steer a look at the cards.
-type ProbeOptions struct {
-	// Exec asks every running container for its device nodes.
-	Exec bool
-}
 
 // Availability tells of every card whether it is free, or who holds it.
 func (f *Fleet) Availability(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
-	return each(ctx, f, func(h *host, _ hostconn.Host) (gpuprobe.Snapshot, error) { return h.probe(ctx, options) })
-}
-
-func (h *host) probeOptions(options ProbeOptions) gpuprobe.Options {
-	config := h.fleet.config
-	return gpuprobe.Options{
-		Timeout: h.fleet.options.SSH.Timeout, Exec: options.Exec, AllowGPUs: h.config.AllowGPUs,
-		IgnoreContainers: config.Probe.IgnoreContainers, RemoteDir: config.RemoteDir, LockTimeout: h.lockTimeout,
-	}
-}
-
-func (h *host) connectAndProbe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
-	if _, err := h.connect(ctx); err != nil {
-		return gpuprobe.Snapshot{}, err
-	}
-	return h.probe(ctx, options)
-}
-
-// probe looks at a connected host.
-func (h *host) probe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
-	h.step("probe", "")
-	if h.config.Scheduler != "" {
-		return h.probeCluster(ctx)
-	}
-	look := h.probeOptions(options)
-	// Connecting and looking share one time-out, but a look gets a moment however late it begins.
-	look.Timeout = max(look.Timeout-h.dialTime, min(look.Timeout/2, time.Second))
-	snapshot, err := gpuprobe.Probe(ctx, h.conn, look)
-	h.warn(snapshot.Warnings...)
-	return snapshot, err
+	return hosts.Each(ctx, f.pool, func(h *hosts.Host, _ hostconn.Host) (gpuprobe.Snapshot, error) { return h.Probe(ctx, options) })
 }
 
 // Rank orders the hosts of an Availability for a job that needs request. A Count of 0 asks for no card.
@@ -56,14 +22,28 @@ func (f *Fleet) Rank(looks []Result[gpuprobe.Snapshot], request gpuprobe.Request
 			answered = append(answered, look.Value)
 		}
 	}
-	ranked := gpuprobe.Rank(answered, request, f.config.Limits.Load())
+	ranked := gpuprobe.Rank(answered, request, f.pool.Config.Limits.Load())
 	standings := make([]gpuprobe.Standing, len(looks))
 	for i, look := range looks {
 		if standings[i].Reason = string(look.Status); look.Err == nil && look.Value.Partitions != nil {
-			standings[i].Reason = errLoginNode.Error()
+			standings[i].Reason = hosts.ErrLoginNode.Error()
 		} else if look.Err == nil {
 			standings[i], ranked = ranked[0], ranked[1:]
 		}
 	}
 	return standings
+}
+
+// ProbeOptions steer a probe of the cards.
+type ProbeOptions = hosts.ProbeOptions
+
+// FirstLook is Availability for a view that Watch goes on to fill: it returns
+// soon after most hosts have answered, with the stragglers Skipped.
+func (f *Fleet) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
+	return f.pool.FirstLook(ctx, options)
+}
+
+// Watch probes every host again and again until ctx ends. show is called from many goroutines.
+func (f *Fleet) Watch(ctx context.Context, interval time.Duration, options ProbeOptions, show func(Result[gpuprobe.Snapshot])) {
+	f.pool.Watch(ctx, interval, options, show)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/workspace"
 )
@@ -52,26 +54,26 @@ var errRanksElsewhere = errors.New("the other ranks of a job are not listed yet"
 // that no job uses. Without Force nothing is lost: it fetches the jobs' logs first.
 func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleaned] {
 	c := newCleaning(f, options)
-	results := collect(ctx, f, func(_ int, h *host) (Cleaned, error) {
-		if err := c.silent[h.target.Name]; err != nil {
+	results := hosts.Collect(ctx, f.pool, func(_ int, h *hosts.Host) (Cleaned, error) {
+		if err := c.silent[h.Target.Name]; err != nil {
 			return Cleaned{}, err
 		}
-		conn, err := h.connect(ctx)
+		conn, err := h.Connect(ctx)
 		if err != nil {
 			return Cleaned{}, err
 		}
 		return c.onHost(ctx, h, conn, false)
 	})
-	f.forHosts(f.options.Parallel, func(i int, h *host) error {
+	f.pool.ForEach(f.pool.Hosts, func(i int, h *hosts.Host) error {
 		if !errors.Is(results[i].Err, errRanksElsewhere) {
 			return nil
 		}
 		var cleaned Cleaned
-		conn, err := h.connect(ctx)
+		conn, err := h.Connect(ctx)
 		if err == nil {
 			cleaned, err = c.onHost(ctx, h, conn, true)
 		}
-		results[i] = resultOf(ctx, h, cleaned, err)
+		results[i] = hosts.ResultOf(ctx, h, cleaned, err)
 		return err
 	})
 	return results
@@ -113,9 +115,9 @@ func (c *cleaning) isOver(j Job) bool {
 	return !goesOn && j.Managed && j.State.Ended() && (c.before.IsZero() || j.Ended.Before(c.before))
 }
 
-func (c *cleaning) covers(h *host, j Job) bool {
+func (c *cleaning) covers(h *hosts.Host, j Job) bool {
 	switch {
-	case c.Confirmed != nil && !c.confirmedJobs[h.target.Name+" "+j.Handle]:
+	case c.Confirmed != nil && !c.confirmedJobs[h.Target.Name+" "+j.Handle]:
 		return false
 	case !j.Mine:
 		return c.AllUsers && c.Force
@@ -125,8 +127,8 @@ func (c *cleaning) covers(h *host, j Job) bool {
 	return true
 }
 
-func (c *cleaning) onHost(ctx context.Context, h *host, conn hostconn.Host, allListed bool) (cleaned Cleaned, err error) {
-	h.step("clean", "")
+func (c *cleaning) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, allListed bool) (cleaned Cleaned, err error) {
+	h.Step("clean", "")
 	if !c.AllProjects || c.Results {
 		if err := workspace.CheckOrigin(ctx, conn); err != nil {
 			return cleaned, err
@@ -136,7 +138,7 @@ func (c *cleaning) onHost(ctx context.Context, h *host, conn hostconn.Host, allL
 	if err != nil {
 		return cleaned, err
 	}
-	jobs, err := h.listJobs(ctx, conn)
+	jobs, err := jobctl.List(ctx, h, conn)
 	if err != nil {
 		return cleaned, err
 	}
@@ -147,7 +149,7 @@ func (c *cleaning) onHost(ctx context.Context, h *host, conn hostconn.Host, allL
 	if !c.AllProjects {
 		cleaned.OtherProjects = len(filter(jobs, func(j Job) bool { return j.Mine && c.isOver(j) && !c.fleet.isOfProject(j) }))
 	}
-	copies, err := h.localCopies()
+	copies, err := localCopies(h)
 	if err != nil {
 		return cleaned, err
 	}
@@ -163,7 +165,7 @@ func (c *cleaning) onHost(ctx context.Context, h *host, conn hostconn.Host, allL
 	return cleaned, err
 }
 
-func (c *cleaning) dueJobs(h *host, jobs []Job, projects []*workspace.Project, allListed bool) ([]Job, error) {
+func (c *cleaning) dueJobs(h *hosts.Host, jobs []Job, projects []*workspace.Project, allListed bool) ([]Job, error) {
 	for _, j := range jobs {
 		if j.Node != nil && !j.State.Ended() {
 			c.running.Store(j.ID, true)
@@ -180,12 +182,12 @@ func (c *cleaning) dueJobs(h *host, jobs []Job, projects []*workspace.Project, a
 }
 
 // localCopies returns where the host's results may have been fetched to. The first mirror is the project's own.
-func (h *host) localCopies() (workspace.Copies, error) {
-	config := h.fleet.config
-	copies := workspace.Copies{Batches: config.resultsDir()}
-	elsewhere := slices.DeleteFunc(mirror.NotedTops(config.Root), func(top string) bool { return top == config.resultsDir() })
-	for _, top := range append([]string{config.resultsDir()}, elsewhere...) {
-		folder, err := h.openMirror(top)
+func localCopies(h *hosts.Host) (workspace.Copies, error) {
+	config := h.Pool.Config
+	copies := workspace.Copies{Batches: config.ResultsDir()}
+	elsewhere := slices.DeleteFunc(mirror.NotedTops(config.Root), func(top string) bool { return top == config.ResultsDir() })
+	for _, top := range append([]string{config.ResultsDir()}, elsewhere...) {
+		folder, err := openMirror(h, top)
 		if err != nil {
 			return copies, err
 		}
@@ -194,7 +196,7 @@ func (h *host) localCopies() (workspace.Copies, error) {
 	return copies, nil
 }
 
-func (c *cleaning) removeJobs(ctx context.Context, h *host, conn hostconn.Host, due []Job, logs *mirror.Folder, cleaned *Cleaned) error {
+func (c *cleaning) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.Host, due []Job, logs *mirror.Folder, cleaned *Cleaned) error {
 	if !c.Force || c.DryRun { // a dry run tells what Force would lose
 		unmounted, err := docker.UnmountedFiles(ctx, conn, filter(due, isContainer))
 		if err != nil {
@@ -215,12 +217,12 @@ func (c *cleaning) removeJobs(ctx context.Context, h *host, conn hostconn.Host, 
 		if c.Force || slices.ContainsFunc(j.Folders, workspace.IsTaskFolder) {
 			continue
 		}
-		if err := h.saveLog(ctx, conn, j, logs); err != nil {
+		if err := saveLog(ctx, h, conn, j, logs); err != nil {
 			return hint.With(err, "clean saves each job's log before it removes the job; with --yes it does not")
 		}
 		cleaned.LogsDir = filepath.Join(logs.Dir, logsFolder)
 	}
-	if err := byRunner(due, func(runner hostconn.Runner, its []Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
+	if err := jobctl.ForEachKind(due, func(runner hostconn.Runner, its []Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
 		return err
 	}
 	cleaned.Jobs = due
@@ -228,13 +230,13 @@ func (c *cleaning) removeJobs(ctx context.Context, h *host, conn hostconn.Host, 
 }
 
 func (c *cleaning) removeFiles(
-	ctx context.Context, h *host, projects []*workspace.Project, inUse []string, copies workspace.Copies, cleaned *Cleaned,
+	ctx context.Context, h *hosts.Host, projects []*workspace.Project, inUse []string, copies workspace.Copies, cleaned *Cleaned,
 ) error {
 	var failed error
 	for _, project := range projects {
 		options := workspace.CleanOptions{InUse: inUse, Before: c.before, DryRun: c.DryRun}
 		if c.fleet.isThisProject(project) {
-			options.Results = c.Results && (c.Confirmed == nil || c.confirmedResults[h.target.Name])
+			options.Results = c.Results && (c.Confirmed == nil || c.confirmedResults[h.Target.Name])
 			options.Copies = copies
 			options.Force = c.Force
 		} else if !c.AllProjects {

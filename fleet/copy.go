@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
@@ -45,23 +46,23 @@ func (f *Fleet) Put(ctx context.Context, options CopyOptions) ([]Result[Copied],
 	if local.intoFolder {
 		options.To += "/"
 	}
-	if name, rest, found := strings.Cut(options.To, ":"); found && slices.ContainsFunc(f.hosts, func(h *host) bool { return name == h.target.Host || name == h.target.Name }) {
+	if name, rest, found := strings.Cut(options.To, ":"); found && slices.ContainsFunc(f.pool.Hosts, func(h *hosts.Host) bool { return name == h.Target.Host || name == h.Target.Name }) {
 		return nil, hint.Usage(fmt.Errorf("%s names a host, as for scp", options.To), "hosts come first: fleet on %s put FILE... %s", name, rest)
 	}
 	for i, file := range local.files {
 		// sshd refuses every login by keys that others could have written, and root's files should not be open to all.
-		if f.options.Sudo || strings.Contains("/"+path.Join(options.To, file.Path)+"/", "/.ssh/") {
+		if f.pool.Options.Sudo || strings.Contains("/"+path.Join(options.To, file.Path)+"/", "/.ssh/") {
 			local.files[i].Mode &^= 0o022
 		}
 	}
-	return collect(ctx, f, func(_ int, h *host) (Copied, error) {
-		conn, err := h.connectForUser(ctx)
+	return hosts.Collect(ctx, f.pool, func(_ int, h *hosts.Host) (Copied, error) {
+		conn, err := h.ConnectForUser(ctx)
 		if err != nil {
 			return Copied{}, err
 		}
-		h.step("put", "")
+		h.Step("put", "")
 		warnOfSkipped(h, local.skipped, "special files")
-		put, err := transfer.Put{To: options.To, Files: local.files, DryRun: options.DryRun, Progress: h.transfer("put")}.Run(ctx, conn)
+		put, err := transfer.Put{To: options.To, Files: local.files, DryRun: options.DryRun, Progress: h.Transfer("put")}.Run(ctx, conn)
 		if home, _ := os.UserHomeDir(); errors.Is(err, fs.ErrPermission) && home != "" && strings.HasPrefix(options.To, home) {
 			err = hint.With(err, "put quotes around ~, so that it means the home on the host and not %s", home)
 		}
@@ -69,9 +70,9 @@ func (f *Fleet) Put(ctx context.Context, options CopyOptions) ([]Result[Copied],
 	}), nil
 }
 
-func warnOfSkipped(h *host, skipped []string, what string) {
+func warnOfSkipped(h *hosts.Host, skipped []string, what string) {
 	if len(skipped) > 0 {
-		h.warn(fmt.Sprintf("%s were left out: %d, such as %s", what, len(skipped), slices.Min(skipped)))
+		h.Warn(fmt.Sprintf("%s were left out: %d, such as %s", what, len(skipped), slices.Min(skipped)))
 	}
 }
 
@@ -163,14 +164,14 @@ func (l *localFiles) take(file transfer.File, source string) error {
 
 // Get copies files of every host to a folder of its own below To, and writes nothing outside that.
 func (f *Fleet) Get(ctx context.Context, options CopyOptions) []Result[Copied] {
-	names := f.localNames()
-	return collect(ctx, f, func(i int, h *host) (Copied, error) {
+	names := f.pool.FileNames()
+	return hosts.Collect(ctx, f.pool, func(i int, h *hosts.Host) (Copied, error) {
 		copied := Copied{Path: filepath.Join(options.To, names[i])}
-		conn, err := h.connectForUser(ctx)
+		conn, err := h.ConnectForUser(ctx)
 		if err != nil {
 			return copied, err
 		}
-		h.step("get", "")
+		h.Step("get", "")
 		patterns, err := transfer.Abs(ctx, conn, options.Sources...)
 		if err != nil {
 			return copied, err
@@ -188,7 +189,7 @@ func (f *Fleet) Get(ctx context.Context, options CopyOptions) []Result[Copied] {
 			}
 			if err == nil {
 				var got transfer.DownloadResult
-				got, err = transfer.Download{Dir: dir, Entries: entries, To: copied.Path, Exact: true, DryRun: options.DryRun, Progress: h.transfer("get")}.Run(ctx, conn)
+				got, err = transfer.Download{Dir: dir, Entries: entries, To: copied.Path, Exact: true, DryRun: options.DryRun, Progress: h.Transfer("get")}.Run(ctx, conn)
 				copied.Files, copied.Bytes = copied.Files+got.Fetched, copied.Bytes+got.Bytes
 				warnOfSkipped(h, got.Skipped, "special files, or links that lead elsewhere,")
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/disk"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 // Deployed tells what a deploy did on a host.
@@ -28,8 +29,8 @@ func (f *Fleet) Deploy(ctx context.Context, options DeployOptions) ([]Result[Dep
 	if err != nil {
 		return nil, err
 	}
-	d.survey = newSurvey(f, d.noteSurvey)
-	defer d.survey.close()
+	d.survey = hosts.NewSurvey(f.pool, d.noteSurvey)
+	defer d.survey.Close()
 	for attempt := 1; ; attempt++ {
 		outcome := d.round(ctx)
 		for outcome == hostLeftOut && ctx.Err() == nil {
@@ -40,7 +41,7 @@ func (f *Fleet) Deploy(ctx context.Context, options DeployOptions) ([]Result[Dep
 			break
 		}
 	}
-	d.survey.awaitAll()
+	d.survey.AwaitAll()
 	d.each(func(*site) bool { return true }, func(s *site) error {
 		s.close(ctx)
 		return nil
@@ -51,10 +52,10 @@ func (f *Fleet) Deploy(ctx context.Context, options DeployOptions) ([]Result[Dep
 
 	results := make([]Result[Deployed], len(d.sites))
 	for i, s := range d.sites {
-		if s.wasLocked {
-			s.warn(lockWarning)
+		if s.WasLocked {
+			s.Warn(hosts.LockWarning)
 		}
-		results[i] = resultOf(ctx, s.host, s.deployed, s.verdict())
+		results[i] = hosts.ResultOf(ctx, s.Host, s.deployed, s.verdict())
 	}
 	return results, d.shortage()
 }
@@ -67,7 +68,7 @@ type deploy struct {
 	builder *builder // nil without BuildOn
 	sites   []*site  // as fleet.hosts
 	maxJobs int      // over all hosts; 0 for no limit
-	survey  *survey[site]
+	survey  *hosts.Survey[site]
 }
 
 type outcome int
@@ -81,7 +82,7 @@ const (
 
 // each runs step on the sites for which wanted is true, and keeps its error.
 func (d *deploy) each(wanted func(*site) bool, step func(*site) error) {
-	d.fleet.forHosts(d.fleet.options.Parallel, func(i int, _ *host) error {
+	d.fleet.pool.ForEach(d.fleet.pool.Hosts, func(i int, _ *hosts.Host) error {
 		s := d.sites[i]
 		if !wanted(s) {
 			return nil
@@ -122,27 +123,27 @@ func (d *deploy) surveyHosts(ctx context.Context) {
 		if s.isCandidate() && !s.tried {
 			places = append(places, i)
 			before[i] = *s
-			s.err = errLate
+			s.err = hosts.ErrLate
 		}
 	}
-	d.survey.ask(ctx, places, func(ctx context.Context, i int, h *host) (site, error) {
+	d.survey.Ask(ctx, places, func(ctx context.Context, i int, h *hosts.Host) (site, error) {
 		s := before[i]
-		s.host = h
+		s.Host = h
 		err := s.survey(ctx)
 		return s, err
 	})
-	d.survey.await(func() bool { return d.openRoom() >= d.jobsLeft() })
+	d.survey.Await(func() bool { return d.openRoom() >= d.jobsLeft() })
 }
 
 func (d *deploy) noteSurvey(i int, surveyed site, err error) {
-	surveyed.host, surveyed.err, surveyed.quota = d.fleet.hosts[i], err, 0
+	surveyed.Host, surveyed.err, surveyed.quota = d.fleet.pool.Hosts[i], err, 0
 	*d.sites[i] = surveyed
 }
 
 // openRoom is how many jobs fit on the hosts whose launch lock was not found held.
 func (d *deploy) openRoom() (jobs int) {
 	for _, s := range d.sites {
-		if s.err == nil && !s.tried && !s.wasLocked {
+		if s.err == nil && !s.tried && !s.WasLocked {
 			jobs += s.capacity(s.snapshot)
 		}
 	}
@@ -150,7 +151,7 @@ func (d *deploy) openRoom() (jobs int) {
 }
 
 func (d *deploy) hasAlternative() bool {
-	return d.openRoom() > d.jobsLeft() || d.survey.hasStragglers()
+	return d.openRoom() > d.jobsLeft() || d.survey.HasStragglers()
 }
 
 // explainFailure names a full disk, if that is why no job has started on the site.
@@ -158,7 +159,7 @@ func (s *site) explainFailure(ctx context.Context, err error) error {
 	if len(s.deployed.Jobs) > 0 {
 		return err
 	}
-	return s.explainDisk(ctx, err)
+	return s.ExplainDisk(ctx, err)
 }
 
 func (d *deploy) hasFailed() bool {
@@ -171,7 +172,7 @@ func (d *deploy) afterFailure() outcome {
 	for _, s := range d.sites {
 		switch {
 		case s.quota == 0 || s.err == nil:
-		case s.yieldsToLock(s.err):
+		case s.YieldsToLock(s.err):
 			s.err = nil
 			s.deployed.Prepared = s.deployment != nil // fill has closed it
 			result = hostLeftOut
@@ -192,7 +193,7 @@ func (d *deploy) fillQuotas(ctx context.Context) outcome {
 			if err := s.prepare(ctx); err != nil {
 				return s.explainFailure(ctx, err)
 			}
-			s.limitLockWait(hasAlternative, time.Since(began))
+			s.LimitLockWait(hasAlternative, time.Since(began))
 		}
 		return s.explainFailure(ctx, s.fill(ctx))
 	})
@@ -219,7 +220,7 @@ func (d *deploy) allOrNone(ctx context.Context) outcome {
 	}
 	hasAlternative, preparing := d.hasAlternative(), time.Since(began)
 	d.each((*site).hasQuota, func(s *site) error {
-		s.limitLockWait(hasAlternative, preparing)
+		s.LimitLockWait(hasAlternative, preparing)
 		return s.explainFailure(ctx, s.reserve(ctx))
 	})
 	isReserved := func(s *site) bool { return s.launch != nil }
@@ -282,8 +283,8 @@ func (d *deploy) shareOut() (placed int) {
 
 // goesBefore puts a host whose launch lock was held behind all others.
 func (s *site) goesBefore(other *site) bool {
-	if s.wasLocked != other.wasLocked {
-		return other.wasLocked
+	if s.WasLocked != other.WasLocked {
+		return other.WasLocked
 	}
 	return s.compareLoad(other) < 0
 }

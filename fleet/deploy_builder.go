@@ -25,25 +25,25 @@ type builder struct {
 
 // supply gives a connected site the images.
 func (b *builder) supply(ctx context.Context, s *site) error {
-	s.step("build", "on "+b.target.Name)
+	s.Step("build", "on "+b.Target.Name)
 	b.once.Do(func() {
-		defer b.step("", "")
+		defer b.Step("", "")
 		if err := b.buildOnce(ctx); err != nil {
 			// Not wrapped: a builder that cannot be reached says nothing of the hosts that wait for it.
-			b.err = cmp.Or(ctx.Err(), hint.With(errors.New("on "+b.target.Name+", "+err.Error()), "%s", cmp.Or(hint.Of(err), "name another host in --build-on")))
+			b.err = cmp.Or(ctx.Err(), hint.With(errors.New("on "+b.Target.Name+", "+err.Error()), "%s", cmp.Or(hint.Of(err), "name another host in --build-on")))
 		}
 	})
 	if b.err != nil {
 		return b.err
 	}
-	s.warn(b.deployment.Warnings...)
+	s.Warn(b.deployment.Warnings...)
 	if len(b.sources) == 0 {
-		s.warn(b.deploy.Service + " has nothing to build, so --build-on does nothing")
+		s.Warn(b.deploy.Service + " has nothing to build, so --build-on does nothing")
 		return nil
 	}
-	s.deployed.Built, s.deployed.BuiltOn = b.deployed.Built, b.target.Name
+	s.deployed.Built, s.deployed.BuiltOn = b.deployed.Built, b.Target.Name
 	for _, source := range b.sources {
-		got, err := s.receive(ctx, source, ShipOptions{})
+		got, err := ship.Receive(ctx, s.Host, source, ShipOptions{})
 		if s.deployed.BytesShipped += got.Bytes; err != nil {
 			return err
 		}
@@ -52,10 +52,10 @@ func (b *builder) supply(ctx context.Context, s *site) error {
 }
 
 func (b *builder) buildOnce(ctx context.Context) (err error) {
-	if _, err := b.connect(ctx); err != nil {
+	if _, err := b.Connect(ctx); err != nil {
 		return err
 	}
-	if b.snapshot, err = b.probe(ctx, ProbeOptions{}); cmp.Or(err, b.snapshot.Docker) != nil {
+	if b.snapshot, err = b.Probe(ctx, ProbeOptions{}); cmp.Or(err, b.snapshot.Docker) != nil {
 		return cmp.Or(err, b.snapshot.Docker)
 	}
 	if err := b.build(ctx, nil); err != nil {
@@ -63,7 +63,7 @@ func (b *builder) buildOnce(ctx context.Context) (err error) {
 	}
 	b.images = b.deployment.Images()
 	for _, service := range slices.Sorted(maps.Keys(b.images)) {
-		source, err := ship.Open(ctx, b.images[service], b.conn)
+		source, err := ship.Open(ctx, b.images[service], b.Conn)
 		if err != nil {
 			return err
 		}
@@ -77,5 +77,5 @@ func (b *builder) close(ctx context.Context) {
 		source.Close()
 	}
 	b.site.close(ctx)
-	b.disconnect()
+	b.Disconnect()
 }

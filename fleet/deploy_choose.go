@@ -28,7 +28,7 @@ func placed(j oldlaunch.Job) placement {
 	return p
 }
 
-func (s *site) user() string { return job.NewPerson(s.snapshot.Login, s.fleet.config.Owner).Owner }
+func (s *site) user() string { return job.NewPerson(s.snapshot.Login, s.Pool.Config.Owner).Owner }
 
 // choose gives up to quota jobs their cards, names and ports.
 func (s *site) choose(snapshot gpuprobe.Snapshot) []placement {
@@ -95,14 +95,14 @@ func (s *site) publish(p *placement, taken func(int) bool) {
 		for p.Port = cmp.Or(d.Port, compose.NotebookPort); taken(p.Port); {
 			p.Port++
 		}
-		s.warn(d.Service + " is on the host's network, so no port is published; JUPYTER_PORT names a free one")
+		s.Warn(d.Service + " is on the host's network, so no port is published; JUPYTER_PORT names a free one")
 	}
 }
 
 func (s *site) describe(p placement) Job {
 	return Job{
 		ID: p.ID, Launch: s.deploy.launch, Name: p.Name, Kind: job.KindContainer, User: s.user(), Mine: true, Managed: true,
-		Project: s.fleet.config.Project, Service: s.deploy.Service, Script: s.deploy.project.ScriptName(),
+		Project: s.Pool.Config.Project, Service: s.deploy.Service, Script: s.deploy.project.ScriptName(),
 		State: JobPending, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Port: p.Port,
 	}
 }

@@ -54,7 +54,7 @@ func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
 	if err := d.settleOptions(); err != nil {
 		return nil, err
 	}
-	o := f.config.ComposeOptions()
+	o := f.pool.Config.ComposeOptions()
 	o.Service, o.Script, o.Args, o.Env, o.Files, o.NoDeps = d.Service, d.Script, d.Args, d.Env, d.Files, d.NoDeps
 	o.NoCache, o.Pull, o.BuildSSH = o.NoCache || d.NoCache, d.Pull, d.BuildSSH
 	var err error
@@ -68,18 +68,18 @@ func (f *Fleet) newDeploy(options DeployOptions) (*deploy, error) {
 	if d.DryRun && d.OnUpload != nil {
 		d.OnUpload(d.project.Files())
 	}
-	if logf, names := f.options.SSH.Logf, d.project.CallerVariables(); logf != nil && len(names) > 0 {
+	if logf, names := f.pool.Options.SSH.Logf, d.project.CallerVariables(); logf != nil && len(names) > 0 {
 		logf("passing on from your shell: %v", names)
 	}
 	if d.BuildOn != "" {
-		h, err := f.outsider(d.BuildOn)
+		h, err := f.pool.Lookup(d.BuildOn)
 		if err != nil {
 			return nil, err
 		}
-		d.builder = &builder{site: site{host: h, deploy: d}}
+		d.builder = &builder{site: site{Host: h, deploy: d}}
 	}
-	for _, h := range f.hosts {
-		d.sites = append(d.sites, &site{host: h, deploy: d})
+	for _, h := range f.pool.Hosts {
+		d.sites = append(d.sites, &site{Host: h, deploy: d})
 	}
 	return d, nil
 }
@@ -107,9 +107,9 @@ func (d *deploy) settleOptions() error {
 	if d.GPUs.Indexes != nil && len(d.GPUs.Indexes) < d.GPUs.Count {
 		return hint.Usage(fmt.Errorf("a job needs %d cards, but --gpu-ids names only %d", d.GPUs.Count, len(d.GPUs.Indexes)), "name more, or lower --gpus")
 	}
-	limits := d.fleet.config.Limits
+	limits := d.fleet.pool.Config.Limits
 	if limits.MaxGPUs > 0 {
 		d.maxJobs = cmp.Or(d.Total, limits.MaxGPUs/d.GPUs.Count)
 	}
-	return limits.checkCards(d.GPUs.Count * max(d.Total, 1))
+	return limits.CheckCards(d.GPUs.Count * max(d.Total, 1))
 }

@@ -2,14 +2,10 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/fleet/fleet/internal/hint"
 )
-
-// ErrNoFreeGPU says that nothing was started, for want of free cards.
-var ErrNoFreeGPU = errors.New("nothing was started")
 
 // mayYetFit reports whether waiting can help: it cannot for cards that no host has.
 func (d *deploy) mayYetFit() bool {
@@ -26,7 +22,7 @@ func (d *deploy) mayYetFit() bool {
 func (d *deploy) pause(ctx context.Context, why outcome) bool {
 	for _, s := range d.sites {
 		if why == tooFew && s.isCandidate() {
-			s.step("wait", s.verdict().Error())
+			s.Step("wait", s.verdict().Error())
 		}
 	}
 	return awaitNextTry(ctx, why == outrun)

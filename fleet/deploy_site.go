@@ -11,13 +11,15 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/remote"
 )
 
 // A site is one host's part in a deploy.
 type site struct {
-	*host
+	*hosts.Host
 	deploy *deploy
 
 	snapshot   gpuprobe.Snapshot // the latest
@@ -40,13 +42,13 @@ func (s *site) hasQuota() bool { return s.quota > 0 && s.err == nil }
 
 func (s *site) survey(ctx context.Context) error {
 	if s.err != nil {
-		s.err, s.deployment, s.pinned, s.deployed = nil, nil, false, Deployed{}
-		s.disconnect()
+		s.err, s.deployment, s.KeepOpen, s.deployed = nil, nil, false, Deployed{}
+		s.Disconnect()
 	}
-	if _, err := s.connect(ctx); err != nil {
+	if _, err := s.Connect(ctx); err != nil {
 		return err
 	}
-	snapshot, err := s.probe(ctx, s.deploy.Probe)
+	snapshot, err := s.Probe(ctx, s.deploy.Probe)
 	if err != nil {
 		return err
 	}
@@ -120,7 +122,7 @@ func (s *site) prepare(ctx context.Context) error {
 	if err := s.build(ctx, s.deploy.builder); err != nil {
 		return err
 	}
-	s.step("start", "")
+	s.Step("start", "")
 	if err := s.deployment.StartDependencies(ctx); err != nil {
 		return err
 	}
@@ -130,7 +132,7 @@ func (s *site) prepare(ctx context.Context) error {
 
 // build uploads the project and gets its images, from another host if from is not nil.
 func (s *site) build(ctx context.Context, from *builder) error {
-	conn, err := s.connect(ctx)
+	conn, err := s.Connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -140,12 +142,12 @@ func (s *site) build(ctx context.Context, from *builder) error {
 			return err
 		}
 	}
-	s.step("upload", "")
+	s.Step("upload", "")
 	if s.deployment, err = s.deploy.project.Open(ctx, conn.Conn, s.snapshot.Login); err != nil {
 		return err
 	}
-	s.pinned = true
-	progress := compose.Progress{Upload: s.transfer("upload"), Build: s.log("build")}
+	s.KeepOpen = true
+	progress := compose.Progress{Upload: s.Transfer("upload"), Build: s.Log("build")}
 	if err := s.deployment.Upload(ctx, progress); err != nil {
 		return err
 	}
@@ -160,8 +162,8 @@ func (s *site) build(ctx context.Context, from *builder) error {
 }
 
 func (s *site) reserve(ctx context.Context) (err error) {
-	s.step("start", "claiming cards")
-	s.launch, err = oldlaunch.Reserve(ctx, s.conn, s.probeOptions(s.deploy.Probe), func(snapshot gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
+	s.Step("start", "claiming cards")
+	s.launch, err = oldlaunch.Reserve(ctx, s.Conn, s.ProbeOptions(s.deploy.Probe), func(snapshot gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
 		if s.snapshot = snapshot; snapshot.Docker != nil {
 			return nil, snapshot.Docker
 		}
@@ -181,7 +183,7 @@ func (s *site) reserve(ctx context.Context) (err error) {
 func (s *site) release(ctx context.Context) error {
 	launch := s.launch
 	s.launch = nil
-	ctx, cancel := outliving(ctx)
+	ctx, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
 	return launch.Release(ctx)
 }
@@ -192,8 +194,8 @@ func (s *site) start(ctx context.Context) error {
 	}
 	launch := s.launch
 	s.launch, s.tried = nil, true
-	s.step("start", "")
-	ctx, cancel := outliving(ctx)
+	s.Step("start", "")
+	ctx, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
 	outcomes, failed := launch.Start(ctx)
 	for i, outcome := range outcomes {
@@ -219,12 +221,12 @@ func (s *site) noteStart(j *Job, start compose.Start) error {
 		return nil
 	}
 	if j.State, j.Ended = JobDone, j.Started; *j.ExitCode == 0 {
-		s.warn(j.Name + " has already ended, with exit code 0")
+		s.Warn(j.Name + " has already ended, with exit code 0")
 		return nil
 	}
 	j.State = JobFailed
 	return hint.With(errors.New(strings.TrimSuffix(fmt.Sprintf("%s died at once, with exit code %d:\n%s", j.Name, *j.ExitCode, start.LastLines), ":\n")),
-		"'fleet on %s logs %s' shows all its output", s.target.Name, j.Name)
+		"'fleet on %s logs %s' shows all its output", s.Target.Name, j.Name)
 }
 
 // takeBack stops what has just been started, when the rest of a total could not be.
@@ -233,15 +235,15 @@ func (s *site) takeBack(ctx context.Context) error {
 	if len(running) == 0 {
 		return nil
 	}
-	ctx, cancel := outliving(ctx)
+	ctx, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
-	s.step("stop", "")
-	s.warn("--total starts all or none, so the jobs that had started here were stopped again")
-	conn, err := s.connect(ctx)
+	s.Step("stop", "")
+	s.Warn("--total starts all or none, so the jobs that had started here were stopped again")
+	conn, err := s.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	stopped, err := s.stopJobs(ctx, conn, running, 0)
+	stopped, err := jobctl.StopOnHost(ctx, s.Host, conn, running, 0)
 	s.deployed.Jobs = append(filter(s.deployed.Jobs, func(j Job) bool { return j.State != JobRunning }), stopped...)
 	return err
 }
@@ -252,13 +254,13 @@ func (s *site) close(ctx context.Context) {
 		return
 	}
 	deployment := s.deployment
-	s.deployment, s.pinned = nil, false
-	s.warn(deployment.Warnings...)
+	s.deployment, s.KeepOpen = nil, false
+	s.Warn(deployment.Warnings...)
 	s.deployed.Uploaded = deployment.Uploaded
-	ctx, cancel := outliving(ctx)
+	ctx, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
 	if err := deployment.Close(ctx); err != nil && !remote.IsUnreachable(err) {
-		s.warn("the host was not seen to clean up (" + err.Error() + "); the next command does it")
+		s.Warn("the host was not seen to clean up (" + err.Error() + "); the next command does it")
 	}
 }
 
@@ -268,10 +270,10 @@ func (s *site) verdict() error {
 	case s.err != nil || s.tried:
 		return s.err
 	case room == 0:
-		return skip{errors.New(s.deploy.GPUs.Shortfall(s.snapshot.GPUs))}
+		return hosts.Skip(errors.New(s.deploy.GPUs.Shortfall(s.snapshot.GPUs)))
 	case s.deploy.hasStarted():
-		return skip{errors.New("not needed")}
+		return hosts.Skip(errors.New("not needed"))
 	default:
-		return skip{fmt.Errorf("has room for %d", room)}
+		return hosts.Skip(fmt.Errorf("has room for %d", room))
 	}
 }

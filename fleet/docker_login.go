@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 // firstLoginPatience is how long the other hosts wait for one that may be cut off from the registry.
@@ -30,7 +31,7 @@ type LoggedIn struct {
 // if the registry refuses it the rest are Skipped, so that a typing mistake locks no account.
 func (f *Fleet) DockerLogin(ctx context.Context, options DockerLoginOptions) []Result[LoggedIn] {
 	if options.DryRun {
-		return collect(ctx, f, func(int, *host) (LoggedIn, error) { return LoggedIn{}, nil })
+		return hosts.Collect(ctx, f.pool, func(int, *hosts.Host) (LoggedIn, error) { return LoggedIn{}, nil })
 	}
 	var (
 		turn      = make(chan struct{}, 1)
@@ -38,10 +39,10 @@ func (f *Fleet) DockerLogin(ctx context.Context, options DockerLoginOptions) []R
 		answer    sync.Once
 		refusedOn string
 	)
-	return each(ctx, f, func(h *host, conn hostconn.Host) (LoggedIn, error) {
-		h.step("login", "")
+	return hosts.Each(ctx, f.pool, func(h *hosts.Host, conn hostconn.Host) (LoggedIn, error) {
+		h.Step("login", "")
 		// A host that hangs must not get the first turn.
-		if err := h.ping(ctx); err != nil {
+		if err := h.Ping(ctx); err != nil {
 			return LoggedIn{}, err
 		}
 		select {
@@ -54,7 +55,7 @@ func (f *Fleet) DockerLogin(ctx context.Context, options DockerLoginOptions) []R
 		select {
 		case <-answered:
 			if refusedOn != "" {
-				return LoggedIn{}, skip{fmt.Errorf("not tried, because the registry refused %s", refusedOn)}
+				return LoggedIn{}, hosts.Skip(fmt.Errorf("not tried, because the registry refused %s", refusedOn))
 			}
 		default:
 		}
@@ -62,7 +63,7 @@ func (f *Fleet) DockerLogin(ctx context.Context, options DockerLoginOptions) []R
 		if err == nil || errors.Is(err, docker.ErrLoginRefused) {
 			answer.Do(func() {
 				if err != nil {
-					refusedOn = h.target.Name
+					refusedOn = h.Target.Name
 				}
 				close(answered)
 			})

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
@@ -77,7 +78,7 @@ func (c Checkup) Of(layer Layer) Check {
 // Doctor checks each layer of each host, and leaves nothing behind there.
 // A host's error is that of its first layer that fails.
 func (f *Fleet) Doctor(ctx context.Context) []Result[Checkup] {
-	return collect(ctx, f, func(_ int, h *host) (Checkup, error) {
+	return hosts.Collect(ctx, f.pool, func(_ int, h *hosts.Host) (Checkup, error) {
 		e := &examination{host: h}
 		err := e.run(ctx)
 		return e.Checkup, err
@@ -86,11 +87,11 @@ func (f *Fleet) Doctor(ctx context.Context) []Result[Checkup] {
 
 type examination struct {
 	Checkup
-	host *host
+	host *hosts.Host
 	conn hostconn.Host
 
 	dialErr, connectErr error
-	docker, driver      facts
+	docker, driver      hosts.Facts
 }
 
 type checkStep struct {
@@ -103,7 +104,7 @@ func (e *examination) steps() []checkStep {
 		{LayerName, e.dialStage(remote.StageName)}, {LayerRoute, e.dialStage(remote.StageRoute)},
 		{LayerHostKey, e.dialStage(remote.StageHostKey)}, {LayerLogin, e.checkLogin}, {LayerSFTP, e.checkSFTP},
 	}
-	if e.host.config.Scheduler != "" {
+	if e.host.Config.Scheduler != "" {
 		return append(steps, checkStep{LayerDisk, e.checkDisk}, checkStep{LayerSlurm, func(context.Context) Check { return verdict(e.connectErr) }})
 	}
 	return append(steps, []checkStep{
@@ -114,20 +115,20 @@ func (e *examination) steps() []checkStep {
 
 func (e *examination) run(ctx context.Context) (first error) {
 	var conn *remote.Conn
-	if conn, e.dialErr = e.host.dial(ctx); e.dialErr == nil {
-		if e.conn, e.connectErr = e.host.connect(ctx); e.connectErr != nil {
-			e.conn = hostconn.Host{Conn: conn, RemoteDir: e.host.fleet.config.RemoteDir}
+	if conn, e.dialErr = e.host.Dial(ctx); e.dialErr == nil {
+		if e.conn, e.connectErr = e.host.Connect(ctx); e.connectErr != nil {
+			e.conn = hostconn.Host{Conn: conn, RemoteDir: e.host.Pool.Config.RemoteDir}
 		}
 	}
 	cutOff := false
 	for _, step := range e.steps() {
 		check := Check{State: CheckSkipped}
 		if !cutOff && ctx.Err() == nil {
-			e.host.step("check", string(step.layer))
+			e.host.Step("check", string(step.layer))
 			check = step.check(ctx)
 		}
 		if ctx.Err() != nil {
-			check, first = Check{State: CheckSkipped}, cmp.Or(first, errInterrupted)
+			check, first = Check{State: CheckSkipped}, cmp.Or(first, hosts.ErrInterrupted)
 		}
 		check.Layer = step.layer
 		e.Checks = append(e.Checks, check)
@@ -136,7 +137,7 @@ func (e *examination) run(ctx context.Context) (first error) {
 			first = cmp.Or(first, fmt.Errorf("%s: %w", step.layer, check.Err))
 			cutOff = step.layer == LayerLogin || remote.IsUnreachable(check.Err)
 		case CheckWarning:
-			e.host.warn(fmt.Sprintf("%s: %s; %s", step.layer, check.Err, hint.Of(check.Err)))
+			e.host.Warn(fmt.Sprintf("%s: %s; %s", step.layer, check.Err, hint.Of(check.Err)))
 		}
 	}
 	return first
@@ -167,23 +168,23 @@ func (e *examination) checkLogin(ctx context.Context) Check {
 }
 
 func (e *examination) checkSFTP(ctx context.Context) Check {
-	patience := 2 * e.host.fleet.options.SSH.Timeout
+	patience := 2 * e.host.Pool.Options.SSH.Timeout
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, &remote.TimeoutError{Script: "SFTP", After: patience})
 	defer cancel()
 	_, err := transfer.List(ctx, e.conn.Conn, "/fleet-doctor-lists-nothing")
 	if err != nil && hint.Of(err) == "" {
-		err = hint.With(err, "install the host's sftp-server, and check that 'sftp %s' works", e.host.target.Name)
+		err = hint.With(err, "install the host's sftp-server, and check that 'sftp %s' works", e.host.Target.Name)
 	}
 	return verdict(err)
 }
 
 // ask runs a layer's part of doctor.sh. Each has its own time-out, so that one that hangs hides no other.
-func (e *examination) ask(ctx context.Context, layer Layer, ifSilent string) (facts, error) {
-	patience := e.host.fleet.options.SSH.Timeout
-	found, err := askFacts(ctx, e.conn.Conn, e.conn.Script(sh.Script{
+func (e *examination) ask(ctx context.Context, layer Layer, ifSilent string) (hosts.Facts, error) {
+	patience := e.host.Pool.Options.SSH.Timeout
+	found, err := hosts.AskFacts(ctx, e.conn.Conn, e.conn.Script(sh.Script{
 		Name: "the check", Text: container.InventoryScript + doctorScript, Timeout: 2 * patience,
 		Vars: []sh.Var{
-			{Name: "layer", Value: string(layer)}, {Name: "docker_dir", Value: e.docker.first("root")},
+			{Name: "layer", Value: string(layer)}, {Name: "docker_dir", Value: e.docker.First("root")},
 			{Name: "patience", Value: strconv.FormatFloat(patience.Seconds(), 'f', -1, 64)},
 		},
 	}))

@@ -46,7 +46,7 @@ func (e *examination) checkDocker(ctx context.Context) Check {
 	case container.Absent:
 		return Check{State: CheckAbsent}
 	case container.Usable:
-		return working(e.docker.first("version"))
+		return working(e.docker.First("version"))
 	default:
 		return verdict(inventory.Err())
 	}
@@ -58,13 +58,13 @@ func (e *examination) checkCompose(ctx context.Context) Check {
 		return Check{State: CheckSkipped}
 	}
 	found, err := e.ask(ctx, LayerCompose, "try 'docker compose version' on the host")
-	check := working(found.first("version"))
+	check := working(found.First("version"))
 	switch {
 	case err != nil:
 		return verdict(err)
-	case found.first("trouble") != "":
-		return fault("docker-compose does not run: "+found.first("trouble"), install)
-	case len(found.all("version")) == 0:
+	case found.First("trouble") != "":
+		return fault("docker-compose does not run: "+found.First("trouble"), install)
+	case len(found.All("version")) == 0:
 		return fault("no Compose is installed, which deploy needs", install)
 	}
 	var major, minor int
@@ -81,23 +81,23 @@ func (e *examination) checkDriver(ctx context.Context) Check {
 	if e.driver, err = e.ask(ctx, LayerDriver, "a driver that hangs takes a reboot"); err != nil {
 		return verdict(err)
 	}
-	said, hasCards := e.driver.first("said"), len(e.driver.all("card")) > 0
-	switch exit := e.driver.first("exit"); {
+	said, hasCards := e.driver.First("said"), len(e.driver.All("card")) > 0
+	switch exit := e.driver.First("exit"); {
 	case exit == "0":
 		return working(said)
 	case exit == "14":
 		check := caution("nvidia-smi says that a card's infoROM is corrupted", "tell the host's admin")
-		check.Version = versionNumber.FindString(strings.Join(e.driver.all("said"), " "))
+		check.Version = versionNumber.FindString(strings.Join(e.driver.All("said"), " "))
 		return check
 	case exit == "137":
 		return fault("nvidia-smi does not answer", "try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
 	case strings.Contains(said, "version mismatch"):
 		return fault("nvidia-smi: "+said, "the driver was upgraded while it ran: reboot the host")
-	case exit != "" && (hasCards || len(e.driver.all("pci")) > 0):
+	case exit != "" && (hasCards || len(e.driver.All("pci")) > 0):
 		return fault("nvidia-smi: "+said, "load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
 	case hasCards:
 		return caution("there is no nvidia-smi, so processes on the cards are not seen", "install the driver's utilities")
-	case len(e.driver.all("pci")) > 0:
+	case len(e.driver.All("pci")) > 0:
 		return caution("there is an NVIDIA card, and no driver for it", "install the NVIDIA driver to use it")
 	}
 	return Check{State: CheckAbsent}
@@ -106,9 +106,9 @@ func (e *examination) checkDriver(ctx context.Context) Check {
 func (e *examination) checkToolkit(context.Context) Check {
 	driver := e.Of(LayerDriver).State
 	switch {
-	case e.Of(LayerDocker).State != CheckOK, driver != CheckOK && len(e.driver.all("card")) == 0:
+	case e.Of(LayerDocker).State != CheckOK, driver != CheckOK && len(e.driver.All("card")) == 0:
 		return Check{State: CheckSkipped}
-	case len(e.driver.all("hook")) > 0, slices.Contains(e.docker.all("runtime"), "nvidia"):
+	case len(e.driver.All("hook")) > 0, slices.Contains(e.docker.All("runtime"), "nvidia"):
 		return verdict(nil)
 	}
 	return fault("Docker cannot give a container a GPU", "install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
@@ -119,12 +119,12 @@ func (e *examination) checkClaims(ctx context.Context) Check {
 	switch found, err := e.ask(ctx, LayerClaims, "see whether 'ls /var/tmp/fleet' hangs on the host"); {
 	case err != nil:
 		return verdict(err)
-	case found.first("missing") != "":
-		return fault("the host lacks "+strings.Join(found.all("missing"), ", "), "install util-linux and coreutils there")
-	case found.first("unsound") != "":
-		return fault(found.first("unsound"), reopen)
-	case found.first("unwritable") != "":
-		return fault("no claim can be written in "+found.first("unwritable"), reopen)
+	case found.First("missing") != "":
+		return fault("the host lacks "+strings.Join(found.All("missing"), ", "), "install util-linux and coreutils there")
+	case found.First("unsound") != "":
+		return fault(found.First("unsound"), reopen)
+	case found.First("unwritable") != "":
+		return fault("no claim can be written in "+found.First("unwritable"), reopen)
 	}
 	return verdict(nil)
 }
@@ -136,7 +136,7 @@ func (e *examination) checkDisk(ctx context.Context) Check {
 		return verdict(err)
 	}
 	var fullest, fix string
-	for i, line := range found.all("free") {
+	for i, line := range found.All("free") {
 		figure, dir, _ := strings.Cut(line, " ")
 		kib, err := strconv.ParseInt(figure, 10, 64)
 		if err != nil || e.FreeBytes != nil && *e.FreeBytes <= kib<<10 {
@@ -148,8 +148,8 @@ func (e *examination) checkDisk(ctx context.Context) Check {
 		}
 	}
 	switch {
-	case found.first("unwritable") != "":
-		return fault("nothing can be uploaded to "+found.first("unwritable"), "make room or get the right to write there, or "+elsewhere)
+	case found.First("unwritable") != "":
+		return fault("nothing can be uploaded to "+found.First("unwritable"), "make room or get the right to write there, or "+elsewhere)
 	case e.FreeBytes == nil || *e.FreeBytes >= comfortableFreeBytes:
 		return verdict(nil)
 	case *e.FreeBytes < leastFreeBytes:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/spill"
 	"github.com/fleet/fleet/remote"
@@ -54,10 +55,10 @@ func (f *Fleet) Exec(ctx context.Context, options ExecOptions) []Result[Executed
 	}
 	var inputs []io.ReadCloser
 	if options.Stdin != nil && !options.Detach && !options.DryRun {
-		inputs = spill.Broadcast(options.Stdin, len(f.hosts))
+		inputs = spill.Broadcast(options.Stdin, len(f.pool.Hosts))
 	}
-	names := f.localNames()
-	return collect(ctx, f, func(i int, h *host) (done Executed, err error) {
+	names := f.pool.FileNames()
+	return hosts.Collect(ctx, f.pool, func(i int, h *hosts.Host) (done Executed, err error) {
 		command := command
 		if inputs != nil {
 			defer inputs[i].Close()
@@ -66,11 +67,11 @@ func (f *Fleet) Exec(ctx context.Context, options ExecOptions) []Result[Executed
 		if options.DryRun {
 			return done, nil
 		}
-		conn, err := h.connectForUser(ctx)
+		conn, err := h.ConnectForUser(ctx)
 		if err != nil {
 			return done, err
 		}
-		h.step("run", "")
+		h.Step("run", "")
 		if options.Detach {
 			done.PID, done.Log, err = conn.Detach(ctx, command, execLogDir)
 			return done, err

@@ -8,15 +8,15 @@ import (
 	"io"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
@@ -42,18 +42,18 @@ type Fetched struct {
 // Fetch copies what the project's jobs wrote, and their logs, to a folder for each host.
 // It replaces only local files that are as an earlier Fetch left them.
 func (f *Fleet) Fetch(ctx context.Context, options FetchOptions) []Result[Fetched] {
-	top := cmp.Or(options.To, f.config.resultsDir())
+	top := cmp.Or(options.To, f.pool.Config.ResultsDir())
 	if options.To != "" && !options.DryRun {
 		// Without the note, clean only asks once more than it had to.
-		_ = mirror.NoteTop(f.config.Root, options.To)
+		_ = mirror.NoteTop(f.pool.Config.Root, options.To)
 	}
-	return each(ctx, f, func(h *host, conn hostconn.Host) (Fetched, error) {
-		h.step("fetch", "")
-		folder, err := h.openMirror(top)
+	return hosts.Each(ctx, f.pool, func(h *hosts.Host, conn hostconn.Host) (Fetched, error) {
+		h.Step("fetch", "")
+		folder, err := openMirror(h, top)
 		if err != nil {
 			return Fetched{}, err
 		}
-		fetched, err := h.fetch(ctx, conn, folder, options)
+		fetched, err := fetchHost(ctx, h, conn, folder, options)
 		if options.DryRun {
 			return fetched, err
 		}
@@ -61,14 +61,12 @@ func (f *Fleet) Fetch(ctx context.Context, options FetchOptions) []Result[Fetche
 	})
 }
 
-func (c *Config) resultsDir() string { return filepath.Join(c.Root, compose.ResultsDir) }
-
-func (h *host) openMirror(top string) (*mirror.Folder, error) {
-	return mirror.Open(top, folderName(h.target.Name), job.Slug(h.fleet.config.Project))
+func openMirror(h *hosts.Host, top string) (*mirror.Folder, error) {
+	return mirror.Open(top, hosts.FileName(h.Target.Name), job.Slug(h.Pool.Config.Project))
 }
 
-func (h *host) fetch(ctx context.Context, conn hostconn.Host, folder *mirror.Folder, options FetchOptions) (Fetched, error) {
-	f := h.fleet
+func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *mirror.Folder, options FetchOptions) (Fetched, error) {
+	f := &Fleet{h.Pool}
 	fetched := Fetched{Dir: folder.Dir}
 	if err := workspace.CheckOrigin(ctx, conn); err != nil {
 		return fetched, err
@@ -77,10 +75,10 @@ func (h *host) fetch(ctx context.Context, conn hostconn.Host, folder *mirror.Fol
 	if err != nil {
 		return fetched, err
 	}
-	jobs, listErr := h.listJobs(ctx, conn)
-	jobs = filter(f.pick(jobs, Selector{Patterns: options.Patterns, Script: options.Script}), f.isOfProject)
+	jobs, listErr := jobctl.List(ctx, h, conn)
+	jobs = filter(Selector{Patterns: options.Patterns, Script: options.Script}.Filter(jobs, f.pool.Config.Project), f.isOfProject)
 	wanted := workspace.FetchOptions{
-		To: folder, DryRun: options.DryRun, Progress: h.transfer("fetch"),
+		To: folder, DryRun: options.DryRun, Progress: h.Transfer("fetch"),
 		Mounts: sync.OnceValues(func() ([]transfer.Mount, error) {
 			mounts, err := docker.Mounts(ctx, conn, filter(jobs, isContainer))
 			return slices.Concat(slices.Collect(maps.Values(mounts))...), err
@@ -93,13 +91,13 @@ func (h *host) fetch(ctx context.Context, conn hostconn.Host, folder *mirror.Fol
 		var got workspace.Fetched
 		got, err = projects[i].Fetch(ctx, wanted)
 		fetched.Files, fetched.Unchanged, fetched.Bytes = got.Files, got.Unchanged, got.Bytes
-		h.warnOfFiles("files that you have edited were left as they are", got.Edited)
-		h.warnOfFiles(setAsideWarning, got.SetAside)
-		h.warnOfFiles("special files or links that lead elsewhere were not fetched", got.Skipped)
+		warnOfFiles(h, "files that you have edited were left as they are", got.Edited)
+		warnOfFiles(h, setAsideWarning, got.SetAside)
+		warnOfFiles(h, "special files or links that lead elsewhere were not fetched", got.Skipped)
 	}
 	for _, j := range jobs {
 		if !options.DryRun {
-			if failed := h.saveLog(ctx, conn, j, folder); failed != nil {
+			if failed := saveLog(ctx, h, conn, j, folder); failed != nil {
 				err = cmp.Or(err, failed)
 				continue
 			}
@@ -111,19 +109,21 @@ func (h *host) fetch(ctx context.Context, conn hostconn.Host, folder *mirror.Fol
 
 const setAsideWarning = "local files that would have been lost were renamed"
 
-func (h *host) warnOfFiles(what string, names []string) {
+func warnOfFiles(h *hosts.Host, what string, names []string) {
 	switch len(names) {
 	case 0:
 	case 1:
-		h.warn(what + ": " + names[0])
+		h.Warn(what + ": " + names[0])
 	default:
-		h.warn(fmt.Sprintf("%s: %s and %d more", what, slices.Min(names), len(names)-1))
+		h.Warn(fmt.Sprintf("%s: %s and %d more", what, slices.Min(names), len(names)-1))
 	}
 }
 
-func (f *Fleet) isOfProject(j Job) bool { return j.Project == f.config.Project }
+func (f *Fleet) isOfProject(j Job) bool { return j.Project == f.pool.Config.Project }
 
-func (f *Fleet) isThisProject(p *workspace.Project) bool { return p.Slug == job.Slug(f.config.Project) }
+func (f *Fleet) isThisProject(p *workspace.Project) bool {
+	return p.Slug == job.Slug(f.pool.Config.Project)
+}
 
 func isContainer(j Job) bool { return j.Kind == job.KindContainer }
 
@@ -138,18 +138,18 @@ func mountedBy(jobs []Job) []string {
 // logsFolder lies among a host's results.
 const logsFolder = "fleet-logs"
 
-func (h *host) saveLog(ctx context.Context, conn hostconn.Host, j Job, folder *mirror.Folder) error {
+func saveLog(ctx context.Context, h *hosts.Host, conn hostconn.Host, j Job, folder *mirror.Folder) error {
 	// A job's name changes when a newer job takes it; these do not.
-	name := folderName(strings.TrimSuffix(j.Service+"_"+j.Script, "_") + "-" + j.ID + ".log")
+	name := hosts.FileName(strings.TrimSuffix(j.Service+"_"+j.Script, "_") + "-" + j.ID + ".log")
 	setAside, err := folder.Write(path.Join(logsFolder, name), func(file io.Writer) error {
 		buffered := bufio.NewWriter(file)
-		err := byRunner([]Job{j}, func(runner hostconn.Runner, its []Job) error {
+		err := jobctl.ForEachKind([]Job{j}, func(runner hostconn.Runner, its []Job) error {
 			return runner.Logs(ctx, conn, its, hostconn.LogOptions{Tail: -1}, func(line hostconn.LogLine) { fmt.Fprintln(buffered, line.Text) })
 		})
 		return cmp.Or(err, buffered.Flush())
 	})
 	if setAside != "" {
-		h.warnOfFiles(setAsideWarning, []string{setAside})
+		warnOfFiles(h, setAsideWarning, []string{setAside})
 	}
 	return err
 }

@@ -1,22 +1,13 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"iter"
+	"io"
 	"slices"
 	"time"
 
-	"github.com/fleet/fleet/internal/bare"
-	"github.com/fleet/fleet/internal/docker"
-	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/slurm"
-	"github.com/fleet/fleet/internal/spool"
-	"github.com/fleet/fleet/internal/workspace"
+	"github.com/fleet/fleet/internal/jobctl"
 )
 
 // A Job is one piece of work on one host, of whichever kind.
@@ -38,142 +29,52 @@ const (
 // TimedOutCode is the exit code of a job that ran past its time-out.
 const TimedOutCode = job.TimedOutCode
 
-// There is one runner for each kind of job. Queues stop first, or they would refill the cards.
-var (
-	hostRunners    = []hostconn.Runner{spool.Runner{}, docker.Runner{}, bare.Runner{}}
-	clusterRunners = []hostconn.Runner{slurm.Runner{}}
-)
+// A Node is the place of one rank in a job that runs on several hosts.
+type Node = job.Node
 
-func runnersOn(conn hostconn.Host) []hostconn.Runner {
-	if conn.Cluster != "" {
-		return clusterRunners
-	}
-	return hostRunners
-}
+// A SlurmJob is a job's place in a cluster.
+type SlurmJob = job.Slurm
 
-// Jobs lists the jobs that selector picks, ended ones too. Stop, Logs and Tunnel take its results.
+// A Selector picks jobs. The zero value picks all of the user's own.
+type Selector = jobctl.Selector
+
+// A Turn is the hosts that have listed their jobs while others may still be silent.
+type Turn = jobctl.Turn
+
+// LogOptions choose which lines Logs passes on.
+type LogOptions = jobctl.LogOptions
+
+// A LogLine is a line that a job printed, on stdout or stderr.
+type LogLine = jobctl.LogLine
+
+// Jobs lists the jobs that selector picks, ended ones too. Stop and Logs take its results.
 func (f *Fleet) Jobs(ctx context.Context, selector Selector) []Result[[]Job] {
-	return each(ctx, f, func(h *host, conn hostconn.Host) ([]Job, error) { return h.pickJobs(ctx, conn, selector) })
+	return jobctl.Jobs(ctx, f.pool, selector)
 }
 
-func (h *host) pickJobs(ctx context.Context, conn hostconn.Host, selector Selector) ([]Job, error) {
-	h.step("list", "")
-	jobs, err := h.listJobsFor(ctx, conn, selector)
-	jobs = h.fleet.pick(jobs, selector)
-	byService := func(j Job) bool { return h.fleet.isOfProject(j) && slices.Contains(selector.Patterns, j.Service) }
-	if slices.ContainsFunc(jobs, byService) {
-		if err := workspace.CheckOrigin(ctx, conn); err != nil {
-			return nil, err
-		}
-	}
-	return jobs, err
-}
-
-func (f *Fleet) pick(jobs []Job, selector Selector) []Job {
-	return filter(jobs, func(j Job) bool { return selector.matches(j, f.config.Project) })
-}
-
-func filter[T any](all []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
-}
-
-func (h *host) listJobs(ctx context.Context, conn hostconn.Host) ([]Job, error) {
-	return h.listJobsFor(ctx, conn, Selector{})
-}
-
-// listJobsFor lists all jobs. It warns of those that it cannot see only if selector may mean one.
-func (h *host) listJobsFor(ctx context.Context, conn hostconn.Host, selector Selector) ([]Job, error) {
-	var (
-		all    []Job
-		failed error
-		unseen []string
-	)
-	for _, listing := range hostconn.ListAll(ctx, conn, runnersOn(conn)) {
-		if _, isUnseen := errors.AsType[hostconn.Unseen](listing.Err); isUnseen {
-			unseen = append(unseen, listing.Err.Error())
-			continue
-		}
-		all, failed = append(all, listing.Jobs...), cmp.Or(failed, listing.Err)
-	}
-	if len(unseen) > 0 && h.fleet.mayMeanContainers(selector, all) {
-		h.warn(unseen...)
-	}
-	job.SortLiveFirst(all)
-	return all, failed
-}
-
-// kindsOf yields the runner and the jobs of each kind among jobs.
-func kindsOf(jobs []Job) iter.Seq2[hostconn.Runner, []Job] {
-	return func(yield func(hostconn.Runner, []Job) bool) {
-		for _, runner := range slices.Concat(hostRunners, clusterRunners) {
-			if its := filter(jobs, func(j Job) bool { return j.Kind == runner.Kind() }); len(its) > 0 && !yield(runner, its) {
-				return
-			}
-		}
-	}
-}
-
-// byRunner calls work for each kind among jobs in turn, and returns the first error.
-func byRunner(jobs []Job, work func(hostconn.Runner, []Job) error) (failed error) {
-	for runner, its := range kindsOf(jobs) {
-		failed = cmp.Or(failed, work(runner, its))
-	}
-	return failed
-}
-
-// eachListed runs work on the hosts that have jobs in listed. The others keep their result.
-func (f *Fleet) eachListed(ctx context.Context, limit int, listed []Result[[]Job], work func(*host, hostconn.Host, []Job) ([]Job, error)) []Result[[]Job] {
-	results := slices.Clone(listed)
-	position := map[string]int{}
-	for i, result := range listed {
-		position[result.Host] = i
-	}
-	f.forHosts(limit, func(_ int, h *host) error {
-		i, found := position[h.target.Name]
-		if !found || len(listed[i].Value) == 0 {
-			return nil
-		}
-		jobs := listed[i].Value
-		h.warn(listed[i].Warnings...)
-		conn, err := h.connect(ctx)
-		if err == nil {
-			jobs, err = work(h, conn, jobs)
-		}
-		results[i] = resultOf(ctx, h, jobs, cmp.Or(err, listed[i].Err))
-		return err
-	})
-	return results
+// ActOnJobs lists the jobs that selector picks, and calls act for them: once if all hosts answer together, and
+// else in turns, so that one that hangs holds up no other. Turns may overlap. It returns all that act has returned.
+func (f *Fleet) ActOnJobs(ctx context.Context, selector Selector, act func(Turn) []Result[[]Job]) []Result[[]Job] {
+	return jobctl.ActOnJobs(ctx, f.pool, selector, act)
 }
 
 // Stop ends exactly the listed jobs: it asks them to, and kills them after
 // grace. It returns them as they then are, when their cards are free.
 func (f *Fleet) Stop(ctx context.Context, listed []Result[[]Job], grace time.Duration) []Result[[]Job] {
-	return f.eachListed(ctx, f.options.Parallel, listed, func(h *host, conn hostconn.Host, jobs []Job) ([]Job, error) {
-		h.step("stop", "")
-		return h.stopJobs(ctx, conn, jobs, grace)
-	})
+	return jobctl.Stop(ctx, f.pool, listed, grace)
 }
 
-func (h *host) stopJobs(ctx context.Context, conn hostconn.Host, jobs []Job, grace time.Duration) ([]Job, error) {
-	live := filter(jobs, func(j Job) bool { return !j.State.Ended() })
-	if len(live) == 0 {
-		return jobs, nil
-	}
-	failed := byRunner(live, func(runner hostconn.Runner, its []Job) error { return runner.Stop(ctx, conn, its, grace) })
-	now, err := h.listJobs(ctx, conn)
-	jobs = slices.Clone(jobs)
-	for i, j := range jobs {
-		switch found := slices.IndexFunc(now, func(n Job) bool { return n.Handle == j.Handle }); {
-		case found >= 0:
-			if jobs[i] = now[found]; !jobs[i].State.Ended() && failed == nil {
-				failed = hint.With(fmt.Errorf("%s is %s", j.Name, jobs[i].State), "it may have been starting; stop it again")
-			}
-		case j.State.Ended():
-		case err == nil:
-			jobs[i].State = JobStopped // it removed itself
-		default:
-			jobs[i].State = JobUnknown
-		}
-	}
-	return jobs, cmp.Or(failed, err)
+// Logs passes on the output of the listed jobs, one call at a time. Unless it
+// follows, the lines of a host and of a job stay together.
+func (f *Fleet) Logs(ctx context.Context, listed []Result[[]Job], options LogOptions, emit func(LogLine)) []Result[[]Job] {
+	return jobctl.Logs(ctx, f.pool, listed, options, emit)
+}
+
+// Attach passes on all the output of j, on the named host, and returns j once it has ended.
+func (f *Fleet) Attach(ctx context.Context, hostName string, j Job, stdout, stderr io.Writer) (Job, error) {
+	return jobctl.Attach(ctx, f.pool, hostName, j, stdout, stderr)
+}
+
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/keys"
 )
 
@@ -57,25 +58,25 @@ func (f *Fleet) withKeys(ctx context.Context, readOnly bool, work func(*keyRun) 
 		return KeyReport{}, err
 	}
 	defer store.Close()
-	run := &keyRun{store: store, dryRun: readOnly, fleet: &Fleet{options: f.options}}
-	run.add(ctx, f.hosts)
+	run := &keyRun{store: store, dryRun: readOnly, fleet: &Fleet{f.pool.Subset(nil)}}
+	run.add(ctx, f.pool.Hosts)
 	if err = work(run); hint.IsUsage(err) {
 		return KeyReport{}, err
 	}
 	return run.report(ctx), err
 }
 
-func (r *keyRun) add(ctx context.Context, hosts []*host) {
-	for _, h := range hosts {
-		r.sites = append(r.sites, &keySite{host: h, store: r.store, dryRun: r.dryRun, states: map[string]KeyState{}})
+func (r *keyRun) add(ctx context.Context, added []*hosts.Host) {
+	for _, h := range added {
+		r.sites = append(r.sites, &keySite{Host: h, store: r.store, dryRun: r.dryRun, states: map[string]KeyState{}})
 	}
-	r.fleet.hosts = slices.Concat(r.fleet.hosts, hosts)
+	r.fleet.pool.Hosts = slices.Concat(r.fleet.pool.Hosts, added)
 	r.each(func(s *keySite) error { return s.locate(ctx) })
 }
 
 // each runs work on the sites where nothing has failed yet.
 func (r *keyRun) each(work func(*keySite) error) {
-	r.fleet.forHosts(r.fleet.options.Parallel, func(i int, _ *host) error {
+	r.fleet.pool.ForEach(r.fleet.pool.Hosts, func(i int, _ *hosts.Host) error {
 		s := r.sites[i]
 		if s.err == nil {
 			s.err = work(s)
@@ -103,7 +104,7 @@ func (r *keyRun) report(ctx context.Context) KeyReport {
 			return s.states[keys.Text(pair.Public)]
 		}
 		s.report.Current, s.report.Next, s.report.Old = state(report.Current), state(report.Next), state(report.Old)
-		report.Hosts = append(report.Hosts, resultOf(ctx, s.host, s.report, s.err))
+		report.Hosts = append(report.Hosts, hosts.ResultOf(ctx, s.Host, s.report, s.err))
 	}
 	for _, other := range r.elsewhere() {
 		report.Elsewhere = append(report.Elsewhere, other.Name)
@@ -127,7 +128,7 @@ type SetupOptions struct {
 // SetupKeys makes fleet's keypair if there is none, registers it on every host
 // by whatever login works, and proves it by logging in with that key alone.
 func (f *Fleet) SetupKeys(ctx context.Context, options SetupOptions) (KeyReport, error) {
-	if !slices.ContainsFunc(f.hosts, func(h *host) bool { return !h.target.IsLocal() }) {
+	if !slices.ContainsFunc(f.pool.Hosts, func(h *hosts.Host) bool { return !h.Target.IsLocal() }) {
 		return KeyReport{}, hint.Usage(errLocalNeedsNoKey, "name hosts: fleet on gpu1,gpu2 keys setup")
 	}
 	return f.withKeys(ctx, options.DryRun, func(r *keyRun) error {
@@ -173,7 +174,7 @@ func (s *keySite) check(ctx context.Context) error {
 		return err
 	}
 	if hadKeys && len(s.record.Keys) == 0 {
-		s.warn("fleet's key was registered here, and has been taken out: 'fleet keys setup' puts it back")
+		s.Warn("fleet's key was registered here, and has been taken out: 'fleet keys setup' puts it back")
 	}
 	for _, pair := range s.store.Pairs() {
 		if s.states[keys.Text(pair.Public)] == KeyListed {

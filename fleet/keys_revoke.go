@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
 )
@@ -83,7 +84,7 @@ func (r *keyRun) knownToShareNothing() map[*keySite]bool {
 }
 
 func (s *keySite) revoke(ctx context.Context) error {
-	if _, err := s.dial(ctx); err != nil {
+	if _, err := s.Dial(ctx); err != nil {
 		return err
 	}
 	return s.remove(ctx, slices.Collect(maps.Keys(s.record.Keys)))
@@ -91,7 +92,7 @@ func (s *keySite) revoke(ctx context.Context) error {
 
 func (s *keySite) forget() error {
 	for _, other := range s.store.Registrations() {
-		if other.Address == s.record.Address || isNameOf(s.target, other) && other.User == s.record.User && other.Port == s.record.Port {
+		if other.Address == s.record.Address || isNameOf(s.Target, other) && other.User == s.record.User && other.Port == s.record.Port {
 			other.Keys, s.report.Removed = nil, true
 			if err := s.store.Register(other); err != nil {
 				return err
@@ -99,15 +100,15 @@ func (s *keySite) forget() error {
 		}
 	}
 	if !s.report.Removed {
-		return skip{hint.With(errors.New("it is not on record"), "'fleet keys status' lists the hosts that are")}
+		return hosts.Skip(hint.With(errors.New("it is not on record"), "'fleet keys status' lists the hosts that are"))
 	}
-	s.warn("the key stays in its authorized_keys, and no rotation will bring it the next one")
+	s.Warn("the key stays in its authorized_keys, and no rotation will bring it the next one")
 	return nil
 }
 
 func (s *keySite) logInOtherwise(ctx context.Context) error {
-	s.step("check", "another login")
-	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.fleet.dialer.DialWithoutOwnKey(ctx, s.target) })
+	s.Step("check", "another login")
+	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.Pool.Dialer.DialWithoutOwnKey(ctx, s.Target) })
 	if !isRefusal(err) {
 		return err
 	}
@@ -138,7 +139,7 @@ func (s *keySite) spareSharers(keeping []keys.Registration, force bool) error {
 	case len(sharers) == 0:
 		return nil
 	case force:
-		s.warn("it shares authorized_keys with " + someOf(sharers) + ", where the key goes too")
+		s.Warn("it shares authorized_keys with " + someOf(sharers) + ", where the key goes too")
 		return nil
 	}
 	return hint.With(fmt.Errorf("the key stays, since the same authorized_keys serves %s", someOf(sharers)),

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
 )
@@ -28,7 +29,7 @@ type RotateOptions struct {
 // that are not of f. No host loses the old key before the new one has logged in
 // on all. If it returns an error, calling it again goes on with the same rotation.
 func (f *Fleet) RotateKeys(ctx context.Context, options RotateOptions) (KeyReport, error) {
-	excluded, err := f.config.expand(options.Exclude)
+	excluded, err := f.pool.Config.HostGroups().Expand(options.Exclude)
 	if err != nil {
 		return KeyReport{}, err
 	}
@@ -42,7 +43,7 @@ func (f *Fleet) RotateKeys(ctx context.Context, options RotateOptions) (KeyRepor
 		}
 		r.dropRepeats(own)
 		for _, s := range r.sites[own:] {
-			defer s.disconnect()
+			defer s.Disconnect()
 		}
 		if r.dryRun {
 			r.each(func(s *keySite) error { return s.planRotation(ctx, options.Cancel) })
@@ -79,39 +80,40 @@ type way struct{ config, jump string }
 func (r *keyRun) addRegistered(ctx context.Context, f *Fleet, excluded []remote.Target) (opened []*Fleet) {
 	fleets, taken := map[way]*Fleet{}, map[string]bool{}
 	for _, s := range r.sites {
-		if taken[s.target.Name] = true; s.record.Address != "" {
+		if taken[s.Target.Name] = true; s.record.Address != "" {
 			fleets[way{s.record.SSHConfig, s.record.Jump}] = f
 		}
 	}
-	var hosts []*host
+	var added []*hosts.Host
 	for _, other := range r.elsewhere() {
 		if slices.ContainsFunc(excluded, func(t remote.Target) bool { return isNameOf(t, other) }) {
 			continue
 		}
 		w := way{other.SSHConfig, other.Jump}
 		if fleets[w] == nil {
-			options := f.options
+			options := f.pool.Options
 			options.SSH.ConfigFile, options.SSH.Jump = w.config, w.jump
-			fleets[w] = New(f.config, nil, options)
+			fleets[w] = New(f.pool.Config, nil, options)
 			opened = append(opened, fleets[w])
 		}
 		target := remote.Target{Name: other.Name, Host: other.Host, User: other.User, Port: other.Port}
 		if taken[target.Name] {
 			target.Name = other.Address
 		}
-		taken[target.Name], hosts = true, append(hosts, &host{fleet: fleets[w], target: target})
+		taken[target.Name] = true
+		added = append(added, fleets[w].pool.NewHost(target))
 	}
-	r.add(ctx, hosts)
+	r.add(ctx, added)
 	return opened
 }
 
 // dropRepeats drops those of the sites from first on whose name now leads to an earlier one.
 func (r *keyRun) dropRepeats(first int) {
 	sites, seen := r.sites, map[string]bool{}
-	r.sites, r.fleet.hosts = nil, nil
+	r.sites, r.fleet.pool.Hosts = nil, nil
 	for i, s := range sites {
 		if i < first || s.err != nil || !seen[s.record.Address] {
-			r.sites, r.fleet.hosts = append(r.sites, s), append(r.fleet.hosts, s.host)
+			r.sites, r.fleet.pool.Hosts = append(r.sites, s), append(r.fleet.pool.Hosts, s.Host)
 		}
 		seen[s.record.Address] = true
 	}
@@ -151,32 +153,32 @@ func keysBesides(placements map[string]keys.Placement, key string) []string {
 
 // waitingFor names the registered hosts that are behind, and the hosts that may
 // be because they are not on record and could not be looked at.
-func (r *keyRun) waitingFor(behind func(map[string]keys.Placement) bool) (hosts []string) {
+func (r *keyRun) waitingFor(behind func(map[string]keys.Placement) bool) (names []string) {
 	for _, s := range r.sites {
 		placements := r.store.Placements(s.record.Address)
-		if status := statusOf(s.err); behind(placements) || len(placements) == 0 && status != OK && status != Skipped {
-			hosts = append(hosts, s.target.Name)
+		if status := hosts.StatusOf(s.err); behind(placements) || len(placements) == 0 && status != OK && status != Skipped {
+			names = append(names, s.Target.Name)
 		}
 	}
 	for _, other := range r.elsewhere() {
 		if behind(other.Keys) {
-			hosts = append(hosts, other.Name)
+			names = append(names, other.Name)
 		}
 	}
-	return hosts
+	return names
 }
 
-func (r *keyRun) unfinished(hosts []string, why string) error {
-	if len(hosts) == 0 {
-		return errInterrupted
+func (r *keyRun) unfinished(names []string, why string) error {
+	if len(names) == 0 {
+		return hosts.ErrInterrupted
 	}
-	err, next := fmt.Errorf("the rotation is not finished: %s %s", why, someOf(hosts)), "run this again to finish it"
+	err, next := fmt.Errorf("the rotation is not finished: %s %s", why, someOf(names)), "run this again to finish it"
 	if r.store.Next != nil {
 		next += ", or with --cancel to undo it"
 	}
 	for _, s := range r.sites {
 		if remote.IsUnreachable(s.err) {
-			return &remote.UnreachableError{Err: hint.With(err, "%s; if a host is gone for good: fleet on %s keys revoke --forget", next, strings.Fields(s.target.Name)[0])}
+			return &remote.UnreachableError{Err: hint.With(err, "%s; if a host is gone for good: fleet on %s keys revoke --forget", next, strings.Fields(s.Target.Name)[0])}
 		}
 	}
 	return hint.With(err, "%s", next)
@@ -198,7 +200,7 @@ func (s *keySite) lookForKeys(ctx context.Context) error {
 	if err := s.store.Register(s.record); err != nil || len(s.record.Keys) > 0 {
 		return err
 	}
-	return skip{hint.With(errors.New("fleet's key is not registered here"), "'fleet keys setup' registers it")}
+	return hosts.Skip(hint.With(errors.New("fleet's key is not registered here"), "'fleet keys setup' registers it"))
 }
 
 func (s *keySite) spread(ctx context.Context, wanted *keys.Pair) error {
@@ -214,7 +216,7 @@ func (s *keySite) retire(ctx context.Context) error {
 	if len(unwanted) == 0 {
 		return nil
 	}
-	if s.conn == nil { // or else it is the one that install proved the key with
+	if s.Conn == nil { // or else it is the one that install proved the key with
 		if err := s.prove(ctx, s.store.Current); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
@@ -24,7 +25,7 @@ var errLocalNeedsNoKey = errors.New("this machine is reached without SSH, and ne
 
 // A keySite is one host during a command on fleet's keys.
 type keySite struct {
-	*host
+	*hosts.Host
 	store  *keys.Store
 	dryRun bool
 
@@ -56,10 +57,10 @@ func isRefusal(err error) bool {
 
 // locate finds the host in the record, without connecting.
 func (s *keySite) locate(ctx context.Context) (err error) {
-	if s.target.IsLocal() {
-		return skip{errLocalNeedsNoKey}
+	if s.Target.IsLocal() {
+		return hosts.Skip(errLocalNeedsNoKey)
 	}
-	s.record, err = s.fleet.dialer.Registration(ctx, s.target)
+	s.record, err = s.Pool.Dialer.Registration(ctx, s.Target)
 	s.record.Keys = s.store.Placements(s.record.Address)
 	return err
 }
@@ -80,11 +81,11 @@ func (s *keySite) knownKeys() []string {
 
 // look learns which of fleet's keys the host has, and leaves just those in s.record.
 func (s *keySite) look(ctx context.Context) error {
-	if _, err := s.dial(ctx); err != nil {
+	if _, err := s.Dial(ctx); err != nil {
 		return err
 	}
-	s.step("look", "")
-	text, err := authorizedKeys.read(ctx, s.conn)
+	s.Step("look", "")
+	text, err := authorizedKeys.read(ctx, s.Conn)
 	if err != nil {
 		return err
 	}
@@ -117,7 +118,7 @@ func (s *keySite) accepts(ctx context.Context, key string) (bool, error) {
 		if keys.Text(pair.Public) != key {
 			continue
 		}
-		conn, err := s.fleet.dialer.DialWithKey(ctx, s.target, pair)
+		conn, err := s.Pool.Dialer.DialWithKey(ctx, s.Target, pair)
 		if isRefusal(err) {
 			return false, nil
 		} else if err != nil {
@@ -150,8 +151,8 @@ func (s *keySite) install(ctx context.Context, pair *keys.Pair) error {
 		return err
 	}
 	if !placed {
-		s.step("add", "")
-		_, err := editAuthorized(ctx, s.conn, false, func(lines keys.Authorized) keys.Authorized {
+		s.Step("add", "")
+		_, err := editAuthorized(ctx, s.Conn, false, func(lines keys.Authorized) keys.Authorized {
 			s.lines = lines.With(wanted)
 			return s.lines
 		})
@@ -171,9 +172,9 @@ func (s *keySite) install(ctx context.Context, pair *keys.Pair) error {
 
 // prove moves the site to a connection that pair alone has opened.
 func (s *keySite) prove(ctx context.Context, pair *keys.Pair) error {
-	s.step("prove", "")
+	s.Step("prove", "")
 	key := keys.Text(pair.Public)
-	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.fleet.dialer.DialWithKey(ctx, s.target, pair) })
+	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.Pool.Dialer.DialWithKey(ctx, s.Target, pair) })
 	switch {
 	case err == nil:
 		s.states[key] = KeyWorks
@@ -195,26 +196,26 @@ func (s *keySite) switchLogin(ctx context.Context, dial func() (*remote.Conn, er
 		_ = conn.Close() // the first error says more
 		return err
 	}
-	s.disconnect()
-	s.conn = conn
+	s.Disconnect()
+	s.Conn = conn
 	return nil
 }
 
 func (s *keySite) whyRefused(ctx context.Context, pair *keys.Pair) string {
-	if s.conn != nil {
-		found, _ := askFacts(ctx, s.conn, sh.Script{Name: "look at modes", Text: looseModesScript}) // only for the hint
-		if loose := found.all("loose"); len(loose) > 0 {
+	if s.Conn != nil {
+		found, _ := hosts.AskFacts(ctx, s.Conn, sh.Script{Name: "look at modes", Text: looseModesScript}) // only for the hint
+		if loose := found.All("loose"); len(loose) > 0 {
 			return "sshd ignores keys that others could change; run there: chmod go-w " + sh.Quote(loose...)
 		}
 	}
 	return fmt.Sprintf("sshd may read another file, take no %s key, or ask for more: give its admin %s.pub, or do without the key there: 'fleet on %s keys revoke'",
-		pair.Type(), pair.Path, s.target.Name)
+		pair.Type(), pair.Path, s.Target.Name)
 }
 
 // remove takes keys off the host, and forgets them once they are seen to fail.
 func (s *keySite) remove(ctx context.Context, unwanted []string) error {
-	s.step("remove", "")
-	_, err := editAuthorized(ctx, s.conn, s.dryRun, func(lines keys.Authorized) keys.Authorized {
+	s.Step("remove", "")
+	_, err := editAuthorized(ctx, s.Conn, s.dryRun, func(lines keys.Authorized) keys.Authorized {
 		return lines.Without(func(line keys.Line) bool { return slices.Contains(unwanted, line.Key) })
 	})
 	if s.report.Removed = err == nil; err != nil || s.dryRun {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
@@ -41,45 +42,45 @@ type Meshed struct {
 // Mesh lets each host log in to every other, and to itself, with plain ssh.
 // Each makes a keypair of its own, and only public keys travel.
 func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed], error) {
-	if slices.ContainsFunc(f.hosts, func(h *host) bool { return h.target.IsLocal() }) {
+	if slices.ContainsFunc(f.pool.Hosts, func(h *hosts.Host) bool { return h.Target.IsLocal() }) {
 		return nil, hint.Usage(errors.New("the hosts of a mesh are reached by SSH, and 'local' is not"), "name hosts, this one by its host name: fleet on gpu1,gpu2 keys mesh")
 	}
 	if options.Remove {
 		return f.unmesh(ctx, options.DryRun), nil
 	}
-	members := make([]*member, len(f.hosts))
-	results := make([]Result[Meshed], len(f.hosts))
+	members := make([]*member, len(f.pool.Hosts))
+	results := make([]Result[Meshed], len(f.pool.Hosts))
 	// round runs work on the hosts where nothing has failed yet.
-	round := func(step string, work func(i int, h *host, meshed *Meshed) error) {
-		f.forHosts(f.options.Parallel, func(i int, h *host) error {
+	round := func(step string, work func(i int, h *hosts.Host, meshed *Meshed) error) {
+		f.pool.ForEach(f.pool.Hosts, func(i int, h *hosts.Host) error {
 			if results[i].Err != nil {
 				return nil
 			}
 			meshed := results[i].Value
-			_, err := h.dial(ctx)
+			_, err := h.Dial(ctx)
 			if err == nil {
-				h.step(step, "")
+				h.Step(step, "")
 				err = work(i, h, &meshed)
 			}
-			results[i] = resultOf(ctx, h, meshed, err)
+			results[i] = hosts.ResultOf(ctx, h, meshed, err)
 			return err
 		})
 	}
 
-	round("key", func(i int, h *host, _ *Meshed) (err error) {
-		members[i], err = h.joinMesh(ctx, options.DryRun)
+	round("key", func(i int, h *hosts.Host, _ *Meshed) (err error) {
+		members[i], err = joinMesh(ctx, h, options.DryRun)
 		return err
 	})
 	for _, i := range lookalikes(members) {
-		results[i] = resultOf(ctx, f.hosts[i], Meshed{}, hint.With(fmt.Errorf("another host has its address %s too", members[i].address),
+		results[i] = hosts.ResultOf(ctx, f.pool.Hosts[i], Meshed{}, hint.With(fmt.Errorf("another host has its address %s too", members[i].address),
 			"hosts behind different NATs, or in containers, cannot be in one mesh; leave it out with 'excluding'"))
 		members[i] = nil
 	}
 	m := newMesh(members)
 	keyless := slices.ContainsFunc(m, func(host *member) bool { return host.key == "" })
-	round("install", func(i int, h *host, meshed *Meshed) (err error) {
+	round("install", func(i int, h *hosts.Host, meshed *Meshed) (err error) {
 		meshed.Address, meshed.Names = members[i].address, members[i].names
-		meshed.Changed, err = h.installMesh(ctx, m, options.DryRun)
+		meshed.Changed, err = installMesh(ctx, h, m, options.DryRun)
 		meshed.Changed = meshed.Changed || keyless
 		return err
 	})
@@ -92,12 +93,12 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 			ready = append(ready, append(slices.Clone(host.names), host.id)[0])
 		}
 	}
-	round("prove", func(i int, h *host, meshed *Meshed) (err error) {
+	round("prove", func(i int, h *hosts.Host, meshed *Meshed) (err error) {
 		var peers []string
 		for n := range min(len(ready), meshChecks) {
 			peers = append(peers, ready[(i+n)%len(ready)])
 		}
-		meshed.Reached, err = h.reach(ctx, peers)
+		meshed.Reached, err = reachPeers(ctx, h, peers)
 		return err
 	})
 	return results, nil
@@ -105,29 +106,29 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 
 // unmesh leaves a host as it is if its home also serves a member that is to stay.
 func (f *Fleet) unmesh(ctx context.Context, dryRun bool) []Result[Meshed] {
-	homes := collect(ctx, f, func(_ int, h *host) (facts, error) {
-		conn, err := h.dial(ctx)
+	homes := hosts.Collect(ctx, f.pool, func(_ int, h *hosts.Host) (hosts.Facts, error) {
+		conn, err := h.Dial(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return askFacts(ctx, conn, meshAction("users"))
+		return hosts.AskFacts(ctx, conn, meshAction("users"))
 	})
 	leaving := map[string]bool{}
 	for _, home := range homes {
-		leaving[home.Value.first("name")] = true
+		leaving[home.Value.First("name")] = true
 	}
-	return collect(ctx, f, func(i int, h *host) (Meshed, error) {
+	return hosts.Collect(ctx, f.pool, func(i int, h *hosts.Host) (Meshed, error) {
 		if homes[i].Err != nil {
 			return Meshed{}, homes[i].Err
 		}
-		if staying := filter(homes[i].Value.all("user"), func(name string) bool { return !leaving[name] }); len(staying) > 0 {
+		if staying := filter(homes[i].Value.All("user"), func(name string) bool { return !leaving[name] }); len(staying) > 0 {
 			return Meshed{}, hint.With(fmt.Errorf("it shares its home, and so its place in the mesh, with %s", someOf(staying)),
 				"name those too; for a host that is gone, remove ~/.ssh/%s/used-by.NAME there", meshFolder)
 		}
-		if _, err := h.dial(ctx); err != nil {
+		if _, err := h.Dial(ctx); err != nil {
 			return Meshed{}, err
 		}
-		return h.leaveMesh(ctx, dryRun)
+		return leaveMesh(ctx, h, dryRun)
 	})
 }
 
@@ -136,16 +137,16 @@ func meshAction(action string, vars ...sh.Var) sh.Script {
 	return sh.Script{Name: action + " mesh", Text: meshScript, Vars: vars}
 }
 
-func (h *host) joinMesh(ctx context.Context, dryRun bool) (*member, error) {
+func joinMesh(ctx context.Context, h *hosts.Host, dryRun bool) (*member, error) {
 	action := "join"
 	if dryRun {
 		action = "look"
 	}
-	conn, err := h.dial(ctx)
+	conn, err := h.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := askFacts(ctx, conn, meshAction(action))
+	found, err := hosts.AskFacts(ctx, conn, meshAction(action))
 	switch exit, failed := errors.AsType[*remote.ExitError](err); {
 	case failed && exit.Code == 127:
 		return nil, hint.With(errors.New("it has no ssh or no ssh-keygen"), "install OpenSSH's client there (openssh-client)")
@@ -154,7 +155,7 @@ func (h *host) joinMesh(ctx context.Context, dryRun bool) (*member, error) {
 	case err != nil:
 		return nil, err
 	}
-	return newMember(h.target.Host, found, conn.HostKey())
+	return newMember(h.Target.Host, found, conn.HostKey())
 }
 
 type sshFileEdit struct {
@@ -162,46 +163,46 @@ type sshFileEdit struct {
 	change func(string) string
 }
 
-func (h *host) editSSHFiles(ctx context.Context, dryRun bool, authorize func(keys.Authorized) keys.Authorized, edits ...sshFileEdit) (bool, error) {
-	changed, err := editAuthorized(ctx, h.conn, dryRun, authorize)
+func editSSHFiles(ctx context.Context, h *hosts.Host, dryRun bool, authorize func(keys.Authorized) keys.Authorized, edits ...sshFileEdit) (bool, error) {
+	changed, err := editAuthorized(ctx, h.Conn, dryRun, authorize)
 	for _, edit := range edits {
 		if err != nil {
 			break
 		}
 		var also bool
-		also, err = edit.file.edit(ctx, h.conn, dryRun, edit.change)
+		also, err = edit.file.edit(ctx, h.Conn, dryRun, edit.change)
 		changed = changed || also
 	}
 	return changed, err
 }
 
-func (h *host) installMesh(ctx context.Context, m mesh, dryRun bool) (bool, error) {
-	return h.editSSHFiles(ctx, dryRun, m.authorize,
+func installMesh(ctx context.Context, h *hosts.Host, m mesh, dryRun bool) (bool, error) {
+	return editSSHFiles(ctx, h, dryRun, m.authorize,
 		sshFileEdit{meshKnownHosts, m.knownHosts}, sshFileEdit{meshConfig, m.config}, sshFileEdit{sshConfig, withMeshInclude})
 }
 
-func (h *host) leaveMesh(ctx context.Context, dryRun bool) (Meshed, error) {
-	h.step("remove", "")
-	changed, err := h.editSSHFiles(ctx, dryRun, func(lines keys.Authorized) keys.Authorized {
+func leaveMesh(ctx context.Context, h *hosts.Host, dryRun bool) (Meshed, error) {
+	h.Step("remove", "")
+	changed, err := editSSHFiles(ctx, h, dryRun, func(lines keys.Authorized) keys.Authorized {
 		return lines.Without(func(line keys.Line) bool { return strings.HasPrefix(line.Comment, meshPrefix) })
 	}, sshFileEdit{sshConfig, withoutMeshInclude})
 	if err != nil {
 		return Meshed{Changed: changed}, err
 	}
-	found, err := askFacts(ctx, h.conn, meshAction("leave", sh.Flag("dry_run", dryRun)))
-	return Meshed{Changed: changed || found.first("had") != ""}, err
+	found, err := hosts.AskFacts(ctx, h.Conn, meshAction("leave", sh.Flag("dry_run", dryRun)))
+	return Meshed{Changed: changed || found.First("had") != ""}, err
 }
 
-// reach has the host log in to peers, as MPI would.
-func (h *host) reach(ctx context.Context, peers []string) (reached int, err error) {
-	patience := h.fleet.options.SSH.Timeout.Truncate(time.Second) + time.Second
+// reachPeers has the host log in to peers, as MPI would.
+func reachPeers(ctx context.Context, h *hosts.Host, peers []string) (reached int, err error) {
+	patience := h.Pool.Options.SSH.Timeout.Truncate(time.Second) + time.Second
 	script := meshAction("reach", sh.Var{Name: "patience", Value: strconv.Itoa(int(patience.Seconds()))})
 	script.Args, script.Timeout = peers, time.Minute+time.Duration(len(peers))*patience
-	found, err := askFacts(ctx, h.conn, script)
+	found, err := hosts.AskFacts(ctx, h.Conn, script)
 	if err != nil {
 		return 0, err
 	}
-	failures := found.all("failed")
+	failures := found.All("failed")
 	if len(failures) == 0 {
 		return len(peers), nil
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/keys"
 )
 
@@ -41,9 +42,9 @@ var (
 	notInAlias = regexp.MustCompile(`[^a-z0-9.-]`)
 )
 
-func newMember(alias string, found facts, checked ssh.PublicKey) (*member, error) {
-	hostname := found.first("name")
-	m := &member{login: found.first("login"), address: found.first("address"), port: cmp.Or(found.first("port"), "22")}
+func newMember(alias string, found hosts.Facts, checked ssh.PublicKey) (*member, error) {
+	hostname := found.First("name")
+	m := &member{login: found.First("login"), address: found.First("address"), port: cmp.Or(found.First("port"), "22")}
 	// A tunnel arrives on an address that leads nowhere from another host.
 	if ip, err := netip.ParseAddr(m.address); err != nil || !ip.IsGlobalUnicast() {
 		m.address = hostname
@@ -60,8 +61,8 @@ func newMember(alias string, found facts, checked ssh.PublicKey) (*member, error
 			m.names = append(m.names, name)
 		}
 	}
-	m.key = append(publicKeys(found.all("key")), "")[0]
-	m.hostKeys = trustedHostKeys(publicKeys(found.all("hostkey")), checked)
+	m.key = append(publicKeys(found.All("key")), "")[0]
+	m.hostKeys = trustedHostKeys(publicKeys(found.All("hostkey")), checked)
 	if len(m.hostKeys) == 0 {
 		return nil, hint.With(errors.New("its host keys cannot be read"), "have /etc/ssh/ssh_host_*_key.pub made readable there")
 	}

@@ -14,14 +14,15 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/remote"
 )
 
 var (
-	errTooFewOthers = skip{errors.New("has room for a rank")}
-	errOtherRank    = skip{errors.New("another rank could not start")}
+	errTooFewOthers = hosts.Skip(errors.New("has room for a rank"))
+	errOtherRank    = hosts.Skip(errors.New("another rank could not start"))
 )
 
 // A gang is one try to start a run on several hosts, all or none.
@@ -36,7 +37,7 @@ type gang struct {
 
 // A rank is a host of a gang.
 type rank struct {
-	*host
+	*hosts.Host
 	place   int // among the fleet's hosts
 	number  int
 	person  job.Person
@@ -69,18 +70,18 @@ func (r *run) tryTogether(ctx context.Context) (retry bool) {
 		}
 		err := k.err
 		if !k.told || k.job.State == JobFailed {
-			err = k.explainDisk(ctx, err)
+			err = k.ExplainDisk(ctx, err)
 		}
 		if err == nil && g.failed() {
 			err = errOtherRank
 		}
-		k.warn(r.looks[k.place].Warnings...)
-		result := resultOf(ctx, k.host, jobs, err)
+		k.Warn(r.looks[k.place].Warnings...)
+		result := hosts.ResultOf(ctx, k.Host, jobs, err)
 		r.results[k.place] = result
 		_, unfit := errors.AsType[unfitHost](err)
-		if k.yieldsToLock(err) {
+		if k.YieldsToLock(err) {
 			dropped = true
-		} else if unfit || isHostsFault(err) {
+		} else if unfit || hosts.IsHostFault(err) {
 			r.leaveOut(k.place)
 			dropped = true
 		} else if result.Status != Skipped {
@@ -91,7 +92,7 @@ func (r *run) tryTogether(ctx context.Context) (retry bool) {
 	if r.over && g.failed() {
 		r.failure = hint.With(errors.New("not every rank could start, so the job does not run"), "correct that, or leave the host out with 'excluding'")
 	} else if dropped && ctx.Err() == nil {
-		r.survey.await(r.hasChoice)
+		r.survey.Await(r.hasChoice)
 		return r.tryTogether(ctx)
 	}
 	return true
@@ -125,9 +126,9 @@ func (r *run) newGang(standings []gpuprobe.Standing) *gang {
 	slices.SortFunc(open, func(a, b int) int { return standings[a].Rank - standings[b].Rank })
 	g := &gang{run: r, id: job.NewID(), secret: newJobSecret()}
 	for number, i := range slices.Sorted(slices.Values(places[:r.Nodes])) {
-		h := r.fleet.hosts[i]
-		g.ranks = append(g.ranks, &rank{host: h, place: i, number: number, person: r.person(r.looks[i].Value)})
-		g.node.Hosts = append(g.node.Hosts, h.target.Name)
+		h := r.fleet.pool.Hosts[i]
+		g.ranks = append(g.ranks, &rank{Host: h, place: i, number: number, person: r.person(r.looks[i].Value)})
+		g.node.Hosts = append(g.node.Hosts, h.Target.Name)
 	}
 	g.name = cmp.Or(r.Name, plainName(g.ranks[0].person.Owner, r.service(), r.program(), g.id[:4]))
 	return g
@@ -140,11 +141,11 @@ func (g *gang) failed() bool {
 // each runs step for all ranks side by side, and reports whether all is well so far.
 func (g *gang) each(step func(*rank) error) bool {
 	var group errgroup.Group
-	group.SetLimit(g.fleet.options.Parallel)
+	group.SetLimit(g.fleet.pool.Options.Parallel)
 	for _, k := range g.ranks {
 		group.Go(func() error {
 			k.err = cmp.Or(k.err, step(k))
-			k.step("", "")
+			k.Step("", "")
 			return nil
 		})
 	}
@@ -162,13 +163,13 @@ func (g *gang) launch(ctx context.Context) {
 	}
 	// After an interrupt each of these has its own time, since a start may use up all of one.
 	evenSo := func(step func(context.Context, *rank) error) bool {
-		ctx, cancel := outliving(ctx)
+		ctx, cancel := hosts.CleanupContext(ctx)
 		defer cancel()
 		return g.each(func(k *rank) error { return step(ctx, k) })
 	}
 	defer evenSo(func(ctx context.Context, k *rank) error { k.close(ctx); return k.err })
 	prepare := func(k *rank) (err error) {
-		k.ready, err = g.workload.prepare(ctx, k.host, k.session, k.person)
+		k.ready, err = g.workload.prepare(ctx, k.Host, k.session, k.person)
 		return err
 	}
 	began := time.Now()
@@ -178,14 +179,14 @@ func (g *gang) launch(ctx context.Context) {
 }
 
 func (g *gang) surveyRank(ctx context.Context, k *rank) (err error) {
-	if k.session, err = k.connect(ctx); err != nil {
+	if k.session, err = k.Connect(ctx); err != nil {
 		return err
 	}
 	if k.machine, err = surveyMachine(ctx, k.session); err != nil {
 		return err
 	}
 	if _, found := k.machine.within(g.master.subnet); !found && g.master.subnet.IsValid() {
-		return unfitHost{skip{fmt.Errorf("has no address in %s", g.master.subnet)}}
+		return unfitHost{hosts.Skip(fmt.Errorf("has no address in %s", g.master.subnet))}
 	}
 	return nil
 }
@@ -194,7 +195,7 @@ func (g *gang) surveyRank(ctx context.Context, k *rank) (err error) {
 func (g *gang) link(ctx context.Context) bool {
 	for _, k := range g.ranks {
 		if i := slices.IndexFunc(g.ranks, func(other *rank) bool { return other.machine.identity() == k.machine.identity() }); i < k.number {
-			k.err = unfitHost{skip{fmt.Errorf("is the same machine as %s", g.ranks[i].target.Name)}}
+			k.err = unfitHost{hosts.Skip(fmt.Errorf("is the same machine as %s", g.ranks[i].Target.Name))}
 		}
 	}
 	if g.failed() {
@@ -221,9 +222,9 @@ func (g *gang) link(ctx context.Context) bool {
 func (g *gang) reserve(ctx context.Context, preparing time.Duration) bool {
 	byMachine := func(a, b *rank) int { return strings.Compare(a.machine.identity(), b.machine.identity()) }
 	for _, k := range slices.SortedFunc(slices.Values(g.ranks), byMachine) {
-		k.step("claim", "")
-		k.limitLockWait(g.hasAlternative(), preparing)
-		k.launch, k.err = oldlaunch.Reserve(ctx, k.session.Conn, k.probeOptions(g.Probe), func(fresh gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
+		k.Step("claim", "")
+		k.LimitLockWait(g.hasAlternative(), preparing)
+		k.launch, k.err = oldlaunch.Reserve(ctx, k.session.Conn, k.ProbeOptions(g.Probe), func(fresh gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
 			p, err := g.placeRank(k, fresh)
 			if err != nil {
 				return nil, err
@@ -232,7 +233,7 @@ func (g *gang) reserve(ctx context.Context, preparing time.Duration) bool {
 			if k.number == 0 {
 				if claim.Port = g.port; fresh.PortTaken(g.port) {
 					g.port = masterPort(fresh.PortTaken)
-					return nil, skip{fmt.Errorf("port %d is taken", claim.Port)}
+					return nil, hosts.Skip(fmt.Errorf("port %d is taken", claim.Port))
 				}
 			}
 			script, err := k.ready.script(p)
@@ -256,9 +257,9 @@ func (g *gang) placeRank(k *rank, snapshot gpuprobe.Snapshot) (placement, error)
 }
 
 func (g *gang) start(ctx context.Context, k *rank) (err error) {
-	k.step("start", "")
+	k.Step("start", "")
 	k.told = true
-	jobs, err := startReserved(ctx, k.host, k.launch, k.job, k.ready)
+	jobs, err := startReserved(ctx, k.Host, k.launch, k.job, k.ready)
 	if len(jobs) == 0 {
 		k.job.State = JobFailed
 		return err
@@ -272,17 +273,17 @@ func (g *gang) takeBack(ctx context.Context, k *rank) error {
 	if k.job.State == JobFailed {
 		return nil
 	}
-	k.step("stop", "")
+	k.Step("stop", "")
 	if remote.IsUnreachable(k.err) {
-		k.disconnect()
+		k.Disconnect()
 	}
-	conn, err := k.connect(ctx)
+	conn, err := k.Connect(ctx)
 	if err == nil {
 		_, err = conn.Run(ctx, haltScript(conn, k.job))
 	}
 	if k.job.State = JobStopped; err != nil {
 		k.job.State = JobUnknown
-		k.warn(fmt.Sprintf("rank %d may be running; 'fleet on %s stop %s' ends it", k.number, k.target.Name, g.name))
+		k.Warn(fmt.Sprintf("rank %d may be running; 'fleet on %s stop %s' ends it", k.number, k.Target.Name, g.name))
 	}
 	return err
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
@@ -34,12 +36,12 @@ func (f *Fleet) AttachRanks(ctx context.Context, started []Result[[]Job], output
 	)
 	doomed, doom := context.WithCancel(context.Background())
 	defer doom()
-	for _, h := range f.hosts {
-		i := slices.IndexFunc(started, func(r Result[[]Job]) bool { return r.Host == h.target.Name && len(r.Value) > 0 })
+	for _, h := range f.pool.Hosts {
+		i := slices.IndexFunc(started, func(r Result[[]Job]) bool { return r.Host == h.Target.Name && len(r.Value) > 0 })
 		if i >= 0 {
-			stdout, stderr := output(h.target.Name, started[i].Value[0])
+			stdout, stderr := output(h.Target.Name, started[i].Value[0])
 			followers = append(followers, &follower{
-				host: h, place: i, job: started[i].Value[0], stdout: replayed{to: stdout}, stderr: replayed{to: stderr}, doomed: doomed, doom: doom,
+				Host: h, place: i, job: started[i].Value[0], stdout: replayed{to: stdout}, stderr: replayed{to: stderr}, doomed: doomed, doom: doom,
 			})
 			inSight.Add(1)
 		}
@@ -48,7 +50,7 @@ func (f *Fleet) AttachRanks(ctx context.Context, started []Result[[]Job], output
 	for _, w := range followers {
 		all.Go(func() {
 			err := w.follow(ctx, &inSight)
-			ended[w.place] = resultOf(ctx, w.host, []Job{w.job}, err)
+			ended[w.place] = hosts.ResultOf(ctx, w.Host, []Job{w.job}, err)
 		})
 	}
 	all.Wait()
@@ -67,7 +69,7 @@ func (f *Fleet) AttachRanks(ctx context.Context, started []Result[[]Job], output
 
 // A follower stays with one rank.
 type follower struct {
-	*host
+	*hosts.Host
 	place          int // among the results
 	job            Job
 	stdout, stderr replayed
@@ -80,9 +82,9 @@ type follower struct {
 
 func (w *follower) follow(ctx context.Context, inSight *atomic.Int32) error {
 	for {
-		conn, err := w.connect(ctx)
+		conn, err := w.Connect(ctx)
 		if w.wasLost {
-			w.step("", "")
+			w.Step("", "")
 		}
 		if err == nil {
 			if w.wasLost {
@@ -102,11 +104,11 @@ func (w *follower) follow(ctx context.Context, inSight *atomic.Int32) error {
 		if !remote.IsUnreachable(err) || inSight.Load() == 0 || clock.Sleep(ctx, waitInterval/3) != nil {
 			return err
 		}
-		if warn := w.fleet.options.SSH.Warn; warn != nil && !w.wasLost {
-			warn(w.target.Name + " is out of reach; the ranks are left running, and it is tried again")
+		if warn := w.Pool.Options.SSH.Warn; warn != nil && !w.wasLost {
+			warn(w.Target.Name + " is out of reach; the ranks are left running, and it is tried again")
 		}
 		w.wasLost = true
-		w.disconnect()
+		w.Disconnect()
 	}
 }
 
@@ -120,13 +122,13 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 	w.stdout.rewind()
 	w.stderr.rewind()
 	helpers.Go(func() {
-		passedOn <- byRunner([]Job{j}, func(runner hostconn.Runner, _ []Job) error { return runner.Attach(ctx, conn, j, &w.stdout, &w.stderr) })
+		passedOn <- jobctl.ForEachKind([]Job{j}, func(runner hostconn.Runner, _ []Job) error { return runner.Attach(ctx, conn, j, &w.stdout, &w.stderr) })
 	})
 	if err := w.await(ctx, conn); err != nil {
 		return err
 	}
-	now, err := endOf(ctx, conn, j)
-	if errors.Is(err, errEndNotSeen) { // a container outlives a keeper that was killed
+	now, err := jobctl.EndOf(ctx, conn, j)
+	if errors.Is(err, jobctl.ErrEndNotSeen) { // a container outlives a keeper that was killed
 		select {
 		case ended := <-passedOn:
 			passedOn <- ended
@@ -137,7 +139,7 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 			passedOn <- <-passedOn
 		}
 		w.endSeen = time.Now()
-		now, err = endOf(ctx, conn, j)
+		now, err = jobctl.EndOf(ctx, conn, j)
 	}
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/sh"
 )
 
@@ -29,16 +30,16 @@ type machine struct {
 var innerBridge = regexp.MustCompile(`^(docker|br-[0-9a-f]{12}$|virbr|veth|cni|flannel|lx[cd]br|podman)`)
 
 func surveyMachine(ctx context.Context, conn hostconn.Host) (machine, error) {
-	found, err := askFacts(ctx, conn.Conn, conn.Script(sh.Script{Name: "a look at the network", Text: ranksSurveyScript}))
+	found, err := hosts.AskFacts(ctx, conn.Conn, conn.Script(sh.Script{Name: "a look at the network", Text: ranksSurveyScript}))
 	return newMachine(found), err
 }
 
-func newMachine(found facts) machine {
-	m := machine{hostname: found.first("name"), boot: found.first("boot")}
-	if ssh, err := netip.ParseAddr(found.first("ssh")); err == nil && ssh.IsGlobalUnicast() {
+func newMachine(found hosts.Facts) machine {
+	m := machine{hostname: found.First("name"), boot: found.First("boot")}
+	if ssh, err := netip.ParseAddr(found.First("ssh")); err == nil && ssh.IsGlobalUnicast() {
 		m.ssh = ssh.Unmap()
 	}
-	for _, line := range append(found.all("address"), m.ssh.String()) {
+	for _, line := range append(found.All("address"), m.ssh.String()) {
 		text, device, _ := strings.Cut(line, " ")
 		address, err := netip.ParsePrefix(text)
 		if alone, notAlone := netip.ParseAddr(text); notAlone == nil {

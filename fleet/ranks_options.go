@@ -22,7 +22,7 @@ func masterPort(taken func(int) bool) int {
 }
 
 func (r *run) checkNodes() (err error) {
-	switch hosts := len(r.fleet.hosts); {
+	switch hosts := len(r.fleet.pool.Hosts); {
 	case r.Nodes < 0:
 		return hint.Usage(errors.New("the count of nodes is negative"), "give 1 or more")
 	case r.Nodes == 0 && r.MasterAddr != "":

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 )
@@ -47,7 +48,7 @@ func (g *gang) masterAddresses() ([]string, error) {
 	var others []machine
 	for _, other := range g.ranks[1:] {
 		if ip, _ := netip.ParseAddr(g.master.address); other.machine.has(ip) && !first.machine.has(ip) {
-			return nil, hint.With(fmt.Errorf("it is rank 0, but %s is the address of %s", ip, other.target.Name), "name %s first among the hosts", other.target.Name)
+			return nil, hint.With(fmt.Errorf("it is rank 0, but %s is the address of %s", ip, other.Target.Name), "name %s first among the hosts", other.Target.Name)
 		}
 		others = append(others, other.machine)
 	}
@@ -59,7 +60,7 @@ func (g *gang) masterAddresses() ([]string, error) {
 
 // reach learns which of the master's addresses answer to k, and how k logs in to the other ranks.
 func (g *gang) reach(ctx context.Context, k *rank, addresses []string) error {
-	k.step("network", "")
+	k.Step("network", "")
 	proof := `echo "is $host_name $(cat /proc/sys/kernel/random/boot_id)"`
 	if g.workload.needsDocker() {
 		proof = "docker ps -q >/dev/null && " + proof
@@ -75,10 +76,10 @@ func (g *gang) reach(ctx context.Context, k *rank, addresses []string) error {
 			script.Args = append(script.Args, strconv.Itoa(peer.number), peer.person.Login, peer.machine.identity(), strings.Join(peer.sshNames(), " "))
 		}
 	}
-	found, err := askFacts(ctx, k.session.Conn, script)
-	k.answered = found.all("answers")
+	found, err := hosts.AskFacts(ctx, k.session.Conn, script)
+	k.answered = found.All("answers")
 	for _, peer := range g.ranks {
-		if way := found.first("way " + strconv.Itoa(peer.number)); way != "" {
+		if way := found.First("way " + strconv.Itoa(peer.number)); way != "" {
 			k.peers = append(k.peers, peer.person.Login+" "+way+"\n")
 		}
 	}
@@ -87,7 +88,7 @@ func (g *gang) reach(ctx context.Context, k *rank, addresses []string) error {
 
 // sshNames returns what ssh on another host may know the rank's host as.
 func (k *rank) sshNames() (names []string) {
-	for _, name := range []string{k.machine.hostname, k.machine.addressesFor(nil)[0], k.target.Host} {
+	for _, name := range []string{k.machine.hostname, k.machine.addressesFor(nil)[0], k.Target.Host} {
 		if plainWord.MatchString(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
@@ -102,10 +103,10 @@ func (g *gang) settleMaster(addresses []string) string {
 	}
 	best := addresses[max(slices.IndexFunc(addresses, func(address string) bool { return len(unanswered(address)) == 0 }), 0)]
 	for _, k := range unanswered(best) {
-		k.warn(fmt.Sprintf("it gets no answer from the master at %s, port %d; open the firewall, or name another address with --master-addr", best, g.port))
+		k.Warn(fmt.Sprintf("it gets no answer from the master at %s, port %d; open the firewall, or name another address with --master-addr", best, g.port))
 	}
 	for _, k := range filter(g.ranks, func(k *rank) bool { return len(k.peers) < len(g.ranks)-1 }) {
-		k.warn("cannot log in to the other ranks, so a failure there stops them only while 'fleet run' stays attached; 'fleet keys mesh' cures that")
+		k.Warn("cannot log in to the other ranks, so a failure there stops them only while 'fleet run' stays attached; 'fleet keys mesh' cures that")
 	}
 	return best
 }

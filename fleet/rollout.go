@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/ship"
 	"github.com/fleet/fleet/internal/timing"
 )
@@ -55,11 +56,11 @@ func (f *Fleet) Rollout(ctx context.Context, options RolloutOptions) ([]Result[R
 	if err := r.settleOptions(); err != nil {
 		return nil, err
 	}
-	for rank, h := range f.hosts {
-		r.berths = append(r.berths, &berth{host: h, rollout: r, result: RolledOut{Rank: rank, Running: RunningUnknown}})
+	for rank, h := range f.pool.Hosts {
+		r.berths = append(r.berths, &berth{Host: h, rollout: r, result: RolledOut{Rank: rank, Running: RunningUnknown}})
 	}
 	if r.Ship {
-		source, done, err := f.openImage(ctx, r.Image, r.From)
+		source, done, err := ship.OpenFrom(ctx, f.pool, r.Image, r.From)
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +77,7 @@ func (f *Fleet) Rollout(ctx context.Context, options RolloutOptions) ([]Result[R
 	results := make([]Result[RolledOut], len(r.berths))
 	for i, b := range r.berths {
 		b.letGo(ctx)
-		results[i] = resultOf(ctx, b.host, b.result, b.err)
+		results[i] = hosts.ResultOf(ctx, b.Host, b.result, b.err)
 	}
 	return results, err
 }
@@ -132,7 +133,7 @@ func (r *rollout) runOnce(ctx context.Context, run int) error {
 // findPeers names the hosts as the ssh configuration does, since an alias means nothing to the others.
 func (r *rollout) findPeers(ctx context.Context) {
 	for i, result := range r.fleet.Hosts(ctx) {
-		if target := r.berths[i].target; target.IsLocal() {
+		if target := r.berths[i].Target; target.IsLocal() {
 			name, _ := os.Hostname()
 			r.peers = append(r.peers, cmp.Or(name, "localhost"))
 		} else {
@@ -146,5 +147,5 @@ func (r *rollout) checkLimit() error {
 	for _, b := range r.active() {
 		cards += len(b.cards)
 	}
-	return r.fleet.config.Limits.checkCards(cards)
+	return r.fleet.pool.Config.Limits.CheckCards(cards)
 }

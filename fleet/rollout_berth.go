@@ -11,17 +11,20 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/oldlaunch"
 )
 
 // A berth is one host's part in a rollout.
 type berth struct {
-	*host
+	*hosts.Host
 	rollout *rollout
 	session hostconn.Host
 
@@ -32,7 +35,7 @@ type berth struct {
 	cards  []gpuprobe.GPU
 	image  docker.Image
 	hold   *oldlaunch.Launch // keeps the cards while --cold has no container
-	holder *host             // whose connection that is on
+	holder *hosts.Host       // whose connection that is on
 
 	swapped bool // this command has started a container here
 	result  RolledOut
@@ -42,7 +45,7 @@ type berth struct {
 func (b *berth) oldRuns() bool { return b.old.State == JobRunning }
 
 // findOld looks for the container that has the name, and checks that it may be touched.
-func (b *berth) findOld(ctx context.Context, mounts ContainerKeys) (err error) {
+func (b *berth) findOld(ctx context.Context, mounts config.ContainerKeys) (err error) {
 	r := b.rollout
 	if b.jobs, err = (docker.Runner{}).List(ctx, b.session); err != nil {
 		return err
@@ -86,7 +89,7 @@ func (b *berth) mayReplace() error {
 // survey fails the host for whatever can be known before the image is there.
 func (b *berth) survey(ctx context.Context) error {
 	r := b.rollout
-	snapshot, err := b.probe(ctx, r.Probe)
+	snapshot, err := b.Probe(ctx, r.Probe)
 	if err = cmp.Or(err, snapshot.Docker); err != nil {
 		return err
 	}
@@ -98,7 +101,7 @@ func (b *berth) survey(ctx context.Context) error {
 		return err
 	}
 	if b.cards, err = b.chooseCards(snapshot, b.old.ID); err == nil && r.SeesEveryCard() && len(b.cards) < len(snapshot.GPUs) {
-		b.warn(r.Name + " is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards")
+		b.Warn(r.Name + " is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards")
 	}
 	return err
 }
@@ -108,9 +111,9 @@ func (b *berth) rehearse(ctx context.Context) (err error) {
 	r := b.rollout
 	if r.Ship {
 		b.image = r.source.Image
-	} else if b.image, err = docker.InspectImage(ctx, b.conn, r.Image); err != nil {
+	} else if b.image, err = docker.InspectImage(ctx, b.Conn, r.Image); err != nil {
 		return err
-	} else if b.image.ID == "" && r.Pull == PullNever {
+	} else if b.image.ID == "" && r.Pull == config.PullNever {
 		return b.lacksImage()
 	}
 	b.result.ImageID = b.image.ID
@@ -121,9 +124,9 @@ func (b *berth) rehearse(ctx context.Context) (err error) {
 func (b *berth) describe(id, user string) Job {
 	j := Job{
 		ID: id, Name: b.rollout.Name, Kind: job.KindContainer, User: user, Mine: true, Managed: true,
-		Project: b.fleet.config.Project, Service: b.rollout.Name, State: JobPending,
+		Project: b.Pool.Config.Project, Service: b.rollout.Name, State: JobPending,
 		// Its containers are one thing, also when hosts got theirs at different times.
-		Launch: job.Slug(user + "/" + b.fleet.config.Project + "/" + b.rollout.Name),
+		Launch: job.Slug(user + "/" + b.Pool.Config.Project + "/" + b.rollout.Name),
 	}
 	for _, gpu := range b.cards {
 		j.GPUs, j.GPUUUIDs = append(j.GPUs, gpu.Index), append(j.GPUUUIDs, gpu.UUID)
@@ -137,7 +140,7 @@ func (b *berth) plan(snapshot gpuprobe.Snapshot, predecessor string) (_ docker.S
 	if b.cards, err = b.chooseCards(snapshot, predecessor); cmp.Or(snapshot.Docker, err) != nil {
 		return docker.Swap{}, Job{}, cmp.Or(snapshot.Docker, err)
 	}
-	me := job.NewPerson(snapshot.Login, b.fleet.config.Owner)
+	me := job.NewPerson(snapshot.Login, b.Pool.Config.Owner)
 	j := b.describe(job.NewID(), me.Owner)
 	spec := r.ContainerKeys
 	spec.Env = slices.Concat(b.dotenv, spec.Env)
@@ -146,7 +149,7 @@ func (b *berth) plan(snapshot gpuprobe.Snapshot, predecessor string) (_ docker.S
 		Ready: r.Ready, ReadyTimeout: time.Duration(r.ReadyTimeout), StopTimeout: time.Duration(r.StopTimeout),
 		New: docker.Instance{
 			Image: r.Image, Command: r.Command, Home: b.ground.Home,
-			AllGPUs: r.GPUs == AllCards && len(b.cards) == len(snapshot.GPUs),
+			AllGPUs: r.GPUs == config.AllCards && len(b.cards) == len(snapshot.GPUs),
 			Env:     []string{"FLEET_RANK=" + strconv.Itoa(b.result.Rank), "FLEET_HOSTS=" + strings.Join(r.peers, ","), "FLEET_HEAD=" + r.peers[0]},
 			Labels:  container.LabelsOf(j, me),
 		},
@@ -163,7 +166,7 @@ func (b *berth) lastStarted() string {
 // swap claims the cards, and has the host replace the container.
 func (b *berth) swap(ctx context.Context) error {
 	r := b.rollout
-	b.step("claim", "")
+	b.Step("claim", "")
 	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
 		return err
 	}
@@ -175,22 +178,22 @@ func (b *berth) swap(ctx context.Context) error {
 		swap docker.Swap
 		next Job
 	)
-	launch, err := oldlaunch.Reserve(ctx, b.conn, b.probeOptions(r.Probe), func(snapshot gpuprobe.Snapshot) (_ []oldlaunch.Job, err error) {
+	launch, err := oldlaunch.Reserve(ctx, b.Conn, b.ProbeOptions(r.Probe), func(snapshot gpuprobe.Snapshot) (_ []oldlaunch.Job, err error) {
 		if swap, next, err = b.plan(snapshot, predecessor); err != nil {
 			return nil, err
 		}
 		return []oldlaunch.Job{{
 			ID: next.ID, Name: next.Name, User: next.User, GPUs: b.cards, Share: r.Share, Replaces: predecessor,
-			Script: swap.Script(), Slow: swap.ReadyTimeout + swap.StopTimeout, Step: func(step string) { b.step(step, "") },
+			Script: swap.Script(), Slow: swap.ReadyTimeout + swap.StopTimeout, Step: func(step string) { b.Step(step, "") },
 		}}, nil
 	})
 	b.letGo(ctx)
 	if err != nil {
 		// The cards may have gone to another rollout of the name, and the old container with them.
-		if again := b.findOld(ctx, ContainerKeys{}); errors.Is(again, docker.ErrSwapUnderWay) {
+		if again := b.findOld(ctx, config.ContainerKeys{}); errors.Is(again, docker.ErrSwapUnderWay) {
 			return again
 		}
-		return b.explainDisk(ctx, err)
+		return b.ExplainDisk(ctx, err)
 	} else if ctx.Err() != nil {
 		launch.Close()
 		return ctx.Err()
@@ -228,7 +231,7 @@ func (b *berth) noteEnding(ending docker.Swapped, next Job, ok bool) {
 			b.result.Running = RunningNew // an earlier run of this rollout started it
 		}
 		if ending.Copied {
-			b.warn("the old " + again.Name + " was removed once it had stopped, so what runs is a fresh container with its image and settings")
+			b.Warn("the old " + again.Name + " was removed once it had stopped, so what runs is a fresh container with its image and settings")
 		}
 	default:
 		b.noteRunning(Running(ending.Running), "")
@@ -237,23 +240,23 @@ func (b *berth) noteEnding(ending docker.Swapped, next Job, ok bool) {
 
 func (b *berth) stop(ctx context.Context) (err error) {
 	r := b.rollout
-	if err := b.findOld(ctx, ContainerKeys{}); err != nil {
+	if err := b.findOld(ctx, config.ContainerKeys{}); err != nil {
 		return err
 	} else if !b.oldRuns() {
-		return skip{errors.New("no " + r.Name + " runs")}
+		return hosts.Skip(errors.New("no " + r.Name + " runs"))
 	} else if r.DryRun {
 		b.noteRunning(RunningNone, "", b.old)
 		return nil
 	}
-	b.step("stop", "")
+	b.Step("stop", "")
 	began := time.Now()
-	stopped, err := b.stopJobs(ctx, b.session, []Job{b.old}, time.Duration(r.StopTimeout))
+	stopped, err := jobctl.StopOnHost(ctx, b.Host, b.session, []Job{b.old}, time.Duration(r.StopTimeout))
 	if err != nil {
 		b.noteRunning(RunningUnknown, "", stopped...)
 		return err
 	}
 	if b.noteRunning(RunningNone, "", stopped...); !b.old.Managed {
-		if err := docker.DropRestartPolicy(ctx, b.conn, b.old.Handle); err != nil {
+		if err := docker.DropRestartPolicy(ctx, b.Conn, b.old.Handle); err != nil {
 			return err
 		}
 	}

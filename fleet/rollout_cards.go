@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 )
 
@@ -22,12 +23,12 @@ func (b *berth) chooseCards(snapshot gpuprobe.Snapshot, predecessor string) ([]g
 	for _, gpu := range filter(snapshot.Without(predecessor), kind.Fits) {
 		if gpu.State != gpuprobe.Unusable {
 			usable = append(usable, gpu)
-		} else if r.GPUs == AllCards && (b.config.AllowGPUs == nil || slices.Contains(b.config.AllowGPUs, gpu.Index)) {
-			b.warn(fmt.Sprintf("card %d is left out: %s", gpu.Index, gpu.Reason))
+		} else if r.GPUs == config.AllCards && (b.Config.AllowGPUs == nil || slices.Contains(b.Config.AllowGPUs, gpu.Index)) {
+			b.Warn(fmt.Sprintf("card %d is left out: %s", gpu.Index, gpu.Reason))
 		}
 	}
 	request := gpuprobe.Request{Count: int(r.GPUs)}
-	if r.GPUs == AllCards {
+	if r.GPUs == config.AllCards {
 		request.Count = max(len(usable), len(r.GPUIDs), 1)
 	}
 	if len(usable) < request.Count {

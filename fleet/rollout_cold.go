@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/oldlaunch"
 )
 
@@ -18,11 +19,11 @@ import (
 // Their cards stay claimed for the next one.
 func (b *berth) chill(ctx context.Context) error {
 	r := b.rollout
-	b.step("drop", "")
+	b.Step("drop", "")
 	if err := b.findOld(ctx, r.ContainerKeys); err != nil {
 		return err
 	}
-	handles, err := docker.ImageUsers(ctx, b.conn, b.image.ID)
+	handles, err := docker.ImageUsers(ctx, b.Conn, b.image.ID)
 	if err != nil {
 		return err
 	}
@@ -34,19 +35,19 @@ func (b *berth) chill(ctx context.Context) error {
 	}
 
 	// On a connection of its own: shipping takes two sessions, and a host may allow no more.
-	b.holder = &host{fleet: b.fleet, target: b.target}
-	conn, err := b.holder.connect(ctx)
+	b.holder = b.Pool.NewHost(b.Target)
+	conn, err := b.holder.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	b.hold, err = oldlaunch.Reserve(ctx, conn.Conn, b.probeOptions(r.Probe), func(gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
+	b.hold, err = oldlaunch.Reserve(ctx, conn.Conn, b.ProbeOptions(r.Probe), func(gpuprobe.Snapshot) ([]oldlaunch.Job, error) {
 		return []oldlaunch.Job{{ID: job.NewID(), Name: r.Name, User: b.old.User, Replaces: b.old.ID}}, nil // never started
 	})
 	if err != nil {
 		return err
 	}
 	b.noteRunning(RunningUnknown, "")
-	if _, err := b.stopJobs(ctx, b.session, users, time.Duration(r.StopTimeout)); err != nil {
+	if _, err := jobctl.StopOnHost(ctx, b.Host, b.session, users, time.Duration(r.StopTimeout)); err != nil {
 		return err
 	}
 	b.noteRunning(RunningNone, "")
@@ -54,10 +55,10 @@ func (b *berth) chill(ctx context.Context) error {
 		return err
 	}
 	// Whatever is wrong with the image, the host is to get its container back.
-	if gone, err := docker.RemoveImage(ctx, b.conn, r.Image); err != nil {
-		b.warn("the run was not cold: " + err.Error())
+	if gone, err := docker.RemoveImage(ctx, b.Conn, r.Image); err != nil {
+		b.Warn("the run was not cold: " + err.Error())
 	} else if !gone {
-		b.warn("the run was not cold: the image has another name on the host, or another is built on it")
+		b.Warn("the run was not cold: the image has another name on the host, or another is built on it")
 	}
 	return nil
 }
@@ -68,7 +69,7 @@ func (b *berth) letGo(ctx context.Context) {
 		_ = b.hold.Release(context.WithoutCancel(ctx)) // it lapses by itself too
 	}
 	if b.holder != nil {
-		b.holder.disconnect()
+		b.holder.Disconnect()
 	}
 	b.hold, b.holder = nil, nil
 }

@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/ship"
 )
 
 // getImages returns when every host has the image or has failed.
@@ -34,9 +36,9 @@ func (r *rollout) watchPulls() *pullWatch {
 	w := &pullWatch{heard: map[string]chan struct{}{}, waiting: make(chan struct{})}
 	w.beginWaiting = sync.OnceFunc(func() { close(w.waiting) })
 	for _, b := range r.berths {
-		w.heard[b.target.Name] = make(chan struct{}, 1)
+		w.heard[b.Target.Name] = make(chan struct{}, 1)
 	}
-	options := &r.fleet.options
+	options := &r.fleet.pool.Options
 	tell := options.Progress
 	options.Progress = func(event Event) {
 		if event.Log || event.Done > 0 {
@@ -59,7 +61,7 @@ func (w *pullWatch) getImage(ctx context.Context, b *berth, run int) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if !r.Ship { // which watches its own bytes
-		go cancelOnSilence(ctx, w.waiting, w.heard[b.target.Name], time.Duration(r.PullTimeout), cancel)
+		go cancelOnSilence(ctx, w.waiting, w.heard[b.Target.Name], time.Duration(r.PullTimeout), cancel)
 	}
 	err := b.getImage(ctx, run)
 	if err == nil {
@@ -100,7 +102,7 @@ func (r *rollout) checkSameImage(berths []*berth) error {
 		if i < 0 {
 			i, kinds, hosts = len(kinds), append(kinds, b.image), append(hosts, nil)
 		}
-		hosts[i] = append(hosts[i], b.target.Name)
+		hosts[i] = append(hosts[i], b.Target.Name)
 	}
 	if len(kinds) < 2 {
 		return nil
@@ -119,13 +121,13 @@ func (b *berth) lacksImage() error {
 // getImage begins the sample of a run. Run 0 is not timed.
 func (b *berth) getImage(ctx context.Context, run int) (err error) {
 	r, began := b.rollout, time.Now()
-	b.step("image", "")
+	b.Step("image", "")
 	sample := Sample{Run: run}
 	if run > 0 {
 		defer func() { b.result.Samples = append(b.result.Samples, sample) }()
 	}
 	if r.Ship {
-		got, failed := b.receive(ctx, r.source, ShipOptions{})
+		got, failed := ship.Receive(ctx, b.Host, r.source, ShipOptions{})
 		b.image, b.result.BytesSent, err = got.Image, b.result.BytesSent+got.Bytes, failed
 	} else {
 		b.image, err = b.pull(ctx)
@@ -138,16 +140,16 @@ func (b *berth) getImage(ctx context.Context, run int) (err error) {
 
 func (b *berth) pull(ctx context.Context) (docker.Image, error) {
 	r := b.rollout
-	if r.Pull != PullAlways && !r.Cold {
-		if image, err := docker.InspectImage(ctx, b.conn, r.Image); err != nil || image.ID != "" {
+	if r.Pull != config.PullAlways && !r.Cold {
+		if image, err := docker.InspectImage(ctx, b.Conn, r.Image); err != nil || image.ID != "" {
 			return image, err
-		} else if r.Pull == PullNever {
+		} else if r.Pull == config.PullNever {
 			return image, b.lacksImage()
 		}
 	}
-	err := docker.Pull(ctx, b.conn, r.Image, b.log("image"))
+	err := docker.Pull(ctx, b.Conn, r.Image, b.Log("image"))
 	if err != nil {
 		return docker.Image{}, err
 	}
-	return docker.InspectImage(ctx, b.conn, r.Image)
+	return docker.InspectImage(ctx, b.Conn, r.Image)
 }

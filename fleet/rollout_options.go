@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -41,7 +43,7 @@ func (r *rollout) settleOptions() error {
 	if err := r.settleEnv(); err != nil {
 		return err
 	}
-	switch key, next := r.check(r.Name); {
+	switch key, next := r.Validate(r.Name); {
 	case next != nil && key == "":
 		return refuse(fmt.Sprintf("%q cannot name a container", r.Name), next.Error())
 	case next != nil:
@@ -50,26 +52,26 @@ func (r *rollout) settleOptions() error {
 		return refuse("--stop goes with none of --ship, --repeat and --cold", "leave one of them out")
 	case r.Image == "" && !r.Stop:
 		return refuse("rollout "+r.Name+" has no image", "give --image, or set image under [rollout."+r.Name+"] in fleet.toml")
-	case r.Cold && r.Pull == PullNever && !r.Ship:
+	case r.Cold && r.Pull == config.PullNever && !r.Ship:
 		return refuse("--cold removes the image, and --pull never would not bring it back", "use --pull always or --ship")
 	case r.Cold && r.Ship && r.shipsFromOneOfItsHosts():
 		return refuse("--cold would remove the image from the host that it is shipped from", "leave that host out with 'excluding'")
 	case r.Cold && r.Batch+r.BatchPercent > 0:
 		return refuse("--cold stops all hosts at once, so it does not go with --batch", "leave one of them out")
-	case r.GPUs < AllCards || r.Batch < 0 || r.BatchPercent < 0 || r.ReadyTimeout < 0 || r.StopTimeout < 0 || r.PullTimeout < 0:
+	case r.GPUs < config.AllCards || r.Batch < 0 || r.BatchPercent < 0 || r.ReadyTimeout < 0 || r.StopTimeout < 0 || r.PullTimeout < 0:
 		return refuse("a count or a time is negative", "give 0 or more")
 	}
 	if r.GPUs == 0 && r.GPUIDs != nil {
-		r.GPUs = AllCards
+		r.GPUs = config.AllCards
 	}
-	r.ReadyTimeout, r.StopTimeout = cmp.Or(r.ReadyTimeout, Timeout(time.Minute)), cmp.Or(r.StopTimeout, Timeout(10*time.Second))
-	r.PullTimeout = cmp.Or(r.PullTimeout, Timeout(10*time.Minute))
+	r.ReadyTimeout, r.StopTimeout = cmp.Or(r.ReadyTimeout, config.Timeout(time.Minute)), cmp.Or(r.StopTimeout, config.Timeout(10*time.Second))
+	r.PullTimeout = cmp.Or(r.PullTimeout, config.Timeout(10*time.Minute))
 	return nil
 }
 
 // settleEnv reads the project's .env, and gives a name that stands alone in Env the value of the caller's shell.
 func (r *rollout) settleEnv() (err error) {
-	if config := r.fleet.config; config.isProject() && !r.Stop {
+	if config := r.fleet.pool.Config; config.IsProject() && !r.Stop {
 		r.dotenv, err = config.JobEnv()
 		if err != nil {
 			return err
@@ -93,5 +95,7 @@ func (r *rollout) settleEnv() (err error) {
 
 func (r *rollout) shipsFromOneOfItsHosts() bool {
 	from, _ := remote.ParseTarget(cmp.Or(r.From, remote.Local)) // a bad name is reported when it is used
-	return slices.ContainsFunc(r.fleet.hosts, func(h *host) bool { return strings.EqualFold(h.target.Host, from.Host) && h.target.Port == from.Port })
+	return slices.ContainsFunc(r.fleet.pool.Hosts, func(h *hosts.Host) bool {
+		return strings.EqualFold(h.Target.Host, from.Host) && h.Target.Port == from.Port
+	})
 }

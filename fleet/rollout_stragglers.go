@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/straggler"
 )
 
@@ -15,7 +16,7 @@ const rolloutGrace = 2 * time.Second
 
 // needsEveryAnswer reports whether a failure or a figure of one host decides what the others may do.
 func (r *rollout) needsEveryAnswer() bool {
-	limitsCards := r.fleet.config.Limits.MaxGPUs > 0 && r.GPUs != 0
+	limitsCards := r.fleet.pool.Config.Limits.MaxGPUs > 0 && r.GPUs != 0
 	return r.MaxFailures != nil || limitsCards || r.Cold || r.Repeat > 1 || r.DryRun
 }
 
@@ -29,7 +30,7 @@ func (r *rollout) rollAsReady(ctx context.Context) (err error) {
 		}
 		return pulls.getImage(ctx, b, 1)
 	}
-	isMoving := func() bool { return r.fleet.IsAsking() || pulls.silence() < rolloutGrace }
+	isMoving := func() bool { return r.fleet.pool.IsAsking() || pulls.silence() < rolloutGrace }
 
 	var swaps sync.WaitGroup
 	defer swaps.Wait()
@@ -46,7 +47,7 @@ func (r *rollout) rollAsReady(ctx context.Context) (err error) {
 		}
 		if first == nil {
 			for _, b := range ready {
-				first = append(first, &berth{host: &host{target: b.target}, image: b.image})
+				first = append(first, &berth{Host: &hosts.Host{Target: b.Target}, image: b.image})
 			}
 		}
 		if r.waveSize() < len(r.berths) {
@@ -65,34 +66,34 @@ func (r *rollout) stopAll(ctx context.Context) {
 		r.inWaves(ctx, r.active(), (*berth).stop)
 		return
 	}
-	r.asReady(ctx, (*berth).ping, r.fleet.IsAsking, func(ready []*berth) { r.inWaves(ctx, ready, (*berth).stop) })
+	r.asReady(ctx, (*berth).Ping, r.fleet.pool.IsAsking, func(ready []*berth) { r.inWaves(ctx, ready, (*berth).stop) })
 }
 
 // asReady runs prepare on every host, and calls proceed with those where it has
 // succeeded: with all at once, unless some straggle while hold is false.
 func (r *rollout) asReady(ctx context.Context, prepare func(*berth, context.Context) error, hold func() bool, proceed func([]*berth)) {
 	var ready []*berth
-	hosts := newSurvey(r.fleet, func(i int, prepared berth, err error) {
-		prepared.host, prepared.err = r.fleet.hosts[i], err
+	survey := hosts.NewSurvey(r.fleet.pool, func(i int, prepared berth, err error) {
+		prepared.Host, prepared.err = r.fleet.pool.Hosts[i], err
 		*r.berths[i] = prepared
 		if err == nil {
 			ready = append(ready, r.berths[i])
 		}
 	})
-	defer hosts.close()
+	defer survey.Close()
 	places, before := make([]int, len(r.berths)), make([]berth, len(r.berths))
 	for i, b := range r.berths {
 		places[i], before[i] = i, *b
 	}
-	hosts.ask(ctx, places, func(ctx context.Context, i int, h *host) (berth, error) {
+	survey.Ask(ctx, places, func(ctx context.Context, i int, h *hosts.Host) (berth, error) {
 		b := before[i]
-		b.host = h
+		b.Host = h
 		err := b.do(ctx, prepare)
 		return b, err
 	})
-	for hosts.hasStragglers() {
+	for survey.HasStragglers() {
 		ready = nil
-		hosts.awaitBy(straggler.Policy{Enough: func() bool { return len(ready) > 0 }, Grace: rolloutGrace, Hold: hold})
+		survey.AwaitBy(straggler.Policy{Enough: func() bool { return len(ready) > 0 }, Grace: rolloutGrace, Hold: hold})
 		slices.SortFunc(ready, func(a, b *berth) int { return a.result.Rank - b.result.Rank })
 		proceed(ready)
 	}

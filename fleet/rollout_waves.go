@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 func (r *rollout) active() []*berth {
@@ -13,22 +15,22 @@ func (r *rollout) active() []*berth {
 
 // each connects to berths and runs step there. A host that fails takes no further part.
 func (r *rollout) each(ctx context.Context, berths []*berth, step func(*berth, context.Context) error) {
-	hosts := make([]*host, len(berths))
+	subset := make([]*hosts.Host, len(berths))
 	for i, b := range berths {
-		hosts[i] = b.host
+		subset[i] = b.Host
 	}
-	r.fleet.fanOut(hosts, r.fleet.options.Parallel, func(i int, _ *host) error {
+	r.fleet.pool.ForEach(subset, func(i int, _ *hosts.Host) error {
 		b := berths[i]
 		b.err = b.do(ctx, step)
 		return b.err
-	}, func(int) {})
+	})
 }
 
 func (b *berth) do(ctx context.Context, step func(*berth, context.Context) error) (err error) {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	b.session, err = b.connect(ctx)
+	b.session, err = b.Connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,13 +56,13 @@ func (r *rollout) inWaves(ctx context.Context, waiting []*berth, step func(*bert
 		wave := waiting[:size]
 		waiting = slices.Clone(waiting[size:])
 		for _, b := range wave {
-			b.limitLockWait(len(waiting) > 0 && b.hold == nil, 0)
+			b.LimitLockWait(len(waiting) > 0 && b.hold == nil, 0)
 		}
 		r.each(ctx, wave, step)
 		for _, b := range wave {
-			if b.yieldsToLock(b.err) {
+			if b.YieldsToLock(b.err) {
 				b.err = nil
-				b.warn(lockWarning)
+				b.Warn(hosts.LockWarning)
 				waiting = append(waiting, b)
 			}
 		}
@@ -71,7 +73,7 @@ func (r *rollout) tooManyFailed() bool {
 	if r.MaxFailures == nil {
 		return false
 	}
-	failed := filter(r.berths, func(b *berth) bool { return b.err != nil && statusOf(b.err) != Skipped })
+	failed := filter(r.berths, func(b *berth) bool { return b.err != nil && hosts.StatusOf(b.err) != Skipped })
 	return len(failed) > *r.MaxFailures
 }
 
@@ -88,6 +90,6 @@ func (r *rollout) mayGoOn() bool {
 
 func (r *rollout) skip(berths []*berth, why string) {
 	for _, b := range berths {
-		b.err = skip{errors.New(why)}
+		b.err = hosts.Skip(errors.New(why))
 	}
 }

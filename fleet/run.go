@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/oldlaunch"
 )
@@ -31,7 +31,7 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 		return nil, err
 	}
 	if r.onCluster {
-		results := each(ctx, f, func(h *host, conn hostconn.Host) ([]Job, error) { return r.submit(ctx, h, conn) })
+		results := hosts.Each(ctx, f.pool, func(h *hosts.Host, conn hostconn.Host) ([]Job, error) { return r.submit(ctx, h, conn) })
 		if hint.IsUsage(results[0].Err) {
 			return nil, results[0].Err
 		}
@@ -41,8 +41,8 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 	if r.Nodes > 0 {
 		try = r.tryTogether
 	}
-	r.survey = newSurvey(f, func(i int, snapshot gpuprobe.Snapshot, err error) { r.noteLook(ctx, i, snapshot, err) })
-	defer r.survey.close()
+	r.survey = hosts.NewSurvey(f.pool, func(i int, snapshot gpuprobe.Snapshot, err error) { r.noteLook(ctx, i, snapshot, err) })
+	defer r.survey.Close()
 	for attempt := 1; ; attempt++ {
 		r.look(ctx)
 		retry := try(ctx)
@@ -50,9 +50,9 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 		if r.over || !again {
 			break
 		}
-		for i, h := range f.hosts {
+		for i, h := range f.pool.Hosts {
 			if result := r.results[i]; !retry && result.Status == Skipped {
-				h.step("wait", result.Err.Error())
+				h.Step("wait", result.Err.Error())
 			}
 		}
 		if !awaitNextTry(ctx, retry) {
@@ -69,7 +69,7 @@ type run struct {
 	workload  workload
 	onCluster bool
 
-	survey  *survey[gpuprobe.Snapshot]
+	survey  *hosts.Survey[gpuprobe.Snapshot]
 	looks   []Result[gpuprobe.Snapshot]
 	results []Result[[]Job]
 	over    bool // the job was told to start, or cannot be
@@ -86,31 +86,31 @@ func (r *run) look(ctx context.Context) {
 	for i, last := range r.looks {
 		if last.Err == nil || last.Value.Login != "" {
 			places = append(places, i)
-			r.looks[i] = Result[gpuprobe.Snapshot]{Host: r.fleet.hosts[i].target.Name, Status: Skipped, Err: errLate, Value: last.Value}
+			r.looks[i] = Result[gpuprobe.Snapshot]{Host: r.fleet.pool.Hosts[i].Target.Name, Status: Skipped, Err: hosts.ErrLate, Value: last.Value}
 		}
 	}
-	r.survey.ask(ctx, places, func(ctx context.Context, _ int, h *host) (gpuprobe.Snapshot, error) {
-		return h.connectAndProbe(ctx, r.Probe)
+	r.survey.Ask(ctx, places, func(ctx context.Context, _ int, h *hosts.Host) (gpuprobe.Snapshot, error) {
+		return h.ConnectAndProbe(ctx, r.Probe)
 	})
-	r.survey.await(r.hasChoice)
+	r.survey.Await(r.hasChoice)
 }
 
 func (r *run) noteLook(ctx context.Context, i int, snapshot gpuprobe.Snapshot, err error) {
 	if err != nil {
 		snapshot = r.looks[i].Value
 	} else if r.workload.needsDocker() && snapshot.Docker != nil {
-		err = skip{snapshot.Docker}
+		err = hosts.Skip(snapshot.Docker)
 	}
-	r.looks[i] = resultOf(ctx, r.fleet.hosts[i], snapshot, err)
+	r.looks[i] = hosts.ResultOf(ctx, r.fleet.pool.Hosts[i], snapshot, err)
 }
 
 // openHosts returns the places of the hosts that have room, and whose launch lock was not found held.
 func (r *run) openHosts() (places []int) {
 	for i, look := range r.looks {
-		if look.Err != nil || r.fleet.hosts[i].wasLocked {
+		if look.Err != nil || r.fleet.pool.Hosts[i].WasLocked {
 			continue
 		}
-		if r.GPUs.Shortfall(look.Value.GPUs) == "" && look.Value.Overloaded(r.fleet.config.Limits.Load()) == "" {
+		if r.GPUs.Shortfall(look.Value.GPUs) == "" && look.Value.Overloaded(r.fleet.pool.Config.Limits.Load()) == "" {
 			places = append(places, i)
 		}
 	}
@@ -119,25 +119,25 @@ func (r *run) openHosts() (places []int) {
 
 // hasChoice reports whether the job can be placed without the hosts that have yet to answer.
 func (r *run) hasChoice() bool {
-	awaitsMaster := r.master.address != "" && r.survey.pending[0]
+	awaitsMaster := r.master.address != "" && r.survey.IsPending(0)
 	return len(r.openHosts()) >= max(r.Nodes, 1) && !awaitsMaster
 }
 
 // hasAlternative reports whether another host might take the place of one that is chosen.
 func (r *run) hasAlternative() bool {
-	return len(r.openHosts()) > max(r.Nodes, 1) || r.survey.hasStragglers()
+	return len(r.openHosts()) > max(r.Nodes, 1) || r.survey.HasStragglers()
 }
 
 // hearStragglers gives the hosts that were passed over their true results.
 func (r *run) hearStragglers() {
-	late := slices.Collect(maps.Keys(r.survey.pending))
+	late := r.survey.Pending()
 	if r.SkipStragglers && r.over {
 		for _, i := range late {
-			r.results[i].Warnings = []string{errLate.Error()}
+			r.results[i].Warnings = []string{hosts.ErrLate.Error()}
 		}
 		return
 	}
-	r.survey.awaitAll()
+	r.survey.AwaitAll()
 	for _, i := range late {
 		look := r.looks[i]
 		if look.Err != nil {
@@ -157,13 +157,13 @@ func (r *run) leaveOut(i int) {
 func (r *run) rankHosts() (standings []gpuprobe.Standing, retry bool) {
 	standings = r.fleet.Rank(r.looks, r.GPUs)
 	for i, look := range r.looks {
-		h := r.fleet.hosts[i]
-		if h.wasLocked && standings[i].Rank > 0 {
+		h := r.fleet.pool.Hosts[i]
+		if h.WasLocked && standings[i].Rank > 0 {
 			standings[i].Rank += len(standings) // behind all others
 		}
 		result := Result[[]Job]{Host: look.Host, Status: look.Status, Err: look.Err, Warnings: look.Warnings}
-		if h.wasLocked {
-			result.Warnings = append(slices.Clone(look.Warnings), lockWarning)
+		if h.WasLocked {
+			result.Warnings = append(slices.Clone(look.Warnings), hosts.LockWarning)
 		}
 		if look.Err == nil {
 			if result.Status, result.Err = Skipped, ErrOutranked; standings[i].Reason != "" {
@@ -189,19 +189,19 @@ func (r *run) tryBest(ctx context.Context) (retry bool) {
 	if best < 0 {
 		return retry
 	}
-	h := r.fleet.hosts[best]
+	h := r.fleet.pool.Hosts[best]
 	jobs, err := r.startOn(ctx, h, r.looks[best].Value)
 	if len(jobs) == 0 {
-		err = h.explainDisk(ctx, err)
+		err = h.ExplainDisk(ctx, err)
 	}
-	h.step("", "")
-	h.warn(r.looks[best].Warnings...)
-	r.results[best] = resultOf(ctx, h, jobs, err)
-	if len(jobs) == 0 && ctx.Err() == nil && isHostsFault(err) {
-		if !h.yieldsToLock(err) {
+	h.Step("", "")
+	h.Warn(r.looks[best].Warnings...)
+	r.results[best] = hosts.ResultOf(ctx, h, jobs, err)
+	if len(jobs) == 0 && ctx.Err() == nil && hosts.IsHostFault(err) {
+		if !h.YieldsToLock(err) {
 			r.leaveOut(best)
 		}
-		r.survey.await(r.hasChoice)
+		r.survey.Await(r.hasChoice)
 		return r.tryBest(ctx)
 	}
 	r.over = r.results[best].Status != Skipped
@@ -210,7 +210,7 @@ func (r *run) tryBest(ctx context.Context) (retry bool) {
 
 func (r *run) placeAs(id, name string, snapshot gpuprobe.Snapshot) (placement, error) {
 	if why := r.GPUs.Shortfall(snapshot.GPUs); why != "" {
-		return placement{}, skip{errors.New(why)}
+		return placement{}, hosts.Skip(errors.New(why))
 	}
 	p := placed(oldlaunch.Job{ID: id, Name: name, GPUs: append(r.GPUs.Groups(snapshot.GPUs), nil)[0]})
 	if p.Name == "" {
@@ -222,19 +222,19 @@ func (r *run) placeAs(id, name string, snapshot gpuprobe.Snapshot) (placement, e
 }
 
 func (r *run) person(snapshot gpuprobe.Snapshot) job.Person {
-	return job.NewPerson(snapshot.Login, r.fleet.config.Owner)
+	return job.NewPerson(snapshot.Login, r.fleet.pool.Config.Owner)
 }
 
 func (r *run) service() string { return cmp.Or(r.Service, "run") }
 
 func (r *run) describe(p placement, person job.Person) Job {
 	return Job{
-		ID: p.ID, Name: p.Name, Kind: r.workload.kind(), User: person.Owner, Mine: true, Managed: true, Project: r.fleet.config.Project,
+		ID: p.ID, Name: p.Name, Kind: r.workload.kind(), User: person.Owner, Mine: true, Managed: true, Project: r.fleet.pool.Config.Project,
 		Service: r.service(), Script: r.program(), State: JobPending, GPUs: p.GPUs, GPUUUIDs: p.GPUUUIDs, Node: p.Node,
 	}
 }
 
-func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) ([]Job, error) {
+func (r *run) startOn(ctx context.Context, h *hosts.Host, snapshot gpuprobe.Snapshot) ([]Job, error) {
 	person := r.person(snapshot)
 	p, err := r.placeAs(job.NewID(), r.Name, snapshot)
 	if err != nil {
@@ -242,7 +242,7 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 	} else if r.DryRun {
 		return []Job{r.describe(p, person)}, nil
 	}
-	conn, err := h.connect(ctx)
+	conn, err := h.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -250,7 +250,7 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 	ready, err := r.workload.prepare(ctx, h, conn, person)
 	if ready.close != nil {
 		defer func() {
-			ctx, cancel := outliving(ctx)
+			ctx, cancel := hosts.CleanupContext(ctx)
 			defer cancel()
 			ready.close(ctx)
 		}()
@@ -258,9 +258,9 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 	if err != nil {
 		return nil, err
 	}
-	h.step("start", "")
-	h.limitLockWait(r.hasAlternative(), time.Since(began))
-	launch, err := oldlaunch.Reserve(ctx, conn.Conn, h.probeOptions(r.Probe), func(fresh gpuprobe.Snapshot) (_ []oldlaunch.Job, err error) {
+	h.Step("start", "")
+	h.LimitLockWait(r.hasAlternative(), time.Since(began))
+	launch, err := oldlaunch.Reserve(ctx, conn.Conn, h.ProbeOptions(r.Probe), func(fresh gpuprobe.Snapshot) (_ []oldlaunch.Job, err error) {
 		if p, err = r.placeAs(job.NewID(), r.Name, fresh); err != nil {
 			return nil, err
 		}
@@ -271,13 +271,13 @@ func (r *run) startOn(ctx context.Context, h *host, snapshot gpuprobe.Snapshot) 
 		return nil, err
 	}
 
-	starting, cancel := outliving(ctx)
+	starting, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
 	return startReserved(starting, h, launch, r.describe(p, person), ready)
 }
 
 // startReserved lets a launch of j go. It returns no job if j is known not to have started.
-func startReserved(ctx context.Context, h *host, launch *oldlaunch.Launch, j Job, ready prepared) ([]Job, error) {
+func startReserved(ctx context.Context, h *hosts.Host, launch *oldlaunch.Launch, j Job, ready prepared) ([]Job, error) {
 	outcomes, err := launch.Start(ctx)
 	switch outcome := outcomes[0]; outcome.Word {
 	case "failed":
@@ -286,7 +286,7 @@ func startReserved(ctx context.Context, h *host, launch *oldlaunch.Launch, j Job
 		head, _, _ := strings.Cut(outcome.Text, "\n")
 		fields := append(strings.Fields(head), "", "")
 		j.Handle, j.Name, j.State, j.Started = fields[0], cmp.Or(fields[1], j.Name), JobRunning, time.Now()
-		h.warn(warningsOfStart(head)...)
+		h.Warn(warningsOfStart(head)...)
 	default:
 		j.State = JobUnknown
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/internal/workspace"
@@ -18,11 +19,11 @@ import (
 
 // checkCluster finds out whether the job goes to Slurm, and refuses what does not go with the answer.
 func (r *run) checkCluster() (err error) {
-	targets := make([]remote.Target, len(r.fleet.hosts))
-	for i, h := range r.fleet.hosts {
-		targets[i] = h.target
+	targets := make([]remote.Target, len(r.fleet.pool.Hosts))
+	for i, h := range r.fleet.pool.Hosts {
+		targets[i] = h.Target
 	}
-	if r.onCluster, err = r.fleet.config.IsCluster(targets); err != nil {
+	if r.onCluster, err = r.fleet.pool.Config.IsCluster(targets); err != nil {
 		return err
 	}
 	key, next := r.Slurm.Check()
@@ -42,8 +43,8 @@ func (r *run) checkCluster() (err error) {
 }
 
 // submit hands the job to Slurm, where it may wait.
-func (r *run) submit(ctx context.Context, h *host, conn hostconn.Host) ([]Job, error) {
-	person := job.NewPerson(h.cluster.Login, r.fleet.config.Owner)
+func (r *run) submit(ctx context.Context, h *hosts.Host, conn hostconn.Host) ([]Job, error) {
+	person := job.NewPerson(h.Cluster.Login, r.fleet.pool.Config.Owner)
 	j := r.describe(placement{}, person)
 	j.ID, j.Kind, j.Slurm = job.NewID(), slurm.Kind, new(SlurmJob)
 	j.Name = cmp.Or(r.Name, plainName(person.Owner, j.Service, j.Script, j.ID[:4]))
@@ -56,7 +57,7 @@ func (r *run) submit(ctx context.Context, h *host, conn hostconn.Host) ([]Job, e
 	}
 	project := r.workload.(bareWorkload).project
 	stage, closeStage, err := project.stage(ctx, h, conn, person, true)
-	sending, cancel := outliving(ctx)
+	sending, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
 	if closeStage != nil {
 		defer closeStage(sending)
@@ -70,12 +71,12 @@ func (r *run) submit(ctx context.Context, h *host, conn hostconn.Host) ([]Job, e
 			return nil, err
 		}
 	}
-	h.step("submit", "")
+	h.Step("submit", "")
 	j.Handle = s.Handle(0)
 	switch j.Slurm.ID, err = slurm.Submit(sending, conn, stage, s); {
 	case errors.Is(err, slurm.ErrUnsure):
 		j.State = JobUnknown
-		return []Job{j}, hint.With(err, "Slurm may have the job; see 'fleet on %s ps' before you run it again", h.target.Name)
+		return []Job{j}, hint.With(err, "Slurm may have the job; see 'fleet on %s ps' before you run it again", h.Target.Name)
 	case err != nil:
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func (r *run) submit(ctx context.Context, h *host, conn hostconn.Host) ([]Job, e
 func (r *run) submission(ctx context.Context, conn hostconn.Host, j Job, person job.Person) (s slurm.Submission, err error) {
 	s = slurm.Submission{
 		Record:    slurm.Record{Owner: j.User, Project: j.Project, Service: j.Service, Script: j.Script},
-		Resources: slurm.Resources{Settings: r.Slurm.Over(r.fleet.config.Slurm), GPUs: r.GPUs.Count, Nodes: r.Nodes},
+		Resources: slurm.Resources{Settings: r.Slurm.Over(r.fleet.pool.Config.Slurm), GPUs: r.GPUs.Count, Nodes: r.Nodes},
 		Name:      j.Name, Group: slurm.RunGroup(workspace.Key(person, j.Project), j.ID), Number: 1, Env: r.Env,
 		Tasks: []slurm.Task{{Job: j.ID, Name: j.Name, Command: r.shellText(), Timeout: r.Timeout}},
 	}

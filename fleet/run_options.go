@@ -17,9 +17,6 @@ import (
 	"github.com/fleet/fleet/internal/sh"
 )
 
-// DefaultMaxUpload is the most bytes that Run uploads unasked.
-const DefaultMaxUpload = 1_000_000_000
-
 // RunOptions say what Run starts.
 type RunOptions struct {
 	// Command is shell text if it is one word, and else an argument list. In a
@@ -62,7 +59,7 @@ type RunOptions struct {
 }
 
 func (f *Fleet) newRun(options RunOptions) (*run, error) {
-	r := &run{RunOptions: options, fleet: f, looks: make([]Result[gpuprobe.Snapshot], len(f.hosts)), results: make([]Result[[]Job], len(f.hosts))}
+	r := &run{RunOptions: options, fleet: f, looks: make([]Result[gpuprobe.Snapshot], len(f.pool.Hosts)), results: make([]Result[[]Job], len(f.pool.Hosts))}
 	if err := cmp.Or(r.checkCluster(), r.check(), r.checkNodes()); err != nil {
 		return nil, err
 	}
@@ -83,7 +80,7 @@ func (r *run) check() error {
 		r.GPUs = gpuprobe.Request{}
 	}
 	isBare, cards := r.Image == "" && r.Service == "", r.GPUs.Count*max(r.Nodes, 1)
-	switch tooMany := r.fleet.config.Limits.checkCards(cards); {
+	switch tooMany := r.fleet.pool.Config.Limits.CheckCards(cards); {
 	case isBare && strings.TrimSpace(strings.Join(r.Command, "")) == "":
 		return hint.Usage(errors.New("run needs a command"), "as in: fleet run -- python train.py")
 	case r.Image != "" && r.Service != "":
@@ -143,7 +140,7 @@ func (r *run) argv() []string {
 }
 
 func (r *run) loadService() error {
-	options := r.fleet.config.ComposeOptions()
+	options := r.fleet.pool.Config.ComposeOptions()
 	options.Service, options.Args, options.Env = r.Service, r.argv(), r.Env
 	project, err := compose.Load(options)
 	if err != nil {

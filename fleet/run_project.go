@@ -12,9 +12,11 @@ import (
 	"unicode"
 
 	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
@@ -30,16 +32,16 @@ type projectFiles struct {
 }
 
 func (r *run) loadProject() (project projectFiles, err error) {
-	c := r.fleet.config
+	c := r.fleet.pool.Config
 	if r.NoUpload {
 		return project, nil
 	}
-	if !c.isProject() {
+	if !c.IsProject() {
 		if name := r.localFileInCommand(); name != "" && r.Image == "" {
 			return project, hint.Usage(fmt.Errorf("%s would not be uploaded, since this folder is not a project", name),
 				"'fleet init' or 'git init' makes it one; --no-upload runs the file of that name in your home on the host")
 		}
-		if warn := r.fleet.options.SSH.Warn; warn != nil {
+		if warn := r.fleet.pool.Options.SSH.Warn; warn != nil {
 			warn("this folder is not a project, so nothing is uploaded; 'fleet init' makes it one, and --no-upload quiets this")
 		}
 		return project, nil
@@ -57,7 +59,7 @@ func (r *run) loadProject() (project projectFiles, err error) {
 		return project, err
 	}
 	files.MarkPrivate(project.env.Name, tree.EnvFile)
-	if err := files.CheckSize(cmp.Or(r.MaxUpload, DefaultMaxUpload)); err != nil {
+	if err := files.CheckSize(cmp.Or(r.MaxUpload, config.DefaultMaxUpload)); err != nil {
 		return project, hint.Usage(err, "list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload")
 	}
 	if project.files, err = files.Select(".", ""); err != nil {
@@ -99,12 +101,12 @@ func (r *run) variables(ctx context.Context, conn hostconn.Host, project project
 }
 
 // stage freezes the project on the host. Outside a project there is no stage.
-func (p projectFiles) stage(ctx context.Context, h *host, conn hostconn.Host, person job.Person, asLinks bool) (*workspace.Stage, func(context.Context), error) {
+func (p projectFiles) stage(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person, asLinks bool) (*workspace.Stage, func(context.Context), error) {
 	if p.files == nil {
 		return nil, nil, nil
 	}
-	h.step("upload", "")
-	stage, err := workspace.Open(ctx, conn, workspace.Key(person, h.fleet.config.Project))
+	h.Step("upload", "")
+	stage, err := workspace.Open(ctx, conn, workspace.Key(person, h.Pool.Config.Project))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -117,7 +119,7 @@ func (p projectFiles) stage(ctx context.Context, h *host, conn hostconn.Host, pe
 			frozen.Writable = append(frozen.Writable, transfer.NewFolder(output))
 		}
 	}
-	_, err = stage.Freeze(ctx, frozen, h.transfer("upload"))
+	_, err = stage.Freeze(ctx, frozen, h.Transfer("upload"))
 	return stage, func(ctx context.Context) { _ = stage.Close(ctx) }, err // the host cleans up by itself too
 }
 

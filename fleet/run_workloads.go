@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/workspace"
@@ -24,7 +25,7 @@ type workload interface {
 	kind() string
 	needsDocker() bool
 	// prepare does all that comes before the claim. Its close must be called even if it fails.
-	prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error)
+	prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (prepared, error)
 }
 
 type prepared struct {
@@ -57,7 +58,7 @@ type bareWorkload struct {
 func (bareWorkload) kind() string      { return job.KindProcess }
 func (bareWorkload) needsDocker() bool { return false }
 
-func (w bareWorkload) prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error) {
+func (w bareWorkload) prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (prepared, error) {
 	stage, closeStage, err := w.project.stage(ctx, h, conn, person, true)
 	env := w.Env
 	if err == nil && stage != nil {
@@ -90,7 +91,7 @@ type imageWorkload struct {
 func (imageWorkload) kind() string      { return job.KindContainer }
 func (imageWorkload) needsDocker() bool { return true }
 
-func (w imageWorkload) prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error) {
+func (w imageWorkload) prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (prepared, error) {
 	env, err := w.variables(ctx, conn, w.project, workDir)
 	if err != nil {
 		return prepared{}, err
@@ -103,7 +104,7 @@ func (w imageWorkload) prepare(ctx context.Context, h *host, conn hostconn.Host,
 	}
 	image, err := docker.InspectImage(ctx, conn.Conn, w.Image)
 	if err == nil && image.ID == "" {
-		if err = docker.Pull(ctx, conn.Conn, w.Image, h.log("pull")); err == nil {
+		if err = docker.Pull(ctx, conn.Conn, w.Image, h.Log("pull")); err == nil {
 			image, err = docker.InspectImage(ctx, conn.Conn, w.Image)
 		}
 	}
@@ -148,13 +149,13 @@ type serviceWorkload struct {
 func (serviceWorkload) kind() string      { return job.KindContainer }
 func (serviceWorkload) needsDocker() bool { return true }
 
-func (w serviceWorkload) prepare(ctx context.Context, h *host, conn hostconn.Host, person job.Person) (prepared, error) {
-	h.step("upload", "")
+func (w serviceWorkload) prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (prepared, error) {
+	h.Step("upload", "")
 	d, err := w.project.Open(ctx, conn.Conn, person.Login)
 	if err != nil {
 		return prepared{}, err
 	}
-	progress := compose.Progress{Upload: h.transfer("upload"), Build: h.log("build")}
+	progress := compose.Progress{Upload: h.Transfer("upload"), Build: h.Log("build")}
 	if err = d.Upload(ctx, progress); err == nil {
 		_, err = d.Build(ctx, progress)
 	}
@@ -168,6 +169,6 @@ func (w serviceWorkload) prepare(ctx context.Context, h *host, conn hostconn.Hos
 	}
 	return prepared{script, d.ExplainStart, func(ctx context.Context) {
 		_ = d.Close(ctx) // the host cleans up by itself too
-		h.warn(d.Warnings...)
+		h.Warn(d.Warnings...)
 	}}, err
 }

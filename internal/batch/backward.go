@@ -149,7 +149,7 @@ func (b *batch) download(ctx context.Context, host, dir, words, to string) error
 	if err != nil {
 		return err
 	}
-	conn, err := b.fleet.Dial(ctx, target)
+	conn, err := b.pool.Dial(ctx, target)
 	if err != nil {
 		return err
 	}

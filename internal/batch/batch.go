@@ -8,10 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -24,10 +26,10 @@ type Options struct {
 	Fresh       bool // cancel, and run every task again
 	Mix         bool // let new tasks run with other code than the rest had
 	DryRun      bool
-	MaxUpload   int64 // bytes; 0 for fleet.DefaultMaxUpload
+	MaxUpload   int64 // bytes; 0 for config.DefaultMaxUpload
 
 	// Hosts returns the configuration and the set of hosts, as they are now.
-	Hosts    func() (*fleet.Config, []remote.Target, error)
+	Hosts    func() (*config.Config, []remote.Target, error)
 	Observer Observer
 }
 
@@ -35,7 +37,7 @@ type Options struct {
 type Observer interface {
 	Warn(message string)
 	BatchStarted(name string, tasks, hosts int)
-	WouldUpload(fleet.Upload) // in a dry run
+	WouldUpload(tree.Listing) // in a dry run
 	TaskChanged(Task)
 	BatchProgress(Progress)
 }
@@ -46,17 +48,17 @@ type Outcome struct {
 	Results string // the local folder
 	Tasks   []Task
 	Scripts []string // that a dry run would hand to sbatch
-	Hosts   []fleet.Result[struct{}]
+	Hosts   []hosts.Result[struct{}]
 }
 
 const stopGrace = 10 * time.Second
 
 type batch struct {
 	Options
-	fleet *fleet.Fleet
-	file  *File
-	code  *code
-	home  home
+	pool *hosts.Pool
+	file *File
+	code *code
+	home home
 
 	isOnCluster bool
 	needsCode   bool // some task is to run with today's
@@ -64,7 +66,7 @@ type batch struct {
 	fetched     bell
 
 	mu      sync.Mutex
-	config  *fleet.Config
+	config  *config.Config
 	sites   []*site
 	ledger  ledger
 	news    int // counts the reports that had any
@@ -87,8 +89,8 @@ func (b *batch) submits() bool { return !b.Status && !b.Cancel && !b.DryRun }
 func (b *batch) limits() gpuprobe.Limits { return b.config.Limits.Load() }
 
 // Run does with a batch what options say. A usage error comes with no Outcome.
-func Run(ctx context.Context, f *fleet.Fleet, file *File, options Options) (*Outcome, error) {
-	b := &batch{Options: options, fleet: f, file: file, ledger: ledger{}, ids: map[string]bool{}}
+func Run(ctx context.Context, pool *hosts.Pool, file *File, options Options) (*Outcome, error) {
+	b := &batch{Options: options, pool: pool, file: file, ledger: ledger{}, ids: map[string]bool{}}
 	defer b.close()
 	if file.submission != nil {
 		b.Hosts = file.withinCards(b.Hosts)

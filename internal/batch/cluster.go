@@ -59,11 +59,11 @@ func (c *cluster) run(ctx context.Context, recipes []*recipe) (*Outcome, error) 
 func (c *cluster) connect(ctx context.Context) error {
 	s := c.login
 	s.step("connect")
-	conn, err := c.fleet.Dial(ctx, s.target)
+	conn, err := c.pool.Dial(ctx, s.target)
 	if err != nil {
 		return err
 	}
-	s.host = c.fleet.HostOf(conn)
+	s.host = c.pool.HostOf(conn)
 	if c.about, err = slurm.Describe(ctx, s.host); err != nil {
 		return err
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/slurm"
@@ -164,11 +164,11 @@ func (c *cluster) outcome(err error) *Outcome {
 	if errors.Is(err, slurm.ErrQueueFull) {
 		err = hint.With(err, "run the command again when some have ended; without --detach it submits the rest as room comes")
 	}
-	result := fleet.Result[struct{}]{Host: c.login.target.Name, Status: fleet.OK, Err: cmp.Or(err, c.login.unfetched, c.login.unreadable), Warnings: c.login.warnings}
+	result := hosts.Result[struct{}]{Host: c.login.target.Name, Status: hosts.OK, Err: cmp.Or(err, c.login.unfetched, c.login.unreadable), Warnings: c.login.warnings}
 	if remote.IsUnreachable(result.Err) {
-		result.Status = fleet.Unreachable
+		result.Status = hosts.Unreachable
 	} else if result.Err != nil {
-		result.Status = fleet.Failed
+		result.Status = hosts.Failed
 	}
 	o.Hosts = append(o.Hosts, result)
 	return o

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
@@ -22,7 +21,7 @@ import (
 func (c *cluster) isDue(t *task) bool {
 	last, known := c.latest[t.id]
 	switch {
-	case t.home.Task == t.id && t.home.State == fleet.JobDone:
+	case t.home.Task == t.id && t.home.State == job.Done:
 		return false
 	case !known, last.State == job.Stopped && last.Attempts == 0:
 		return true

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/transfer"
@@ -40,18 +40,18 @@ type code struct {
 	inputs map[string]string // digests, by pattern
 }
 
-func openCode(file *File, config *fleet.Config) (*code, error) {
-	c := &code{file: file, root: config.Root, inputs: map[string]string{}, own: map[string]bool{}}
+func openCode(file *File, cfg *config.Config) (*code, error) {
+	c := &code{file: file, root: cfg.Root, inputs: map[string]string{}, own: map[string]bool{}}
 	// Editing the two files that steer a batch must not make new code of the rest.
-	envFile := path.Clean(cmp.Or(config.Deploy.EnvFile, ".env"))
-	left := []string{compose.ResultsDir, ".git", fleet.ConfigName, envFile}
+	envFile := path.Clean(cmp.Or(cfg.Deploy.EnvFile, ".env"))
+	left := []string{compose.ResultsDir, ".git", config.FileName, envFile}
 	if own, err := filepath.Abs(file.path); err == nil {
 		if name, err := filepath.Rel(c.root, own); err == nil {
 			left = append(left, filepath.ToSlash(name))
 		}
 	}
 	var err error
-	if c.tree, err = tree.Open(c.root, slices.Concat(left, config.Deploy.Outputs), nil); err != nil {
+	if c.tree, err = tree.Open(c.root, slices.Concat(left, cfg.Deploy.Outputs), nil); err != nil {
 		return nil, err
 	}
 	if home, err := os.UserHomeDir(); err == nil && filepath.Clean(home) == c.root {
@@ -61,14 +61,14 @@ func openCode(file *File, config *fleet.Config) (*code, error) {
 }
 
 // load reads what only tasks that start need, so that a mistake in it holds up no --status or --cancel.
-func (c *code) load(config *fleet.Config) error {
+func (c *code) load(cfg *config.Config) error {
 	file := c.file
-	err := c.readEnv(config)
+	err := c.readEnv(cfg)
 	if err != nil {
 		return err
 	}
 	if file.Service != "" {
-		options := config.ComposeOptions()
+		options := cfg.ComposeOptions()
 		options.Service = file.Service
 		c.service, err = compose.Load(options)
 	} else if file.Build != "" {

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 )
 
 // An editWatcher follows edits of fleet.toml.
 type editWatcher struct {
 	*batch
 	lookedAt time.Time
-	config   *fleet.Config // as last read
+	config   *config.Config // as last read
 	problem  string
 }
 

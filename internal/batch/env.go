@@ -5,13 +5,13 @@ import (
 	"path/filepath"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/tree"
 )
 
 // readEnv reads the project's .env. A service reads it by itself, and a home folder's is no project's.
-func (c *code) readEnv(config *fleet.Config) error {
+func (c *code) readEnv(config *config.Config) error {
 	if c.onlyInputs {
 		return nil
 	}

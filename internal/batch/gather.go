@@ -18,7 +18,7 @@ import (
 // eachSite runs step on the sites that wanted picks, and drops those where it fails.
 func (b *batch) eachSite(wanted func(*site) bool, step func(*site) error) {
 	var group errgroup.Group
-	group.SetLimit(b.fleet.Options().Parallel)
+	group.SetLimit(b.pool.Options.Parallel)
 	var sites []*site
 	b.change(func() { sites = slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return !wanted(s) }) })
 	for _, s := range sites {

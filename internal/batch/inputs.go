@@ -3,7 +3,6 @@ package batch
 import (
 	"slices"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
@@ -22,7 +21,7 @@ func selectInput(project *tree.Tree, name, glob string) (sent, all []transfer.Fi
 }
 
 // upload lists what a host is sent: the tasks' files, and those of their image or service.
-func (c *code) upload() fleet.Upload {
+func (c *code) upload() tree.Listing {
 	listing := c.tree.List(slices.Concat(c.files, c.context))
 	if c.service != nil {
 		return listing.With(c.service.Files())

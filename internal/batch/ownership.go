@@ -50,7 +50,7 @@ func (b *batch) checkIsOwn(atHome *spool.Head, versions []string) error {
 	if isKnown || !canTell || len(versions) == 0 || slices.Contains(versions, b.code.version) {
 		return nil
 	}
-	return b.fleet.HostOf(nil).Origin.Refuse("where the batch " + b.file.Name + " had other code")
+	return b.pool.HostOf(nil).Origin.Refuse("where the batch " + b.file.Name + " had other code")
 }
 
 // A sourceFile says which file the batch in a home came from.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/sh"
@@ -116,15 +116,15 @@ func (s *site) prepareImage(ctx context.Context, stage *workspace.Stage) (image 
 	return image, err
 }
 
-func (s *site) tell(event fleet.Event) {
+func (s *site) tell(event hosts.Event) {
 	if event.Host = s.target.Name; !s.batch.following.Load() {
-		s.batch.fleet.Options().Progress(event)
+		s.batch.pool.Options.Progress(event)
 	}
 }
 
-func (s *site) step(step string)      { s.tell(fleet.Event{Step: step}) }
-func (s *site) buildLine(line string) { s.tell(fleet.Event{Step: "build", Detail: line, Log: true}) }
+func (s *site) step(step string)      { s.tell(hosts.Event{Step: step}) }
+func (s *site) buildLine(line string) { s.tell(hosts.Event{Step: "build", Detail: line, Log: true}) }
 
 func (s *site) uploaded(done, total int64) {
-	s.tell(fleet.Event{Step: "upload", Done: done, Total: total})
+	s.tell(hosts.Event{Step: "upload", Done: done, Total: total})
 }

@@ -71,7 +71,7 @@ func (s *site) place() spool.Place { return spool.Place{Spool: s.spoolID, Host: 
 
 func (s *site) probeOptions() (options gpuprobe.Options) {
 	s.batch.change(func() { options = s.batch.config.ProbeOptions(s.target) })
-	options.Timeout, options.AllowGPUs = s.batch.fleet.Options().SSH.Timeout, nil // settle heeds allow_gpus, as it changes
+	options.Timeout, options.AllowGPUs = s.batch.pool.Options.SSH.Timeout, nil // settle heeds allow_gpus, as it changes
 	return options
 }
 
@@ -83,12 +83,12 @@ func (s *site) connect(ctx context.Context) error {
 		return errors.New("it is a Slurm login node, which takes a batch only alone")
 	}
 	s.step("connect")
-	conn, err := b.fleet.Dial(ctx, s.target)
+	conn, err := b.pool.Dial(ctx, s.target)
 	if err != nil {
 		return err
 	}
-	config := b.fleet.Config()
-	b.change(func() { s.host = b.fleet.HostOf(conn) })
+	config := b.pool.Config
+	b.change(func() { s.host = b.pool.HostOf(conn) })
 	if err := s.checkOrigin(ctx); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
@@ -206,16 +206,16 @@ func (b *batch) outcome() *Outcome {
 		o.Tasks[i] = b.describe(t)
 	}
 	for _, s := range b.sites {
-		result := fleet.Result[struct{}]{Host: s.target.Name, Status: fleet.OK, Err: cmp.Or(s.err, s.unfit, s.unfetched, s.unreadable), Warnings: slices.Clone(s.warnings)}
+		result := hosts.Result[struct{}]{Host: s.target.Name, Status: hosts.OK, Err: cmp.Or(s.err, s.unfit, s.unfetched, s.unreadable), Warnings: slices.Clone(s.warnings)}
 		switch {
 		case errors.Is(result.Err, errTwin):
-			result.Status = fleet.Skipped
+			result.Status = hosts.Skipped
 		case remote.IsUnreachable(result.Err):
-			result.Status = fleet.Unreachable
+			result.Status = hosts.Unreachable
 		case result.Err != nil:
-			result.Status = fleet.Failed
+			result.Status = hosts.Failed
 		case s.wanted && s.settings.Most == 0:
-			result.Status, result.Err = fleet.Skipped, errors.New(s.whyUnable())
+			result.Status, result.Err = hosts.Skipped, errors.New(s.whyUnable())
 		}
 		if s.isSuspect() {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("it failed all %d tasks that it ran, so it got no more", s.tally.failed))

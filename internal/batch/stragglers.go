@@ -19,7 +19,7 @@ var errLate = &remote.UnreachableError{Err: errors.New("it had not answered when
 const joinTime = 3 * slowPoll
 
 func (b *batch) stragglerPolicy(enough func() bool) straggler.Policy {
-	return straggler.Policy{Grace: straggler.DefaultGrace, Hold: b.fleet.IsAsking, Enough: func() (is bool) {
+	return straggler.Policy{Grace: straggler.DefaultGrace, Hold: b.pool.IsAsking, Enough: func() (is bool) {
 		b.change(func() { is = enough() })
 		return is
 	}}
@@ -31,7 +31,7 @@ func (b *batch) connectSites(ctx context.Context, head *spool.Head) {
 	connecting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	answers := make(chan *site, len(pending))
-	turns := make(chan struct{}, b.fleet.Options().Parallel)
+	turns := make(chan struct{}, b.pool.Options.Parallel)
 	for _, s := range pending {
 		go func() {
 			turns <- struct{}{}
@@ -166,7 +166,7 @@ func (s *site) abortPreparation() {
 func (b *batch) prepareSites(ctx context.Context) {
 	lacking := slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return !s.lacksCode() })
 	answers := make(chan *site, len(lacking))
-	turns := make(chan struct{}, b.fleet.Options().Parallel)
+	turns := make(chan struct{}, b.pool.Options.Parallel)
 	for _, s := range lacking {
 		p := s.beginPreparing(ctx, turns)
 		go func() {

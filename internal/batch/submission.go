@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/transfer"
@@ -50,8 +50,8 @@ func (f *File) sharedFolder(frozen string) string {
 }
 
 // withinCards keeps the hosts' configuration to the cards that the submission asks for.
-func (f *File) withinCards(hosts func() (*fleet.Config, []remote.Target, error)) func() (*fleet.Config, []remote.Target, error) {
-	return func() (*fleet.Config, []remote.Target, error) {
+func (f *File) withinCards(hosts func() (*config.Config, []remote.Target, error)) func() (*config.Config, []remote.Target, error) {
+	return func() (*config.Config, []remote.Target, error) {
 		config, targets, err := hosts()
 		if err != nil {
 			return nil, nil, err

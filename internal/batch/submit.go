@@ -8,9 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
@@ -24,7 +25,7 @@ func (b *batch) submit(ctx context.Context) error {
 	}
 	for _, t := range b.tasks {
 		switch h := b.ledger.last(t.id); {
-		case t.home.Task == t.id && t.home.State == fleet.JobDone:
+		case t.home.Task == t.id && t.home.State == job.Done:
 		case h == nil && (b.doubt == "" || b.RetryFailed && b.isGone(b.head.Anchor)), h != nil && b.RetryFailed && b.isGone(h.To):
 			unticketed, needsCode = append(unticketed, t), true
 		case h.is(spool.Cancelled), b.RetryFailed && h.is(spool.Failed, spool.Lost, spool.Stopped):
@@ -129,6 +130,6 @@ func (b *batch) noHost() error {
 		}
 		return &remote.UnreachableError{Err: errors.New("no host answers")}
 	}
-	return hint.With(fmt.Errorf("%w: no host has the cards that a task needs\n%s", fleet.ErrNoFreeGPU, strings.Join(reasons, "\n")),
+	return hint.With(fmt.Errorf("%w: no host has the cards that a task needs\n%s", hosts.ErrNoFreeGPU, strings.Join(reasons, "\n")),
 		"check gpus, gpu_model and gpu_memory; tasks that need no card have gpus = 0")
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 )
 
 // readProject finds every mistake that needs no host.
@@ -62,7 +62,7 @@ func (b *batch) freeze() error {
 	if b.code.onlyInputs {
 		b.Observer.Warn("this is your home folder, so tasks get only their inputs; run the batch in a project's folder to give them all of it")
 	}
-	err := b.code.freeze(cmp.Or(b.MaxUpload, fleet.DefaultMaxUpload), b.Fresh || b.RetryFailed)
+	err := b.code.freeze(cmp.Or(b.MaxUpload, config.DefaultMaxUpload), b.Fresh || b.RetryFailed)
 	if err == nil && b.DryRun {
 		b.Observer.WouldUpload(b.code.upload())
 	}

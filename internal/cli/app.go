@@ -12,6 +12,8 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/hostset"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
 )
@@ -22,7 +24,7 @@ type app struct {
 
 	include, exclude []string // sets of hosts
 	hostFiles        []string
-	hostFilesRead    []*fleet.HostFile
+	hostFilesRead    []*hostset.File
 	hostsImplied     bool // include is the machine's
 	configFile       string
 	machineFile      string
@@ -75,7 +77,7 @@ func (a *app) commonFlags() []cli.Flag {
 		listFlag("exclude", "x", "leave out `SET`, as 'excluding SET' does", &a.exclude),
 		listFlag("hostfile", "", "read hosts from `FILE`: a list, an MPI hostfile or an Ansible inventory", &a.hostFiles),
 		boolFlag("json", "", "print one JSON document", &a.term.JSON),
-		countFlag("parallel", "", fmt.Sprintf("work on `N` hosts at a time (default %d)", fleet.DefaultParallel), &a.parallel),
+		countFlag("parallel", "", fmt.Sprintf("work on `N` hosts at a time (default %d)", hosts.DefaultParallel), &a.parallel),
 		secondsFlag("connect-timeout", "give up on a host's login or cards after `TIME` (default 10s)", &a.ssh.Timeout),
 		textFlag("config", "", "read `FILE` as the project's fleet.toml", &a.configFile),
 		textFlag("machine", "", "take the host and its folder from dpdispatcher's `FILE`", &a.machineFile),
@@ -142,7 +144,22 @@ func (a *app) checkArguments(c command) error {
 
 // withFleet runs work on the hosts that the command line selects.
 func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) error {
-	config, targets, err := a.loadHosts()
+	return withHosts(ctx, a, fleet.New, work)
+}
+
+// withPool is withFleet for a command that the public API does not have.
+func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error {
+	return withHosts(ctx, a, hosts.New, work)
+}
+
+// A hostSet is a Fleet or a Pool.
+type hostSet interface {
+	CheckNames(ctx context.Context, sets []string) error
+	Close() error
+}
+
+func withHosts[T hostSet](ctx context.Context, a *app, open func(*fleet.Config, []remote.Target, fleet.Options) T, work func(T) error) error {
+	cfg, targets, err := a.loadHosts()
 	if err != nil {
 		return err
 	}
@@ -155,22 +172,22 @@ func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) erro
 	if err := checkFilesExist(append(slices.Clone(a.ssh.IdentityFiles), a.ssh.ConfigFile)); err != nil {
 		return err
 	}
-	f := fleet.New(config, targets, options)
-	defer f.Close()
+	set := open(cfg, targets, options)
+	defer set.Close()
 	named := a.include
 	if len(named) == 0 && len(a.hostFiles) == 0 {
-		named = []string{config.Default}
+		named = []string{cfg.Default}
 	}
-	if err := f.CheckNames(ctx, named); err != nil {
+	if err := set.CheckNames(ctx, named); err != nil {
 		return err
 	}
-	return work(f)
+	return work(set)
 }
 
 // selectHosts reads each host file once, since a batch asks again and again.
 func (a *app) selectHosts(config *fleet.Config) ([]remote.Target, error) {
 	for _, name := range a.hostFiles[len(a.hostFilesRead):] {
-		file, err := fleet.ReadHostFile(name)
+		file, err := hostset.ReadFile(name)
 		if err != nil {
 			return nil, err
 		}

@@ -13,8 +13,10 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/batch"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
@@ -73,9 +75,9 @@ Examples:
 			}
 			again := a.batchAgain(args, parts)
 			a.term.Steps = !o.DryRun && !o.Status
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				o.Hosts, o.Observer = a.hostsNow(f.Config()), a.term
-				outcome, err := batch.Run(ctx, f, file, o)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				o.Hosts, o.Observer = a.hostsNow(pool.Config), a.term
+				outcome, err := batch.Run(ctx, pool, file, o)
 				if outcome == nil {
 					return err
 				}
@@ -147,7 +149,7 @@ func (a *app) batchAgain(args []string, parts dpdispatcher.Files) string {
 
 // hostsNow returns a function that reads the configuration again.
 func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Target, error) {
-	file := cmp.Or(a.configFile, filepath.Join(first.Root, fleet.ConfigName))
+	file := cmp.Or(a.configFile, filepath.Join(first.Root, config.FileName))
 	isBlank := func() bool {
 		text, _ := textfile.ReadBytes(file) // a missing file is blank too
 		return len(bytes.TrimSpace(text)) == 0

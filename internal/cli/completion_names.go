@@ -14,6 +14,8 @@ import (
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
+	"github.com/fleet/fleet/internal/hostset"
 	"github.com/fleet/fleet/internal/textfile"
 )
 
@@ -43,9 +45,9 @@ func (c completer) config() *fleet.Config {
 // hosts completes what follows the last comma or login of a set.
 func (c completer) hosts(word string) []candidate {
 	config := c.config()
-	var files []*fleet.HostFile
+	var files []*hostset.File
 	for _, name := range c.given("hostfile") {
-		if file, err := fleet.ReadHostFile(expandHome(name)); err == nil {
+		if file, err := hostset.ReadFile(expandHome(name)); err == nil {
 			files = append(files, file)
 		}
 	}
@@ -129,7 +131,7 @@ func (c completer) scripts() (found []candidate) {
 
 // tables returns each NAME of [COMMAND.NAME] in fleet.toml.
 func (c completer) tables() (found []candidate) {
-	text, _ := textfile.Read(cmp.Or(c.lastGiven("config"), filepath.Join(c.config().Root, fleet.ConfigName)))
+	text, _ := textfile.Read(cmp.Or(c.lastGiven("config"), filepath.Join(c.config().Root, config.FileName)))
 	file, _ := toml.Decode(text, &struct{}{})
 	for _, key := range file.Keys() {
 		if len(key) > 1 && key[0] == c.command.name {

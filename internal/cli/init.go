@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/starter"
 	"github.com/fleet/fleet/internal/view"
@@ -42,15 +43,15 @@ Examples:
 }
 
 func (a *app) initProject(from string, dryRun bool) error {
-	file, existing := cmp.Or(a.configFile, fleet.ConfigName), ""
+	file, existing := cmp.Or(a.configFile, config.FileName), ""
 	if _, err := os.Stat(file); err == nil {
 		existing = file
 	}
-	config, err := fleet.LoadConfig(".", existing)
+	cfg, err := fleet.LoadConfig(".", existing)
 	if err != nil {
 		return err
 	}
-	hosts, err := a.namedHosts(config)
+	hosts, err := a.namedHosts(cfg)
 	if err != nil {
 		return err
 	}
@@ -61,9 +62,9 @@ func (a *app) initProject(from string, dryRun bool) error {
 	if err != nil {
 		return err
 	}
-	var folders fleet.DeployConfig
-	if above := filepath.Join(config.Root, fleet.ConfigName); existing != "" {
-		folders = config.Deploy
+	var folders config.Deploy
+	if above := filepath.Join(cfg.Root, config.FileName); existing != "" {
+		folders = cfg.Deploy
 	} else if _, err := os.Stat(above); err == nil && a.configFile == "" {
 		a.term.Warn("in this folder, the new fleet.toml takes the place of " + above)
 	}
@@ -74,7 +75,7 @@ func (a *app) initProject(from string, dryRun bool) error {
 	project := starter.Project(filepath.Dir(file), folders.DockerDir, folders.ScriptsDir)
 	files, err := starter.Write(append([]starter.File{{Path: file, Text: text}}, project...), dryRun)
 	next := []string{"fleet availability"}
-	if hosts == nil && existing == "" && config.Default == "" {
+	if hosts == nil && existing == "" && cfg.Default == "" {
 		next = []string{"name your hosts in " + file + ", or begin each command with 'fleet on HOSTS'", next[0]}
 	}
 	if project != nil {
@@ -109,11 +110,11 @@ func (a *app) importScript(from, file string, hosts []string, dryRun bool) error
 }
 
 // namedHosts returns the hosts that the command line names, as a group's members, or nil.
-func (a *app) namedHosts(config *fleet.Config) ([]string, error) {
+func (a *app) namedHosts(cfg *fleet.Config) ([]string, error) {
 	if len(a.include)+len(a.exclude)+len(a.hostFiles) == 0 {
 		return nil, nil
 	}
-	targets, err := a.selectHosts(config)
+	targets, err := a.selectHosts(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +129,7 @@ func (a *app) namedHosts(config *fleet.Config) ([]string, error) {
 	}
 	// Ranges sort their hosts, and the order gives a rollout its ranks.
 	folded := []string{view.FoldHosts(names)}
-	if same, err := config.Select(folded, nil); err == nil && len(names) > 2 && slices.Equal(same, targets) {
+	if same, err := cfg.Select(folded, nil); err == nil && len(names) > 2 && slices.Equal(same, targets) {
 		return folded, nil
 	}
 	return names, nil

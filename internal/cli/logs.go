@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/jobctl"
 )
 
 func (a *app) logsCommand() command {
@@ -58,7 +59,7 @@ func (a *app) logs(ctx context.Context, f *fleet.Fleet, selector fleet.Selector,
 			oneTurnAtATime.Lock()
 			defer oneTurnAtATime.Unlock()
 		}
-		return turn.Fleet.Logs(writable, turn.Listed, options, a.term.LogPrinter(turn.Listed, withPrefix))
+		return jobctl.Logs(writable, turn.Pool, turn.Listed, options, a.term.LogPrinter(turn.Listed, withPrefix))
 	})
 	switch {
 	case writable.Err() != nil && ctx.Err() == nil: // the failed output is the error

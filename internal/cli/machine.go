@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/remote"
@@ -26,7 +27,7 @@ func (a *app) useMachine(m *dpdispatcher.Machine) {
 
 func (a *app) loadConfig() (*fleet.Config, error) {
 	if a.line.name() == "batch" {
-		return fleet.LoadBatchConfig(".", a.configFile)
+		return config.LoadForBatch(".", a.configFile)
 	}
 	return fleet.LoadConfig(".", a.configFile)
 }
@@ -44,18 +45,18 @@ func (a *app) loadHosts() (*fleet.Config, []remote.Target, error) {
 		}
 		a.useMachine(m)
 	}
-	config, err := a.loadConfig()
+	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, nil, err
 	}
-	targets, err := a.selectHosts(config)
+	targets, err := a.selectHosts(cfg)
 	if m := a.machine; m != nil {
-		if config.RemoteDir = cmp.Or(m.RemoteDir, config.RemoteDir); m.IsSlurm {
-			config.Hosts = map[string]fleet.HostConfig{}
+		if cfg.RemoteDir = cmp.Or(m.RemoteDir, cfg.RemoteDir); m.IsSlurm {
+			cfg.Hosts = map[string]config.Host{}
 			for _, target := range targets {
-				config.Hosts[target.Host] = fleet.HostConfig{Scheduler: fleet.SchedulerSlurm}
+				cfg.Hosts[target.Host] = config.Host{Scheduler: config.SchedulerSlurm}
 			}
 		}
 	}
-	return config, targets, err
+	return cfg, targets, err
 }

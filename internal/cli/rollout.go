@@ -12,7 +12,9 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostset"
 	"github.com/fleet/fleet/internal/timing"
 	"github.com/fleet/fleet/internal/view"
 )
@@ -21,7 +23,7 @@ type rolloutFlags struct {
 	fleet.RolloutOptions // its RolloutConfig holds what flags lay over fleet.toml
 
 	cards            gpuprobe.Request
-	gpus             *fleet.CardCount
+	gpus             *config.CardCount
 	noGPU            bool
 	privileged, init *bool
 	csv              bool
@@ -81,12 +83,12 @@ func (o *rolloutFlags) rollingFlags() []cli.Flag {
 			if percent, found := strings.CutSuffix(value, "%"); found {
 				o.BatchPercent, err = parseNumber(percent, 1, 100)
 			} else {
-				o.Batch, err = parseNumber(value, 1, fleet.MaxHosts)
+				o.Batch, err = parseNumber(value, 1, hostset.MaxHosts)
 			}
 			return err
 		}),
 		parsedFlag("max-failures", "", "begin no more once over `N` hosts have failed; 0 ends at the first", func(value string) error {
-			n, err := parseNumber(value, 0, fleet.MaxHosts)
+			n, err := parseNumber(value, 0, hostset.MaxHosts)
 			o.MaxFailures = &n
 			return err
 		}),

@@ -10,9 +10,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 )
 
-func timeoutFlag(name, usage string, to *fleet.Timeout) cli.Flag {
+func timeoutFlag(name, usage string, to *config.Timeout) cli.Flag {
 	return secondsFlag(name, usage, (*time.Duration)(to))
 }
 
@@ -27,8 +28,8 @@ func overridingFlag(name, usage string, to **bool) cli.Flag {
 func (o *rolloutFlags) cardFlags() []cli.Flag {
 	count := parsedFlag("gpus", "", "give the container `N` cards, or all", func(value string) error {
 		n, err := parseNumber(value, 1, maxCards)
-		if o.gpus = new(fleet.CardCount(n)); value == "all" {
-			*o.gpus = fleet.AllCards
+		if o.gpus = new(config.CardCount(n)); value == "all" {
+			*o.gpus = config.AllCards
 		} else if err != nil {
 			return errors.New("--gpus is a count of cards, or all; name cards with --gpu-ids 0,1, or ask for none with --no-gpu")
 		}
@@ -82,7 +83,7 @@ func (o *rolloutFlags) over(c fleet.RolloutConfig) (fleet.RolloutConfig, error) 
 	case o.noGPU:
 		c.GPUs, c.GPUIDs = 0, nil
 	case asked.Indexes != nil:
-		c.GPUs = fleet.AllCards
+		c.GPUs = config.AllCards
 	case asked.Model != "" || asked.MemoryMiB > 0:
 		c.GPUs = cmp.Or(c.GPUs, 1)
 	}

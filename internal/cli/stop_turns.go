@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/view"
 )
 
@@ -56,7 +57,7 @@ func (s *stopping) wereLive(results jobList) jobList {
 }
 
 func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
-	if !s.admit(ctx, turn.Fleet, turn.Listed) {
+	if !s.admit(ctx, turn.Pool.Config.Project, turn.Listed) {
 		return turn.Listed
 	}
 	var (
@@ -64,7 +65,7 @@ func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
 		otherRanks jobList
 	)
 	elsewhere.Go(func() {
-		otherRanks = turn.Fleet.ActOnOtherRanks(ctx, turn.Listed, func(outside fleet.Turn) jobList {
+		otherRanks = turn.ActOnOtherRanks(ctx, func(outside fleet.Turn) jobList {
 			s.mu.Lock()
 			s.listed = append(s.listed, outside.Listed...)
 			s.mu.Unlock()
@@ -80,7 +81,7 @@ func (s *stopping) end(ctx context.Context, turn fleet.Turn) jobList {
 	if s.dryRun || countJobs(turn.Listed, isLive) == 0 {
 		return turn.Listed
 	}
-	stopped := turn.Fleet.Stop(ctx, keepJobs(turn.Listed, isLive), s.grace)
+	stopped := jobctl.Stop(ctx, turn.Pool, keepJobs(turn.Listed, isLive), s.grace)
 	if !turn.IsLast {
 		s.term.JobsSoFar(stopped, s.selector.AllUsers)
 	}
@@ -88,7 +89,7 @@ func (s *stopping) end(ctx context.Context, turn fleet.Turn) jobList {
 }
 
 // admit reports whether the live jobs of a turn are to be stopped.
-func (s *stopping) admit(ctx context.Context, f *fleet.Fleet, listed jobList) bool {
+func (s *stopping) admit(ctx context.Context, project string, listed jobList) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listed = append(s.listed, listed...)
@@ -96,7 +97,7 @@ func (s *stopping) admit(ctx context.Context, f *fleet.Fleet, listed jobList) bo
 	if s.refusal != nil || countJobs(live, anyJob) == 0 {
 		return s.refusal == nil
 	}
-	if word, meanings := f.Ambiguous(s.selector.Patterns, s.listed); word != "" {
+	if word, meanings := jobctl.Ambiguous(project, s.selector.Patterns, s.listed); word != "" {
 		s.refusal = s.refuseAmbiguous(word, meanings, live)
 	} else if s.selector.AllUsers && !s.dryRun {
 		s.term.Affected(live, true)

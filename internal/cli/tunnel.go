@@ -11,10 +11,11 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/tunnel"
 )
 
 func (a *app) tunnelCommand() command {
-	var options fleet.TunnelOptions
+	var options tunnel.Options
 	return command{
 		name: "tunnel", arguments: "JOB [PORT]", summary: "open a job's ports from this machine",
 		description: `Forwards a local port to each port that JOB publishes, prints their URLs, and
@@ -41,7 +42,7 @@ Examples:
 }
 
 // tunnel serves the job of the first hosts to answer with one.
-func (a *app) tunnel(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, options fleet.TunnelOptions) error {
+func (a *app) tunnel(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, options tunnel.Options) error {
 	var (
 		first  sync.Once
 		served error
@@ -63,17 +64,17 @@ func (a *app) tunnel(ctx context.Context, f *fleet.Fleet, selector fleet.Selecto
 	return served
 }
 
-func (a *app) serveTunnel(ctx context.Context, turn fleet.Turn, pattern string, options fleet.TunnelOptions) error {
+func (a *app) serveTunnel(ctx context.Context, turn fleet.Turn, pattern string, options tunnel.Options) error {
 	host, job, err := onlyJobWithPorts(turn.Listed, pattern)
 	if err != nil {
 		return err
 	}
-	tunnel, err := turn.Fleet.Tunnel(ctx, host, job, options)
+	opened, err := tunnel.Open(ctx, turn.Pool, host, job, options)
 	if err != nil {
 		return fmt.Errorf("%s: %w", host, err)
 	}
-	a.term.Tunnel(host, job, tunnel.Forwards)
-	return tunnel.Serve(ctx)
+	a.term.Tunnel(host, job, opened.Forwards)
+	return opened.Serve(ctx)
 }
 
 func hasPorts(j fleet.Job) bool { return j.State == fleet.JobRunning && j.Port != 0 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 )
 
 func TestAnImportLoadsAsTheScriptReadsIt(t *testing.T) {
@@ -25,7 +26,7 @@ func TestAnImportLoadsAsTheScriptReadsIt(t *testing.T) {
 		text, err := script.Config()
 		dir := t.TempDir()
 		t.Setenv("HOME", dir)
-		if failed := os.WriteFile(filepath.Join(dir, fleet.ConfigName), []byte(text), 0o600); err != nil || failed != nil {
+		if failed := os.WriteFile(filepath.Join(dir, config.FileName), []byte(text), 0o600); err != nil || failed != nil {
 			t.Fatal(err, failed)
 		}
 		config, err := fleet.LoadConfig(dir, "")

@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/tunnel"
 )
 
 // Tunnel shows where a job's ports can be opened, one URL a line.
-func (t *Terminal) Tunnel(host string, j fleet.Job, forwards []fleet.Forward) {
+func (t *Terminal) Tunnel(host string, j fleet.Job, forwards []tunnel.Forward) {
 	t.endProgress()
 	var ports []string
 	for _, forward := range forwards {

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/test/lab"
 )
 
@@ -100,7 +100,7 @@ func measureCrowd(b *bench) {
 			b.target("", fmt.Sprintf("%d MB at its peak", megabytes), "under 250 MB", megabytes < 250)
 		}
 		b.worksWithFewFiles(times[2])
-		added := (times[3].median() - times[0].median()).Seconds() / fleet.DefaultTimeout.Seconds()
+		added := (times[3].median() - times[0].median()).Seconds() / hosts.DefaultTimeout.Seconds()
 		b.target("", fmt.Sprintf("%s with 10 %% dead: %.2f time-outs more", brief(times[3].median()), added), "one, to the nearest whole", added < 1.5)
 	}
 }

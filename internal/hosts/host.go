@@ -1,0 +1,117 @@
+package hosts
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fleet/fleet/internal/config"
+	"github.com/fleet/fleet/internal/dialtrace"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/slurm"
+	"github.com/fleet/fleet/remote"
+)
+
+// A Host is one machine of a Pool.
+type Host struct {
+	Pool   *Pool
+	Target remote.Target
+	Config config.Host
+
+	Cluster slurm.Cluster // once a login node has told of it
+
+	Conn      *remote.Conn
+	forDocker *remote.Conn  // conn, once Sudo has seen to it
+	asLogin   *remote.Conn  // what forDocker was made from
+	KeepOpen  bool          // something lives on Conn between fan-outs
+	slot      *slot         // nil outside a fan-out
+	dialTime  time.Duration // what the current step has spent of its time-out
+	warnings  []string
+
+	lockTimeout time.Duration // for the next claim; 0 for the longest
+	WasLocked   bool          // a claim has given way to another client's launch lock
+}
+
+// Dial returns the connection without sudo.
+func (h *Host) Dial(ctx context.Context) (*remote.Conn, error) {
+	if h.Conn == nil {
+		h.Step("connect", "")
+		err := h.slot.whileWaiting(func(stepAside func()) (err error) {
+			trace := dialtrace.Trace{Silent: stepAside, FirstAnswer: h.slot.whileWaiting, Spent: func(spent time.Duration) { h.dialTime = spent }}
+			h.Conn, err = h.Pool.Dialer.Dial(dialtrace.With(ctx, trace), h.Target)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if h.Conn == h.forDocker {
+		return h.asLogin, nil
+	}
+	return h.Conn, nil
+}
+
+func (h *Host) Connect(ctx context.Context) (hostconn.Host, error) {
+	conn, err := h.Dial(ctx)
+	if err != nil {
+		return hostconn.Host{}, err
+	}
+	if h.Pool.sudo != nil && h.Conn != h.forDocker {
+		h.Step("sudo", "")
+		forDocker, err := h.Pool.sudo.ForDocker(ctx, conn)
+		if err != nil {
+			return hostconn.Host{}, err
+		}
+		h.Conn, h.forDocker, h.asLogin = forDocker, forDocker, conn
+	}
+	return h.enterCluster(ctx, h.Pool.HostOf(h.Conn))
+}
+
+// Ping returns when a connected host has run a script.
+func (h *Host) Ping(ctx context.Context) error {
+	_, err := h.Conn.Run(ctx, sh.Script{Name: "ping", Text: ":", Timeout: h.Pool.Options.SSH.Timeout})
+	return err
+}
+
+func (h *Host) Disconnect() {
+	if h.Conn != nil {
+		_ = h.Conn.Close() // fails only if it is dead already
+		h.Conn = nil
+	}
+}
+
+func (h *Host) Step(Step, detail string) {
+	h.Pool.Options.Progress(Event{Host: h.Target.Name, Step: Step, Detail: detail})
+}
+
+func (h *Host) Transfer(step string) func(done, total int64) {
+	return func(done, total int64) {
+		h.Pool.Options.Progress(Event{Host: h.Target.Name, Step: step, Done: done, Total: total})
+	}
+}
+
+// ConnectForUser returns the connection for the user's own commands and files, which under Sudo are root's.
+func (h *Host) ConnectForUser(ctx context.Context) (*remote.Conn, error) {
+	conn, err := h.Dial(ctx)
+	if err != nil || h.Pool.sudo == nil {
+		return conn, err
+	}
+	h.Step("sudo", "")
+	return h.Pool.sudo.AsRoot(ctx, conn)
+}
+
+// Log returns a function that shows lines of a log as the host's progress.
+func (h *Host) Log(step string) func(line string) {
+	return func(line string) {
+		h.Pool.Options.Progress(Event{Host: h.Target.Name, Step: step, Detail: line, Log: true})
+	}
+}
+
+func (h *Host) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(h.warnings, warning) {
+			h.warnings = append(h.warnings, warning)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package hosts
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/clock"
+	"github.com/fleet/fleet/remote"
+)
+
+// hungPause keeps calls of a hung nvidia-smi, which nothing can end, from piling up.
+const hungPause = time.Minute
+
+// hungLoginPause does the same for shells, on a host that logs in and then hangs.
+const hungLoginPause = 20 * time.Second
+
+// clusterPause spares a Slurm controller, which all its users share.
+const clusterPause = 30 * time.Second
+
+// FirstLook is Availability for a view that Watch goes on to fill: it returns
+// soon after most hosts have answered, with the stragglers Skipped.
+func (p *Pool) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
+	looks := make([]Result[gpuprobe.Snapshot], len(p.Hosts))
+	places := make([]int, len(p.Hosts))
+	for i, h := range p.Hosts {
+		looks[i] = Result[gpuprobe.Snapshot]{Host: h.Target.Name, Status: Skipped, Err: errors.New("no answer yet")}
+		places[i] = i
+	}
+	anyAnswered := false
+	survey := NewSurvey(p, func(i int, snapshot gpuprobe.Snapshot, err error) {
+		looks[i] = ResultOf(ctx, p.Hosts[i], snapshot, err)
+		anyAnswered = anyAnswered || err == nil
+	})
+	defer survey.Close()
+	survey.Ask(ctx, places, func(ctx context.Context, _ int, h *Host) (gpuprobe.Snapshot, error) {
+		return h.ConnectAndProbe(ctx, options)
+	})
+	survey.Await(func() bool { return anyAnswered })
+	return looks
+}
+
+// Watch looks at every host again and again until ctx ends, on connections that
+// stay open, and connects again to a host that drops. Each host goes at its own
+// pace, and show is called from many goroutines.
+func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeOptions, show func(Result[gpuprobe.Snapshot])) {
+	turns := make(chan struct{}, p.Options.Parallel)
+	p.ForEachLimit(p.Hosts, len(p.Hosts), func(_ int, h *Host) error {
+		for {
+			turns <- struct{}{}
+			snapshot, hung, err := h.look(ctx, options)
+			if <-turns; ctx.Err() != nil {
+				return nil
+			}
+			show(ResultOf(ctx, h, snapshot, err))
+			pause := interval
+			if remote.FailedStage(err) == remote.StageSession {
+				h.Disconnect()
+				pause = max(pause, hungLoginPause)
+			} else if remote.IsUnreachable(err) {
+				h.Disconnect()
+			} else if hung {
+				pause = max(pause, hungPause)
+			} else if h.Config.Scheduler != "" {
+				pause = max(pause, clusterPause)
+			}
+			if clock.Sleep(ctx, pause) != nil {
+				return nil
+			}
+		}
+	})
+}
+
+func (h *Host) look(ctx context.Context, options ProbeOptions) (_ gpuprobe.Snapshot, hung bool, err error) {
+	if _, err := h.Connect(ctx); err != nil {
+		return gpuprobe.Snapshot{}, false, err
+	}
+	h.dialTime = 0
+	began := time.Now()
+	snapshot, err := h.Probe(ctx, options)
+	hung = time.Since(began) >= h.Pool.Options.SSH.Timeout
+	if hung && err == nil {
+		// A link that is cut in the middle of a look seems to be a hung host at first.
+		if err := h.Ping(ctx); err != nil {
+			return snapshot, true, &remote.UnreachableError{Err: err}
+		}
+	}
+	return snapshot, hung, err
+}

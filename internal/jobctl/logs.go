@@ -1,0 +1,71 @@
+package jobctl
+
+import (
+	"context"
+	"regexp"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// LogOptions choose which lines Logs passes on.
+type LogOptions struct {
+	Tail   *int           // only the last lines of each job, counted before Grep
+	Grep   *regexp.Regexp // only the lines that match
+	Follow bool           // go on until the jobs end
+}
+
+// A LogLine is a line that a job printed, on stdout or stderr.
+type LogLine struct {
+	Host string
+	Job  *job.Job
+	Text string
+}
+
+// Logs passes on the output of the listed jobs, one call at a time. Unless it
+// follows, the lines of a host and of a job stay together.
+func Logs(ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], options LogOptions, emit func(LogLine)) []hosts.Result[[]job.Job] {
+	read := hostconn.LogOptions{Tail: -1, Follow: options.Follow}
+	if options.Tail != nil {
+		read.Tail = *options.Tail
+	}
+	limit := p.Options.Parallel
+	if options.Follow {
+		limit = len(p.Hosts) // no host ever makes room for another
+	}
+	var floor sync.Mutex
+	return EachListed(ctx, p, limit, listed, func(h *hosts.Host, conn hostconn.Host, jobs []job.Job) ([]job.Job, error) {
+		// A host takes the floor with its first line, so a silent one holds up nobody.
+		takeFloor, hasFloor := floor.Lock, false
+		if !options.Follow {
+			takeFloor = sync.OnceFunc(func() { floor.Lock(); hasFloor = true })
+		}
+		pass := func(line hostconn.LogLine) {
+			if options.Grep != nil && !options.Grep.MatchString(line.Text) {
+				return
+			}
+			takeFloor()
+			emit(LogLine{Host: h.Target.Name, Job: line.Job, Text: line.Text})
+			if options.Follow {
+				floor.Unlock()
+			}
+		}
+		// Following one kind of job lasts as long as those jobs, so the other kinds cannot wait for it.
+		var kinds errgroup.Group
+		if !options.Follow {
+			kinds.SetLimit(1)
+		}
+		for runner, its := range ByKind(jobs) {
+			kinds.Go(func() error { return runner.Logs(ctx, conn, its, read, pass) })
+		}
+		err := kinds.Wait()
+		if hasFloor {
+			floor.Unlock()
+		}
+		return jobs, err
+	})
+}
