@@ -67,6 +67,9 @@ type Spec struct {
 	Node  *Node  `json:"node,omitempty"`
 	Peers []Peer `json:"peers,omitempty"`
 
+	// Task is set for a task of a batch.
+	Task *Task `json:"task,omitempty"`
+
 	// Assigned is filled in when the job is placed.
 	Assigned Assignment `json:"assigned,omitzero"`
 }

@@ -1,0 +1,72 @@
+package job
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/fleet/fleet/internal/sh"
+)
+
+// A Task is the part of a Spec that only a batch's jobs have. Such a Spec gets its ID and its folders when it starts.
+type Task struct {
+	Key  string `json:"key"` // tells the task from all others, and from itself after a change
+	Name Text   `json:"name"`
+	// Folder begins the name of the folder on the host that holds the task's results.
+	Folder  Text `json:"folder"`
+	Retries int  `json:"retries,omitempty"`
+
+	// Workdir is where the command starts, below the task's copy of the code.
+	Workdir Text `json:"workdir"`
+	// Outputs are the patterns of the files to gather, from Workdir, as words of sh; see package glob.
+	Outputs Text `json:"outputs,omitempty"`
+	// Shared is set if the tasks work in one folder, and get no copy of their own.
+	Shared *SharedFolder `json:"shared,omitempty"`
+
+	// LoginShell says that a process runs in a login shell. Setup is bash that runs there first.
+	LoginShell bool `json:"login_shell,omitempty"`
+	Setup      Text `json:"setup,omitempty"`
+	// Exports is sh that sets variables after Setup.
+	Exports Text `json:"exports,omitempty"`
+	// Env has the NAME=VALUE entries that are set last. A value may hold a HostVariable.
+	Env Words `json:"env,omitempty"`
+}
+
+// A SharedFolder is one that all tasks of a batch work in.
+type SharedFolder struct {
+	Dir Text `json:"dir,omitempty"` // "" for the folder of the frozen code itself
+	// Inputs are the task's own files and folders there. A retry gets them back as they were uploaded.
+	Inputs Words `json:"inputs,omitempty"`
+	// CommonInputs are those of all tasks. A retry gets back the ones that are missing.
+	CommonInputs Words `json:"common_inputs,omitempty"`
+}
+
+// ExportText returns sh that sets the task's own variables. Host variables are left to that shell.
+func (t *Task) ExportText() string {
+	var text strings.Builder
+	text.WriteString(string(t.Exports))
+	for _, entry := range t.Env {
+		quoted := ExpandHostVariables(sh.Quote(entry), func(name string) string { return `'"${` + name + `}"'` })
+		text.WriteString("export " + quoted + "\n")
+	}
+	return text.String()
+}
+
+// The host variables that are not in the login's environment. Their names are part of tasks' keys.
+const (
+	WorkVariable = "task_work" // the task's copy of the code
+	OutVariable  = "task_out"  // the folder of its results
+)
+
+// HostVariable returns the text that stands for a variable whose value only the host knows.
+// It is marked by NUL bytes, which no text of a user's may hold.
+func HostVariable(name string) string { return "\x00" + name + "\x00" }
+
+var hostVariable = regexp.MustCompile("\x00[A-Za-z_][A-Za-z0-9_]*\x00")
+
+// ExpandHostVariables replaces each HostVariable in text by its value.
+func ExpandHostVariables(text string, value func(name string) string) string {
+	if !strings.Contains(text, "\x00") {
+		return text
+	}
+	return hostVariable.ReplaceAllStringFunc(text, func(found string) string { return value(found[1 : len(found)-1]) })
+}
