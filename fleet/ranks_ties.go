@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,3 +120,5 @@ func (k *rank) tied(script sh.Script) sh.Script {
 	}
 	return script
 }
+
+var plainWord = regexp.MustCompile(`^\w[\w.:@\\-]*$`)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/keymgmt"
 	"github.com/fleet/fleet/keys"
 )
 
@@ -34,7 +35,7 @@ func keyTypeFlag(usage string, to *keys.Type) cli.Flag {
 }
 
 // onKeys runs work, and shows its report if it got as far as the hosts.
-func (a *app) onKeys(ctx context.Context, work func(*fleet.Fleet) (fleet.KeyReport, error), show func(fleet.KeyReport)) error {
+func (a *app) onKeys(ctx context.Context, work func(*fleet.Fleet) (keymgmt.Report, error), show func(keymgmt.Report)) error {
 	return a.withFleet(ctx, func(f *fleet.Fleet) error {
 		report, err := work(f)
 		if report.Hosts != nil {
@@ -58,8 +59,8 @@ Examples:
 		flags: []cli.Flag{keyTypeFlag("(default ed25519)", &o.Type), dryRunFlag(&o.DryRun)},
 		run: func(ctx context.Context, _ []string) error {
 			a.term.Steps = !o.DryRun
-			return a.onKeys(ctx, func(f *fleet.Fleet) (fleet.KeyReport, error) { return f.SetupKeys(ctx, o) },
-				func(report fleet.KeyReport) { a.term.KeysSetUp(report, o.DryRun) })
+			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.SetupKeys(ctx, o) },
+				func(report keymgmt.Report) { a.term.KeysSetUp(report, o.DryRun) })
 		},
 	}
 }
@@ -73,7 +74,7 @@ registered, and how far a rotation has come. It changes nothing.
 Example:
   fleet on machines keys status`,
 		run: func(ctx context.Context, _ []string) error {
-			return a.onKeys(ctx, func(f *fleet.Fleet) (fleet.KeyReport, error) { return f.KeyStatus(ctx) }, a.term.KeyStatus)
+			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.KeyStatus(ctx) }, a.term.KeyStatus)
 		},
 	}
 }
@@ -96,8 +97,8 @@ Examples:
 		},
 		run: func(ctx context.Context, _ []string) error {
 			a.term.Steps, o.Exclude = !o.DryRun, a.exclude
-			return a.onKeys(ctx, func(f *fleet.Fleet) (fleet.KeyReport, error) { return f.RotateKeys(ctx, o) },
-				func(report fleet.KeyReport) { a.term.KeysRotated(report, o) })
+			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.RotateKeys(ctx, o) },
+				func(report keymgmt.Report) { a.term.KeysRotated(report, o) })
 		},
 	}
 }
@@ -122,8 +123,8 @@ Examples:
 				return hint.Usage(errors.New("--force removes the key from a host, and --forget leaves it there"), "pass one of them")
 			}
 			a.term.Steps = !o.DryRun
-			return a.onKeys(ctx, func(f *fleet.Fleet) (fleet.KeyReport, error) { return f.RevokeKeys(ctx, o) },
-				func(report fleet.KeyReport) { a.term.KeysRevoked(report, o) })
+			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.RevokeKeys(ctx, o) },
+				func(report keymgmt.Report) { a.term.KeysRevoked(report, o) })
 		},
 	}
 }

@@ -6,21 +6,22 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/doctor"
 )
 
 var (
-	sshLayers  = []fleet.Layer{fleet.LayerName, fleet.LayerRoute, fleet.LayerHostKey, fleet.LayerLogin}
-	hostLayers = []fleet.Layer{fleet.LayerSFTP, fleet.LayerDocker, fleet.LayerCompose, fleet.LayerDriver, fleet.LayerToolkit, fleet.LayerClaims, fleet.LayerDisk}
+	sshLayers  = []doctor.Layer{doctor.LayerName, doctor.LayerRoute, doctor.LayerHostKey, doctor.LayerLogin}
+	hostLayers = []doctor.Layer{doctor.LayerSFTP, doctor.LayerDocker, doctor.LayerCompose, doctor.LayerDriver, doctor.LayerToolkit, doctor.LayerClaims, doctor.LayerDisk}
 )
 
 // Doctor shows a row a host and a column a layer, and then what to mend.
-func (t *Terminal) Doctor(results []fleet.Result[fleet.Checkup]) {
+func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 	tab := table{header: []string{"HOST", "SSH"}}
-	versions, layers := map[fleet.Layer][]versionGroup{}, hostLayers
-	if slices.ContainsFunc(results, func(r fleet.Result[fleet.Checkup]) bool {
-		return r.Value.Of(fleet.LayerSlurm).State != fleet.CheckSkipped
+	versions, layers := map[doctor.Layer][]versionGroup{}, hostLayers
+	if slices.ContainsFunc(results, func(r fleet.Result[doctor.Report]) bool {
+		return r.Value.Of(doctor.LayerSlurm).State != doctor.Skipped
 	}) {
-		layers = append(slices.Clone(layers), fleet.LayerSlurm)
+		layers = append(slices.Clone(layers), doctor.LayerSlurm)
 	}
 	for _, layer := range layers {
 		tab.header = append(tab.header, strings.ToUpper(string(layer)))
@@ -48,13 +49,13 @@ func (t *Terminal) Doctor(results []fleet.Result[fleet.Checkup]) {
 		}
 	}
 	summary := fmt.Sprintf("%d of %s ready", sound, Count(len(results), "host"))
-	t.closing(summary + lacking(results, fleet.LayerDocker, "Docker") + lacking(results, fleet.LayerDriver, "GPU"))
+	t.closing(summary + lacking(results, doctor.LayerDocker, "Docker") + lacking(results, doctor.LayerDriver, "GPU"))
 }
 
-func lacking(results []fleet.Result[fleet.Checkup], layer fleet.Layer, what string) string {
+func lacking(results []fleet.Result[doctor.Report], layer doctor.Layer, what string) string {
 	var hosts []string
 	for _, result := range results {
-		if result.Value.Of(layer).State == fleet.CheckAbsent {
+		if result.Value.Of(layer).State == doctor.Absent {
 			hosts = append(hosts, result.Host)
 		}
 	}
@@ -70,7 +71,7 @@ type versionGroup struct {
 }
 
 // groupByVersion puts the commonest version first.
-func groupByVersion(results []fleet.Result[fleet.Checkup], layer fleet.Layer) (groups []versionGroup) {
+func groupByVersion(results []fleet.Result[doctor.Report], layer doctor.Layer) (groups []versionGroup) {
 	for _, result := range results {
 		version := result.Value.Of(layer).Version
 		if version == "" {
@@ -87,30 +88,30 @@ func groupByVersion(results []fleet.Result[fleet.Checkup], layer fleet.Layer) (g
 }
 
 // sshCell stands for four layers, and names the one that failed.
-func sshCell(checkup fleet.Checkup) cell {
+func sshCell(checkup doctor.Report) cell {
 	for _, layer := range sshLayers {
-		if checkup.Of(layer).State == fleet.CheckFailed {
+		if checkup.Of(layer).State == doctor.Failed {
 			return cell{strings.ToUpper(strings.ReplaceAll(string(layer), " ", "")), red}
 		}
 	}
-	return checkCell(checkup, fleet.LayerLogin, nil)
+	return checkCell(checkup, doctor.LayerLogin, nil)
 }
 
-func checkCell(checkup fleet.Checkup, layer fleet.Layer, versions []versionGroup) cell {
+func checkCell(checkup doctor.Report, layer doctor.Layer, versions []versionGroup) cell {
 	check, text := checkup.Of(layer), "ok"
 	if check.Version != "" {
 		text = check.Version
-	} else if layer == fleet.LayerDisk && checkup.FreeBytes != nil {
+	} else if layer == doctor.LayerDisk && checkup.FreeBytes != nil {
 		text = strings.ReplaceAll(byteSize(*checkup.FreeBytes), " ", "")
 	}
 	switch {
-	case check.State == fleet.CheckFailed:
+	case check.State == doctor.Failed:
 		return cell{"FAIL", red}
-	case check.State == fleet.CheckAbsent:
+	case check.State == doctor.Absent:
 		return cell{"none", dim}
-	case check.State == fleet.CheckSkipped:
+	case check.State == doctor.Skipped:
 		return cell{"-", dim}
-	case check.State == fleet.CheckWarning:
+	case check.State == doctor.Warning:
 		return cell{strings.TrimPrefix(text, "ok") + "!", yellow}
 	case check.Version != "" && check.Version != versions[0].version:
 		return cell{text + "*", yellow}
@@ -119,25 +120,25 @@ func checkCell(checkup fleet.Checkup, layer fleet.Layer, versions []versionGroup
 }
 
 type checkJSON struct {
-	Layer   fleet.Layer      `json:"layer"`
-	State   fleet.CheckState `json:"state"`
-	Version *string          `json:"version"`
-	Error   *string          `json:"error"`
-	Hint    *string          `json:"hint"`
+	Layer   doctor.Layer `json:"layer"`
+	State   doctor.State `json:"state"`
+	Version *string      `json:"version"`
+	Error   *string      `json:"error"`
+	Hint    *string      `json:"hint"`
 }
 
 type checkupJSON struct {
-	FailedLayer   *fleet.Layer `json:"failed_layer"`
-	Checks        []checkJSON  `json:"checks"`
-	DiskFreeBytes *int64       `json:"disk_free_bytes"`
+	FailedLayer   *doctor.Layer `json:"failed_layer"`
+	Checks        []checkJSON   `json:"checks"`
+	DiskFreeBytes *int64        `json:"disk_free_bytes"`
 }
 
-func toCheckupJSON(checkup fleet.Checkup) checkupJSON {
+func toCheckupJSON(checkup doctor.Report) checkupJSON {
 	fields := checkupJSON{DiskFreeBytes: checkup.FreeBytes}
 	for _, check := range checkup.Checks {
 		message, next := errorJSON(check.Err)
 		fields.Checks = append(fields.Checks, checkJSON{check.Layer, check.State, orNull(check.Version), message, next})
-		if check.State == fleet.CheckFailed && fields.FailedLayer == nil {
+		if check.State == doctor.Failed && fields.FailedLayer == nil {
 			fields.FailedLayer = &check.Layer
 		}
 	}

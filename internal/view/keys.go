@@ -9,19 +9,20 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/keymgmt"
 	"github.com/fleet/fleet/keys"
 )
 
-var keyStyles = map[fleet.KeyState]style{fleet.KeyWorks: green, fleet.KeyRefused: red, fleet.KeyAbsent: dim}
+var keyStyles = map[keymgmt.State]style{keymgmt.Works: green, keymgmt.Refused: red, keymgmt.Absent: dim}
 
 type keyJSON struct {
-	State       *fleet.KeyState `json:"state"`
-	Path        string          `json:"path"`
-	Type        keys.Type       `json:"type"`
-	Fingerprint string          `json:"fingerprint"`
+	State       *keymgmt.State `json:"state"`
+	Path        string         `json:"path"`
+	Type        keys.Type      `json:"type"`
+	Fingerprint string         `json:"fingerprint"`
 }
 
-func toKeyJSON(pair *keys.Pair, state fleet.KeyState) *keyJSON {
+func toKeyJSON(pair *keys.Pair, state keymgmt.State) *keyJSON {
 	if pair == nil {
 		return nil
 	}
@@ -29,7 +30,7 @@ func toKeyJSON(pair *keys.Pair, state fleet.KeyState) *keyJSON {
 }
 
 // keyTable shows the hosts and the keypairs. change, if not nil, words what was done on a host.
-func (t *Terminal) keyTable(report fleet.KeyReport, dryRun bool, change func(fleet.HostKeys) string) {
+func (t *Terminal) keyTable(report keymgmt.Report, dryRun bool, change func(keymgmt.HostKeys) string) {
 	t.document.DryRun = dryRun
 	tab := table{header: []string{"HOST", "KEY"}}
 	other, otherName := report.Next, "next"
@@ -42,7 +43,7 @@ func (t *Terminal) keyTable(report fleet.KeyReport, dryRun bool, change func(fle
 	if change != nil {
 		tab.header = append(tab.header, "CHANGE")
 	}
-	state := func(s fleet.KeyState) cell { return cell{orDash(string(s)), keyStyles[s]} }
+	state := func(s keymgmt.State) cell { return cell{orDash(string(s)), keyStyles[s]} }
 	for _, result := range report.Hosts {
 		got := result.Value
 		row := []cell{{result.Host, bold}, state(got.Current)}
@@ -67,7 +68,7 @@ func (t *Terminal) keyTable(report fleet.KeyReport, dryRun bool, change func(fle
 		Added   bool     `json:"added"`
 		Removed bool     `json:"removed"`
 	}
-	record(t, report.Hosts, func(k fleet.HostKeys) hostKeysJSON {
+	record(t, report.Hosts, func(k keymgmt.HostKeys) hostKeysJSON {
 		return hostKeysJSON{toKeyJSON(report.Current, k.Current), toKeyJSON(report.Next, k.Next), toKeyJSON(report.Old, k.Old), k.Added, k.Removed}
 	})
 }
@@ -83,9 +84,9 @@ func countHosts[T any](results []fleet.Result[T], counts func(T) bool) int {
 	return len(slices.DeleteFunc(slices.Clone(results), func(r fleet.Result[T]) bool { return !counts(r.Value) }))
 }
 
-func keyWorks(k fleet.HostKeys) bool   { return k.Current == fleet.KeyWorks }
-func keyAdded(k fleet.HostKeys) bool   { return k.Added }
-func keyRemoved(k fleet.HostKeys) bool { return k.Removed }
+func keyWorks(k keymgmt.HostKeys) bool   { return k.Current == keymgmt.Works }
+func keyAdded(k keymgmt.HostKeys) bool   { return k.Added }
+func keyRemoved(k keymgmt.HostKeys) bool { return k.Removed }
 
 func wordIf(done bool, word string) string {
 	if !done {
@@ -94,14 +95,14 @@ func wordIf(done bool, word string) string {
 	return word
 }
 
-func worksOn(report fleet.KeyReport) string {
+func worksOn(report keymgmt.Report) string {
 	summary := fmt.Sprintf("the key works on %d of %s", countHosts(report.Hosts, keyWorks), Count(len(report.Hosts), "host"))
 	return summary + wordIf(report.Next != nil || report.Old != nil, "; 'fleet keys rotate' has a rotation to finish")
 }
 
 // KeysSetUp shows where fleet's key was registered.
-func (t *Terminal) KeysSetUp(report fleet.KeyReport, dryRun bool) {
-	t.keyTable(report, dryRun, func(k fleet.HostKeys) string { return wordIf(k.Added, tense(dryRun, "added", "add")) })
+func (t *Terminal) KeysSetUp(report keymgmt.Report, dryRun bool) {
+	t.keyTable(report, dryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Added, tense(dryRun, "added", "add")) })
 	if dryRun {
 		t.closing("would " + wordIf(report.Current == nil, "make a keypair, and ") + "register the key on " + Count(countHosts(report.Hosts, keyAdded), "host"))
 	} else {
@@ -110,7 +111,7 @@ func (t *Terminal) KeysSetUp(report fleet.KeyReport, dryRun bool) {
 }
 
 // KeyStatus shows where fleet's keys log in.
-func (t *Terminal) KeyStatus(report fleet.KeyReport) {
+func (t *Terminal) KeyStatus(report keymgmt.Report) {
 	t.keyTable(report, false, nil)
 	if len(report.Elsewhere) > 0 {
 		t.Print("also registered on %s", FoldHosts(report.Elsewhere))
@@ -123,12 +124,12 @@ func (t *Terminal) KeyStatus(report fleet.KeyReport) {
 }
 
 // KeysRotated shows how far a rotation has come.
-func (t *Terminal) KeysRotated(report fleet.KeyReport, options fleet.RotateOptions) {
+func (t *Terminal) KeysRotated(report keymgmt.Report, options fleet.RotateOptions) {
 	dryRun, leaving := options.DryRun, "old"
 	if options.Cancel {
 		leaving = "new"
 	}
-	t.keyTable(report, dryRun, func(k fleet.HostKeys) string {
+	t.keyTable(report, dryRun, func(k keymgmt.HostKeys) string {
 		if k.Added && k.Removed {
 			return tense(dryRun, "replaced", "replace")
 		}
@@ -143,17 +144,17 @@ func (t *Terminal) KeysRotated(report fleet.KeyReport, options fleet.RotateOptio
 }
 
 // KeysRevoked shows which hosts have lost fleet's key.
-func (t *Terminal) KeysRevoked(report fleet.KeyReport, options fleet.RevokeOptions) {
+func (t *Terminal) KeysRevoked(report keymgmt.Report, options fleet.RevokeOptions) {
 	done, summary := tense(options.DryRun, "removed", "remove"), " the key from "
 	if options.Forget {
 		done, summary = tense(options.DryRun, "forgot", "forget"), " "
 	}
-	t.keyTable(report, options.DryRun, func(k fleet.HostKeys) string { return wordIf(k.Removed, done) })
+	t.keyTable(report, options.DryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Removed, done) })
 	t.closing(done + summary + Count(countHosts(report.Hosts, keyRemoved), "host"))
 }
 
 // Meshed shows how the hosts reach each other.
-func (t *Terminal) Meshed(results []fleet.Result[fleet.Meshed], options fleet.MeshOptions) {
+func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.MeshOptions) {
 	t.document.DryRun = options.DryRun
 	tab := table{header: []string{"HOST", "CHANGE", "REACHED", "KNOWN AS"}, right: map[int]bool{2: true}}
 	done := tense(options.DryRun, "joined", "join")
@@ -179,10 +180,10 @@ func (t *Terminal) Meshed(results []fleet.Result[fleet.Meshed], options fleet.Me
 		Changed bool     `json:"changed"`
 		Reached int      `json:"reached"`
 	}
-	record(t, results, func(m fleet.Meshed) meshedJSON {
+	record(t, results, func(m keymgmt.Meshed) meshedJSON {
 		return meshedJSON{orNull(m.Address), orEmpty(m.Names), m.Changed, m.Reached}
 	})
-	switch changed := Count(countHosts(results, func(m fleet.Meshed) bool { return m.Changed }), "host"); {
+	switch changed := Count(countHosts(results, func(m keymgmt.Meshed) bool { return m.Changed }), "host"); {
 	case options.DryRun:
 		t.closing("would change " + changed)
 	case options.Remove:

@@ -1,4 +1,4 @@
-package fleet
+package keymgmt
 
 import (
 	"cmp"
@@ -90,8 +90,8 @@ func publicKeys(lines []string) (found []string) {
 	return slices.Compact(found)
 }
 
-// lookalikes returns the places of the hosts that have another's address and not its host keys.
-func lookalikes(hosts []*member) (places []int) {
+// addressClashes returns the places of the hosts that have another's address and not its host keys.
+func addressClashes(hosts []*member) (places []int) {
 	for i, host := range hosts {
 		if host != nil && slices.ContainsFunc(hosts, func(other *member) bool {
 			return other != nil && other.id == host.id && !slices.Equal(other.hostKeys, host.hostKeys)

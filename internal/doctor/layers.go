@@ -1,4 +1,4 @@
-package fleet
+package doctor
 
 import (
 	"cmp"
@@ -19,121 +19,121 @@ const (
 	comfortableFreeBytes = 10e9
 )
 
-func fault(problem, fix string) Check { return verdict(hint.With(errors.New(problem), "%s", fix)) }
+func failure(problem, fix string) Check { return checkOf(hint.With(errors.New(problem), "%s", fix)) }
 
-func caution(problem, fix string) Check {
-	check := fault(problem, fix)
-	check.State = CheckWarning
+func warning(problem, fix string) Check {
+	check := failure(problem, fix)
+	check.State = Warning
 	return check
 }
 
 // Distributions add their own endings, as in 26.1.5+dfsg1, which are no difference worth showing.
 var versionNumber = regexp.MustCompile(`\d+(\.\d+)+`)
 
-func working(version string) Check {
-	return Check{State: CheckOK, Version: cmp.Or(versionNumber.FindString(version), version)}
+func passed(version string) Check {
+	return Check{State: OK, Version: cmp.Or(versionNumber.FindString(version), version)}
 }
 
-func (e *examination) checkDocker(ctx context.Context) Check {
+func (e *checker) checkDocker(ctx context.Context) Check {
 	if e.connectErr != nil {
-		return verdict(e.connectErr)
+		return checkOf(e.connectErr)
 	}
 	var err error
 	if e.docker, err = e.ask(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs"); err != nil {
-		return verdict(err)
+		return checkOf(err)
 	}
 	switch inventory := container.ParseInventory(e.docker); inventory.Access {
 	case container.Absent:
-		return Check{State: CheckAbsent}
+		return Check{State: Absent}
 	case container.Usable:
-		return working(e.docker.First("version"))
+		return passed(e.docker.First("version"))
 	default:
-		return verdict(inventory.Err())
+		return checkOf(inventory.Err())
 	}
 }
 
-func (e *examination) checkCompose(ctx context.Context) Check {
+func (e *checker) checkCompose(ctx context.Context) Check {
 	const install = "install the docker-compose-plugin package on the host, or put Compose in ~/.docker/cli-plugins there"
-	if e.Of(LayerDocker).State == CheckAbsent {
-		return Check{State: CheckSkipped}
+	if e.Of(LayerDocker).State == Absent {
+		return Check{State: Skipped}
 	}
 	found, err := e.ask(ctx, LayerCompose, "try 'docker compose version' on the host")
-	check := working(found.First("version"))
+	check := passed(found.First("version"))
 	switch {
 	case err != nil:
-		return verdict(err)
+		return checkOf(err)
 	case found.First("trouble") != "":
-		return fault("docker-compose does not run: "+found.First("trouble"), install)
+		return failure("docker-compose does not run: "+found.First("trouble"), install)
 	case len(found.All("version")) == 0:
-		return fault("no Compose is installed, which deploy needs", install)
+		return failure("no Compose is installed, which deploy needs", install)
 	}
 	var major, minor int
 	if _, err := fmt.Sscanf(check.Version, "%d.%d", &major, &minor); err == nil && major == 1 && minor < 29 {
-		old := fault("Compose "+check.Version+" is too old: deploy needs 1.29 or later", install)
+		old := failure("Compose "+check.Version+" is too old: deploy needs 1.29 or later", install)
 		old.Version = check.Version
 		return old
 	}
 	return check
 }
 
-func (e *examination) checkDriver(ctx context.Context) Check {
+func (e *checker) checkDriver(ctx context.Context) Check {
 	var err error
 	if e.driver, err = e.ask(ctx, LayerDriver, "a driver that hangs takes a reboot"); err != nil {
-		return verdict(err)
+		return checkOf(err)
 	}
 	said, hasCards := e.driver.First("said"), len(e.driver.All("card")) > 0
 	switch exit := e.driver.First("exit"); {
 	case exit == "0":
-		return working(said)
+		return passed(said)
 	case exit == "14":
-		check := caution("nvidia-smi says that a card's infoROM is corrupted", "tell the host's admin")
+		check := warning("nvidia-smi says that a card's infoROM is corrupted", "tell the host's admin")
 		check.Version = versionNumber.FindString(strings.Join(e.driver.All("said"), " "))
 		return check
 	case exit == "137":
-		return fault("nvidia-smi does not answer", "try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
+		return failure("nvidia-smi does not answer", "try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
 	case strings.Contains(said, "version mismatch"):
-		return fault("nvidia-smi: "+said, "the driver was upgraded while it ran: reboot the host")
+		return failure("nvidia-smi: "+said, "the driver was upgraded while it ran: reboot the host")
 	case exit != "" && (hasCards || len(e.driver.All("pci")) > 0):
-		return fault("nvidia-smi: "+said, "load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
+		return failure("nvidia-smi: "+said, "load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
 	case hasCards:
-		return caution("there is no nvidia-smi, so processes on the cards are not seen", "install the driver's utilities")
+		return warning("there is no nvidia-smi, so processes on the cards are not seen", "install the driver's utilities")
 	case len(e.driver.All("pci")) > 0:
-		return caution("there is an NVIDIA card, and no driver for it", "install the NVIDIA driver to use it")
+		return warning("there is an NVIDIA card, and no driver for it", "install the NVIDIA driver to use it")
 	}
-	return Check{State: CheckAbsent}
+	return Check{State: Absent}
 }
 
-func (e *examination) checkToolkit(context.Context) Check {
+func (e *checker) checkToolkit(context.Context) Check {
 	driver := e.Of(LayerDriver).State
 	switch {
-	case e.Of(LayerDocker).State != CheckOK, driver != CheckOK && len(e.driver.All("card")) == 0:
-		return Check{State: CheckSkipped}
+	case e.Of(LayerDocker).State != OK, driver != OK && len(e.driver.All("card")) == 0:
+		return Check{State: Skipped}
 	case len(e.driver.All("hook")) > 0, slices.Contains(e.docker.All("runtime"), "nvidia"):
-		return verdict(nil)
+		return checkOf(nil)
 	}
-	return fault("Docker cannot give a container a GPU", "install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
+	return failure("Docker cannot give a container a GPU", "install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
 }
 
-func (e *examination) checkClaims(ctx context.Context) Check {
+func (e *checker) checkClaims(ctx context.Context) Check {
 	const reopen = "have the admin make /var/tmp/fleet and its folders real folders with room, open to all: sudo chmod 777 /var/tmp/fleet /var/tmp/fleet/*"
 	switch found, err := e.ask(ctx, LayerClaims, "see whether 'ls /var/tmp/fleet' hangs on the host"); {
 	case err != nil:
-		return verdict(err)
+		return checkOf(err)
 	case found.First("missing") != "":
-		return fault("the host lacks "+strings.Join(found.All("missing"), ", "), "install util-linux and coreutils there")
+		return failure("the host lacks "+strings.Join(found.All("missing"), ", "), "install util-linux and coreutils there")
 	case found.First("unsound") != "":
-		return fault(found.First("unsound"), reopen)
+		return failure(found.First("unsound"), reopen)
 	case found.First("unwritable") != "":
-		return fault("no claim can be written in "+found.First("unwritable"), reopen)
+		return failure("no claim can be written in "+found.First("unwritable"), reopen)
 	}
-	return verdict(nil)
+	return checkOf(nil)
 }
 
-func (e *examination) checkDisk(ctx context.Context) Check {
+func (e *checker) checkDisk(ctx context.Context) Check {
 	const elsewhere = "set remote_dir in fleet.toml to another disk"
 	found, err := e.ask(ctx, LayerDisk, "see whether 'df' hangs on the host, as on a lost NFS server")
 	if err != nil {
-		return verdict(err)
+		return checkOf(err)
 	}
 	var fullest, fix string
 	for i, line := range found.All("free") {
@@ -149,11 +149,11 @@ func (e *examination) checkDisk(ctx context.Context) Check {
 	}
 	switch {
 	case found.First("unwritable") != "":
-		return fault("nothing can be uploaded to "+found.First("unwritable"), "make room or get the right to write there, or "+elsewhere)
+		return failure("nothing can be uploaded to "+found.First("unwritable"), "make room or get the right to write there, or "+elsewhere)
 	case e.FreeBytes == nil || *e.FreeBytes >= comfortableFreeBytes:
-		return verdict(nil)
+		return checkOf(nil)
 	case *e.FreeBytes < leastFreeBytes:
-		return fault("less than 1 GB is free in "+fullest, fix)
+		return failure("less than 1 GB is free in "+fullest, fix)
 	}
-	return caution("less than 10 GB is free in "+fullest, fix)
+	return warning("less than 10 GB is free in "+fullest, fix)
 }

@@ -1,4 +1,4 @@
-package fleet
+package keymgmt
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// RotateOptions steer RotateKeys.
+// RotateOptions steer Rotate.
 type RotateOptions struct {
 	Type keys.Type // of the new keypair; "" for that of the old one
 	// Exclude are sets of hosts that are left alone, even if the rotation must wait for them.
@@ -25,36 +25,36 @@ type RotateOptions struct {
 	DryRun bool
 }
 
-// RotateKeys replaces fleet's keypair on every host that has it, also on those
-// that are not of f. No host loses the old key before the new one has logged in
+// Rotate replaces fleet's keypair on every host that has it, also on those
+// that are not in pool. No host loses the old key before the new one has logged in
 // on all. If it returns an error, calling it again goes on with the same rotation.
-func (f *Fleet) RotateKeys(ctx context.Context, options RotateOptions) (KeyReport, error) {
-	excluded, err := f.pool.Config.HostGroups().Expand(options.Exclude)
+func Rotate(ctx context.Context, pool *hosts.Pool, options RotateOptions) (Report, error) {
+	excluded, err := pool.Config.HostGroups().Expand(options.Exclude)
 	if err != nil {
-		return KeyReport{}, err
+		return Report{}, err
 	}
-	return f.withKeys(ctx, options.DryRun, func(r *keyRun) error {
+	return withKeys(ctx, pool, options.DryRun, func(r *operation) error {
 		if err := r.beginRotation(options); err != nil {
 			return err
 		}
-		own := len(r.sites)
-		for _, other := range r.addRegistered(ctx, f, excluded) {
+		own := len(r.states)
+		for _, other := range r.addRegistered(ctx, excluded) {
 			defer other.Close()
 		}
-		r.dropRepeats(own)
-		for _, s := range r.sites[own:] {
+		r.dropDuplicates(own)
+		for _, s := range r.states[own:] {
 			defer s.Disconnect()
 		}
 		if r.dryRun {
-			r.each(func(s *keySite) error { return s.planRotation(ctx, options.Cancel) })
+			r.forEach(func(s *hostState) error { return s.planRotation(ctx, options.Cancel) })
 			return nil
 		}
 		return r.rotate(ctx)
 	})
 }
 
-func (r *keyRun) beginRotation(options RotateOptions) error {
-	if err := r.needKey(); err != nil {
+func (r *operation) beginRotation(options RotateOptions) error {
+	if err := r.requireKey(); err != nil {
 		return err
 	}
 	store := r.store
@@ -72,48 +72,48 @@ func (r *keyRun) beginRotation(options RotateOptions) error {
 	return store.Create(cmp.Or(options.Type, store.Current.Type()))
 }
 
-// A way is the -F and -J that a host was registered with.
-type way struct{ config, jump string }
+// A route is the -F and -J that a host was registered with.
+type route struct{ config, jump string }
 
-// addRegistered takes in the registered hosts that f lacks, each by its own way.
-// It returns the fleets to close afterwards.
-func (r *keyRun) addRegistered(ctx context.Context, f *Fleet, excluded []remote.Target) (opened []*Fleet) {
-	fleets, taken := map[way]*Fleet{}, map[string]bool{}
-	for _, s := range r.sites {
+// addRegistered takes in the registered hosts that the pool lacks, each by its own way.
+// It returns the pools to close afterwards.
+func (r *operation) addRegistered(ctx context.Context, excluded []remote.Target) (opened []*hosts.Pool) {
+	pools, taken := map[route]*hosts.Pool{}, map[string]bool{}
+	for _, s := range r.states {
 		if taken[s.Target.Name] = true; s.record.Address != "" {
-			fleets[way{s.record.SSHConfig, s.record.Jump}] = f
+			pools[route{s.record.SSHConfig, s.record.Jump}] = r.pool
 		}
 	}
 	var added []*hosts.Host
-	for _, other := range r.elsewhere() {
+	for _, other := range r.otherRegistered() {
 		if slices.ContainsFunc(excluded, func(t remote.Target) bool { return isNameOf(t, other) }) {
 			continue
 		}
-		w := way{other.SSHConfig, other.Jump}
-		if fleets[w] == nil {
-			options := f.pool.Options
+		w := route{other.SSHConfig, other.Jump}
+		if pools[w] == nil {
+			options := r.pool.Options
 			options.SSH.ConfigFile, options.SSH.Jump = w.config, w.jump
-			fleets[w] = New(f.pool.Config, nil, options)
-			opened = append(opened, fleets[w])
+			pools[w] = hosts.New(r.pool.Config, nil, options)
+			opened = append(opened, pools[w])
 		}
 		target := remote.Target{Name: other.Name, Host: other.Host, User: other.User, Port: other.Port}
 		if taken[target.Name] {
 			target.Name = other.Address
 		}
 		taken[target.Name] = true
-		added = append(added, fleets[w].pool.NewHost(target))
+		added = append(added, pools[w].NewHost(target))
 	}
 	r.add(ctx, added)
 	return opened
 }
 
-// dropRepeats drops those of the sites from first on whose name now leads to an earlier one.
-func (r *keyRun) dropRepeats(first int) {
-	sites, seen := r.sites, map[string]bool{}
-	r.sites, r.fleet.pool.Hosts = nil, nil
+// dropDuplicates drops those of the sites from first on whose name now leads to an earlier one.
+func (r *operation) dropDuplicates(first int) {
+	sites, seen := r.states, map[string]bool{}
+	r.states = nil
 	for i, s := range sites {
 		if i < first || s.err != nil || !seen[s.record.Address] {
-			r.sites, r.fleet.pool.Hosts = append(r.sites, s), append(r.fleet.pool.Hosts, s.Host)
+			r.states = append(r.states, s)
 		}
 		seen[s.record.Address] = true
 	}
@@ -124,10 +124,10 @@ func isNameOf(t remote.Target, r keys.Registration) bool {
 	return strings.EqualFold(t.Host, r.Host) && cmp.Or(t.User, r.User) == r.User && cmp.Or(t.Port, r.Port) == r.Port
 }
 
-func (r *keyRun) rotate(ctx context.Context) error {
+func (r *operation) rotate(ctx context.Context) error {
 	wanted := r.store.Pairs()[0]
 	key := keys.Text(wanted.Public)
-	r.each(func(s *keySite) error { return s.spread(ctx, wanted) })
+	r.forEach(func(s *hostState) error { return s.addKey(ctx, wanted) })
 	lacking := r.waitingFor(func(placements map[string]keys.Placement) bool {
 		return !placements[key].Proven && len(keysBesides(placements, key)) > 0
 	})
@@ -139,7 +139,7 @@ func (r *keyRun) rotate(ctx context.Context) error {
 			return err
 		}
 	}
-	r.each(func(s *keySite) error { return s.retire(ctx) })
+	r.forEach(func(s *hostState) error { return s.removeOldKeys(ctx) })
 	holding := r.waitingFor(func(placements map[string]keys.Placement) bool { return len(keysBesides(placements, key)) > 0 })
 	if len(holding) > 0 || ctx.Err() != nil {
 		return r.unfinished(holding, "the key to keep works everywhere, but the other is still on")
@@ -153,14 +153,14 @@ func keysBesides(placements map[string]keys.Placement, key string) []string {
 
 // waitingFor names the registered hosts that are behind, and the hosts that may
 // be because they are not on record and could not be looked at.
-func (r *keyRun) waitingFor(behind func(map[string]keys.Placement) bool) (names []string) {
-	for _, s := range r.sites {
+func (r *operation) waitingFor(behind func(map[string]keys.Placement) bool) (names []string) {
+	for _, s := range r.states {
 		placements := r.store.Placements(s.record.Address)
-		if status := hosts.StatusOf(s.err); behind(placements) || len(placements) == 0 && status != OK && status != Skipped {
+		if status := hosts.StatusOf(s.err); behind(placements) || len(placements) == 0 && status != hosts.OK && status != hosts.Skipped {
 			names = append(names, s.Target.Name)
 		}
 	}
-	for _, other := range r.elsewhere() {
+	for _, other := range r.otherRegistered() {
 		if behind(other.Keys) {
 			names = append(names, other.Name)
 		}
@@ -168,15 +168,15 @@ func (r *keyRun) waitingFor(behind func(map[string]keys.Placement) bool) (names 
 	return names
 }
 
-func (r *keyRun) unfinished(names []string, why string) error {
+func (r *operation) unfinished(names []string, why string) error {
 	if len(names) == 0 {
 		return hosts.ErrInterrupted
 	}
-	err, next := fmt.Errorf("the rotation is not finished: %s %s", why, someOf(names)), "run this again to finish it"
+	err, next := fmt.Errorf("the rotation is not finished: %s %s", why, joinNames(names)), "run this again to finish it"
 	if r.store.Next != nil {
 		next += ", or with --cancel to undo it"
 	}
-	for _, s := range r.sites {
+	for _, s := range r.states {
 		if remote.IsUnreachable(s.err) {
 			return &remote.UnreachableError{Err: hint.With(err, "%s; if a host is gone for good: fleet on %s keys revoke --forget", next, strings.Fields(s.Target.Name)[0])}
 		}
@@ -184,7 +184,7 @@ func (r *keyRun) unfinished(names []string, why string) error {
 	return hint.With(err, "%s", next)
 }
 
-func someOf(names []string) string {
+func joinNames(names []string) string {
 	const most = 8
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
@@ -192,9 +192,9 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// lookForKeys is look for a command that gives no host a key that had none.
-func (s *keySite) lookForKeys(ctx context.Context) error {
-	if err := s.look(ctx); err != nil {
+// inspectRegistered is look for a command that gives no host a key that had none.
+func (s *hostState) inspectRegistered(ctx context.Context) error {
+	if err := s.inspect(ctx); err != nil {
 		return err
 	}
 	if err := s.store.Register(s.record); err != nil || len(s.record.Keys) > 0 {
@@ -203,29 +203,29 @@ func (s *keySite) lookForKeys(ctx context.Context) error {
 	return hosts.Skip(hint.With(errors.New("fleet's key is not registered here"), "'fleet keys setup' registers it"))
 }
 
-func (s *keySite) spread(ctx context.Context, wanted *keys.Pair) error {
-	if err := s.lookForKeys(ctx); err != nil {
+func (s *hostState) addKey(ctx context.Context, wanted *keys.Pair) error {
+	if err := s.inspectRegistered(ctx); err != nil {
 		return err
 	}
 	return s.install(ctx, wanted)
 }
 
-// retire removes the other keys through a login by the one that stays.
-func (s *keySite) retire(ctx context.Context) error {
+// removeOldKeys removes the other keys through a login by the one that stays.
+func (s *hostState) removeOldKeys(ctx context.Context) error {
 	unwanted := keysBesides(s.record.Keys, keys.Text(s.store.Current.Public))
 	if len(unwanted) == 0 {
 		return nil
 	}
 	if s.Conn == nil { // or else it is the one that install proved the key with
-		if err := s.prove(ctx, s.store.Current); err != nil {
+		if err := s.verifyLogin(ctx, s.store.Current); err != nil {
 			return err
 		}
 	}
 	return s.remove(ctx, unwanted)
 }
 
-func (s *keySite) planRotation(ctx context.Context, cancel bool) error {
-	if err := s.lookForKeys(ctx); err != nil {
+func (s *hostState) planRotation(ctx context.Context, cancel bool) error {
+	if err := s.inspectRegistered(ctx); err != nil {
 		return err
 	}
 	wanted := s.store.Next

@@ -1,4 +1,4 @@
-package fleet
+package results
 
 import (
 	"cmp"
@@ -13,7 +13,9 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/workspace"
 )
@@ -31,12 +33,12 @@ type CleanOptions struct {
 	// AllUsers takes in all projects, and the ended jobs that other people started with fleet.
 	AllUsers bool
 	// Confirmed, if not nil, is a dry run's result; jobs that it does not list stay, with their files.
-	Confirmed []Result[Cleaned]
+	Confirmed []hosts.Result[Cleaned]
 }
 
 // Cleaned tells what was removed from a host. The numbers count files.
 type Cleaned struct {
-	Jobs                          []Job
+	Jobs                          []job.Job
 	Uploads, Results, ResultsKept int
 
 	// Unfetched names what the host has the last copy of. It has stayed, unless Force was set.
@@ -52,10 +54,10 @@ var errRanksElsewhere = errors.New("the other ranks of a job are not listed yet"
 
 // Clean removes this project's ended jobs, dangling images and the uploaded files
 // that no job uses. Without Force nothing is lost: it fetches the jobs' logs first.
-func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleaned] {
-	c := newCleaning(f, options)
-	results := hosts.Collect(ctx, f.pool, func(_ int, h *hosts.Host) (Cleaned, error) {
-		if err := c.silent[h.Target.Name]; err != nil {
+func Clean(ctx context.Context, pool *hosts.Pool, options CleanOptions) []hosts.Result[Cleaned] {
+	c := newCleaner(pool, options)
+	results := hosts.Collect(ctx, pool, func(_ int, h *hosts.Host) (Cleaned, error) {
+		if err := c.unreachable[h.Target.Name]; err != nil {
 			return Cleaned{}, err
 		}
 		conn, err := h.Connect(ctx)
@@ -64,7 +66,7 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 		}
 		return c.onHost(ctx, h, conn, false)
 	})
-	f.pool.ForEach(f.pool.Hosts, func(i int, h *hosts.Host) error {
+	pool.ForEach(pool.Hosts, func(i int, h *hosts.Host) error {
 		if !errors.Is(results[i].Err, errRanksElsewhere) {
 			return nil
 		}
@@ -79,27 +81,30 @@ func (f *Fleet) Clean(ctx context.Context, options CleanOptions) []Result[Cleane
 	return results
 }
 
-// A cleaning is one call of Clean.
-type cleaning struct {
+// A cleaner is one call of Clean.
+type cleaner struct {
 	CleanOptions
-	fleet  *Fleet
+	pool   *hosts.Pool
 	before time.Time // zero for any age
 
 	confirmedJobs    map[string]bool  // by host and handle
 	confirmedResults map[string]bool  // by host
-	silent           map[string]error // the hosts that the dry run could not reach
+	unreachable      map[string]error // the hosts that the dry run could not reach
 	running          sync.Map         // the ids of jobs with a rank that has not ended
 }
 
-func newCleaning(f *Fleet, options CleanOptions) *cleaning {
-	c := &cleaning{CleanOptions: options, fleet: f, confirmedJobs: map[string]bool{}, confirmedResults: map[string]bool{}, silent: map[string]error{}}
+func newCleaner(pool *hosts.Pool, options CleanOptions) *cleaner {
+	c := &cleaner{
+		CleanOptions: options, pool: pool,
+		confirmedJobs: map[string]bool{}, confirmedResults: map[string]bool{}, unreachable: map[string]error{},
+	}
 	c.AllProjects = c.AllProjects || c.AllUsers
 	if options.OlderThan > 0 {
 		c.before = time.Now().Add(-options.OlderThan)
 	}
 	for _, result := range options.Confirmed {
-		if result.Status == Unreachable {
-			c.silent[result.Host] = result.Err
+		if result.Status == hosts.Unreachable {
+			c.unreachable[result.Host] = result.Err
 		}
 		c.confirmedResults[result.Host] = result.Value.Results > 0
 		for _, j := range result.Value.Jobs {
@@ -110,24 +115,24 @@ func newCleaning(f *Fleet, options CleanOptions) *cleaning {
 }
 
 // isOver reports whether j has ended long enough ago, in all its ranks.
-func (c *cleaning) isOver(j Job) bool {
+func (c *cleaner) isOver(j job.Job) bool {
 	_, goesOn := c.running.Load(j.ID)
 	return !goesOn && j.Managed && j.State.Ended() && (c.before.IsZero() || j.Ended.Before(c.before))
 }
 
-func (c *cleaning) covers(h *hosts.Host, j Job) bool {
+func (c *cleaner) covers(h *hosts.Host, j job.Job) bool {
 	switch {
 	case c.Confirmed != nil && !c.confirmedJobs[h.Target.Name+" "+j.Handle]:
 		return false
 	case !j.Mine:
 		return c.AllUsers && c.Force
-	case !c.fleet.isOfProject(j):
+	case j.Project != c.pool.Config.Project:
 		return c.AllProjects && c.Force
 	}
 	return true
 }
 
-func (c *cleaning) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, allListed bool) (cleaned Cleaned, err error) {
+func (c *cleaner) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, allListed bool) (cleaned Cleaned, err error) {
 	h.Step("clean", "")
 	if !c.AllProjects || c.Results {
 		if err := workspace.CheckOrigin(ctx, conn); err != nil {
@@ -147,7 +152,7 @@ func (c *cleaning) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host
 		return cleaned, err
 	}
 	if !c.AllProjects {
-		cleaned.OtherProjects = len(filter(jobs, func(j Job) bool { return j.Mine && c.isOver(j) && !c.fleet.isOfProject(j) }))
+		cleaned.OtherProjects = len(lists.Filter(jobs, func(j job.Job) bool { return j.Mine && c.isOver(j) && j.Project != c.pool.Config.Project }))
 	}
 	copies, err := localCopies(h)
 	if err != nil {
@@ -165,17 +170,17 @@ func (c *cleaning) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host
 	return cleaned, err
 }
 
-func (c *cleaning) dueJobs(h *hosts.Host, jobs []Job, projects []*workspace.Project, allListed bool) ([]Job, error) {
+func (c *cleaner) dueJobs(h *hosts.Host, jobs []job.Job, projects []*workspace.Project, allListed bool) ([]job.Job, error) {
 	for _, j := range jobs {
 		if j.Node != nil && !j.State.Ended() {
 			c.running.Store(j.ID, true)
 		}
 	}
-	due := filter(jobs, func(j Job) bool {
+	due := lists.Filter(jobs, func(j job.Job) bool {
 		isUnsettled := slices.ContainsFunc(projects, func(p *workspace.Project) bool { return slices.Contains(p.Unsettled, j.ID) })
 		return c.isOver(j) && c.covers(h, j) && !isUnsettled
 	})
-	if !allListed && slices.ContainsFunc(due, func(j Job) bool { return j.Node != nil }) {
+	if !allListed && slices.ContainsFunc(due, func(j job.Job) bool { return j.Node != nil }) {
 		return nil, errRanksElsewhere
 	}
 	return due, nil
@@ -196,9 +201,9 @@ func localCopies(h *hosts.Host) (workspace.Copies, error) {
 	return copies, nil
 }
 
-func (c *cleaning) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.Host, due []Job, logs *mirror.Folder, cleaned *Cleaned) error {
+func (c *cleaner) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.Host, due []job.Job, logs *mirror.Folder, cleaned *Cleaned) error {
 	if !c.Force || c.DryRun { // a dry run tells what Force would lose
-		unmounted, err := docker.UnmountedFiles(ctx, conn, filter(due, isContainer))
+		unmounted, err := docker.UnmountedFiles(ctx, conn, lists.Filter(due, isContainer))
 		if err != nil {
 			return err
 		}
@@ -207,7 +212,7 @@ func (c *cleaning) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.
 				cleaned.Unfetched = append(cleaned.Unfetched, j.Name+":"+name)
 			}
 		}
-		due = filter(due, func(j Job) bool { return c.Force || len(unmounted[j.Handle]) == 0 })
+		due = lists.Filter(due, func(j job.Job) bool { return c.Force || len(unmounted[j.Handle]) == 0 })
 	}
 	if c.DryRun {
 		cleaned.Jobs = due
@@ -222,20 +227,20 @@ func (c *cleaning) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.
 		}
 		cleaned.LogsDir = filepath.Join(logs.Dir, logsFolder)
 	}
-	if err := jobctl.ForEachKind(due, func(runner hostconn.Runner, its []Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
+	if err := jobctl.ForEachKind(due, func(runner hostconn.Runner, its []job.Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
 		return err
 	}
 	cleaned.Jobs = due
 	return nil
 }
 
-func (c *cleaning) removeFiles(
+func (c *cleaner) removeFiles(
 	ctx context.Context, h *hosts.Host, projects []*workspace.Project, inUse []string, copies workspace.Copies, cleaned *Cleaned,
 ) error {
 	var failed error
 	for _, project := range projects {
 		options := workspace.CleanOptions{InUse: inUse, Before: c.before, DryRun: c.DryRun}
-		if c.fleet.isThisProject(project) {
+		if project.Slug == job.Slug(c.pool.Config.Project) {
 			options.Results = c.Results && (c.Confirmed == nil || c.confirmedResults[h.Target.Name])
 			options.Copies = copies
 			options.Force = c.Force
@@ -252,10 +257,10 @@ func (c *cleaning) removeFiles(
 	return failed
 }
 
-func without(jobs, removed []Job) []Job {
+func without(jobs, removed []job.Job) []job.Job {
 	isRemoved := map[string]bool{}
 	for _, j := range removed {
 		isRemoved[j.Handle] = true
 	}
-	return filter(jobs, func(j Job) bool { return !isRemoved[j.Handle] })
+	return lists.Filter(jobs, func(j job.Job) bool { return !isRemoved[j.Handle] })
 }

@@ -1,4 +1,4 @@
-package fleet
+package keymgmt
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// RevokeOptions steer RevokeKeys.
+// RevokeOptions steer Revoke.
 type RevokeOptions struct {
 	// Force removes the keys even where that may leave no way to log in.
 	Force bool
@@ -22,26 +22,26 @@ type RevokeOptions struct {
 	DryRun bool
 }
 
-// RevokeKeys takes fleet's keys off the hosts, each through a login that does
+// Revoke takes fleet's keys off the hosts, each through a login that does
 // not depend on them. The keypair stays on this machine.
-func (f *Fleet) RevokeKeys(ctx context.Context, options RevokeOptions) (KeyReport, error) {
-	return f.withKeys(ctx, options.DryRun, func(r *keyRun) error {
+func Revoke(ctx context.Context, pool *hosts.Pool, options RevokeOptions) (Report, error) {
+	return withKeys(ctx, pool, options.DryRun, func(r *operation) error {
 		if options.Forget {
-			r.each(func(s *keySite) error { return s.forget() })
+			r.forEach(func(s *hostState) error { return s.forget() })
 			return nil
 		}
 		if len(r.store.Registrations()) == 0 {
-			if err := r.needKey(); err != nil {
+			if err := r.requireKey(); err != nil {
 				return err
 			}
 		}
-		alone := r.knownToShareNothing()
-		r.each(func(s *keySite) error {
-			if err := s.lookForKeys(ctx); err != nil {
+		alone := r.unsharedHosts()
+		r.forEach(func(s *hostState) error {
+			if err := s.inspectRegistered(ctx); err != nil {
 				return err
 			}
 			if !options.Force {
-				if err := s.logInOtherwise(ctx); err != nil {
+				if err := s.loginWithoutKey(ctx); err != nil {
 					return err
 				}
 			}
@@ -50,12 +50,12 @@ func (f *Fleet) RevokeKeys(ctx context.Context, options RevokeOptions) (KeyRepor
 			}
 			return nil
 		})
-		keeping := r.keeping()
-		r.each(func(s *keySite) error {
+		keeping := r.hostsKeepingKeys()
+		r.forEach(func(s *hostState) error {
 			if alone[s] {
 				return nil
 			}
-			if err := s.spareSharers(keeping, options.Force); err != nil {
+			if err := s.checkSharedFile(keeping, options.Force); err != nil {
 				return err
 			}
 			return s.revoke(ctx)
@@ -64,12 +64,12 @@ func (f *Fleet) RevokeKeys(ctx context.Context, options RevokeOptions) (KeyRepor
 	})
 }
 
-// knownToShareNothing returns the sites whose authorized_keys serves no other
+// unsharedHosts returns the sites whose authorized_keys serves no other
 // host. They need not wait to hear how the others fare.
-func (r *keyRun) knownToShareNothing() map[*keySite]bool {
+func (r *operation) unsharedHosts() map[*hostState]bool {
 	registered := r.store.Registrations()
-	alone := map[*keySite]bool{}
-	for _, s := range r.sites {
+	alone := map[*hostState]bool{}
+	for _, s := range r.states {
 		if s.err != nil {
 			continue
 		}
@@ -83,14 +83,14 @@ func (r *keyRun) knownToShareNothing() map[*keySite]bool {
 	return alone
 }
 
-func (s *keySite) revoke(ctx context.Context) error {
+func (s *hostState) revoke(ctx context.Context) error {
 	if _, err := s.Dial(ctx); err != nil {
 		return err
 	}
 	return s.remove(ctx, slices.Collect(maps.Keys(s.record.Keys)))
 }
 
-func (s *keySite) forget() error {
+func (s *hostState) forget() error {
 	for _, other := range s.store.Registrations() {
 		if other.Address == s.record.Address || isNameOf(s.Target, other) && other.User == s.record.User && other.Port == s.record.Port {
 			other.Keys, s.report.Removed = nil, true
@@ -106,7 +106,7 @@ func (s *keySite) forget() error {
 	return nil
 }
 
-func (s *keySite) logInOtherwise(ctx context.Context) error {
+func (s *hostState) loginWithoutKey(ctx context.Context) error {
 	s.Step("check", "another login")
 	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.Pool.Dialer.DialWithoutOwnKey(ctx, s.Target) })
 	if !isRefusal(err) {
@@ -116,10 +116,10 @@ func (s *keySite) logInOtherwise(ctx context.Context) error {
 		"add another key with ssh-copy-id, or run this on a terminal to give a password; --force removes it all the same")
 }
 
-// keeping returns the registered hosts that are to keep their keys.
-func (r *keyRun) keeping() []keys.Registration {
-	keeping := r.elsewhere()
-	for _, s := range r.sites {
+// hostsKeepingKeys returns the registered hosts that are to keep their keys.
+func (r *operation) hostsKeepingKeys() []keys.Registration {
+	keeping := r.otherRegistered()
+	for _, s := range r.states {
 		if s.err != nil {
 			keeping = append(keeping, s.record)
 		}
@@ -127,8 +127,8 @@ func (r *keyRun) keeping() []keys.Registration {
 	return keeping
 }
 
-// spareSharers refuses to take the keys out of a file that a host which keeps them also reads.
-func (s *keySite) spareSharers(keeping []keys.Registration, force bool) error {
+// checkSharedFile refuses to take the keys out of a file that a host which keeps them also reads.
+func (s *hostState) checkSharedFile(keeping []keys.Registration, force bool) error {
 	var sharers []string
 	for _, other := range keeping {
 		if s.record.SharesFileWith(other) {
@@ -139,9 +139,9 @@ func (s *keySite) spareSharers(keeping []keys.Registration, force bool) error {
 	case len(sharers) == 0:
 		return nil
 	case force:
-		s.Warn("it shares authorized_keys with " + someOf(sharers) + ", where the key goes too")
+		s.Warn("it shares authorized_keys with " + joinNames(sharers) + ", where the key goes too")
 		return nil
 	}
-	return hint.With(fmt.Errorf("the key stays, since the same authorized_keys serves %s", someOf(sharers)),
+	return hint.With(fmt.Errorf("the key stays, since the same authorized_keys serves %s", joinNames(sharers)),
 		"revoke it on all of them at once, each with another login that works; --force removes it all the same")
 }

@@ -1,4 +1,4 @@
-package fleet
+package keymgmt
 
 import (
 	"context"

@@ -1,4 +1,5 @@
-package fleet
+// Package results fetches what jobs wrote, and cleans up after them.
+package results
 
 import (
 	"bufio"
@@ -17,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
@@ -41,13 +43,13 @@ type Fetched struct {
 
 // Fetch copies what the project's jobs wrote, and their logs, to a folder for each host.
 // It replaces only local files that are as an earlier Fetch left them.
-func (f *Fleet) Fetch(ctx context.Context, options FetchOptions) []Result[Fetched] {
-	top := cmp.Or(options.To, f.pool.Config.ResultsDir())
+func Fetch(ctx context.Context, pool *hosts.Pool, options FetchOptions) []hosts.Result[Fetched] {
+	top := cmp.Or(options.To, pool.Config.ResultsDir())
 	if options.To != "" && !options.DryRun {
 		// Without the note, clean only asks once more than it had to.
-		_ = mirror.NoteTop(f.pool.Config.Root, options.To)
+		_ = mirror.NoteTop(pool.Config.Root, options.To)
 	}
-	return hosts.Each(ctx, f.pool, func(h *hosts.Host, conn hostconn.Host) (Fetched, error) {
+	return hosts.Each(ctx, pool, func(h *hosts.Host, conn hostconn.Host) (Fetched, error) {
 		h.Step("fetch", "")
 		folder, err := openMirror(h, top)
 		if err != nil {
@@ -66,7 +68,7 @@ func openMirror(h *hosts.Host, top string) (*mirror.Folder, error) {
 }
 
 func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *mirror.Folder, options FetchOptions) (Fetched, error) {
-	f := &Fleet{h.Pool}
+	project := h.Pool.Config.Project
 	fetched := Fetched{Dir: folder.Dir}
 	if err := workspace.CheckOrigin(ctx, conn); err != nil {
 		return fetched, err
@@ -76,18 +78,19 @@ func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *m
 		return fetched, err
 	}
 	jobs, listErr := jobctl.List(ctx, h, conn)
-	jobs = filter(Selector{Patterns: options.Patterns, Script: options.Script}.Filter(jobs, f.pool.Config.Project), f.isOfProject)
+	jobs = jobctl.Selector{Patterns: options.Patterns, Script: options.Script}.Filter(jobs, project)
+	jobs = lists.Filter(jobs, func(j job.Job) bool { return j.Project == project })
 	wanted := workspace.FetchOptions{
 		To: folder, DryRun: options.DryRun, Progress: h.Transfer("fetch"),
 		Mounts: sync.OnceValues(func() ([]transfer.Mount, error) {
-			mounts, err := docker.Mounts(ctx, conn, filter(jobs, isContainer))
+			mounts, err := docker.Mounts(ctx, conn, lists.Filter(jobs, isContainer))
 			return slices.Concat(slices.Collect(maps.Values(mounts))...), err
 		}),
 	}
 	if len(options.Patterns) > 0 || options.Script != "" {
 		wanted.Folders = append([]string{}, mountedBy(jobs)...)
 	}
-	if i := slices.IndexFunc(projects, f.isThisProject); i >= 0 {
+	if i := slices.IndexFunc(projects, func(p *workspace.Project) bool { return p.Slug == job.Slug(project) }); i >= 0 {
 		var got workspace.Fetched
 		got, err = projects[i].Fetch(ctx, wanted)
 		fetched.Files, fetched.Unchanged, fetched.Bytes = got.Files, got.Unchanged, got.Bytes
@@ -119,15 +122,9 @@ func warnOfFiles(h *hosts.Host, what string, names []string) {
 	}
 }
 
-func (f *Fleet) isOfProject(j Job) bool { return j.Project == f.pool.Config.Project }
+func isContainer(j job.Job) bool { return j.Kind == job.KindContainer }
 
-func (f *Fleet) isThisProject(p *workspace.Project) bool {
-	return p.Slug == job.Slug(f.pool.Config.Project)
-}
-
-func isContainer(j Job) bool { return j.Kind == job.KindContainer }
-
-func mountedBy(jobs []Job) []string {
+func mountedBy(jobs []job.Job) []string {
 	var folders []string
 	for _, j := range jobs {
 		folders = append(folders, j.Folders...)
@@ -138,12 +135,12 @@ func mountedBy(jobs []Job) []string {
 // logsFolder lies among a host's results.
 const logsFolder = "fleet-logs"
 
-func saveLog(ctx context.Context, h *hosts.Host, conn hostconn.Host, j Job, folder *mirror.Folder) error {
+func saveLog(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job, folder *mirror.Folder) error {
 	// A job's name changes when a newer job takes it; these do not.
 	name := hosts.FileName(strings.TrimSuffix(j.Service+"_"+j.Script, "_") + "-" + j.ID + ".log")
 	setAside, err := folder.Write(path.Join(logsFolder, name), func(file io.Writer) error {
 		buffered := bufio.NewWriter(file)
-		err := jobctl.ForEachKind([]Job{j}, func(runner hostconn.Runner, its []Job) error {
+		err := jobctl.ForEachKind([]job.Job{j}, func(runner hostconn.Runner, its []job.Job) error {
 			return runner.Logs(ctx, conn, its, hostconn.LogOptions{Tail: -1}, func(line hostconn.LogLine) { fmt.Fprintln(buffered, line.Text) })
 		})
 		return cmp.Or(err, buffered.Flush())

@@ -1,4 +1,4 @@
-package fleet
+package keymgmt
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
@@ -41,18 +42,18 @@ type Meshed struct {
 
 // Mesh lets each host log in to every other, and to itself, with plain ssh.
 // Each makes a keypair of its own, and only public keys travel.
-func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed], error) {
-	if slices.ContainsFunc(f.pool.Hosts, func(h *hosts.Host) bool { return h.Target.IsLocal() }) {
+func Mesh(ctx context.Context, pool *hosts.Pool, options MeshOptions) ([]hosts.Result[Meshed], error) {
+	if slices.ContainsFunc(pool.Hosts, func(h *hosts.Host) bool { return h.Target.IsLocal() }) {
 		return nil, hint.Usage(errors.New("the hosts of a mesh are reached by SSH, and 'local' is not"), "name hosts, this one by its host name: fleet on gpu1,gpu2 keys mesh")
 	}
 	if options.Remove {
-		return f.unmesh(ctx, options.DryRun), nil
+		return unmesh(ctx, pool, options.DryRun), nil
 	}
-	members := make([]*member, len(f.pool.Hosts))
-	results := make([]Result[Meshed], len(f.pool.Hosts))
+	members := make([]*member, len(pool.Hosts))
+	results := make([]hosts.Result[Meshed], len(pool.Hosts))
 	// round runs work on the hosts where nothing has failed yet.
 	round := func(step string, work func(i int, h *hosts.Host, meshed *Meshed) error) {
-		f.pool.ForEach(f.pool.Hosts, func(i int, h *hosts.Host) error {
+		pool.ForEach(pool.Hosts, func(i int, h *hosts.Host) error {
 			if results[i].Err != nil {
 				return nil
 			}
@@ -71,8 +72,8 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 		members[i], err = joinMesh(ctx, h, options.DryRun)
 		return err
 	})
-	for _, i := range lookalikes(members) {
-		results[i] = hosts.ResultOf(ctx, f.pool.Hosts[i], Meshed{}, hint.With(fmt.Errorf("another host has its address %s too", members[i].address),
+	for _, i := range addressClashes(members) {
+		results[i] = hosts.ResultOf(ctx, pool.Hosts[i], Meshed{}, hint.With(fmt.Errorf("another host has its address %s too", members[i].address),
 			"hosts behind different NATs, or in containers, cannot be in one mesh; leave it out with 'excluding'"))
 		members[i] = nil
 	}
@@ -105,8 +106,8 @@ func (f *Fleet) Mesh(ctx context.Context, options MeshOptions) ([]Result[Meshed]
 }
 
 // unmesh leaves a host as it is if its home also serves a member that is to stay.
-func (f *Fleet) unmesh(ctx context.Context, dryRun bool) []Result[Meshed] {
-	homes := hosts.Collect(ctx, f.pool, func(_ int, h *hosts.Host) (hosts.Facts, error) {
+func unmesh(ctx context.Context, pool *hosts.Pool, dryRun bool) []hosts.Result[Meshed] {
+	homes := hosts.Collect(ctx, pool, func(_ int, h *hosts.Host) (hosts.Facts, error) {
 		conn, err := h.Dial(ctx)
 		if err != nil {
 			return nil, err
@@ -117,12 +118,12 @@ func (f *Fleet) unmesh(ctx context.Context, dryRun bool) []Result[Meshed] {
 	for _, home := range homes {
 		leaving[home.Value.First("name")] = true
 	}
-	return hosts.Collect(ctx, f.pool, func(i int, h *hosts.Host) (Meshed, error) {
+	return hosts.Collect(ctx, pool, func(i int, h *hosts.Host) (Meshed, error) {
 		if homes[i].Err != nil {
 			return Meshed{}, homes[i].Err
 		}
-		if staying := filter(homes[i].Value.All("user"), func(name string) bool { return !leaving[name] }); len(staying) > 0 {
-			return Meshed{}, hint.With(fmt.Errorf("it shares its home, and so its place in the mesh, with %s", someOf(staying)),
+		if staying := lists.Filter(homes[i].Value.All("user"), func(name string) bool { return !leaving[name] }); len(staying) > 0 {
+			return Meshed{}, hint.With(fmt.Errorf("it shares its home, and so its place in the mesh, with %s", joinNames(staying)),
 				"name those too; for a host that is gone, remove ~/.ssh/%s/used-by.NAME there", meshFolder)
 		}
 		if _, err := h.Dial(ctx); err != nil {
@@ -216,6 +217,6 @@ func reachPeers(ctx context.Context, h *hosts.Host, peers []string) (reached int
 	if strings.Contains(said, "Host key verification failed") {
 		cause = "from there, that address leads to a server with another host key than the one that you reach"
 	}
-	return len(peers) - len(missed), hint.With(fmt.Errorf("it cannot log in to %s:\n%s", someOf(missed), said),
+	return len(peers) - len(missed), hint.With(fmt.Errorf("it cannot log in to %s:\n%s", joinNames(missed), said),
 		"%s; see how far this gets there: ssh -v %s", cause, missed[0])
 }

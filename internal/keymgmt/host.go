@@ -1,4 +1,4 @@
-package fleet
+package keymgmt
 
 import (
 	"context"
@@ -18,22 +18,22 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-//go:embed keys_loose.sh
+//go:embed loose_modes.sh
 var looseModesScript string
 
 var errLocalNeedsNoKey = errors.New("this machine is reached without SSH, and needs no key")
 
-// A keySite is one host during a command on fleet's keys.
-type keySite struct {
+// A hostState is one host during a command on fleet's keys.
+type hostState struct {
 	*hosts.Host
 	store  *keys.Store
 	dryRun bool
 
-	record keys.Registration
-	states map[string]KeyState // by keys.Text, as far as this command has seen
-	lines  keys.Authorized
-	report HostKeys
-	err    error
+	record    keys.Registration
+	keyStates map[string]State // by keys.Text, as far as this command has seen
+	lines     keys.Authorized
+	report    HostKeys
+	err       error
 }
 
 // A line's comment ends in a random mark, by which hosts that share the file are known.
@@ -55,8 +55,8 @@ func isRefusal(err error) bool {
 	return remote.IsUnreachable(err) && remote.FailedStage(err) == remote.StageLogin
 }
 
-// locate finds the host in the record, without connecting.
-func (s *keySite) locate(ctx context.Context) (err error) {
+// findRecord finds the host in the record, without connecting.
+func (s *hostState) findRecord(ctx context.Context) (err error) {
 	if s.Target.IsLocal() {
 		return hosts.Skip(errLocalNeedsNoKey)
 	}
@@ -66,7 +66,7 @@ func (s *keySite) locate(ctx context.Context) (err error) {
 }
 
 // knownKeys are those of the store, and those on record whose private half is lost.
-func (s *keySite) knownKeys() []string {
+func (s *hostState) knownKeys() []string {
 	var known []string
 	for _, pair := range s.store.Pairs() {
 		known = append(known, keys.Text(pair.Public))
@@ -79,8 +79,8 @@ func (s *keySite) knownKeys() []string {
 	return known
 }
 
-// look learns which of fleet's keys the host has, and leaves just those in s.record.
-func (s *keySite) look(ctx context.Context) error {
+// inspect learns which of fleet's keys the host has, and leaves just those in s.record.
+func (s *hostState) inspect(ctx context.Context) error {
 	if _, err := s.Dial(ctx); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (s *keySite) look(ctx context.Context) error {
 	for _, key := range s.knownKeys() {
 		placement := s.record.Keys[key]
 		if line, listed := s.lines.Find(key); listed {
-			s.record.Keys[key], s.states[key] = keys.Placement{Proven: placement.Proven, Mark: markOf(line)}, KeyListed
+			s.record.Keys[key], s.keyStates[key] = keys.Placement{Proven: placement.Proven, Mark: markOf(line)}, Listed
 			continue
 		}
 		// sshd may read it from another file. A try that fails counts against
@@ -104,8 +104,8 @@ func (s *keySite) look(ctx context.Context) error {
 				return err
 			}
 		}
-		if s.states[key] = KeyWorks; !works {
-			s.states[key] = KeyAbsent
+		if s.keyStates[key] = Works; !works {
+			s.keyStates[key] = Absent
 			delete(s.record.Keys, key)
 		}
 	}
@@ -113,7 +113,7 @@ func (s *keySite) look(ctx context.Context) error {
 }
 
 // accepts reports whether the key alone logs in.
-func (s *keySite) accepts(ctx context.Context, key string) (bool, error) {
+func (s *hostState) accepts(ctx context.Context, key string) (bool, error) {
 	for _, pair := range s.store.Pairs() {
 		if keys.Text(pair.Public) != key {
 			continue
@@ -132,7 +132,7 @@ func (s *keySite) accepts(ctx context.Context, key string) (bool, error) {
 
 // install registers pair, and proves it. The line gets the options of the one
 // that it is to replace, so that a rotation lifts no restriction.
-func (s *keySite) install(ctx context.Context, pair *keys.Pair) error {
+func (s *hostState) install(ctx context.Context, pair *keys.Pair) error {
 	key := keys.Text(pair.Public)
 	wanted := keys.Line{Key: key, Comment: newComment()}
 	for _, other := range s.knownKeys() {
@@ -160,9 +160,9 @@ func (s *keySite) install(ctx context.Context, pair *keys.Pair) error {
 			return err
 		}
 		line, _ := s.lines.Find(key)
-		placement.Mark, s.report.Added, s.states[key] = markOf(line), true, KeyListed
+		placement.Mark, s.report.Added, s.keyStates[key] = markOf(line), true, Listed
 	}
-	err := s.prove(ctx, pair)
+	err := s.verifyLogin(ctx, pair)
 	if !remote.IsUnreachable(err) && ctx.Err() == nil {
 		placement.Proven = err == nil
 	}
@@ -170,24 +170,24 @@ func (s *keySite) install(ctx context.Context, pair *keys.Pair) error {
 	return errors.Join(err, s.store.Register(s.record))
 }
 
-// prove moves the site to a connection that pair alone has opened.
-func (s *keySite) prove(ctx context.Context, pair *keys.Pair) error {
+// verifyLogin moves the site to a connection that pair alone has opened.
+func (s *hostState) verifyLogin(ctx context.Context, pair *keys.Pair) error {
 	s.Step("prove", "")
 	key := keys.Text(pair.Public)
 	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.Pool.Dialer.DialWithKey(ctx, s.Target, pair) })
 	switch {
 	case err == nil:
-		s.states[key] = KeyWorks
+		s.keyStates[key] = Works
 	case isRefusal(err):
-		s.states[key] = KeyRefused
+		s.keyStates[key] = Refused
 		// The text alone, since the host is not unreachable.
-		return hint.With(errors.New("the key is in ~/.ssh/authorized_keys, but does not log in: "+err.Error()), "%s", s.whyRefused(ctx, pair))
+		return hint.With(errors.New("the key is in ~/.ssh/authorized_keys, but does not log in: "+err.Error()), "%s", s.refusalHint(ctx, pair))
 	}
 	return err
 }
 
 // switchLogin replaces the site's connection, if the new one runs commands.
-func (s *keySite) switchLogin(ctx context.Context, dial func() (*remote.Conn, error)) error {
+func (s *hostState) switchLogin(ctx context.Context, dial func() (*remote.Conn, error)) error {
 	conn, err := dial()
 	if err != nil {
 		return err
@@ -201,7 +201,7 @@ func (s *keySite) switchLogin(ctx context.Context, dial func() (*remote.Conn, er
 	return nil
 }
 
-func (s *keySite) whyRefused(ctx context.Context, pair *keys.Pair) string {
+func (s *hostState) refusalHint(ctx context.Context, pair *keys.Pair) string {
 	if s.Conn != nil {
 		found, _ := hosts.AskFacts(ctx, s.Conn, sh.Script{Name: "look at modes", Text: looseModesScript}) // only for the hint
 		if loose := found.All("loose"); len(loose) > 0 {
@@ -213,7 +213,7 @@ func (s *keySite) whyRefused(ctx context.Context, pair *keys.Pair) string {
 }
 
 // remove takes keys off the host, and forgets them once they are seen to fail.
-func (s *keySite) remove(ctx context.Context, unwanted []string) error {
+func (s *hostState) remove(ctx context.Context, unwanted []string) error {
 	s.Step("remove", "")
 	_, err := editAuthorized(ctx, s.Conn, s.dryRun, func(lines keys.Authorized) keys.Authorized {
 		return lines.Without(func(line keys.Line) bool { return slices.Contains(unwanted, line.Key) })
@@ -225,12 +225,12 @@ func (s *keySite) remove(ctx context.Context, unwanted []string) error {
 		if works, err := s.accepts(ctx, key); err != nil {
 			return err
 		} else if works {
-			s.states[key], s.report.Removed = KeyWorks, false
+			s.keyStates[key], s.report.Removed = Works, false
 			s.record.Keys[key] = keys.Placement{Proven: true}
 			return errors.Join(hint.With(errors.New("the key is out of ~/.ssh/authorized_keys, and still logs in"),
 				"take it out of the other place where sshd looks (AuthorizedKeysFile, AuthorizedKeysCommand), and run this again"), s.store.Register(s.record))
 		}
-		s.states[key] = KeyAbsent
+		s.keyStates[key] = Absent
 		delete(s.record.Keys, key)
 	}
 	return s.store.Register(s.record)

@@ -1,0 +1,9 @@
+// Package lists has what the standard package slices lacks.
+package lists
+
+import "slices"
+
+// Filter returns a new slice of the items for which keep is true.
+func Filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
