@@ -9,7 +9,9 @@ TESTFLAGS :=
 .PHONY: build dist dist-check test soak lint demo lab lab-program bench ray
 
 build:
-	CGO_ENABLED=0 go build -tags $(TAGS) -o bin/fleet .
+	rm -rf bin/helpers
+	GOOS= GOARCH= go run ./internal/bootstrap/helperbuild/cmd/overlay bin/helpers
+	CGO_ENABLED=0 go build -tags $(TAGS) -overlay bin/helpers/overlay.json -o bin/fleet .
 
 # It takes VERSION=v1.2.0 and PLATFORMS='linux/amd64 darwin/arm64'.
 dist:

@@ -4,7 +4,17 @@ package main
 import (
 	"os"
 
+	"github.com/fleet/fleet/internal/bootstrap"
+	"github.com/fleet/fleet/internal/bootstrap/embedded"
 	"github.com/fleet/fleet/internal/cli"
+	"github.com/fleet/fleet/internal/helper"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() {
+	args := os.Args[1:]
+	if helper.IsCall(args) {
+		os.Exit(helper.Main(args))
+	}
+	bootstrap.Enable(embedded.Helpers())
+	os.Exit(cli.Main(args))
+}

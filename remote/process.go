@@ -47,7 +47,9 @@ func (c *Conn) Stream(ctx context.Context, s Script, stdout, stderr io.Writer) e
 	var output gate
 	defer output.shut()
 
-	s.Text = "end_with_client\n" + s.Text
+	if !s.WatchesStdin {
+		s.Text = "end_with_client\n" + s.Text
+	}
 	p, err := c.start(ctx, s, output.to(stderr))
 	if err != nil {
 		return err

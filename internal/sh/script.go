@@ -30,6 +30,9 @@ type Script struct {
 	// Timeout ends the script; 0 means a minute, and NoTimeout never.
 	Timeout      time.Duration
 	ForwardAgent bool
+
+	// WatchesStdin is for a script that ends by itself when its stdin closes. Any other gets SIGTERM then.
+	WatchesStdin bool
 }
 
 // NoTimeout is the Timeout of a script that may run as long as the host answers.

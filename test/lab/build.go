@@ -1,16 +1,20 @@
 package lab
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
+
+	"github.com/fleet/fleet/internal/bootstrap/helperbuild"
 )
 
-const module = "github.com/fleet/fleet"
+const module = helperbuild.Module
 
 // Tests may change directory and environment before they first ask for a build.
 var (
@@ -34,9 +38,27 @@ func rememberBuildSettings() (err error) {
 var (
 	buildDriver = sync.OnceValues(func() (string, error) { return build("nvidia-stand-in", module+"/test/lab/cmd/driver", false) })
 	buildFleet  = sync.OnceValues(func() (string, error) {
-		return build("fleet", module, builtWithRace() && os.Getenv("FLEET_LAB_RACE") == "1")
+		overlay, err := buildHelper()
+		if err != nil {
+			return "", fmt.Errorf("build the helper: %w", err)
+		}
+		return build("fleet", module, builtWithRace() && os.Getenv("FLEET_LAB_RACE") == "1", "-overlay", overlay)
 	})
 )
+
+// buildHelper builds the helper for the lab's hosts, and returns the overlay with which fleet embeds it.
+func buildHelper() (overlay string, err error) {
+	list := exec.Command(goBinary, "list", "-m", "-f", "{{.Dir}}")
+	list.Dir, list.Env = buildDir, buildEnv
+	runAs(list, buildUID, buildGID)
+	root, err := output(list)
+	if err != nil {
+		return "", err
+	}
+	asBuilder := func(cmd *exec.Cmd) { runAs(cmd, buildUID, buildGID) }
+	compiler := helperbuild.Compiler{Go: goBinary, Dir: root, Env: buildEnv, Prepare: asBuilder}
+	return compiler.Overlay(context.Background(), binDir, runtime.GOARCH)
+}
 
 // Fleet builds fleet, once, and returns a path that every login can run on the client and on every host.
 // It is on the PATH that Command sets.
@@ -57,13 +79,14 @@ func Build(t T, name, mainPackage string) string {
 	return path
 }
 
-func build(name, mainPackage string, race bool) (string, error) {
+func build(name, mainPackage string, race bool, flags ...string) (string, error) {
 	path := filepath.Join(binDir, name)
 	cgo := "CGO_ENABLED=0"
 	if race {
 		cgo = "CGO_ENABLED=1"
 	}
-	cmd := exec.Command(goBinary, "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-tags=urfave_cli_no_docs", "-o", path, mainPackage)
+	args := []string{"build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-tags=urfave_cli_no_docs", "-o", path}
+	cmd := exec.Command(goBinary, slices.Concat(args, flags, []string{mainPackage})...)
 	cmd.Dir, cmd.Env = buildDir, append(slices.Clone(buildEnv), cgo)
 	runAs(cmd, buildUID, buildGID)
 	if _, err := output(cmd); err != nil {

@@ -1,0 +1,24 @@
+# shellcheck shell=sh disable=SC2154
+# Removes the helpers that no process runs.
+
+is_running() {
+	for _program in /proc/[0-9]*/exe; do
+		# shellcheck disable=SC3013 # dash, busybox and bash have -ef
+		if [ "$_program" -ef "$1" ]; then return 0; fi
+	done
+	return 1
+}
+
+# Fails, so that in_helper_dirs goes on to the next folder.
+remove_unused() {
+	is_own_dir "$1" || return 1
+	for _helper in "$1"/*; do
+		case ${_helper##*/} in *[!0-9a-f]*) continue ;; esac
+		is_running "$_helper" || rm -f "$_helper"
+	done
+	remove_cut_uploads "$1"
+	rmdir "$1" 2>/dev/null
+	return 1
+}
+
+in_helper_dirs remove_unused || :
