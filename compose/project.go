@@ -19,6 +19,7 @@ import (
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
+	"github.com/fleet/fleet/internal/typo"
 )
 
 // ResultsDir is the folder of a project that results are fetched to.
@@ -171,7 +172,7 @@ func (p *Project) checkService() error {
 	if len(services) == 0 {
 		return hint.Usage(missing, "put the service under a top-level 'services:' key")
 	}
-	if nearest, typo := hint.Nearest(p.options.Service, services); typo {
+	if nearest, isTypo := typo.Nearest(p.options.Service, services); isTypo {
 		return hint.Usage(missing, "did you mean %q?", nearest)
 	}
 	return hint.Usage(missing, "its services are: %s", strings.Join(services, ", "))
@@ -196,7 +197,7 @@ func (p *Project) findScript() error {
 	if len(scripts) == 0 {
 		return hint.Usage(missing, "put it there, or set scripts_dir under [deploy] in fleet.toml")
 	}
-	if nearest, typo := hint.Nearest(strings.TrimSuffix(typed, ".py"), scripts); typo {
+	if nearest, isTypo := typo.Nearest(strings.TrimSuffix(typed, ".py"), scripts); isTypo {
 		return hint.Usage(missing, "did you mean --script %s?", nearest)
 	}
 	return hint.Usage(missing, "the scripts are: %s", strings.Join(scripts, ", "))

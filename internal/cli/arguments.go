@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/typo"
 )
 
 // A commandLine is the user's words, sorted. The flag parser stops at the first
@@ -189,6 +190,6 @@ func longNames(flags []cli.Flag) []string {
 
 // resemblesLongFlag keeps -no-cahce from being read as -n with a value.
 func resemblesLongFlag(name string, known []cli.Flag) bool {
-	_, typo := hint.Nearest(name, longNames(known))
-	return typo && len(name) > 4
+	_, isTypo := typo.Nearest(name, longNames(known))
+	return isTypo && len(name) > 4
 }

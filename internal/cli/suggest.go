@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/typo"
 )
 
 // otherNames gives, for a command, what other tools call it.
@@ -30,7 +31,7 @@ var otherNames = map[string][]string{
 
 // meant returns the names that word may stand for: the one it misspells, or else those of which it is a part.
 func meant(word string, names []string) []string {
-	if nearest, typo := hint.Nearest(word, names); typo {
+	if nearest, isTypo := typo.Nearest(word, names); isTypo {
 		return []string{nearest}
 	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {

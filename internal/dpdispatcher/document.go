@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/internal/typo"
 )
 
 // A node is a part of a JSON file, and where it stands.
@@ -94,7 +95,7 @@ func decode[T any](n node, into *T, alsoKnown ...string) (warnings []string, err
 			continue
 		}
 		warning := fmt.Sprintf("%s: %s is not a key that fleet knows, and is ignored", n.file, n.key(name))
-		if nearest, isTypo := hint.Nearest(name, known); isTypo {
+		if nearest, isTypo := typo.Nearest(name, known); isTypo {
 			return nil, n.refuse(name, "is not a key", "did you mean "+nearest+"?")
 		}
 		warnings = append(warnings, warning)

@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hostset"
 	"github.com/fleet/fleet/internal/origin"
+	"github.com/fleet/fleet/internal/typo"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -150,13 +151,13 @@ func (p *Pool) CheckNames(ctx context.Context, sets []string) error {
 		if len(groups) == 0 || slices.Contains(groups, word) || strings.ContainsAny(word, "@:.[") {
 			continue
 		}
-		nearest, typo := hint.Nearest(word, groups)
-		suspect := typo || len(words) == 1 && !strings.ContainsFunc(word, unicode.IsDigit)
+		nearest, isTypo := typo.Nearest(word, groups)
+		suspect := isTypo || len(words) == 1 && !strings.ContainsFunc(word, unicode.IsDigit)
 		if !suspect || p.Config.HostGroups().Of([]string{word})[word] != nil || p.Dialer.Exists(ctx, remote.Target{Name: word, Host: word}) {
 			continue
 		}
 		unknown := fmt.Errorf("%q is neither a group nor a host that can be found", word)
-		if typo {
+		if isTypo {
 			return hint.Usage(unknown, "did you mean the group %s?", nearest)
 		}
 		return hint.Usage(unknown, "the groups are: %s", strings.Join(groups, ", "))

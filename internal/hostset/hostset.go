@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/typo"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -60,7 +61,7 @@ func (g Groups) exclude(targets []remote.Target, sets []string) ([]remote.Target
 				}
 			}
 			if !matched {
-				nearest, _ := hint.Nearest(item, slices.Sorted(maps.Keys(byHost)))
+				nearest, _ := typo.Nearest(item, slices.Sorted(maps.Keys(byHost)))
 				return nil, hint.Usage(fmt.Errorf("excluding %s matches none of the hosts", item), "the nearest is %s; 'fleet on SET hosts' lists them", nearest)
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/internal/typo"
 	"github.com/fleet/fleet/internal/yamlfile"
 	"github.com/fleet/fleet/remote"
 )
@@ -108,7 +109,7 @@ func readKeys(text string) (values map[string]string, hosts []string, err error)
 		}
 		switch _, known := values[key]; {
 		case !known:
-			nearest, _ := hint.Nearest(key, slices.Sorted(maps.Keys(values)))
+			nearest, _ := typo.Nearest(key, slices.Sorted(maps.Keys(values)))
 			return nil, nil, hint.With(fmt.Errorf("line %d: the script has no key %s", pair[0].Line, key), "the nearest key is %s", nearest)
 		case value.Tag == "!!null":
 		case key == "host" && value.Kind == yaml.ScalarNode:

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/typo"
 )
 
 const maxSize = 16 << 20
@@ -65,7 +66,7 @@ func insteadOf(err error) string {
 		}
 		names = append(names, entry.Name())
 	}
-	if nearest, typo := hint.Nearest(name, names); typo && nearest != name {
+	if nearest, isTypo := typo.Nearest(name, names); isTypo && nearest != name {
 		return "did you mean " + dir + nearest + "?"
 	}
 	return ""

@@ -15,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/internal/typo"
 )
 
 // Read lays the file over what into points to. Every error is a usage error
@@ -182,11 +183,11 @@ func unknownKey(top, parent reflect.Type, key toml.Key, at int) error {
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	nearest, typo := hint.Nearest(key[at], names)
-	if home := findElsewhere(top, key[at], ""); !typo && home != "" {
+	nearest, isTypo := typo.Nearest(key[at], names)
+	if home := findElsewhere(top, key[at], ""); !isTypo && home != "" {
 		return hint.Usage(unknown, "%s belongs %s", key[at], home)
 	}
-	if !typo && at == 2 {
+	if !isTypo && at == 2 {
 		return hint.Usage(unknown, `the nearest key is %s; a name with dots in it needs quotes, as in [%s."%s.%s"]`, nearest, key[0], key[1], key[2])
 	}
 	return hint.Usage(unknown, "the nearest key is %s", nearest)

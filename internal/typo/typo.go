@@ -1,4 +1,5 @@
-package hint
+// Package typo finds the word that a user may have meant.
+package typo
 
 import (
 	"slices"
@@ -9,7 +10,7 @@ import (
 
 // Nearest returns the candidate that word is most like, and whether it is so
 // close that word is probably a typing mistake.
-func Nearest(word string, candidates []string) (nearest string, typo bool) {
+func Nearest(word string, candidates []string) (nearest string, isTypo bool) {
 	const compared = 100 // bytes; the cost is the product of two lengths
 	start := func(text string) string { return strings.ToLower(text[:min(len(text), compared)]) }
 	best := -1
