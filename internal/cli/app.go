@@ -14,13 +14,15 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/hostset"
+	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
 )
 
 // An app is one run of the program.
 type app struct {
-	term *view.Terminal
+	term   *view.Terminal
+	report *report.Report
 
 	include, exclude []string // sets of hosts
 	hostFiles        []string

@@ -82,13 +82,13 @@ Examples:
 					return err
 				}
 				a.term.Batch(outcome, o.Status || o.DryRun, o.DryRun)
-				if err == nil && !o.DryRun && !o.Cancel && (o.Detach && a.term.AnyHost(fleet.OK) || ctx.Err() != nil) {
+				if err == nil && !o.DryRun && !o.Cancel && (o.Detach && a.report.Count(fleet.OK) > 0 || ctx.Err() != nil) {
 					a.term.Note("the tasks go on; '%s' follows them and fetches their results, and --cancel stops them", again)
 				}
 				if err != nil || o.DryRun || o.Cancel {
 					return err
 				}
-				return batchVerdict(outcome, again, !o.Status && !o.Detach, a.term.AnyHost(fleet.Unreachable))
+				return batchVerdict(outcome, again, !o.Status && !o.Detach, a.report.Count(fleet.Unreachable) > 0)
 			})
 		},
 	}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/fleet/fleet/internal/view"
 )
 
 func TestFlagsWorkAnywhere(t *testing.T) {
@@ -19,7 +17,7 @@ func TestFlagsWorkAnywhere(t *testing.T) {
 		"logs -vf train --grep -x":                "logs [--verbose --follow --grep=-x] [train] []",
 		"-f more.yml deploy train":                "deploy [--file=more.yml] [train] []",
 	} {
-		a := &app{term: view.New()}
+		a := newApp()
 		parsed, err := parseCommandLine(strings.Fields(line), a.commands(), a.commonFlags())
 		got := fmt.Sprint(parsed.name(), " ", parsed.flags, parsed.arguments, parsed.rest)
 		if err != nil || got != want {
@@ -29,7 +27,7 @@ func TestFlagsWorkAnywhere(t *testing.T) {
 }
 
 func TestEveryHelpHasAnExampleAndFitsEightyColumns(t *testing.T) {
-	a := &app{term: view.New()}
+	a := newApp()
 	var check func(path []string, commands []command)
 	check = func(path []string, commands []command) {
 		for _, c := range commands {

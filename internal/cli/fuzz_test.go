@@ -8,14 +8,13 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/units"
-	"github.com/fleet/fleet/internal/view"
 )
 
 func FuzzCommandLine(f *testing.F) {
 	f.Add("on a excluding b deploy -n2 train --dry-run -e A=1 -- -n --help")
 	f.Add("--dry-run -vH gpu1 keys rotate")
 	f.Add("-f more.yml logs -vf train --grep -x")
-	a := &app{term: view.New()}
+	a := newApp()
 	commands, common := a.commands(), a.commonFlags()
 	f.Fuzz(func(t *testing.T, text string) {
 		args := strings.Split(text, " ")
@@ -44,7 +43,7 @@ func FuzzCommandLine(f *testing.F) {
 }
 
 func TestAFlagIsNoSetOfHosts(t *testing.T) {
-	a := &app{term: view.New()}
+	a := newApp()
 	_, err := parseCommandLine(strings.Fields("on --dry-run clean"), a.commands(), a.commonFlags())
 	if !hint.IsUsage(err) || !strings.Contains(err.Error(), "needs a set") {
 		t.Errorf("got %v", err)

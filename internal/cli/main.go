@@ -10,21 +10,11 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/view"
-	"github.com/fleet/fleet/remote"
-)
-
-// The exit codes; of those that apply, the first in exitCode wins.
-const (
-	exitFailed      = 1
-	exitUsage       = 2
-	exitUnreachable = 3
-	exitNoFreeGPU   = 4
-	exitRunFailed   = 125
-	exitInterrupted = 130
 )
 
 const sudoPasswordVariable = "FLEET_SUDO_PASSWORD"
@@ -36,9 +26,9 @@ func Main(args []string) int {
 	context.AfterFunc(ctx, stop) // so that a second Ctrl-C ends the program at once
 	context.AfterFunc(ctx, textfile.Interrupt)
 
-	a := &app{term: view.New(), sudoPassword: os.Getenv(sudoPasswordVariable)}
+	a := newApp()
+	a.sudoPassword = os.Getenv(sudoPasswordVariable)
 	_ = os.Unsetenv(sudoPasswordVariable) // so that no program that fleet starts has it
-	a.finish = a.term.Finish
 	// Even a command line that cannot be parsed gets its JSON.
 	flags, _ := cutAtDashes(args)
 	a.term.JSON = slices.Contains(flags, "--json")
@@ -46,37 +36,18 @@ func Main(args []string) int {
 
 	interrupted := ctx.Err() != nil && (!hint.IsUsage(err) || errors.Is(err, textfile.ErrInterrupted))
 	if interrupted {
-		err = view.ErrInterrupted
+		err = hosts.ErrInterrupted
 	}
 	a.finish(err)
 	outputErr := a.term.ReportFailedOutput()
-	switch code := exitCode(err, interrupted, a.term); {
-	case outputErr != nil && a.attached:
-		return exitRunFailed
-	case outputErr != nil && code != exitUsage && code != exitInterrupted:
-		return exitFailed
-	case a.jobCode != nil:
-		return *a.jobCode
-	case a.attached && (code == exitFailed || code == exitUnreachable):
-		return exitRunFailed // a job's own code could be either
-	default:
-		return code
-	}
+	return a.report.ExitCode(report.Ending{
+		Err: err, Interrupted: interrupted, OutputFailed: outputErr != nil, Attached: a.attached, JobCode: a.jobCode,
+	})
 }
 
-func exitCode(err error, interrupted bool, term *view.Terminal) int {
-	noFreeGPU := errors.Is(err, fleet.ErrNoFreeGPU)
-	switch {
-	case hint.IsUsage(err):
-		return exitUsage
-	case interrupted:
-		return exitInterrupted
-	case err != nil && !noFreeGPU && !remote.IsUnreachable(err) || term.AnyHost(fleet.Failed):
-		return exitFailed
-	case remote.IsUnreachable(err) || term.AnyHost(fleet.Unreachable):
-		return exitUnreachable
-	case noFreeGPU:
-		return exitNoFreeGPU
-	}
-	return 0
+func newApp() *app {
+	a := &app{report: new(report.Report)}
+	a.term = view.New(a.report)
+	a.finish = a.term.Finish
+	return a
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/internal/view"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // An entry is a term of the man page, and what it means.
@@ -16,12 +16,12 @@ type entry struct{ term, meaning string }
 var (
 	exitEntries = []entry{
 		{"0", "success"},
-		{fmt.Sprint(exitUsage), "wrong usage or configuration; nothing was done"},
-		{fmt.Sprint(exitInterrupted), "interrupted"},
-		{fmt.Sprint(exitFailed), "failed on some host or task, or JOBS matched nothing"},
-		{fmt.Sprint(exitUnreachable), "some host was unreachable"},
-		{fmt.Sprint(exitNoFreeGPU), "nothing was started, for want of a free GPU"},
-		{fmt.Sprint(exitRunFailed), "fleet itself failed in an attached run, which otherwise returns its job's code"},
+		{fmt.Sprint(report.ExitUsage), "wrong usage or configuration; nothing was done"},
+		{fmt.Sprint(report.ExitInterrupted), "interrupted"},
+		{fmt.Sprint(report.ExitFailed), "failed on some host or task, or JOBS matched nothing"},
+		{fmt.Sprint(report.ExitUnreachable), "some host was unreachable"},
+		{fmt.Sprint(report.ExitNoFreeGPU), "nothing was started, for want of a free GPU"},
+		{fmt.Sprint(report.ExitRunFailed), "fleet itself failed in an attached run, which otherwise returns its job's code"},
 	}
 	variableEntries = []entry{
 		{"FLEET_OWNER", "tells apart people who share a login"},
@@ -41,7 +41,7 @@ var (
 
 // ManPage returns fleet(1) in roff, made from the help of every command. date is YYYY-MM-DD.
 func ManPage(version, date string) string {
-	a := &app{term: view.New()}
+	a := newApp()
 	var page roff
 	// Without hyphenation and justification, flags stay whole.
 	fmt.Fprintf(&page, ".TH FLEET 1 %s \"fleet %s\" \"User Commands\"\n.nh\n.ad l\n", date, version)

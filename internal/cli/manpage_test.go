@@ -3,12 +3,10 @@ package cli
 import (
 	"strings"
 	"testing"
-
-	"github.com/fleet/fleet/internal/view"
 )
 
 func TestManPageHasEveryCommandAndFlag(t *testing.T) {
-	a := &app{term: view.New()}
+	a := newApp()
 	page := strings.ReplaceAll(ManPage("v1.2.3", "2026-01-02"), `\-`, "-")
 	wanted := []string{"fleet v1.2.3", ".SS fleet [on SET] keys rotate\n"}
 	for _, name := range commandNames(a.commands()) {

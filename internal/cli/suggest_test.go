@@ -7,12 +7,11 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/view"
 )
 
 var (
-	allCommands = (&app{term: view.New()}).commands()
-	commonFlags = (&app{term: view.New()}).commonFlags()
+	allCommands = newApp().commands()
+	commonFlags = newApp().commonFlags()
 )
 
 func nextStepOf(line string) string {

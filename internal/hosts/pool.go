@@ -6,17 +6,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
-	"github.com/fleet/fleet/internal/hostset"
 	"github.com/fleet/fleet/internal/origin"
-	"github.com/fleet/fleet/internal/typo"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -141,28 +137,6 @@ func (p *Pool) Lookup(name string) (*Host, error) {
 		targets[0] = p.Hosts[i].Target
 	}
 	return p.NewHost(targets[0]), nil
-}
-
-// CheckNames returns a usage error if a word in sets is no host and looks like a mistyped group.
-func (p *Pool) CheckNames(ctx context.Context, sets []string) error {
-	groups := p.Config.GroupNames()
-	words := hostset.Split(strings.Join(sets, ","))
-	for _, word := range words {
-		if len(groups) == 0 || slices.Contains(groups, word) || strings.ContainsAny(word, "@:.[") {
-			continue
-		}
-		nearest, isTypo := typo.Nearest(word, groups)
-		suspect := isTypo || len(words) == 1 && !strings.ContainsFunc(word, unicode.IsDigit)
-		if !suspect || p.Config.HostGroups().Of([]string{word})[word] != nil || p.Dialer.Exists(ctx, remote.Target{Name: word, Host: word}) {
-			continue
-		}
-		unknown := fmt.Errorf("%q is neither a group nor a host that can be found", word)
-		if isTypo {
-			return hint.Usage(unknown, "did you mean the group %s?", nearest)
-		}
-		return hint.Usage(unknown, "the groups are: %s", strings.Join(groups, ", "))
-	}
-	return nil
 }
 
 // NewHost returns a host that uses p's dialer, and is not among p.Hosts. The caller disconnects it.

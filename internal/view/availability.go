@@ -8,47 +8,8 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/report"
 )
-
-type availabilityJSON struct {
-	GPUs          []gpuJSON       `json:"gpus"`
-	CPUPercent    *float64        `json:"cpu_percent"`
-	MemoryPercent *float64        `json:"memory_percent"`
-	Partitions    []partitionJSON `json:"partitions,omitempty"`
-}
-
-type gpuJSON struct {
-	Index          int            `json:"index"`
-	UUID           *string        `json:"uuid"`
-	Model          *string        `json:"model"`
-	State          gpuprobe.State `json:"state"`
-	Reason         *string        `json:"reason"`
-	MemoryTotalMiB *int           `json:"memory_total_mib"`
-	MemoryUsedMiB  *int           `json:"memory_used_mib"`
-	Utilization    *int           `json:"utilization"`
-	Holders        []holderJSON   `json:"holders"`
-}
-
-type holderJSON struct {
-	Kind gpuprobe.HolderKind `json:"kind"`
-	Name string              `json:"name"`
-	User *string             `json:"user"`
-}
-
-func snapshotJSON(snapshot gpuprobe.Snapshot) availabilityJSON {
-	out := availabilityJSON{GPUs: []gpuJSON{}, CPUPercent: snapshot.CPUPercent, MemoryPercent: snapshot.MemoryPercent, Partitions: partitionsJSON(snapshot.Partitions)}
-	for _, gpu := range snapshot.GPUs {
-		holders := []holderJSON{}
-		for _, h := range gpu.Holders {
-			holders = append(holders, holderJSON{h.Kind, h.Name, orNull(h.User)})
-		}
-		out.GPUs = append(out.GPUs, gpuJSON{
-			gpu.Index, orNull(gpu.UUID), orNull(gpu.Model), gpu.State, orNull(gpu.Reason),
-			gpu.MemoryTotalMiB, gpu.MemoryUsedMiB, gpu.Utilization, holders,
-		})
-	}
-	return out
-}
 
 var gpuStyles = map[gpuprobe.State]style{gpuprobe.Free: green, gpuprobe.Busy: yellow, gpuprobe.Unknown: red, gpuprobe.Unusable: dim}
 
@@ -80,7 +41,7 @@ func (t *Terminal) Availability(results []fleet.Result[gpuprobe.Snapshot]) {
 	}
 	t.printTable(&tab)
 	t.printTable(partitionTable(results))
-	record(t, results, snapshotJSON)
+	record(t, results, report.NewAvailability)
 
 	summary := fmt.Sprintf("%d of %s free, on %d of %s", counts[gpuprobe.Free], Count(total, "GPU"), hostsWithFree, Count(len(results)-len(clusters), "host"))
 	var others []string

@@ -11,20 +11,8 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/batch"
+	"github.com/fleet/fleet/internal/report"
 )
-
-type taskJSON struct {
-	jobJSON
-	Host     *string `json:"host"`
-	Attempts int     `json:"attempts"`
-	Command  string  `json:"command"`
-	Results  *string `json:"results"`
-	Code     *string `json:"code"`
-}
-
-func toTaskJSON(task batch.Task) taskJSON {
-	return taskJSON{toJobsJSON([]fleet.Job{task.Job}).Jobs[0], orNull(task.Host), task.Attempts, task.Command, orNull(task.Results), orNull(task.Code)}
-}
 
 // taskHost is the node of a task that Slurm has started.
 func taskHost(task batch.Task) string {
@@ -173,13 +161,13 @@ func (t *Terminal) BatchProgress(p batch.Progress) {
 
 // Batch shows how a batch stands. With listAll it lists every task, and else those that need a look.
 func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
-	t.document.DryRun = dryRun
-	tasks := make([]taskJSON, 0, len(o.Tasks))
+	t.report.DryRun = dryRun
+	tasks := make([]report.Task, 0, len(o.Tasks))
 	counts, home := map[fleet.State]int{}, 0
 	var listed []batch.Task
 	for _, task := range o.Tasks {
 		if counts[task.State]++; t.JSON {
-			tasks = append(tasks, toTaskJSON(task))
+			tasks = append(tasks, report.NewTask(task))
 		}
 		if task.Results != "" {
 			home++
@@ -189,8 +177,8 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 			listed = append(listed, task)
 		}
 	}
-	t.document.Tasks = &tasks
-	t.document.Scripts = o.Scripts
+	t.report.Tasks = &tasks
+	t.report.Scripts = o.Scripts
 	for _, script := range o.Scripts {
 		t.sbatchScript(script)
 	}

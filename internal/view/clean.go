@@ -5,18 +5,12 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
-
-type cleanedJSON struct {
-	jobsJSON
-	UploadsRemoved int `json:"uploads_removed"`
-	ResultsRemoved int `json:"results_removed"`
-	Unfetched      int `json:"unfetched"`
-}
 
 // Cleaned shows what was removed from each host.
 func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], options fleet.CleanOptions) {
-	t.document.DryRun = options.DryRun
+	t.report.DryRun = options.DryRun
 	tab := table{header: []string{"HOST", "UPLOADS", "RESULTS", "JOBS"}, right: map[int]bool{1: true, 2: true}}
 	var total fleet.Cleaned
 	for _, result := range results {
@@ -34,9 +28,7 @@ func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], options fleet.
 		total.OtherProjects += c.OtherProjects
 	}
 	t.printTable(&tab)
-	record(t, results, func(c fleet.Cleaned) cleanedJSON {
-		return cleanedJSON{toJobsJSON(c.Jobs), c.Uploads, c.Results, len(c.Unfetched)}
-	})
+	record(t, results, report.NewCleaned)
 	jobs := len(WholeJobs([]fleet.Result[[]fleet.Job]{{Value: total.Jobs}}))
 	summary := fmt.Sprintf("%s %s and %s", tense(options.DryRun, "removed", "remove"), Count(jobs, "ended job"), Count(total.Uploads, "uploaded file"))
 	if total.Results > 0 {

@@ -6,18 +6,7 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
-
-	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/remote"
 )
-
-// nextStep returns what to do about err, also where nobody foresaw it.
-func nextStep(err error) string {
-	if remote.IsUnreachable(err) {
-		return hint.Next(err, "run the command again; if that fails too, 'fleet doctor' finds the layer at fault")
-	}
-	return hint.Next(err, "-v shows each step, and 'fleet doctor' checks what fleet needs of each host")
-}
 
 // complain writes a message whose further lines quote a host, and its next step.
 func (t *Terminal) complain(how style, label, message, next string) {

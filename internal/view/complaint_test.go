@@ -10,6 +10,8 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -35,7 +37,7 @@ func TestEveryErrorHasANextStep(t *testing.T) {
 		"":                                   hint.None(errors.New("you said no")),
 	} {
 		var stdout, stderr strings.Builder
-		term := &Terminal{JSON: true, out: stream{Writer: &stdout}, err: stream{Writer: &stderr}}
+		term := &Terminal{report: new(report.Report), JSON: true, out: stream{Writer: &stdout}, err: stream{Writer: &stderr}}
 		record(term, []fleet.Result[int]{{Host: "gpu1", Status: fleet.Failed, Err: err}}, func(int) struct{} { return struct{}{} })
 		term.Finish(err)
 		text, inJSON := stderr.String(), `"hint":"`+strings.TrimPrefix(want, "fleet: hint: ")
@@ -47,7 +49,7 @@ func TestEveryErrorHasANextStep(t *testing.T) {
 
 func TestExecsJSONHasANextStepToo(t *testing.T) {
 	var stdout, stderr strings.Builder
-	term := &Terminal{JSON: true, out: stream{Writer: &stdout}, err: stream{Writer: &stderr}}
+	term := &Terminal{report: new(report.Report), JSON: true, out: stream{Writer: &stdout}, err: stream{Writer: &stderr}}
 	term.ExecView(nil).Finish(errors.New("unforeseen"))
 	if !strings.Contains(stdout.String(), `"hint":"-v shows`) {
 		t.Errorf("got %s", &stdout)
@@ -65,9 +67,9 @@ func TestANameTooLongForItsColumnStaysWhole(t *testing.T) {
 
 func TestCtrlCIsNoErrorAndNoHostIsNoPromise(t *testing.T) {
 	var stderr strings.Builder
-	term := &Terminal{err: stream{Writer: &stderr}}
+	term := &Terminal{report: new(report.Report), err: stream{Writer: &stderr}}
 	term.BatchStarted("sweep", 6, 0)
-	term.Finish(ErrInterrupted)
+	term.Finish(hosts.ErrInterrupted)
 	if stderr.String() != "fleet: interrupted\n" {
 		t.Errorf("got %q", &stderr)
 	}

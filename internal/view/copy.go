@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // Copied shows what put or get copied for each host.
 func (t *Terminal) Copied(results []fleet.Result[fleet.Copied], dryRun bool) {
-	t.document.DryRun = dryRun
+	t.report.DryRun = dryRun
 	tab := table{header: []string{"HOST", "FILES", "SIZE", "TO"}, right: map[int]bool{1: true, 2: true}}
 	var total fleet.Copied
 	for _, result := range results {
@@ -19,13 +20,7 @@ func (t *Terminal) Copied(results []fleet.Result[fleet.Copied], dryRun bool) {
 		}
 	}
 	t.printTable(&tab)
-	type copiedJSON struct {
-		Path      *string `json:"path"`
-		Files     int     `json:"files"`
-		Bytes     int64   `json:"bytes"`
-		Unchanged int     `json:"unchanged"`
-	}
-	record(t, results, func(c fleet.Copied) copiedJSON { return copiedJSON{orNull(c.Path), c.Files, c.Bytes, c.Unchanged} })
+	record(t, results, report.NewCopied)
 	summary := fmt.Sprintf("%s %s (%s)", tense(dryRun, "copied", "copy"), Count(total.Files, "file"), byteSize(total.Bytes))
 	if total.Unchanged > 0 {
 		summary += fmt.Sprintf(", %d of them unchanged", total.Unchanged)

@@ -5,21 +5,12 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
-
-type deployJSON struct {
-	jobsJSON
-	Built          bool    `json:"built"`
-	FilesSent      int     `json:"files_sent"`
-	FilesUnchanged int     `json:"files_unchanged"`
-	BytesSent      int64   `json:"bytes_sent"`
-	BuiltOn        *string `json:"built_on"`
-	BytesShipped   int64   `json:"bytes_shipped"`
-}
 
 // Deployed shows what a deploy started, or would start.
 func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool) {
-	t.document.DryRun = dryRun
+	t.report.DryRun = dryRun
 	t.endProgress()
 	var (
 		tab                = table{header: []string{"HOST", "GPUS", "STATE", "JOB"}}
@@ -56,9 +47,7 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 		t.Note("%s: %s", FoldHosts(c.hosts), c.message)
 	}
 	t.printTable(&tab)
-	record(t, results, func(d fleet.Deployed) deployJSON {
-		return deployJSON{toJobsJSON(d.Jobs), d.Built, d.Uploaded.Sent, d.Uploaded.Unchanged, d.Uploaded.Bytes, orNull(d.BuiltOn), d.BytesShipped}
-	})
+	record(t, results, report.NewDeployed)
 	if jobs == 0 {
 		return
 	}

@@ -4,16 +4,14 @@ import (
 	"cmp"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // LoggedIn shows which hosts are logged in to a registry.
 func (t *Terminal) LoggedIn(results []fleet.Result[fleet.LoggedIn], options fleet.DockerLoginOptions) {
-	t.document.DryRun = options.DryRun
+	t.report.DryRun = options.DryRun
 	registry := cmp.Or(options.Registry, "docker.io")
-	type loginJSON struct {
-		Registry string `json:"registry"`
-	}
-	record(t, results, func(fleet.LoggedIn) loginJSON { return loginJSON{registry} })
+	record(t, results, func(fleet.LoggedIn) report.LoggedIn { return report.LoggedIn{Registry: registry} })
 	var in, unencrypted, skipped []string
 	for _, result := range results {
 		switch result.Status {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/doctor"
+	"github.com/fleet/fleet/internal/report"
 )
 
 var (
@@ -38,7 +39,7 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 		}
 	}
 	t.printTable(&tab)
-	record(t, results, toCheckupJSON)
+	record(t, results, report.NewCheckup)
 	for _, layer := range layers {
 		var parts []string
 		for _, group := range versions[layer] {
@@ -117,30 +118,4 @@ func checkCell(checkup doctor.Report, layer doctor.Layer, versions []versionGrou
 		return cell{text + "*", yellow}
 	}
 	return cell{text, green}
-}
-
-type checkJSON struct {
-	Layer   doctor.Layer `json:"layer"`
-	State   doctor.State `json:"state"`
-	Version *string      `json:"version"`
-	Error   *string      `json:"error"`
-	Hint    *string      `json:"hint"`
-}
-
-type checkupJSON struct {
-	FailedLayer   *doctor.Layer `json:"failed_layer"`
-	Checks        []checkJSON   `json:"checks"`
-	DiskFreeBytes *int64        `json:"disk_free_bytes"`
-}
-
-func toCheckupJSON(checkup doctor.Report) checkupJSON {
-	fields := checkupJSON{DiskFreeBytes: checkup.FreeBytes}
-	for _, check := range checkup.Checks {
-		message, next := errorJSON(check.Err)
-		fields.Checks = append(fields.Checks, checkJSON{check.Layer, check.State, orNull(check.Version), message, next})
-		if check.State == doctor.Failed && fields.FailedLayer == nil {
-			fields.FailedLayer = &check.Layer
-		}
-	}
-	return fields
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/spill"
 )
 
@@ -157,7 +158,7 @@ func (v *ExecView) Show(results []fleet.Result[fleet.Executed]) (err error) {
 	}
 	t.printTable(&detached)
 	t.printTable(&saved)
-	record(t, results, toExecutedJSON)
+	record(t, results, report.NewExecuted)
 	return err
 }
 
@@ -191,8 +192,8 @@ func (v *ExecView) fold(to stream, results []fleet.Result[fleet.Executed], pick 
 
 // Planned says what an exec would run, and where.
 func (v *ExecView) Planned(results []fleet.Result[fleet.Executed], what string) {
-	v.t.document.DryRun = true
-	record(v.t, results, toExecutedJSON)
+	v.t.report.DryRun = true
+	record(v.t, results, report.NewExecuted)
 	v.t.Print("would run on %s: %s", FoldHosts(hostNames(results)), what)
 }
 
@@ -202,4 +203,21 @@ func hostNames[T any](results []fleet.Result[T]) []string {
 		names[i] = result.Host
 	}
 	return names
+}
+
+// Finish is the Terminal's Finish, with each host's output in the JSON.
+func (v *ExecView) Finish(err error) {
+	t := v.t
+	t.showError(err)
+	if !t.JSON {
+		return
+	}
+	// ReportFailedOutput tells of a write that fails.
+	_ = t.report.Final(err).WriteWithOutput(t.out, func(host string) (stdout, stderr io.Reader) {
+		kept := v.kept[host]
+		if kept == nil {
+			return nil, nil
+		}
+		return kept.stdout.Reader(), kept.stderr.Reader()
+	})
 }

@@ -6,11 +6,12 @@ import (
 	"path/filepath"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // Fetched shows what came home from each host.
 func (t *Terminal) Fetched(results []fleet.Result[fleet.Fetched], dryRun bool) {
-	t.document.DryRun = dryRun
+	t.report.DryRun = dryRun
 	tab := table{header: []string{"HOST", "FILES", "SIZE", "UNCHANGED", "LOGS", "TO"}, right: map[int]bool{1: true, 2: true, 3: true, 4: true}}
 	var total fleet.Fetched
 	for _, result := range results {
@@ -20,14 +21,7 @@ func (t *Terminal) Fetched(results []fleet.Result[fleet.Fetched], dryRun bool) {
 		}
 	}
 	t.printTable(&tab)
-	type fetchedJSON struct {
-		Dir            string `json:"dir"`
-		FilesFetched   int    `json:"files_fetched"`
-		FilesUnchanged int    `json:"files_unchanged"`
-		Logs           int    `json:"logs"`
-		BytesFetched   int64  `json:"bytes_fetched"`
-	}
-	record(t, results, func(f fleet.Fetched) fetchedJSON { return fetchedJSON{f.Dir, f.Files, f.Unchanged, f.Logs, f.Bytes} })
+	record(t, results, report.NewFetched)
 	t.closing(fmt.Sprintf("%s %s (%s) and %s", tense(dryRun, "fetched", "fetch"), Count(total.Files, "file"), byteSize(total.Bytes), Count(total.Logs, "log")))
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/fleet/fleet/internal/report"
 )
 
 func FuzzHostText(f *testing.F) {
@@ -22,7 +24,7 @@ func FuzzHostText(f *testing.F) {
 		}
 
 		var back string
-		if encoded := encode(text); json.Unmarshal(encoded, &back) != nil || back != string([]rune(text)) {
+		if encoded := report.Encode(text); json.Unmarshal(encoded, &back) != nil || back != string([]rune(text)) {
 			t.Fatalf("the JSON is %q", encoded)
 		}
 

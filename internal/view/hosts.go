@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // Hosts shows where each host is reached, and its groups.
@@ -22,16 +23,5 @@ func (t *Terminal) Hosts(results []fleet.Result[fleet.HostInfo]) {
 		tab.add(cell{result.Host, bold}, cell{text: address}, cell{text: info.Address.Via}, cell{text: allowed}, cell{text: strings.Join(info.Groups, ",")})
 	}
 	t.printTable(&tab)
-	type hostInfoJSON struct {
-		User      *string  `json:"user"`
-		Hostname  *string  `json:"hostname"`
-		Port      *int     `json:"port"`
-		Via       *string  `json:"via"`
-		Groups    []string `json:"groups"`
-		AllowGPUs []int    `json:"allow_gpus"`
-	}
-	record(t, results, func(info fleet.HostInfo) hostInfoJSON {
-		a := info.Address
-		return hostInfoJSON{orNull(a.User), orNull(a.Host), orNull(a.Port), orNull(a.Via), orEmpty(info.Groups), info.AllowGPUs}
-	})
+	record(t, results, report.NewHostInfo)
 }

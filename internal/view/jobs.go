@@ -9,44 +9,8 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/report"
 )
-
-type jobsJSON struct {
-	Jobs []jobJSON `json:"jobs"`
-}
-
-type jobJSON struct {
-	ID       string      `json:"id"`
-	Name     string      `json:"name"`
-	Kind     string      `json:"kind"`
-	User     *string     `json:"user"`
-	Project  *string     `json:"project"`
-	Service  *string     `json:"service"`
-	Script   *string     `json:"script"`
-	State    fleet.State `json:"state"`
-	ExitCode *int        `json:"exit_code"`
-	GPUs     []int       `json:"gpus"`
-	GPUUUIDs []string    `json:"gpu_uuids"`
-	Port     *int        `json:"port"`
-	Started  *string     `json:"started"`
-	Ended    *string     `json:"ended"`
-	Node     *fleet.Node `json:"node"`
-	Note     *string     `json:"note"`
-	Slurm    *slurmJSON  `json:"slurm,omitempty"`
-}
-
-type slurmJSON struct {
-	ID     *string `json:"id"`
-	Nodes  *string `json:"nodes"`
-	Script string  `json:"script,omitempty"`
-}
-
-func toSlurmJSON(s *fleet.SlurmJob) *slurmJSON {
-	if s == nil {
-		return nil
-	}
-	return &slurmJSON{orNull(s.ID), orNull(s.Nodes), s.Script}
-}
 
 // slurmNote tells a job's id and nodes, and why it waits or has ended.
 func slurmNote(j fleet.Job) string {
@@ -60,25 +24,6 @@ func slurmNote(j fleet.Job) string {
 		text += " on " + j.Slurm.Nodes
 	}
 	return text
-}
-
-func timestamp(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
-}
-
-func toJobsJSON(jobs []fleet.Job) jobsJSON {
-	out := jobsJSON{Jobs: []jobJSON{}}
-	for _, j := range jobs {
-		out.Jobs = append(out.Jobs, jobJSON{
-			j.ID, j.Name, j.Kind, orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script), j.State, j.ExitCode,
-			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), orNull(j.Port), orNull(timestamp(j.Started)), orNull(timestamp(j.Ended)), j.Node,
-			orNull(j.Note), toSlurmJSON(j.Slurm),
-		})
-	}
-	return out
 }
 
 var jobStyles = map[fleet.State]style{
@@ -136,7 +81,7 @@ func (t *Terminal) startCell(j fleet.Job) cell {
 	if t.out.terminal && !j.Started.IsZero() {
 		return cell{text: span(time.Since(j.Started))}
 	}
-	return cell{text: timestamp(j.Started)}
+	return cell{text: report.Timestamp(j.Started)}
 }
 
 func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) *table {
@@ -192,7 +137,7 @@ func (t *Terminal) printJobs(results []fleet.Result[[]fleet.Job], withUser bool)
 // Jobs shows a list of jobs, and sums up their states.
 func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
 	t.printJobs(results, withUser)
-	record(t, results, toJobsJSON)
+	record(t, results, report.NewJobs)
 	t.warnOfStrandedRanks(results)
 	counts := map[fleet.State]int{}
 	for _, j := range WholeJobs(results) {
@@ -208,7 +153,9 @@ func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
 }
 
 // RecordJobs reports on the hosts of a command that shows something other than a list.
-func (t *Terminal) RecordJobs(results []fleet.Result[[]fleet.Job]) { record(t, results, toJobsJSON) }
+func (t *Terminal) RecordJobs(results []fleet.Result[[]fleet.Job]) {
+	record(t, results, report.NewJobs)
+}
 
 // Affected lists the jobs that a command is about to act on.
 func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job], withUser bool) {
@@ -220,9 +167,9 @@ func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job], withUser bool) 
 
 // Stopped shows the jobs after a stop. live is how many were not yet over before it.
 func (t *Terminal) Stopped(results []fleet.Result[[]fleet.Job], live int, withUser, dryRun bool) {
-	t.document.DryRun = dryRun
+	t.report.DryRun = dryRun
 	t.printJobs(results, withUser)
-	record(t, results, toJobsJSON)
+	record(t, results, report.NewJobs)
 	t.warnOfRanksLeft(results)
 	left := 0
 	for _, j := range WholeJobs(results) {

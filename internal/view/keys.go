@@ -6,36 +6,21 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/keymgmt"
+	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/keys"
 )
 
 var keyStyles = map[keymgmt.State]style{keymgmt.Works: green, keymgmt.Refused: red, keymgmt.Absent: dim}
 
-type keyJSON struct {
-	State       *keymgmt.State `json:"state"`
-	Path        string         `json:"path"`
-	Type        keys.Type      `json:"type"`
-	Fingerprint string         `json:"fingerprint"`
-}
-
-func toKeyJSON(pair *keys.Pair, state keymgmt.State) *keyJSON {
-	if pair == nil {
-		return nil
-	}
-	return &keyJSON{orNull(state), pair.Path, pair.Type(), ssh.FingerprintSHA256(pair.Public)}
-}
-
 // keyTable shows the hosts and the keypairs. change, if not nil, words what was done on a host.
-func (t *Terminal) keyTable(report keymgmt.Report, dryRun bool, change func(keymgmt.HostKeys) string) {
-	t.document.DryRun = dryRun
+func (t *Terminal) keyTable(outcome keymgmt.Report, dryRun bool, change func(keymgmt.HostKeys) string) {
+	t.report.DryRun = dryRun
 	tab := table{header: []string{"HOST", "KEY"}}
-	other, otherName := report.Next, "next"
-	if report.Old != nil {
-		other, otherName = report.Old, "old"
+	other, otherName := outcome.Next, "next"
+	if outcome.Old != nil {
+		other, otherName = outcome.Old, "old"
 	}
 	if other != nil {
 		tab.header = append(tab.header, strings.ToUpper(otherName))
@@ -44,7 +29,7 @@ func (t *Terminal) keyTable(report keymgmt.Report, dryRun bool, change func(keym
 		tab.header = append(tab.header, "CHANGE")
 	}
 	state := func(s keymgmt.State) cell { return cell{orDash(string(s)), keyStyles[s]} }
-	for _, result := range report.Hosts {
+	for _, result := range outcome.Hosts {
 		got := result.Value
 		row := []cell{{result.Host, bold}, state(got.Current)}
 		if other != nil {
@@ -58,19 +43,10 @@ func (t *Terminal) keyTable(report keymgmt.Report, dryRun bool, change func(keym
 		tab.add(row...)
 	}
 	t.printTable(&tab)
-	t.printPair("key", report.Current)
+	t.printPair("key", outcome.Current)
 	t.printPair(otherName, other)
 
-	type hostKeysJSON struct {
-		Key     *keyJSON `json:"key"`
-		NextKey *keyJSON `json:"next_key"`
-		OldKey  *keyJSON `json:"old_key"`
-		Added   bool     `json:"added"`
-		Removed bool     `json:"removed"`
-	}
-	record(t, report.Hosts, func(k keymgmt.HostKeys) hostKeysJSON {
-		return hostKeysJSON{toKeyJSON(report.Current, k.Current), toKeyJSON(report.Next, k.Next), toKeyJSON(report.Old, k.Old), k.Added, k.Removed}
-	})
+	record(t, outcome.Hosts, func(k keymgmt.HostKeys) report.HostKeys { return report.NewHostKeys(outcome, k) })
 }
 
 func (t *Terminal) printPair(name string, pair *keys.Pair) {
@@ -95,41 +71,41 @@ func wordIf(done bool, word string) string {
 	return word
 }
 
-func worksOn(report keymgmt.Report) string {
-	summary := fmt.Sprintf("the key works on %d of %s", countHosts(report.Hosts, keyWorks), Count(len(report.Hosts), "host"))
-	return summary + wordIf(report.Next != nil || report.Old != nil, "; 'fleet keys rotate' has a rotation to finish")
+func worksOn(outcome keymgmt.Report) string {
+	summary := fmt.Sprintf("the key works on %d of %s", countHosts(outcome.Hosts, keyWorks), Count(len(outcome.Hosts), "host"))
+	return summary + wordIf(outcome.Next != nil || outcome.Old != nil, "; 'fleet keys rotate' has a rotation to finish")
 }
 
 // KeysSetUp shows where fleet's key was registered.
-func (t *Terminal) KeysSetUp(report keymgmt.Report, dryRun bool) {
-	t.keyTable(report, dryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Added, tense(dryRun, "added", "add")) })
+func (t *Terminal) KeysSetUp(outcome keymgmt.Report, dryRun bool) {
+	t.keyTable(outcome, dryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Added, tense(dryRun, "added", "add")) })
 	if dryRun {
-		t.closing("would " + wordIf(report.Current == nil, "make a keypair, and ") + "register the key on " + Count(countHosts(report.Hosts, keyAdded), "host"))
+		t.closing("would " + wordIf(outcome.Current == nil, "make a keypair, and ") + "register the key on " + Count(countHosts(outcome.Hosts, keyAdded), "host"))
 	} else {
-		t.closing(worksOn(report))
+		t.closing(worksOn(outcome))
 	}
 }
 
 // KeyStatus shows where fleet's keys log in.
-func (t *Terminal) KeyStatus(report keymgmt.Report) {
-	t.keyTable(report, false, nil)
-	if len(report.Elsewhere) > 0 {
-		t.Print("also registered on %s", FoldHosts(report.Elsewhere))
+func (t *Terminal) KeyStatus(outcome keymgmt.Report) {
+	t.keyTable(outcome, false, nil)
+	if len(outcome.Elsewhere) > 0 {
+		t.Print("also registered on %s", FoldHosts(outcome.Elsewhere))
 	}
-	if report.Current == nil {
+	if outcome.Current == nil {
 		t.closing("fleet has no key yet: 'fleet keys setup' makes one")
 	} else {
-		t.closing(worksOn(report))
+		t.closing(worksOn(outcome))
 	}
 }
 
 // KeysRotated shows how far a rotation has come.
-func (t *Terminal) KeysRotated(report keymgmt.Report, options fleet.RotateOptions) {
+func (t *Terminal) KeysRotated(outcome keymgmt.Report, options fleet.RotateOptions) {
 	dryRun, leaving := options.DryRun, "old"
 	if options.Cancel {
 		leaving = "new"
 	}
-	t.keyTable(report, dryRun, func(k keymgmt.HostKeys) string {
+	t.keyTable(outcome, dryRun, func(k keymgmt.HostKeys) string {
 		if k.Added && k.Removed {
 			return tense(dryRun, "replaced", "replace")
 		}
@@ -137,25 +113,25 @@ func (t *Terminal) KeysRotated(report keymgmt.Report, options fleet.RotateOption
 	})
 	switch {
 	case dryRun:
-		t.closing("would take the " + leaving + " key off " + Count(countHosts(report.Hosts, keyRemoved), "host"))
-	case report.Next == nil && report.Old == nil:
-		t.closing(fmt.Sprintf("the %s key is gone, and this one works on %s", leaving, Count(countHosts(report.Hosts, keyWorks), "host")))
+		t.closing("would take the " + leaving + " key off " + Count(countHosts(outcome.Hosts, keyRemoved), "host"))
+	case outcome.Next == nil && outcome.Old == nil:
+		t.closing(fmt.Sprintf("the %s key is gone, and this one works on %s", leaving, Count(countHosts(outcome.Hosts, keyWorks), "host")))
 	}
 }
 
 // KeysRevoked shows which hosts have lost fleet's key.
-func (t *Terminal) KeysRevoked(report keymgmt.Report, options fleet.RevokeOptions) {
+func (t *Terminal) KeysRevoked(outcome keymgmt.Report, options fleet.RevokeOptions) {
 	done, summary := tense(options.DryRun, "removed", "remove"), " the key from "
 	if options.Forget {
 		done, summary = tense(options.DryRun, "forgot", "forget"), " "
 	}
-	t.keyTable(report, options.DryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Removed, done) })
-	t.closing(done + summary + Count(countHosts(report.Hosts, keyRemoved), "host"))
+	t.keyTable(outcome, options.DryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Removed, done) })
+	t.closing(done + summary + Count(countHosts(outcome.Hosts, keyRemoved), "host"))
 }
 
 // Meshed shows how the hosts reach each other.
 func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.MeshOptions) {
-	t.document.DryRun = options.DryRun
+	t.report.DryRun = options.DryRun
 	tab := table{header: []string{"HOST", "CHANGE", "REACHED", "KNOWN AS"}, right: map[int]bool{2: true}}
 	done := tense(options.DryRun, "joined", "join")
 	if options.Remove {
@@ -174,15 +150,7 @@ func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.
 		}
 	}
 	t.printTable(&tab)
-	type meshedJSON struct {
-		Address *string  `json:"address"`
-		Names   []string `json:"names"`
-		Changed bool     `json:"changed"`
-		Reached int      `json:"reached"`
-	}
-	record(t, results, func(m keymgmt.Meshed) meshedJSON {
-		return meshedJSON{orNull(m.Address), orEmpty(m.Names), m.Changed, m.Reached}
-	})
+	record(t, results, report.NewMeshed)
 	switch changed := Count(countHosts(results, func(m keymgmt.Meshed) bool { return m.Changed }), "host"); {
 	case options.DryRun:
 		t.closing("would change " + changed)

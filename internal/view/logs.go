@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
 
 var logStyles = []style{cyan, green, yellow, "35", "34"}
@@ -22,18 +23,7 @@ func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix boo
 	}
 	return func(line fleet.LogLine) {
 		if t.JSON {
-			var rank *int
-			if node := line.Job.Node; node != nil {
-				rank = &node.Rank
-			}
-			event(t, struct {
-				Schema int    `json:"schema"`
-				Host   string `json:"host"`
-				ID     string `json:"id"`
-				Name   string `json:"name"`
-				Line   string `json:"line"`
-				Rank   *int   `json:"rank,omitempty"`
-			}{schema, line.Host, line.Job.ID, line.Job.Name, line.Text, rank})
+			event(t, report.NewLogLine(line))
 			return
 		}
 		text := t.out.hostText(line.Text)

@@ -9,21 +9,6 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 )
 
-type partitionJSON struct {
-	Name    string  `json:"name"`
-	Default bool    `json:"default"`
-	Model   *string `json:"model"`
-	Free    int     `json:"gpus_free"`
-	Total   int     `json:"gpus_total"`
-}
-
-func partitionsJSON(partitions []gpuprobe.Partition) (out []partitionJSON) {
-	for _, p := range partitions {
-		out = append(out, partitionJSON{p.Name, p.Default, orNull(p.Model), p.Free, p.Total})
-	}
-	return out
-}
-
 func isCluster(result fleet.Result[gpuprobe.Snapshot]) bool {
 	return result.Err == nil && result.Value.Partitions != nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/report"
 )
 
 func percentText(value *float64) string {
@@ -44,16 +45,7 @@ func (t *Terminal) Ranking(looks []fleet.Result[gpuprobe.Snapshot], standings []
 			cell{text: percentText(v.CPUPercent)}, cell{text: percentText(v.MemoryPercent)}, number(v.Jobs), cell{v.Reason, yellow})
 	}
 	t.printTable(&tab)
-	type rankedJSON struct {
-		availabilityJSON
-		Rank             *int    `json:"rank"`
-		PassedOver       *string `json:"passed_over"`
-		FreeGPUMemoryMiB int     `json:"free_gpu_memory_mib"`
-		RunningJobs      int     `json:"running_jobs"`
-	}
-	record(t, results, func(v ranked) rankedJSON {
-		return rankedJSON{snapshotJSON(v.Snapshot), orNull(v.Rank), orNull(v.Reason), v.FreeMemoryMiB, v.Jobs}
-	})
+	record(t, results, func(v ranked) report.Ranked { return report.NewRanked(v.Snapshot, v.Standing) })
 	if best := results[0]; best.Value.Rank == 1 {
 		t.closing("'fleet run' would choose " + best.Host)
 	} else {

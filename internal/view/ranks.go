@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // WholeJobs returns the jobs of all hosts, with the ranks of one job taken as
@@ -131,12 +132,12 @@ func (t *Terminal) RankOutput(host string, j fleet.Job) (stdout, stderr io.Write
 
 // RanksEnded puts the ranks' last states in the JSON, and reports the hosts that have something to say.
 func (t *Terminal) RanksEnded(ranks []fleet.Result[[]fleet.Job]) {
-	all := t.document.Hosts
+	all := t.report.Hosts
 	t.RecordJobs(ranks)
-	for _, host := range t.document.Hosts {
-		if i := slices.IndexFunc(all, func(h hostJSON) bool { return h.Host == host.Host }); i >= 0 {
+	for _, host := range t.report.Hosts {
+		if i := slices.IndexFunc(all, func(h report.Host) bool { return h.Host == host.Host }); i >= 0 {
 			all[i] = host
 		}
 	}
-	t.document.Hosts = all
+	t.report.Hosts = all
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/timing"
 )
 
@@ -15,63 +16,30 @@ type RolloutReport struct {
 	Before  []timing.Host // a saved run to set beside it, or nil
 }
 
-// rolloutJSON is a stored format: timing.Read takes it back.
-type rolloutJSON struct {
-	Name         string          `json:"name"`
-	Image        *string         `json:"image"`
-	ImageID      *string         `json:"image_id"`
-	Rank         int             `json:"rank"`
-	Cold         bool            `json:"cold"`
-	Running      fleet.Running   `json:"running"`
-	RunningImage *string         `json:"running_image"`
-	BytesSent    int64           `json:"bytes_sent"`
-	Seconds      timing.Seconds  `json:"seconds"`
-	Before       *timing.Seconds `json:"seconds_before,omitempty"`
-	Straggler    []timing.Phase  `json:"straggler"`
-	Samples      []timing.Sample `json:"samples"`
-	jobsJSON
-}
-
 // RolledOut shows which container each host runs, and how long each phase took.
-func (t *Terminal) RolledOut(results []fleet.Result[fleet.RolledOut], report RolloutReport) {
+func (t *Terminal) RolledOut(results []fleet.Result[fleet.RolledOut], how RolloutReport) {
 	if results == nil {
 		return
 	}
-	o := report.Options
-	t.document.DryRun = o.DryRun
+	o := how.Options
+	t.report.DryRun = o.DryRun
 	hosts := make([]timing.Host, len(results))
 	for i, result := range results {
 		hosts[i] = timing.Host{Name: result.Host, Samples: result.Value.Samples}
 	}
 	stragglers := timing.Stragglers(hosts)
 
-	if report.CSV {
+	if how.CSV {
 		t.samplesCSV(results, o)
 		t.write(t.err, runningTable(results, o).render(t.err))
 	} else {
 		t.printTable(runningTable(results, o))
-		t.timings(hosts, stragglers, report.Before)
+		t.timings(hosts, stragglers, how.Before)
 	}
-	record(t, results, func(r fleet.RolledOut) rolloutJSON {
-		host := hosts[r.Rank]
-		out := rolloutJSON{
-			Name: o.Name, Image: orNull(o.Image), ImageID: orNull(r.ImageID), Rank: r.Rank, Cold: o.Cold,
-			Running: r.Running, RunningImage: orNull(r.RunningImage), BytesSent: r.BytesSent,
-			Seconds: host.Typical(), Straggler: []timing.Phase{}, Samples: orEmpty(r.Samples), jobsJSON: toJobsJSON(r.Jobs),
-		}
-		for _, s := range stragglers {
-			if s.Host == host.Name {
-				out.Straggler = append(out.Straggler, s.Phase)
-			}
-		}
-		for _, before := range report.Before {
-			if before.Name == host.Name {
-				out.Before = new(before.Typical())
-			}
-		}
-		return out
+	record(t, results, func(r fleet.RolledOut) report.RolledOut {
+		return report.NewRolledOut(r, o, hosts[r.Rank], stragglers, how.Before)
 	})
-	if !report.CSV {
+	if !how.CSV {
 		t.closing(rolloutSummary(results, o))
 	}
 }

@@ -9,12 +9,13 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // Ran shows where a job was started, or else why each host was passed over.
 // With attached, stdout is left to the job.
 func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun bool) {
-	t.document.DryRun = dryRun
+	t.report.DryRun = dryRun
 	t.endProgress()
 	i := slices.IndexFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 })
 	if i < 0 {
@@ -28,7 +29,7 @@ func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun boo
 			t.Note("%s: %s", FoldHosts(c.hosts), c.message)
 		}
 	}
-	record(t, results, toJobsJSON)
+	record(t, results, report.NewJobs)
 	if i < 0 || results[i].Err != nil {
 		return
 	}
@@ -71,13 +72,7 @@ func withCards(host string, j fleet.Job) string {
 }
 
 // JobEnded puts a job's last state in the JSON.
-func (t *Terminal) JobEnded(host string, j fleet.Job) {
-	for i := range t.document.Hosts {
-		if t.document.Hosts[i].Host == host {
-			t.document.Hosts[i].fields = encode(toJobsJSON([]fleet.Job{j}))
-		}
-	}
-}
+func (t *Terminal) JobEnded(host string, j fleet.Job) { t.report.SetJobs(host, []fleet.Job{j}) }
 
 // JobOutput returns where an attached job's output goes: through as it is, like
 // ssh's, or as lines of JSON. Call flush at its end.

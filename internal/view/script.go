@@ -1,13 +1,9 @@
 package view
 
-// Script writes a script for the user's shell, or with JSON the whole document.
+// Script writes a script for the user's shell, unless the result is JSON.
 func (t *Terminal) Script(text string) {
-	if t.JSON {
-		t.JSON = false
-		text = string(encode(struct {
-			document
-			Script string `json:"script"`
-		}{document{Schema: schema, Warnings: []string{}, Hosts: []hostJSON{}}, text})) + "\n"
+	t.report.Script = text
+	if !t.JSON {
+		t.write(t.out, text)
 	}
-	t.write(t.out, text)
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // Shipped shows what each host got of an image.
 func (t *Terminal) Shipped(results []fleet.Result[fleet.Shipped], dryRun bool) {
-	t.document.DryRun = dryRun
+	t.report.DryRun = dryRun
 	tab := table{header: []string{"HOST", "IMAGE ID", "LAYERS", "SENT", "STATE"}, right: map[int]bool{2: true, 3: true}}
 	var (
 		image     string
@@ -33,15 +34,7 @@ func (t *Terminal) Shipped(results []fleet.Result[fleet.Shipped], dryRun bool) {
 		tab.add(cell{result.Host, bold}, cell{text: docker.ShortImageID(s.ImageID)}, cell{text: fmt.Sprintf("%d/%d", s.LayersSent, s.Layers)}, cell{text: sent}, state)
 	}
 	t.printTable(&tab)
-	type shippedJSON struct {
-		ImageID    *string `json:"image_id"`
-		BytesSent  int64   `json:"bytes_sent"`
-		Layers     int     `json:"layers"`
-		LayersSent int     `json:"layers_sent"`
-	}
-	record(t, results, func(s fleet.Shipped) shippedJSON {
-		return shippedJSON{orNull(s.ImageID), s.BytesSent, s.Layers, s.LayersSent}
-	})
+	record(t, results, report.NewShipped)
 	if got+had == 0 {
 		return
 	}

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/term"
+
+	"github.com/fleet/fleet/internal/report"
 )
 
 // A stream is stdout or stderr.
@@ -69,18 +71,19 @@ type Terminal struct {
 
 	out, err stream
 	stdout   *checkedWriter
+	report   *report.Report
 
 	jobsShown sync.Map // by host
 
 	mu          sync.Mutex
 	progress    progress
 	screenTaken bool
-	document    document
+	streamed    bool // lines of JSON came before the document
 }
 
-// New returns the Terminal of the process's stdout and stderr.
-func New() *Terminal {
-	t := &Terminal{out: newStream(os.Stdout), err: newStream(os.Stderr), stdout: newCheckedWriter(os.Stdout)}
+// New returns the Terminal of the process's stdout and stderr. What it shows also goes into r.
+func New(r *report.Report) *Terminal {
+	t := &Terminal{out: newStream(os.Stdout), err: newStream(os.Stderr), stdout: newCheckedWriter(os.Stdout), report: r}
 	t.out.Writer = t.stdout
 	return t
 }
@@ -120,8 +123,6 @@ func (t *Terminal) Logf(format string, args ...any) {
 
 // Warn reports something that went on in spite of a problem.
 func (t *Terminal) Warn(message string) {
-	t.mu.Lock()
-	t.document.Warnings = append(t.document.Warnings, message)
-	t.mu.Unlock()
+	t.report.Warn(message)
 	t.complain(yellow, "warning", message, "")
 }

@@ -125,18 +125,6 @@ func FoldHosts(names []string) string {
 	return strings.Join(parts, ",")
 }
 
-// orNull makes a zero value null in JSON.
-func orNull[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}
-
-// orEmpty makes a nil slice [] in JSON.
-func orEmpty[T any](items []T) []T { return append([]T{}, items...) }
-
 func orDash(text string) string { return cmp.Or(text, "-") }
 
 func tense(dryRun bool, did, would string) string {

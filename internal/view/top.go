@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/clock"
+	"github.com/fleet/fleet/internal/report"
 )
 
 // A Top is the latest look at every host.
@@ -58,7 +59,7 @@ func (top *Top) Show(ctx context.Context, interval time.Duration, count int) err
 	}
 	for shown := 1; ; shown++ {
 		if t.JSON {
-			event(t, top.toJSON())
+			event(t, report.NewTop(top.latest()))
 		} else {
 			summary, body := top.page()
 			t.write(t.out, body+summary+"\n\n")
@@ -125,20 +126,12 @@ func topCells(gpu gpuprobe.GPU) []cell {
 	return []cell{all[index], all[state], all[user], memory, utilization, all[holder]}
 }
 
-type topJSON struct {
-	Schema int        `json:"schema"`
-	Time   string     `json:"time"`
-	Hosts  []hostJSON `json:"hosts"`
-}
-
-func (top *Top) toJSON() topJSON {
+func (top *Top) latest() []fleet.Result[gpuprobe.Snapshot] {
 	top.mu.Lock()
 	defer top.mu.Unlock()
-	out := topJSON{Schema: schema, Time: timestamp(time.Now())}
+	var latest []fleet.Result[gpuprobe.Snapshot]
 	for _, w := range top.hosts {
-		host := hostJSON{Host: w.latest.Host, Status: w.latest.Status, fields: encode(snapshotJSON(w.latest.Value))}
-		host.Error, host.Hint = errorJSON(w.latest.Err)
-		out.Hosts = append(out.Hosts, host)
+		latest = append(latest, w.latest)
 	}
-	return out
+	return latest
 }

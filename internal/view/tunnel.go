@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/tunnel"
 )
 
@@ -20,13 +21,7 @@ func (t *Terminal) Tunnel(host string, j fleet.Job, forwards []tunnel.Forward) {
 			address += "?token=" + url.QueryEscape(forward.Token)
 		}
 		if t.JSON {
-			event(t, struct {
-				Schema  int    `json:"schema"`
-				Host    string `json:"host"`
-				Name    string `json:"name"`
-				URL     string `json:"url"`
-				JobPort int    `json:"job_port"`
-			}{schema, host, j.Name, address, forward.JobPort})
+			event(t, report.Forward{Schema: report.Schema, Host: host, Name: j.Name, URL: address, JobPort: forward.JobPort})
 		}
 		t.Print("%s", address)
 		ports = append(ports, strconv.Itoa(forward.JobPort))

@@ -4,38 +4,20 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/report"
 )
-
-type uploadJSON struct {
-	Files   []uploadedJSON `json:"files"`
-	LeftOut []leftOutJSON  `json:"left_out"`
-}
-
-type uploadedJSON struct {
-	Path  string `json:"path"`
-	Bytes int64  `json:"bytes"`
-}
-
-type leftOutJSON struct {
-	Path   string `json:"path"`
-	Reason string `json:"reason"`
-}
 
 // mostListed is how many paths of an upload are shown one by one without -v.
 const mostListed = 40
 
 // WouldUpload shows what a dry run would send, and what stays here.
 func (t *Terminal) WouldUpload(upload fleet.Upload) {
-	listed := &uploadJSON{Files: []uploadedJSON{}, LeftOut: []leftOutJSON{}}
+	listed := report.NewUpload(upload)
 	var total int64
 	for _, file := range upload.Files {
-		listed.Files = append(listed.Files, uploadedJSON(file))
 		total += file.Bytes
 	}
-	for _, left := range upload.LeftOut {
-		listed.LeftOut = append(listed.LeftOut, leftOutJSON{left.Path, string(left.Reason)})
-	}
-	t.document.Upload = listed
+	t.report.Upload = listed
 	if t.JSON {
 		return
 	}
@@ -67,7 +49,7 @@ type fileGroup struct {
 }
 
 // groupFiles gives each of the sorted files a group of its own, or with fold each top folder.
-func groupFiles(files []uploadedJSON, fold bool) []fileGroup {
+func groupFiles(files []report.UploadedFile, fold bool) []fileGroup {
 	var groups []fileGroup
 	for _, file := range files {
 		folder, _, _ := strings.Cut(file.Path, "/")

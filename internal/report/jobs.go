@@ -1,0 +1,129 @@
+package report
+
+import (
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/batch"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
+)
+
+// Jobs is the jobs of a host.
+type Jobs struct {
+	List []Job `json:"jobs"`
+}
+
+// Job is one job.
+type Job struct {
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	Kind     string    `json:"kind"`
+	User     *string   `json:"user"`
+	Project  *string   `json:"project"`
+	Service  *string   `json:"service"`
+	Script   *string   `json:"script"`
+	State    job.State `json:"state"`
+	ExitCode *int      `json:"exit_code"`
+	GPUs     []int     `json:"gpus"`
+	GPUUUIDs []string  `json:"gpu_uuids"`
+	Port     *int      `json:"port"`
+	Started  *string   `json:"started"`
+	Ended    *string   `json:"ended"`
+	Node     *job.Node `json:"node"`
+	Note     *string   `json:"note"`
+	Slurm    *Slurm    `json:"slurm,omitempty"`
+}
+
+// Slurm is a job's place in a cluster.
+type Slurm struct {
+	ID     *string `json:"id"`
+	Nodes  *string `json:"nodes"`
+	Script string  `json:"script,omitempty"`
+}
+
+func newSlurm(s *job.Slurm) *Slurm {
+	if s == nil {
+		return nil
+	}
+	return &Slurm{orNull(s.ID), orNull(s.Nodes), s.Script}
+}
+
+// NewJobs returns the JSON form of its input.
+func NewJobs(jobs []job.Job) Jobs {
+	out := Jobs{List: []Job{}}
+	for _, j := range jobs {
+		out.List = append(out.List, Job{
+			j.ID, j.Name, j.Kind, orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script), j.State, j.ExitCode,
+			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), orNull(j.Port), orNull(Timestamp(j.Started)), orNull(Timestamp(j.Ended)), j.Node,
+			orNull(j.Note), newSlurm(j.Slurm),
+		})
+	}
+	return out
+}
+
+// SetJobs replaces the jobs of a host that is in the report.
+func (r *Report) SetJobs(host string, jobs []job.Job) {
+	for i := range r.Hosts {
+		if r.Hosts[i].Host == host {
+			r.Hosts[i].fields = Encode(NewJobs(jobs))
+		}
+	}
+}
+
+// Task is one task of a batch.
+type Task struct {
+	Job
+	Host     *string `json:"host"`
+	Attempts int     `json:"attempts"`
+	Command  string  `json:"command"`
+	Results  *string `json:"results"`
+	Code     *string `json:"code"`
+}
+
+// NewTask returns the JSON form of its input.
+func NewTask(task batch.Task) Task {
+	return Task{NewJobs([]job.Job{task.Job}).List[0], orNull(task.Host), task.Attempts, task.Command, orNull(task.Results), orNull(task.Code)}
+}
+
+// Deployed is what a deploy did on a host.
+type Deployed struct {
+	Jobs
+	Built          bool    `json:"built"`
+	FilesSent      int     `json:"files_sent"`
+	FilesUnchanged int     `json:"files_unchanged"`
+	BytesSent      int64   `json:"bytes_sent"`
+	BuiltOn        *string `json:"built_on"`
+	BytesShipped   int64   `json:"bytes_shipped"`
+}
+
+// NewDeployed returns the JSON form of its input.
+func NewDeployed(d fleet.Deployed) Deployed {
+	return Deployed{NewJobs(d.Jobs), d.Built, d.Uploaded.Sent, d.Uploaded.Unchanged, d.Uploaded.Bytes, orNull(d.BuiltOn), d.BytesShipped}
+}
+
+// A LogLine is a line that 'logs' or an attached run streams before its document.
+type LogLine struct {
+	Schema int    `json:"schema"`
+	Host   string `json:"host"`
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Line   string `json:"line"`
+	Rank   *int   `json:"rank,omitempty"`
+}
+
+// NewLogLine returns the JSON form of its input.
+func NewLogLine(line jobctl.LogLine) LogLine {
+	out := LogLine{Schema: Schema, Host: line.Host, ID: line.Job.ID, Name: line.Job.Name, Line: line.Text}
+	if node := line.Job.Node; node != nil {
+		out.Rank = &node.Rank
+	}
+	return out
+}
+
+// A Forward is a line that 'tunnel' streams for each port.
+type Forward struct {
+	Schema  int    `json:"schema"`
+	Host    string `json:"host"`
+	Name    string `json:"name"`
+	URL     string `json:"url"`
+	JobPort int    `json:"job_port"`
+}

@@ -1,0 +1,106 @@
+package view
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/report"
+)
+
+// record puts the hosts' results in the report, and writes their warnings and errors.
+// fields returns the struct that a host adds to the JSON.
+func record[T, F any](t *Terminal, results []fleet.Result[T], fields func(T) F) {
+	t.endProgress()
+	t.report.Hosts = report.Hosts(results, fields)
+	var warnings, failures complaints
+	for _, result := range results {
+		for _, warning := range result.Warnings {
+			warnings.add(result.Host, warning, "")
+		}
+		if result.Status == fleet.Failed || result.Status == fleet.Unreachable {
+			failures.add(result.Host, result.Err.Error(), report.NextStep(result.Err))
+		}
+	}
+	for _, c := range warnings.list {
+		t.Warn(FoldHosts(c.hosts) + ": " + c.message)
+	}
+	for _, c := range failures.list {
+		t.complain(red, "error", FoldHosts(c.hosts)+": "+c.message, c.next)
+	}
+}
+
+// complaints gathers the hosts that have the same thing to say.
+type complaints struct {
+	list   []*complaint
+	byText map[string]*complaint
+}
+
+type complaint struct {
+	hosts         []string
+	message, next string
+}
+
+func (c *complaints) add(host, message, next string) {
+	same := c.byText[message+"\x00"+next]
+	if same == nil {
+		if same = (&complaint{message: message, next: next}); c.byText == nil {
+			c.byText = map[string]*complaint{}
+		}
+		c.list, c.byText[message+"\x00"+next] = append(c.list, same), same
+	}
+	same.hosts = append(same.hosts, host)
+}
+
+// closing writes the line that sums up a result, with the hosts that gave none.
+func (t *Terminal) closing(summary string) {
+	parts := []string{summary}
+	for _, status := range []fleet.Status{fleet.Failed, fleet.Unreachable} {
+		if n := t.report.Count(status); n > 0 {
+			parts = append(parts, Count(n, "host")+" "+string(status))
+		}
+	}
+	if !t.JSON {
+		t.write(t.out, t.out.paint(bold, printable(strings.Join(parts, "; ")))+"\n")
+	}
+}
+
+// event writes one line of a command that streams JSON.
+func event[T any](t *Terminal, value T) {
+	t.mu.Lock()
+	t.streamed = true
+	t.mu.Unlock()
+	t.write(t.out, string(report.Encode(value))+"\n")
+}
+
+// Version writes the program's version.
+func (t *Terminal) Version(version, platform string) {
+	t.report.Version = version
+	t.Print("fleet %s %s", version, platform)
+}
+
+// Finish writes the command's own error, if any, and the JSON document.
+func (t *Terminal) Finish(err error) {
+	t.showError(err)
+	if !t.JSON {
+		return
+	}
+	text := report.Encode(t.report.Final(err))
+	var indented bytes.Buffer
+	if t.out.terminal && !t.streamed && json.Indent(&indented, text, "", "  ") == nil {
+		text = indented.Bytes()
+	}
+	t.write(t.out, string(text)+"\n")
+}
+
+func (t *Terminal) showError(err error) {
+	t.endProgress()
+	if errors.Is(err, hosts.ErrInterrupted) {
+		t.Note("fleet: %v", err)
+	} else if err != nil {
+		t.complain(red, "error", err.Error(), report.NextStep(err))
+	}
+}
