@@ -100,7 +100,8 @@ func (a *app) run(ctx context.Context, args []string) (err error) {
 		a.term.Help(complete(args[1:], commands, common))
 		return nil
 	}
-	if a.line, err = parseCommandLine(args, commands, common); err != nil {
+	a.line, err = parseCommandLine(args, commands, common)
+	if err != nil {
 		return err
 	}
 	if a.line.help {
@@ -124,12 +125,14 @@ func (a *app) run(ctx context.Context, args []string) (err error) {
 func (a *app) checkArguments(c command) error {
 	line := &a.line
 	if !c.takesRest {
-		line.arguments, line.rest = append(line.arguments, line.rest...), nil
+		line.arguments = append(line.arguments, line.rest...)
+		line.rest = nil
 	}
 	usage := "usage: " + line.usage()
 	switch {
 	case len(line.arguments) < c.minArgs:
-		return hint.Usage(fmt.Errorf("%s needs %s", line.name(), strings.TrimSuffix(strings.Fields(c.arguments)[len(line.arguments)], "...")), "%s", usage)
+		return hint.Usage(fmt.Errorf("%s needs %s", line.name(), strings.TrimSuffix(strings.Fields(c.arguments)[len(line.arguments)], "...")),
+			"%s", usage)
 	case c.maxArgs == many || len(line.arguments) <= c.maxArgs:
 		return nil
 	}
@@ -160,7 +163,9 @@ type hostSet interface {
 	Close() error
 }
 
-func withHosts[T hostSet](ctx context.Context, a *app, open func(*fleet.Config, []remote.Target, fleet.Options) T, work func(T) error) error {
+func withHosts[T hostSet](
+	ctx context.Context, a *app, open func(*fleet.Config, []remote.Target, fleet.Options) T, work func(T) error,
+) error {
 	cfg, targets, err := a.loadHosts()
 	if err != nil {
 		return err
@@ -170,7 +175,9 @@ func withHosts[T hostSet](ctx context.Context, a *app, open func(*fleet.Config, 
 		options.Progress = a.term.Progress
 	}
 	options.SSH.KeepAgent = !a.forwardsAgent
-	options.SSH.Prompter, options.SSH.Warn, options.SSH.Logf = a.term.Prompter(), a.term.Warn, a.term.Logf
+	options.SSH.Prompter = a.term.Prompter()
+	options.SSH.Warn = a.term.Warn
+	options.SSH.Logf = a.term.Logf
 	if err := checkFilesExist(append(slices.Clone(a.ssh.IdentityFiles), a.ssh.ConfigFile)); err != nil {
 		return err
 	}

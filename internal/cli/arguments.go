@@ -122,9 +122,11 @@ func (p *lineParser) takeCommand(word string) error {
 		return p.unknownCommand(word)
 	}
 	p.command = p.commands[i]
-	p.path, p.commands = append(p.path, p.command.name), p.command.subcommands
+	p.path = append(p.path, p.command.name)
+	p.commands = p.command.subcommands
 	if p.commands == nil {
-		p.words, p.early = append(p.early, p.words...), nil
+		p.words = append(p.early, p.words...)
+		p.early = nil
 	}
 	return nil
 }
@@ -152,7 +154,10 @@ func (p *lineParser) takeFlag(word string) error {
 	flag := findFlag(known, name)
 	if short := findFlag(known, word[1:2]); flag == nil && short != nil && !resemblesLongFlag(name, known) {
 		// -n5, or -vf for -v -f
-		if flag, value, hasValue = short, word[2:], short.TakesValue(); !hasValue {
+		flag = short
+		value = word[2:]
+		hasValue = short.TakesValue()
+		if !hasValue {
 			p.words = append([]string{"-" + word[2:]}, p.words...)
 		}
 	}
@@ -163,7 +168,8 @@ func (p *lineParser) takeFlag(word string) error {
 		if len(p.words) == 0 || strings.HasPrefix(p.words[0], "--") {
 			return p.missingValue(word)
 		}
-		value, hasValue = p.next(), true
+		value = p.next()
+		hasValue = true
 	}
 	if _, err := strconv.ParseBool(value); err != nil && hasValue && !flag.TakesValue() {
 		return hint.Usage(fmt.Errorf("--%s takes no value", flag.Names()[0]), "give it alone, or leave it out")

@@ -24,7 +24,8 @@ unknown if that cannot be seen; only free cards are given out.
 Examples:
   fleet on machines availability
   fleet on 'gpu[1-8]' free --gpu-memory 40G`,
-		flags: append(cardFlags(&kind, &noGPU), boolFlag("rank", "", "order the hosts as 'run' does, for a job with these GPU flags", &rank), probeFlag(&probe)),
+		flags: append(cardFlags(&kind, &noGPU), boolFlag("rank", "", "order the hosts as 'run' does, for a job with these GPU flags", &rank),
+			probeFlag(&probe)),
 		run: func(ctx context.Context, _ []string) error {
 			if !rank && (noGPU || kind.Count > 0) {
 				return hint.Usage(errors.New("--gpus and --no-gpu describe a job to rank the hosts for"), "add --rank")

@@ -60,14 +60,17 @@ Examples:
 		},
 		maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
-			if o.Status && (o.Cancel || o.Fresh || o.RetryFailed || o.Detach) || o.Cancel && (o.Fresh || o.RetryFailed || o.Detach) || o.Fresh && o.RetryFailed {
-				return hint.Usage(errors.New("these flags contradict each other"), "give one of --status, --cancel, --fresh and --retry-failed; --detach goes with the last two")
+			if o.Status && (o.Cancel || o.Fresh || o.RetryFailed || o.Detach) || o.Cancel && (o.Fresh || o.RetryFailed || o.Detach) ||
+				o.Fresh && o.RetryFailed {
+				return hint.Usage(errors.New("these flags contradict each other"),
+					"give one of --status, --cancel, --fresh and --retry-failed; --detach goes with the last two")
 			}
 			if o.Mix && (o.Status || o.Cancel || o.Fresh) {
 				return hint.Usage(errors.New("--mix goes with none of --status, --cancel and --fresh"), "leave one of them out")
 			}
 			if a.sudo {
-				return hint.Usage(errors.New("batch does not take --sudo: its workers run with nobody there to give a password"), "have the login added to the docker group, or run the tasks bare")
+				return hint.Usage(errors.New("batch does not take --sudo: its workers run with nobody there to give a password"),
+					"have the login added to the docker group, or run the tasks bare")
 			}
 			file, err := a.readBatch(append(args, "")[0], parts)
 			if err != nil {
@@ -76,7 +79,8 @@ Examples:
 			again := a.batchAgain(args, parts)
 			a.term.Steps = !o.DryRun && !o.Status
 			return a.withPool(ctx, func(pool *hosts.Pool) error {
-				o.Hosts, o.Observer = a.hostsNow(pool.Config), a.term
+				o.Hosts = a.hostsNow(pool.Config)
+				o.Observer = a.term
 				outcome, err := batch.Run(ctx, pool, file, o)
 				if outcome == nil {
 					return err
@@ -100,7 +104,8 @@ func (a *app) readBatch(name string, parts dpdispatcher.Files) (*batch.File, err
 	case name == "" && !hasParts && a.machineFile == "":
 		return nil, hint.Usage(errors.New("batch needs FILE"), "as in: fleet batch sweep.toml")
 	case name != "" && !isJSON && hasParts:
-		return nil, hint.Usage(fmt.Errorf("--resources and --tasks do not go with %s", name), "leave them out, or give dpdispatcher's JSON as FILE")
+		return nil, hint.Usage(fmt.Errorf("--resources and --tasks do not go with %s", name),
+			"leave them out, or give dpdispatcher's JSON as FILE")
 	case name != "" && !isJSON:
 		return batch.Read(name)
 	}
@@ -181,7 +186,8 @@ func batchVerdict(o *batch.Outcome, again string, followed, unreachable bool) er
 	unfinished := fmt.Errorf("the end or the results of %s were not seen", view.Count(open, "task"))
 	switch {
 	case failed > 0:
-		return hint.With(fmt.Errorf("%d of %s did not succeed", failed, view.Count(len(o.Tasks), "task")), "'%s --retry-failed' runs them again", again)
+		return hint.With(fmt.Errorf("%d of %s did not succeed", failed, view.Count(len(o.Tasks), "task")),
+			"'%s --retry-failed' runs them again", again)
 	case open > 0 && unreachable:
 		return hint.With(&remote.UnreachableError{Err: unfinished}, "run the command again when all hosts answer")
 	case open > 0:

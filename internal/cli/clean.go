@@ -46,7 +46,8 @@ func (a *app) clean(ctx context.Context, f *fleet.Fleet, o fleet.CleanOptions) e
 		o.Force = o.Force || reachesFurther // it shows what a yes would remove
 	} else if o.AllUsers || reachesFurther && !o.Force {
 		var err error
-		if o, err = a.confirmClean(ctx, f, o); err != nil {
+		o, err = a.confirmClean(ctx, f, o)
+		if err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func sshAliases(file string, visited map[string]bool) (aliases []string) {
 			case keyword == "host" && !strings.ContainsAny(word, "*?!"):
 				aliases = append(aliases, word)
 			case keyword == "include":
-				if word = expandHome(word); !filepath.IsAbs(word) {
+				word = expandHome(word)
+				if !filepath.IsAbs(word) {
 					word = expandHome("~/.ssh/" + word)
 				}
 				included, _ := filepath.Glob(word)
@@ -107,7 +108,8 @@ func inProject(config *fleet.Config, path string) string {
 func (c completer) services() []candidate {
 	config := c.config()
 	for _, dir := range []string{cmp.Or(config.Deploy.DockerDir, "docker"), "."} {
-		if dir = inProject(config, dir); compose.FindFile(dir) != "" {
+		dir = inProject(config, dir)
+		if compose.FindFile(dir) != "" {
 			var file struct{ Services map[string]yaml.Node }
 			text, _ := textfile.Read(filepath.Join(dir, compose.FindFile(dir)))
 			_ = yaml.Unmarshal([]byte(text), &file)

@@ -79,7 +79,8 @@ func splitPlaces(o *fleet.CopyOptions, args []string, defaultTo string) error {
 	if slices.Contains(args, "") {
 		return hint.Usage(errors.New("a path is empty"), "check the variables on the command line")
 	}
-	if o.Sources, o.To = args, defaultTo; len(args) > 1 {
+	o.Sources, o.To = args, defaultTo
+	if len(args) > 1 {
 		o.Sources, o.To = args[:len(args)-1], args[len(args)-1]
 	}
 	return nil

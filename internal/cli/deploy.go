@@ -32,7 +32,8 @@ Examples:
   fleet on gpu1 deploy notebook -n 1`,
 		flags: slices.Concat([]cli.Flag{
 			textFlag("script", "", "run scripts/`NAME`.py", &o.Script),
-			countFlag("per-host", "n", fmt.Sprintf("start at most `N` jobs on a host (default %d; 1 with --no-gpu)", fleet.DefaultPerHost), &o.PerHost),
+			countFlag("per-host", "n", fmt.Sprintf("start at most `N` jobs on a host (default %d; 1 with --no-gpu)", fleet.DefaultPerHost),
+				&o.PerHost),
 			countFlag("total", "", "start exactly `N` jobs, on the least loaded hosts, or none", &o.Total),
 			boolFlag("wait", "", "wait until cards are free", &o.Wait),
 		}, cardFlags(&o.GPUs, &o.NoGPU), []cli.Flag{
@@ -79,7 +80,8 @@ func settleDeploy(o *fleet.DeployOptions) (err error) {
 		o.Token = cmp.Or(o.Token, os.Getenv("JUPYTER_TOKEN"))
 	}
 	for i, file := range o.Files {
-		if o.Files[i], err = filepath.Abs(file); err != nil {
+		o.Files[i], err = filepath.Abs(file)
+		if err != nil {
 			return err
 		}
 	}

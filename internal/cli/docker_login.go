@@ -54,11 +54,13 @@ func (a *app) askCredentials(ctx context.Context, o *fleet.DockerLoginOptions, f
 		return hint.Usage(errors.New("this needs a user and a password, and there is no terminal to ask on"), form)
 	}
 	if o.User == "" {
-		if o.User, err = prompter.Line(ctx, "Registry user:"); err != nil {
+		o.User, err = prompter.Line(ctx, "Registry user:")
+		if err != nil {
 			return err
 		}
 	}
-	if o.User = strings.TrimSpace(o.User); fromStdin {
+	o.User = strings.TrimSpace(o.User)
+	if fromStdin {
 		o.Password, err = readPassword(ctx)
 	} else if o.User != "" {
 		o.Password, err = prompter.Secret(ctx, "Registry password for "+o.User+":")

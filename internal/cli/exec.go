@@ -54,7 +54,9 @@ Examples:
 			a.noProgress = streams && a.term.Piped()
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
 				v := a.term.ExecView(f.Names())
-				v.Fold, v.NoPrefix, v.Quiet = o.fold, o.noPrefix, o.OutDir != ""
+				v.Fold = o.fold
+				v.NoPrefix = o.noPrefix
+				v.Quiet = o.OutDir != ""
 				o.Output, a.finish = v.Output, v.Finish
 				if o.DryRun {
 					v.Planned(f.Exec(ctx, o.ExecOptions), a.describeCommand(o.Command))
@@ -73,7 +75,8 @@ Examples:
 
 func (o *execFlags) settle(line commandLine) error {
 	const form = "as in: fleet on gpu1 exec -- ls -l"
-	switch o.Command = slices.Concat(line.arguments, line.rest); {
+	o.Command = slices.Concat(line.arguments, line.rest)
+	switch {
 	// Without "--", fleet would take the -d of "exec ls -d" for its own.
 	case line.flagFollowsArgument || len(line.arguments) > 0 && len(line.rest) > 0:
 		return hint.Usage(errors.New("the command goes after '--'"), form)

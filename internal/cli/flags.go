@@ -43,7 +43,8 @@ func parsedFlag(name, short, usage string, parse func(string) error) cli.Flag {
 
 func textFlag(name, short, usage string, to *string) cli.Flag {
 	return parsedFlag(name, short, usage, func(value string) error {
-		if *to = value; value == "" {
+		*to = value
+		if value == "" {
 			return errors.New("give a value, or leave the flag out")
 		}
 		return nil

@@ -33,7 +33,8 @@ func cardKindFlags(r *gpuprobe.Request) []cli.Flag {
 // cardFlags say what each job needs. Call checkCardFlags before using them.
 func cardFlags(r *gpuprobe.Request, none *bool) []cli.Flag {
 	count := parsedFlag("gpus", "", "give each job `N` cards (default 1)", func(value string) (err error) {
-		if r.Count, err = parseNumber(value, 1, maxCards); err != nil {
+		r.Count, err = parseNumber(value, 1, maxCards)
+		if err != nil {
 			return errors.New("--gpus is a count of cards for each job; name cards with --gpu-ids 0,1, or ask for none with --no-gpu")
 		}
 		return nil
@@ -49,12 +50,14 @@ func checkCardFlags(r gpuprobe.Request, none bool) error {
 }
 
 func probeFlag(options *fleet.ProbeOptions) cli.Flag {
-	return parsedFlag("probe", "", "`HOW` to tell a container's cards: inspect (default), or exec to look inside each", func(value string) error {
-		if options.Exec = value == "exec"; !options.Exec && value != "inspect" {
-			return errors.New("give inspect or exec")
-		}
-		return nil
-	})
+	return parsedFlag("probe", "", "`HOW` to tell a container's cards: inspect (default), or exec to look inside each",
+		func(value string) error {
+			options.Exec = value == "exec"
+			if !options.Exec && value != "inspect" {
+				return errors.New("give inspect or exec")
+			}
+			return nil
+		})
 }
 
 func parseIndexes(value string) ([]int, error) {

@@ -81,7 +81,8 @@ func listFlags(w *tabwriter.Writer, title string, flags []cli.Flag) {
 	}
 	forms, width := make([]string, len(flags)), 0
 	for i, flag := range flags {
-		if forms[i], _ = describeFlag(flag); strings.HasPrefix(forms[i], "--") {
+		forms[i], _ = describeFlag(flag)
+		if strings.HasPrefix(forms[i], "--") {
 			forms[i] = "    " + forms[i]
 		}
 		width = max(width, len(forms[i]))
@@ -95,11 +96,13 @@ func listFlags(w *tabwriter.Writer, title string, flags []cli.Flag) {
 // describeFlag returns a form such as "-n, --per-host N", and what it does.
 func describeFlag(flag cli.Flag) (form, usage string) {
 	names, usage := flag.Names(), flag.(cli.DocGenerationFlag).GetUsage()
-	if form = "--" + names[0]; len(names) > 1 {
+	form = "--" + names[0]
+	if len(names) > 1 {
 		form = "-" + names[1] + ", " + form
 	}
 	if parts := strings.Split(usage, "`"); len(parts) == 3 {
-		form, usage = form+" "+parts[1], strings.Join(parts, "")
+		form = form + " " + parts[1]
+		usage = strings.Join(parts, "")
 	}
 	return form, usage
 }

@@ -96,7 +96,8 @@ func (a *app) importScript(from, file string, hosts []string, dryRun bool) error
 	}
 	files, err := starter.Write([]starter.File{{Path: file, Text: text}}, dryRun)
 	if err == nil && files[0].Kept {
-		return hint.Usage(fmt.Errorf("%s exists, and init overwrites nothing", file), "write another with --config imported.toml, and copy its [rollout] table over")
+		return hint.Usage(fmt.Errorf("%s exists, and init overwrites nothing", file),
+			"write another with --config imported.toml, and copy its [rollout] table over")
 	}
 	rollout := "fleet rollout " + script.Name
 	if a.configFile != "" {

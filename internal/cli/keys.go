@@ -27,7 +27,8 @@ Examples:
 
 func keyTypeFlag(usage string, to *keys.Type) cli.Flag {
 	return parsedFlag("type", "", "make a key of `TYPE`, ed25519 or rsa "+usage, func(value string) error {
-		if *to = keys.Type(value); *to != keys.Ed25519 && *to != keys.RSA {
+		*to = keys.Type(value)
+		if *to != keys.Ed25519 && *to != keys.RSA {
 			return errors.New("the types are ed25519 and rsa")
 		}
 		return nil

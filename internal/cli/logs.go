@@ -29,7 +29,8 @@ Examples:
   fleet on machines logs -f --grep 'loss|Error'`,
 		flags: append([]cli.Flag{
 			parsedFlag("grep", "", "only the lines that match the regular expression `RE`", func(value string) (err error) {
-				if options.Grep, err = regexp.Compile(value); err != nil {
+				options.Grep, err = regexp.Compile(value)
+				if err != nil {
 					return fmt.Errorf("put a backslash before what is meant as plain text: %w", err)
 				}
 				return nil

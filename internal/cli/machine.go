@@ -14,10 +14,12 @@ import (
 
 // useMachine takes what the command line leaves open from a machine of dpdispatcher's.
 func (a *app) useMachine(m *dpdispatcher.Machine) {
-	if a.machine = m; len(a.include)+len(a.hostFiles) == 0 {
+	a.machine = m
+	if len(a.include)+len(a.hostFiles) == 0 {
 		a.include, a.hostsImplied = []string{m.Host}, true
 	}
-	if a.ssh.Timeout = cmp.Or(a.ssh.Timeout, m.Timeout); m.KeyFile != "" {
+	a.ssh.Timeout = cmp.Or(a.ssh.Timeout, m.Timeout)
+	if m.KeyFile != "" {
 		a.ssh.IdentityFiles = append(a.ssh.IdentityFiles, m.KeyFile)
 	}
 	for _, warning := range m.Warnings {
@@ -37,7 +39,8 @@ func (a *app) loadHosts() (*fleet.Config, []remote.Target, error) {
 	if a.machineFile != "" && a.machine == nil {
 		if slices.Contains([]string{"batch", "run", "deploy", "rollout", "ship", "put"}, a.line.name()) {
 			// These could upload the file, and its password with it.
-			return nil, nil, hint.Usage(errors.New("--machine goes with dpdispatcher's tasks, and with the commands that look after them"), "name the host with 'fleet on HOST'")
+			return nil, nil, hint.Usage(errors.New("--machine goes with dpdispatcher's tasks, and with the commands that look after them"),
+				"name the host with 'fleet on HOST'")
 		}
 		m, err := dpdispatcher.ReadMachine(a.machineFile)
 		if err != nil {
@@ -51,7 +54,8 @@ func (a *app) loadHosts() (*fleet.Config, []remote.Target, error) {
 	}
 	targets, err := a.selectHosts(cfg)
 	if m := a.machine; m != nil {
-		if cfg.RemoteDir = cmp.Or(m.RemoteDir, cfg.RemoteDir); m.IsSlurm {
+		cfg.RemoteDir = cmp.Or(m.RemoteDir, cfg.RemoteDir)
+		if m.IsSlurm {
 			cfg.Hosts = map[string]config.Host{}
 			for _, target := range targets {
 				cfg.Hosts[target.Host] = config.Host{Scheduler: config.SchedulerSlurm}

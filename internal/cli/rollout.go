@@ -115,7 +115,8 @@ func (a *app) settleRollout(o *rolloutFlags) (report view.RolloutReport, err err
 		return report, hint.Usage(errors.New("--ship takes the place of --pull"), "leave one of them out")
 	}
 	if o.compare != "" {
-		if report.Before, err = timing.Read(o.compare); err != nil {
+		report.Before, err = timing.Read(o.compare)
+		if err != nil {
 			return report, err
 		}
 	}
@@ -125,7 +126,8 @@ func (a *app) settleRollout(o *rolloutFlags) (report view.RolloutReport, err err
 	}
 	table, known := config.Rollouts[o.Name]
 	if names := slices.Sorted(maps.Keys(config.Rollouts)); !known && names != nil && o.Image == "" && !o.Stop {
-		return report, hint.Usage(fmt.Errorf("fleet.toml has no [rollout.%s]", o.Name), "it has %s; for another, give --image", strings.Join(names, ", "))
+		return report, hint.Usage(fmt.Errorf("fleet.toml has no [rollout.%s]", o.Name),
+			"it has %s; for another, give --image", strings.Join(names, ", "))
 	}
 	o.GPUModel, o.GPUMemoryMiB = o.cards.Model, o.cards.MemoryMiB
 	report.Options, report.CSV = o.RolloutOptions, o.csv

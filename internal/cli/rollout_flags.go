@@ -28,7 +28,8 @@ func overridingFlag(name, usage string, to **bool) cli.Flag {
 func (o *rolloutFlags) cardFlags() []cli.Flag {
 	count := parsedFlag("gpus", "", "give the container `N` cards, or all", func(value string) error {
 		n, err := parseNumber(value, 1, maxCards)
-		if o.gpus = new(config.CardCount(n)); value == "all" {
+		o.gpus = new(config.CardCount(n))
+		if value == "all" {
 			*o.gpus = config.AllCards
 		} else if err != nil {
 			return errors.New("--gpus is a count of cards, or all; name cards with --gpu-ids 0,1, or ask for none with --no-gpu")
@@ -59,16 +60,22 @@ func (o *rolloutFlags) containerFlags() []cli.Flag {
 
 // over lays the flags over a table of fleet.toml.
 func (o *rolloutFlags) over(c fleet.RolloutConfig) (fleet.RolloutConfig, error) {
-	c.Image, c.Pull, c.Ready = cmp.Or(o.Image, c.Image), cmp.Or(o.Pull, c.Pull), cmp.Or(o.Ready, c.Ready)
-	c.ReadyTimeout, c.StopTimeout = cmp.Or(o.ReadyTimeout, c.ReadyTimeout), cmp.Or(o.StopTimeout, c.StopTimeout)
+	c.Image = cmp.Or(o.Image, c.Image)
+	c.Pull = cmp.Or(o.Pull, c.Pull)
+	c.Ready = cmp.Or(o.Ready, c.Ready)
+	c.ReadyTimeout = cmp.Or(o.ReadyTimeout, c.ReadyTimeout)
+	c.StopTimeout = cmp.Or(o.StopTimeout, c.StopTimeout)
 	c.PullTimeout = cmp.Or(o.PullTimeout, c.PullTimeout)
-	c.Network, c.ShmSize, c.User = cmp.Or(o.Network, c.Network), cmp.Or(o.ShmSize, c.ShmSize), cmp.Or(o.User, c.User)
+	c.Network = cmp.Or(o.Network, c.Network)
+	c.ShmSize = cmp.Or(o.ShmSize, c.ShmSize)
+	c.User = cmp.Or(o.User, c.User)
 	c.Privileged, c.Init = *cmp.Or(o.privileged, &c.Privileged), *cmp.Or(o.init, &c.Init)
 	if len(o.Command) > 0 {
 		c.Command = o.Command
 	}
 	name := func(entry string) string { return strings.Split(entry, "=")[0] }
-	c.Env, c.Ulimits = overlay(c.Env, o.Env, name), overlay(c.Ulimits, o.Ulimits, name)
+	c.Env = overlay(c.Env, o.Env, name)
+	c.Ulimits = overlay(c.Ulimits, o.Ulimits, name)
 	c.Volumes = overlay(c.Volumes, o.Volumes, func(volume string) string { return append(strings.Split(volume, ":"), "")[1] })
 	c.Ports = overlay(c.Ports, o.Ports, func(port string) string { return port[strings.LastIndex(port, ":")+1:] })
 	c.DockerArgs = slices.Concat(c.DockerArgs, o.DockerArgs)
@@ -79,7 +86,8 @@ func (o *rolloutFlags) over(c fleet.RolloutConfig) (fleet.RolloutConfig, error) 
 	}
 	switch {
 	case o.gpus != nil:
-		c.GPUs, asked.Count = *o.gpus, int(*o.gpus)
+		c.GPUs = *o.gpus
+		asked.Count = int(*o.gpus)
 	case o.noGPU:
 		c.GPUs, c.GPUIDs = 0, nil
 	case asked.Indexes != nil:

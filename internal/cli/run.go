@@ -62,7 +62,8 @@ Examples:
 			}
 			o.Command = a.line.rest
 			o.OnUpload = a.term.WouldUpload
-			if o.Dir, err = os.Getwd(); err != nil {
+			o.Dir, err = os.Getwd()
+			if err != nil {
 				return err
 			}
 			if err := cmp.Or(checkCardFlags(o.GPUs, o.NoGPU), takeFromShell(o.Env)); err != nil {

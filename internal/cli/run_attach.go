@@ -17,7 +17,9 @@ import (
 	"github.com/fleet/fleet/internal/lines"
 )
 
-func (a *app) attach(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job], timeout time.Duration, pressedCtrlC func() bool) error {
+func (a *app) attach(
+	ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job], timeout time.Duration, pressedCtrlC func() bool,
+) error {
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
 	output := newLastLines()
 	j, err := f.Attach(ctx, started.Host, started.Value[0], io.MultiWriter(stdout, output), stderr)
@@ -36,9 +38,11 @@ func (a *app) attach(ctx context.Context, f *fleet.Fleet, started fleet.Result[[
 	case err != nil:
 		return fmt.Errorf("%s: %w", started.Host, err)
 	case j.ExitCode == nil && j.Slurm != nil:
-		return hint.With(fmt.Errorf("%s: %s", j.Name, cmp.Or(j.Note, string(j.State))), "'fleet on %s logs %s' shows how far it came", started.Host, j.Name)
+		return hint.With(fmt.Errorf("%s: %s", j.Name, cmp.Or(j.Note, string(j.State))),
+			"'fleet on %s logs %s' shows how far it came", started.Host, j.Name)
 	case j.ExitCode == nil:
-		return hint.With(fmt.Errorf("%s was lost on %s, with no exit code", j.Name, started.Host), "its processes were killed there, or the host restarted")
+		return hint.With(fmt.Errorf("%s was lost on %s, with no exit code", j.Name, started.Host),
+			"its processes were killed there, or the host restarted")
 	case j.Note != "":
 		a.term.Warn(j.Name + ": " + j.Note)
 	case j.State == fleet.JobStopped:

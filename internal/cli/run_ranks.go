@@ -37,7 +37,8 @@ func (a *app) attachRanks(ctx context.Context, f *fleet.Fleet, started jobList, 
 
 	var unseen error
 	if slices.ContainsFunc(onlyRanks(ended), func(r fleet.Result[[]fleet.Job]) bool { return r.Value[0].State == fleet.JobUnknown }) {
-		unseen = hint.With(fmt.Errorf("not every rank of %s was seen to end", whole.Name), "the job may go on; '%s' picks it up again", view.FollowCommand(whole))
+		unseen = hint.With(fmt.Errorf("not every rank of %s was seen to end", whole.Name),
+			"the job may go on; '%s' picks it up again", view.FollowCommand(whole))
 	}
 	if first < 0 {
 		if unseen == nil {

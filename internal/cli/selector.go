@@ -78,7 +78,8 @@ func nearMiss(s fleet.Selector, all jobList) string {
 	distinct := func(words []string) []string {
 		return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(words))), func(word string) bool { return word == "" })
 	}
-	if scripts = distinct(scripts); len(scripts) > 0 {
+	scripts = distinct(scripts)
+	if len(scripts) > 0 {
 		return didYouMean("--script ", scripts)
 	}
 	switch similar := meant(s.Patterns[0], distinct(names)); {
@@ -94,7 +95,8 @@ func checkPatterns(patterns []string) error {
 	for i := 1; i < len(patterns); i++ {
 		// "stop train on gpu1" must not stop train on every host.
 		if word := patterns[i-1]; word == "on" || word == "excluding" {
-			return hint.Usage(fmt.Errorf("'%s %s' stands among the jobs", word, patterns[i]), "hosts come first: fleet %s %s COMMAND", word, patterns[i])
+			return hint.Usage(fmt.Errorf("'%s %s' stands among the jobs", word, patterns[i]),
+				"hosts come first: fleet %s %s COMMAND", word, patterns[i])
 		}
 	}
 	return fleet.Selector{Patterns: patterns}.Check()

@@ -110,7 +110,8 @@ func loadConfig(dir, file string, rootOf func(dir string) string) (*Config, erro
 	home, _ := os.UserHomeDir() // without a home there are no files of the user's
 	var userFile string
 	if home != "" {
-		if c.fabricrc, err = readFabricrc(filepath.Join(home, ".fabricrc")); err != nil {
+		c.fabricrc, err = readFabricrc(filepath.Join(home, ".fabricrc"))
+		if err != nil {
 			return nil, err
 		}
 		userFile = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "fleet", FileName)
@@ -207,7 +208,8 @@ func (c *Config) findBadValue() (key, next string) {
 	configured := 0
 	for _, name := range slices.Sorted(maps.Keys(c.Hosts)) {
 		names, err := hostset.ExpandRanges(name)
-		if configured += len(names); err != nil {
+		configured += len(names)
+		if err != nil {
 			return "hosts." + name, err.Error()
 		} else if configured > hostset.MaxHosts {
 			return "hosts." + name, fmt.Sprintf("the [hosts] tables may name %d hosts in all", hostset.MaxHosts)

@@ -61,7 +61,8 @@ func selected(cfg *config.Config, include, exclude []string) string {
 func TestTheProjectsFileLiesOverTheUsersOverFabricrc(t *testing.T) {
 	cfg := mustLoad(t,
 		".fabricrc", "user = ann\na = rc\nb = rc\nc = old\nc = rc1, rc2\npassword = hunter2\nwarn_only = True\nkey_filename = id\n",
-		".config/fleet/fleet.toml", "owner = 'ann'\ndefault = 'a,b,c'\n[groups]\na = ['user']\nb = ['user']\n[deploy]\nno_cache = true\nscripts_dir = 'bin'",
+		".config/fleet/fleet.toml",
+		"owner = 'ann'\ndefault = 'a,b,c'\n[groups]\na = ['user']\nb = ['user']\n[deploy]\nno_cache = true\nscripts_dir = 'bin'",
 		"vision/fleet.toml", "[groups]\na = ['project']\n[deploy]\nscripts_dir = 'src'\nbuild_ssh_key = false")
 	got := fmt.Sprintln(selected(cfg, nil, nil), cfg.GroupNames(), cfg.Project, cfg.Owner, cfg.DefaultUser(),
 		cfg.Deploy.NoCache, cfg.Deploy.ScriptsDir, cfg.Deploy.BuildSSHKey.Off)
@@ -95,7 +96,8 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 			return string(data)
 		},
 	} {
-		cfg := mustLoad(t, ".fabricrc", save("old = a, b\n# old = c\n"), "vision/fleet.toml", save("default = 'old,new'\n[groups]\nnew = [' d ']\n"))
+		cfg := mustLoad(t, ".fabricrc", save("old = a, b\n# old = c\n"), "vision/fleet.toml",
+			save("default = 'old,new'\n[groups]\nnew = [' d ']\n"))
 		if got := selected(cfg, nil, nil); got != "a b d" {
 			t.Errorf("%s: got %s", name, got)
 		}
@@ -126,7 +128,8 @@ func TestBadConfigNamesTheFileTheKeyAndTheFix(t *testing.T) {
 		"\n\ndefault = machines":               "line 3",
 	} {
 		_, err := load(t, "vision/fleet.toml", text)
-		if got := fmt.Sprint(err, "; ", hint.Of(err)); !hint.IsUsage(err) || !strings.Contains(got, "fleet.toml") || !strings.Contains(got, want) {
+		if got := fmt.Sprint(err, "; ", hint.Of(err)); !hint.IsUsage(err) || !strings.Contains(got, "fleet.toml") ||
+			!strings.Contains(got, want) {
 			t.Errorf("%q: got %q, want %q in it", text, got, want)
 		}
 	}

@@ -31,10 +31,12 @@ func readFabricrc(file string) (fabricrc, error) {
 }
 
 var (
-	fabricSettings = []string{"user", "gateway", "shell", "fabfile", "exclude_hosts", "roles", "sudo_user", "sudo_prefix", "sudo_prompt", "path_behavior"}
-	remark         = regexp.MustCompile(`\s#.*`)
-	secretKey      = regexp.MustCompile(`(?i)passw|secret|token|(^|_)key`)
-	notHosts       = regexp.MustCompile(`(?i)^(true|false|none|\d+)$|[/~]`)
+	fabricSettings = []string{
+		"user", "gateway", "shell", "fabfile", "exclude_hosts", "roles", "sudo_user", "sudo_prefix", "sudo_prompt", "path_behavior",
+	}
+	remark    = regexp.MustCompile(`\s#.*`)
+	secretKey = regexp.MustCompile(`(?i)passw|secret|token|(^|_)key`)
+	notHosts  = regexp.MustCompile(`(?i)^(true|false|none|\d+)$|[/~]`)
 )
 
 // group returns the hosts of a key, unless it is plainly a setting.

@@ -171,7 +171,8 @@ func (d *anyTOML) visit(value any, level int) {
 // The check of a file's shape must see strings and comments where the library does.
 func FuzzTOMLShape(f *testing.F) {
 	brackets := strings.Repeat("[", 20)
-	f.Add("a = \"\\\"" + brackets + "\" # " + brackets + "\nb = '''\n" + brackets + "''''\n[[t.'u.v']]\nc = [{ d = 1.5 }, \"\"\"\\\\u0000\"\"\"\"\"]\n")
+	f.Add("a = \"\\\"" + brackets + "\" # " + brackets + "\nb = '''\n" + brackets +
+		"''''\n[[t.'u.v']]\nc = [{ d = 1.5 }, \"\"\"\\\\u0000\"\"\"\"\"]\n")
 	f.Add(`a = ['\u0000', "\U00000000"]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var plain anyTOML

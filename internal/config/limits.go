@@ -25,7 +25,8 @@ func (l Limits) Load() gpuprobe.Limits {
 // CheckCards refuses a command that would take more cards than MaxGPUs.
 func (l Limits) CheckCards(cards int) error {
 	if l.MaxGPUs > 0 && cards > l.MaxGPUs {
-		return hint.Usage(fmt.Errorf("this takes %d cards, and max_gpus allows %d", cards, l.MaxGPUs), "ask for fewer, or raise max_gpus under [limits] in fleet.toml")
+		return hint.Usage(fmt.Errorf("this takes %d cards, and max_gpus allows %d", cards, l.MaxGPUs),
+			"ask for fewer, or raise max_gpus under [limits] in fleet.toml")
 	}
 	return nil
 }

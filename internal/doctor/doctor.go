@@ -106,7 +106,9 @@ func (e *checker) steps() []checkStep {
 		{LayerHostKey, e.dialStage(remote.StageHostKey)}, {LayerLogin, e.checkLogin}, {LayerSFTP, e.checkSFTP},
 	}
 	if e.host.Config.Scheduler != "" {
-		return append(steps, checkStep{LayerDisk, e.checkDisk}, checkStep{LayerSlurm, func(context.Context) Check { return checkOf(e.connectErr) }})
+		return append(steps, checkStep{LayerDisk, e.checkDisk}, checkStep{LayerSlurm, func(context.Context) Check {
+			return checkOf(e.connectErr)
+		}})
 	}
 	return append(steps, []checkStep{
 		{LayerDocker, e.checkDocker}, {LayerCompose, e.checkCompose}, {LayerDriver, e.checkDriver},
@@ -116,8 +118,10 @@ func (e *checker) steps() []checkStep {
 
 func (e *checker) run(ctx context.Context) (first error) {
 	var conn *remote.Conn
-	if conn, e.dialErr = e.host.Dial(ctx); e.dialErr == nil {
-		if e.conn, e.connectErr = e.host.Connect(ctx); e.connectErr != nil {
+	conn, e.dialErr = e.host.Dial(ctx)
+	if e.dialErr == nil {
+		e.conn, e.connectErr = e.host.Connect(ctx)
+		if e.connectErr != nil {
 			e.conn = hostconn.Host{Conn: conn, RemoteDir: e.host.Pool.Config.RemoteDir}
 		}
 	}
@@ -129,7 +133,8 @@ func (e *checker) run(ctx context.Context) (first error) {
 			check = step.check(ctx)
 		}
 		if ctx.Err() != nil {
-			check, first = Check{State: Skipped}, cmp.Or(first, hosts.ErrInterrupted)
+			check = Check{State: Skipped}
+			first = cmp.Or(first, hosts.ErrInterrupted)
 		}
 		check.Layer = step.layer
 		e.Checks = append(e.Checks, check)

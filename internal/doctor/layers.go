@@ -39,7 +39,8 @@ func (e *checker) checkDocker(ctx context.Context) Check {
 		return checkOf(e.connectErr)
 	}
 	var err error
-	if e.docker, err = e.ask(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs"); err != nil {
+	e.docker, err = e.ask(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs")
+	if err != nil {
 		return checkOf(err)
 	}
 	switch inventory := container.ParseInventory(e.docker); inventory.Access {
@@ -78,7 +79,8 @@ func (e *checker) checkCompose(ctx context.Context) Check {
 
 func (e *checker) checkDriver(ctx context.Context) Check {
 	var err error
-	if e.driver, err = e.ask(ctx, LayerDriver, "a driver that hangs takes a reboot"); err != nil {
+	e.driver, err = e.ask(ctx, LayerDriver, "a driver that hangs takes a reboot")
+	if err != nil {
 		return checkOf(err)
 	}
 	said, hasCards := e.driver.First("said"), len(e.driver.All("card")) > 0
@@ -90,11 +92,13 @@ func (e *checker) checkDriver(ctx context.Context) Check {
 		check.Version = versionNumber.FindString(strings.Join(e.driver.All("said"), " "))
 		return check
 	case exit == "137":
-		return failure("nvidia-smi does not answer", "try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
+		return failure("nvidia-smi does not answer",
+			"try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
 	case strings.Contains(said, "version mismatch"):
 		return failure("nvidia-smi: "+said, "the driver was upgraded while it ran: reboot the host")
 	case exit != "" && (hasCards || len(e.driver.All("pci")) > 0):
-		return failure("nvidia-smi: "+said, "load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
+		return failure("nvidia-smi: "+said,
+			"load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
 	case hasCards:
 		return warning("there is no nvidia-smi, so processes on the cards are not seen", "install the driver's utilities")
 	case len(e.driver.All("pci")) > 0:
@@ -111,7 +115,8 @@ func (e *checker) checkToolkit(context.Context) Check {
 	case len(e.driver.All("hook")) > 0, slices.Contains(e.docker.All("runtime"), "nvidia"):
 		return checkOf(nil)
 	}
-	return failure("Docker cannot give a container a GPU", "install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
+	return failure("Docker cannot give a container a GPU",
+		"install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
 }
 
 func (e *checker) checkClaims(ctx context.Context) Check {
@@ -142,7 +147,9 @@ func (e *checker) checkDisk(ctx context.Context) Check {
 		if err != nil || e.FreeBytes != nil && *e.FreeBytes <= kib<<10 {
 			continue
 		}
-		e.FreeBytes, fullest, fix = new(kib<<10), dir, "run 'fleet clean', or "+elsewhere
+		e.FreeBytes = new(kib << 10)
+		fullest = dir
+		fix = "run 'fleet clean', or " + elsewhere
 		if i > 0 {
 			fix = "run 'fleet clean'; 'docker system df' on the host shows what takes the room"
 		}

@@ -131,10 +131,12 @@ func TestInterpolate(t *testing.T) {
 			t.Errorf("%s: got %q and %v, want %q", text, got, err, want)
 		}
 	}
-	if !maps.Equal(v.Caller, map[string]string{"SHELLS": "caller"}) || !maps.Equal(v.Unset, map[string]bool{"word": true, "SSH_AUTH_SOCK": true}) {
+	if !maps.Equal(v.Caller, map[string]string{"SHELLS": "caller"}) ||
+		!maps.Equal(v.Unset, map[string]bool{"word": true, "SSH_AUTH_SOCK": true}) {
 		t.Errorf("passed on %v, and unset are %v", v.Caller, v.Unset)
 	}
-	if _, err := New(testHost).Interpolate("${NONE:?see $USER}"); err == nil || !strings.HasSuffix(err.Error(), "NONE is required, and has no value: see alice") {
+	if _, err := New(testHost).Interpolate("${NONE:?see $USER}"); err == nil ||
+		!strings.HasSuffix(err.Error(), "NONE is required, and has no value: see alice") {
 		t.Errorf("a required variable: %v", err)
 	}
 }

@@ -9,7 +9,8 @@ import (
 
 // keptFromJobs are the variables that a job has from its login, its image or its cards, whatever .env says.
 var keptFromJobs = []string{
-	"HOME", "PWD", "OLDPWD", "USER", "LOGNAME", "UID", "GID", "SHELL", "PATH", "HOSTNAME", "IFS", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES",
+	"HOME", "PWD", "OLDPWD", "USER", "LOGNAME", "UID", "GID", "SHELL", "PATH", "HOSTNAME", "IFS", "CUDA_VISIBLE_DEVICES",
+	"NVIDIA_VISIBLE_DEVICES",
 }
 
 // A JobEnv is a project's .env for jobs that Compose does not start, and that get its values in place of the file.

@@ -14,7 +14,8 @@ import (
 
 const maxExpanded = 32 << 20
 
-var errTooLarge = hint.With(fmt.Errorf("its variables expand to more than %d MiB", maxExpanded>>20), "look for a variable that repeats itself")
+var errTooLarge = hint.With(fmt.Errorf("its variables expand to more than %d MiB", maxExpanded>>20),
+	"look for a variable that repeats itself")
 
 // Variables are what ${NAME} can read. A variable that describes a machine is the host's, or else
 // the project's. Any other is the caller's shell's, or else the project's, or else the host's.

@@ -29,7 +29,8 @@ func explainSyntax(file, text string, broken *json.SyntaxError) error {
 	line := 1 + strings.Count(text[:at], "\n")
 	cause := syntaxCause(text, at, line, strings.Contains(broken.Error(), "unexpected end"))
 	if cause == nil {
-		return hint.Usage(fmt.Errorf("%s:%d: this is not JSON", file, line), "look there for a comma too few, text without quotes, or an open quote or bracket")
+		return hint.Usage(fmt.Errorf("%s:%d: this is not JSON", file, line),
+			"look there for a comma too few, text without quotes, or an open quote or bracket")
 	}
 	return hint.Usage(fmt.Errorf("%s:%d: this is not JSON: %w", file, line, cause), "%s", hint.Of(cause))
 }
@@ -66,7 +67,8 @@ func checkNotDPGEN(n node) error {
 		step, path := node{raw: members[name]}, "."+name
 		var list []json.RawMessage
 		if json.Unmarshal(step.raw, &list) == nil && len(list) > 0 {
-			step.raw, path = list[0], path+"[0]"
+			step.raw = list[0]
+			path += "[0]"
 		}
 		if step.member("machine").raw != nil {
 			steps = append(steps, name)

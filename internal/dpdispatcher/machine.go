@@ -68,7 +68,8 @@ func readMachine(n node) (_ *Machine, err error) {
 	const defaultRetries = 3
 	var given machineObject
 	m := &Machine{Host: remote.Local, Retries: defaultRetries}
-	if m.Warnings, err = decode(n, &given, "clean_asynchronously"); err != nil {
+	m.Warnings, err = decode(n, &given, "clean_asynchronously")
+	if err != nil {
 		return nil, err
 	}
 	switch strings.ToLower(given.BatchType) {
@@ -77,21 +78,25 @@ func readMachine(n node) (_ *Machine, err error) {
 		m.IsSlurm = true
 	case "":
 		if n.member("batch").raw != nil || n.member("machine_type").raw != nil {
-			return nil, n.refuse("", "has the form of DP-GEN's old dispatcher", "rewrite it for dpdispatcher, with batch_type, context_type and remote_profile")
+			return nil, n.refuse("", "has the form of DP-GEN's old dispatcher",
+				"rewrite it for dpdispatcher, with batch_type, context_type and remote_profile")
 		}
 		if n.member("task_list").raw != nil || n.member("command").raw != nil || n.member("group_size").raw != nil {
 			return nil, n.refuse("", "holds no machine", "name the machine's file with --machine")
 		}
 		return nil, n.refuse("batch_type", "is missing", `give a file with one machine, whose batch_type is "Shell" or "Slurm"`)
 	default:
-		return nil, n.refuse("batch_type", fmt.Sprintf("%q is not supported", given.BatchType), "fleet runs Shell, and Slurm with job arrays; use dpdispatcher itself for the others")
+		return nil, n.refuse("batch_type", fmt.Sprintf("%q is not supported", given.BatchType),
+			"fleet runs Shell, and Slurm with job arrays; use dpdispatcher itself for the others")
 	}
 	if given.RetryCount != nil {
-		if m.Retries = *given.RetryCount; m.Retries < 0 || m.Retries > 99 {
+		m.Retries = *given.RetryCount
+		if m.Retries < 0 || m.Retries > 99 {
 			return nil, n.refuse("retry_count", "is out of range", "give a number from 0 to 99")
 		}
 	}
-	if m.LocalRoot, err = filepath.Abs(given.LocalRoot); err != nil {
+	m.LocalRoot, err = filepath.Abs(given.LocalRoot)
+	if err != nil {
 		return nil, err
 	}
 	profile := n.member("remote_profile")
@@ -104,19 +109,22 @@ func readMachine(n node) (_ *Machine, err error) {
 		}
 		m.RemoteDir, err = filepath.Abs(given.RemoteRoot)
 	case "ssh":
-		if m.RemoteDir = given.RemoteRoot; !path.IsAbs(m.RemoteDir) && !strings.HasPrefix(m.RemoteDir, "~/") {
+		m.RemoteDir = given.RemoteRoot
+		if !path.IsAbs(m.RemoteDir) && !strings.HasPrefix(m.RemoteDir, "~/") {
 			return nil, n.refuse("remote_root", "is not a whole path", `name a folder on the host, such as "/scratch/work"`)
 		}
 		err = m.readProfile(profile)
 	case "":
 		return nil, n.refuse("context_type", "is missing", `give "SSHContext", "LocalContext" or "LazyLocalContext"`)
 	default:
-		return nil, n.refuse("context_type", fmt.Sprintf("%q is not supported", given.ContextType), "fleet has SSHContext, LocalContext and LazyLocalContext")
+		return nil, n.refuse("context_type", fmt.Sprintf("%q is not supported", given.ContextType),
+			"fleet has SSHContext, LocalContext and LazyLocalContext")
 	}
 	for _, key := range secretKeys {
 		if secret := profile.member(key); secret.raw != nil && string(secret.raw) != `""` {
 			m.SecretFiles = append(m.SecretFiles, n.file)
-			m.Warnings = append(m.Warnings, fmt.Sprintf("%s: %s is not used; fleet logs in as ssh does, and asks for what it needs", n.file, secret.path))
+			m.Warnings = append(m.Warnings,
+				fmt.Sprintf("%s: %s is not used; fleet logs in as ssh does, and asks for what it needs", n.file, secret.path))
 		}
 	}
 	return m, err
@@ -133,10 +141,12 @@ func (m *Machine) readProfile(n node) error {
 	case given.ExecuteCommand != "":
 		return n.refuse("execute_command", "is not supported", "name the inner host as hostname, with a ProxyJump for it in ~/.ssh/config")
 	case given.ProxyCommand != "":
-		warnings = append(warnings, fmt.Sprintf("%s: %s is not used; fleet takes the ProxyCommand of ~/.ssh/config, or -J", n.file, n.key("proxy_command")))
+		warnings = append(warnings,
+			fmt.Sprintf("%s: %s is not used; fleet takes the ProxyCommand of ~/.ssh/config, or -J", n.file, n.key("proxy_command")))
 	}
 	// Port 22 is what files have that name none, so the ssh configuration's may win.
-	if m.Host = given.Hostname; cmp.Or(given.Port, 22) != 22 {
+	m.Host = given.Hostname
+	if cmp.Or(given.Port, 22) != 22 {
 		m.Host = net.JoinHostPort(given.Hostname, strconv.Itoa(given.Port))
 	}
 	if given.Username != "" {
@@ -145,9 +155,11 @@ func (m *Machine) readProfile(n node) error {
 	if _, err := remote.ParseTarget(m.Host); err != nil {
 		return n.refuse("", "cannot be used: "+err.Error(), "correct hostname, username or port")
 	}
-	if m.KeyFile = given.KeyFilename; m.KeyFile != "" {
+	m.KeyFile = given.KeyFilename
+	if m.KeyFile != "" {
 		m.SecretFiles = append(m.SecretFiles, m.KeyFile)
 	}
-	m.Timeout, m.Warnings = time.Duration(min(max(given.Timeout, 0), 3600)*float64(time.Second)), append(m.Warnings, warnings...)
+	m.Timeout = time.Duration(min(max(given.Timeout, 0), 3600) * float64(time.Second))
+	m.Warnings = append(m.Warnings, warnings...)
 	return nil
 }

@@ -130,7 +130,10 @@ func (s *Submission) shareHost(given resourcesObject, rotates bool) {
 	case rotates:
 		s.GPUs, s.MostGPUs, s.PerGPU = 1, cards, given.ParaDeg
 	default:
-		if s.GPUs, s.MostGPUs, s.PerGPU = 1, cards, (given.ParaDeg+cards-1)/cards; cards > 1 {
+		s.GPUs = 1
+		s.MostGPUs = cards
+		s.PerGPU = (given.ParaDeg + cards - 1) / cards
+		if cards > 1 {
 			s.warn("each task gets one of gpu_per_node's %d cards; a task that needs more belongs in a batch file with gpus = %[1]d", cards)
 		}
 	}
@@ -139,8 +142,10 @@ func (s *Submission) shareHost(given resourcesObject, rotates bool) {
 // askSlurm gives a task its share of what dpdispatcher asks for a job, which runs several at a time.
 func (s *Submission) askSlurm(given resourcesObject, rotates bool) {
 	atOnce := given.ParaDeg
-	if s.GPUs = given.GPUPerNode; rotates {
-		s.GPUs, atOnce = 1, atOnce*given.GPUPerNode
+	s.GPUs = given.GPUPerNode
+	if rotates {
+		s.GPUs = 1
+		atOnce = atOnce * given.GPUPerNode
 	} else {
 		s.GPUs = (s.GPUs + atOnce - 1) / atOnce
 	}

@@ -25,7 +25,8 @@ func (s *Submission) Returns() Returns {
 		}
 		for _, pattern := range slices.Compact(slices.Sorted(slices.Values(t.Backward))) {
 			fixed := fixedPart(pattern)
-			if touched = append(touched, upward(fixed)...); fixed == pattern {
+			touched = append(touched, upward(fixed)...)
+			if fixed == pattern {
 				r.plain[pattern]++
 			} else if !slices.Contains(r.wild[fixed], pattern) {
 				r.wild[fixed] = append(r.wild[fixed], pattern)

@@ -64,7 +64,8 @@ type taskObject struct {
 func Read(files Files) (*Submission, error) {
 	machineFile := cmp.Or(files.Machine, files.Submission)
 	if machineFile == "" || files.Submission == "" && len(files.Tasks) == 0 {
-		return nil, hint.Usage(errors.New("a submission needs a machine, resources and tasks"), "give --machine, --resources and --tasks, or one FILE that has all three")
+		return nil, hint.Usage(errors.New("a submission needs a machine, resources and tasks"),
+			"give --machine, --resources and --tasks, or one FILE that has all three")
 	}
 	machine, err := ReadMachine(machineFile)
 	if err != nil {
@@ -119,7 +120,8 @@ func (s *Submission) keep(warnings []string, err error) error {
 // readTasks takes a submission, a list of tasks or one task.
 func (s *Submission) readTasks(n node, withTasks bool) (err error) {
 	var given submissionObject
-	switch n = n.unwrapped("task"); {
+	n = n.unwrapped("task")
+	switch {
 	case n.raw[0] == '[':
 		_ = json.Unmarshal(n.raw, &given.Tasks) // it is a list
 	case n.member("task_work_path").raw != nil || n.member("command").raw != nil:
@@ -143,7 +145,9 @@ func (s *Submission) readTasks(n node, withTasks bool) (err error) {
 		if err := cmp.Or(errForward, errBackward); err != nil {
 			return err
 		}
-		s.Forward, s.Backward, n.path = append(s.Forward, forward...), append(s.Backward, backward...), n.key("task_list")
+		s.Forward = append(s.Forward, forward...)
+		s.Backward = append(s.Backward, backward...)
+		n.path = n.key("task_list")
 	}
 	for i := 0; withTasks && i < len(given.Tasks) && err == nil; i++ {
 		err = s.readTask(node{n.file, fmt.Sprintf("%s[%d]", n.path, i), given.Tasks[i]})
@@ -180,8 +184,10 @@ func patterns(n node, key, dir string, given []string) ([]string, error) {
 	dir = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(dir)
 	joined := make([]string, len(given))
 	for i, pattern := range given {
-		if joined[i] = path.Join(dir, pattern); pattern == "" || path.IsAbs(pattern) || !fs.ValidPath(joined[i]) {
-			return nil, n.refuse(key, fmt.Sprintf("has %q, which is not within work_base", pattern), "name files within it; a link there may lead anywhere")
+		joined[i] = path.Join(dir, pattern)
+		if pattern == "" || path.IsAbs(pattern) || !fs.ValidPath(joined[i]) {
+			return nil, n.refuse(key, fmt.Sprintf("has %q, which is not within work_base", pattern),
+				"name files within it; a link there may lead anywhere")
 		}
 	}
 	return joined, nil
@@ -200,7 +206,8 @@ func (s *Submission) Script(t Task) string {
 	text := fmt.Sprintf("fleet_base=$PWD\n%s\ncd \"$fleet_base\"/%s || exit\n(\n%s\n)%s\nfleet_code=$?\n%s",
 		strings.Join(s.prepend, "\n"), sh.Quote(t.Dir), t.Command, redirections, onFailure)
 	if epilogue := strings.Join(s.append, "\n"); strings.TrimSpace(epilogue) != "" {
-		text += fmt.Sprintf("[ \"$fleet_code\" != 0 ] || (cd \"$fleet_base\" && eval %s) || echo 'fleet: append_script failed'\n", sh.Quote(epilogue))
+		text += fmt.Sprintf("[ \"$fleet_code\" != 0 ] || (cd \"$fleet_base\" && eval %s) || echo 'fleet: append_script failed'\n",
+			sh.Quote(epilogue))
 	}
 	return text + `exit "$fleet_code"`
 }

@@ -59,7 +59,10 @@ func TestResourcesBecomeCardsAndSlots(t *testing.T) {
 		{"Shell", `"gpu_per_node": 4, "para_deg": 2` + rotating, "1 2 4 0 []"},
 		{"Shell", `"gpu_per_node": 4, "para_deg": 2`, "1 1 4 0 []"},
 		{"Slurm", `"gpu_per_node": 4, "cpu_per_node": 32` + rotating, "1 1 0 0 [--nodes=1 --ntasks-per-node=8]"},
-		{"Slurm", `"gpu_per_node": 4, "cpu_per_node": 32, "number_node": 2, "custom_flags": ["#SBATCH -A x"]`, "4 1 0 0 [--nodes=2 --ntasks-per-node=32 -A x]"},
+		{
+			"Slurm", `"gpu_per_node": 4, "cpu_per_node": 32, "number_node": 2, "custom_flags": ["#SBATCH -A x"]`,
+			"4 1 0 0 [--nodes=2 --ntasks-per-node=32 -A x]",
+		},
 		{"Slurm", `"gpu_per_node": 1, "kwargs": {"custom_gpu_line": "#SBATCH -C gpu"}`, "0 1 0 0 [--nodes=1 --ntasks-per-node=1 -C gpu]"},
 		{"Slurm", `"para_deg": 2`, "0 1 0 0 [--nodes=1 --ntasks-per-node=1]"},
 	} {
@@ -91,14 +94,16 @@ func TestWhatTasksMayWriteTogetherIsContested(t *testing.T) {
 func TestValuesOfEnvsReachBash(t *testing.T) {
 	for value, want := range map[string]string{
 		`a b`: `a b`, `"a b"`: `a b`, `'$V'`: `$V`, `$V:/x y`: `v:/x y`, `${V}x`: `vx`, `it's`: `it's`, `say "hi" \ now`: `say "hi" \ now`,
-		`$(echo "a  b")`: `a  b`, `~/my bin`: `/h/my bin`, `~/bin:~/b`: `/h/bin:/h/b`, `a;b`: `a;b`, `${V`: `${V`, "a`b": "a`b", `$(x`: `$(x`, ``: ``, "a\nb": "a\nb",
+		`$(echo "a  b")`: `a  b`, `~/my bin`: `/h/my bin`, `~/bin:~/b`: `/h/bin:/h/b`, `a;b`: `a;b`, `${V`: `${V`, "a`b": "a`b",
+		`$(x`: `$(x`, ``: ``, "a\nb": "a\nb",
 	} {
 		quoted, _ := json.Marshal(value)
 		s, err := read(t, strings.Replace(sample, `"envs": {}`, `"envs": {"X": `+string(quoted)+`}`, 1))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := exec.Command("env", "-i", "V=v", "HOME=/h", "bash", "-c", s.Exports+`printf %s "$X"`).CombinedOutput(); err != nil || string(got) != want {
+		if got, err := exec.Command("env", "-i", "V=v", "HOME=/h", "bash", "-c", s.Exports+`printf %s "$X"`).CombinedOutput(); err != nil ||
+			string(got) != want {
 			t.Errorf("%q: got %q, %v; want %q", value, got, err, want)
 		}
 	}

@@ -81,7 +81,9 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) []hosts.Result[
 	})
 }
 
-func runAttached(ctx context.Context, conn *remote.Conn, command remote.Command, options Options, localName string) (done Executed, err error) {
+func runAttached(
+	ctx context.Context, conn *remote.Conn, command remote.Command, options Options, localName string,
+) (done Executed, err error) {
 	var opened []io.WriteCloser
 	defer func() {
 		for _, w := range opened {
@@ -98,13 +100,15 @@ func runAttached(ctx context.Context, conn *remote.Conn, command remote.Command,
 			return done, err
 		}
 		base := filepath.Join(options.OutDir, localName)
-		done.StdoutFile, done.StderrFile = base+".out", base+".err"
+		done.StdoutFile = base + ".out"
+		done.StderrFile = base + ".err"
 		for name, w := range map[string]*io.Writer{done.StdoutFile: &command.Stdout, done.StderrFile: &command.Stderr} {
 			file, err := os.Create(name)
 			if err != nil {
 				return Executed{}, err
 			}
-			*w, opened = io.MultiWriter(*w, file), append(opened, file)
+			*w = io.MultiWriter(*w, file)
+			opened = append(opened, file)
 		}
 	}
 	code, err := conn.Exec(ctx, command)

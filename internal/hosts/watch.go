@@ -50,7 +50,8 @@ func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeO
 		for {
 			turns <- struct{}{}
 			snapshot, hung, err := h.look(ctx, options)
-			if <-turns; ctx.Err() != nil {
+			<-turns
+			if ctx.Err() != nil {
 				return nil
 			}
 			show(ResultOf(ctx, h, snapshot, err))

@@ -146,7 +146,8 @@ func (f *File) withoutCount(item string) string {
 		return item
 	}
 	if len(f.Warnings) == 0 {
-		f.Warnings = append(f.Warnings, fmt.Sprintf("%s is read as a host with %s slots; for a port, write '%s port=%[2]s'", item, match[2], match[1]))
+		f.Warnings = append(f.Warnings,
+			fmt.Sprintf("%s is read as a host with %s slots; for a port, write '%s port=%[2]s'", item, match[2], match[1]))
 	}
 	return match[1]
 }
@@ -157,7 +158,8 @@ func (f *File) addNames(names []string) error {
 			return err
 		}
 	}
-	if f.names = append(f.names, names...); len(f.names) > MaxHosts {
+	f.names = append(f.names, names...)
+	if len(f.names) > MaxHosts {
 		return errTooManyHosts
 	}
 	return nil
@@ -166,7 +168,8 @@ func (f *File) addNames(names []string) error {
 // Merge returns the sets and the groups that files add to include. A list adds
 // its hosts. An inventory adds its groups, and its hosts only if include is empty.
 func Merge(files []*File, include []string) (sets []string, groups Groups) {
-	sets, groups = slices.Clone(include), Groups{}
+	sets = slices.Clone(include)
+	groups = Groups{}
 	for _, file := range files {
 		if file.groups == nil || len(include) == 0 {
 			sets = append(sets, file.names...)

@@ -49,7 +49,8 @@ func (g Groups) exclude(targets []remote.Target, sets []string) ([]remote.Target
 			if err != nil {
 				return nil, err
 			}
-			if count += len(named); count > MaxHosts {
+			count += len(named)
+			if count > MaxHosts {
 				return nil, hint.Usage(fmt.Errorf("the set to exclude is too large: %w", errTooManyHosts), setForm)
 			}
 			matched := false
@@ -62,11 +63,13 @@ func (g Groups) exclude(targets []remote.Target, sets []string) ([]remote.Target
 			}
 			if !matched {
 				nearest, _ := typo.Nearest(item, slices.Sorted(maps.Keys(byHost)))
-				return nil, hint.Usage(fmt.Errorf("excluding %s matches none of the hosts", item), "the nearest is %s; 'fleet on SET hosts' lists them", nearest)
+				return nil, hint.Usage(fmt.Errorf("excluding %s matches none of the hosts", item),
+					"the nearest is %s; 'fleet on SET hosts' lists them", nearest)
 			}
 		}
 	}
-	if targets = slices.DeleteFunc(targets, func(t remote.Target) bool { return excluded[t] }); len(targets) == 0 {
+	targets = slices.DeleteFunc(targets, func(t remote.Target) bool { return excluded[t] })
+	if len(targets) == 0 {
 		return nil, hint.Usage(errors.New("every host is excluded"), "exclude fewer")
 	}
 	return targets, nil
@@ -115,7 +118,8 @@ func (e *expansion) add(sets, within []string) error {
 
 func (e *expansion) addHosts(item string) error {
 	names, err := ExpandRanges(item)
-	if e.named += len(names); err == nil && e.named > MaxHosts {
+	e.named += len(names)
+	if err == nil && e.named > MaxHosts {
 		err = fmt.Errorf("the set is too large: %w", errTooManyHosts)
 	}
 	if err != nil {

@@ -46,7 +46,8 @@ func (v *inventory) declare(group string) {
 }
 
 func (v *inventory) countMembers(n int) error {
-	if v.memberships += n; v.memberships > maxMemberships {
+	v.memberships += n
+	if v.memberships > maxMemberships {
 		return errTooManyMembers
 	}
 	return nil
@@ -102,7 +103,8 @@ func (f *File) readInventory(lines []hostLine) error {
 		var err error
 		switch title := sectionTitle.FindStringSubmatch(line.words[0]); {
 		case title != nil:
-			if group, kind = title[1], title[2]; kind != "" && kind != "vars" && kind != "children" {
+			group, kind = title[1], title[2]
+			if kind != "" && kind != "vars" && kind != "children" {
 				err = fmt.Errorf("a section cannot be of the kind %q", kind)
 			} else if kind != "vars" {
 				v.declare(group)
@@ -142,7 +144,8 @@ func (v *inventory) addHosts(group, pattern string, own variables) error {
 	var names []string
 	for _, item := range items {
 		more, err := ExpandRanges(item)
-		if names = append(names, more...); err != nil || len(names) > MaxHosts {
+		names = append(names, more...)
+		if err != nil || len(names) > MaxHosts {
 			return cmp.Or(err, errTooManyHosts)
 		}
 	}
@@ -185,7 +188,9 @@ func withPlainRanges(pattern string) ([]string, error) {
 	last, _ := strconv.Atoi(m[5])
 	spell := func(n int) string { return fmt.Sprintf("%0*d", len(m[4]), n) }
 	if m[1] != "" {
-		first, last, spell = int(m[1][0]), int(m[2][0]), func(n int) string { return string(rune(n)) }
+		first = int(m[1][0])
+		last = int(m[2][0])
+		spell = func(n int) string { return string(rune(n)) }
 	}
 	if step == 0 || last < first {
 		return nil, fmt.Errorf("the range %s is empty", m[0])
@@ -213,7 +218,8 @@ func (v *inventory) resolve() error {
 	v.file.groups = map[string][]string{}
 	for _, name := range names {
 		var err error
-		if v.file.groups[name], err = v.appendHostsBelow(nil, []string{name}, depth, map[string]int{}); err != nil {
+		v.file.groups[name], err = v.appendHostsBelow(nil, []string{name}, depth, map[string]int{})
+		if err != nil {
 			return err
 		}
 	}
@@ -260,12 +266,14 @@ func (v *inventory) appendHostsBelow(hosts, chain []string, depth, seen map[stri
 		return nil, err
 	}
 	hosts = append(hosts, own...)
-	if seen[group] = len(chain); group != "all" {
+	seen[group] = len(chain)
+	if group != "all" {
 		depth[group] = max(depth[group], len(chain))
 	}
 	for _, child := range v.children[group] {
 		var err error
-		if hosts, err = v.appendHostsBelow(hosts, append(chain, child), depth, seen); err != nil {
+		hosts, err = v.appendHostsBelow(hosts, append(chain, child), depth, seen)
+		if err != nil {
 			return nil, err
 		}
 	}

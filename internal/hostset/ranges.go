@@ -53,7 +53,8 @@ func ExpandRanges(item string) ([]string, error) {
 			numbers = []string{"[" + inside + "]"} // an IPv6 address
 		case opens:
 			var err error
-			if numbers, err = parseRange(inside); err != nil {
+			numbers, err = parseRange(inside)
+			if err != nil {
 				return nil, fmt.Errorf("in %.80s, %w", item, err)
 			}
 		}
@@ -79,7 +80,9 @@ func parseRange(text string) ([]string, error) {
 	var numbers []string
 	for part := range strings.SplitSeq(text, ",") {
 		from, to, isSpan := strings.Cut(strings.Replace(part, ":", "-", 1), "-")
-		if from, to = strings.TrimSpace(from), strings.TrimSpace(to); !isSpan {
+		from = strings.TrimSpace(from)
+		to = strings.TrimSpace(to)
+		if !isSpan {
 			to = from
 		}
 		first, errFirst := strconv.ParseUint(from, 10, 63)

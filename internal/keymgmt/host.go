@@ -100,11 +100,13 @@ func (s *hostState) inspect(ctx context.Context) error {
 		// the user's address, so only a key that once worked gets one.
 		works := false
 		if placement.Proven {
-			if works, err = s.accepts(ctx, key); err != nil {
+			works, err = s.accepts(ctx, key)
+			if err != nil {
 				return err
 			}
 		}
-		if s.keyStates[key] = Works; !works {
+		s.keyStates[key] = Works
+		if !works {
 			s.keyStates[key] = Absent
 			delete(s.record.Keys, key)
 		}
@@ -160,7 +162,9 @@ func (s *hostState) install(ctx context.Context, pair *keys.Pair) error {
 			return err
 		}
 		line, _ := s.lines.Find(key)
-		placement.Mark, s.report.Added, s.keyStates[key] = markOf(line), true, Listed
+		placement.Mark = markOf(line)
+		s.report.Added = true
+		s.keyStates[key] = Listed
 	}
 	err := s.verifyLogin(ctx, pair)
 	if !remote.IsUnreachable(err) && ctx.Err() == nil {
@@ -218,7 +222,8 @@ func (s *hostState) remove(ctx context.Context, unwanted []string) error {
 	_, err := editAuthorized(ctx, s.Conn, s.dryRun, func(lines keys.Authorized) keys.Authorized {
 		return lines.Without(func(line keys.Line) bool { return slices.Contains(unwanted, line.Key) })
 	})
-	if s.report.Removed = err == nil; err != nil || s.dryRun {
+	s.report.Removed = err == nil
+	if err != nil || s.dryRun {
 		return err
 	}
 	for _, key := range unwanted {
@@ -228,7 +233,8 @@ func (s *hostState) remove(ctx context.Context, unwanted []string) error {
 			s.keyStates[key], s.report.Removed = Works, false
 			s.record.Keys[key] = keys.Placement{Proven: true}
 			return errors.Join(hint.With(errors.New("the key is out of ~/.ssh/authorized_keys, and still logs in"),
-				"take it out of the other place where sshd looks (AuthorizedKeysFile, AuthorizedKeysCommand), and run this again"), s.store.Register(s.record))
+				"take it out of the other place where sshd looks (AuthorizedKeysFile, AuthorizedKeysCommand), and run this again"),
+				s.store.Register(s.record))
 		}
 		s.keyStates[key] = Absent
 		delete(s.record.Keys, key)

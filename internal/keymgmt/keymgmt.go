@@ -107,7 +107,9 @@ func (r *operation) report(ctx context.Context) Report {
 			}
 			return s.keyStates[keys.Text(pair.Public)]
 		}
-		s.report.Current, s.report.Next, s.report.Old = state(report.Current), state(report.Next), state(report.Old)
+		s.report.Current = state(report.Current)
+		s.report.Next = state(report.Next)
+		s.report.Old = state(report.Old)
 		report.Hosts = append(report.Hosts, hosts.ResultOf(ctx, s.Host, s.report, s.err))
 	}
 	for _, other := range r.otherRegistered() {
@@ -142,7 +144,8 @@ func Setup(ctx context.Context, pool *hosts.Pool, options SetupOptions) (Report,
 				return err
 			}
 		case current != nil && options.Type != "" && options.Type != current.Type():
-			return hint.Usage(fmt.Errorf("fleet has a key already, of type %s", current.Type()), "replace it: fleet on SET keys rotate --type %s", options.Type)
+			return hint.Usage(fmt.Errorf("fleet has a key already, of type %s", current.Type()),
+				"replace it: fleet on SET keys rotate --type %s", options.Type)
 		}
 		r.forEach(func(s *hostState) error { return s.setUp(ctx) })
 		return nil

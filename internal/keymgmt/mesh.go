@@ -44,7 +44,8 @@ type Meshed struct {
 // Each makes a keypair of its own, and only public keys travel.
 func Mesh(ctx context.Context, pool *hosts.Pool, options MeshOptions) ([]hosts.Result[Meshed], error) {
 	if slices.ContainsFunc(pool.Hosts, func(h *hosts.Host) bool { return h.Target.IsLocal() }) {
-		return nil, hint.Usage(errors.New("the hosts of a mesh are reached by SSH, and 'local' is not"), "name hosts, this one by its host name: fleet on gpu1,gpu2 keys mesh")
+		return nil, hint.Usage(errors.New("the hosts of a mesh are reached by SSH, and 'local' is not"),
+			"name hosts, this one by its host name: fleet on gpu1,gpu2 keys mesh")
 	}
 	if options.Remove {
 		return unmesh(ctx, pool, options.DryRun), nil
@@ -152,7 +153,8 @@ func joinMesh(ctx context.Context, h *hosts.Host, dryRun bool) (*member, error) 
 	case failed && exit.Code == 127:
 		return nil, hint.With(errors.New("it has no ssh or no ssh-keygen"), "install OpenSSH's client there (openssh-client)")
 	case failed:
-		return nil, hint.With(fmt.Errorf("its key for the mesh cannot be made or read: %w", err), "make room in the login's home, or start afresh with 'fleet keys mesh --remove'")
+		return nil, hint.With(fmt.Errorf("its key for the mesh cannot be made or read: %w", err),
+			"make room in the login's home, or start afresh with 'fleet keys mesh --remove'")
 	case err != nil:
 		return nil, err
 	}
@@ -164,7 +166,9 @@ type sshFileEdit struct {
 	change func(string) string
 }
 
-func editSSHFiles(ctx context.Context, h *hosts.Host, dryRun bool, authorize func(keys.Authorized) keys.Authorized, edits ...sshFileEdit) (bool, error) {
+func editSSHFiles(
+	ctx context.Context, h *hosts.Host, dryRun bool, authorize func(keys.Authorized) keys.Authorized, edits ...sshFileEdit,
+) (bool, error) {
 	changed, err := editAuthorized(ctx, h.Conn, dryRun, authorize)
 	for _, edit := range edits {
 		if err != nil {
@@ -198,7 +202,8 @@ func leaveMesh(ctx context.Context, h *hosts.Host, dryRun bool) (Meshed, error) 
 func reachPeers(ctx context.Context, h *hosts.Host, peers []string) (reached int, err error) {
 	patience := h.Pool.Options.SSH.Timeout.Truncate(time.Second) + time.Second
 	script := meshAction("reach", sh.Var{Name: "patience", Value: strconv.Itoa(int(patience.Seconds()))})
-	script.Args, script.Timeout = peers, time.Minute+time.Duration(len(peers))*patience
+	script.Args = peers
+	script.Timeout = time.Minute + time.Duration(len(peers))*patience
 	found, err := hosts.AskFacts(ctx, h.Conn, script)
 	if err != nil {
 		return 0, err

@@ -115,7 +115,8 @@ func newMesh(hosts []*member) mesh {
 			continue
 		}
 		if byID[host.id] == nil {
-			byID[host.id], m = host, append(m, host)
+			byID[host.id] = host
+			m = append(m, host)
 		}
 		same := byID[host.id] // which two aliases may lead to
 		for _, name := range host.names {
@@ -151,7 +152,8 @@ func (m mesh) authorize(lines keys.Authorized) keys.Authorized {
 	})
 	for _, host := range m {
 		if !listed[host.key] {
-			listed[host.key], lines = true, lines.With(keys.Line{Key: host.key, Comment: host.id})
+			listed[host.key] = true
+			lines = lines.With(keys.Line{Key: host.key, Comment: host.id})
 		}
 	}
 	return lines

@@ -61,9 +61,11 @@ func (r *operation) beginRotation(options RotateOptions) error {
 	underWay := store.Next != nil || store.Old != nil
 	switch newest := store.Pairs()[0]; {
 	case options.Cancel && store.Next == nil:
-		return hint.Usage(errors.New("no rotation is waiting with a new key"), "once the new key is in use, 'fleet keys rotate' takes the old one off the hosts")
+		return hint.Usage(errors.New("no rotation is waiting with a new key"),
+			"once the new key is in use, 'fleet keys rotate' takes the old one off the hosts")
 	case underWay && options.Type != "" && options.Type != newest.Type():
-		return hint.Usage(fmt.Errorf("a rotation to a key of type %s is under way", newest.Type()), "finish it with 'fleet keys rotate', or undo it with --cancel")
+		return hint.Usage(fmt.Errorf("a rotation to a key of type %s is under way", newest.Type()),
+			"finish it with 'fleet keys rotate', or undo it with --cancel")
 	case r.dryRun || underWay && !options.Cancel:
 		return nil
 	case options.Cancel:
@@ -80,7 +82,8 @@ type route struct{ config, jump string }
 func (r *operation) addRegistered(ctx context.Context, excluded []remote.Target) (opened []*hosts.Pool) {
 	pools, taken := map[route]*hosts.Pool{}, map[string]bool{}
 	for _, s := range r.states {
-		if taken[s.Target.Name] = true; s.record.Address != "" {
+		taken[s.Target.Name] = true
+		if s.record.Address != "" {
 			pools[route{s.record.SSHConfig, s.record.Jump}] = r.pool
 		}
 	}
@@ -178,7 +181,8 @@ func (r *operation) unfinished(names []string, why string) error {
 	}
 	for _, s := range r.states {
 		if remote.IsUnreachable(s.err) {
-			return &remote.UnreachableError{Err: hint.With(err, "%s; if a host is gone for good: fleet on %s keys revoke --forget", next, strings.Fields(s.Target.Name)[0])}
+			return &remote.UnreachableError{Err: hint.With(err,
+				"%s; if a host is gone for good: fleet on %s keys revoke --forget", next, strings.Fields(s.Target.Name)[0])}
 		}
 	}
 	return hint.With(err, "%s", next)
@@ -237,6 +241,7 @@ func (s *hostState) planRotation(ctx context.Context, cancel bool) error {
 		key = keys.Text(wanted.Public)
 	}
 	_, placed := s.record.Keys[key]
-	s.report.Added, s.report.Removed = !placed, len(keysBesides(s.record.Keys, key)) > 0
+	s.report.Added = !placed
+	s.report.Removed = len(keysBesides(s.record.Keys, key)) > 0
 	return nil
 }

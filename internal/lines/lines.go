@@ -27,7 +27,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 			w.finish(rest[:room])
 			rest = rest[room:]
 		default:
-			w.partial, rest = append(w.partial, rest...), nil
+			w.partial = append(w.partial, rest...)
+			rest = nil
 		}
 	}
 	return len(p), nil

@@ -18,7 +18,8 @@ func TestLinesDoNotDependOnHowTheStreamIsCut(t *testing.T) {
 			n, _ := w.Write([]byte(rest[:min(len(rest), 1+random.IntN(most))]))
 			rest = rest[n:]
 		}
-		if w.Flush(); !slices.Equal(got, want) {
+		w.Flush()
+		if !slices.Equal(got, want) {
 			t.Errorf("in pieces of up to %d bytes: got %.10q", most, got)
 		}
 	}

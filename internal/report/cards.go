@@ -37,7 +37,9 @@ type Holder struct {
 
 // NewAvailability returns the JSON form of its input.
 func NewAvailability(snapshot gpuprobe.Snapshot) Availability {
-	out := Availability{GPUs: []GPU{}, CPUPercent: snapshot.CPUPercent, MemoryPercent: snapshot.MemoryPercent, Partitions: newPartitions(snapshot.Partitions)}
+	out := Availability{
+		GPUs: []GPU{}, CPUPercent: snapshot.CPUPercent, MemoryPercent: snapshot.MemoryPercent, Partitions: newPartitions(snapshot.Partitions),
+	}
 	for _, gpu := range snapshot.GPUs {
 		holders := []Holder{}
 		for _, h := range gpu.Holders {

@@ -23,7 +23,9 @@ type RolledOut struct {
 }
 
 // NewRolledOut returns one host's part. times are that host's, and earlier is a saved run to compare with, or nil.
-func NewRolledOut(r fleet.RolledOut, o fleet.RolloutOptions, times timing.Host, stragglers []timing.Straggler, earlier []timing.Host) RolledOut {
+func NewRolledOut(
+	r fleet.RolledOut, o fleet.RolloutOptions, times timing.Host, stragglers []timing.Straggler, earlier []timing.Host,
+) RolledOut {
 	out := RolledOut{
 		Name: o.Name, Image: orNull(o.Image), ImageID: orNull(r.ImageID), Rank: r.Rank, Cold: o.Cold,
 		Running: r.Running, RunningImage: orNull(r.RunningImage), BytesSent: r.BytesSent,

@@ -49,7 +49,8 @@ func (a *archive) read(saved io.Reader) error {
 	)
 	endEntry := func(name string) error {
 		err := cmp.Or(packer.Close(), out.Flush())
-		a.entries, began = append(a.entries, entry{name, began, a.data.Size() - began}), a.data.Size()
+		a.entries = append(a.entries, entry{name, began, a.data.Size() - began})
+		began = a.data.Size()
 		packer.Reset(out)
 		return err
 	}
@@ -107,7 +108,8 @@ func (a *archive) without(lowest int) (io.Reader, int64) {
 	)
 	for _, e := range a.entries {
 		if !omitted[e.name] {
-			parts, size = append(parts, io.NewSectionReader(&a.data, e.offset, e.size)), size+e.size
+			parts = append(parts, io.NewSectionReader(&a.data, e.offset, e.size))
+			size += e.size
 		}
 	}
 	return io.MultiReader(parts...), size

@@ -40,10 +40,13 @@ type Delivery struct {
 type Progress func(step string, done, total int64)
 
 // Deliver gives a host the image, and checks that it then has it. It first calls mayTakeName if another image has its name.
-func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, mayTakeName func() error, progress Progress) (d Delivery, err error) {
+func (s *Source) Deliver(
+	ctx context.Context, conn *remote.Conn, dryRun bool, mayTakeName func() error, progress Progress,
+) (d Delivery, err error) {
 	progress("check", 0, 0)
 	d.Layers = len(s.Image.RootFS.Layers)
-	if d.Image, err = docker.InspectImage(ctx, conn, s.Name); err != nil || d.Image.Is(s.Image) {
+	d.Image, err = docker.InspectImage(ctx, conn, s.Name)
+	if err != nil || d.Image.Is(s.Image) {
 		d.Present = err == nil
 		return d, err
 	}
@@ -51,7 +54,8 @@ func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, ma
 		if err := mayTakeName(); err != nil {
 			return Delivery{}, err
 		}
-		d.Warnings = append(d.Warnings, fmt.Sprintf("this takes the name %s from the host's image %s, for all who use it there", s.Name, docker.ShortImageID(former)))
+		d.Warnings = append(d.Warnings,
+			fmt.Sprintf("this takes the name %s from the host's image %s, for all who use it there", s.Name, docker.ShortImageID(former)))
 	}
 	d.Image = docker.Image{}
 	has, err := s.survey(ctx, conn)
@@ -59,9 +63,11 @@ func (s *Source) Deliver(ctx context.Context, conn *remote.Conn, dryRun bool, ma
 		return d, err
 	}
 	if has.processor != "" && s.Image.Architecture != "" && has.processor != s.Image.Architecture {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("%s is for %s and the host is %s; build it with --platform linux/%[3]s", s.Name, s.Image.Architecture, has.processor))
+		d.Warnings = append(d.Warnings,
+			fmt.Sprintf("%s is for %s and the host is %s; build it with --platform linux/%[3]s", s.Name, s.Image.Architecture, has.processor))
 	}
-	if d.Present = has.image; !d.Present {
+	d.Present = has.image
+	if !d.Present {
 		d.LayersSent = d.Layers - has.layers
 	}
 	if dryRun {
@@ -88,15 +94,18 @@ func (s *Source) send(ctx context.Context, conn *remote.Conn, omit int, d *Deliv
 	}
 	err := s.load(ctx, conn, omit, d, progress)
 	if _, refused := errors.AsType[*remote.ExitError](err); refused && omit > 0 {
-		d.Warnings, d.LayersSent = append(d.Warnings, "Docker refused the image without the layers that it has, so it was sent whole"), d.Layers
+		d.Warnings = append(d.Warnings, "Docker refused the image without the layers that it has, so it was sent whole")
+		d.LayersSent = d.Layers
 		return s.load(ctx, conn, 0, d, progress)
 	}
 	return err
 }
 
 func (s *Source) verify(ctx context.Context, conn *remote.Conn, d *Delivery) (err error) {
-	if d.Image, err = docker.InspectImage(ctx, conn, s.Name); err == nil && !d.Image.Is(s.Image) {
-		return hint.With(fmt.Errorf("%s arrived as %s, not as %s", s.Name, cmp.Or(docker.ShortImageID(d.Image.ID), "nothing"), docker.ShortImageID(s.Image.ID)),
+	d.Image, err = docker.InspectImage(ctx, conn, s.Name)
+	if err == nil && !d.Image.Is(s.Image) {
+		return hint.With(fmt.Errorf("%s arrived as %s, not as %s", s.Name, cmp.Or(docker.ShortImageID(d.Image.ID), "nothing"),
+			docker.ShortImageID(s.Image.ID)),
 			"the tag may have moved meanwhile; ship it again")
 	}
 	return err
@@ -119,7 +128,8 @@ func (s *Source) survey(ctx context.Context, conn *remote.Conn) (holdings, error
 		switch fields := append(strings.Fields(line), "", ""); fields[0] {
 		case "engine":
 			// containerd's store may take a partial archive without a word, and then lack the layers.
-			has.processor, wholeOnly = processors[fields[1]], strings.Contains(line, "io.containerd.snapshotter")
+			has.processor = processors[fields[1]]
+			wholeOnly = strings.Contains(line, "io.containerd.snapshotter")
 		case "image":
 			has.image = has.image || fields[1] == s.Image.ID
 			has.layers = max(has.layers, sharedBase(fields[2:], s.Image.RootFS.Layers))
@@ -166,11 +176,15 @@ func (s *Source) load(ctx context.Context, conn *remote.Conn, omit int, d *Deliv
 
 	said := lines.Tail{Keep: 5}
 	output := lines.NewWriter(said.Add)
-	code, err := conn.Exec(ctx, remote.Command{Text: `PATH=$PATH:/usr/local/bin:/snap/bin; docker image load --quiet 2>&1`, Stdin: input, Stdout: output, Stderr: io.Discard})
+	code, err := conn.Exec(ctx, remote.Command{
+		Text: `PATH=$PATH:/usr/local/bin:/snap/bin; docker image load --quiet 2>&1`, Stdin: input, Stdout: output, Stderr: io.Discard,
+	})
 	over.Store(true)
 	d.Bytes += sent.Load()
 	output.Flush()
-	if err == nil && (code != 0 || slices.ContainsFunc(said.Lines, func(line string) bool { return strings.HasPrefix(line, "Error unpacking") })) {
+	if err == nil && (code != 0 || slices.ContainsFunc(said.Lines, func(line string) bool {
+		return strings.HasPrefix(line, "Error unpacking")
+	})) {
 		return &remote.ExitError{Script: "docker load", Code: code, Stderr: "docker load failed:\n" + strings.Join(said.Lines, "\n")}
 	}
 	return err

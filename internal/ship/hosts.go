@@ -48,7 +48,8 @@ func Run(ctx context.Context, p *hosts.Pool, options Options) ([]hosts.Result[Sh
 func OpenFrom(ctx context.Context, p *hosts.Pool, image, from string) (source *Source, done func(), err error) {
 	holder := p.NewHost(remote.Target{})
 	if from != "" && from != remote.Local {
-		if holder, err = p.Lookup(from); err != nil {
+		holder, err = p.Lookup(from)
+		if err != nil {
 			return nil, nil, err
 		}
 		defer holder.Step("", "")
@@ -74,7 +75,9 @@ func Receive(ctx context.Context, h *hosts.Host, source *Source, options Options
 		}
 		return checkNobodyUses(ctx, h, source.Name)
 	}
-	got, err := source.Deliver(ctx, h.Conn, options.DryRun, mayTakeName, func(step string, done, total int64) { h.Transfer(step)(done, total) })
+	got, err := source.Deliver(ctx, h.Conn, options.DryRun, mayTakeName, func(step string, done, total int64) {
+		h.Transfer(step)(done, total)
+	})
 	h.Warn(got.Warnings...)
 	return got, err
 }

@@ -50,7 +50,8 @@ func Open(ctx context.Context, name string, from *remote.Conn) (*Source, error) 
 	where := "this machine"
 	if from != nil {
 		where = from.Target().Name
-		if s.Image, err = docker.InspectImage(ctx, from, name); err != nil {
+		s.Image, err = docker.InspectImage(ctx, from, name)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", where, err)
 		}
 	} else if s.Image, err = inspectHere(ctx, name); err != nil {
@@ -65,7 +66,8 @@ func Open(ctx context.Context, name string, from *remote.Conn) (*Source, error) 
 func inspectHere(ctx context.Context, name string) (docker.Image, error) {
 	var out bytes.Buffer
 	if err := dockerHere(ctx, &out, "image", "inspect", name); err != nil && !strings.Contains(err.Error(), "No such image") {
-		return docker.Image{}, hint.With(fmt.Errorf("cannot ask this machine's Docker: %w", err), "start Docker here, or name a host that has the image with --from")
+		return docker.Image{}, hint.With(fmt.Errorf("cannot ask this machine's Docker: %w", err),
+			"start Docker here, or name a host that has the image with --from")
 	}
 	return docker.ParseImage(out.Bytes())
 }
@@ -90,7 +92,8 @@ func (s *Source) Save(ctx context.Context) error {
 	s.saving.Do(func() {
 		if err := s.save(ctx); err != nil {
 			// Not wrapped: a source that cannot be reached says nothing of the host that waits for it.
-			s.saveErr = cmp.Or(ctx.Err(), hint.With(errors.New("cannot save "+s.Name+": "+err.Error()), "%s", cmp.Or(hint.Of(err), "try 'docker save' where the image is")))
+			s.saveErr = cmp.Or(ctx.Err(),
+				hint.With(errors.New("cannot save "+s.Name+": "+err.Error()), "%s", cmp.Or(hint.Of(err), "try 'docker save' where the image is")))
 		}
 	})
 	return s.saveErr
@@ -111,14 +114,17 @@ func (s *Source) save(ctx context.Context) error {
 			into.CloseWithError(dockerHere(ctx, into, "image", "save", s.Name))
 			return
 		}
-		into.CloseWithError(s.from.Stream(ctx, sh.Script{Name: "docker save", Text: saveScript, Args: []string{s.Name}, Timeout: sh.NoTimeout}, into, io.Discard))
+		into.CloseWithError(s.from.Stream(ctx, sh.Script{
+			Name: "docker save", Text: saveScript, Args: []string{s.Name}, Timeout: sh.NoTimeout,
+		}, into, io.Discard))
 	}()
 
 	buffered := bufio.NewReaderSize(saved, 1<<20)
 	stream := io.Reader(buffered)
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 		var err error
-		if stream, err = gzip.NewReader(buffered); err != nil {
+		stream, err = gzip.NewReader(buffered)
+		if err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,8 @@ func Broadcast(source io.Reader, n int) []io.ReadCloser {
 	b.changed.L = &b.mu
 	file, start, size := regularFile(source)
 	for i := range readers {
-		if readers[i] = (&reader{broadcast: b}); file != nil {
+		readers[i] = (&reader{broadcast: b})
+		if file != nil {
 			readers[i] = io.NopCloser(io.NewSectionReader(file, start, size-start))
 		}
 	}
@@ -57,20 +58,23 @@ func (b *broadcast) fill() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer b.changed.Broadcast()
-	if b.filling, b.err = false, err; len(b.at) == 0 {
+	b.filling, b.err = false, err
+	if len(b.at) == 0 {
 		return
 	}
 	if b.segments[number] == nil {
 		b.segments[number] = new(Buffer)
 	}
-	if n, err = b.segments[number].Write(b.chunk[:n]); err != nil {
+	n, err = b.segments[number].Write(b.chunk[:n])
+	if err != nil {
 		b.err = err
 	}
 	b.size += int64(n)
 }
 
 func (b *broadcast) leave(number int64) {
-	if b.at[number]--; b.at[number] == 0 {
+	b.at[number]--
+	if b.at[number] == 0 {
 		delete(b.at, number)
 	}
 	for ; b.at[b.oldest] == 0 && b.segments[b.oldest] != nil; b.oldest++ {
@@ -104,7 +108,8 @@ func (r *reader) Read(p []byte) (int, error) {
 	number, within := r.offset/segmentSize, r.offset%segmentSize
 	segment := r.segments[number]
 	n, err := segment.ReadAt(p[:min(int64(len(p)), segment.Size()-within)], within)
-	if r.offset += int64(n); r.offset/segmentSize > number {
+	r.offset += int64(n)
+	if r.offset/segmentSize > number {
 		r.at[number+1]++
 		r.leave(number)
 	}

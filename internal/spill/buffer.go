@@ -21,7 +21,8 @@ type Buffer struct {
 
 func (b *Buffer) Write(p []byte) (int, error) {
 	n := min(len(p), inMemory-len(b.head))
-	b.head, b.size = append(b.head, p[:n]...), b.size+int64(n)
+	b.head = append(b.head, p[:n]...)
+	b.size += int64(n)
 	if n == len(p) {
 		return n, nil
 	}

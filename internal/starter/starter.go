@@ -70,7 +70,8 @@ func Project(dir, dockerDir, scriptsDir string) []File {
 func Write(files []File, dryRun bool) ([]File, error) {
 	for i, file := range files {
 		_, err := os.Lstat(file.Path)
-		if files[i].Kept = err == nil; files[i].Kept || dryRun {
+		files[i].Kept = err == nil
+		if files[i].Kept || dryRun {
 			continue
 		}
 		if err := create(file); errors.Is(err, fs.ErrExist) {

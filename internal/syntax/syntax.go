@@ -27,7 +27,8 @@ var ErrTemplate = hint.With(errors.New("a template, {{ ... }} or {% ... %}, has 
 // Line returns the line of text with that number, from 1, or "".
 func Line(text string, number int) string {
 	for line := range strings.SplitSeq(text, "\n") {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return line
 		}
 	}

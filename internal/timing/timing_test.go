@@ -50,7 +50,8 @@ func TestSchema1StaysReadable(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(Values("ready", hosts...), Values(Total, hosts...), *hosts[0].Typical().Image, *hosts[1].Typical().Image); got != "[2 4] [3.5 7] 1.5 9" {
+	if got := fmt.Sprint(Values("ready", hosts...), Values(Total, hosts...), *hosts[0].Typical().Image,
+		*hosts[1].Typical().Image); got != "[2 4] [3.5 7] 1.5 9" {
 		t.Errorf("got %s", got)
 	}
 }

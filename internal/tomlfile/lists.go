@@ -63,7 +63,8 @@ func fitTable(t reflect.Type, key toml.Key, table map[string]any, isSet bool) er
 	for _, name := range slices.Sorted(maps.Keys(table)) {
 		var itemType reflect.Type
 		if field, known := fields[name]; known {
-			itemType, isSet = field.Type, isSetField(field)
+			itemType = field.Type
+			isSet = isSetField(field)
 		} else if t.Kind() == reflect.Map {
 			itemType = t.Elem()
 		} else {

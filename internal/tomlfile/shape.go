@@ -52,7 +52,8 @@ func (s *shape) step() (err error) {
 	case '=':
 		s.inValue, err = true, s.endKey()
 	case '[', '{':
-		if s.open = append(s.open, s.key); len(s.open) > maxNesting {
+		s.open = append(s.open, s.key)
+		if len(s.open) > maxNesting {
 			return fmt.Errorf("lists and tables are nested more than %d deep", maxNesting)
 		}
 	case ']', '}':
@@ -67,7 +68,8 @@ func (s *shape) step() (err error) {
 	default:
 		return nil
 	}
-	s.start, s.dots = s.at+1, 0
+	s.start = s.at + 1
+	s.dots = 0
 	return err
 }
 
@@ -77,7 +79,8 @@ func (s *shape) endKey() error {
 		above = s.open[len(s.open)-1]
 	}
 	s.key = above + own
-	switch s.keyBytes += s.key * (s.dots + 1); {
+	s.keyBytes += s.key * (s.dots + 1)
+	switch {
 	case own > maxKeyLength:
 		return fmt.Errorf("a key is longer than %d bytes", maxKeyLength)
 	case s.dots >= maxKeyParts:

@@ -84,7 +84,8 @@ func describe(file string, err error) error {
 func check(top reflect.Type, key toml.Key, found string) error {
 	t, isSet := top, false
 	for i, part := range key {
-		if t = element(t); takesAnything(t) {
+		t = element(t)
+		if takesAnything(t) {
 			return nil
 		}
 		switch t.Kind() {
@@ -95,7 +96,8 @@ func check(top reflect.Type, key toml.Key, found string) error {
 			if !known {
 				return unknownKey(top, t, key, i)
 			}
-			t, isSet = field.Type, isSetField(field)
+			t = field.Type
+			isSet = isSetField(field)
 		default:
 			return wrongType(key[:i], t, "Hash")
 		}
@@ -188,7 +190,8 @@ func unknownKey(top, parent reflect.Type, key toml.Key, at int) error {
 		return hint.Usage(unknown, "%s belongs %s", key[at], home)
 	}
 	if !isTypo && at == 2 {
-		return hint.Usage(unknown, `the nearest key is %s; a name with dots in it needs quotes, as in [%s."%s.%s"]`, nearest, key[0], key[1], key[2])
+		return hint.Usage(unknown, `the nearest key is %s; a name with dots in it needs quotes, as in [%s."%s.%s"]`, nearest,
+			key[0], key[1], key[2])
 	}
 	return hint.Usage(unknown, "the nearest key is %s", nearest)
 }

@@ -55,7 +55,8 @@ func Open(ctx context.Context, pool *hosts.Pool, hostName string, j job.Job, opt
 	if err != nil {
 		return nil, err
 	}
-	if ports, err = choosePorts(j, ports, options.JobPort); err != nil {
+	ports, err = choosePorts(j, ports, options.JobPort)
+	if err != nil {
 		return nil, err
 	}
 	t := &Tunnel{conn: conn.Conn}
@@ -87,7 +88,8 @@ func Open(ctx context.Context, pool *hosts.Pool, hostName string, j job.Job, opt
 
 func choosePorts(j job.Job, ports []container.Port, only int) ([]container.Port, error) {
 	if len(ports) == 0 {
-		return nil, hint.With(fmt.Errorf("%s publishes no port", j.Name), "list the port under the service's 'ports' in the compose file, and start it again")
+		return nil, hint.With(fmt.Errorf("%s publishes no port", j.Name),
+			"list the port under the service's 'ports' in the compose file, and start it again")
 	}
 	if only == 0 {
 		return ports, nil
@@ -99,7 +101,8 @@ func choosePorts(j job.Job, ports []container.Port, only int) ([]container.Port,
 		}
 		published = append(published, strconv.Itoa(port.Container))
 	}
-	return nil, hint.With(fmt.Errorf("%s does not publish its port %d", j.Name, only), "name one of %s, or none to open them all", strings.Join(published, ", "))
+	return nil, hint.With(fmt.Errorf("%s does not publish its port %d", j.Name, only),
+		"name one of %s, or none to open them all", strings.Join(published, ", "))
 }
 
 func listenLocally(port int) (net.Listener, error) {
@@ -120,11 +123,13 @@ func (t *Tunnel) dial(ctx context.Context, address string) (net.Conn, error) {
 	case err == nil:
 		return far, nil
 	case isRefusal && refused.Reason == ssh.Prohibited:
-		return nil, hint.With(errors.New("the host's sshd forbids port forwarding"), "have AllowTcpForwarding turned on, or deploy with --bind 0.0.0.0")
+		return nil, hint.With(errors.New("the host's sshd forbids port forwarding"),
+			"have AllowTcpForwarding turned on, or deploy with --bind 0.0.0.0")
 	case isRefusal || t.conn.Target().IsLocal():
 		return nil, nil
 	}
-	return nil, hint.With(&remote.UnreachableError{Err: fmt.Errorf("the connection was lost: %w", err)}, "the job goes on; open the tunnel again")
+	return nil, hint.With(&remote.UnreachableError{Err: fmt.Errorf("the connection was lost: %w", err)},
+		"the job goes on; open the tunnel again")
 }
 
 // Serve forwards connections until ctx ends or the host is lost.

@@ -16,7 +16,9 @@ func ParseDuration(value string) (time.Duration, error) {
 	var whole time.Duration
 	if match := days.FindStringSubmatch(value); match != nil {
 		n, _ := strconv.Atoi(match[1]) // digits
-		if whole, value = time.Duration(n)*24*time.Hour, "0s"+match[3]; match[2] == "w" {
+		whole = time.Duration(n) * 24 * time.Hour
+		value = "0s" + match[3]
+		if match[2] == "w" {
 			whole *= 7
 		}
 	}

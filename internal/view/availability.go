@@ -43,7 +43,8 @@ func (t *Terminal) Availability(results []fleet.Result[gpuprobe.Snapshot]) {
 	t.printTable(partitionTable(results))
 	record(t, results, report.NewAvailability)
 
-	summary := fmt.Sprintf("%d of %s free, on %d of %s", counts[gpuprobe.Free], Count(total, "GPU"), hostsWithFree, Count(len(results)-len(clusters), "host"))
+	summary := fmt.Sprintf("%d of %s free, on %d of %s", counts[gpuprobe.Free], Count(total, "GPU"), hostsWithFree,
+		Count(len(results)-len(clusters), "host"))
 	var others []string
 	for _, state := range []gpuprobe.State{gpuprobe.Busy, gpuprobe.Unknown, gpuprobe.Unusable} {
 		if counts[state] > 0 {
@@ -70,7 +71,8 @@ func alikeCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
 		case same >= 0:
 			rows[same] = append(rows[same], gpu)
 		case gpu.State == gpuprobe.Free:
-			rows, free = slices.Insert(rows, free, []gpuprobe.GPU{gpu}), free+1
+			rows = slices.Insert(rows, free, []gpuprobe.GPU{gpu})
+			free++
 		default:
 			rows = append(rows, []gpuprobe.GPU{gpu})
 		}
@@ -80,7 +82,8 @@ func alikeCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
 
 func isHeld(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Busy || len(gpu.Holders) > 0 }
 
-var brandWords = strings.NewReplacer("NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2", "", "-PCIE", "", " HBM3", "")
+var brandWords = strings.NewReplacer("NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2",
+	"", "-PCIE", "", " HBM3", "")
 
 func cardCells(row []gpuprobe.GPU) []cell {
 	gpu, how := row[0], gpuStyles[row[0].State]

@@ -92,7 +92,9 @@ func liveTable(tasks []batch.Task) *table {
 }
 
 func statusTable(tasks []batch.Task) *table {
-	return taskTable(tasks, []string{"CODE", "NOTE"}, func(task batch.Task) []cell { return []cell{{text: task.Code}, {text: taskNote(task)}} })
+	return taskTable(tasks, []string{"CODE", "NOTE"}, func(task batch.Task) []cell {
+		return []cell{{text: task.Code}, {text: taskNote(task)}}
+	})
 }
 
 func planTable(tasks []batch.Task) *table {
@@ -123,8 +125,11 @@ func codeSummary(tasks []batch.Task) string {
 
 func sumUp(counts map[fleet.State]int) (text string, ended, all int) {
 	var parts []string
-	for _, state := range []fleet.State{fleet.JobDone, fleet.JobFailed, fleet.JobStopped, fleet.JobRunning, fleet.JobPending, fleet.JobUnknown} {
-		if all += counts[state]; state.Ended() {
+	for _, state := range []fleet.State{
+		fleet.JobDone, fleet.JobFailed, fleet.JobStopped, fleet.JobRunning, fleet.JobPending, fleet.JobUnknown,
+	} {
+		all += counts[state]
+		if state.Ended() {
 			ended = all
 		}
 		if counts[state] > 0 {
@@ -166,7 +171,8 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 	counts, home := map[fleet.State]int{}, 0
 	var listed []batch.Task
 	for _, task := range o.Tasks {
-		if counts[task.State]++; t.JSON {
+		counts[task.State]++
+		if t.JSON {
 			tasks = append(tasks, report.NewTask(task))
 		}
 		if task.Results != "" {
@@ -189,7 +195,8 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 	}
 	record(t, o.Hosts, func(struct{}) struct{} { return struct{}{} })
 	summary, _, _ := sumUp(counts)
-	if summary = o.Name + ": " + summary; dryRun {
+	summary = o.Name + ": " + summary
+	if dryRun {
 		summary += "; nothing was changed"
 	} else if home > 0 {
 		summary += "; results are in " + fromHere(o.Results)

@@ -30,7 +30,8 @@ func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], options fleet.
 	t.printTable(&tab)
 	record(t, results, report.NewCleaned)
 	jobs := len(WholeJobs([]fleet.Result[[]fleet.Job]{{Value: total.Jobs}}))
-	summary := fmt.Sprintf("%s %s and %s", tense(options.DryRun, "removed", "remove"), Count(jobs, "ended job"), Count(total.Uploads, "uploaded file"))
+	summary := fmt.Sprintf("%s %s and %s", tense(options.DryRun, "removed", "remove"), Count(jobs, "ended job"),
+		Count(total.Uploads, "uploaded file"))
 	if total.Results > 0 {
 		summary += ", and " + Count(total.Results, "file") + " that jobs wrote"
 	}
@@ -56,7 +57,8 @@ func (t *Terminal) noteWhatStays(results []fleet.Result[fleet.Cleaned], options 
 	}
 	for _, result := range results {
 		if unfetched := result.Value.Unfetched; len(unfetched) > 0 && !options.Force {
-			t.Warn(fmt.Sprintf("%s: the last copy of %s stays; 'docker cp' gets a file out of a container, and --yes removes it", result.Host, someOf(unfetched)))
+			t.Warn(fmt.Sprintf("%s: the last copy of %s stays; 'docker cp' gets a file out of a container, and --yes removes it",
+				result.Host, someOf(unfetched)))
 		}
 	}
 }

@@ -34,7 +34,8 @@ var (
 func (s stream) labelled(how style, label, text string) string {
 	const indent = "       " // as wide as "fleet: "
 	columns, _ := s.size()
-	label, text = "fleet: "+label+":", printable(text)
+	label = "fleet: " + label + ":"
+	text = printable(text)
 	if columns == 0 {
 		return label + " " + text + "\n"
 	}

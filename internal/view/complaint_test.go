@@ -41,7 +41,8 @@ func TestEveryErrorHasANextStep(t *testing.T) {
 		record(term, []fleet.Result[int]{{Host: "gpu1", Status: fleet.Failed, Err: err}}, func(int) struct{} { return struct{}{} })
 		term.Finish(err)
 		text, inJSON := stderr.String(), `"hint":"`+strings.TrimPrefix(want, "fleet: hint: ")
-		if want == "" && strings.Contains(text+stdout.String(), "hint:") || want != "" && (strings.Count(text, want) != 2 || strings.Count(stdout.String(), inJSON) != 2) {
+		if want == "" && strings.Contains(text+stdout.String(), "hint:") ||
+			want != "" && (strings.Count(text, want) != 2 || strings.Count(stdout.String(), inJSON) != 2) {
 			t.Errorf("%v: want %q for the host and the command, got\n%s%s", err, want, text, &stdout)
 		}
 	}

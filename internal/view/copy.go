@@ -15,7 +15,8 @@ func (t *Terminal) Copied(results []fleet.Result[fleet.Copied], dryRun bool) {
 	for _, result := range results {
 		if c := result.Value; c.Files > 0 || result.Err == nil {
 			tab.add(cell{result.Host, bold}, number(c.Files), cell{text: byteSize(c.Bytes)}, cell{text: c.Path})
-			total.Files, total.Bytes = total.Files+c.Files, total.Bytes+c.Bytes
+			total.Files += c.Files
+			total.Bytes += c.Bytes
 			total.Unchanged += c.Unchanged
 		}
 	}

@@ -31,7 +31,8 @@ func (t *Terminal) samplesCSV(results []fleet.Result[fleet.RolledOut], o fleet.R
 				row[5] = string(fleet.OK)
 			}
 			for _, phase := range timing.Columns {
-				if row = append(row, ""); sample.Of(phase) != nil {
+				row = append(row, "")
+				if sample.Of(phase) != nil {
 					row[len(row)-1] = strconv.FormatFloat(*sample.Of(phase), 'f', 3, 64)
 				}
 			}
@@ -57,7 +58,8 @@ var (
 
 // asText keeps a cell text in a spreadsheet.
 func asText(text string) string {
-	if text = formulaInside.ReplaceAllString(printable(text), ";'$1"); looksLikeAValue.MatchString(text) {
+	text = formulaInside.ReplaceAllString(printable(text), ";'$1")
+	if looksLikeAValue.MatchString(text) {
 		return "'" + text
 	}
 	return text

@@ -32,7 +32,8 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 				tunnel = fmt.Sprintf("fleet on %s tunnel %s", result.Host, j.Name)
 			}
 			if j.State == fleet.JobRunning || j.State == fleet.JobDone || dryRun {
-				jobs, cards = jobs+1, cards+len(j.GPUs)
+				jobs++
+				cards += len(j.GPUs)
 			}
 			tab.add(host, cardsCell(j), stateCell(j), cell{text: name})
 		}
@@ -51,7 +52,8 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 	if jobs == 0 {
 		return
 	}
-	t.closing(fmt.Sprintf("%s %s with %s on %s", tense(dryRun, "started", "start"), Count(jobs, "job"), Count(cards, "GPU"), Count(hosts, "host")))
+	t.closing(fmt.Sprintf("%s %s with %s on %s", tense(dryRun, "started", "start"), Count(jobs, "job"), Count(cards, "GPU"),
+		Count(hosts, "host")))
 	if tunnel != "" {
 		t.Note("open it with: %s", tunnel)
 	}

@@ -12,7 +12,9 @@ import (
 
 var (
 	sshLayers  = []doctor.Layer{doctor.LayerName, doctor.LayerRoute, doctor.LayerHostKey, doctor.LayerLogin}
-	hostLayers = []doctor.Layer{doctor.LayerSFTP, doctor.LayerDocker, doctor.LayerCompose, doctor.LayerDriver, doctor.LayerToolkit, doctor.LayerClaims, doctor.LayerDisk}
+	hostLayers = []doctor.Layer{
+		doctor.LayerSFTP, doctor.LayerDocker, doctor.LayerCompose, doctor.LayerDriver, doctor.LayerToolkit, doctor.LayerClaims, doctor.LayerDisk,
+	}
 )
 
 // Doctor shows a row a host and a column a layer, and then what to mend.
@@ -34,7 +36,8 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 		for _, layer := range layers {
 			row = append(row, checkCell(result.Value, layer, versions[layer]))
 		}
-		if tab.add(row...); result.Status == fleet.OK {
+		tab.add(row...)
+		if result.Status == fleet.OK {
 			sound++
 		}
 	}
@@ -80,7 +83,8 @@ func groupByVersion(results []fleet.Result[doctor.Report], layer doctor.Layer) (
 		}
 		i := slices.IndexFunc(groups, func(g versionGroup) bool { return g.version == version })
 		if i < 0 {
-			i, groups = len(groups), append(groups, versionGroup{version: version})
+			i = len(groups)
+			groups = append(groups, versionGroup{version: version})
 		}
 		groups[i].hosts = append(groups[i].hosts, result.Host)
 	}

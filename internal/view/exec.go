@@ -52,7 +52,8 @@ func (k *keptStream) Close() error { return nil }
 func (t *Terminal) ExecView(hosts []string) *ExecView {
 	v := &ExecView{t: t, hosts: map[string]int{}, kept: map[string]*keptOutput{}}
 	for i, host := range hosts {
-		v.hosts[host], v.width = i, max(v.width, len(host))
+		v.hosts[host] = i
+		v.width = max(v.width, len(host))
 	}
 	return v
 }
@@ -105,7 +106,8 @@ func (t *Terminal) linePrinter(to stream, prefix string) *linePrinter {
 	p.lines = lines.NewWriter(func(line string) {
 		p.batch.WriteString(prefix)
 		p.batch.WriteString(to.hostText(line))
-		if p.batch.WriteByte('\n'); p.batch.Len() > largestBatch {
+		p.batch.WriteByte('\n')
+		if p.batch.Len() > largestBatch {
 			p.flush()
 		}
 	})

@@ -16,13 +16,17 @@ func (t *Terminal) Fetched(results []fleet.Result[fleet.Fetched], dryRun bool) {
 	var total fleet.Fetched
 	for _, result := range results {
 		if got := result.Value; got.Files+got.Unchanged+got.Logs > 0 {
-			tab.add(cell{result.Host, bold}, number(got.Files), cell{text: byteSize(got.Bytes)}, number(got.Unchanged), number(got.Logs), cell{text: nearby(got.Dir)})
-			total.Files, total.Bytes, total.Logs = total.Files+got.Files, total.Bytes+got.Bytes, total.Logs+got.Logs
+			tab.add(cell{result.Host, bold}, number(got.Files), cell{text: byteSize(got.Bytes)}, number(got.Unchanged), number(got.Logs),
+				cell{text: nearby(got.Dir)})
+			total.Files += got.Files
+			total.Bytes += got.Bytes
+			total.Logs += got.Logs
 		}
 	}
 	t.printTable(&tab)
 	record(t, results, report.NewFetched)
-	t.closing(fmt.Sprintf("%s %s (%s) and %s", tense(dryRun, "fetched", "fetch"), Count(total.Files, "file"), byteSize(total.Bytes), Count(total.Logs, "log")))
+	t.closing(fmt.Sprintf("%s %s (%s) and %s", tense(dryRun, "fetched", "fetch"), Count(total.Files, "file"), byteSize(total.Bytes),
+		Count(total.Logs, "log")))
 }
 
 // nearby shortens a path that lies below the working directory.

@@ -33,7 +33,8 @@ func FuzzHostText(f *testing.F) {
 			t.Fatal(err)
 		}
 		for cell := range strings.SplitSeq(row.String(), ";") {
-			if cell = strings.TrimLeft(strings.TrimPrefix(cell, `"`), " \t"); strings.IndexAny(cell, "=+-@") == 0 {
+			cell = strings.TrimLeft(strings.TrimPrefix(cell, `"`), " \t")
+			if strings.IndexAny(cell, "=+-@") == 0 {
 				t.Fatalf("the row %q has a formula", row.String())
 			}
 		}

@@ -20,7 +20,8 @@ func (t *Terminal) Hosts(results []fleet.Result[fleet.HostInfo]) {
 		if info.AllowGPUs != nil {
 			allowed = foldNumbers(info.AllowGPUs, 0)
 		}
-		tab.add(cell{result.Host, bold}, cell{text: address}, cell{text: info.Address.Via}, cell{text: allowed}, cell{text: strings.Join(info.Groups, ",")})
+		tab.add(cell{result.Host, bold}, cell{text: address}, cell{text: info.Address.Via}, cell{text: allowed},
+			cell{text: strings.Join(info.Groups, ",")})
 	}
 	t.printTable(&tab)
 	record(t, results, report.NewHostInfo)

@@ -80,7 +80,8 @@ func worksOn(outcome keymgmt.Report) string {
 func (t *Terminal) KeysSetUp(outcome keymgmt.Report, dryRun bool) {
 	t.keyTable(outcome, dryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Added, tense(dryRun, "added", "add")) })
 	if dryRun {
-		t.closing("would " + wordIf(outcome.Current == nil, "make a keypair, and ") + "register the key on " + Count(countHosts(outcome.Hosts, keyAdded), "host"))
+		t.closing("would " + wordIf(outcome.Current == nil,
+			"make a keypair, and ") + "register the key on " + Count(countHosts(outcome.Hosts, keyAdded), "host"))
 	} else {
 		t.closing(worksOn(outcome))
 	}
@@ -109,7 +110,8 @@ func (t *Terminal) KeysRotated(outcome keymgmt.Report, options fleet.RotateOptio
 		if k.Added && k.Removed {
 			return tense(dryRun, "replaced", "replace")
 		}
-		return wordIf(k.Added, tense(dryRun, "added", "add")+" the new key") + wordIf(k.Removed, tense(dryRun, "removed", "remove")+" the "+leaving+" key")
+		return wordIf(k.Added, tense(dryRun, "added", "add")+" the new key") + wordIf(k.Removed,
+			tense(dryRun, "removed", "remove")+" the "+leaving+" key")
 	})
 	switch {
 	case dryRun:
@@ -123,7 +125,8 @@ func (t *Terminal) KeysRotated(outcome keymgmt.Report, options fleet.RotateOptio
 func (t *Terminal) KeysRevoked(outcome keymgmt.Report, options fleet.RevokeOptions) {
 	done, summary := tense(options.DryRun, "removed", "remove"), " the key from "
 	if options.Forget {
-		done, summary = tense(options.DryRun, "forgot", "forget"), " "
+		done = tense(options.DryRun, "forgot", "forget")
+		summary = " "
 	}
 	t.keyTable(outcome, options.DryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Removed, done) })
 	t.closing(done + summary + Count(countHosts(outcome.Hosts, keyRemoved), "host"))
@@ -135,7 +138,8 @@ func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.
 	tab := table{header: []string{"HOST", "CHANGE", "REACHED", "KNOWN AS"}, right: map[int]bool{2: true}}
 	done := tense(options.DryRun, "joined", "join")
 	if options.Remove {
-		tab.header, done = tab.header[:2], tense(options.DryRun, "removed", "remove")
+		tab.header = tab.header[:2]
+		done = tense(options.DryRun, "removed", "remove")
 	}
 	sound := 0
 	for _, result := range results {

@@ -17,7 +17,8 @@ func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix boo
 	colours := map[string]style{}
 	for _, result := range listed {
 		for _, j := range result.Value {
-			hostWidth, nameWidth = max(hostWidth, len(result.Host)), max(nameWidth, len(withRank(j.Name, j)))
+			hostWidth = max(hostWidth, len(result.Host))
+			nameWidth = max(nameWidth, len(withRank(j.Name, j)))
 			colours[result.Host+j.Handle] = logStyles[len(colours)%len(logStyles)]
 		}
 	}

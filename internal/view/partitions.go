@@ -25,7 +25,8 @@ func partitionTable(results []fleet.Result[gpuprobe.Snapshot]) *table {
 			if p.Free > 0 {
 				how = green
 			}
-			tab.add(cell{result.Host, bold}, cell{text: name}, cell{text: p.Model}, cell{strconv.Itoa(p.Free), how}, cell{text: strconv.Itoa(p.Total)})
+			tab.add(cell{result.Host, bold}, cell{text: name}, cell{text: p.Model}, cell{strconv.Itoa(p.Free), how},
+				cell{text: strconv.Itoa(p.Total)})
 		}
 	}
 	return tab

@@ -52,10 +52,12 @@ func (t *Terminal) noteEvent(event fleet.Event) (news string) {
 	p := &t.progress
 	a := p.byName[event.Host]
 	if a == nil {
-		if a = new(activity); p.byName == nil {
+		a = new(activity)
+		if p.byName == nil {
 			p.byName = map[string]*activity{}
 		}
-		p.hosts, p.byName[event.Host] = append(p.hosts, a), a
+		p.hosts = append(p.hosts, a)
+		p.byName[event.Host] = a
 	}
 	if a.Step != event.Step {
 		a.since = time.Now()
@@ -67,7 +69,8 @@ func (t *Terminal) noteEvent(event fleet.Event) (news string) {
 		}
 		return ""
 	}
-	if news = event.Step; news == "wait" {
+	news = event.Step
+	if news == "wait" {
 		news += ": " + event.Detail
 	}
 	if !t.Steps || news == "" || news == "probe" || news == a.told {
@@ -84,7 +87,8 @@ func (t *Terminal) drawProgress() {
 	if p.timer == nil {
 		return
 	}
-	if p.timer.Reset(frameTime); p.paused || t.screenTaken {
+	p.timer.Reset(frameTime)
+	if p.paused || t.screenTaken {
 		return
 	}
 	p.frame++

@@ -25,13 +25,18 @@ func (t *Terminal) Ranking(looks []fleet.Result[gpuprobe.Snapshot], standings []
 	}
 	results := make([]fleet.Result[ranked], len(looks))
 	for i, look := range looks {
-		results[i] = fleet.Result[ranked]{Host: look.Host, Status: look.Status, Err: look.Err, Warnings: look.Warnings, Value: ranked{look.Value, standings[i]}}
+		results[i] = fleet.Result[ranked]{
+			Host: look.Host, Status: look.Status, Err: look.Err, Warnings: look.Warnings, Value: ranked{look.Value, standings[i]},
+		}
 	}
 	// Rank 0, of those that are passed over, wraps round to the end.
 	slices.SortStableFunc(results, func(a, b fleet.Result[ranked]) int {
 		return (a.Value.Rank+len(results))%(len(results)+1) - (b.Value.Rank+len(results))%(len(results)+1)
 	})
-	tab := table{header: []string{"HOST", "RANK", "FREE GPU MEM", "CPU", "MEMORY", "JOBS", "PASSED OVER"}, right: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true}}
+	tab := table{
+		header: []string{"HOST", "RANK", "FREE GPU MEM", "CPU", "MEMORY", "JOBS", "PASSED OVER"},
+		right:  map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true},
+	}
 	for _, result := range results {
 		v, rank := result.Value, cell{}
 		if v.Rank > 0 {

@@ -24,7 +24,8 @@ func WholeJobs(results []fleet.Result[[]fleet.Job]) (jobs []fleet.Job) {
 			case j.Node == nil:
 				jobs = append(jobs, j)
 			case !seen:
-				places[j.ID], jobs = len(jobs), append(jobs, j)
+				places[j.ID] = len(jobs)
+				jobs = append(jobs, j)
 			case slices.Index(weight, j.State) > slices.Index(weight, jobs[i].State):
 				jobs[i] = j
 			}
@@ -57,7 +58,8 @@ func (t *Terminal) warnOfStrandedRanks(results []fleet.Result[[]fleet.Job]) {
 	for _, result := range results {
 		for _, j := range result.Value {
 			if running[j.ID] && j.Node != nil && (j.State == fleet.JobFailed || j.State == fleet.JobStopped) {
-				t.Warn(fmt.Sprintf("rank %d of %s has %s, and other ranks still run; 'fleet on %s stop %s' ends them", j.Node.Rank, j.Name, j.State, result.Host, j.ID))
+				t.Warn(fmt.Sprintf("rank %d of %s has %s, and other ranks still run; 'fleet on %s stop %s' ends them", j.Node.Rank,
+					j.Name, j.State, result.Host, j.ID))
 				running[j.ID] = false
 			}
 		}

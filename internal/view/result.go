@@ -47,10 +47,12 @@ type complaint struct {
 func (c *complaints) add(host, message, next string) {
 	same := c.byText[message+"\x00"+next]
 	if same == nil {
-		if same = (&complaint{message: message, next: next}); c.byText == nil {
+		same = (&complaint{message: message, next: next})
+		if c.byText == nil {
 			c.byText = map[string]*complaint{}
 		}
-		c.list, c.byText[message+"\x00"+next] = append(c.list, same), same
+		c.list = append(c.list, same)
+		c.byText[message+"\x00"+next] = same
 	}
 	same.hosts = append(same.hosts, host)
 }

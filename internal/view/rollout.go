@@ -44,7 +44,9 @@ func (t *Terminal) RolledOut(results []fleet.Result[fleet.RolledOut], how Rollou
 	}
 }
 
-var runningStyles = map[fleet.Running]style{fleet.RunningNew: green, fleet.RunningOld: yellow, fleet.RunningNone: dim, fleet.RunningUnknown: red}
+var runningStyles = map[fleet.Running]style{
+	fleet.RunningNew: green, fleet.RunningOld: yellow, fleet.RunningNone: dim, fleet.RunningUnknown: red,
+}
 
 func runningTable(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOptions) *table {
 	tab := &table{header: []string{"HOST", "STATUS", "RUNS", "GPUS", "IMAGE"}}
@@ -56,7 +58,8 @@ func runningTable(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOption
 		last := cell{text: r.RunningImage}
 		switch result.Status {
 		case fleet.Skipped:
-			status.style, last.text = dim, strings.TrimSpace(last.text+" ("+result.Err.Error()+")")
+			status.style = dim
+			last.text = strings.TrimSpace(last.text + " (" + result.Err.Error() + ")")
 		case fleet.Failed, fleet.Unreachable:
 			status.style = red
 		}
@@ -77,7 +80,9 @@ func rolloutSummary(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOpti
 		if r := result.Value; r.Running == fleet.RunningOld {
 			old = append(old, result.Host)
 		} else if result.Status == fleet.OK && len(r.Jobs) > 0 {
-			if done, cards = done+1, cards+len(r.Jobs[0].GPUs); r.Replaced {
+			done++
+			cards += len(r.Jobs[0].GPUs)
+			if r.Replaced {
 				replaced++
 			}
 		}

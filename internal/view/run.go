@@ -57,7 +57,8 @@ func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun boo
 }
 
 func (t *Terminal) sbatchScript(script string) {
-	if t.endProgress(); !t.JSON {
+	t.endProgress()
+	if !t.JSON {
 		for line := range strings.SplitSeq(script, "\n") {
 			t.write(t.out, t.out.hostText(line)+"\n")
 		}

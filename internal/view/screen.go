@@ -45,7 +45,8 @@ func (t *Terminal) fullScreen(ctx context.Context, page func() (title, table str
 		title, table := page()
 		var frame string
 		var room int
-		if frame, first, room = t.frame(title, table, first); frame != drawn {
+		frame, first, room = t.frame(title, table, first)
+		if frame != drawn {
 			_, _ = io.WriteString(t.out, frame)
 			drawn = frame
 		}

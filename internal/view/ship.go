@@ -26,12 +26,16 @@ func (t *Terminal) Shipped(results []fleet.Result[fleet.Shipped], dryRun bool) {
 		if dryRun {
 			state, sent = cell{"would be sent", yellow}, ""
 		}
-		if image, totalSent = s.Image, totalSent+s.BytesSent; s.Present {
-			state, had = cell{"already there", dim}, had+1
+		image = s.Image
+		totalSent += s.BytesSent
+		if s.Present {
+			state = cell{"already there", dim}
+			had++
 		} else {
 			got++
 		}
-		tab.add(cell{result.Host, bold}, cell{text: docker.ShortImageID(s.ImageID)}, cell{text: fmt.Sprintf("%d/%d", s.LayersSent, s.Layers)}, cell{text: sent}, state)
+		tab.add(cell{result.Host, bold}, cell{text: docker.ShortImageID(s.ImageID)}, cell{text: fmt.Sprintf("%d/%d", s.LayersSent, s.Layers)},
+			cell{text: sent}, state)
 	}
 	t.printTable(&tab)
 	record(t, results, report.NewShipped)

@@ -40,7 +40,8 @@ func (t *table) render(to stream) string {
 		row := make([]cell, len(t.header))
 		copy(row, given)
 		for i := range row {
-			if row[i].text = printable(row[i].text); !to.terminal {
+			row[i].text = printable(row[i].text)
+			if !to.terminal {
 				row[i].text = orDash(row[i].text)
 			}
 			widths[i] = max(widths[i], min(ansi.StringWidth(row[i].text), widest))
@@ -68,7 +69,8 @@ func (t *table) render(to stream) string {
 			}
 		}
 		end := row[last]
-		if room, width := columns-indent, ansi.StringWidth(end.text); width > max(room, narrowest) && width <= columns && !t.oneLine && !strings.Contains(end.text, " ") {
+		if room, width := columns-indent, ansi.StringWidth(end.text); width > max(room, narrowest) && width <= columns && !t.oneLine &&
+			!strings.Contains(end.text, " ") {
 			// A name stays whole, to be copied.
 			text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 			line.Reset()

@@ -53,7 +53,8 @@ func byteSize(n int64) string {
 
 func span(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", d/time.Second)
 	case d < time.Hour:
@@ -75,7 +76,8 @@ func foldNumbers(numbers []int, width int) string {
 		}
 		part := fmt.Sprintf("%0*d", width, numbers[i])
 		if last > i+1 {
-			part, i = fmt.Sprintf("%s-%0*d", part, width, numbers[last]), last
+			part = fmt.Sprintf("%s-%0*d", part, width, numbers[last])
+			i = last
 		}
 		parts = append(parts, part)
 	}
@@ -101,7 +103,8 @@ func FoldHosts(names []string) string {
 	for _, name := range names {
 		f, number := family{prefix: name, width: -1}, 0
 		if m := numberedName.FindStringSubmatch(name); m != nil {
-			if f = (family{m[1], m[3], len(m[2])}); !padded[f] {
+			f = (family{m[1], m[3], len(m[2])})
+			if !padded[f] {
 				f.width = 0
 			}
 			number, _ = strconv.Atoi(m[2]) // nine digits at most

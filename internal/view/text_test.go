@@ -40,7 +40,8 @@ func TestAFoldedSetNamesTheSameHosts(t *testing.T) {
 		for _, target := range targets {
 			got = append(got, target.Name)
 		}
-		if slices.Sort(got); !slices.Equal(got, names) {
+		slices.Sort(got)
+		if !slices.Equal(got, names) {
 			t.Fatalf("%v folds to %s, which names %v (%v)", names, folded, got, err)
 		}
 	}

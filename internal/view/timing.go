@@ -25,7 +25,8 @@ func secondsCell(seconds *float64, how style) cell {
 func secondsTable(first, last string) *table {
 	tab := &table{header: []string{first}, right: map[int]bool{}}
 	for i, phase := range timing.Columns {
-		tab.header, tab.right[i+1] = append(tab.header, strings.ToUpper(string(phase))), true
+		tab.header = append(tab.header, strings.ToUpper(string(phase)))
+		tab.right[i+1] = true
 	}
 	tab.header = append(tab.header, last)
 	return tab
@@ -47,7 +48,8 @@ func (t *Terminal) timings(hosts []timing.Host, stragglers []timing.Straggler, b
 	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h timing.Host) bool { return timing.Values(timing.Total, h) == nil })
 	runs, longest, nameWidth := 0, 0.0, len("SECONDS")
 	for _, host := range hosts {
-		runs, longest = max(runs, len(timing.Values(timing.Total, host))), max(longest, *host.Typical().Of(timing.Total))
+		runs = max(runs, len(timing.Values(timing.Total, host)))
+		longest = max(longest, *host.Typical().Of(timing.Total))
 		nameWidth = max(nameWidth, ansi.StringWidth(host.Name))
 	}
 	const figuresWidth = 5*8 + 3

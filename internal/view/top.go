@@ -44,7 +44,8 @@ func (top *Top) Update(look fleet.Result[gpuprobe.Snapshot]) {
 	top.mu.Lock()
 	defer top.mu.Unlock()
 	if i := slices.IndexFunc(top.hosts, func(w watched) bool { return w.latest.Host == look.Host }); i >= 0 {
-		if top.hosts[i].latest = look; look.Err == nil {
+		top.hosts[i].latest = look
+		if look.Err == nil {
 			top.hosts[i].good, top.hosts[i].seen = look.Value, time.Now()
 		}
 	}
@@ -91,7 +92,8 @@ func (top *Top) page() (summary, body string) {
 		}
 		for _, gpu := range w.good.GPUs {
 			cells := topCells(gpu)
-			if total++; w.latest.Err != nil {
+			total++
+			if w.latest.Err != nil {
 				// What was free then may not be now.
 				cells[1].text = "stale"
 				for i := range cells {

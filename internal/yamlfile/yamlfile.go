@@ -61,7 +61,8 @@ func explain(lines []string, err error) error {
 		}
 	}
 	for i, line := range lines {
-		if tabIndentation.MatchString(line) && (strings.Contains(said.Error(), "tab") || strings.Contains(said.Error(), "cannot start any token")) {
+		if tabIndentation.MatchString(line) &&
+			(strings.Contains(said.Error(), "tab") || strings.Contains(said.Error(), "cannot start any token")) {
 			return hint.With(atLine(i+1, errors.New("it is indented with a tab")), "YAML is indented with spaces, never tabs")
 		}
 	}

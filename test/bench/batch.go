@@ -25,7 +25,8 @@ func busySpan(logs string) time.Duration {
 	for line := range strings.Lines(logs) {
 		var began float64
 		if _, err := fmt.Sscanf(line, "began %f", &began); err == nil {
-			first, last = min(first, began), max(last, began)
+			first = min(first, began)
+			last = max(last, began)
 		}
 	}
 	return time.Duration((last - first + 1) * float64(time.Second))
@@ -43,7 +44,8 @@ func measureBatch(b *bench) {
 	p.write("sweep.toml", fmt.Appendf(nil, "command = '%s {n}'\n[matrix]\nn = [%s]\n", oneSecond, strings.Join(numbers, ", ")))
 	results := filepath.Join(p.dir, "results")
 
-	loops := fmt.Sprintf("for CUDA_VISIBLE_DEVICES in $(seq %d); do for n in $(seq %d); do %s; done & done; wait", cards, tasks/cards, oneSecond)
+	loops := fmt.Sprintf("for CUDA_VISIBLE_DEVICES in $(seq %d); do for n in $(seq %d); do %s; done & done; wait", cards,
+		tasks/cards, oneSecond)
 	var span timing
 	times := b.race(work, 3,
 		contender{name: "fleet", cold: true, command: func() *exec.Cmd {
@@ -61,7 +63,8 @@ func measureBatch(b *bench) {
 	)
 	inUse := func(t timing) float64 { return 100 * tasks / cards / t.median().Seconds() }
 	slices.Sort(span.times)
-	b.target(work+": first start to last end", fmt.Sprintf("%s: cards in use %.1f %%", brief(span.median()), inUse(span)), "at least 90 %", inUse(span) >= 90)
+	b.target(work+": first start to last end", fmt.Sprintf("%s: cards in use %.1f %%", brief(span.median()), inUse(span)),
+		"at least 90 %", inUse(span) >= 90)
 	measured := fmt.Sprintf("%s: %.1f %%; the floor %.1f %%", brief(times[0].median()), inUse(times[0]), inUse(times[1]))
 	b.target("the same, with connecting, upload and fetch", measured, "at least 90 %", inUse(times[0]) >= 90)
 }

@@ -59,7 +59,8 @@ func measureDeploy(b *bench) {
 			for container := range strings.FieldsSeq(host.Run(b, login, "docker ps -q")) {
 				held = append(held, host.ContainerGPUs(b, container)...)
 			}
-			if slices.Sort(held); !slices.Equal(held, []int{0, 1, 2, 3}) {
+			slices.Sort(held)
+			if !slices.Equal(held, []int{0, 1, 2, 3}) {
 				return fmt.Errorf("the containers on %s have the cards %v", host.Name, held)
 			}
 		}

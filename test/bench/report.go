@@ -34,7 +34,8 @@ func (r *report) fasterBy(work string, ours, theirs timing, factor float64) {
 func (r *report) addTimes(work string, timings []timing) {
 	for _, t := range timings {
 		spread := brief(t.times[0]) + " to " + brief(t.times[len(t.times)-1])
-		r.times = append(r.times, tableLine(work, t.name, brief(t.median()), fmt.Sprintf("%.2f", t.over(timings[0])), spread, fmt.Sprint(len(t.times))))
+		r.times = append(r.times, tableLine(work, t.name, brief(t.median()), fmt.Sprintf("%.2f", t.over(timings[0])), spread,
+			fmt.Sprint(len(t.times))))
 		work = ""
 	}
 }

@@ -50,7 +50,8 @@ func (s scene) contender(free string) contender {
 func (b *bench) scales(work string, count int, all, tenth timing) {
 	ratio := all.over(tenth) / 10
 	each := func(t timing, count int) float64 { return t.median().Seconds() * 1000 / float64(count) }
-	measured := fmt.Sprintf("%s: %.1f ms a host; at %d, %.1f ms: %.2f x", brief(all.median()), each(all, count), count/10, each(tenth, count/10), ratio)
+	measured := fmt.Sprintf("%s: %.1f ms a host; at %d, %.1f ms: %.2f x", brief(all.median()), each(all, count), count/10,
+		each(tenth, count/10), ratio)
 	b.target(work, measured, "at most 1.3 x", ratio <= 1.3)
 }
 
@@ -101,7 +102,8 @@ func measureCrowd(b *bench) {
 		}
 		b.worksWithFewFiles(times[2])
 		added := (times[3].median() - times[0].median()).Seconds() / hosts.DefaultTimeout.Seconds()
-		b.target("", fmt.Sprintf("%s with 10 %% dead: %.2f time-outs more", brief(times[3].median()), added), "one, to the nearest whole", added < 1.5)
+		b.target("", fmt.Sprintf("%s with 10 %% dead: %.2f time-outs more", brief(times[3].median()), added), "one, to the nearest whole",
+			added < 1.5)
 	}
 }
 

@@ -66,7 +66,8 @@ func (u *upload) against(work string, runs int, peers ...contender) (put, projec
 	run := []string{"on", host.Name, "run", "--no-gpu", "--detach"}
 	times := u.race(work, runs, append([]contender{
 		u.by("`fleet put`", "put", ":", "fleet", "on", host.Name, "put", "data", "put/"),
-		u.by("`fleet run`, all of it", ".fleet", `cd "$(ls -dt */v1/projects/*/*/deploys/* | head -n 1)/files"`, "fleet", append(run, "--", "true")...),
+		u.by("`fleet run`, all of it", ".fleet", `cd "$(ls -dt */v1/projects/*/*/deploys/* | head -n 1)/files"`, "fleet",
+			append(run, "--", "true")...),
 		{
 			name: "`fleet run --no-upload`", check: expectCount("_run_true_", 1),
 			command: func() *exec.Cmd { return u.in(command("fleet", append(run, "--no-upload", "--", "true")...)) },

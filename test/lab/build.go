@@ -28,7 +28,8 @@ var (
 func rememberBuildSettings() (err error) {
 	buildEnv = os.Environ()
 	buildUID, buildGID = owner(os.Getenv("HOME")) // under sudo, root must not write to the user's build cache
-	if goBinary, err = exec.LookPath("go"); err != nil {
+	goBinary, err = exec.LookPath("go")
+	if err != nil {
 		return err
 	}
 	buildDir, err = os.Getwd()
@@ -87,7 +88,8 @@ func build(name, mainPackage string, race bool, flags ...string) (string, error)
 	}
 	args := []string{"build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-tags=urfave_cli_no_docs", "-o", path}
 	cmd := exec.Command(goBinary, slices.Concat(args, flags, []string{mainPackage})...)
-	cmd.Dir, cmd.Env = buildDir, append(slices.Clone(buildEnv), cgo)
+	cmd.Dir = buildDir
+	cmd.Env = append(slices.Clone(buildEnv), cgo)
 	runAs(cmd, buildUID, buildGID)
 	if _, err := output(cmd); err != nil {
 		return "", fmt.Errorf("build %s: %w", name, err)

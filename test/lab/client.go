@@ -65,7 +65,8 @@ func TempDir(t testing.TB, login string) string {
 func SSHConfig(t testing.TB, login string) string {
 	t.Helper()
 	path := TempDir(t, "root") + "/ssh_config"
-	config := fmt.Sprintf("Host *\n  User %s\n  IdentityFile %s/.ssh/id_ed25519\n  UserKnownHostsFile %[2]s/.ssh/known_hosts\n", login, Home(login))
+	config := fmt.Sprintf("Host *\n  User %s\n  IdentityFile %s/.ssh/id_ed25519\n  UserKnownHostsFile %[2]s/.ssh/known_hosts\n",
+		login, Home(login))
 	must(t, os.WriteFile(path, []byte(config), 0o644))
 	return path
 }

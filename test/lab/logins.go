@@ -29,7 +29,8 @@ func userID(login string) int {
 
 // writeAccounts replaces the machine's users, and its rules for logging in, with the lab's.
 func writeAccounts(files *tree, homes, rootHome, shell string) {
-	passwd := "root:x:0:0::" + rootHome + ":/bin/bash\nsshd:x:100:65534::/run/sshd:/usr/sbin/nologin\nnobody:x:65534:65534::/:/usr/sbin/nologin\n"
+	passwd := "root:x:0:0::" + rootHome +
+		":/bin/bash\nsshd:x:100:65534::/run/sshd:/usr/sbin/nologin\nnobody:x:65534:65534::/:/usr/sbin/nologin\n"
 	group := "root:x:0:\ntty:x:5:\ndocker:x:2000:alice,bob\nnogroup:x:65534:\n"
 	shadow := "root:*:20000::::::\n"
 	sudoers := "Defaults !lecture, !fqdn, secure_path=/usr/local/bin:" + systemPath + "\nroot ALL=(ALL:ALL) ALL\n"
@@ -44,7 +45,8 @@ func writeAccounts(files *tree, homes, rootHome, shell string) {
 	files.write("/etc/shadow", shadow, 0o600, 0)
 	files.write("/etc/sudoers", sudoers, 0o440, 0)
 	for _, service := range []string{"sshd", "sudo", "sudo-i"} {
-		files.write("/etc/pam.d/"+service, "auth required pam_unix.so nodelay\naccount required pam_unix.so\nsession required pam_permit.so\n", 0o644, 0)
+		files.write("/etc/pam.d/"+service,
+			"auth required pam_unix.so nodelay\naccount required pam_unix.so\nsession required pam_permit.so\n", 0o644, 0)
 	}
 }
 

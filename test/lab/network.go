@@ -32,7 +32,8 @@ func ip(commands ...string) error {
 
 func startNetwork() error {
 	// A bridge without an address of its own takes one from its ports, and changes it as hosts come and go.
-	err := ip("link set lo up", "link add lab0 address 02:00:00:00:00:01 type bridge", "addr add "+clientAddr+"/16 dev lab0", "link set lab0 up")
+	err := ip("link set lo up", "link add lab0 address 02:00:00:00:00:01 type bridge", "addr add "+clientAddr+"/16 dev lab0",
+		"link set lab0 up")
 	if err != nil {
 		return err
 	}
@@ -98,7 +99,8 @@ func (h *Host) port() string { return fmt.Sprint("host", h.number) }
 
 // plugIn joins the host to the bridge.
 func (h *Host) plugIn() error {
-	err := ip(fmt.Sprintf("link add %s type veth peer name eth0 netns %d", h.port(), h.init.Process.Pid), "link set "+h.port()+" master lab0 up")
+	err := ip(fmt.Sprintf("link add %s type veth peer name eth0 netns %d", h.port(), h.init.Process.Pid),
+		"link set "+h.port()+" master lab0 up")
 	if err != nil || h.spec.Behind == nil {
 		return err
 	}

@@ -17,7 +17,8 @@ func (h *Host) StopSSHD(t T) {
 // StartSSHD undoes StopSSHD, and waits until sshd listens. Flags are sshd's own, as shell text.
 func (h *Host) StartSSHD(t T, flags ...string) {
 	t.Helper()
-	h.Run(t, "root", fmt.Sprintf(`umask 077 && "$(command -v sshd)" -E %s %s </dev/null >/dev/null 2>&1`, sshLogPath, strings.Join(flags, " ")))
+	h.Run(t, "root", fmt.Sprintf(`umask 077 && "$(command -v sshd)" -E %s %s </dev/null >/dev/null 2>&1`, sshLogPath,
+		strings.Join(flags, " ")))
 	must(t, eventually(bootLimit, func() error {
 		_, err := h.run("root", "test -s /run/sshd.pid")
 		return err

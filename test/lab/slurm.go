@@ -56,7 +56,8 @@ func StartCluster(t testing.TB, spec ClusterSpec) *Cluster {
 func (c *Cluster) config(spec ClusterSpec) string {
 	lines := []string{
 		"ClusterName=lab", fmt.Sprintf("SlurmctldHost=%s(%s)", c.Login.Name, c.Login.Addr), "SlurmUser=root",
-		"StateSaveLocation=/run/slurm/state", "SlurmdSpoolDir=/tmp/slurmd", "SlurmctldPidFile=/run/slurmctld.pid", "SlurmdPidFile=/run/slurmd.pid",
+		"StateSaveLocation=/run/slurm/state", "SlurmdSpoolDir=/tmp/slurmd", "SlurmctldPidFile=/run/slurmctld.pid",
+		"SlurmdPidFile=/run/slurmd.pid",
 		"SlurmctldLogFile=/var/log/slurmctld.log", "SlurmdLogFile=/var/log/slurmd.log", "MailProg=/bin/true",
 		"ProctrackType=proctrack/linuxproc", "TaskPlugin=task/none", "MpiDefault=none", "SlurmdParameters=config_overrides",
 		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "GresTypes=gpu", "PropagateResourceLimits=NONE",

@@ -41,7 +41,8 @@ func runOnAll(command string, hosts []string) error {
 	var group errgroup.Group
 	for i, host := range hosts {
 		group.Go(func() (err error) {
-			if outputs[i], err = runOn(host, config, command); err != nil {
+			outputs[i], err = runOn(host, config, command)
+			if err != nil {
 				return fmt.Errorf("%s: %w: %s", host, err, outputs[i])
 			}
 			return nil

@@ -100,7 +100,8 @@ func (u *User) Read(name string) string {
 // Command returns fleet with args, not yet started.
 func (u *User) Command(args ...string) *exec.Cmd {
 	cmd := lab.Command(u.Login, cmp.Or(u.program, lab.Fleet(u.t)), args...)
-	cmd.Dir, cmd.Env = u.Dir, append(append(cmd.Env, "HOME="+u.Home), u.Env...)
+	cmd.Dir = u.Dir
+	cmd.Env = append(append(cmd.Env, "HOME="+u.Home), u.Env...)
 	return cmd
 }
 

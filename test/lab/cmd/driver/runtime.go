@@ -59,7 +59,8 @@ func changeConfig(path string, changes []func(object) error) error {
 			return err
 		}
 	}
-	if data, err = json.Marshal(config); err != nil {
+	data, err = json.Marshal(config)
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(path, data, 0o600)

@@ -45,13 +45,16 @@ func tryRay(t lab.T, prefix string) {
 	hosts[0].StartProcess(t, "bob", 0, "python", 30500)
 	project := copyExamples(t, "alice") + "/ray"
 	// Every lab host shows the load of this machine.
-	check(t, lab.Command("alice", "sh", "-c", `mkdir -p .config/fleet && printf '[limits]\ncpu = 100\nmemory = 100\n' >.config/fleet/fleet.toml`).Run())
+	check(t, lab.Command("alice", "sh", "-c",
+		`mkdir -p .config/fleet && printf '[limits]\ncpu = 100\nmemory = 100\n' >.config/fleet/fleet.toml`).Run())
 
 	expect := func(line string, wanted ...string) {
 		fmt.Printf("\nalice@laptop:~/examples/ray$ %s\n", line)
 		var output strings.Builder
 		cmd := lab.Command("alice", "sh", "-c", line)
-		cmd.Dir, cmd.Stdout, cmd.Stderr = project, io.MultiWriter(os.Stdout, &output), os.Stderr
+		cmd.Dir = project
+		cmd.Stdout = io.MultiWriter(os.Stdout, &output)
+		cmd.Stderr = os.Stderr
 		check(t, cmd.Run())
 		for _, text := range wanted {
 			if !strings.Contains(output.String(), text) {

@@ -28,7 +28,8 @@ func shell(t lab.T, hosts []*lab.Host) {
 	check(t, os.WriteFile(bin+"/lab", self, 0o755))
 	check(t, serveControl(hosts))
 	for _, login := range []string{"alice", "bob", "carol"} {
-		profile := fmt.Sprintf("export PATH=%s:/usr/bin:/bin TMPDIR=%s\nPS1='\\u@\\h:\\w\\$ '\ncd %s\n", bin, os.TempDir(), copyExamples(t, login))
+		profile := fmt.Sprintf("export PATH=%s:/usr/bin:/bin TMPDIR=%s\nPS1='\\u@\\h:\\w\\$ '\ncd %s\n", bin, os.TempDir(),
+			copyExamples(t, login))
 		check(t, os.WriteFile(lab.Home(login)+"/.bash_profile", []byte(profile), 0o644))
 	}
 	fmt.Printf(banner, lab.Password)
