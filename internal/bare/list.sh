@@ -13,5 +13,5 @@ for claim in "$claims_dir"/*; do
 	fi
 done 2>/dev/null
 cd "$host_dir/jobs" 2>/dev/null || exit 0
-find . -mindepth 2 -maxdepth 2 -type f ! -name log ! -name new -exec grep -H '' {} + 2>/dev/null
+find . -mindepth 2 -maxdepth 2 -type f ! -name 'log*' ! -name new -exec grep -H '' {} + 2>/dev/null
 exit 0

@@ -53,20 +53,19 @@ func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, opti
 	if len(jobs) == 0 {
 		return foreign
 	}
-	tail := sh.Var{Name: "tail"}
-	if options.Tail >= 0 {
-		tail.Value = strconv.Itoa(options.Tail)
+	if err := hostconn.StreamLogs(ctx, host, jobs, options, emit, sendLogs()); err != nil {
+		return err
 	}
-	script := sh.Script{Name: "logs", Text: logsScript, Args: job.Handles(jobs), Vars: []sh.Var{tail}}
-	return cmp.Or(hostconn.StreamLogs(ctx, host, jobs, options.Follow, emit, script), foreign)
+	return foreign
+}
+
+func sendLogs() sh.Script {
+	return sh.Script{Name: "logs", Text: logsScript, Vars: []sh.Var{{Name: "part_size", Value: strconv.Itoa(job.LogPartSize)}}}
 }
 
 // Attach implements hostconn.Runner. A bare job's stderr is mixed into its stdout.
-func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
-	return host.Stream(ctx, host.Script(sh.Script{
-		Name: "attach", Text: logsScript + `print_log "$1"`, Args: []string{j.Handle}, Timeout: sh.NoTimeout,
-		Vars: []sh.Var{{Name: "tail"}, sh.Flag("follow", true)},
-	}), stdout, stderr)
+func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, _ io.Writer) error {
+	return hostconn.CopyLog(ctx, host, j, stdout, sendLogs())
 }
 
 // Stop implements hostconn.Runner. It ends each job's whole process tree.

@@ -52,6 +52,7 @@ Examples:
 }
 
 func (a *app) logs(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, options fleet.LogOptions, withPrefix bool) error {
+	options.Redraws = true
 	writable, stop := a.term.WhileWritable(ctx)
 	defer stop()
 	var oneTurnAtATime sync.Mutex // so that a job's lines stay together
@@ -62,6 +63,7 @@ func (a *app) logs(ctx context.Context, f *fleet.Fleet, selector fleet.Selector,
 		}
 		return jobctl.Logs(writable, turn.Pool, turn.Listed, options, a.term.LogPrinter(turn.Listed, withPrefix))
 	})
+	a.term.EndLogs()
 	switch {
 	case writable.Err() != nil && ctx.Err() == nil: // the failed output is the error
 	case countJobs(read, anyJob) == 0:

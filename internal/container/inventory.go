@@ -53,6 +53,9 @@ type Container struct {
 	Env      []string  `json:"env"`
 	Labels   Labels    `json:"labels"`
 
+	// OutOfMemory is set if the kernel killed any of its processes, which it may have outlived.
+	OutOfMemory bool `json:"out_of_memory"`
+
 	Requests  []deviceRequest               `json:"requests"`
 	Devices   []struct{ PathOnHost string } `json:"devices"`
 	Ports     map[string][]binding          `json:"ports"`     // as they were asked for

@@ -3,7 +3,7 @@
 
 # Of the environment, only what decides about cards leaves the host.
 container_format='container {"id":{{json .ID}},"name":{{json .Name}},"image":{{json .Config.Image}},'\
-'"status":{{json .State.Status}},"exit_code":{{.State.ExitCode}},"created":{{json .Created}},'\
+'"status":{{json .State.Status}},"exit_code":{{.State.ExitCode}},"out_of_memory":{{.State.OOMKilled}},"created":{{json .Created}},'\
 '"started":{{json .State.StartedAt}},"ended":{{json .State.FinishedAt}},"runtime":{{json .HostConfig.Runtime}},'\
 '"requests":{{json .HostConfig.DeviceRequests}},"devices":{{json .HostConfig.Devices}},'\
 '"ports":{{json .HostConfig.PortBindings}},"published":{{json .NetworkSettings.Ports}},'\

@@ -117,8 +117,15 @@ func (inv Inventory) accountOf(c *Container) string {
 	return longest
 }
 
+// StopMarks are what fleet has noted on a host of how it ended a container.
+type StopMarks struct {
+	Stopped  bool
+	Killed   bool // at once, without being asked to end
+	TimedOut bool
+}
+
 // Describe returns c as a job, as me sees it.
-func (inv Inventory) Describe(c *Container, me job.Person, wasStopped bool) job.Job {
+func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.Job {
 	j := job.Job{
 		ID: c.JobID(), Name: c.Name, Kind: job.KindContainer, User: inv.UserOf(c), Managed: c.Managed(),
 		Created: c.Created, Started: c.Started, Handle: c.ID, Image: c.Image, Folders: c.Mounts,
@@ -151,11 +158,13 @@ func (inv Inventory) Describe(c *Container, me job.Person, wasStopped bool) job.
 	case "running", "paused", "restarting":
 		j.State = job.Running
 	case "exited", "dead", "removing":
-		j.State, j.ExitCode, j.Ended = job.Failed, &c.ExitCode, c.Ended
-		if wasStopped {
-			j.State = job.Stopped
-		} else if c.ExitCode == 0 {
-			j.State = job.Done
+		exit := job.Exit{Code: c.ExitCode, Stopped: marks.Stopped, OutOfMemory: c.OutOfMemory && c.ExitCode != 0 && !marks.Stopped}
+		if marks.TimedOut {
+			exit = job.Exit{Code: job.TimedOutCode, Stopped: marks.Stopped, TimedOut: true}
+		}
+		j.State, j.ExitCode, j.Ended = exit.State(), &exit.Code, c.Ended
+		if !marks.Killed {
+			j.Note = exit.Reason()
 		}
 	default:
 		j.State = job.Unknown

@@ -20,7 +20,7 @@ func FuzzInventory(f *testing.F) {
 			t.Fatalf("it is %q: %v", inventory.Access, err)
 		}
 		for _, c := range inventory.Containers {
-			j := inventory.Describe(c, job.NewPerson("ann", ""), false)
+			j := inventory.Describe(c, job.NewPerson("ann", ""), container.StopMarks{})
 			if j.Mine && c.Labels.Login != "ann" && !strings.HasPrefix(c.Name, "ann_") || j.State.Ended() != (j.ExitCode != nil) {
 				t.Fatalf("%+v is %+v", c, j)
 			}

@@ -5,31 +5,42 @@ import (
 	_ "embed"
 	"io"
 	"strconv"
+	"strings"
 
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 )
 
-//go:embed logs.sh
-var logsScript string
+var (
+	//go:embed follow.sh
+	followScript string
+	//go:embed logs.sh
+	logsScript string
+	//go:embed attach.sh
+	attachScript string
+)
 
 // Logs implements hostconn.Runner.
 func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
-	tail := "all"
-	if options.Tail >= 0 {
-		tail = strconv.Itoa(options.Tail)
+	var sampled []string
+	for _, j := range jobs {
+		if options.Redraws && j.State == job.Running {
+			sampled = append(sampled, j.Handle)
+		}
 	}
-	return hostconn.StreamLogs(ctx, host, jobs, options.Follow, emit, sh.Script{
-		Name: "docker logs", Text: logsScript, Args: job.Handles(jobs),
-		Vars: []sh.Var{{Name: "tail", Value: tail}},
+	return hostconn.StreamLogs(ctx, host, jobs, options, emit, sh.Script{
+		Name: "docker logs", Text: followScript + logsScript,
+		Vars: []sh.Var{
+			{Name: "redraws", Value: strings.Join(sampled, " ")},
+			{Name: "mark_size", Value: strconv.Itoa(container.LogMarkSize)},
+		},
 	})
 }
 
 // Attach implements hostconn.Runner.
 func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
-	return host.Stream(ctx, host.Script(sh.Script{
-		Name: "docker logs", Args: []string{j.Handle}, Timeout: sh.NoTimeout,
-		Text: logsScript + `attach "$1"`,
-	}), stdout, stderr)
+	script := sh.Script{Name: "docker logs", Text: followScript + attachScript, Args: []string{j.Handle}, Timeout: sh.NoTimeout}
+	return host.Stream(ctx, host.Script(script), stdout, stderr)
 }

@@ -1,27 +1,22 @@
 # shellcheck shell=sh disable=SC2154,SC2317
-# Defines print_log and attach for a container. print_log takes: tail, follow.
+# Sends the logs of the containers that are its arguments. Takes: tail, follow, redraws, mark_size.
 
 both_streams() { docker logs "$@" 2>&1; }
-only_stdout() { docker logs "$@" 2>/dev/null; }
-only_stderr() { { docker logs "$@" >/dev/null; } 2>&1; }
 
-# follow_to_end CONTAINER READER [OPTIONS...] follows a log. Before Docker 23,
-# following drops the last lines of a container that ends, so they are read again.
-follow_to_end() {
-	_container=$1
-	shift
-	_bytes=$({ "$@" --follow "$_container" | dd bs=65536 2>&4 >&3; } 4>&1 | sed -n 's/ byte.*//p')
-	case $(docker container inspect --format '{{.ID}}' "$_container" 2>&1) in
-	"$_container"*) "$@" "$_container" | tail -c "+$((_bytes + 1))" ;;
-	*"No such"*) ;;
-	*) return 1 ;;
-	esac
-} 3>&1
+# send_lost_start NUMBER CONTAINER sends the start that the supervisor has kept, if Docker has dropped it.
+# The file begins with a mark: the first bytes of the log, with their times.
+send_lost_start() {
+	_start=$host_dir/log-starts/$2
+	[ -z "$tail" ] && [ -f "$_start" ] || return 0
+	[ "$(both_streams --timestamps "$2" | head -c "$mark_size" | cksum)" != "$(head -c "$mark_size" "$_start" | cksum)" ] || return 0
+	tail -c "+$((mark_size + 1))" "$_start" | send_input "$1"
+	echo "cut $1 0"
+}
 
 print_log() {
 	if [ -z "$follow" ]; then
-		both_streams --tail "$tail" "$1"
-	elif [ "$tail" = all ]; then
+		both_streams --tail "${tail:-all}" "$1"
+	elif [ -z "$tail" ]; then
 		follow_to_end "$1" both_streams
 	else
 		_now=$(date +%s.%N | sed 's/\.[^0-9]*$//')
@@ -29,9 +24,35 @@ print_log() {
 	fi
 }
 
-attach() {
-	follow_to_end "$1" only_stderr >&2 &
-	follow_to_end "$1" only_stdout
-	wait
-	docker wait "$1" >/dev/null
+# send_log NUMBER CONTAINER SENDER
+send_log() {
+	send_lost_start "$1" "$2"
+	{ { print_log "$2" 5>&- || echo "failed $1" >&5; } | "$3" "$1"; } 5>&1
 }
+
+# send_samples NUMBER CONTAINER PID sends the end of each second's output, for as long as that process lives.
+# Docker's log gets an unfinished line only in steps of 16 KiB, so a progress bar would stand still.
+send_samples() {
+	(docker attach --no-stdin --sig-proxy=false "$2" 2>&1 &) | while [ -d "/proc/$3" ]; do
+		_sample=$({ { timeout 1 cat || printf : >&4; } | tail -c 2048 | base64 -w 0; } 4>&1)
+		case $_sample in
+		:) ;;
+		# Never wait for the client: the job itself would, once Docker's buffer is full.
+		:*) echo "sample $1 ${_sample#:}" | timeout 1 cat & ;;
+		*) break ;;
+		esac
+	done
+}
+
+number=0
+for container; do
+	if [ -z "$follow" ]; then
+		send_log "$number" "$container" send_input
+	else
+		send_log "$number" "$container" send_live_input &
+		sender=$!
+		case " $redraws " in *" $container "*) send_samples "$number" "$container" "$sender" & ;; esac
+	fi
+	number=$((number + 1))
+done
+wait

@@ -3,5 +3,15 @@
 # again, and without -v its volumes stay.
 said=$(docker rm "$@" 2>&1 >/dev/null | grep -v -e 'No such container' -e 'already in progress')
 [ -z "$said" ] || fail "$said"
-for container; do rmdir "$shared_dir/stopped/$container" "$shared_dir/stopped/$container.timed-out"; done 2>/dev/null
-exit 0
+for container; do
+	mark=$shared_dir/stopped/$container
+	rmdir "$mark" "$mark.timed-out" "$mark.killed"
+done 2>/dev/null
+
+# Also the kept starts of containers that were removed with docker. They are listed before Docker is asked.
+cd "$host_dir/log-starts" 2>/dev/null || exit 0
+set -- *
+existing=$(docker ps -aq --no-trunc) || exit 0
+for container; do
+	case $existing in *"$container"*) ;; *) rm -f "./$container" ;; esac
+done

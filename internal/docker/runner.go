@@ -72,10 +72,8 @@ func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, er
 	}
 	var jobs []job.Job
 	for _, c := range inventory.Containers {
-		if stopped[c.ID+".timed-out"] {
-			c.ExitCode = job.TimedOutCode
-		}
-		jobs = append(jobs, inventory.Describe(c, me, stopped[c.ID]))
+		marks := container.StopMarks{Stopped: stopped[c.ID], Killed: stopped[c.ID+".killed"], TimedOut: stopped[c.ID+".timed-out"]}
+		jobs = append(jobs, inventory.Describe(c, me, marks))
 	}
 	return jobs, nil
 }

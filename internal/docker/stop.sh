@@ -3,7 +3,10 @@
 
 # A job may end with any code when asked to, so a mark records why it ended.
 if make_shared_dir 2>/dev/null; then
-	for container; do mkdir "$shared_dir/stopped/$container"; done 2>/dev/null
+	for container; do
+		mkdir "$shared_dir/stopped/$container"
+		[ "$grace" != 0 ] || mkdir "$shared_dir/stopped/$container.killed"
+	done 2>/dev/null
 fi
 said=$(
 	for container; do
@@ -16,7 +19,7 @@ for container in $(docker ps -q --no-trunc || echo "$@"); do
 	case " $* " in *" $container "*)
 		timeout 10 docker wait "$container" >/dev/null 2>&1 && continue
 		survivors=1
-		rmdir "$shared_dir/stopped/$container" 2>/dev/null
+		rmdir "$shared_dir/stopped/$container" "$shared_dir/stopped/$container.killed" 2>/dev/null
 		;;
 	esac
 done

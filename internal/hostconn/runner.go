@@ -34,10 +34,15 @@ func CannotSee(cause error) error { return Unseen{cause} }
 type LogOptions struct {
 	Tail   int // the last lines of each job; negative for all
 	Follow bool
+	// Redraws adds, while following, the states of unfinished lines that jobs redraw.
+	Redraws bool
 }
 
 // A LogLine is a line that a job printed on stdout or stderr, without its line end.
 type LogLine struct {
 	Job  *job.Job
 	Text string
+	// Redraw marks the present state of an unfinished line, or with no Text that there is none any more.
+	// The line also comes whole once it is finished.
+	Redraw bool
 }

@@ -17,6 +17,8 @@ type LogOptions struct {
 	Tail   *int           // only the last lines of each job, counted before Grep
 	Grep   *regexp.Regexp // only the lines that match
 	Follow bool           // go on until the jobs end
+	// Redraws adds, while following, the states of unfinished lines that jobs redraw, such as progress bars.
+	Redraws bool
 }
 
 // A LogLine is a line that a job printed, on stdout or stderr.
@@ -24,12 +26,15 @@ type LogLine struct {
 	Host string
 	Job  *job.Job
 	Text string
+	// Redraw marks the present state of an unfinished line, or with no Text that there is none any more.
+	// The line also comes whole once it is finished.
+	Redraw bool
 }
 
 // Logs passes on the output of the listed jobs, one call at a time. Unless it
 // follows, the lines of a host and of a job stay together.
 func Logs(ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], options LogOptions, emit func(LogLine)) []hosts.Result[[]job.Job] {
-	read := hostconn.LogOptions{Tail: -1, Follow: options.Follow}
+	read := hostconn.LogOptions{Tail: -1, Follow: options.Follow, Redraws: options.Redraws}
 	if options.Tail != nil {
 		read.Tail = *options.Tail
 	}
@@ -46,10 +51,13 @@ func Logs(ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], 
 		}
 		pass := func(line hostconn.LogLine) {
 			if options.Grep != nil && !options.Grep.MatchString(line.Text) {
-				return
+				if !line.Redraw {
+					return
+				}
+				line.Text = "" // takes the place of a state that matched
 			}
 			takeFloor()
-			emit(LogLine{Host: h.Target.Name, Job: line.Job, Text: line.Text})
+			emit(LogLine{Host: h.Target.Name, Job: line.Job, Text: line.Text, Redraw: line.Redraw})
 			if options.Follow {
 				floor.Unlock()
 			}

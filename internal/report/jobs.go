@@ -108,11 +108,12 @@ type LogLine struct {
 	Name   string `json:"name"`
 	Line   string `json:"line"`
 	Rank   *int   `json:"rank,omitempty"`
+	Redraw bool   `json:"redraw,omitempty"`
 }
 
 // NewLogLine returns the JSON form of its input.
 func NewLogLine(line jobctl.LogLine) LogLine {
-	out := LogLine{Schema: Schema, Host: line.Host, ID: line.Job.ID, Name: line.Job.Name, Line: line.Text}
+	out := LogLine{Schema: Schema, Host: line.Host, ID: line.Job.ID, Name: line.Job.Name, Line: line.Text, Redraw: line.Redraw}
 	if node := line.Job.Node; node != nil {
 		out.Rank = &node.Rank
 	}

@@ -1,19 +1,16 @@
 # shellcheck shell=sh disable=SC2154
-# Prints the logs of the tasks that are its arguments, in pieces that begin "NUMBER SIZE".
+# Sends the logs of the tasks that are its arguments.
 # One process follows them all, with one squeue. Takes: tail (a count, or empty for all), follow.
 cd "$host_dir/projects" || exit 1
 
-# print_new NUMBER LOG
-print_new() {
+# send_new NUMBER LOG
+send_new() {
 	[ -e "$2" ] || return 0
-	_size=$(wc -c <"$2") || return 0
-	eval "_from=\${sent_$1-}"
-	[ -n "$_from" ] || [ -z "$tail" ] || [ "$round" != 0 ] || _from=$((_size - $(head -c "$_size" "$2" | tail -n "$tail" | wc -c)))
-	eval "sent_$1=$_size"
-	[ "$_size" -gt "${_from:=0}" ] || return 0
-	echo "$1 $((_size - _from))"
-	# The piece has its size even if the file shrinks.
-	{ tail -c "+$((_from + 1))" "$2"; cat /dev/zero; } 2>/dev/null | head -c "$((_size - _from))"
+	eval "_offset=\${sent_$1-0}"
+	if [ -n "$tail" ] && [ "$round" = 0 ]; then
+		_size=$(wc -c <"$2") && _offset=$(offset_of_tail "$tail" "$_size" <"$2") || return 0
+	fi
+	if send_file "$1" "$2" "$_offset"; then eval "sent_$1=$size"; fi
 }
 
 # may_run FOLDER INDEX goes by the marks, and for a task that leaves none by the last look at the queue.
@@ -49,7 +46,7 @@ while :; do
 		eval "over=\${over_$((number += 1))-}"
 		[ -z "$over" ] || continue
 		if [ -n "$follow" ] && may_run "${task%/*}" "${task##*/}"; then open=1; else eval "over_$number=1"; fi
-		print_new "$number" "${task%/*}/logs/${task##*/}"
+		send_new "$number" "${task%/*}/logs/${task##*/}"
 	done
 	[ -n "$open" ] || exit 0
 	sleep 1

@@ -12,10 +12,10 @@ import (
 	"github.com/fleet/fleet/internal/report"
 )
 
-// slurmNote tells a job's id and nodes, and why it waits or has ended.
-func slurmNote(j fleet.Job) string {
+// noteText tells why a job waits or has ended, after Slurm's id and nodes if it has them.
+func noteText(j fleet.Job) string {
 	if j.Slurm == nil {
-		return ""
+		return j.Note
 	}
 	text := j.Slurm.ID
 	if j.Note != "" {
@@ -100,6 +100,8 @@ func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) 
 	}
 	if slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Slurm != nil }) {
 		tab.header = append(tab.header, "SLURM")
+	} else if slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Note != "" }) {
+		tab.header = append(tab.header, "NOTE")
 	}
 	for _, hosted := range jobs {
 		j := hosted.Job
@@ -113,7 +115,7 @@ func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) 
 		if withRanks {
 			row = append(row, rankCell(j))
 		}
-		tab.add(append(row, cell{text: slurmNote(j)})...)
+		tab.add(append(row, cell{text: noteText(j)})...)
 	}
 	return tab
 }

@@ -2,6 +2,8 @@ package view
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/fleet"
@@ -23,6 +25,10 @@ func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix boo
 		}
 	}
 	return func(line fleet.LogLine) {
+		inPlace := line.Redraw && !t.JSON && t.out.terminal && t.err.terminal
+		if line.Redraw && line.Text == "" && !inPlace {
+			return
+		}
 		if t.JSON {
 			event(t, report.NewLogLine(line))
 			return
@@ -32,9 +38,50 @@ func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix boo
 			prefix := fmt.Sprintf("%-*s %-*s |", hostWidth, line.Host, nameWidth, printable(withRank(line.Job.Name, *line.Job)))
 			text = t.out.paint(colours[line.Host+line.Job.Handle], prefix) + " " + text
 		}
-		t.write(t.out, text+"\n")
+		switch {
+		case !inPlace:
+			t.write(t.out, text+"\n")
+		case line.Text == "":
+			t.setUnfinished(line.Host+line.Job.Handle, "")
+		default:
+			t.setUnfinished(line.Host+line.Job.Handle, strings.ReplaceAll(text, "\t", " "))
+		}
+		t.drawUnfinished()
 	}
 }
+
+// setUnfinished notes what a job's unfinished line shows; "" for none.
+func (t *Terminal) setUnfinished(key, text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := &t.progress
+	if p.unfinished == nil {
+		p.unfinished = map[string]string{}
+	}
+	p.unfinished[key] = text
+	if text == "" {
+		delete(p.unfinished, key)
+	}
+}
+
+// drawUnfinished keeps the jobs' unfinished lines below the finished ones.
+func (t *Terminal) drawUnfinished() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := &t.progress
+	if p.unfinished == nil || len(p.unfinished) == 0 && p.drawn == 0 {
+		return
+	}
+	columns, rows := t.err.size()
+	var shown []string
+	for _, key := range slices.Sorted(maps.Keys(p.unfinished)) {
+		shown = append(shown, p.unfinished[key])
+	}
+	t.redraw(shown[:min(len(shown), max(rows-2, 1))], columns)
+}
+
+// EndLogs takes the unfinished lines off the screen.
+func (t *Terminal) EndLogs() { t.endProgress() }
 
 // hostText passes a host's line to a pipe as it is, and to a terminal without control characters.
 func (s stream) hostText(line string) string {

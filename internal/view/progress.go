@@ -28,6 +28,8 @@ type progress struct {
 	paused bool
 	drawn  int // lines on the screen
 	frame  int
+
+	unfinished map[string]string // by host and job: the lines that logs -f redraws
 }
 
 type activity struct {
