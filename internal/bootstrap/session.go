@@ -38,8 +38,18 @@ type Session struct{ dialogue *remote.Dialogue }
 
 // Start runs a command of the helper that holds a dialogue, and returns once the helper has greeted.
 func Start(ctx context.Context, host hostconn.Host, command string, args ...string) (*Session, error) {
+	return start(ctx, host, false, append([]string{command}, args...))
+}
+
+// StartWithAgent is Start for a command that gets the user's ssh agent.
+func StartWithAgent(ctx context.Context, host hostconn.Host, command string) (*Session, error) {
+	return start(ctx, host, true, []string{command})
+}
+
+func start(ctx context.Context, host hostconn.Host, forwardAgent bool, args []string) (*Session, error) {
 	var session *Session
-	err := withHelper(ctx, host, append([]string{command}, args...), func(script sh.Script) error {
+	err := withHelper(ctx, host, args, func(script sh.Script) error {
+		script.ForwardAgent = forwardAgent
 		dialogue, err := host.Converse(ctx, script)
 		if err != nil {
 			return err

@@ -6,13 +6,17 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/fleet/fleet/internal/helper/prepare"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hostdir"
 )
 
 // A command gets the arguments after its name.
 type command func(dirs hostdir.Dirs, args []string) error
 
-var commands = map[string]command{}
+var commands = map[string]command{
+	protocol.CommandStage: prepare.Main,
+}
 
 // Main runs the command that args name after protocol.Flag, and returns the exit code.
 func Main(args []string) int {

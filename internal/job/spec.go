@@ -134,15 +134,6 @@ type Compose struct {
 	MainPort     string `json:"main_port,omitempty"` // of the container, such as "7860/tcp"
 }
 
-// A Stage is an upload on a host, and the frozen files that it leaves to its jobs.
-type Stage struct {
-	Dir        string `json:"dir"`
-	ProjectDir string `json:"project_dir"`
-	DeployDir  string `json:"deploy_dir"`
-	// ImageSlot is the name under which the job's image is kept from being pruned; "" for none.
-	ImageSlot string `json:"image_slot,omitempty"`
-}
-
 // Kind returns the kind that the job is listed as.
 func (s Spec) Kind() string {
 	if s.Runtime == RuntimeDocker || s.Runtime == RuntimeCompose {

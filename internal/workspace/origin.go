@@ -2,20 +2,17 @@ package workspace
 
 import (
 	"context"
-	_ "embed"
 	"encoding/json"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/sh"
 )
-
-//go:embed origin.sh
-var originLibrary string
 
 // CheckOrigin returns a usage error if what the host has under the name of the project came from another folder.
 func CheckOrigin(ctx context.Context, host hostconn.Host) error {
@@ -30,7 +27,9 @@ func MatchOrigin(ctx context.Context, host hostconn.Host) (origin.Match, error) 
 	}
 	out, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "looking for the project", Vars: []sh.Var{{Name: "project", Value: job.Slug(host.Origin.Project)}},
-		Text: `echo "$login"; cd "$host_dir/projects" 2>/dev/null && ls -d */"$project" 2>/dev/null && grep -Hs '' */"$project"/origins/*; exit 0`,
+		Text: `echo "$login"
+			cd "$host_dir/projects" 2>/dev/null && ls -d */"$project" 2>/dev/null && grep -Hs '' */"$project"/origins/*
+			exit 0`,
 	}))
 	if err != nil {
 		return origin.Match{}, err
@@ -47,19 +46,21 @@ func MatchOrigin(ctx context.Context, host hostconn.Host) (origin.Match, error) 
 	}
 	if len(known) == 0 && slices.Contains(lines[1:], key) && host.Origin.HasResults() {
 		// The project was stored with no note of its folder. A full disk must not keep its results from coming home.
-		_, _ = host.Run(ctx, host.Script(sh.Script{
-			Name: "noting the project", Text: originLibrary + `note_origin "$host_dir/projects/$1"`, Args: []string{key}, Vars: originVars(host, origin.Match{}),
-		}))
+		note := noteOf(host, origin.Match{})
+		_, _ = host.Run(ctx, host.Script(sh.Script{Name: "noting the project", Text: noteScript, Args: []string{key, note.ID, note.Record}}))
 	}
 	return host.Origin.Check(known)
 }
 
-func originVars(host hostconn.Host, match origin.Match) []sh.Var {
-	var id, text string
-	if host.Origin != nil {
-		record := host.Origin.Record()
-		encoded, _ := json.Marshal(record) // strings always encode
-		id, text = record.ID(), string(encoded)
+const noteScript = `umask 077 && mkdir -p "$host_dir/projects/$1/origins" && cd "$host_dir/projects/$1/origins" &&
+	printf '%s\n' "$3" >".$$" && mv -f ".$$" "$2"`
+
+// noteOf returns what the host is to know of the project's folder; nil if it has none.
+func noteOf(host hostconn.Host, match origin.Match) *protocol.Origin {
+	if host.Origin == nil {
+		return nil
 	}
-	return []sh.Var{{Name: "origin_id", Value: id}, {Name: "origin", Value: text}, {Name: "moved_from", Value: match.MovedFrom}}
+	record := host.Origin.Record()
+	encoded, _ := json.Marshal(record) // strings always encode
+	return &protocol.Origin{ID: record.ID(), Record: string(encoded), MovedFrom: match.MovedFrom}
 }

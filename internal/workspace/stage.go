@@ -1,5 +1,5 @@
-// Package workspace manages a project's folders on a host: the stage that a
-// deploy works in, the frozen files that jobs mount, and what jobs write.
+// Package workspace is the client's side of a project's folders on a host: the stage that a
+// launch works in, the frozen files that jobs mount, and what jobs write.
 package workspace
 
 import (
@@ -7,15 +7,14 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pkg/sftp"
 
+	"github.com/fleet/fleet/internal/bootstrap"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -25,14 +24,8 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-var (
-	//go:embed stage.sh
-	stageScript string
-	//go:embed enter.sh
-	enterLibrary string
-	//go:embed freeze.sh
-	freezeScript string
-)
+//go:embed enter.sh
+var enterLibrary string
 
 const (
 	openTimeout = 130 * time.Second // a little more than the host waits for its lock
@@ -40,14 +33,14 @@ const (
 )
 
 // A Stage is a private folder that the host removes, with the secrets in it,
-// when the client closes it, dies or falls silent.
+// when the client closes it, dies or falls silent. It holds one session.
 type Stage struct {
 	Host hostconn.Host
 	// Key is PERSON/PROJECT, which names the project's folder and labels its images.
 	Key string
 
-	id, hostDir string
-	dialogue    *remote.Dialogue
+	folders job.Stage
+	helper  *helperSession
 }
 
 // Key returns the name of a person's project on a host.
@@ -55,66 +48,69 @@ func Key(person job.Person, project string) string { return person.Slug() + "/" 
 
 // Open makes a stage for the project named key. It fails as CheckOrigin does.
 func Open(ctx context.Context, host hostconn.Host, key string) (*Stage, error) {
-	s := &Stage{Host: host, Key: key, id: time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6]}
-	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, &remote.TimeoutError{Script: "making the upload folder", After: openTimeout})
-	defer cancel()
-	// Only a folder that the host does not know costs the round trips of a check.
-	if err := s.open(ctx, origin.Match{}, host.Origin == nil); err != nil {
-		return nil, err
-	}
-	if s.hostDir != unknownOrigin {
-		return s, nil
-	}
-	s.dialogue.Close()
-	match, err := MatchOrigin(ctx, host)
-	if err == nil {
-		err = s.open(ctx, match, true)
-	}
+	session, err := bootstrap.Start(ctx, host, protocol.CommandStage)
 	if err != nil {
+		return nil, hostFault{err}
+	}
+	s := &Stage{Host: host, Key: key, helper: &helperSession{session: session}}
+	if err := s.create(ctx); err != nil {
+		session.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-// unknownOrigin is what stage.sh prints in place of a folder, if the project came only from other folders.
-const unknownOrigin = "unknown origin"
-
-func (s *Stage) open(ctx context.Context, match origin.Match, isChecked bool) (err error) {
-	vars := []sh.Var{{Name: "project", Value: s.Key}, {Name: "id", Value: s.id}, sh.Flag("origin_is_checked", isChecked)}
-	s.dialogue, err = s.Host.Converse(ctx, s.Host.Script(sh.Script{
-		Name: "stage", Text: originLibrary + stageScript, Vars: append(vars, originVars(s.Host, match)...),
-	}))
-	if err != nil {
-		return err
+func (s *Stage) create(ctx context.Context) error {
+	request := protocol.StageRequest{
+		Project: s.Key,
+		ID:      time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6],
+		Origin:  noteOf(s.Host, origin.Match{}),
 	}
-	if s.hostDir, err = s.dialogue.ReadLine(ctx); err != nil {
-		s.dialogue.Close()
-		if !remote.IsUnreachable(err) {
-			err = hint.With(fmt.Errorf("cannot make the upload folder: %w", err), "set remote_dir in fleet.toml to a folder that this login can write to")
+	staged, err := s.helper.request(ctx, request)
+	// Only a folder that the host does not know costs the round trips of a check.
+	if err == nil && staged.UnknownOrigin {
+		match, mismatch := MatchOrigin(ctx, s.Host)
+		if mismatch != nil {
+			return mismatch
 		}
-		return hostsFault{err}
+		request.Origin = noteOf(s.Host, match)
+		request.Origin.IsChecked = true
+		staged, err = s.helper.request(ctx, request)
 	}
-	return nil
+	s.folders = staged.Stage
+	switch {
+	case err == nil:
+		return nil
+	case remote.IsUnreachable(err):
+		return hostFault{err}
+	}
+	err = fmt.Errorf("cannot make the upload folder: %w", err)
+	return hostFault{hint.With(err, "set remote_dir in fleet.toml to a folder that this login can write to")}
 }
 
-type hostsFault struct{ error }
+type hostFault struct{ error }
 
-func (f hostsFault) Unwrap() error { return f.error }
+func (f hostFault) Unwrap() error { return f.error }
 
 // IsHostsFault reports whether err says that a host could not take an upload, which another host might.
 func IsHostsFault(err error) bool {
-	_, is := errors.AsType[hostsFault](err)
+	_, is := errors.AsType[hostFault](err)
 	return is
 }
 
 // Close ends the stage, and waits until the host has cleaned up.
-func (s *Stage) Close(ctx context.Context) error { return s.dialogue.Finish(ctx) }
+func (s *Stage) Close(ctx context.Context) error { return s.helper.session.Finish(ctx) }
 
-func (s *Stage) projectDir() string { return path.Join(s.hostDir, "projects", s.Key) }
-func (s *Stage) deployDir() string  { return path.Join(s.projectDir(), "deploys", s.id) }
+// Spec returns the stage as a job's Spec names it, once it is frozen.
+// imageSlot is the name under which the job's image is kept from being pruned, or "".
+func (s *Stage) Spec(imageSlot string) *job.Stage {
+	folders := s.folders
+	folders.ImageSlot = imageSlot
+	return &folders
+}
 
 // Dir is the stage's folder.
-func (s *Stage) Dir() string { return path.Join(s.hostDir, "stage", s.id) }
+func (s *Stage) Dir() string { return s.folders.Dir }
 
 // SourceDir holds the files that UploadSource sent.
 func (s *Stage) SourceDir() string { return path.Join(s.Dir(), "src") }
@@ -123,7 +119,7 @@ func (s *Stage) SourceDir() string { return path.Join(s.Dir(), "src") }
 func (s *Stage) BuildDir() string { return path.Join(s.Dir(), "build") }
 
 // FrozenDir holds the files that Freeze sent, for as long as a job uses them.
-func (s *Stage) FrozenDir() string { return path.Join(s.deployDir(), "files") }
+func (s *Stage) FrozenDir() string { return s.folders.FrozenDir() }
 
 // OutputDir returns the lasting folder for a path of the project.
 func (s *Stage) OutputDir(name string) string {
@@ -133,14 +129,14 @@ func (s *Stage) OutputDir(name string) string {
 			parts[i] = "_parent"
 		}
 	}
-	return path.Join(s.projectDir(), "outputs", path.Join(parts...))
+	return path.Join(s.folders.ProjectDir, "outputs", path.Join(parts...))
 }
 
 // Script returns script with the variables and functions of enter.sh in front.
 func (s *Stage) Script(script sh.Script) sh.Script {
 	script.Text = enterLibrary + script.Text
 	script.Vars = append(script.Vars, sh.Var{Name: "stage", Value: s.Dir()},
-		sh.Var{Name: "project_dir", Value: s.projectDir()}, sh.Var{Name: "deploy_dir", Value: s.deployDir()})
+		sh.Var{Name: "project_dir", Value: s.folders.ProjectDir}, sh.Var{Name: "deploy_dir", Value: s.folders.DeployDir})
 	return s.Host.Script(script)
 }
 
@@ -162,60 +158,10 @@ func (s *Stage) upload(ctx context.Context, dir, store string, files []transfer.
 	if len(files) == 0 {
 		return transfer.UploadResult{}, nil
 	}
-	result, err := transfer.Upload{Dir: dir, Store: path.Join(s.projectDir(), "store", store), Files: files, Progress: progress}.Run(ctx, s.Host.Conn)
+	upload := transfer.Upload{Dir: dir, Store: path.Join(s.folders.ProjectDir, "store", store), Files: files, Progress: progress}
+	result, err := upload.Run(ctx, s.Host.Conn)
 	if _, refused := errors.AsType[*sftp.StatusError](err); refused || errors.Is(err, transfer.ErrDiskFull) {
-		err = hostsFault{err}
+		err = hostFault{err}
 	}
 	return result, err
-}
-
-// A Frozen is what the jobs of one deploy mount.
-type Frozen struct {
-	ReadOnly []transfer.File
-	Writable []transfer.File
-	Outputs  []string // from OutputDir
-}
-
-// Freeze sends the files, and gives them a folder that no later deploy changes.
-func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (transfer.UploadResult, error) {
-	files := slices.Concat(moved("linked", frozen.ReadOnly), moved("copied", frozen.Writable))
-	result, err := s.upload(ctx, s.Dir(), "files", files, progress)
-	if err != nil {
-		return result, err
-	}
-	_, err = s.Host.Run(ctx, s.Script(sh.Script{
-		Name: "freeze", Text: freezeScript, Args: frozen.Outputs, Timeout: time.Hour,
-		Vars: []sh.Var{{Name: "manifest_version", Value: strconv.Itoa(manifestVersion)}},
-	}))
-	return result, err
-}
-
-func moved(folder string, files []transfer.File) []transfer.File {
-	files = slices.Clone(files)
-	for i := range files {
-		files[i].Path = path.Join(folder, files[i].Path)
-	}
-	return files
-}
-
-const manifestVersion = 1
-
-// A manifest lists what was uploaded, so that all else is known to be a job's. freeze.sh writes it.
-type manifest struct {
-	Version int     `json:"version"`
-	Files   []stamp `json:"files"`
-}
-
-type stamp struct {
-	Path     string `json:"path"`
-	Link     bool   `json:"link,omitempty"`
-	Size     int64  `json:"size,omitempty"`
-	Modified int64  `json:"modified,omitempty"`
-}
-
-func stampOf(entry transfer.Entry) stamp {
-	if entry.Mode&fs.ModeSymlink != 0 {
-		return stamp{Path: entry.Path, Link: true}
-	}
-	return stamp{Path: entry.Path, Size: entry.Size, Modified: entry.ModTime.Unix()}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -115,4 +116,25 @@ func (p *Project) overlaps(folders []string, name string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool {
 		return strings.HasPrefix(folder, p.dir+"/") && (strings.HasPrefix(name+"/", folder+"/") || strings.HasPrefix(folder, name+"/"))
 	})
+}
+
+const manifestVersion = 1
+
+type manifest struct {
+	Version int     `json:"version"`
+	Files   []stamp `json:"files"`
+}
+
+type stamp struct {
+	Path     string `json:"path"`
+	Link     bool   `json:"link,omitempty"`
+	Size     int64  `json:"size,omitempty"`
+	Modified int64  `json:"modified,omitempty"`
+}
+
+func stampOf(entry transfer.Entry) stamp {
+	if entry.Mode&fs.ModeSymlink != 0 {
+		return stamp{Path: entry.Path, Link: true}
+	}
+	return stamp{Path: entry.Path, Size: entry.Size, Modified: entry.ModTime.Unix()}
 }

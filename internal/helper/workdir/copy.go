@@ -69,6 +69,9 @@ func makeFolder(like fs.DirEntry, name string) error {
 	if err != nil {
 		return err
 	}
+	if existing, err := os.Lstat(name); err == nil && !existing.IsDir() {
+		return &fs.PathError{Op: "mkdir", Path: name, Err: fs.ErrExist} // a link would lead the files elsewhere
+	}
 	if err := os.MkdirAll(name, 0o700); err != nil {
 		return err
 	}

@@ -1,0 +1,63 @@
+//go:build linux
+
+// Package flock takes the kernel's locks on files and folders, as the flock command does.
+package flock
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+)
+
+// A Mode is a kind of lock.
+type Mode int
+
+// The kinds of lock.
+const (
+	Shared    Mode = syscall.LOCK_SH
+	Exclusive Mode = syscall.LOCK_EX
+)
+
+// ErrHeld says that another process has the lock.
+var ErrHeld = errors.New("another process holds the lock")
+
+const retryInterval = 5 * time.Millisecond
+
+// Lock locks file until it is closed, and waits for that at most timeout.
+func Lock(file *os.File, mode Mode, timeout time.Duration) error {
+	deadline := time.Now().Add(timeout)
+	for {
+		err := syscall.Flock(int(file.Fd()), int(mode)|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		if !time.Now().Before(deadline) {
+			return ErrHeld
+		}
+		time.Sleep(retryInterval)
+	}
+}
+
+// Open opens path as os.OpenFile does, and locks it. It follows no link, and never waits on a named pipe.
+func Open(path string, flag int, mode Mode, timeout time.Duration) (*os.File, error) {
+	file, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	if err := Lock(file, mode, timeout); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// IsAt reports whether path still leads to file. A lock on a file that was removed keeps nobody out.
+func IsAt(file *os.File, path string) bool {
+	opened, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Lstat(path)
+	return err == nil && os.SameFile(opened, named)
+}

@@ -1,0 +1,66 @@
+package protocol
+
+import "github.com/fleet/fleet/internal/job"
+
+// CommandStage holds a stage for as long as the client lives. After a StageRequest it takes Orders.
+const CommandStage = "stage"
+
+// A StageRequest asks for a new stage, or with Visit only for a way into one.
+type StageRequest struct {
+	Project string  `json:"project,omitempty"` // PERSON/PROJECT
+	ID      string  `json:"id,omitempty"`
+	Origin  *Origin `json:"origin,omitempty"`
+
+	Visit *job.Stage `json:"visit,omitempty"`
+}
+
+// An Origin is the client's folder that a project comes from.
+type Origin struct {
+	ID     string `json:"id"`
+	Record string `json:"record"`
+	// IsChecked says that the client has compared the folder with those that the host knows.
+	IsChecked bool   `json:"is_checked,omitempty"`
+	MovedFrom string `json:"moved_from,omitempty"` // the id that it had before
+}
+
+// Staged is the reply to a StageRequest.
+type Staged struct {
+	Stage job.Stage `json:"stage"`
+	// UnknownOrigin asks the client to check the origin, and to send its request again.
+	UnknownOrigin bool     `json:"unknown_origin,omitempty"`
+	Failure       *Failure `json:"failure,omitempty"`
+}
+
+// An Order is one piece of work in a stage. Exactly one field is set.
+type Order struct {
+	Freeze       *Freeze    `json:"freeze,omitempty"`
+	MakeWritable []Writable `json:"make_writable,omitempty"`
+	Keep         *Keep      `json:"keep,omitempty"`
+}
+
+// An OrderReply is one of any number that answer an Order. The last is Done.
+type OrderReply struct {
+	Log     []byte   `json:"log,omitempty"`    // a piece of a program's output
+	Result  []byte   `json:"result,omitempty"` // a piece of the JSON of the order's result
+	Done    bool     `json:"done,omitempty"`
+	Failure *Failure `json:"failure,omitempty"`
+}
+
+// Freeze gives the uploaded files a folder that no later launch changes.
+type Freeze struct {
+	Code    string    `json:"code"`    // their digest
+	Outputs job.Words `json:"outputs"` // the lasting folders to make
+}
+
+// A Writable is a path among the frozen files that a container is to write to.
+type Writable struct {
+	Path job.Text `json:"path"`
+	User string   `json:"user,omitempty"` // "" opens only the folders
+}
+
+// Keep makes the frozen files last until clean, for jobs that start after the stage has ended.
+type Keep struct {
+	// Image is kept from being pruned until Slot gets another. Both may be "".
+	Slot  string `json:"slot,omitempty"`
+	Image string `json:"image,omitempty"`
+}
