@@ -131,8 +131,8 @@ func (a *app) checkArguments(c command) error {
 	usage := "usage: " + line.usage()
 	switch {
 	case len(line.arguments) < c.minArgs:
-		return hint.Usage(fmt.Errorf("%s needs %s", line.name(), strings.TrimSuffix(strings.Fields(c.arguments)[len(line.arguments)], "...")),
-			"%s", usage)
+		missing := strings.TrimSuffix(strings.Fields(c.arguments)[len(line.arguments)], "...")
+		return hint.Usage(fmt.Errorf("%s needs %s", line.name(), missing), "%s", usage)
 	case c.maxArgs == many || len(line.arguments) <= c.maxArgs:
 		return nil
 	}

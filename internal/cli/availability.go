@@ -29,9 +29,11 @@ Examples:
 		run: func(ctx context.Context, _ []string) error {
 			if !rank && (noGPU || kind.Count > 0) {
 				return hint.Usage(errors.New("--gpus and --no-gpu describe a job to rank the hosts for"), "add --rank")
-			} else if err := checkCardFlags(kind, noGPU); err != nil {
+			}
+			if err := checkCardFlags(kind, noGPU); err != nil {
 				return err
-			} else if !noGPU {
+			}
+			if !noGPU {
 				kind.Count = max(kind.Count, 1)
 			}
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {

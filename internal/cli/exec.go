@@ -44,7 +44,7 @@ Examples:
 		},
 		maxArgs: many, takesRest: true,
 		run: func(ctx context.Context, _ []string) error {
-			if err := o.settle(a.line); err != nil {
+			if err := o.check(a.line); err != nil {
 				return err
 			}
 			if o.Detach && o.Stdin != nil {
@@ -73,7 +73,7 @@ Examples:
 	}
 }
 
-func (o *execFlags) settle(line commandLine) error {
+func (o *execFlags) check(line commandLine) error {
 	const form = "as in: fleet on gpu1 exec -- ls -l"
 	o.Command = slices.Concat(line.arguments, line.rest)
 	switch {

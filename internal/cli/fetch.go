@@ -35,9 +35,8 @@ Examples:
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
 				results := f.Fetch(ctx, o)
 				a.term.Fetched(results, o.DryRun)
-				if len(patterns) > 0 && !slices.ContainsFunc(results, func(r fleet.Result[fleet.Fetched]) bool {
-					return r.Err != nil || r.Value.Logs > 0
-				}) {
+				failedOrMatched := func(r fleet.Result[fleet.Fetched]) bool { return r.Err != nil || r.Value.Logs > 0 }
+				if len(patterns) > 0 && !slices.ContainsFunc(results, failedOrMatched) {
 					return noJobMatches(patterns)
 				}
 				return nil

@@ -50,14 +50,14 @@ func checkCardFlags(r gpuprobe.Request, none bool) error {
 }
 
 func probeFlag(options *fleet.ProbeOptions) cli.Flag {
-	return parsedFlag("probe", "", "`HOW` to tell a container's cards: inspect (default), or exec to look inside each",
-		func(value string) error {
-			options.Exec = value == "exec"
-			if !options.Exec && value != "inspect" {
-				return errors.New("give inspect or exec")
-			}
-			return nil
-		})
+	const usage = "`HOW` to tell a container's cards: inspect (default), or exec to look inside each"
+	return parsedFlag("probe", "", usage, func(value string) error {
+		options.Exec = value == "exec"
+		if !options.Exec && value != "inspect" {
+			return errors.New("give inspect or exec")
+		}
+		return nil
+	})
 }
 
 func parseIndexes(value string) ([]int, error) {

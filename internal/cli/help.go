@@ -37,7 +37,7 @@ func help(line commandLine, commands []command, common []cli.Flag) string {
 	return text.String()
 }
 
-// topics order the list of commands. One that none of them names comes first.
+// topics order the list of commands. A command that is in no topic is listed first.
 var topics = []struct {
 	title string
 	names []string
@@ -101,7 +101,7 @@ func describeFlag(flag cli.Flag) (form, usage string) {
 		form = "-" + names[1] + ", " + form
 	}
 	if parts := strings.Split(usage, "`"); len(parts) == 3 {
-		form = form + " " + parts[1]
+		form += " " + parts[1]
 		usage = strings.Join(parts, "")
 	}
 	return form, usage

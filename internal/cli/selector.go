@@ -82,7 +82,7 @@ func nearMiss(s fleet.Selector, all jobList) string {
 	if len(scripts) > 0 {
 		return didYouMean("--script ", scripts)
 	}
-	switch similar := meant(s.Patterns[0], distinct(names)); {
+	switch similar := similarNames(s.Patterns[0], distinct(names)); {
 	case len(similar) > 1:
 		return fmt.Sprintf("a name matches whole; did you mean '%s*'?", s.Patterns[0])
 	case len(similar) == 1:

@@ -29,8 +29,8 @@ var otherNames = map[string][]string{
 	"tunnel":       {"forward", "notebook", "jupyter"},
 }
 
-// meant returns the names that word may stand for: the one it misspells, or else those of which it is a part.
-func meant(word string, names []string) []string {
+// similarNames returns the names that word may stand for: the one it misspells, or else those of which it is a part.
+func similarNames(word string, names []string) []string {
 	if nearest, isTypo := typo.Nearest(word, names); isTypo {
 		return []string{nearest}
 	}
@@ -72,7 +72,7 @@ func (p *lineParser) insteadOfCommand(word string) string {
 		}
 		names = append(append(names, c.name), aliases(c.alias)...)
 	}
-	switch similar := meant(word, names); {
+	switch similar := similarNames(word, names); {
 	case len(nested) > 0:
 		return didYouMean("", nested)
 	case len(similar) > 0:
@@ -94,7 +94,7 @@ func (p *lineParser) unknownFlag(word, name string, known []string) error {
 			elsewhere = append(elsewhere, c.name)
 		}
 	}
-	switch similar := meant(name, known); {
+	switch similar := similarNames(name, known); {
 	case p.programIsNamed():
 		return p.commandBeforeDashes(unknown)
 	case p.path == nil && name == "V":

@@ -32,7 +32,7 @@ Example:
 		run: func(ctx context.Context, _ []string) error {
 			a.noProgress = true
 			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				// The first look may ask questions, so it comes before the screen is taken.
+				// The first probe may ask questions, so it comes before the screen is taken.
 				firstLook := f.FirstLook
 				if count > 0 {
 					firstLook = f.Availability // there may be no later table to show a straggler in

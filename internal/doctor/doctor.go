@@ -80,9 +80,9 @@ func (c Report) Of(layer Layer) Check {
 // A host's error is that of its first layer that fails.
 func Run(ctx context.Context, pool *hosts.Pool) []hosts.Result[Report] {
 	return hosts.Collect(ctx, pool, func(_ int, h *hosts.Host) (Report, error) {
-		e := &checker{host: h}
-		err := e.run(ctx)
-		return e.Report, err
+		c := &checker{host: h}
+		err := c.run(ctx)
+		return c.Report, err
 	})
 }
 
@@ -100,36 +100,36 @@ type checkStep struct {
 	check func(context.Context) Check
 }
 
-func (e *checker) steps() []checkStep {
+func (c *checker) steps() []checkStep {
 	steps := []checkStep{
-		{LayerName, e.dialStage(remote.StageName)}, {LayerRoute, e.dialStage(remote.StageRoute)},
-		{LayerHostKey, e.dialStage(remote.StageHostKey)}, {LayerLogin, e.checkLogin}, {LayerSFTP, e.checkSFTP},
+		{LayerName, c.dialStage(remote.StageName)}, {LayerRoute, c.dialStage(remote.StageRoute)},
+		{LayerHostKey, c.dialStage(remote.StageHostKey)}, {LayerLogin, c.checkLogin}, {LayerSFTP, c.checkSFTP},
 	}
-	if e.host.Config.Scheduler != "" {
-		return append(steps, checkStep{LayerDisk, e.checkDisk}, checkStep{LayerSlurm, func(context.Context) Check {
-			return checkOf(e.connectErr)
+	if c.host.Config.Scheduler != "" {
+		return append(steps, checkStep{LayerDisk, c.checkDisk}, checkStep{LayerSlurm, func(context.Context) Check {
+			return checkOf(c.connectErr)
 		}})
 	}
 	return append(steps, []checkStep{
-		{LayerDocker, e.checkDocker}, {LayerCompose, e.checkCompose}, {LayerDriver, e.checkDriver},
-		{LayerToolkit, e.checkToolkit}, {LayerClaims, e.checkClaims}, {LayerDisk, e.checkDisk},
+		{LayerDocker, c.checkDocker}, {LayerCompose, c.checkCompose}, {LayerDriver, c.checkDriver},
+		{LayerToolkit, c.checkToolkit}, {LayerClaims, c.checkClaims}, {LayerDisk, c.checkDisk},
 	}...)
 }
 
-func (e *checker) run(ctx context.Context) (first error) {
+func (c *checker) run(ctx context.Context) (first error) {
 	var conn *remote.Conn
-	conn, e.dialErr = e.host.Dial(ctx)
-	if e.dialErr == nil {
-		e.conn, e.connectErr = e.host.Connect(ctx)
-		if e.connectErr != nil {
-			e.conn = hostconn.Host{Conn: conn, RemoteDir: e.host.Pool.Config.RemoteDir}
+	conn, c.dialErr = c.host.Dial(ctx)
+	if c.dialErr == nil {
+		c.conn, c.connectErr = c.host.Connect(ctx)
+		if c.connectErr != nil {
+			c.conn = hostconn.Host{Conn: conn, RemoteDir: c.host.Pool.Config.RemoteDir}
 		}
 	}
 	cutOff := false
-	for _, step := range e.steps() {
+	for _, step := range c.steps() {
 		check := Check{State: Skipped}
 		if !cutOff && ctx.Err() == nil {
-			e.host.Step("check", string(step.layer))
+			c.host.Step("check", string(step.layer))
 			check = step.check(ctx)
 		}
 		if ctx.Err() != nil {
@@ -137,13 +137,13 @@ func (e *checker) run(ctx context.Context) (first error) {
 			first = cmp.Or(first, hosts.ErrInterrupted)
 		}
 		check.Layer = step.layer
-		e.Checks = append(e.Checks, check)
+		c.Checks = append(c.Checks, check)
 		switch check.State {
 		case Failed:
 			first = cmp.Or(first, fmt.Errorf("%s: %w", step.layer, check.Err))
 			cutOff = step.layer == LayerLogin || remote.IsUnreachable(check.Err)
 		case Warning:
-			e.host.Warn(fmt.Sprintf("%s: %s; %s", step.layer, check.Err, hint.Of(check.Err)))
+			c.host.Warn(fmt.Sprintf("%s: %s; %s", step.layer, check.Err, hint.Of(check.Err)))
 		}
 	}
 	return first
@@ -156,45 +156,45 @@ func checkOf(err error) Check {
 	return Check{State: OK}
 }
 
-func (e *checker) dialStage(stage remote.Stage) func(context.Context) Check {
+func (c *checker) dialStage(stage remote.Stage) func(context.Context) Check {
 	return func(context.Context) Check {
-		if remote.FailedStage(e.dialErr) != stage {
+		if remote.FailedStage(c.dialErr) != stage {
 			return checkOf(nil)
 		}
-		return checkOf(e.dialErr)
+		return checkOf(c.dialErr)
 	}
 }
 
-func (e *checker) checkLogin(ctx context.Context) Check {
-	if e.dialErr != nil {
-		return checkOf(e.dialErr)
+func (c *checker) checkLogin(ctx context.Context) Check {
+	if c.dialErr != nil {
+		return checkOf(c.dialErr)
 	}
-	_, err := e.conn.Run(ctx, sh.Script{Name: "the login's shell", Folder: e.conn.RemoteDir})
+	_, err := c.conn.Run(ctx, sh.Script{Name: "the login's shell", Folder: c.conn.RemoteDir})
 	return checkOf(err)
 }
 
-func (e *checker) checkSFTP(ctx context.Context) Check {
-	patience := 2 * e.host.Pool.Options.SSH.Timeout
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, &remote.TimeoutError{Script: "SFTP", After: patience})
+func (c *checker) checkSFTP(ctx context.Context) Check {
+	timeout := 2 * c.host.Pool.Options.SSH.Timeout
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &remote.TimeoutError{Script: "SFTP", After: timeout})
 	defer cancel()
-	_, err := transfer.List(ctx, e.conn.Conn, "/fleet-doctor-lists-nothing")
+	_, err := transfer.List(ctx, c.conn.Conn, "/fleet-doctor-lists-nothing")
 	if err != nil && hint.Of(err) == "" {
-		err = hint.With(err, "install the host's sftp-server, and check that 'sftp %s' works", e.host.Target.Name)
+		err = hint.With(err, "install the host's sftp-server, and check that 'sftp %s' works", c.host.Target.Name)
 	}
 	return checkOf(err)
 }
 
-// ask runs a layer's part of doctor.sh. Each has its own time-out, so that one that hangs hides no other.
-func (e *checker) ask(ctx context.Context, layer Layer, ifSilent string) (hosts.Facts, error) {
-	patience := e.host.Pool.Options.SSH.Timeout
-	found, err := hosts.AskFacts(ctx, e.conn.Conn, e.conn.Script(sh.Script{
-		Name: "the check", Text: container.InventoryScript + doctorScript, Timeout: 2 * patience,
+// runScript runs a layer's part of doctor.sh. Each has its own time-out, so that one that hangs hides no other.
+func (c *checker) runScript(ctx context.Context, layer Layer, timeoutHint string) (hosts.Facts, error) {
+	timeout := c.host.Pool.Options.SSH.Timeout
+	found, err := hosts.AskFacts(ctx, c.conn.Conn, c.conn.Script(sh.Script{
+		Name: "the check", Text: container.InventoryScript + doctorScript, Timeout: 2 * timeout,
 		Vars: []sh.Var{
-			{Name: "layer", Value: string(layer)}, {Name: "docker_dir", Value: e.docker.First("root")},
-			{Name: "patience", Value: strconv.FormatFloat(patience.Seconds(), 'f', -1, 64)},
+			{Name: "layer", Value: string(layer)}, {Name: "docker_dir", Value: c.docker.First("root")},
+			{Name: "timeout_seconds", Value: strconv.FormatFloat(timeout.Seconds(), 'f', -1, 64)},
 		},
 	}))
-	return found, explainTimeout(err, ifSilent)
+	return found, explainTimeout(err, timeoutHint)
 }
 
 func explainTimeout(err error, next string) error {

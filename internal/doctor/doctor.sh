@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Prints facts about one layer, and leaves nothing behind. Takes: layer, patience
+# Prints facts about one layer, and leaves nothing behind. Takes: layer, timeout_seconds
 # (in seconds) and, for the disk, docker_dir.
 
 about_docker() {
@@ -8,19 +8,19 @@ about_docker() {
 		return
 	}
 	# Some versions of "docker info" succeed without a daemon.
-	said=$(docker version --format 'version {{.Server.Version}}' 2>&1) || {
-		docker_trouble "$said"
+	output=$(docker version --format 'version {{.Server.Version}}' 2>&1) || {
+		docker_trouble "$output"
 		return
 	}
-	printf '%s\n' "$said" "state ok"
+	printf '%s\n' "$output" "state ok"
 	docker info --format 'root {{.DockerRootDir}}{{range $name, $_ := .Runtimes}}{{println}}runtime {{$name}}{{end}}' 2>/dev/null
 }
 
 about_compose() {
 	version=$(docker compose version --short 2>/dev/null) && [ -n "$version" ] && echo "version $version" && return
 	command -v docker-compose >/dev/null || return
-	if said=$(docker-compose version --short 2>&1); then fact=version; else fact=trouble; fi
-	echo "$fact $(printf '%s\n' "$said" | tail -n 1)"
+	if output=$(docker-compose version --short 2>&1); then fact=version; else fact=trouble; fi
+	echo "$fact $(printf '%s\n' "$output" | tail -n 1)"
 }
 
 about_driver() {
@@ -35,9 +35,9 @@ about_driver() {
 		! command -v "$hook" >/dev/null || echo "hook $hook"
 	done
 	command -v nvidia-smi >/dev/null || return
-	said=$(timeout -s KILL "$patience" nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>&1)
+	output=$(timeout -s KILL "$timeout_seconds" nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>&1)
 	echo "exit $?"
-	printf '%s\n' "$said" | sed 's/^/said /'
+	printf '%s\n' "$output" | sed 's/^/output /'
 }
 
 # Prints a folder, or the nearest one above it that exists.
@@ -55,14 +55,14 @@ try_writing() (
 )
 
 report_writing() {
-	said=$(try_writing "$1" 2>&1) || echo "unwritable $1: ${said##*: }"
+	output=$(try_writing "$1" 2>&1) || echo "unwritable $1: ${output##*: }"
 }
 
 about_claims() {
 	for tool in flock setsid timeout; do
 		command -v "$tool" >/dev/null || echo "missing $tool"
 	done
-	said=$(shared_dir_is_sound 2>&1) || echo "unsound $said"
+	output=$(shared_dir_is_sound 2>&1) || echo "unsound $output"
 	report_writing "$(nearest "$claims_dir")"
 }
 

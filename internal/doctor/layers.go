@@ -34,31 +34,31 @@ func passed(version string) Check {
 	return Check{State: OK, Version: cmp.Or(versionNumber.FindString(version), version)}
 }
 
-func (e *checker) checkDocker(ctx context.Context) Check {
-	if e.connectErr != nil {
-		return checkOf(e.connectErr)
+func (c *checker) checkDocker(ctx context.Context) Check {
+	if c.connectErr != nil {
+		return checkOf(c.connectErr)
 	}
 	var err error
-	e.docker, err = e.ask(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs")
+	c.docker, err = c.runScript(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs")
 	if err != nil {
 		return checkOf(err)
 	}
-	switch inventory := container.ParseInventory(e.docker); inventory.Access {
+	switch inventory := container.ParseInventory(c.docker); inventory.Access {
 	case container.Absent:
 		return Check{State: Absent}
 	case container.Usable:
-		return passed(e.docker.First("version"))
+		return passed(c.docker.First("version"))
 	default:
 		return checkOf(inventory.Err())
 	}
 }
 
-func (e *checker) checkCompose(ctx context.Context) Check {
+func (c *checker) checkCompose(ctx context.Context) Check {
 	const install = "install the docker-compose-plugin package on the host, or put Compose in ~/.docker/cli-plugins there"
-	if e.Of(LayerDocker).State == Absent {
+	if c.Of(LayerDocker).State == Absent {
 		return Check{State: Skipped}
 	}
-	found, err := e.ask(ctx, LayerCompose, "try 'docker compose version' on the host")
+	found, err := c.runScript(ctx, LayerCompose, "try 'docker compose version' on the host")
 	check := passed(found.First("version"))
 	switch {
 	case err != nil:
@@ -77,51 +77,52 @@ func (e *checker) checkCompose(ctx context.Context) Check {
 	return check
 }
 
-func (e *checker) checkDriver(ctx context.Context) Check {
+func (c *checker) checkDriver(ctx context.Context) Check {
 	var err error
-	e.driver, err = e.ask(ctx, LayerDriver, "a driver that hangs takes a reboot")
+	c.driver, err = c.runScript(ctx, LayerDriver, "a driver that hangs takes a reboot")
 	if err != nil {
 		return checkOf(err)
 	}
-	said, hasCards := e.driver.First("said"), len(e.driver.All("card")) > 0
-	switch exit := e.driver.First("exit"); {
+	output, hasCards := c.driver.First("output"), len(c.driver.All("card")) > 0
+	switch exit := c.driver.First("exit"); {
 	case exit == "0":
-		return passed(said)
+		return passed(output)
 	case exit == "14":
 		check := warning("nvidia-smi says that a card's infoROM is corrupted", "tell the host's admin")
-		check.Version = versionNumber.FindString(strings.Join(e.driver.All("said"), " "))
+		check.Version = versionNumber.FindString(strings.Join(c.driver.All("output"), " "))
 		return check
 	case exit == "137":
 		return failure("nvidia-smi does not answer",
 			"try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
-	case strings.Contains(said, "version mismatch"):
-		return failure("nvidia-smi: "+said, "the driver was upgraded while it ran: reboot the host")
-	case exit != "" && (hasCards || len(e.driver.All("pci")) > 0):
-		return failure("nvidia-smi: "+said,
+	case strings.Contains(output, "version mismatch"):
+		return failure("nvidia-smi: "+output, "the driver was upgraded while it ran: reboot the host")
+	case exit != "" && (hasCards || len(c.driver.All("pci")) > 0):
+		return failure("nvidia-smi: "+output,
 			"load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
 	case hasCards:
 		return warning("there is no nvidia-smi, so processes on the cards are not seen", "install the driver's utilities")
-	case len(e.driver.All("pci")) > 0:
+	case len(c.driver.All("pci")) > 0:
 		return warning("there is an NVIDIA card, and no driver for it", "install the NVIDIA driver to use it")
 	}
 	return Check{State: Absent}
 }
 
-func (e *checker) checkToolkit(context.Context) Check {
-	driver := e.Of(LayerDriver).State
+func (c *checker) checkToolkit(context.Context) Check {
+	driver := c.Of(LayerDriver).State
 	switch {
-	case e.Of(LayerDocker).State != OK, driver != OK && len(e.driver.All("card")) == 0:
+	case c.Of(LayerDocker).State != OK, driver != OK && len(c.driver.All("card")) == 0:
 		return Check{State: Skipped}
-	case len(e.driver.All("hook")) > 0, slices.Contains(e.docker.All("runtime"), "nvidia"):
+	case len(c.driver.All("hook")) > 0, slices.Contains(c.docker.All("runtime"), "nvidia"):
 		return checkOf(nil)
 	}
 	return failure("Docker cannot give a container a GPU",
 		"install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
 }
 
-func (e *checker) checkClaims(ctx context.Context) Check {
-	const reopen = "have the admin make /var/tmp/fleet and its folders real folders with room, open to all: sudo chmod 777 /var/tmp/fleet /var/tmp/fleet/*"
-	switch found, err := e.ask(ctx, LayerClaims, "see whether 'ls /var/tmp/fleet' hangs on the host"); {
+func (c *checker) checkClaims(ctx context.Context) Check {
+	const reopen = "have the admin make /var/tmp/fleet and its folders real folders with room, " +
+		"open to all: sudo chmod 777 /var/tmp/fleet /var/tmp/fleet/*"
+	switch found, err := c.runScript(ctx, LayerClaims, "see whether 'ls /var/tmp/fleet' hangs on the host"); {
 	case err != nil:
 		return checkOf(err)
 	case found.First("missing") != "":
@@ -134,9 +135,9 @@ func (e *checker) checkClaims(ctx context.Context) Check {
 	return checkOf(nil)
 }
 
-func (e *checker) checkDisk(ctx context.Context) Check {
+func (c *checker) checkDisk(ctx context.Context) Check {
 	const elsewhere = "set remote_dir in fleet.toml to another disk"
-	found, err := e.ask(ctx, LayerDisk, "see whether 'df' hangs on the host, as on a lost NFS server")
+	found, err := c.runScript(ctx, LayerDisk, "see whether 'df' hangs on the host, as on a lost NFS server")
 	if err != nil {
 		return checkOf(err)
 	}
@@ -144,10 +145,10 @@ func (e *checker) checkDisk(ctx context.Context) Check {
 	for i, line := range found.All("free") {
 		figure, dir, _ := strings.Cut(line, " ")
 		kib, err := strconv.ParseInt(figure, 10, 64)
-		if err != nil || e.FreeBytes != nil && *e.FreeBytes <= kib<<10 {
+		if err != nil || c.FreeBytes != nil && *c.FreeBytes <= kib<<10 {
 			continue
 		}
-		e.FreeBytes = new(kib << 10)
+		c.FreeBytes = new(kib << 10)
 		fullest = dir
 		fix = "run 'fleet clean', or " + elsewhere
 		if i > 0 {
@@ -157,9 +158,9 @@ func (e *checker) checkDisk(ctx context.Context) Check {
 	switch {
 	case found.First("unwritable") != "":
 		return failure("nothing can be uploaded to "+found.First("unwritable"), "make room or get the right to write there, or "+elsewhere)
-	case e.FreeBytes == nil || *e.FreeBytes >= comfortableFreeBytes:
+	case c.FreeBytes == nil || *c.FreeBytes >= comfortableFreeBytes:
 		return checkOf(nil)
-	case *e.FreeBytes < leastFreeBytes:
+	case *c.FreeBytes < leastFreeBytes:
 		return failure("less than 1 GB is free in "+fullest, fix)
 	}
 	return warning("less than 10 GB is free in "+fullest, fix)

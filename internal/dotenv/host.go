@@ -8,8 +8,9 @@ type Host map[string]string
 
 // hostVariable matches the variables that describe a machine or steer Docker.
 // The caller's values would be wrong on a host, so they are never passed on.
-var hostVariable = regexp.MustCompile(`^(HOME|PWD|OLDPWD|USER|LOGNAME|UID|GID|SHELL|PATH|LD_LIBRARY_PATH|TMPDIR|HOSTNAME|DISPLAY|XAUTHORITY|` +
-	`CUDA_VISIBLE_DEVICES|NVIDIA_VISIBLE_DEVICES|LC_ALL|IFS|(SSH|XDG|COMPOSE|BUILDX|BUILDKIT)_.*|DOCKER_(HOST|CONTEXT|CONFIG|BUILDKIT|API_VERSION|CERT_PATH|TLS.*))$`)
+var hostVariable = regexp.MustCompile(`^(HOME|PWD|OLDPWD|USER|LOGNAME|UID|GID|SHELL|PATH|LD_LIBRARY_PATH|TMPDIR|` +
+	`HOSTNAME|DISPLAY|XAUTHORITY|CUDA_VISIBLE_DEVICES|NVIDIA_VISIBLE_DEVICES|LC_ALL|IFS|(SSH|XDG|COMPOSE|BUILDX|BUILDKIT)_.*|` +
+	`DOCKER_(HOST|CONTEXT|CONFIG|BUILDKIT|API_VERSION|CERT_PATH|TLS.*))$`)
 
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 

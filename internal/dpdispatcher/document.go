@@ -31,14 +31,14 @@ func readFile(name string) (node, error) {
 		return n, explainSyntax(name, text, broken)
 	}
 	if bytes.Contains(n.raw, []byte(`\u0000`)) {
-		return n, n.refuse("", "holds a NUL, which no shell can carry", "take it out")
+		return n, n.invalid("", "holds a NUL, which no shell can carry", "take it out")
 	}
 	return n, nil
 }
 
 func (n node) key(name string) string { return strings.Trim(n.path+"."+name, ".") }
 
-func (n node) refuse(key, problem, next string) error {
+func (n node) invalid(key, problem, next string) error {
 	subject := n.key(key)
 	if subject == "" {
 		subject = "it"
@@ -80,9 +80,9 @@ func decode[T any](n node, into *T, alsoKnown ...string) (warnings []string, err
 	}
 	err = json.Unmarshal(n.raw, into)
 	if wrong, isType := errors.AsType[*json.UnmarshalTypeError](err); isType {
-		return nil, n.refuse(wrong.Field, "has a value of the wrong kind", "give "+kindNames[wrong.Type.Kind()])
+		return nil, n.invalid(wrong.Field, "has a value of the wrong kind", "give "+kindNames[wrong.Type.Kind()])
 	} else if err != nil {
-		return nil, n.refuse("", "cannot be used: "+err.Error(), "correct it")
+		return nil, n.invalid("", "cannot be used: "+err.Error(), "correct it")
 	}
 	known := alsoKnown
 	for field := range reflect.TypeFor[T]().Fields() {
@@ -96,7 +96,7 @@ func decode[T any](n node, into *T, alsoKnown ...string) (warnings []string, err
 		}
 		warning := fmt.Sprintf("%s: %s is not a key that fleet knows, and is ignored", n.file, n.key(name))
 		if nearest, isTypo := typo.Nearest(name, known); isTypo {
-			return nil, n.refuse(name, "is not a key", "did you mean "+nearest+"?")
+			return nil, n.invalid(name, "is not a key", "did you mean "+nearest+"?")
 		}
 		warnings = append(warnings, warning)
 	}

@@ -78,7 +78,7 @@ func checkNotDPGEN(n node) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	return n.refuse("", "is DP-GEN's machine.json, with a machine for each step: "+strings.Join(steps, ", "),
+	return n.invalid("", "is DP-GEN's machine.json, with a machine for each step: "+strings.Join(steps, ", "),
 		fmt.Sprintf("fleet runs one step's tasks at a time. Give --machine a file with that step alone: jq '%s' %s >step.json",
 			paths[0], sh.Quote(n.file)))
 }

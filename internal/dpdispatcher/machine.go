@@ -78,21 +78,21 @@ func readMachine(n node) (_ *Machine, err error) {
 		m.IsSlurm = true
 	case "":
 		if n.member("batch").raw != nil || n.member("machine_type").raw != nil {
-			return nil, n.refuse("", "has the form of DP-GEN's old dispatcher",
+			return nil, n.invalid("", "has the form of DP-GEN's old dispatcher",
 				"rewrite it for dpdispatcher, with batch_type, context_type and remote_profile")
 		}
 		if n.member("task_list").raw != nil || n.member("command").raw != nil || n.member("group_size").raw != nil {
-			return nil, n.refuse("", "holds no machine", "name the machine's file with --machine")
+			return nil, n.invalid("", "holds no machine", "name the machine's file with --machine")
 		}
-		return nil, n.refuse("batch_type", "is missing", `give a file with one machine, whose batch_type is "Shell" or "Slurm"`)
+		return nil, n.invalid("batch_type", "is missing", `give a file with one machine, whose batch_type is "Shell" or "Slurm"`)
 	default:
-		return nil, n.refuse("batch_type", fmt.Sprintf("%q is not supported", given.BatchType),
+		return nil, n.invalid("batch_type", fmt.Sprintf("%q is not supported", given.BatchType),
 			"fleet runs Shell, and Slurm with job arrays; use dpdispatcher itself for the others")
 	}
 	if given.RetryCount != nil {
 		m.Retries = *given.RetryCount
 		if m.Retries < 0 || m.Retries > 99 {
-			return nil, n.refuse("retry_count", "is out of range", "give a number from 0 to 99")
+			return nil, n.invalid("retry_count", "is out of range", "give a number from 0 to 99")
 		}
 	}
 	m.LocalRoot, err = filepath.Abs(given.LocalRoot)
@@ -105,19 +105,19 @@ func readMachine(n node) (_ *Machine, err error) {
 		m.InPlace = true
 	case "local":
 		if given.RemoteRoot == "" {
-			return nil, n.refuse("remote_root", "is missing", "name the folder that tasks run below, or use LazyLocalContext to run them in place")
+			return nil, n.invalid("remote_root", "is missing", "name the folder that tasks run below, or use LazyLocalContext to run them in place")
 		}
 		m.RemoteDir, err = filepath.Abs(given.RemoteRoot)
 	case "ssh":
 		m.RemoteDir = given.RemoteRoot
 		if !path.IsAbs(m.RemoteDir) && !strings.HasPrefix(m.RemoteDir, "~/") {
-			return nil, n.refuse("remote_root", "is not a whole path", `name a folder on the host, such as "/scratch/work"`)
+			return nil, n.invalid("remote_root", "is not a whole path", `name a folder on the host, such as "/scratch/work"`)
 		}
 		err = m.readProfile(profile)
 	case "":
-		return nil, n.refuse("context_type", "is missing", `give "SSHContext", "LocalContext" or "LazyLocalContext"`)
+		return nil, n.invalid("context_type", "is missing", `give "SSHContext", "LocalContext" or "LazyLocalContext"`)
 	default:
-		return nil, n.refuse("context_type", fmt.Sprintf("%q is not supported", given.ContextType),
+		return nil, n.invalid("context_type", fmt.Sprintf("%q is not supported", given.ContextType),
 			"fleet has SSHContext, LocalContext and LazyLocalContext")
 	}
 	for _, key := range secretKeys {
@@ -137,14 +137,14 @@ func (m *Machine) readProfile(n node) error {
 	case err != nil:
 		return err
 	case given.Hostname == "":
-		return n.refuse("hostname", "is missing", "name the host as you would for ssh")
+		return n.invalid("hostname", "is missing", "name the host as you would for ssh")
 	case given.ExecuteCommand != "":
-		return n.refuse("execute_command", "is not supported", "name the inner host as hostname, with a ProxyJump for it in ~/.ssh/config")
+		return n.invalid("execute_command", "is not supported", "name the inner host as hostname, with a ProxyJump for it in ~/.ssh/config")
 	case given.ProxyCommand != "":
 		warnings = append(warnings,
 			fmt.Sprintf("%s: %s is not used; fleet takes the ProxyCommand of ~/.ssh/config, or -J", n.file, n.key("proxy_command")))
 	}
-	// Port 22 is what files have that name none, so the ssh configuration's may win.
+	// Files say 22 as a default, so leave it out and let the ssh config's port win.
 	m.Host = given.Hostname
 	if cmp.Or(given.Port, 22) != 22 {
 		m.Host = net.JoinHostPort(given.Hostname, strconv.Itoa(given.Port))
@@ -153,7 +153,7 @@ func (m *Machine) readProfile(n node) error {
 		m.Host = given.Username + "@" + m.Host
 	}
 	if _, err := remote.ParseTarget(m.Host); err != nil {
-		return n.refuse("", "cannot be used: "+err.Error(), "correct hostname, username or port")
+		return n.invalid("", "cannot be used: "+err.Error(), "correct hostname, username or port")
 	}
 	m.KeyFile = given.KeyFilename
 	if m.KeyFile != "" {

@@ -69,14 +69,14 @@ func (s *Submission) readResources(n node) error {
 		strategy strategyObject
 		kwargs   kwargsObject
 	)
-	for _, err := range []error{
-		s.keep(decode(n, &given, "batch_type", "task_in_para", "gpu_in_use")),
-		s.keep(decode(n.member("strategy"), &strategy)),
-		s.keep(decode(n.member("kwargs"), &kwargs)),
-	} {
-		if err != nil {
-			return err
-		}
+	if err := s.addWarnings(decode(n, &given, "batch_type", "task_in_para", "gpu_in_use")); err != nil {
+		return err
+	}
+	if err := s.addWarnings(decode(n.member("strategy"), &strategy)); err != nil {
+		return err
+	}
+	if err := s.addWarnings(decode(n.member("kwargs"), &kwargs)); err != nil {
+		return err
 	}
 	for _, count := range []struct {
 		key                string
@@ -86,14 +86,14 @@ func (s *Submission) readResources(n node) error {
 		{"group_size", given.GroupSize, 0, 1 << 30}, {"para_deg", given.ParaDeg, 1, 1000},
 	} {
 		if count.value < count.least || count.value > count.most {
-			return n.refuse(count.key, "is out of range", fmt.Sprintf("give a number from %d to %d", count.least, count.most))
+			return n.invalid(count.key, "is out of range", fmt.Sprintf("give a number from %d to %d", count.least, count.most))
 		}
 	}
 	switch {
 	case strategy.HeaderFile != "":
-		return n.refuse("strategy.customized_script_header_template_file", "is not supported", "put its lines in custom_flags")
+		return n.invalid("strategy.customized_script_header_template_file", "is not supported", "put its lines in custom_flags")
 	case strategy.MultiDevices && (given.GPUPerNode == 0 || given.NumberNode != 1):
-		return n.refuse("strategy.if_cuda_multi_devices", "needs cards, and one node", "set gpu_per_node to 1 or more, and number_node to 1")
+		return n.invalid("strategy.if_cuda_multi_devices", "needs cards, and one node", "set gpu_per_node to 1 or more, and number_node to 1")
 	case strategy.RatioUnfinished != 0 || given.WaitTime != 0:
 		s.warn("%s: wait_time and ratio_unfinished are ignored: all tasks are submitted at once, and run to their end", n.file)
 	}
@@ -102,23 +102,23 @@ func (s *Submission) readResources(n node) error {
 		prepend: given.Prepend, append: given.Append,
 	}
 	if s.Machine.IsSlurm {
-		s.askSlurm(given, strategy.MultiDevices)
+		s.applySlurm(given, strategy.MultiDevices)
 	} else {
-		s.shareHost(given, strategy.MultiDevices)
+		s.applyShell(given, strategy.MultiDevices)
 	}
 	if s.Machine.IsSlurm && kwargs.GPULine != nil { // it stands in place of the gres
 		s.GPUs, s.PerGPU = 0, 1
-		s.sortFlags([]string{*kwargs.GPULine})
+		s.splitFlags([]string{*kwargs.GPULine})
 	}
-	s.sortFlags(given.CustomFlags)
+	s.splitFlags(given.CustomFlags)
 	if key, next := s.Slurm.Check(); key != "" {
-		return n.refuse(map[string]string{"partition": "queue_name", "flags": "custom_flags"}[key], "has a value that cannot be used", next)
+		return n.invalid(map[string]string{"partition": "queue_name", "flags": "custom_flags"}[key], "has a value that cannot be used", next)
 	}
 	return s.readEnvs(n.member("envs"), given)
 }
 
-// shareHost runs as many tasks at a time as dpdispatcher would, on as many cards.
-func (s *Submission) shareHost(given resourcesObject, rotates bool) {
+// applyShell runs as many tasks at a time as dpdispatcher would, on as many cards.
+func (s *Submission) applyShell(given resourcesObject, rotates bool) {
 	cards := given.GPUPerNode
 	switch {
 	case cards == 0:
@@ -139,13 +139,13 @@ func (s *Submission) shareHost(given resourcesObject, rotates bool) {
 	}
 }
 
-// askSlurm gives a task its share of what dpdispatcher asks for a job, which runs several at a time.
-func (s *Submission) askSlurm(given resourcesObject, rotates bool) {
+// applySlurm gives a task its share of what dpdispatcher asks for a job, which runs several at a time.
+func (s *Submission) applySlurm(given resourcesObject, rotates bool) {
 	atOnce := given.ParaDeg
 	s.GPUs = given.GPUPerNode
 	if rotates {
 		s.GPUs = 1
-		atOnce = atOnce * given.GPUPerNode
+		atOnce *= given.GPUPerNode
 	} else {
 		s.GPUs = (s.GPUs + atOnce - 1) / atOnce
 	}
@@ -156,8 +156,8 @@ func (s *Submission) askSlurm(given resourcesObject, rotates bool) {
 	s.Slurm.Flags = []string{fmt.Sprint("--nodes=", given.NumberNode), fmt.Sprint("--ntasks-per-node=", max(given.CPUPerNode/atOnce, 1))}
 }
 
-// sortFlags parts the lines for sbatch from those for the shell.
-func (s *Submission) sortFlags(flags []string) {
+// splitFlags separates the lines for sbatch from those for the shell.
+func (s *Submission) splitFlags(flags []string) {
 	for line := range strings.Lines(strings.Join(flags, "\n")) {
 		line = strings.TrimSpace(line)
 		if flag, isFlag := strings.CutPrefix(line, "#SBATCH"); isFlag && strings.TrimSpace(flag) != "" {
@@ -172,14 +172,15 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // readEnvs keeps the file's order, since a value may use an earlier one.
 func (s *Submission) readEnvs(n node, given resourcesObject) error {
-	s.Hints = fmt.Sprintf("export DPDISPATCHER_NUMBER_NODE=%d DPDISPATCHER_CPU_PER_NODE=%d DPDISPATCHER_GPU_PER_NODE=%d DPDISPATCHER_QUEUE_NAME=%s DPDISPATCHER_GROUP_SIZE=%d\n",
+	s.Hints = fmt.Sprintf("export DPDISPATCHER_NUMBER_NODE=%d DPDISPATCHER_CPU_PER_NODE=%d DPDISPATCHER_GPU_PER_NODE=%d "+
+		"DPDISPATCHER_QUEUE_NAME=%s DPDISPATCHER_GROUP_SIZE=%d\n",
 		given.NumberNode, given.CPUPerNode, given.GPUPerNode, sh.Quote(given.QueueName), given.GroupSize)
 	if n.raw == nil {
 		return nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(n.raw))
 	if open, _ := decoder.Token(); open != json.Delim('{') { // the file is JSON
-		return n.refuse("", "has a value of the wrong kind", `give an object, such as {"OMP_NUM_THREADS": 4}`)
+		return n.invalid("", "has a value of the wrong kind", `give an object, such as {"OMP_NUM_THREADS": 4}`)
 	}
 	for decoder.More() {
 		key, _ := decoder.Token()
@@ -189,9 +190,9 @@ func (s *Submission) readEnvs(n node, given resourcesObject) error {
 		switch {
 		case strings.HasPrefix(name, "_comment"):
 		case !variableName.MatchString(name):
-			return n.refuse(strconv.Quote(name), "cannot be a variable", "use letters, digits and '_'")
+			return n.invalid(strconv.Quote(name), "cannot be a variable", "use letters, digits and '_'")
 		case err != nil:
-			return n.refuse(name, "has a value of the wrong kind", err.Error())
+			return n.invalid(name, "has a value of the wrong kind", err.Error())
 		case name == "CUDA_VISIBLE_DEVICES" || name == "NVIDIA_VISIBLE_DEVICES":
 			s.warn("%s: %s is ignored: a task gets cards that are free, as gpu_per_node says", n.file, n.key(name))
 		default:

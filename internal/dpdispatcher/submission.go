@@ -71,9 +71,13 @@ func Read(files Files) (*Submission, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Submission{File: append(slices.Clone(files.Tasks), files.Submission)[0], Machine: machine, Base: machine.LocalRoot}
+	s := &Submission{File: files.Submission, Machine: machine, Base: machine.LocalRoot}
+	if len(files.Tasks) > 0 {
+		s.File = files.Tasks[0]
+	}
 	var resources node
-	// A part is also found in the file of another, as dpgen keeps them.
+	const submissionFile, resourcesFile = 0, 2 // indexes below; the tasks' files follow
+	// One file may hold several parts, as dpgen keeps them.
 	for i, file := range slices.Concat([]string{files.Submission, files.Machine, files.Resources}, files.Tasks) {
 		if file == "" {
 			continue
@@ -86,13 +90,14 @@ func Read(files Files) (*Submission, error) {
 			machine.SecretFiles = append(machine.SecretFiles, file)
 		}
 		switch {
-		case i == 2:
+		case i == resourcesFile:
 			resources = n.unwrapped("resources")
 		case resources.raw == nil:
 			resources = n.member("resources")
 		}
-		if i == 0 || i > 2 {
-			if err := s.readTasks(n, i > 2 || len(files.Tasks) == 0); err != nil {
+		isTaskFile := i > resourcesFile
+		if i == submissionFile || isTaskFile {
+			if err := s.readTasks(n, isTaskFile || len(files.Tasks) == 0); err != nil {
 				return nil, err
 			}
 		}
@@ -110,8 +115,8 @@ func (s *Submission) warn(format string, args ...any) {
 	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
 }
 
-// keep takes the warnings of a decode, but not one for each of many tasks.
-func (s *Submission) keep(warnings []string, err error) error {
+// addWarnings takes the warnings of a decode, but not one for each of many tasks.
+func (s *Submission) addWarnings(warnings []string, err error) error {
 	const most = 10
 	s.Warnings = append(s.Warnings, warnings[:min(len(warnings), max(most-len(s.Warnings), 0))]...)
 	return err
@@ -127,7 +132,7 @@ func (s *Submission) readTasks(n node, withTasks bool) (err error) {
 	case n.member("task_work_path").raw != nil || n.member("command").raw != nil:
 		return s.readTask(n)
 	default:
-		if err := s.keep(decode(n, &given, "machine", "resources", "api_version")); err != nil {
+		if err := s.addWarnings(decode(n, &given, "machine", "resources", "api_version")); err != nil {
 			return err
 		}
 		base := filepath.Join(s.Machine.LocalRoot, given.WorkBase)
@@ -136,7 +141,7 @@ func (s *Submission) readTasks(n node, withTasks bool) (err error) {
 		}
 		if given.WorkBase != "" && base != s.Base {
 			if len(s.Tasks) > 0 || s.Base != s.Machine.LocalRoot {
-				return n.refuse("work_base", "is not that of the files before it", "run each work_base as a batch of its own")
+				return n.invalid("work_base", "is not that of the files before it", "run each work_base as a batch of its own")
 			}
 			s.Base = base
 		}
@@ -157,19 +162,19 @@ func (s *Submission) readTasks(n node, withTasks bool) (err error) {
 
 func (s *Submission) readTask(n node) error {
 	given := taskObject{Outlog: new("log"), Errlog: new("err")}
-	if err := s.keep(decode(n, &given)); err != nil {
+	if err := s.addWarnings(decode(n, &given)); err != nil {
 		return err
 	}
 	switch {
 	case strings.TrimSpace(given.Command) == "":
-		return n.refuse("command", "is missing", "give each task its shell text")
+		return n.invalid("command", "is missing", "give each task its shell text")
 	case given.WorkPath == nil:
-		return n.refuse("task_work_path", "is missing", `name the task's folder from work_base; "./" is that itself`)
+		return n.invalid("task_work_path", "is missing", `name the task's folder from work_base; "./" is that itself`)
 	case !fs.ValidPath(path.Clean(*given.WorkPath)):
-		return n.refuse("task_work_path", "leads out of work_base", "name a folder within it")
+		return n.invalid("task_work_path", "leads out of work_base", "name a folder within it")
 	}
 	if err := syntax.CheckCommand(given.Command); err != nil {
-		return n.refuse("command", "cannot be used: "+err.Error(), hint.Of(err))
+		return n.invalid("command", "cannot be used: "+err.Error(), hint.Of(err))
 	}
 	t := Task{Dir: path.Clean(*given.WorkPath), Command: given.Command, outlog: given.Outlog, errlog: given.Errlog}
 	var errForward, errBackward error
@@ -186,7 +191,7 @@ func patterns(n node, key, dir string, given []string) ([]string, error) {
 	for i, pattern := range given {
 		joined[i] = path.Join(dir, pattern)
 		if pattern == "" || path.IsAbs(pattern) || !fs.ValidPath(joined[i]) {
-			return nil, n.refuse(key, fmt.Sprintf("has %q, which is not within work_base", pattern),
+			return nil, n.invalid(key, fmt.Sprintf("has %q, which is not within work_base", pattern),
 				"name files within it; a link there may lead anywhere")
 		}
 	}

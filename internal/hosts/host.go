@@ -37,8 +37,8 @@ type Host struct {
 func (h *Host) Dial(ctx context.Context) (*remote.Conn, error) {
 	if h.Conn == nil {
 		h.Step("connect", "")
-		err := h.slot.whileWaiting(func(stepAside func()) (err error) {
-			trace := dialtrace.Trace{Silent: stepAside, FirstAnswer: h.slot.whileWaiting, Spent: func(spent time.Duration) { h.dialTime = spent }}
+		err := h.slot.whileWaiting(func(markSilent func()) (err error) {
+			trace := dialtrace.Trace{Silent: markSilent, FirstAnswer: h.slot.whileWaiting, Spent: func(spent time.Duration) { h.dialTime = spent }}
 			h.Conn, err = h.Pool.Dialer.Dial(dialtrace.With(ctx, trace), h.Target)
 			return err
 		})
@@ -52,6 +52,7 @@ func (h *Host) Dial(ctx context.Context) (*remote.Conn, error) {
 	return h.Conn, nil
 }
 
+// Connect returns the connection for fleet's own scripts, which under Sudo may use Docker. It dials if it must.
 func (h *Host) Connect(ctx context.Context) (hostconn.Host, error) {
 	conn, err := h.Dial(ctx)
 	if err != nil {
@@ -74,6 +75,7 @@ func (h *Host) Ping(ctx context.Context) error {
 	return err
 }
 
+// Disconnect closes the connection, if there is one. The next Connect dials again.
 func (h *Host) Disconnect() {
 	if h.Conn != nil {
 		_ = h.Conn.Close() // fails only if it is dead already
@@ -81,10 +83,12 @@ func (h *Host) Disconnect() {
 	}
 }
 
-func (h *Host) Step(Step, detail string) {
-	h.Pool.Options.Progress(Event{Host: h.Target.Name, Step: Step, Detail: detail})
+// Step reports what the host is doing now; "" when it is done.
+func (h *Host) Step(step, detail string) {
+	h.Pool.Options.Progress(Event{Host: h.Target.Name, Step: step, Detail: detail})
 }
 
+// Transfer returns a function that shows a count of bytes as the host's progress.
 func (h *Host) Transfer(step string) func(done, total int64) {
 	return func(done, total int64) {
 		h.Pool.Options.Progress(Event{Host: h.Target.Name, Step: step, Done: done, Total: total})
@@ -108,6 +112,7 @@ func (h *Host) Log(step string) func(line string) {
 	}
 }
 
+// Warn adds warnings to the host's next Result, each once.
 func (h *Host) Warn(warnings ...string) {
 	for _, warning := range warnings {
 		if !slices.Contains(h.warnings, warning) {

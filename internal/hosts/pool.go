@@ -102,7 +102,7 @@ func (p *Pool) Names() []string {
 	return names
 }
 
-// HostOf returns a connection as the place where this person's project lies.
+// HostOf returns a connection with the folder, owner and project that the configuration names.
 func (p *Pool) HostOf(conn *remote.Conn) hostconn.Host {
 	return hostconn.Host{Conn: conn, RemoteDir: p.Config.RemoteDir, Owner: p.Config.Owner, Origin: p.origin}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/slurm"
 )
 
-// ProbeOptions steer a look at the cards.
+// ProbeOptions steer a probe of the cards.
 type ProbeOptions struct {
 	// Exec asks every running container for its device nodes.
 	Exec bool
@@ -34,16 +34,16 @@ func (h *Host) ConnectAndProbe(ctx context.Context, options ProbeOptions) (gpupr
 	return h.Probe(ctx, options)
 }
 
-// Probe looks at a connected host.
+// Probe reads the cards of a connected host.
 func (h *Host) Probe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
 	h.Step("probe", "")
 	if h.Config.Scheduler != "" {
 		return h.probeCluster(ctx)
 	}
-	look := h.ProbeOptions(options)
-	// Connecting and looking share one time-out, but a look gets a moment however late it begins.
-	look.Timeout = max(look.Timeout-h.dialTime, min(look.Timeout/2, time.Second))
-	snapshot, err := gpuprobe.Probe(ctx, h.Conn, look)
+	probe := h.ProbeOptions(options)
+	// Connecting and probing share one time-out, but a probe gets a moment however late it begins.
+	probe.Timeout = max(probe.Timeout-h.dialTime, min(probe.Timeout/2, time.Second))
+	snapshot, err := gpuprobe.Probe(ctx, h.Conn, probe)
 	h.Warn(snapshot.Warnings...)
 	return snapshot, err
 }

@@ -34,6 +34,7 @@ type skip struct{ error }
 // Skip returns an error that gives a host the status Skipped.
 func Skip(reason error) error { return skip{reason} }
 
+// StatusOf returns the status of a host whose work ended with err.
 func StatusOf(err error) Status {
 	_, skipped := errors.AsType[skip](err)
 	switch {
@@ -47,10 +48,13 @@ func StatusOf(err error) Status {
 	return Failed
 }
 
+// ErrInterrupted is the error of work that Ctrl-C ended.
 var ErrInterrupted = hint.None(errors.New("interrupted"))
 
+// ResultOf returns a host's result, and moves its warnings there.
 func ResultOf[T any](ctx context.Context, h *Host, value T, err error) Result[T] {
-	if err != nil && ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) || errors.Is(err, context.Canceled) {
+	endedByContext := ctx.Err() != nil && errors.Is(err, context.Cause(ctx))
+	if endedByContext || errors.Is(err, context.Canceled) {
 		err = ErrInterrupted
 	}
 	result := Result[T]{Host: h.Target.Name, Status: StatusOf(err), Err: err, Warnings: h.warnings, Value: value}

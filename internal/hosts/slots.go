@@ -12,70 +12,70 @@ const (
 
 // defaultSlots returns how many hosts can be worked on, and how many silent
 // ones waited for besides, within a limit on open files.
-func defaultSlots(files int) (atWork, aside int) {
-	atWork = min(max((files-reservedFiles)/filesPerHost, 1), DefaultParallel)
-	// A host that can be silent is dialled directly, and so are most of its neighbours then.
-	return atWork, min(max(files-reservedFiles-2*atWork, 0), maxSilent)
+func defaultSlots(files int) (active, silent int) {
+	active = min(max((files-reservedFiles)/filesPerHost, 1), DefaultParallel)
+	// Only directly dialled hosts can be silent, and those need about two files each.
+	return active, min(max(files-reservedFiles-2*active, 0), maxSilent)
 }
 
-// slots limit the fan-out. A host that does not answer steps aside, so that
-// dead hosts wait out their time-outs together and hold up no live one.
+// slots limit the fan-out. A host that does not answer trades its active slot for a silent
+// one, so that dead hosts time out together and hold up no live one.
 type slots struct{ active, silent chan struct{} }
 
-func newSlots(atWork, aside int) slots {
-	return slots{make(chan struct{}, atWork), make(chan struct{}, aside)}
+func newSlots(active, silent int) slots {
+	return slots{make(chan struct{}, active), make(chan struct{}, silent)}
 }
 
-// A slot is one host's.
+// A slot is the one that a host holds.
 type slot struct {
 	slots
 	mu      sync.Mutex
 	waiting bool
-	held    chan struct{} // atWork or aside; nil once it is left
+	held    chan struct{} // active or silent; nil once released
 }
 
-func (p slots) take() *slot {
-	p.active <- struct{}{}
-	return &slot{slots: p, held: p.active}
+func (s slots) take() *slot {
+	s.active <- struct{}{}
+	return &slot{slots: s, held: s.active}
 }
 
-func (p *slot) release() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	<-p.held
-	p.held = nil
+func (s *slot) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	<-s.held
+	s.held = nil
 }
 
-// whileWaiting lets the host step aside until wait returns, and then waits for a place at work if there is work to do.
-func (p *slot) whileWaiting(wait func(stepAside func()) error) error {
-	if p == nil {
+// whileWaiting runs wait, which may mark the host as silent. If wait succeeds, the host takes an active slot again.
+func (s *slot) whileWaiting(wait func(markSilent func()) error) error {
+	if s == nil {
 		return wait(func() {})
 	}
-	p.mu.Lock()
-	p.waiting = true
-	p.mu.Unlock()
-	err := wait(p.markSilent)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.waiting = false
-	if err == nil && p.held == p.silent {
-		p.active <- struct{}{}
-		<-p.silent
-		p.held = p.active
+	s.mu.Lock()
+	s.waiting = true
+	s.mu.Unlock()
+	err := wait(s.markSilent)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiting = false
+	if err == nil && s.held == s.silent {
+		s.active <- struct{}{}
+		<-s.silent
+		s.held = s.active
 	}
 	return err
 }
 
-func (p *slot) markSilent() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.waiting || p.held != p.active {
+func (s *slot) markSilent() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.waiting || s.held != s.active {
 		return
 	}
 	select {
-	case p.silent <- struct{}{}:
-		<-p.active
-		p.held = p.silent
+	case s.silent <- struct{}{}:
+		<-s.active
+		s.held = s.silent
 	default:
 	}
 }

@@ -19,38 +19,38 @@ const hungLoginPause = 20 * time.Second
 // clusterPause spares a Slurm controller, which all its users share.
 const clusterPause = 30 * time.Second
 
-// FirstLook is Availability for a view that Watch goes on to fill: it returns
+// FirstLook probes every host for a view that Watch goes on to fill: it returns
 // soon after most hosts have answered, with the stragglers Skipped.
 func (p *Pool) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
-	looks := make([]Result[gpuprobe.Snapshot], len(p.Hosts))
-	places := make([]int, len(p.Hosts))
+	snapshots := make([]Result[gpuprobe.Snapshot], len(p.Hosts))
+	indexes := make([]int, len(p.Hosts))
 	for i, h := range p.Hosts {
-		looks[i] = Result[gpuprobe.Snapshot]{Host: h.Target.Name, Status: Skipped, Err: errors.New("no answer yet")}
-		places[i] = i
+		snapshots[i] = Result[gpuprobe.Snapshot]{Host: h.Target.Name, Status: Skipped, Err: errors.New("no answer yet")}
+		indexes[i] = i
 	}
 	anyAnswered := false
 	survey := NewSurvey(p, func(i int, snapshot gpuprobe.Snapshot, err error) {
-		looks[i] = ResultOf(ctx, p.Hosts[i], snapshot, err)
+		snapshots[i] = ResultOf(ctx, p.Hosts[i], snapshot, err)
 		anyAnswered = anyAnswered || err == nil
 	})
 	defer survey.Close()
-	survey.Ask(ctx, places, func(ctx context.Context, _ int, h *Host) (gpuprobe.Snapshot, error) {
+	survey.Ask(ctx, indexes, func(ctx context.Context, _ int, h *Host) (gpuprobe.Snapshot, error) {
 		return h.ConnectAndProbe(ctx, options)
 	})
 	survey.Await(func() bool { return anyAnswered })
-	return looks
+	return snapshots
 }
 
-// Watch looks at every host again and again until ctx ends, on connections that
+// Watch probes every host again and again until ctx ends, on connections that
 // stay open, and connects again to a host that drops. Each host goes at its own
 // pace, and show is called from many goroutines.
 func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeOptions, show func(Result[gpuprobe.Snapshot])) {
-	turns := make(chan struct{}, p.Options.Parallel)
+	semaphore := make(chan struct{}, p.Options.Parallel)
 	p.ForEachLimit(p.Hosts, len(p.Hosts), func(_ int, h *Host) error {
 		for {
-			turns <- struct{}{}
-			snapshot, hung, err := h.look(ctx, options)
-			<-turns
+			semaphore <- struct{}{}
+			snapshot, hung, err := h.probeOnce(ctx, options)
+			<-semaphore
 			if ctx.Err() != nil {
 				return nil
 			}
@@ -73,7 +73,7 @@ func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeO
 	})
 }
 
-func (h *Host) look(ctx context.Context, options ProbeOptions) (_ gpuprobe.Snapshot, hung bool, err error) {
+func (h *Host) probeOnce(ctx context.Context, options ProbeOptions) (_ gpuprobe.Snapshot, hung bool, err error) {
 	if _, err := h.Connect(ctx); err != nil {
 		return gpuprobe.Snapshot{}, false, err
 	}
@@ -82,7 +82,7 @@ func (h *Host) look(ctx context.Context, options ProbeOptions) (_ gpuprobe.Snaps
 	snapshot, err := h.Probe(ctx, options)
 	hung = time.Since(began) >= h.Pool.Options.SSH.Timeout
 	if hung && err == nil {
-		// A link that is cut in the middle of a look seems to be a hung host at first.
+		// A link that is cut in the middle of a probe seems to be a hung host at first.
 		if err := h.Ping(ctx); err != nil {
 			return snapshot, true, &remote.UnreachableError{Err: err}
 		}

@@ -224,21 +224,21 @@ func (v *inventory) resolve() error {
 		}
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return depth[a] - depth[b] })
-	settled := map[string]variables{}
+	merged := map[string]variables{}
 	for _, group := range names {
 		for _, host := range v.file.groups[group] {
-			maps.Copy(variablesOf(settled, host), v.groupVars[group])
+			maps.Copy(variablesOf(merged, host), v.groupVars[group])
 		}
 	}
 	for _, host := range v.file.names {
-		maps.Copy(settled[host], v.hostVars[host])
-		target, err := settled[host].target(host)
+		maps.Copy(merged[host], v.hostVars[host])
+		target, err := merged[host].target(host)
 		if err != nil {
 			return fmt.Errorf("host %s: %w", host, err)
 		}
 		v.file.targets[strings.ToLower(host)] = target
 		for _, key := range warnedVariables {
-			if settled[host][key] != "" && len(v.file.Warnings) == 0 {
+			if merged[host][key] != "" && len(v.file.Warnings) == 0 {
 				v.file.Warnings = append(v.file.Warnings, "ansible_ssh_"+key+" is not read; say it in the ssh config, or with -i or -J")
 			}
 		}

@@ -37,7 +37,7 @@ func (f *File) readYAMLInventory(text string) error {
 	if err != nil {
 		return hint.With(err, "%s", hint.Next(err, yamlInventoryForm))
 	}
-	v.keepUngroupedApart()
+	v.fillUngrouped()
 	return v.resolve()
 }
 
@@ -155,8 +155,8 @@ func (v *inventory) setYAMLVariables(into variables, vars *yaml.Node) error {
 	})
 }
 
-// keepUngroupedApart gives "ungrouped" the hosts that only "all" lists.
-func (v *inventory) keepUngroupedApart() {
+// fillUngrouped gives "ungrouped" the hosts that only "all" lists.
+func (v *inventory) fillUngrouped() {
 	grouped := map[string]bool{}
 	for name, hosts := range v.members {
 		for _, host := range hosts {

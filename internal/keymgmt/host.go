@@ -174,7 +174,7 @@ func (s *hostState) install(ctx context.Context, pair *keys.Pair) error {
 	return errors.Join(err, s.store.Register(s.record))
 }
 
-// verifyLogin moves the site to a connection that pair alone has opened.
+// verifyLogin moves the host to a connection that pair alone has opened.
 func (s *hostState) verifyLogin(ctx context.Context, pair *keys.Pair) error {
 	s.Step("prove", "")
 	key := keys.Text(pair.Public)
@@ -184,13 +184,13 @@ func (s *hostState) verifyLogin(ctx context.Context, pair *keys.Pair) error {
 		s.keyStates[key] = Works
 	case isRefusal(err):
 		s.keyStates[key] = Refused
-		// The text alone, since the host is not unreachable.
+		// Not wrapped, or the host would count as unreachable.
 		return hint.With(errors.New("the key is in ~/.ssh/authorized_keys, but does not log in: "+err.Error()), "%s", s.refusalHint(ctx, pair))
 	}
 	return err
 }
 
-// switchLogin replaces the site's connection, if the new one runs commands.
+// switchLogin replaces the host's connection, if the new one runs commands.
 func (s *hostState) switchLogin(ctx context.Context, dial func() (*remote.Conn, error)) error {
 	conn, err := dial()
 	if err != nil {
@@ -212,7 +212,8 @@ func (s *hostState) refusalHint(ctx context.Context, pair *keys.Pair) string {
 			return "sshd ignores keys that others could change; run there: chmod go-w " + sh.Quote(loose...)
 		}
 	}
-	return fmt.Sprintf("sshd may read another file, take no %s key, or ask for more: give its admin %s.pub, or do without the key there: 'fleet on %s keys revoke'",
+	return fmt.Sprintf("sshd may read another file, take no %s key, or ask for more: "+
+		"give its admin %s.pub, or do without the key there: 'fleet on %s keys revoke'",
 		pair.Type(), pair.Path, s.Target.Name)
 }
 

@@ -40,7 +40,7 @@ type Report struct {
 	Elsewhere []string
 }
 
-// A operation is one command on fleet's keys.
+// An operation is one command on fleet's keys.
 type operation struct {
 	store  *keys.Store
 	dryRun bool
@@ -61,27 +61,28 @@ func withKeys(ctx context.Context, pool *hosts.Pool, readOnly bool, work func(*o
 	defer store.Close()
 	run := &operation{store: store, dryRun: readOnly, pool: pool}
 	run.add(ctx, pool.Hosts)
-	if err = work(run); hint.IsUsage(err) {
+	err = work(run)
+	if hint.IsUsage(err) {
 		return Report{}, err
 	}
 	return run.report(ctx), err
 }
 
-func (r *operation) add(ctx context.Context, added []*hosts.Host) {
+func (op *operation) add(ctx context.Context, added []*hosts.Host) {
 	for _, h := range added {
-		r.states = append(r.states, &hostState{Host: h, store: r.store, dryRun: r.dryRun, keyStates: map[string]State{}})
+		op.states = append(op.states, &hostState{Host: h, store: op.store, dryRun: op.dryRun, keyStates: map[string]State{}})
 	}
-	r.forEach(func(s *hostState) error { return s.findRecord(ctx) })
+	op.forEach(func(s *hostState) error { return s.findRecord(ctx) })
 }
 
-// forEach runs work on the sites where nothing has failed yet.
-func (r *operation) forEach(work func(*hostState) error) {
-	all := make([]*hosts.Host, len(r.states))
-	for i, s := range r.states {
+// forEach runs work on the hosts where nothing has failed yet.
+func (op *operation) forEach(work func(*hostState) error) {
+	all := make([]*hosts.Host, len(op.states))
+	for i, s := range op.states {
 		all[i] = s.Host
 	}
-	r.pool.Subset(all).ForEach(all, func(i int, _ *hosts.Host) error {
-		s := r.states[i]
+	op.pool.Subset(all).ForEach(all, func(i int, _ *hosts.Host) error {
+		s := op.states[i]
 		if s.err == nil {
 			s.err = work(s)
 		}
@@ -89,18 +90,18 @@ func (r *operation) forEach(work func(*hostState) error) {
 	})
 }
 
-// otherRegistered returns the registrations that are none of the sites.
-func (r *operation) otherRegistered() []keys.Registration {
+// otherRegistered returns the registrations that are none of the hosts.
+func (op *operation) otherRegistered() []keys.Registration {
 	here := map[string]bool{}
-	for _, s := range r.states {
+	for _, s := range op.states {
 		here[s.record.Address] = true
 	}
-	return slices.DeleteFunc(r.store.Registrations(), func(other keys.Registration) bool { return here[other.Address] })
+	return slices.DeleteFunc(op.store.Registrations(), func(other keys.Registration) bool { return here[other.Address] })
 }
 
-func (r *operation) report(ctx context.Context) Report {
-	report := Report{Current: r.store.Current, Next: r.store.Next, Old: r.store.Old}
-	for _, s := range r.states {
+func (op *operation) report(ctx context.Context) Report {
+	report := Report{Current: op.store.Current, Next: op.store.Next, Old: op.store.Old}
+	for _, s := range op.states {
 		state := func(pair *keys.Pair) State {
 			if pair == nil {
 				return ""
@@ -112,14 +113,14 @@ func (r *operation) report(ctx context.Context) Report {
 		s.report.Old = state(report.Old)
 		report.Hosts = append(report.Hosts, hosts.ResultOf(ctx, s.Host, s.report, s.err))
 	}
-	for _, other := range r.otherRegistered() {
+	for _, other := range op.otherRegistered() {
 		report.Elsewhere = append(report.Elsewhere, other.Name)
 	}
 	return report
 }
 
-func (r *operation) requireKey() error {
-	if r.store.Current != nil {
+func (op *operation) requireKey() error {
+	if op.store.Current != nil {
 		return nil
 	}
 	return hint.Usage(errors.New("fleet has no key yet"), "make and register one: fleet on SET keys setup")
@@ -137,17 +138,17 @@ func Setup(ctx context.Context, pool *hosts.Pool, options SetupOptions) (Report,
 	if !slices.ContainsFunc(pool.Hosts, func(h *hosts.Host) bool { return !h.Target.IsLocal() }) {
 		return Report{}, hint.Usage(errLocalNeedsNoKey, "name hosts: fleet on gpu1,gpu2 keys setup")
 	}
-	return withKeys(ctx, pool, options.DryRun, func(r *operation) error {
-		switch current := r.store.Current; {
-		case current == nil && !r.dryRun:
-			if err := r.store.Create(cmp.Or(options.Type, keys.Ed25519)); err != nil {
+	return withKeys(ctx, pool, options.DryRun, func(op *operation) error {
+		switch current := op.store.Current; {
+		case current == nil && !op.dryRun:
+			if err := op.store.Create(cmp.Or(options.Type, keys.Ed25519)); err != nil {
 				return err
 			}
 		case current != nil && options.Type != "" && options.Type != current.Type():
 			return hint.Usage(fmt.Errorf("fleet has a key already, of type %s", current.Type()),
 				"replace it: fleet on SET keys rotate --type %s", options.Type)
 		}
-		r.forEach(func(s *hostState) error { return s.setUp(ctx) })
+		op.forEach(func(s *hostState) error { return s.setUp(ctx) })
 		return nil
 	})
 }
@@ -168,8 +169,8 @@ func (s *hostState) setUp(ctx context.Context) error {
 
 // Status tells on which hosts fleet's keys log in. It changes nothing.
 func Status(ctx context.Context, pool *hosts.Pool) (Report, error) {
-	return withKeys(ctx, pool, true, func(r *operation) error {
-		r.forEach(func(s *hostState) error { return s.check(ctx) })
+	return withKeys(ctx, pool, true, func(op *operation) error {
+		op.forEach(func(s *hostState) error { return s.check(ctx) })
 		return nil
 	})
 }

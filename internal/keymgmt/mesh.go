@@ -200,10 +200,10 @@ func leaveMesh(ctx context.Context, h *hosts.Host, dryRun bool) (Meshed, error) 
 
 // reachPeers has the host log in to peers, as MPI would.
 func reachPeers(ctx context.Context, h *hosts.Host, peers []string) (reached int, err error) {
-	patience := h.Pool.Options.SSH.Timeout.Truncate(time.Second) + time.Second
-	script := meshAction("reach", sh.Var{Name: "patience", Value: strconv.Itoa(int(patience.Seconds()))})
+	timeout := h.Pool.Options.SSH.Timeout.Truncate(time.Second) + time.Second
+	script := meshAction("reach", sh.Var{Name: "connect_timeout", Value: strconv.Itoa(int(timeout.Seconds()))})
 	script.Args = peers
-	script.Timeout = time.Minute + time.Duration(len(peers))*patience
+	script.Timeout = time.Minute + time.Duration(len(peers))*timeout
 	found, err := hosts.AskFacts(ctx, h.Conn, script)
 	if err != nil {
 		return 0, err
@@ -217,11 +217,11 @@ func reachPeers(ctx context.Context, h *hosts.Host, peers []string) (reached int
 		peer, _, _ := strings.Cut(failure, " ")
 		missed = append(missed, peer)
 	}
-	_, said, _ := strings.Cut(failures[0], " ")
+	_, output, _ := strings.Cut(failures[0], " ")
 	cause := "a firewall or sshd's rules may keep the hosts apart"
-	if strings.Contains(said, "Host key verification failed") {
+	if strings.Contains(output, "Host key verification failed") {
 		cause = "from there, that address leads to a server with another host key than the one that you reach"
 	}
-	return len(peers) - len(missed), hint.With(fmt.Errorf("it cannot log in to %s:\n%s", joinNames(missed), said),
+	return len(peers) - len(missed), hint.With(fmt.Errorf("it cannot log in to %s:\n%s", joinNames(missed), output),
 		"%s; see how far this gets there: ssh -v %s", cause, missed[0])
 }

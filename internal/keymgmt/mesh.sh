@@ -41,8 +41,8 @@ case $action in
 look | join) describe ;;
 reach)
 	for peer; do
-		said=$(ssh -n -T -o BatchMode=yes -o ControlPath=none -o ConnectTimeout="$patience" -- "$peer" true 2>&1) ||
-			echo "failed $peer $(printf '%s\n' "$said" | tail -n 1)"
+		output=$(ssh -n -T -o BatchMode=yes -o ControlPath=none -o ConnectTimeout="$connect_timeout" -- "$peer" true 2>&1) ||
+			echo "failed $peer $(printf '%s\n' "$output" | tail -n 1)"
 	done
 	;;
 users)

@@ -90,16 +90,16 @@ func publicKeys(lines []string) (found []string) {
 	return slices.Compact(found)
 }
 
-// addressClashes returns the places of the hosts that have another's address and not its host keys.
-func addressClashes(hosts []*member) (places []int) {
+// addressClashes returns the indexes of the hosts that have another's address and not its host keys.
+func addressClashes(hosts []*member) (indexes []int) {
 	for i, host := range hosts {
 		if host != nil && slices.ContainsFunc(hosts, func(other *member) bool {
 			return other != nil && other.id == host.id && !slices.Equal(other.hostKeys, host.hostKeys)
 		}) {
-			places = append(places, i)
+			indexes = append(indexes, i)
 		}
 	}
-	return places
+	return indexes
 }
 
 // A mesh is its members, by id. Its methods add them to the text of a file,

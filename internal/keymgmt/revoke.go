@@ -25,18 +25,18 @@ type RevokeOptions struct {
 // Revoke takes fleet's keys off the hosts, each through a login that does
 // not depend on them. The keypair stays on this machine.
 func Revoke(ctx context.Context, pool *hosts.Pool, options RevokeOptions) (Report, error) {
-	return withKeys(ctx, pool, options.DryRun, func(r *operation) error {
+	return withKeys(ctx, pool, options.DryRun, func(op *operation) error {
 		if options.Forget {
-			r.forEach(func(s *hostState) error { return s.forget() })
+			op.forEach(func(s *hostState) error { return s.forget() })
 			return nil
 		}
-		if len(r.store.Registrations()) == 0 {
-			if err := r.requireKey(); err != nil {
+		if len(op.store.Registrations()) == 0 {
+			if err := op.requireKey(); err != nil {
 				return err
 			}
 		}
-		alone := r.unsharedHosts()
-		r.forEach(func(s *hostState) error {
+		alone := op.unsharedHosts()
+		op.forEach(func(s *hostState) error {
 			if err := s.inspectRegistered(ctx); err != nil {
 				return err
 			}
@@ -50,8 +50,8 @@ func Revoke(ctx context.Context, pool *hosts.Pool, options RevokeOptions) (Repor
 			}
 			return nil
 		})
-		keeping := r.hostsKeepingKeys()
-		r.forEach(func(s *hostState) error {
+		keeping := op.hostsKeepingKeys()
+		op.forEach(func(s *hostState) error {
 			if alone[s] {
 				return nil
 			}
@@ -64,12 +64,12 @@ func Revoke(ctx context.Context, pool *hosts.Pool, options RevokeOptions) (Repor
 	})
 }
 
-// unsharedHosts returns the sites whose authorized_keys serves no other
+// unsharedHosts returns the hosts whose authorized_keys serves no other
 // host. They need not wait to hear how the others fare.
-func (r *operation) unsharedHosts() map[*hostState]bool {
-	registered := r.store.Registrations()
+func (op *operation) unsharedHosts() map[*hostState]bool {
+	registered := op.store.Registrations()
 	alone := map[*hostState]bool{}
-	for _, s := range r.states {
+	for _, s := range op.states {
 		if s.err != nil {
 			continue
 		}
@@ -117,9 +117,9 @@ func (s *hostState) loginWithoutKey(ctx context.Context) error {
 }
 
 // hostsKeepingKeys returns the registered hosts that are to keep their keys.
-func (r *operation) hostsKeepingKeys() []keys.Registration {
-	keeping := r.otherRegistered()
-	for _, s := range r.states {
+func (op *operation) hostsKeepingKeys() []keys.Registration {
+	keeping := op.otherRegistered()
+	for _, s := range op.states {
 		if s.err != nil {
 			keeping = append(keeping, s.record)
 		}

@@ -33,31 +33,31 @@ func Rotate(ctx context.Context, pool *hosts.Pool, options RotateOptions) (Repor
 	if err != nil {
 		return Report{}, err
 	}
-	return withKeys(ctx, pool, options.DryRun, func(r *operation) error {
-		if err := r.beginRotation(options); err != nil {
+	return withKeys(ctx, pool, options.DryRun, func(op *operation) error {
+		if err := op.beginRotation(options); err != nil {
 			return err
 		}
-		own := len(r.states)
-		for _, other := range r.addRegistered(ctx, excluded) {
+		own := len(op.states)
+		for _, other := range op.addRegistered(ctx, excluded) {
 			defer other.Close()
 		}
-		r.dropDuplicates(own)
-		for _, s := range r.states[own:] {
+		op.dropDuplicates(own)
+		for _, s := range op.states[own:] {
 			defer s.Disconnect()
 		}
-		if r.dryRun {
-			r.forEach(func(s *hostState) error { return s.planRotation(ctx, options.Cancel) })
+		if op.dryRun {
+			op.forEach(func(s *hostState) error { return s.planRotation(ctx, options.Cancel) })
 			return nil
 		}
-		return r.rotate(ctx)
+		return op.rotate(ctx)
 	})
 }
 
-func (r *operation) beginRotation(options RotateOptions) error {
-	if err := r.requireKey(); err != nil {
+func (op *operation) beginRotation(options RotateOptions) error {
+	if err := op.requireKey(); err != nil {
 		return err
 	}
-	store := r.store
+	store := op.store
 	underWay := store.Next != nil || store.Old != nil
 	switch newest := store.Pairs()[0]; {
 	case options.Cancel && store.Next == nil:
@@ -66,7 +66,7 @@ func (r *operation) beginRotation(options RotateOptions) error {
 	case underWay && options.Type != "" && options.Type != newest.Type():
 		return hint.Usage(fmt.Errorf("a rotation to a key of type %s is under way", newest.Type()),
 			"finish it with 'fleet keys rotate', or undo it with --cancel")
-	case r.dryRun || underWay && !options.Cancel:
+	case op.dryRun || underWay && !options.Cancel:
 		return nil
 	case options.Cancel:
 		return store.Abandon()
@@ -74,29 +74,29 @@ func (r *operation) beginRotation(options RotateOptions) error {
 	return store.Create(cmp.Or(options.Type, store.Current.Type()))
 }
 
-// A route is the -F and -J that a host was registered with.
+// A route is the ssh config (-F) and jump hosts (-J) that a host was registered with.
 type route struct{ config, jump string }
 
-// addRegistered takes in the registered hosts that the pool lacks, each by its own way.
+// addRegistered takes in the registered hosts that the pool lacks, each by its own route.
 // It returns the pools to close afterwards.
-func (r *operation) addRegistered(ctx context.Context, excluded []remote.Target) (opened []*hosts.Pool) {
+func (op *operation) addRegistered(ctx context.Context, excluded []remote.Target) (opened []*hosts.Pool) {
 	pools, taken := map[route]*hosts.Pool{}, map[string]bool{}
-	for _, s := range r.states {
+	for _, s := range op.states {
 		taken[s.Target.Name] = true
 		if s.record.Address != "" {
-			pools[route{s.record.SSHConfig, s.record.Jump}] = r.pool
+			pools[route{s.record.SSHConfig, s.record.Jump}] = op.pool
 		}
 	}
 	var added []*hosts.Host
-	for _, other := range r.otherRegistered() {
+	for _, other := range op.otherRegistered() {
 		if slices.ContainsFunc(excluded, func(t remote.Target) bool { return isNameOf(t, other) }) {
 			continue
 		}
 		w := route{other.SSHConfig, other.Jump}
 		if pools[w] == nil {
-			options := r.pool.Options
+			options := op.pool.Options
 			options.SSH.ConfigFile, options.SSH.Jump = w.config, w.jump
-			pools[w] = hosts.New(r.pool.Config, nil, options)
+			pools[w] = hosts.New(op.pool.Config, nil, options)
 			opened = append(opened, pools[w])
 		}
 		target := remote.Target{Name: other.Name, Host: other.Host, User: other.User, Port: other.Port}
@@ -106,17 +106,17 @@ func (r *operation) addRegistered(ctx context.Context, excluded []remote.Target)
 		taken[target.Name] = true
 		added = append(added, pools[w].NewHost(target))
 	}
-	r.add(ctx, added)
+	op.add(ctx, added)
 	return opened
 }
 
-// dropDuplicates drops those of the sites from first on whose name now leads to an earlier one.
-func (r *operation) dropDuplicates(first int) {
-	sites, seen := r.states, map[string]bool{}
-	r.states = nil
-	for i, s := range sites {
+// dropDuplicates drops each host from index first on that has the address of an earlier one.
+func (op *operation) dropDuplicates(first int) {
+	states, seen := op.states, map[string]bool{}
+	op.states = nil
+	for i, s := range states {
 		if i < first || s.err != nil || !seen[s.record.Address] {
-			r.states = append(r.states, s)
+			op.states = append(op.states, s)
 		}
 		seen[s.record.Address] = true
 	}
@@ -127,27 +127,27 @@ func isNameOf(t remote.Target, r keys.Registration) bool {
 	return strings.EqualFold(t.Host, r.Host) && cmp.Or(t.User, r.User) == r.User && cmp.Or(t.Port, r.Port) == r.Port
 }
 
-func (r *operation) rotate(ctx context.Context) error {
-	wanted := r.store.Pairs()[0]
+func (op *operation) rotate(ctx context.Context) error {
+	wanted := op.store.Pairs()[0]
 	key := keys.Text(wanted.Public)
-	r.forEach(func(s *hostState) error { return s.addKey(ctx, wanted) })
-	lacking := r.waitingFor(func(placements map[string]keys.Placement) bool {
+	op.forEach(func(s *hostState) error { return s.addKey(ctx, wanted) })
+	lacking := op.waitingFor(func(placements map[string]keys.Placement) bool {
 		return !placements[key].Proven && len(keysBesides(placements, key)) > 0
 	})
 	if len(lacking) > 0 || ctx.Err() != nil {
-		return r.unfinished(lacking, "every host keeps its key until the new one works on")
+		return op.unfinished(lacking, "every host keeps its key until the new one works on")
 	}
-	if r.store.Next != nil {
-		if err := r.store.Promote(); err != nil {
+	if op.store.Next != nil {
+		if err := op.store.Promote(); err != nil {
 			return err
 		}
 	}
-	r.forEach(func(s *hostState) error { return s.removeOldKeys(ctx) })
-	holding := r.waitingFor(func(placements map[string]keys.Placement) bool { return len(keysBesides(placements, key)) > 0 })
+	op.forEach(func(s *hostState) error { return s.removeOldKeys(ctx) })
+	holding := op.waitingFor(func(placements map[string]keys.Placement) bool { return len(keysBesides(placements, key)) > 0 })
 	if len(holding) > 0 || ctx.Err() != nil {
-		return r.unfinished(holding, "the key to keep works everywhere, but the other is still on")
+		return op.unfinished(holding, "the key to keep works everywhere, but the other is still on")
 	}
-	return r.store.Retire()
+	return op.store.Retire()
 }
 
 func keysBesides(placements map[string]keys.Placement, key string) []string {
@@ -156,14 +156,14 @@ func keysBesides(placements map[string]keys.Placement, key string) []string {
 
 // waitingFor names the registered hosts that are behind, and the hosts that may
 // be because they are not on record and could not be looked at.
-func (r *operation) waitingFor(behind func(map[string]keys.Placement) bool) (names []string) {
-	for _, s := range r.states {
-		placements := r.store.Placements(s.record.Address)
+func (op *operation) waitingFor(behind func(map[string]keys.Placement) bool) (names []string) {
+	for _, s := range op.states {
+		placements := op.store.Placements(s.record.Address)
 		if status := hosts.StatusOf(s.err); behind(placements) || len(placements) == 0 && status != hosts.OK && status != hosts.Skipped {
 			names = append(names, s.Target.Name)
 		}
 	}
-	for _, other := range r.otherRegistered() {
+	for _, other := range op.otherRegistered() {
 		if behind(other.Keys) {
 			names = append(names, other.Name)
 		}
@@ -171,15 +171,15 @@ func (r *operation) waitingFor(behind func(map[string]keys.Placement) bool) (nam
 	return names
 }
 
-func (r *operation) unfinished(names []string, why string) error {
+func (op *operation) unfinished(names []string, why string) error {
 	if len(names) == 0 {
 		return hosts.ErrInterrupted
 	}
 	err, next := fmt.Errorf("the rotation is not finished: %s %s", why, joinNames(names)), "run this again to finish it"
-	if r.store.Next != nil {
+	if op.store.Next != nil {
 		next += ", or with --cancel to undo it"
 	}
-	for _, s := range r.states {
+	for _, s := range op.states {
 		if remote.IsUnreachable(s.err) {
 			return &remote.UnreachableError{Err: hint.With(err,
 				"%s; if a host is gone for good: fleet on %s keys revoke --forget", next, strings.Fields(s.Target.Name)[0])}
@@ -196,7 +196,7 @@ func joinNames(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// inspectRegistered is look for a command that gives no host a key that had none.
+// inspectRegistered is inspect, but skips a host that has no key of fleet's.
 func (s *hostState) inspectRegistered(ctx context.Context) error {
 	if err := s.inspect(ctx); err != nil {
 		return err

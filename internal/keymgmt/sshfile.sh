@@ -28,11 +28,11 @@ holds_lock() { [ "$(readlink "$lock")" = "$1" ]; }
 # A holder that has not changed for ten seconds is dead.
 take_lock() {
 	seen='' waited=0
-	until said=$(ln -s "$token" "$lock" 2>&1); do
+	until output=$(ln -s "$token" "$lock" 2>&1); do
 		holder=$(readlink "$lock")
 		[ "$holder" = "$seen" ] || waited=0
 		seen=$holder waited=$((waited + 1))
-		[ -n "$holder" ] || [ "$waited" -lt 10 ] || fail "${said#ln: }"
+		[ -n "$holder" ] || [ "$waited" -lt 10 ] || fail "${output#ln: }"
 		# Only one waiter at a time may break it, or a second could break the first's.
 		if [ "$waited" -gt 100 ] && ln -s "$token" "$lock.$holder.$((waited / 100))" 2>/dev/null; then
 			! holds_lock "$holder" || rm -f "$lock"

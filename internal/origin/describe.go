@@ -67,7 +67,7 @@ func someEntries(dir string) []fs.DirEntry {
 	return entries
 }
 
-// differsBetweenCopies is true of what two copies of one project need not share, and two projects may.
+// differsBetweenCopies is true of files that say nothing of which project a folder is.
 func differsBetweenCopies(name string) bool {
 	base := path.Base(name)
 	return strings.HasPrefix(base, ".") || slices.Contains([]string{"results", configName, "__pycache__", "venv", "node_modules"}, base)

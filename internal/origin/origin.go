@@ -48,14 +48,14 @@ type Folder struct {
 	isNamed bool
 }
 
-// New returns the folder at root. isNamed says that it states its project's name, and so is that project.
+// New returns the folder at root. isNamed says that its fleet.toml names the project, which settles any doubt.
 func New(root, project string, isNamed bool) *Folder {
 	return &Folder{Project: project, isNamed: isNamed, Record: sync.OnceValue(func() Record { return describe(root) })}
 }
 
 // A Match tells how a folder was found to be the project's.
 type Match struct {
-	// IsCertain is false if only its files speak for it, or nothing is known of the project's folder.
+	// IsCertain is false if the match rests only on similar files, or nothing is known of the project's folder.
 	IsCertain bool
 	MovedFrom string // the ID of its earlier record, if it has moved
 }
@@ -63,13 +63,13 @@ type Match struct {
 // Check returns a usage error unless the folder is of the project that came from known.
 func (f *Folder) Check(known []Record) (Match, error) {
 	self := f.Record()
-	record, verdict := judge(self, known, func(path string) bool { return isAnotherFolder(path, self.Path) })
+	record, relation := compare(self, known, func(path string) bool { return isAnotherFolder(path, self.Path) })
 	switch {
-	case verdict == same && record.ID() != self.ID():
+	case relation == same && record.ID() != self.ID():
 		return Match{IsCertain: true, MovedFrom: record.ID()}, nil
-	case verdict == same || f.isNamed:
+	case relation == same || f.isNamed:
 		return Match{IsCertain: true}, nil
-	case verdict == alike:
+	case relation == similar:
 		return Match{}, nil
 	case record.Path == self.Path:
 		return Match{}, f.Refuse("one that was at this path before")
@@ -99,32 +99,32 @@ func exists(path string) bool {
 // HasResults reports whether something was fetched to the folder.
 func (f *Folder) HasResults() bool { return exists(filepath.Join(f.Record().Path, "results")) }
 
-type verdict int
+type relation int
 
 const (
-	different verdict = iota
-	alike
+	different relation = iota
+	similar
 	same
 )
 
-// judge says how self stands to the folders of known, and returns the record that decides it.
-func judge(self Record, known []Record, isStillThere func(path string) bool) (Record, verdict) {
+// compare says how self relates to the folders of known, and returns the record that decides it.
+func compare(self Record, known []Record, isStillThere func(path string) bool) (Record, relation) {
 	if len(known) == 0 {
-		return self, alike
+		return self, similar
 	}
 	rules := []struct {
 		applies func(Record) bool
-		verdict verdict
+		result  relation
 	}{
 		{func(other Record) bool { return other.ID() == self.ID() }, same},
 		{func(other Record) bool { return hasMoved(self, other) }, same},
 		{func(other Record) bool { return other.Home == self.Home && isStillThere(other.Path) }, different},
 		// On a second machine, in a fresh clone or after a move to another disk, only the files can tell.
-		{func(other Record) bool { return isMostlyEqual(self.Files, other.Files) }, alike},
+		{func(other Record) bool { return isMostlyEqual(self.Files, other.Files) }, similar},
 	}
 	for _, rule := range rules {
 		if i := slices.IndexFunc(known, rule.applies); i >= 0 {
-			return known[i], rule.verdict
+			return known[i], rule.result
 		}
 	}
 	return known[0], different

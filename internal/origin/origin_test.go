@@ -24,8 +24,8 @@ func TestWhichFolderIsTheProject(t *testing.T) {
 		"a second laptop, half same": {Record{Path: "/Users/a/code", Home: "/Users/a", Files: []string{"a", "x"}}, false, false},
 		"an empty folder to fetch":   {Record{Path: "/Users/a/code", Home: "/Users/a"}, false, true},
 	} {
-		_, verdict := judge(c.self, []Record{known}, func(string) bool { return c.stillThere })
-		if isSame := verdict != different; isSame != c.isSame {
+		_, relation := compare(c.self, []Record{known}, func(string) bool { return c.stillThere })
+		if isSame := relation != different; isSame != c.isSame {
 			t.Errorf("%s: the same project is %v, want %v", name, isSame, c.isSame)
 		}
 	}

@@ -18,9 +18,9 @@ import (
 
 const (
 	manifestName    = "manifest.json"
-	largestManifest = 4 << 20
-	mostEntries     = 100_000
-	longestName     = 1024
+	maxManifestSize = 4 << 20
+	maxEntries      = 100_000
+	maxNameLength   = 1024
 )
 
 // An archive is the output of docker save, with each file of it compressed by
@@ -47,25 +47,37 @@ func (a *archive) read(saved io.Reader) error {
 		manifest bytes.Buffer
 		began    int64
 	)
-	endEntry := func(name string) error {
-		err := cmp.Or(packer.Close(), out.Flush())
+	// endEntry takes the tar's Flush, or at its end its Close.
+	endEntry := func(name string, flushTar func() error) error {
+		if err := flushTar(); err != nil {
+			return err
+		}
+		if err := packer.Close(); err != nil {
+			return err
+		}
+		if err := out.Flush(); err != nil {
+			return err
+		}
 		a.entries = append(a.entries, entry{name, began, a.data.Size() - began})
 		began = a.data.Size()
 		packer.Reset(out)
-		return err
+		return nil
 	}
-	for len(a.entries) < mostEntries {
+	for len(a.entries) < maxEntries {
 		header, err := source.Next()
 		if errors.Is(err, io.EOF) {
-			return cmp.Or(packed.Close(), endEntry(""), a.findLayers(manifest.Bytes(), links))
+			if err := endEntry("", packed.Close); err != nil {
+				return err
+			}
+			return a.findLayers(manifest.Bytes(), links)
 		} else if err != nil {
 			return err
 		}
-		if max(len(header.Name), len(header.Linkname)) > longestName {
-			return fmt.Errorf("it has a file name of more than %d bytes", longestName)
+		if max(len(header.Name), len(header.Linkname)) > maxNameLength {
+			return fmt.Errorf("it has a file name of more than %d bytes", maxNameLength)
 		}
 		name, content := path.Clean(header.Name), io.Reader(source)
-		if name == manifestName && header.Size <= largestManifest {
+		if name == manifestName && header.Size <= maxManifestSize {
 			manifest.Reset()
 			content = io.TeeReader(source, &manifest)
 		}
@@ -78,11 +90,11 @@ func (a *archive) read(saved io.Reader) error {
 		if _, err := io.Copy(packed, content); err != nil {
 			return err
 		}
-		if err := cmp.Or(packed.Flush(), endEntry(name)); err != nil {
+		if err := endEntry(name, packed.Flush); err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("it has more than %d files", mostEntries)
+	return fmt.Errorf("it has more than %d files", maxEntries)
 }
 
 func (a *archive) findLayers(manifest []byte, links map[string]string) error {

@@ -19,12 +19,12 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-//go:embed holdings.sh
-var holdingsScript string
+//go:embed list.sh
+var listScript string
 
 const (
-	stallLimit = 2 * time.Minute // with no byte taken
-	loadLimit  = time.Hour       // after the last byte, while Docker unpacks
+	stallTimeout = 2 * time.Minute // with no byte taken
+	loadTimeout  = time.Hour       // after the last byte, while Docker unpacks
 )
 
 // A Delivery is what a host got.
@@ -58,13 +58,13 @@ func (s *Source) Deliver(
 			fmt.Sprintf("this takes the name %s from the host's image %s, for all who use it there", s.Name, docker.ShortImageID(former)))
 	}
 	d.Image = docker.Image{}
-	has, err := s.survey(ctx, conn)
+	has, err := s.listImages(ctx, conn)
 	if err != nil {
 		return d, err
 	}
-	if has.processor != "" && s.Image.Architecture != "" && has.processor != s.Image.Architecture {
+	if has.arch != "" && s.Image.Architecture != "" && has.arch != s.Image.Architecture {
 		d.Warnings = append(d.Warnings,
-			fmt.Sprintf("%s is for %s and the host is %s; build it with --platform linux/%[3]s", s.Name, s.Image.Architecture, has.processor))
+			fmt.Sprintf("%s is for %s and the host is %s; build it with --platform linux/%[3]s", s.Name, s.Image.Architecture, has.arch))
 	}
 	d.Present = has.image
 	if !d.Present {
@@ -104,38 +104,38 @@ func (s *Source) send(ctx context.Context, conn *remote.Conn, omit int, d *Deliv
 func (s *Source) verify(ctx context.Context, conn *remote.Conn, d *Delivery) (err error) {
 	d.Image, err = docker.InspectImage(ctx, conn, s.Name)
 	if err == nil && !d.Image.Is(s.Image) {
-		return hint.With(fmt.Errorf("%s arrived as %s, not as %s", s.Name, cmp.Or(docker.ShortImageID(d.Image.ID), "nothing"),
-			docker.ShortImageID(s.Image.ID)),
+		got := cmp.Or(docker.ShortImageID(d.Image.ID), "nothing")
+		return hint.With(fmt.Errorf("%s arrived as %s, not as %s", s.Name, got, docker.ShortImageID(s.Image.ID)),
 			"the tag may have moved meanwhile; ship it again")
 	}
 	return err
 }
 
-type holdings struct {
-	processor string // as images name it; "" if not known
-	image     bool
-	layers    int // of the lowest, which may be left out
+type hostImages struct {
+	arch   string // as images name it; "" if not known
+	image  bool
+	layers int // of the lowest, which may be left out
 }
 
-var processors = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le"}
+var archNames = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le"}
 
-func (s *Source) survey(ctx context.Context, conn *remote.Conn) (holdings, error) {
+func (s *Source) listImages(ctx context.Context, conn *remote.Conn) (hostImages, error) {
 	var (
-		has       holdings
+		has       hostImages
 		wholeOnly bool
 	)
 	listing := lines.NewWriter(func(line string) {
 		switch fields := append(strings.Fields(line), "", ""); fields[0] {
 		case "engine":
 			// containerd's store may take a partial archive without a word, and then lack the layers.
-			has.processor = processors[fields[1]]
+			has.arch = archNames[fields[1]]
 			wholeOnly = strings.Contains(line, "io.containerd.snapshotter")
 		case "image":
 			has.image = has.image || fields[1] == s.Image.ID
 			has.layers = max(has.layers, sharedBase(fields[2:], s.Image.RootFS.Layers))
 		}
 	})
-	err := conn.Stream(ctx, sh.Script{Name: "docker image ls", Text: holdingsScript, Timeout: stallLimit}, listing, io.Discard)
+	err := conn.Stream(ctx, sh.Script{Name: "docker image ls", Text: listScript, Timeout: stallTimeout}, listing, io.Discard)
 	if wholeOnly {
 		has.layers = 0
 	}
@@ -158,34 +158,34 @@ func (s *Source) load(ctx context.Context, conn *remote.Conn, omit int, d *Deliv
 		sent atomic.Int64
 		over atomic.Bool // a read may outlive the command
 	)
-	watchdog := time.AfterFunc(stallLimit, func() {
+	watchdog := time.AfterFunc(stallTimeout, func() {
 		cancel(hint.With(errors.New("the host stopped taking the image"), "check its link and its disk, and ship again"))
 	})
 	defer watchdog.Stop()
 	input := watchedReader{stream, func(n int) {
-		if done := sent.Add(int64(n)); over.Load() {
-			return
-		} else if done < size {
-			watchdog.Reset(stallLimit)
+		done := sent.Add(int64(n))
+		switch {
+		case over.Load():
+		case done < size:
+			watchdog.Reset(stallTimeout)
 			progress("send", done, size)
-			return
+		default:
+			watchdog.Reset(loadTimeout)
+			progress("load", 0, 0)
 		}
-		watchdog.Reset(loadLimit)
-		progress("load", 0, 0)
 	}}
 
-	said := lines.Tail{Keep: 5}
-	output := lines.NewWriter(said.Add)
+	tail := lines.Tail{Keep: 5}
+	output := lines.NewWriter(tail.Add)
 	code, err := conn.Exec(ctx, remote.Command{
 		Text: `PATH=$PATH:/usr/local/bin:/snap/bin; docker image load --quiet 2>&1`, Stdin: input, Stdout: output, Stderr: io.Discard,
 	})
 	over.Store(true)
 	d.Bytes += sent.Load()
 	output.Flush()
-	if err == nil && (code != 0 || slices.ContainsFunc(said.Lines, func(line string) bool {
-		return strings.HasPrefix(line, "Error unpacking")
-	})) {
-		return &remote.ExitError{Script: "docker load", Code: code, Stderr: "docker load failed:\n" + strings.Join(said.Lines, "\n")}
+	unpackFailed := slices.ContainsFunc(tail.Lines, func(line string) bool { return strings.HasPrefix(line, "Error unpacking") })
+	if err == nil && (code != 0 || unpackFailed) {
+		return &remote.ExitError{Script: "docker load", Code: code, Stderr: "docker load failed:\n" + strings.Join(tail.Lines, "\n")}
 	}
 	return err
 }

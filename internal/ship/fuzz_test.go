@@ -39,7 +39,7 @@ func FuzzArchive(f *testing.F) {
 }
 
 func TestALongNameIsRefused(t *testing.T) {
-	err := new(archive).read(saved(t, strings.Repeat("n", longestName+1)+"=x"))
+	err := new(archive).read(saved(t, strings.Repeat("n", maxNameLength+1)+"=x"))
 	if err == nil || !strings.Contains(err.Error(), "file name") {
 		t.Errorf("got %v", err)
 	}

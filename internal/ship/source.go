@@ -54,8 +54,11 @@ func Open(ctx context.Context, name string, from *remote.Conn) (*Source, error) 
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", where, err)
 		}
-	} else if s.Image, err = inspectHere(ctx, name); err != nil {
-		return nil, err
+	} else {
+		s.Image, err = inspectLocal(ctx, name)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if s.Image.ID == "" {
 		return nil, hint.With(fmt.Errorf("%s has no image %s", where, name), "build or pull it there, or name a host that has it with --from")
@@ -63,23 +66,23 @@ func Open(ctx context.Context, name string, from *remote.Conn) (*Source, error) 
 	return s, nil
 }
 
-func inspectHere(ctx context.Context, name string) (docker.Image, error) {
+func inspectLocal(ctx context.Context, name string) (docker.Image, error) {
 	var out bytes.Buffer
-	if err := dockerHere(ctx, &out, "image", "inspect", name); err != nil && !strings.Contains(err.Error(), "No such image") {
+	if err := localDocker(ctx, &out, "image", "inspect", name); err != nil && !strings.Contains(err.Error(), "No such image") {
 		return docker.Image{}, hint.With(fmt.Errorf("cannot ask this machine's Docker: %w", err),
 			"start Docker here, or name a host that has the image with --from")
 	}
 	return docker.ParseImage(out.Bytes())
 }
 
-// dockerHere needs no shell, which Windows lacks.
-func dockerHere(ctx context.Context, stdout io.Writer, args ...string) error {
+// localDocker needs no shell, which Windows lacks.
+func localDocker(ctx context.Context, stdout io.Writer, args ...string) error {
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, "docker", args...)
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	err := cmd.Run()
-	if said := strings.TrimSpace(stderr.String()); err != nil && said != "" {
-		err = errors.New(said)
+	if output := strings.TrimSpace(stderr.String()); err != nil && output != "" {
+		err = errors.New(output)
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -111,7 +114,7 @@ func (s *Source) save(ctx context.Context) error {
 	defer saved.Close()
 	go func() {
 		if s.from == nil {
-			into.CloseWithError(dockerHere(ctx, into, "image", "save", s.Name))
+			into.CloseWithError(localDocker(ctx, into, "image", "save", s.Name))
 			return
 		}
 		into.CloseWithError(s.from.Stream(ctx, sh.Script{
@@ -131,7 +134,7 @@ func (s *Source) save(ctx context.Context) error {
 	if err := s.archive.read(stream); err != nil {
 		return err
 	}
-	_, err := io.Copy(io.Discard, stream) // for the verdict of docker itself
+	_, err := io.Copy(io.Discard, stream) // to learn whether docker save failed
 	return err
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// segmentSize is the step in which what every reader has passed is given up.
+// segmentSize is the unit of buffering: a segment is freed once every reader has passed it.
 const segmentSize = 16 << 20
 
 // Broadcast returns n readers, each of which gives all of source at its own pace.
@@ -17,7 +17,7 @@ func Broadcast(source io.Reader, n int) []io.ReadCloser {
 	b.changed.L = &b.mu
 	file, start, size := regularFile(source)
 	for i := range readers {
-		readers[i] = (&reader{broadcast: b})
+		readers[i] = &reader{broadcast: b}
 		if file != nil {
 			readers[i] = io.NopCloser(io.NewSectionReader(file, start, size-start))
 		}

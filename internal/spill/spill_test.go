@@ -53,10 +53,12 @@ func TestWhatAllHaveReadIsGivenUp(t *testing.T) {
 	if _, err := io.CopyN(io.Discard, readers[0], 2*segmentSize+1); err != nil || kept() != 3 {
 		t.Fatalf("%d segments are kept for the slow reader, %v", kept(), err)
 	}
-	if _ = readers[1].Close(); kept() != 1 {
+	_ = readers[1].Close()
+	if kept() != 1 {
 		t.Errorf("%d segments are kept for one reader", kept())
 	}
-	if _ = readers[0].Close(); kept() != 0 {
+	_ = readers[0].Close()
+	if kept() != 0 {
 		t.Errorf("%d segments are kept for nobody", kept())
 	}
 }

@@ -22,7 +22,8 @@ var (
 
 // ErrTemplate is the cause for a file that another program should have filled in.
 var ErrTemplate = hint.With(errors.New("a template, {{ ... }} or {% ... %}, has not been filled in"),
-	"fleet fills in no templates: write the value there, or give fleet the rendered file; if the braces are meant as text, put the value in quotes")
+	"fleet fills in no templates: write the value there, or give fleet the rendered file; "+
+		"if the braces are meant as text, put the value in quotes")
 
 // Line returns the line of text with that number, from 1, or "".
 func Line(text string, number int) string {

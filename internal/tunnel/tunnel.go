@@ -70,8 +70,8 @@ func Open(ctx context.Context, pool *hosts.Pool, hostName string, j job.Job, opt
 		var listener net.Listener
 		if i == 0 && options.LocalPort != 0 {
 			listener, err = listenLocally(options.LocalPort)
-		} else if listener, err = listenLocally(port.Wanted); err != nil {
-			listener, err = listenLocally(0)
+		} else {
+			listener, err = listenPreferring(port.Wanted)
 		}
 		if err != nil {
 			t.stopListening()
@@ -103,6 +103,14 @@ func choosePorts(j job.Job, ports []container.Port, only int) ([]container.Port,
 	}
 	return nil, hint.With(fmt.Errorf("%s does not publish its port %d", j.Name, only),
 		"name one of %s, or none to open them all", strings.Join(published, ", "))
+}
+
+// listenPreferring takes any free port if that one is in use.
+func listenPreferring(port int) (net.Listener, error) {
+	if listener, err := listenLocally(port); err == nil {
+		return listener, nil
+	}
+	return listenLocally(0)
 }
 
 func listenLocally(port int) (net.Listener, error) {
@@ -143,14 +151,14 @@ func (t *Tunnel) Serve(ctx context.Context) error {
 				if err != nil {
 					return cmp.Or(context.Cause(ctx), err)
 				}
-				group.Go(func() error { return t.carry(ctx, near, forward.address) })
+				group.Go(func() error { return t.handle(ctx, near, forward.address) })
 			}
 		})
 	}
 	return group.Wait()
 }
 
-func (t *Tunnel) carry(ctx context.Context, near net.Conn, address string) error {
+func (t *Tunnel) handle(ctx context.Context, near net.Conn, address string) error {
 	defer near.Close()
 	far, err := t.dial(ctx, address)
 	if err != nil {
@@ -165,15 +173,15 @@ func (t *Tunnel) carry(ctx context.Context, near net.Conn, address string) error
 func relay(ctx context.Context, near, far net.Conn) {
 	defer far.Close()
 	done := make(chan struct{}, 2)
-	pour := func(to, from net.Conn) {
+	forward := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from) // either end may hang up at any time
 		if half, ok := to.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}
 		done <- struct{}{}
 	}
-	go pour(near, far)
-	go pour(far, near)
+	go forward(near, far)
+	go forward(far, near)
 	for range 2 {
 		select {
 		case <-done:

@@ -33,7 +33,7 @@ func (t *Terminal) Availability(results []fleet.Result[gpuprobe.Snapshot]) {
 		case slices.ContainsFunc(gpus, func(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Free }):
 			hostsWithFree++
 		}
-		for _, row := range alikeCards(result.Value.GPUs) {
+		for _, row := range groupCards(result.Value.GPUs) {
 			tab.add(append([]cell{host}, cardCells(row)...)...)
 			counts[row[0].State] += len(row)
 			total += len(row)
@@ -57,11 +57,11 @@ func (t *Terminal) Availability(results []fleet.Result[gpuprobe.Snapshot]) {
 	if len(clusters) < len(results) {
 		clusters = slices.Insert(clusters, 0, summary)
 	}
-	t.closing(strings.Join(clusters, "; "))
+	t.printSummary(strings.Join(clusters, "; "))
 }
 
-// alikeCards puts together the cards of which there is the same to say, free ones first.
-func alikeCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
+// groupCards puts together the cards of which there is the same to say, free ones first.
+func groupCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
 	free := 0
 	for _, gpu := range gpus {
 		same := slices.IndexFunc(rows, func(row []gpuprobe.GPU) bool {
@@ -82,8 +82,9 @@ func alikeCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
 
 func isHeld(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Busy || len(gpu.Holders) > 0 }
 
-var brandWords = strings.NewReplacer("NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2",
-	"", "-PCIE", "", " HBM3", "")
+var brandWords = strings.NewReplacer(
+	"NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2", "", "-PCIE", "", " HBM3", "",
+)
 
 func cardCells(row []gpuprobe.GPU) []cell {
 	gpu, how := row[0], gpuStyles[row[0].State]
@@ -101,9 +102,9 @@ func cardCells(row []gpuprobe.GPU) []cell {
 	if isHeld(gpu) && gpu.Utilization != nil {
 		utilization = fmt.Sprintf("%d%%", *gpu.Utilization)
 	}
-	var users, said []string
+	var users, parts []string
 	if gpu.Reason != "" && (gpu.State != gpuprobe.Busy || len(gpu.Holders) == 0) {
-		said = append(said, gpu.Reason)
+		parts = append(parts, gpu.Reason)
 	}
 	for i, holder := range gpu.Holders {
 		if holder.User != "" && !slices.Contains(users, holder.User) {
@@ -111,13 +112,13 @@ func cardCells(row []gpuprobe.GPU) []cell {
 		}
 		const named = 2
 		if i < named {
-			said = append(said, holder.Name)
+			parts = append(parts, holder.Name)
 		} else if i == named {
-			said = append(said, fmt.Sprintf("%d more", len(gpu.Holders)-named))
+			parts = append(parts, fmt.Sprintf("%d more", len(gpu.Holders)-named))
 		}
 	}
 	return []cell{
 		{foldNumbers(indexes, 0), how}, {text: brandWords.Replace(gpu.Model)}, {string(gpu.State), how},
-		{strings.Join(users, ","), cyan}, {text: memory}, {text: utilization}, {text: strings.Join(said, ", ")},
+		{strings.Join(users, ","), cyan}, {text: memory}, {text: utilization}, {text: strings.Join(parts, ", ")},
 	}
 }

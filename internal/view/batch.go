@@ -71,8 +71,8 @@ func (t *Terminal) TaskChanged(task batch.Task) {
 		details = append(details, note)
 	}
 	line += "  " + t.err.paint(dim, printable(strings.TrimPrefix(strings.Join(details, ", "), ", "))) + "\n"
-	for _, said := range task.LastLines {
-		line += "  " + t.err.paint(dim, "|") + " " + printable(said) + "\n"
+	for _, logLine := range task.LastLines {
+		line += "  " + t.err.paint(dim, "|") + " " + printable(logLine) + "\n"
 	}
 	t.write(t.err, line)
 }
@@ -123,7 +123,7 @@ func codeSummary(tasks []batch.Task) string {
 	return "; mixed code: " + strings.Join(versions, ", ")
 }
 
-func sumUp(counts map[fleet.State]int) (text string, ended, all int) {
+func summarizeStates(counts map[fleet.State]int) (text string, ended, all int) {
 	var parts []string
 	for _, state := range []fleet.State{
 		fleet.JobDone, fleet.JobFailed, fleet.JobStopped, fleet.JobRunning, fleet.JobPending, fleet.JobUnknown,
@@ -150,7 +150,7 @@ func (t *Terminal) BatchProgress(p batch.Progress) {
 		lines = strings.Split(strings.TrimSuffix(liveTable(shown).render(t.err), "\n"), "\n")
 		lines = lines[:min(len(lines), max(rows-3, 0))]
 	}
-	summary, ended, all := sumUp(p.Counts)
+	summary, ended, all := summarizeStates(p.Counts)
 	if p.Left > 0 {
 		summary += "; about " + span(p.Left+time.Second) + " left"
 	}
@@ -194,14 +194,14 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 		t.printTable(statusTable(listed))
 	}
 	record(t, o.Hosts, func(struct{}) struct{} { return struct{}{} })
-	summary, _, _ := sumUp(counts)
+	summary, _, _ := summarizeStates(counts)
 	summary = o.Name + ": " + summary
 	if dryRun {
 		summary += "; nothing was changed"
 	} else if home > 0 {
 		summary += "; results are in " + fromHere(o.Results)
 	}
-	t.closing(summary + codeSummary(o.Tasks))
+	t.printSummary(summary + codeSummary(o.Tasks))
 }
 
 func fromHere(dir string) string {

@@ -35,7 +35,7 @@ func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], options fleet.
 	if total.Results > 0 {
 		summary += ", and " + Count(total.Results, "file") + " that jobs wrote"
 	}
-	t.closing(summary)
+	t.printSummary(summary)
 	t.noteWhatStays(results, options)
 	if total.OtherProjects > 0 {
 		t.Note("left %s of your other projects; --all-projects takes those in", Count(total.OtherProjects, "ended job"))

@@ -26,5 +26,5 @@ func (t *Terminal) Copied(results []fleet.Result[fleet.Copied], dryRun bool) {
 	if total.Unchanged > 0 {
 		summary += fmt.Sprintf(", %d of them unchanged", total.Unchanged)
 	}
-	t.closing(summary)
+	t.printSummary(summary)
 }

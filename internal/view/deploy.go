@@ -14,7 +14,7 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 	t.endProgress()
 	var (
 		tab                = table{header: []string{"HOST", "GPUS", "STATE", "JOB"}}
-		prepared           complaints
+		prepared           messageGroups
 		jobs, cards, hosts int
 		tunnel             string
 	)
@@ -52,7 +52,7 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 	if jobs == 0 {
 		return
 	}
-	t.closing(fmt.Sprintf("%s %s with %s on %s", tense(dryRun, "started", "start"), Count(jobs, "job"), Count(cards, "GPU"),
+	t.printSummary(fmt.Sprintf("%s %s with %s on %s", tense(dryRun, "started", "start"), Count(jobs, "job"), Count(cards, "GPU"),
 		Count(hosts, "host")))
 	if tunnel != "" {
 		t.Note("open it with: %s", tunnel)

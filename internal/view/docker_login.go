@@ -34,5 +34,5 @@ func (t *Terminal) LoggedIn(results []fleet.Result[fleet.LoggedIn], options flee
 	if len(skipped) > 0 {
 		summary += "; " + Count(len(skipped), "host") + " not tried"
 	}
-	t.closing(summary)
+	t.printSummary(summary)
 }

@@ -30,7 +30,7 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 		tab.header = append(tab.header, strings.ToUpper(string(layer)))
 		versions[layer] = groupByVersion(results, layer)
 	}
-	sound := 0
+	ready := 0
 	for _, result := range results {
 		row := []cell{{result.Host, bold}, sshCell(result.Value)}
 		for _, layer := range layers {
@@ -38,7 +38,7 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 		}
 		tab.add(row...)
 		if result.Status == fleet.OK {
-			sound++
+			ready++
 		}
 	}
 	t.printTable(&tab)
@@ -52,8 +52,8 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 			t.Warn(fmt.Sprintf("%s versions differ: %s", layer, strings.Join(parts, "; ")))
 		}
 	}
-	summary := fmt.Sprintf("%d of %s ready", sound, Count(len(results), "host"))
-	t.closing(summary + lacking(results, doctor.LayerDocker, "Docker") + lacking(results, doctor.LayerDriver, "GPU"))
+	summary := fmt.Sprintf("%d of %s ready", ready, Count(len(results), "host"))
+	t.printSummary(summary + lacking(results, doctor.LayerDocker, "Docker") + lacking(results, doctor.LayerDriver, "GPU"))
 }
 
 func lacking(results []fleet.Result[doctor.Report], layer doctor.Layer, what string) string {

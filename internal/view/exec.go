@@ -142,8 +142,9 @@ func (v *ExecView) Show(results []fleet.Result[fleet.Executed]) (err error) {
 	t := v.t
 	t.endProgress()
 	if v.Fold && !t.JSON {
-		err = cmp.Or(v.fold(t.out, results, func(k *keptOutput) *keptStream { return &k.stdout }),
-			v.fold(t.err, results, func(k *keptOutput) *keptStream { return &k.stderr }))
+		stdoutErr := v.fold(t.out, results, func(k *keptOutput) *keptStream { return &k.stdout })
+		stderrErr := v.fold(t.err, results, func(k *keptOutput) *keptStream { return &k.stderr })
+		err = cmp.Or(stdoutErr, stderrErr)
 	}
 	detached := table{header: []string{"HOST", "PID", "LOG"}, right: map[int]bool{1: true}}
 	saved := table{header: []string{"HOST", "EXIT", "STDOUT", "STDERR"}, right: map[int]bool{1: true}}
@@ -185,8 +186,10 @@ func (v *ExecView) fold(to stream, results []fleet.Result[fleet.Executed], pick 
 		}
 		v.t.write(to, rule+"\n"+to.paint(bold, title)+"\n"+rule+"\n")
 		printer := v.t.linePrinter(to, "")
-		if _, err := io.Copy(printer, output.Reader()); cmp.Or(err, printer.Close()) != nil {
-			return cmp.Or(err, printer.err)
+		_, copyErr := io.Copy(printer, output.Reader())
+		closeErr := printer.Close()
+		if err := cmp.Or(copyErr, closeErr); err != nil {
+			return err
 		}
 	}
 	return nil

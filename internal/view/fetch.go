@@ -25,7 +25,7 @@ func (t *Terminal) Fetched(results []fleet.Result[fleet.Fetched], dryRun bool) {
 	}
 	t.printTable(&tab)
 	record(t, results, report.NewFetched)
-	t.closing(fmt.Sprintf("%s %s (%s) and %s", tense(dryRun, "fetched", "fetch"), Count(total.Files, "file"), byteSize(total.Bytes),
+	t.printSummary(fmt.Sprintf("%s %s (%s) and %s", tense(dryRun, "fetched", "fetch"), Count(total.Files, "file"), byteSize(total.Bytes),
 		Count(total.Logs, "log")))
 }
 

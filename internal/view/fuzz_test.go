@@ -17,7 +17,7 @@ func FuzzHostText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		steers := func(r rune) bool { return unicode.IsControl(r) && r != '\t' }
-		for _, shown := range []string{printable(text), stream{obeys: true}.hostText(text)} {
+		for _, shown := range []string{printable(text), stream{isTTY: true}.hostText(text)} {
 			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, steers) {
 				t.Fatalf("a terminal gets %q", shown)
 			}

@@ -151,7 +151,7 @@ func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
-	t.closing(cmp.Or(strings.Join(parts, ", "), "no jobs"))
+	t.printSummary(cmp.Or(strings.Join(parts, ", "), "no jobs"))
 }
 
 // RecordJobs reports on the hosts of a command that shows something other than a list.
@@ -181,10 +181,10 @@ func (t *Terminal) Stopped(results []fleet.Result[[]fleet.Job], live int, withUs
 	}
 	switch {
 	case live == 0:
-		t.closing("nothing to stop: these jobs had already ended")
+		t.printSummary("nothing to stop: these jobs had already ended")
 	case dryRun:
-		t.closing("would stop " + Count(live, "job"))
+		t.printSummary("would stop " + Count(live, "job"))
 	default:
-		t.closing("stopped " + Count(live-left, "job"))
+		t.printSummary("stopped " + Count(live-left, "job"))
 	}
 }

@@ -80,10 +80,10 @@ func worksOn(outcome keymgmt.Report) string {
 func (t *Terminal) KeysSetUp(outcome keymgmt.Report, dryRun bool) {
 	t.keyTable(outcome, dryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Added, tense(dryRun, "added", "add")) })
 	if dryRun {
-		t.closing("would " + wordIf(outcome.Current == nil,
-			"make a keypair, and ") + "register the key on " + Count(countHosts(outcome.Hosts, keyAdded), "host"))
+		makePair := wordIf(outcome.Current == nil, "make a keypair, and ")
+		t.printSummary("would " + makePair + "register the key on " + Count(countHosts(outcome.Hosts, keyAdded), "host"))
 	} else {
-		t.closing(worksOn(outcome))
+		t.printSummary(worksOn(outcome))
 	}
 }
 
@@ -94,9 +94,9 @@ func (t *Terminal) KeyStatus(outcome keymgmt.Report) {
 		t.Print("also registered on %s", FoldHosts(outcome.Elsewhere))
 	}
 	if outcome.Current == nil {
-		t.closing("fleet has no key yet: 'fleet keys setup' makes one")
+		t.printSummary("fleet has no key yet: 'fleet keys setup' makes one")
 	} else {
-		t.closing(worksOn(outcome))
+		t.printSummary(worksOn(outcome))
 	}
 }
 
@@ -110,14 +110,14 @@ func (t *Terminal) KeysRotated(outcome keymgmt.Report, options fleet.RotateOptio
 		if k.Added && k.Removed {
 			return tense(dryRun, "replaced", "replace")
 		}
-		return wordIf(k.Added, tense(dryRun, "added", "add")+" the new key") + wordIf(k.Removed,
-			tense(dryRun, "removed", "remove")+" the "+leaving+" key")
+		return wordIf(k.Added, tense(dryRun, "added", "add")+" the new key") +
+			wordIf(k.Removed, tense(dryRun, "removed", "remove")+" the "+leaving+" key")
 	})
 	switch {
 	case dryRun:
-		t.closing("would take the " + leaving + " key off " + Count(countHosts(outcome.Hosts, keyRemoved), "host"))
+		t.printSummary("would take the " + leaving + " key off " + Count(countHosts(outcome.Hosts, keyRemoved), "host"))
 	case outcome.Next == nil && outcome.Old == nil:
-		t.closing(fmt.Sprintf("the %s key is gone, and this one works on %s", leaving, Count(countHosts(outcome.Hosts, keyWorks), "host")))
+		t.printSummary(fmt.Sprintf("the %s key is gone, and this one works on %s", leaving, Count(countHosts(outcome.Hosts, keyWorks), "host")))
 	}
 }
 
@@ -129,7 +129,7 @@ func (t *Terminal) KeysRevoked(outcome keymgmt.Report, options fleet.RevokeOptio
 		summary = " "
 	}
 	t.keyTable(outcome, options.DryRun, func(k keymgmt.HostKeys) string { return wordIf(k.Removed, done) })
-	t.closing(done + summary + Count(countHosts(outcome.Hosts, keyRemoved), "host"))
+	t.printSummary(done + summary + Count(countHosts(outcome.Hosts, keyRemoved), "host"))
 }
 
 // Meshed shows how the hosts reach each other.
@@ -141,7 +141,7 @@ func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.
 		tab.header = tab.header[:2]
 		done = tense(options.DryRun, "removed", "remove")
 	}
-	sound := 0
+	ready := 0
 	for _, result := range results {
 		m, reached := result.Value, cell{text: "-"}
 		if m.Reached > 0 {
@@ -150,17 +150,17 @@ func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.
 		change := cmp.Or(wordIf(m.Changed, done), wordIf(result.Status == fleet.OK, "none needed"), "-")
 		tab.add(cell{result.Host, bold}, cell{text: change}, reached, cell{text: strings.Join(m.Names, " ")})
 		if result.Status == fleet.OK {
-			sound++
+			ready++
 		}
 	}
 	t.printTable(&tab)
 	record(t, results, report.NewMeshed)
 	switch changed := Count(countHosts(results, func(m keymgmt.Meshed) bool { return m.Changed }), "host"); {
 	case options.DryRun:
-		t.closing("would change " + changed)
+		t.printSummary("would change " + changed)
 	case options.Remove:
-		t.closing(Count(sound, "host") + " out of the mesh")
+		t.printSummary(Count(ready, "host") + " out of the mesh")
 	default:
-		t.closing(Count(sound, "host") + " can log in to the mesh")
+		t.printSummary(Count(ready, "host") + " can log in to the mesh")
 	}
 }

@@ -85,7 +85,7 @@ func (t *Terminal) EndLogs() { t.endProgress() }
 
 // hostText passes a host's line to a pipe as it is, and to a terminal without control characters.
 func (s stream) hostText(line string) string {
-	if !s.obeys {
+	if !s.isTTY {
 		return line
 	}
 	fields := strings.Split(line[strings.LastIndexByte(strings.TrimRight(line, "\r"), '\r')+1:], "\t")

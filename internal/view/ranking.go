@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -18,21 +20,19 @@ func percentText(value *float64) string {
 }
 
 // Ranking shows the hosts from the best down, with what decided.
-func (t *Terminal) Ranking(looks []fleet.Result[gpuprobe.Snapshot], standings []gpuprobe.Standing) {
+func (t *Terminal) Ranking(snapshots []fleet.Result[gpuprobe.Snapshot], standings []gpuprobe.Standing) {
 	type ranked struct {
 		gpuprobe.Snapshot
 		gpuprobe.Standing
 	}
-	results := make([]fleet.Result[ranked], len(looks))
-	for i, look := range looks {
+	results := make([]fleet.Result[ranked], len(snapshots))
+	for i, snapshot := range snapshots {
 		results[i] = fleet.Result[ranked]{
-			Host: look.Host, Status: look.Status, Err: look.Err, Warnings: look.Warnings, Value: ranked{look.Value, standings[i]},
+			Host: snapshot.Host, Status: snapshot.Status, Err: snapshot.Err, Warnings: snapshot.Warnings, Value: ranked{snapshot.Value, standings[i]},
 		}
 	}
-	// Rank 0, of those that are passed over, wraps round to the end.
-	slices.SortStableFunc(results, func(a, b fleet.Result[ranked]) int {
-		return (a.Value.Rank+len(results))%(len(results)+1) - (b.Value.Rank+len(results))%(len(results)+1)
-	})
+	order := func(r fleet.Result[ranked]) int { return cmp.Or(r.Value.Rank, math.MaxInt) } // a host that is passed over has rank 0
+	slices.SortStableFunc(results, func(a, b fleet.Result[ranked]) int { return cmp.Compare(order(a), order(b)) })
 	tab := table{
 		header: []string{"HOST", "RANK", "FREE GPU MEM", "CPU", "MEMORY", "JOBS", "PASSED OVER"},
 		right:  map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true},
@@ -52,8 +52,8 @@ func (t *Terminal) Ranking(looks []fleet.Result[gpuprobe.Snapshot], standings []
 	t.printTable(&tab)
 	record(t, results, func(v ranked) report.Ranked { return report.NewRanked(v.Snapshot, v.Standing) })
 	if best := results[0]; best.Value.Rank == 1 {
-		t.closing("'fleet run' would choose " + best.Host)
+		t.printSummary("'fleet run' would choose " + best.Host)
 	} else {
-		t.closing("no host has room")
+		t.printSummary("no host has room")
 	}
 }

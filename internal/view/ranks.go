@@ -17,14 +17,14 @@ import (
 // one, in the state that matters most.
 func WholeJobs(results []fleet.Result[[]fleet.Job]) (jobs []fleet.Job) {
 	weight := []fleet.State{fleet.JobDone, fleet.JobStopped, fleet.JobFailed, fleet.JobUnknown, fleet.JobPending, fleet.JobRunning}
-	places := map[string]int{}
+	indexes := map[string]int{}
 	for _, result := range results {
 		for _, j := range result.Value {
-			switch i, seen := places[j.ID]; {
+			switch i, seen := indexes[j.ID]; {
 			case j.Node == nil:
 				jobs = append(jobs, j)
 			case !seen:
-				places[j.ID] = len(jobs)
+				indexes[j.ID] = len(jobs)
 				jobs = append(jobs, j)
 			case slices.Index(weight, j.State) > slices.Index(weight, jobs[i].State):
 				jobs[i] = j

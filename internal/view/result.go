@@ -16,7 +16,7 @@ import (
 func record[T, F any](t *Terminal, results []fleet.Result[T], fields func(T) F) {
 	t.endProgress()
 	t.report.Hosts = report.Hosts(results, fields)
-	var warnings, failures complaints
+	var warnings, failures messageGroups
 	for _, result := range results {
 		for _, warning := range result.Warnings {
 			warnings.add(result.Host, warning, "")
@@ -29,36 +29,37 @@ func record[T, F any](t *Terminal, results []fleet.Result[T], fields func(T) F) 
 		t.Warn(FoldHosts(c.hosts) + ": " + c.message)
 	}
 	for _, c := range failures.list {
-		t.complain(red, "error", FoldHosts(c.hosts)+": "+c.message, c.next)
+		t.printProblem(red, "error", FoldHosts(c.hosts)+": "+c.message, c.next)
 	}
 }
 
-// complaints gathers the hosts that have the same thing to say.
-type complaints struct {
-	list   []*complaint
-	byText map[string]*complaint
+// messageGroups gathers the hosts that have the same thing to say.
+type messageGroups struct {
+	list   []*messageGroup
+	byText map[string]*messageGroup
 }
 
-type complaint struct {
+type messageGroup struct {
 	hosts         []string
 	message, next string
 }
 
-func (c *complaints) add(host, message, next string) {
-	same := c.byText[message+"\x00"+next]
-	if same == nil {
-		same = (&complaint{message: message, next: next})
-		if c.byText == nil {
-			c.byText = map[string]*complaint{}
-		}
-		c.list = append(c.list, same)
-		c.byText[message+"\x00"+next] = same
+func (g *messageGroups) add(host, message, next string) {
+	key := message + "\x00" + next
+	if g.byText == nil {
+		g.byText = map[string]*messageGroup{}
 	}
-	same.hosts = append(same.hosts, host)
+	group := g.byText[key]
+	if group == nil {
+		group = &messageGroup{message: message, next: next}
+		g.byText[key] = group
+		g.list = append(g.list, group)
+	}
+	group.hosts = append(group.hosts, host)
 }
 
-// closing writes the line that sums up a result, with the hosts that gave none.
-func (t *Terminal) closing(summary string) {
+// printSummary writes the line that sums up a result, with the hosts that gave none.
+func (t *Terminal) printSummary(summary string) {
 	parts := []string{summary}
 	for _, status := range []fleet.Status{fleet.Failed, fleet.Unreachable} {
 		if n := t.report.Count(status); n > 0 {
@@ -103,6 +104,6 @@ func (t *Terminal) showError(err error) {
 	if errors.Is(err, hosts.ErrInterrupted) {
 		t.Note("fleet: %v", err)
 	} else if err != nil {
-		t.complain(red, "error", err.Error(), report.NextStep(err))
+		t.printProblem(red, "error", err.Error(), report.NextStep(err))
 	}
 }

@@ -40,7 +40,7 @@ func (t *Terminal) RolledOut(results []fleet.Result[fleet.RolledOut], how Rollou
 		return report.NewRolledOut(r, o, hosts[r.Rank], stragglers, how.Before)
 	})
 	if !how.CSV {
-		t.closing(rolloutSummary(results, o))
+		t.printSummary(rolloutSummary(results, o))
 	}
 }
 

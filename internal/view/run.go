@@ -19,7 +19,7 @@ func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun boo
 	t.endProgress()
 	i := slices.IndexFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 })
 	if i < 0 {
-		var reasons complaints
+		var reasons messageGroups
 		for _, result := range results {
 			if result.Status == fleet.Skipped && !errors.Is(result.Err, fleet.ErrOutranked) {
 				reasons.add(result.Host, result.Err.Error(), "")

@@ -58,9 +58,24 @@ func (t *Terminal) fullScreen(ctx context.Context, page func() (title, table str
 			if !open || strings.ContainsAny(key, "qQ\x03\x04") {
 				return nil
 			}
-			first += map[string]int{"j": 1, "\x1b[B": 1, "k": -1, "\x1b[A": -1, " ": room, "\x1b[6~": room, "b": -room, "\x1b[5~": -room}[key]
+			first += scrollBy(key, room)
 		}
 	}
+}
+
+// scrollBy returns how many rows a key moves down.
+func scrollBy(key string, page int) int {
+	switch key {
+	case "j", "\x1b[B": // arrow down
+		return 1
+	case "k", "\x1b[A":
+		return -1
+	case " ", "\x1b[6~": // page down
+		return page
+	case "b", "\x1b[5~":
+		return -page
+	}
+	return 0
 }
 
 // frame returns the screen from row first on, that row once it is in range, and how many rows fit.

@@ -49,5 +49,5 @@ func (t *Terminal) Shipped(results []fleet.Result[fleet.Shipped], dryRun bool) {
 	if had > 0 {
 		summary += fmt.Sprintf("; %s had it", Count(had, "host"))
 	}
-	t.closing(summary)
+	t.printSummary(summary)
 }

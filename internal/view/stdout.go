@@ -45,7 +45,7 @@ func (t *Terminal) ReportFailedOutput() error {
 	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = onPath.Err
 	}
-	t.complain(red, "error", fmt.Sprintf("the output is incomplete, since stdout cannot be written: %v", err),
+	t.printProblem(red, "error", fmt.Sprintf("the output is incomplete, since stdout cannot be written: %v", err),
 		"make room there, or send it elsewhere; what the command did on the hosts stands")
 	return err
 }

@@ -69,8 +69,9 @@ func (t *table) render(to stream) string {
 			}
 		}
 		end := row[last]
-		if room, width := columns-indent, ansi.StringWidth(end.text); width > max(room, narrowest) && width <= columns && !t.oneLine &&
-			!strings.Contains(end.text, " ") {
+		room, width := columns-indent, ansi.StringWidth(end.text)
+		isLongName := width > max(room, narrowest) && width <= columns && !strings.Contains(end.text, " ")
+		if isLongName && !t.oneLine {
 			// A name stays whole, to be copied.
 			text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 			line.Reset()

@@ -17,15 +17,15 @@ import (
 type stream struct {
 	io.Writer
 	fd       int
-	obeys    bool // control characters, as any terminal may
-	terminal bool // that fleet can draw on
+	isTTY    bool // it may obey control characters, even if TERM is dumb
+	terminal bool // fleet can draw on it
 	colour   bool
 }
 
 func newStream(file *os.File) stream {
 	s := stream{Writer: file, fd: int(file.Fd())}
-	s.obeys = term.IsTerminal(s.fd)
-	s.terminal = s.obeys && os.Getenv("TERM") != "dumb" && enableEscapes(file)
+	s.isTTY = term.IsTerminal(s.fd)
+	s.terminal = s.isTTY && os.Getenv("TERM") != "dumb" && enableEscapes(file)
 	s.colour = s.terminal && os.Getenv("NO_COLOR") == ""
 	return s
 }
@@ -124,5 +124,5 @@ func (t *Terminal) Logf(format string, args ...any) {
 // Warn reports something that went on in spite of a problem.
 func (t *Terminal) Warn(message string) {
 	t.report.Warn(message)
-	t.complain(yellow, "warning", message, "")
+	t.printProblem(yellow, "warning", message, "")
 }

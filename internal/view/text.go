@@ -103,7 +103,7 @@ func FoldHosts(names []string) string {
 	for _, name := range names {
 		f, number := family{prefix: name, width: -1}, 0
 		if m := numberedName.FindStringSubmatch(name); m != nil {
-			f = (family{m[1], m[3], len(m[2])})
+			f = family{m[1], m[3], len(m[2])}
 			if !padded[f] {
 				f.width = 0
 			}

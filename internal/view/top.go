@@ -14,7 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/report"
 )
 
-// A Top is the latest look at every host.
+// A Top is the latest probe of every host.
 type Top struct {
 	term *Terminal
 
@@ -28,25 +28,25 @@ type watched struct {
 	seen   time.Time
 }
 
-// Top returns a live view that begins with these looks.
+// Top returns a live view that begins with these probes.
 func (t *Terminal) Top(first []fleet.Result[gpuprobe.Snapshot]) *Top {
 	t.endProgress()
 	top := &Top{term: t}
-	for _, look := range first {
-		top.hosts = append(top.hosts, watched{latest: look})
-		top.Update(look)
+	for _, snapshot := range first {
+		top.hosts = append(top.hosts, watched{latest: snapshot})
+		top.Update(snapshot)
 	}
 	return top
 }
 
-// Update takes in a new look at one host.
-func (top *Top) Update(look fleet.Result[gpuprobe.Snapshot]) {
+// Update takes in a new probe of one host.
+func (top *Top) Update(snapshot fleet.Result[gpuprobe.Snapshot]) {
 	top.mu.Lock()
 	defer top.mu.Unlock()
-	if i := slices.IndexFunc(top.hosts, func(w watched) bool { return w.latest.Host == look.Host }); i >= 0 {
-		top.hosts[i].latest = look
-		if look.Err == nil {
-			top.hosts[i].good, top.hosts[i].seen = look.Value, time.Now()
+	if i := slices.IndexFunc(top.hosts, func(w watched) bool { return w.latest.Host == snapshot.Host }); i >= 0 {
+		top.hosts[i].latest = snapshot
+		if snapshot.Err == nil {
+			top.hosts[i].good, top.hosts[i].seen = snapshot.Value, time.Now()
 		}
 	}
 }

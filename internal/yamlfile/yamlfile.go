@@ -48,7 +48,7 @@ func oddSpace(line string) error {
 
 // explain looks at all lines, since the one that the library names is often where a block began.
 func explain(lines []string, err error) error {
-	said := errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	parseErr := errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 	for i, line := range lines {
 		if cause := oddSpace(line); cause != nil {
 			return atLine(i+1, cause)
@@ -62,11 +62,11 @@ func explain(lines []string, err error) error {
 	}
 	for i, line := range lines {
 		if tabIndentation.MatchString(line) &&
-			(strings.Contains(said.Error(), "tab") || strings.Contains(said.Error(), "cannot start any token")) {
+			(strings.Contains(parseErr.Error(), "tab") || strings.Contains(parseErr.Error(), "cannot start any token")) {
 			return hint.With(atLine(i+1, errors.New("it is indented with a tab")), "YAML is indented with spaces, never tabs")
 		}
 	}
-	return hint.With(said, "look at that line and the next few: keys of one level line up, a colon has a space after it, "+
+	return hint.With(parseErr, "look at that line and the next few: keys of one level line up, a colon has a space after it, "+
 		"and a value with ': ', ' #' or a backslash in it, or a sign such as * or @ in front, needs single quotes")
 }
 

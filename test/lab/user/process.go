@@ -128,7 +128,7 @@ func (p *Process) Wait() Result {
 	p.user.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(hangTimeout):
 		p.user.t.Fatalf("fleet %s has not ended:\n%s", strings.Join(p.args, " "), p.Output())
 	}
 	return Result{p.stdout.String(), p.stderr.String(), p.cmd.ProcessState.ExitCode(), p.user.t, p.args}

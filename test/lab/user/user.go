@@ -17,8 +17,8 @@ import (
 	"github.com/fleet/fleet/test/lab"
 )
 
-// patience ends a test that hangs. No test measures time by it.
-const patience = 3 * time.Minute
+// hangTimeout ends a test that hangs. No test measures time by it.
+const hangTimeout = 3 * time.Minute
 
 // A User is a login with a project folder, and a $HOME of the test's own.
 // ssh's files stay in the login's real home, lab.Home.
@@ -178,7 +178,7 @@ func Decode[T any](r Result) (document T) {
 // Eventually waits until holds returns true.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(hangTimeout); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -47,9 +47,9 @@ func sendControl(args []string) error {
 	if err := json.NewEncoder(conn).Encode(args); err != nil {
 		return err
 	}
-	complaint, err := io.ReadAll(conn)
-	if len(complaint) > 0 {
-		return errors.New(string(complaint))
+	answer, err := io.ReadAll(conn)
+	if len(answer) > 0 {
+		return errors.New(string(answer))
 	}
 	return err
 }

@@ -71,14 +71,14 @@ func tryRay(t lab.T, prefix string) {
 	expect("fleet on gpu1,gpu2 run --nodes 2 --timeout 10m --detach --name held -- python3 hold.py")
 	address := hosts[0].Run(t, "alice", "timeout 300 sh -c 'until [ -s /tmp/head ]; do sleep 0.2; done'; cat /tmp/head")
 	connect := func(login, env string) string {
-		said := hosts[1].Run(t, login, fmt.Sprintf("%s %s/bin/python3 - %s 2>&1 <<'END' || :\n%sEND", env, prefix, address, askHead))
-		fmt.Printf("\n%s@gpu2 asks the head for its nodes: %s\n", login, said)
-		return said
+		output := hosts[1].Run(t, login, fmt.Sprintf("%s %s/bin/python3 - %s 2>&1 <<'END' || :\n%sEND", env, prefix, address, askHead))
+		fmt.Printf("\n%s@gpu2 asks the head for its nodes: %s\n", login, output)
+		return output
 	}
-	if said := connect("bob", ""); said != "StatusCode.UNAUTHENTICATED" {
+	if output := connect("bob", ""); output != "StatusCode.UNAUTHENTICATED" {
 		t.Fatalf("a client without the token was not refused")
 	}
-	if said := connect("alice", "TOKEN="+hosts[0].Run(t, "alice", "cat /tmp/token")); said != "2 nodes" {
+	if output := connect("alice", "TOKEN="+hosts[0].Run(t, "alice", "cat /tmp/token")); output != "2 nodes" {
 		t.Fatalf("a client with the token was refused")
 	}
 	hosts[0].Run(t, "alice", "rm /tmp/head")

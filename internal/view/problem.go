@@ -8,8 +8,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// complain writes a message whose further lines quote a host, and its next step.
-func (t *Terminal) complain(how style, label, message, next string) {
+// printProblem writes a message whose further lines quote a host, and its next step.
+func (t *Terminal) printProblem(how style, label, message, next string) {
 	var text strings.Builder
 	first, rest, hasMore := strings.Cut(message, "\n")
 	text.WriteString(t.err.labelled(how, label, first))
@@ -24,7 +24,7 @@ func (t *Terminal) complain(how style, label, message, next string) {
 	t.write(t.err, text.String())
 }
 
-// unbroken matches what stays on one line, a quotation or else a word; so does a command after a colon, to be pasted.
+// A line is never broken inside a quotation or a word, nor inside a command after a colon, which is there to be pasted.
 var (
 	unbroken = regexp.MustCompile(`^(?:'[^']*'[^ ]*|"[^"]*"[^ ]*|[^ ]*)`)
 	command  = regexp.MustCompile(`^(?:fleet|ssh|ssh-keygen|ssh-add|sudo|docker|bash|chmod|loginctl) `)
@@ -42,7 +42,7 @@ func (s stream) labelled(how style, label, text string) string {
 	return s.paint(how, label) + flow(text, len(label), columns, indent) + "\n"
 }
 
-// flow continues a line that is used columns wide with text.
+// flow wraps text, on a line of which used columns are taken already.
 func flow(text string, used, columns int, indent string) string {
 	var out strings.Builder
 	for text != "" {
