@@ -25,8 +25,10 @@ const maxTaskSize = 1 << 20
 // spend counts text that goes into the task, and reports whether there is room for it.
 func (f *filler) spend(text string) bool {
 	const header = 16
-	if f.size += header + len(text); f.size > maxTaskSize && f.err == nil {
-		f.err = hint.Usage(errors.New("a task is larger than 1 MiB with its values filled in"), "put long values in files, and name those under inputs")
+	f.size += header + len(text)
+	if f.size > maxTaskSize && f.err == nil {
+		f.err = hint.Usage(errors.New("a task is larger than 1 MiB with its values filled in"),
+			"put long values in files, and name those under inputs")
 	}
 	return f.size <= maxTaskSize
 }
@@ -49,7 +51,8 @@ func (f *filler) fill(template string, own, given func(string) string) string {
 		found := template[span[0]:span[1]]
 		pending.WriteString(template[at:span[0]])
 		at = span[1]
-		switch value, known := f.values[found[1:len(found)-1]]; {
+		value, known := f.values[found[1:len(found)-1]]
+		switch {
 		case found[0] == '$':
 			pending.WriteString(found)
 		case found[1] == '{':
@@ -59,7 +62,8 @@ func (f *filler) fill(template string, own, given func(string) string) string {
 			text.WriteString(given(value))
 		case f.err == nil:
 			names := slices.Sorted(maps.Keys(f.values))
-			f.err = hint.Usage(fmt.Errorf("there is no value for %s", found), "there are values for {%s}; write {%s} for the braces themselves", strings.Join(names, "}, {"), found)
+			f.err = hint.Usage(fmt.Errorf("there is no value for %s", found),
+				"there are values for {%s}; write {%s} for the braces themselves", strings.Join(names, "}, {"), found)
 		}
 	}
 	pending.WriteString(template[at:])
@@ -88,56 +92,28 @@ func QuoteWords(words []string) string {
 // so that no quotes around its placeholder can make code of it.
 func (f *filler) shell(template string) string {
 	var (
-		quotes    quoting
+		context   shellContext
 		variables []string
-		before    = "\n" // stands for what is in front: the line's start, and later a value
 	)
-	text := f.fill(template, func(own string) string {
-		quotes.read(before + own)
-		before = "v"
-		return own
-	}, func(value string) string {
-		if plainWord.MatchString(value) {
+	own := func(text string) string {
+		context.read(text)
+		return text
+	}
+	text := f.fill(template, own, func(value string) string {
+		// A here-document with a quoted delimiter knows no variables, and no code either.
+		if plainWord.MatchString(value) || context.inside() == inLiteralDocument {
+			context.readValue(value)
 			return value
 		}
 		name := fmt.Sprintf("fleet_value_%d", len(variables)+1)
 		variables = append(variables, name+"="+sh.Quote(value)+"\n")
-		switch quotes.inside() {
-		case '"':
-			return "${" + name + "}"
-		case '\'':
-			return `'"${` + name + `}"'`
-		}
-		return `"${` + name + `}"`
+		return context.readVariable(name)
 	})
+	if !context.isSafe() && f.err == nil {
+		f.err = hint.Usage(errors.New("a value cannot stand as plain text in the command's here-document"),
+			"give the document a delimiter that no value has as a line, or pass the value in env")
+	}
 	return strings.Join(variables, "") + text
-}
-
-// quoting is the quotes, parentheses and comment that are open in shell text.
-type quoting []byte
-
-func (q *quoting) inside() byte {
-	if len(*q) == 0 {
-		return 0
-	}
-	return (*q)[len(*q)-1]
-}
-
-func (q *quoting) read(text string) {
-	for i := 0; i < len(text); i++ {
-		switch c, open := text[i], q.inside(); {
-		case c == open && strings.IndexByte("'\"`", c) >= 0, c == ')' && open == '(', c == '\n' && open == '#':
-			*q = (*q)[:len(*q)-1]
-		case open == '\'' || open == '#':
-		case c == '\\':
-			i++
-		case c == '`', c == '(' && i > 0 && text[i-1] == '$':
-			*q = append(*q, c)
-		case open == '"':
-		case c == '\'' || c == '"' || c == '(', c == '#' && i > 0 && strings.IndexByte(" \t\n;&|", text[i-1]) >= 0:
-			*q = append(*q, c)
-		}
-	}
 }
 
 func (f *filler) shellGlob(template string) string {
