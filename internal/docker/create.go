@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/sh"
@@ -100,15 +99,11 @@ func carry(env []string) (file, exports string, exported []string) {
 		values[name] = value
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if entry := name + "=" + values[name]; fitsEnvFile(values[name]) {
+		if entry := name + "=" + values[name]; container.FitsEnvFile(values[name]) {
 			file += entry + "\n"
 		} else {
 			exports, exported = exports+"export "+sh.Quote(entry)+"\n", append(exported, name)
 		}
 	}
 	return file, exports, exported
-}
-
-func fitsEnvFile(value string) bool {
-	return len(value) < 60_000 && utf8.ValidString(value) && !strings.ContainsAny(value, "\r\n")
 }

@@ -15,7 +15,10 @@ import (
 type command func(dirs hostdir.Dirs, args []string) error
 
 var commands = map[string]command{
-	protocol.CommandStage: prepare.Main,
+	protocol.CommandStage:  prepare.Main,
+	protocol.CommandLaunch: launch,
+	protocol.CommandAttach: attach,
+	commandSupervise:       supervise,
 }
 
 // Main runs the command that args name after protocol.Flag, and returns the exit code.
@@ -25,7 +28,7 @@ func Main(args []string) int {
 		return 2
 	}
 	// Caught and not ignored, since a job would inherit that.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
 	_ = os.WriteFile("/proc/self/comm", []byte("fleet-helper"), 0) // only for the look of ps
 	if err := commands[args[1]](hostdir.FromEnvironment(), args[2:]); err != nil {
 		fmt.Fprintln(os.Stderr, err)

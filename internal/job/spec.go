@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/sh"
@@ -65,7 +68,7 @@ type Spec struct {
 
 	// Node and Peers are set for a rank of a job on several hosts.
 	Node  *Node  `json:"node,omitempty"`
-	Peers []Peer `json:"peers,omitempty"`
+	Peers *Peers `json:"peers,omitempty"`
 
 	// Task is set for a task of a batch.
 	Task *Task `json:"task,omitempty"`
@@ -113,6 +116,16 @@ type Container struct {
 	Privileged bool     `json:"privileged,omitempty"`
 	Init       bool     `json:"init,omitempty"`
 	DockerArgs Words    `json:"docker_args,omitempty"`
+	// AllGPUs says that the job's cards are all that the host has, and asks Docker for them so.
+	AllGPUs bool `json:"all_gpus,omitempty"`
+}
+
+// SeesEveryCard reports whether Docker shows the container more than it is given.
+func (c Container) SeesEveryCard() bool {
+	return c.Privileged || slices.ContainsFunc(c.Volumes, func(volume string) bool {
+		source, _, _ := strings.Cut(volume, ":")
+		return path.Clean(source) == "/dev"
+	})
 }
 
 // A Compose is a service of a rendered Compose project.

@@ -30,9 +30,15 @@ type Claimed struct {
 // Go tells the helper to start the claimed jobs. Without it, they get no start and the claims lapse.
 type Go struct{}
 
-// A Report tells of one job after a Go: any number with a Step, and then one with a Start.
+// A Report tells of one job after a Go: any number without a Start, and then one with it.
 type Report struct {
 	ID    string     `json:"id"`
 	Step  string     `json:"step,omitempty"`
 	Start *job.Start `json:"start,omitempty"`
 }
+
+// LongestLockWait is the most that a launch waits for the launch lock.
+const LongestLockWait = 90 * time.Second
+
+// CommandAttach takes the id of a job that is not a container, and passes on its stdout and stderr until it ends.
+const CommandAttach = "attach"

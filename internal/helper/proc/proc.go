@@ -1,0 +1,138 @@
+//go:build linux
+
+// Package proc finds a job's processes in /proc.
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleet/fleet/internal/job"
+)
+
+type process struct {
+	pid, parent, session int
+	started              string // in clock ticks after the boot
+	isZombie             bool
+}
+
+func read(pid int) (process, bool) {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	if err != nil {
+		return process{}, false
+	}
+	// The program's name comes in brackets before these, and may hold anything.
+	const state, parent, session, started = 0, 1, 3, 19
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= started {
+		return process{}, false
+	}
+	return process{
+		pid: pid, parent: job.Number(fields[parent]), session: job.Number(fields[session]),
+		started: fields[started], isZombie: fields[state] == "Z",
+	}, true
+}
+
+func readAll() (all []process) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		if p, ok := read(pid); ok && !p.isZombie {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+func bootID() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+}
+
+// A Session names a session of processes in a way that a reboot or a reused pid cannot confuse. The zero value has none.
+type Session struct {
+	boot    string
+	leader  int
+	started string
+}
+
+// SessionOf returns the session that pid leads.
+func SessionOf(pid int) Session {
+	leader, _ := read(pid)
+	return Session{bootID(), pid, leader.started}
+}
+
+// ParseSession undoes String.
+func ParseSession(text string) Session {
+	fields := strings.Fields(text)
+	if len(fields) != 3 {
+		return Session{}
+	}
+	return Session{fields[0], job.Number(fields[1]), fields[2]}
+}
+
+// String returns "BOOT_ID SID START_TIME".
+func (s Session) String() string { return fmt.Sprintf("%s %d %s", s.boot, s.leader, s.started) }
+
+// isCurrent reports whether the session's id can still mean that session.
+func (s Session) isCurrent() bool {
+	if s.leader <= 0 || s.boot != bootID() {
+		return false
+	}
+	leader, exists := read(s.leader)
+	return !exists || leader.started == s.started
+}
+
+// LeaderRuns reports whether the session's first process is still there.
+func (s Session) LeaderRuns() bool {
+	leader, exists := read(s.leader)
+	return exists && !leader.isZombie && s.isCurrent()
+}
+
+// IsLive reports whether the session has a process.
+func (s Session) IsLive() bool {
+	return s.isCurrent() && slices.ContainsFunc(readAll(), func(p process) bool { return p.session == s.leader })
+}
+
+// Find returns the pids of a session, of whatever has the entry mark in its environment, and of their descendants.
+func Find(session Session, mark string) (pids []int) {
+	isCurrent := session.isCurrent()
+	found := map[int]bool{}
+	children := map[int][]int{}
+	for _, p := range readAll() {
+		children[p.parent] = append(children[p.parent], p.pid)
+		if isCurrent && p.session == session.leader || hasInEnvironment(p.pid, mark) {
+			found[p.pid] = true
+			pids = append(pids, p.pid)
+		}
+	}
+	for i := 0; i < len(pids); i++ {
+		for _, child := range children[pids[i]] {
+			if !found[child] {
+				found[child] = true
+				pids = append(pids, child)
+			}
+		}
+	}
+	return pids
+}
+
+func hasInEnvironment(pid int, entry string) bool {
+	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // other logins' are closed
+	return slices.Contains(strings.Split(string(environment), "\x00"), entry)
+}
+
+// MemoryKills returns how many processes the kernel has killed for lack of memory since the boot.
+func MemoryKills() int {
+	counters, _ := os.ReadFile("/proc/vmstat")
+	_, rest, _ := strings.Cut(string(counters), "\noom_kill ")
+	count, _, _ := strings.Cut(rest, "\n")
+	return job.Number(count)
+}

@@ -1,0 +1,132 @@
+//go:build linux
+
+package docker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/container"
+	"github.com/fleet/fleet/internal/helper/runtime"
+)
+
+// ErrNoContainer says that Docker has no container of that name or id.
+var ErrNoContainer = errors.New("no such container")
+
+// callTimeout ends a call of docker that should be quick.
+const callTimeout = 5 * time.Minute
+
+// A CallError is what a failed call of docker or Compose printed.
+type CallError struct{ Output string }
+
+func (e *CallError) Error() string { return e.Output }
+
+// Is tells ErrNoContainer and runtime.ErrUnavailable by Docker's words.
+func (e *CallError) Is(target error) bool {
+	mentions := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(e.Output), phrase) })
+	}
+	switch target {
+	case ErrNoContainer:
+		return mentions("no such container", "no such object")
+	case runtime.ErrUnavailable:
+		return mentions("cannot connect to the docker daemon", "failed to connect to the docker api",
+			"couldn't connect to docker daemon", "error during connect")
+	}
+	return false
+}
+
+// Output runs cmd, and returns its stdout without the space around it. It fails with a *CallError.
+func Output(cmd *exec.Cmd) (string, error) {
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = 5 * time.Second
+	if err := cmd.Run(); err != nil {
+		return "", &CallError{cmp.Or(strings.TrimSpace(stderr.String()), err.Error())}
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}
+
+// Call runs docker with args, as Output does.
+func Call(ctx context.Context, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return Output(exec.CommandContext(ctx, "docker", args...))
+}
+
+// Details are what the helper needs of docker inspect.
+type Details struct {
+	ID    string
+	Name  string // without Docker's slash
+	Image string // its id
+	State struct {
+		Status     string
+		Running    bool
+		Pid        int
+		ExitCode   int
+		OOMKilled  bool
+		FinishedAt time.Time
+	}
+	Config struct {
+		User   string
+		Env    []string
+		Labels container.Labels
+	}
+	HostConfig struct {
+		DeviceRequests []deviceRequest
+	}
+	Mounts          []struct{ Destination string }
+	NetworkSettings struct {
+		Ports map[string][]struct{ HostPort string }
+	}
+}
+
+type deviceRequest struct {
+	Driver    string
+	Count     int
+	DeviceIDs []string
+}
+
+// Inspect returns the details of the container with that name or id.
+func Inspect(ctx context.Context, name string) (Details, error) {
+	output, err := Call(ctx, "container", "inspect", name)
+	if err != nil {
+		return Details{}, err
+	}
+	var found []Details
+	if err := json.Unmarshal([]byte(output), &found); err != nil || len(found) != 1 {
+		return Details{}, fmt.Errorf("cannot read what docker inspect says of %s", name)
+	}
+	found[0].Name = strings.TrimPrefix(found[0].Name, "/")
+	return found[0], nil
+}
+
+// CheckCards fails unless Docker gave the container exactly these cards, or all that the host has.
+func (d Details) CheckCards(uuids []string, all bool) error {
+	var given []string
+	for _, request := range d.HostConfig.DeviceRequests {
+		switch {
+		case request.Driver != "" && request.Driver != "nvidia" && !slices.ContainsFunc(request.DeviceIDs, container.IsCDIName):
+		case len(request.DeviceIDs) > 0 && request.Count == 0:
+			given = append(given, request.DeviceIDs...)
+		case request.Count < 0:
+			given = append(given, "all")
+		default:
+			given = append(given, fmt.Sprintf("any %d", request.Count))
+		}
+	}
+	if all {
+		uuids = []string{"all"}
+	}
+	if !slices.Equal(given, uuids) {
+		return fmt.Errorf("the container was given the cards %q instead of %q", strings.Join(given, ","), strings.Join(uuids, ","))
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+//go:build linux
+
+// Package docker runs a job in a container of an image.
+package docker
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/internal/container"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+)
+
+type imageContainer struct{ Container }
+
+// New implements runtime.New.
+func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
+	return &imageContainer{Container{Dirs: dirs, Spec: spec}}
+}
+
+func (c *imageContainer) Start(ctx context.Context, _ runtime.Claim) (job.Start, error) {
+	run := func(name string) error {
+		created, err := Create(ctx, c.Spec, name)
+		if err != nil {
+			return err
+		}
+		_, err = Call(ctx, "start", created.ID)
+		return err
+	}
+	start, _, err := c.StartWith(ctx, run, func(Details) error { return nil }) // Create has checked the cards
+	return start, err
+}
+
+// Create makes the container of a placed job under that name, and checks that it has exactly its cards.
+// After an error the container may be there.
+func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
+	home := os.Getenv("HOME")
+	details, err := create(ctx, spec, name, home)
+	if err != nil {
+		return details, err
+	}
+	user, isNumber := numericUser(details.Config.User)
+	if isNumber && slices.Contains(details.Config.Env, "HOME=/root") {
+		// The image's home is closed to this user.
+		if _, err := Call(ctx, "rm", "-v", details.ID); err != nil {
+			return details, err
+		}
+		spec.Env = append([]string{"HOME=" + home}, spec.Env...)
+		details, err = create(ctx, spec, name, home)
+		if err != nil {
+			return details, err
+		}
+	}
+	if isNumber {
+		_ = addAccount(ctx, details, user, spec.Person.Login, home) // a read-only container takes no file, and runs all the same
+	}
+	return details, details.CheckCards(spec.Assigned.GPUUUIDs, spec.Container.AllGPUs)
+}
+
+func create(ctx context.Context, spec job.Spec, name, home string) (Details, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	envFile, ownEnv := splitEnv(containerEnv(spec))
+	args := []string{"create", "--name", name, "--env-file", "/dev/stdin"}
+	for _, entry := range ownEnv {
+		variable, _, _ := strings.Cut(entry, "=")
+		args = append(args, "--env="+variable)
+	}
+	cmd := exec.CommandContext(ctx, "docker", append(args, createArgs(spec, home)...)...)
+	cmd.Env = append(os.Environ(), ownEnv...)
+	cmd.Stdin = strings.NewReader(envFile)
+	if _, err := Output(cmd); err != nil {
+		return Details{}, err
+	}
+	return Inspect(ctx, name)
+}
+
+// createArgs returns the arguments of docker create, but for the name and the variables.
+func createArgs(spec job.Spec, home string) (args []string) {
+	c := spec.Container
+	option := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				args = append(args, flag+"="+value)
+			}
+		}
+	}
+	for _, volume := range c.Volumes {
+		if inHome, found := strings.CutPrefix(volume, "~"); found {
+			volume = home + inHome
+		}
+		option("--volume", volume)
+	}
+	option("--workdir", string(spec.Dir))
+	option("--publish", c.Ports...)
+	option("--network", c.Network)
+	option("--shm-size", c.ShmSize)
+	option("--ulimit", c.Ulimits...)
+	option("--user", c.User)
+	if c.Privileged {
+		args = append(args, "--privileged")
+	}
+	if c.Init {
+		args = append(args, "--init")
+	}
+	args = append(args, c.DockerArgs...)
+
+	// An image made by docker commit would hand on those that are not set.
+	labels := map[string]string{"fleet.script": "", "fleet.gpus": "", "fleet.gpu-uuids": "", "fleet.port": ""}
+	maps.Copy(labels, container.LabelsOf(spec.Job(), spec.Person).Pairs())
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		option("--label", name+"="+labels[name])
+	}
+	if c.AllGPUs {
+		option("--gpus", "all")
+	} else if uuids := spec.Assigned.GPUUUIDs; len(uuids) > 0 {
+		option("--gpus", `"device=`+strings.Join(uuids, ",")+`"`)
+	}
+	return slices.Concat(args, []string{"--", c.Image}, spec.Command)
+}
+
+func containerEnv(spec job.Spec) []string {
+	uuids := strings.Join(spec.Assigned.GPUUUIDs, ",")
+	env := append(slices.Clone(spec.Env), "NVIDIA_VISIBLE_DEVICES="+cmp.Or(uuids, "void"))
+	if spec.Container.SeesEveryCard() {
+		env = append(env, "CUDA_VISIBLE_DEVICES="+uuids)
+	}
+	return env
+}
+
+// splitEnv keeps values off the command line: they go in an env file, or in
+// docker's own environment if a line of such a file cannot hold them.
+func splitEnv(env []string) (file string, own []string) {
+	values := map[string]string{}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if container.FitsEnvFile(values[name]) {
+			file += name + "=" + values[name] + "\n"
+		} else {
+			own = append(own, name+"="+values[name])
+		}
+	}
+	return file, own
+}

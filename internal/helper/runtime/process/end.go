@@ -1,0 +1,139 @@
+//go:build linux
+
+package process
+
+import (
+	"context"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/record"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
+)
+
+const (
+	pollInterval = 100 * time.Millisecond
+	// A process that the command leaves behind gets leftoverPause to end by itself, and leftoverGrace once it is asked to.
+	leftoverPause = 200 * time.Millisecond
+	leftoverGrace = 5 * time.Second
+	// memoryInterval is how closely a SIGKILL must follow a kill for memory to count as one.
+	memoryInterval = 3 * time.Second
+	signalledCode  = 128
+)
+
+func (p *process) Wait(ctx context.Context) (job.Exit, error) {
+	exit := p.awaitLeader(ctx)
+	if ctx.Err() != nil {
+		return exit, ctx.Err()
+	}
+	p.endLeftovers()
+	marks := p.folder.Exit()
+	exit.Stopped, exit.TimedOut = marks.Stopped, marks.TimedOut
+	exit.OutOfMemory = exit.OutOfMemory && !exit.Stopped && !exit.TimedOut
+	if exit.TimedOut {
+		exit.Code, exit.Lost = job.TimedOutCode, false
+	}
+	if p.output != nil {
+		p.output.close()
+	}
+	if !exit.Lost {
+		_ = p.folder.NoteExit(exit) // lists then read the leader's draft
+	}
+	return exit, nil
+}
+
+func (p *process) awaitLeader(ctx context.Context) job.Exit {
+	if p.leader == nil {
+		for session := p.folder.Session(); session.LeaderRuns() && ctx.Err() == nil; {
+			time.Sleep(pollInterval)
+		}
+		return p.folder.Exit()
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- p.leader.Wait() }()
+	// The kernel counts its kills for the whole host, so only those of the last moments count.
+	earlierKills := proc.MemoryKills()
+	recentKills := earlierKills
+	for {
+		select {
+		case <-ctx.Done():
+			return job.Exit{}
+		case <-time.After(memoryInterval):
+			earlierKills, recentKills = recentKills, proc.MemoryKills()
+		case <-ended:
+			code := exitCode(p.leader.ProcessState)
+			return job.Exit{Code: code, Time: time.Now(), OutOfMemory: code == job.KilledCode && proc.MemoryKills() > earlierKills}
+		}
+	}
+}
+
+func exitCode(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return signalledCode + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+func (p *process) endLeftovers() {
+	for _, mark := range []record.Mark{record.Stopped, record.TimedOut} {
+		// They have been asked already, and may be saving their work.
+		if grace, isMarked := p.folder.Marked(mark); isMarked {
+			p.killAfter(grace)
+			return
+		}
+	}
+	if !p.signal(0) {
+		return
+	}
+	time.Sleep(leftoverPause)
+	if p.signal(syscall.SIGTERM) {
+		p.note("ended what the command left running; to leave a job running, use --detach and no &")
+		p.killAfter(leftoverGrace)
+	}
+}
+
+func (p *process) Stop(_ context.Context, why runtime.Reason, grace time.Duration) error {
+	mark := record.Stopped
+	if why == runtime.TimedOut {
+		mark = record.TimedOut
+		p.note("the job has run past its time-out of " + sh.Grace(p.spec.Timeout).Value + " seconds")
+	}
+	_ = p.folder.SetMark(mark, grace) // a full disk must not keep a job running
+	if grace > 0 {
+		p.signal(syscall.SIGTERM)
+	}
+	p.killAfter(grace)
+	return nil
+}
+
+// signal reports whether the job has a process left.
+func (p *process) signal(signal syscall.Signal) bool {
+	pids := proc.Find(p.folder.Session(), p.mark())
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, signal) // it may just have ended
+	}
+	return len(pids) > 0
+}
+
+// killAfter gives the job that long to end, and kills what is left. One that is stuck in the
+// driver still has its card, so this waits for it however long that takes.
+func (p *process) killAfter(grace time.Duration) {
+	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		if !p.signal(0) {
+			return
+		}
+	}
+	for p.signal(syscall.SIGKILL) {
+		time.Sleep(pollInterval)
+	}
+}
+
+func (p *process) note(text string) {
+	if p.output != nil {
+		p.output.log.Note(text)
+	}
+}

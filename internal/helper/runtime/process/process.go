@@ -1,0 +1,146 @@
+//go:build linux
+
+// Package process runs a job as a plain process of the login.
+package process
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fleet/fleet/internal/helper/joblog"
+	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/record"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
+)
+
+//go:embed leader.sh
+var leaderScript string
+
+type process struct {
+	spec   job.Spec
+	folder record.Folder
+
+	// These are nil in a process that did not start the job.
+	leader *exec.Cmd
+	output *output
+}
+
+// New implements runtime.New.
+func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
+	return &process{spec: spec, folder: record.Of(dirs, spec.ID)}
+}
+
+// mark is in the environment of all of the job's processes, also of those that leave its session.
+func (p *process) mark() string { return "FLEET_JOB_ID=" + p.spec.ID }
+
+// environment is the login's, and what holds the job to its cards.
+func (p *process) environment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, hostdir.VariablePrefix) || strings.HasPrefix(entry, "LC_ALL=") // fleet's scripts set that
+	})
+	own := []string{p.mark(), "CUDA_VISIBLE_DEVICES=" + strings.Join(p.spec.Assigned.GPUUUIDs, ",")}
+	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own)
+}
+
+func (p *process) dir() string { return cmp.Or(string(p.spec.Dir), os.Getenv("HOME")) }
+
+// text returns what the job's shell evaluates. The braces make a text that is cut short a syntax error.
+func (p *process) text() string {
+	exports := ""
+	if len(p.spec.Env) > 0 {
+		exports = "export " + sh.Quote(p.spec.Env...) + "; "
+	}
+	// bash shows the line that has a syntax error, so the command is evaluated apart from the values.
+	return "{ " + exports + "unset _text; eval " + sh.Quote(p.spec.ShellText()) + "; }"
+}
+
+func shell() []string {
+	if bash, err := exec.LookPath("bash"); err == nil {
+		return []string{bash, "--norc"}
+	}
+	return []string{"/bin/sh"}
+}
+
+func (p *process) Start(_ context.Context, claim runtime.Claim) (job.Start, error) {
+	if err := p.start(claim); err != nil {
+		p.folder.Remove()
+		return job.Start{}, err
+	}
+	return job.Start{Handle: p.spec.ID, Name: p.spec.Assigned.Name}, nil
+}
+
+func (p *process) start(claim runtime.Claim) error {
+	log, err := p.folder.Create(p.spec)
+	if err != nil {
+		return err
+	}
+	p.output, err = collectOutput(log, path.Join(string(p.folder), "log"))
+	if err != nil {
+		return err
+	}
+	text, err := p.startLeader()
+	if err != nil {
+		p.output.close()
+		return err
+	}
+	// The leader waits for its text, so nothing runs before the session is on record.
+	session := proc.SessionOf(p.leader.Process.Pid)
+	err = claim.TieTo(session)
+	if err == nil {
+		err = p.folder.NoteStart(session)
+	}
+	if _, isStopped := p.folder.Marked(record.Stopped); err == nil && !isStopped {
+		_, _ = text.WriteString(p.text()) // fails only if the job was killed, which Wait tells
+	}
+	text.Close()
+	if err != nil {
+		_ = p.leader.Wait()
+		p.output.close()
+	}
+	return err
+}
+
+// startLeader returns the pipe for the job's text.
+func (p *process) startLeader() (*os.File, error) {
+	defer p.output.closeJobsEnds()
+	leadersEnd, text, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer leadersEnd.Close()
+	p.leader = exec.Command("/bin/sh", append([]string{"-c", leaderScript, "fleet-job", p.folder.DraftPath()}, shell()...)...)
+	p.leader.Dir = p.dir()
+	p.leader.Env = append(p.environment(), "PWD="+p.dir())
+	p.leader.Stdout, p.leader.Stderr = p.output.stdout, p.output.stderr
+	p.leader.ExtraFiles = []*os.File{leadersEnd}
+	p.leader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := p.leader.Start(); err != nil {
+		text.Close()
+		return nil, fmt.Errorf("cannot start a process in %s: %w", p.dir(), err)
+	}
+	return text, nil
+}
+
+func (p *process) Exec(ctx context.Context, args ...string) *exec.Cmd {
+	// The shell looks the program up in the job's own PATH.
+	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, args...)...)
+	cmd.Dir = p.dir()
+	cmd.Env = append(p.environment(), p.spec.Env...)
+	return cmd
+}
+
+func (p *process) Logs(ctx context.Context, to io.Writer) error {
+	return joblog.Copy(ctx, string(p.folder), to, to, func() bool { return false })
+}

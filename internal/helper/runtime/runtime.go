@@ -1,0 +1,68 @@
+//go:build linux
+
+// Package runtime says what it takes to run a job in some way. Each way is a package below this one,
+// is listed in the supervisor's table, and passes the suite in runtimetest.
+package runtime
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A Runtime runs one placed job. A new one for the same Spec finds the job again, also in another process.
+type Runtime interface {
+	// Start returns once the job runs, on exactly its cards. After an error nothing runs, unless it wraps ErrUnsure.
+	Start(ctx context.Context, claim Claim) (job.Start, error)
+	// Wait returns when nothing of the job is left. An error says that how it ended cannot be told
+	// just now; Wait may then be called again. A job that never started is lost.
+	Wait(ctx context.Context) (job.Exit, error)
+	// Stop asks the job to end, and kills it after grace.
+	Stop(ctx context.Context, why Reason, grace time.Duration) error
+	// Exec returns a command that runs inside the job, with its folder, cards and variables.
+	Exec(ctx context.Context, args ...string) *exec.Cmd
+	// Logs writes the job's output so far.
+	Logs(ctx context.Context, to io.Writer) error
+}
+
+// New makes the Runtime of a placed job.
+type New func(dirs hostdir.Dirs, spec job.Spec) Runtime
+
+// A Claim is a job's hold on its cards, as its Runtime sees it.
+type Claim interface {
+	// TieTo makes the claim also live while session has a process.
+	TieTo(session proc.Session) error
+}
+
+// A Reason is why a job is asked to end.
+type Reason int
+
+// The reasons.
+const (
+	Stopped Reason = iota
+	TimedOut
+)
+
+var (
+	// ErrUnavailable is wrapped by the errors of a runtime that does not answer just now, through no fault of the job.
+	ErrUnavailable = errors.New("does not answer")
+	// ErrUnsure is wrapped by the error of a Start after which the job may run, or may have.
+	ErrUnsure = errors.New("it may have started")
+)
+
+// IsHostFault reports whether a Start that failed with err ran nothing, and may succeed later or on another host.
+func IsHostFault(err error) bool {
+	if err == nil || errors.Is(err, ErrUnsure) {
+		return false
+	}
+	// Docker's own disk shows only in its messages.
+	message := strings.ToLower(err.Error())
+	return errors.Is(err, ErrUnavailable) || strings.Contains(message, "no space left") || strings.Contains(message, "quota exceeded")
+}

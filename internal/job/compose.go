@@ -1,0 +1,38 @@
+package job
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
+
+// The variables by which a Compose's Document names what is known only once its job is placed.
+const (
+	VariableID            = "FLEET_PLACED_ID"
+	VariableLaunch        = "FLEET_PLACED_LAUNCH"
+	VariableName          = "FLEET_PLACED_NAME"
+	VariableContainerName = "FLEET_PLACED_CONTAINER"
+	VariableGPUs          = "FLEET_PLACED_GPUS"
+	VariableGPUUUIDs      = "FLEET_PLACED_GPU_UUIDS"
+	VariablePort          = "FLEET_PLACED_PORT"
+)
+
+// VariableGPUUUID returns the variable for the job's card number n, from 0.
+func VariableGPUUUID(n int) string { return "FLEET_PLACED_GPU_UUID_" + strconv.Itoa(n) }
+
+// ComposeVariables returns the values of those variables, as NAME=VALUE.
+func (s Spec) ComposeVariables(containerName string) []string {
+	variables := []string{
+		VariableID + "=" + s.ID,
+		VariableLaunch + "=" + cmp.Or(s.Launch, s.ID),
+		VariableName + "=" + s.Assigned.Name,
+		VariableContainerName + "=" + containerName,
+		VariableGPUs + "=" + JoinIndexes(s.Assigned.GPUs),
+		VariableGPUUUIDs + "=" + strings.Join(s.Assigned.GPUUUIDs, ","),
+		VariablePort + "=" + strconv.Itoa(s.Assigned.Port),
+	}
+	for n, uuid := range s.Assigned.GPUUUIDs {
+		variables = append(variables, VariableGPUUUID(n)+"="+uuid)
+	}
+	return variables
+}
