@@ -75,14 +75,14 @@ func (p port) inContainer() string { return strconv.Itoa(p.Container) + "/" + p.
 
 // publish gives the service the notebook's port and its own. Many jobs of it may share a host, so Docker
 // chooses a free port for each of its own. It returns those that a tunnel can open, the main one first.
-func publish(service node, own []port, c Container) []container.PortPair {
-	bind := cmp.Or(c.Bind, loopback)
-	if c.Port != 0 {
-		service.add("ports", literal(net.JoinHostPort(bind, strconv.Itoa(c.Port))+":"+strconv.Itoa(NotebookPort)))
+func publish(service node, own []port, bind, notebookPort string) []container.PortPair {
+	bind = cmp.Or(bind, loopback)
+	if notebookPort != "" {
+		service.add("ports", literal(net.JoinHostPort(bind, notebookPort)+":"+strconv.Itoa(NotebookPort)))
 	}
 	var pairs []container.PortPair
 	for _, p := range own {
-		if c.Port != 0 && p.Container == NotebookPort && p.protocol == "tcp" {
+		if notebookPort != "" && p.Container == NotebookPort && p.protocol == "tcp" {
 			pairs = slices.Insert(pairs, 0, p.PortPair)
 			continue
 		}

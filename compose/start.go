@@ -113,7 +113,7 @@ func (d *Deployment) Script(c Container) (sh.Script, error) {
 	}
 	var ports []container.PortPair
 	if d.CanPublish() && c.Node == nil && !c.NoPorts {
-		ports = publish(service, declaredPorts(d.target()), c)
+		ports = publish(service, declaredPorts(d.target()), c.Bind, strings.TrimLeft(strconv.Itoa(c.Port), "0"))
 	} else if c.Port != 0 {
 		service.table("environment").set("JUPYTER_PORT", literal(strconv.Itoa(c.Port)))
 	}

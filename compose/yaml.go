@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/fleet/fleet/internal/job"
 )
 
 // A node is a place in a Compose file. Files are edited as nodes, so that what
@@ -178,8 +180,8 @@ func scalar(raw string) node {
 	return node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: raw}}
 }
 
-// literal is a scalar that Compose reads as exactly text.
-func literal(text string) node { return scalar(strings.ReplaceAll(text, "$", "$$")) }
+// literal is a scalar that Compose reads as exactly text, but for a job.Placeholder.
+func literal(text string) node { return scalar(job.ComposeText(text)) }
 
 func literals(texts ...string) node {
 	items := make([]node, len(texts))

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -35,4 +36,15 @@ func (s Spec) ComposeVariables(containerName string) []string {
 		variables = append(variables, VariableGPUUUID(n)+"="+uuid)
 	}
 	return variables
+}
+
+// Placeholder returns what stands for a Compose variable in a text that goes into a Document.
+// No text of a user's has a NUL byte, so none can pass for one.
+func Placeholder(variable string) string { return "\x00" + variable + "\x00" }
+
+var placeholder = regexp.MustCompile(`\x00(\w+)\x00`)
+
+// ComposeText returns text as a Document must have it, so that Compose fills in its Placeholders and nothing else.
+func ComposeText(text string) string {
+	return placeholder.ReplaceAllString(strings.ReplaceAll(text, "$", "$$"), "$${$1}")
 }

@@ -43,7 +43,7 @@ func Copy(ctx context.Context, dir string, stdout, stderr io.Writer, isLive func
 				return err
 			}
 			if cut := next - part.number - 1; cut > 0 {
-				fmt.Fprintf(stderr, "\nfleet: the log was too long, so %d MiB are cut out here\n", cut*(partSize>>20))
+				fmt.Fprintf(stderr, "\n%s\n", job.LogCutNotice(int64(cut)*job.LogPartSize))
 			}
 			part.file.Close()
 			part = opened

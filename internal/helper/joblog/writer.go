@@ -10,6 +10,8 @@ import (
 	"path"
 	"strconv"
 	"sync"
+
+	"github.com/fleet/fleet/internal/job"
 )
 
 // A Stream is a job's stdout or stderr, by the number of its descriptor.
@@ -22,11 +24,7 @@ const (
 )
 
 const (
-	startSize = 64 << 20
-	partSize  = 32 << 20
 	partsKept = 2
-	// switchCost is what a line of a streams file counts toward its part's size.
-	switchCost = 12
 
 	streamsSuffix = ".streams"
 )
@@ -40,8 +38,8 @@ func partPath(dir string, part int) string {
 
 // A Writer appends to a log. It is safe for concurrent use.
 type Writer struct {
-	dir                 string
-	startSize, partSize int64
+	dir      string
+	partSize int64
 
 	mutex   sync.Mutex
 	part    int
@@ -53,10 +51,10 @@ type Writer struct {
 }
 
 // Create begins the log in dir.
-func Create(dir string) (*Writer, error) { return create(dir, startSize, partSize) }
+func Create(dir string) (*Writer, error) { return create(dir, job.LogStartSize, job.LogPartSize) }
 
 func create(dir string, startSize, partSize int64) (*Writer, error) {
-	w := &Writer{dir: dir, startSize: startSize, partSize: partSize}
+	w := &Writer{dir: dir, partSize: partSize}
 	return w, w.openPart(0, startSize)
 }
 
@@ -131,7 +129,6 @@ func (w *Writer) switchTo(stream Stream) {
 	defer streams.Close()
 	if _, err := fmt.Fprintf(streams, "%d %d\n", w.size, stream); err == nil {
 		w.stream = stream
-		w.room -= switchCost
 	}
 }
 

@@ -1,0 +1,141 @@
+package compose
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fleet/fleet/internal/container"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A Run is what one job adds to the service, besides what its Spec says.
+type Run struct {
+	Volumes []string // SOURCE:TARGET[:MODE], in the place of the service's own at those targets
+
+	Bind    string // the host's address that its ports are on; "" for loopback
+	NoPorts bool   // the service's own ports are not published
+	Token   string // JUPYTER_TOKEN; "" leaves it alone
+}
+
+// Spec returns spec as one container of the service. Its Env, Command and Dir are laid over the service's own,
+// and go into the document. A port in its Needs leads to the notebook's. Any of these may hold a job.Placeholder.
+func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
+	p := d.project
+	document, service := d.oneOff()
+	setEnv(service, slices.Concat(p.options.Env, spec.Env))
+	if run.Token != "" {
+		service.table("environment").set("JUPYTER_TOKEN", literal(run.Token))
+	}
+	d.setCommand(service, spec)
+	for _, volume := range run.Volumes {
+		added := mount{literal(volume)}
+		service.extract("volumes", func(n node) bool { return mount{n}.target() == added.target() })
+		service.add("volumes", added.node)
+	}
+	d.pinToPlacedCards(service, spec.Needs.GPUs)
+	labels := placedLabels(spec)
+	ports := d.setNetwork(service, spec, run)
+	labels.Ports = container.PortsLabel(ports)
+	setLabels(service, labels)
+
+	result := &job.Compose{
+		Command: strings.Fields(d.command), Project: d.composeProject(), Dir: job.Text(p.onHost(d.stage.SourceDir(), p.composeDir)),
+		Variables: append([]string{"COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}, p.source.exports...),
+		Networks:  strings.Fields(d.networks(p.options.Service).Value),
+		Service:   p.options.Service, Image: service.get("image").text(),
+	}
+	if len(ports) > 0 {
+		result.MainPort = strconv.Itoa(ports[0].Container) + "/tcp"
+	}
+	if spec.Task != nil {
+		// It starts when the stage has gone, and the document has no relative path.
+		service.remove("tty", "stdin_open")
+	} else {
+		result.EnvFile = p.source.composeEnvFile
+		result.Variables = slices.Concat(p.source.values, result.Variables)
+		spec.Stage = d.stage.Spec(job.Slug(p.options.Service))
+	}
+	if p.script == "" && (service.get("tty").isTrue() || service.get("stdin_open").isTrue()) {
+		// "up" would replace a running container of the same service.
+		document.get("services").remove(result.Service)
+		result.Service += "-" + spec.ID
+		result.KeepTerminal = true
+		document.get("services").set(result.Service, service)
+		service.set("container_name", literal(job.Placeholder(job.VariableContainerName)))
+	}
+
+	var err error
+	result.Document, err = document.encode()
+	if err != nil {
+		return spec, hint.With(fmt.Errorf("cannot write the compose file: %w", err), "arguments and values must be valid UTF-8")
+	}
+	spec.Runtime, spec.Compose, spec.Env = job.RuntimeCompose, result, nil
+	return spec, nil
+}
+
+func (d *Deployment) setCommand(service node, spec job.Spec) {
+	p := d.project
+	if spec.Dir != "" {
+		service.set("working_dir", literal(string(spec.Dir)))
+	}
+	switch {
+	case len(spec.Command) > 0:
+		service.set("command", literals(spec.Command...))
+	case p.script != "":
+		service.set("entrypoint", literals(append([]string{"python3", path.Join(scriptsTarget, p.script)}, p.options.Args...)...))
+		service.remove("command")
+		// Or Python would hold its output back, and lose it when it is stopped.
+		if environment := service.table("environment"); !environment.get("PYTHONUNBUFFERED").exists() {
+			environment.set("PYTHONUNBUFFERED", literal("1"))
+		}
+	case len(p.options.Args) > 0:
+		service.set("command", literals(p.options.Args...))
+	}
+}
+
+func (d *Deployment) pinToPlacedCards(service node, count int) {
+	uuids := make([]string, count)
+	for n := range uuids {
+		uuids[n] = job.Placeholder(job.VariableGPUUUID(n))
+	}
+	pin(service, uuids)
+	if seesEveryCard(service) {
+		d.warn("%s is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards", d.project.options.Service)
+	}
+}
+
+func hasNotebookPort(spec job.Spec) bool { return spec.Needs.Port != nil && spec.Node == nil }
+
+func placedLabels(spec job.Spec) container.Labels {
+	labels := container.LabelsOf(spec.Job(), spec.Person)
+	labels.Job = job.Placeholder(job.VariableID)
+	labels.Launch = job.Placeholder(job.VariableLaunch)
+	labels.Name = job.Placeholder(job.VariableName)
+	labels.GPUs = job.Placeholder(job.VariableGPUs)
+	labels.GPUUUIDs = job.Placeholder(job.VariableGPUUUIDs)
+	if hasNotebookPort(spec) {
+		labels.Port = job.Placeholder(job.VariablePort)
+	}
+	return labels
+}
+
+// setNetwork returns the ports that a tunnel can open, the main one first.
+func (d *Deployment) setNetwork(service node, spec job.Spec, run Run) []container.PortPair {
+	notebookPort := ""
+	if hasNotebookPort(spec) {
+		notebookPort = job.Placeholder(job.VariablePort)
+	}
+	switch {
+	case spec.Node != nil:
+		d.joinHostNetwork(service)
+	case d.CanPublish() && !run.NoPorts && spec.Task == nil:
+		return publish(service, declaredPorts(d.target()), run.Bind, notebookPort)
+	case notebookPort != "":
+		service.table("environment").set("JUPYTER_PORT", literal(notebookPort))
+	}
+	return nil
+}
