@@ -18,16 +18,19 @@ func (f *Fleet) Availability(ctx context.Context, options ProbeOptions) []Result
 func (f *Fleet) Rank(looks []Result[gpuprobe.Snapshot], request gpuprobe.Request) []gpuprobe.Standing {
 	var answered []gpuprobe.Snapshot
 	for _, look := range looks {
-		if look.Err == nil && look.Value.Partitions == nil {
+		if look.Err == nil && look.Value.Scheduler == "" {
 			answered = append(answered, look.Value)
 		}
 	}
 	ranked := gpuprobe.Rank(answered, request, f.pool.Config.Limits.Load())
 	standings := make([]gpuprobe.Standing, len(looks))
 	for i, look := range looks {
-		if standings[i].Reason = string(look.Status); look.Err == nil && look.Value.Partitions != nil {
-			standings[i].Reason = hosts.ErrLoginNode.Error()
-		} else if look.Err == nil {
+		switch {
+		case look.Err != nil:
+			standings[i].Reason = string(look.Status)
+		case look.Value.Scheduler != "":
+			standings[i].Reason = "it is a " + look.Value.Scheduler + " login node"
+		default:
 			standings[i], ranked = ranked[0], ranked[1:]
 		}
 	}

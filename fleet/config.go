@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"github.com/fleet/fleet/internal/config"
-	"github.com/fleet/fleet/internal/slurm"
+	"github.com/fleet/fleet/internal/job"
 )
 
 // A Config is the project's fleet.toml, over the user's, over ~/.fabricrc.
@@ -15,5 +15,5 @@ func LoadConfig(dir, file string) (*Config, error) { return config.Load(dir, fil
 // The tables of fleet.toml that options embed.
 type (
 	RolloutConfig = config.Rollout
-	SlurmConfig   = slurm.Settings
+	SlurmConfig   = job.SchedulerSettings
 )

@@ -32,8 +32,8 @@ const TimedOutCode = job.TimedOutCode
 // A Node is the place of one rank in a job that runs on several hosts.
 type Node = job.Node
 
-// A SlurmJob is a job's place in a cluster.
-type SlurmJob = job.Slurm
+// A Scheduled is a job's place in a cluster.
+type Scheduled = job.Scheduled
 
 // A Selector picks jobs. The zero value picks all of the user's own.
 type Selector = jobctl.Selector

@@ -122,12 +122,12 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 	w.stdout.rewind()
 	w.stderr.rewind()
 	helpers.Go(func() {
-		passedOn <- jobctl.ForEachKind([]Job{j}, func(runner hostconn.Runner, _ []Job) error { return runner.Attach(ctx, conn, j, &w.stdout, &w.stderr) })
+		passedOn <- w.Backend.Attach(ctx, conn, j, &w.stdout, &w.stderr)
 	})
 	if err := w.await(ctx, conn); err != nil {
 		return err
 	}
-	now, err := jobctl.EndOf(ctx, conn, j)
+	now, err := jobctl.EndOf(ctx, w.Host, conn, j)
 	if errors.Is(err, jobctl.ErrEndNotSeen) { // a container outlives a keeper that was killed
 		select {
 		case ended := <-passedOn:
@@ -139,7 +139,7 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 			passedOn <- <-passedOn
 		}
 		w.endSeen = time.Now()
-		now, err = jobctl.EndOf(ctx, conn, j)
+		now, err = jobctl.EndOf(ctx, w.Host, conn, j)
 	}
 	if err != nil {
 		return err

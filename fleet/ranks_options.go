@@ -27,7 +27,7 @@ func (r *run) checkNodes() (err error) {
 		return hint.Usage(errors.New("the count of nodes is negative"), "give 1 or more")
 	case r.Nodes == 0 && r.MasterAddr != "":
 		return hint.Usage(errors.New("--master-addr goes with --nodes"), "add --nodes N, or leave it out")
-	case r.Nodes > hosts && !r.onCluster:
+	case r.Nodes > hosts && r.scheduler == nil:
 		return hint.Usage(fmt.Errorf("--nodes %d needs as many hosts, and the set has %d", r.Nodes, hosts), "name more, as in: fleet on 'gpu[1-%d]' run", r.Nodes)
 	}
 	r.port = masterPort(func(int) bool { return false })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -30,7 +31,7 @@ func (f *Fleet) Run(ctx context.Context, options RunOptions) ([]Result[[]Job], e
 	if err != nil {
 		return nil, err
 	}
-	if r.onCluster {
+	if r.scheduler != nil {
 		results := hosts.Each(ctx, f.pool, func(h *hosts.Host, conn hostconn.Host) ([]Job, error) { return r.submit(ctx, h, conn) })
 		if hint.IsUsage(results[0].Err) {
 			return nil, results[0].Err
@@ -67,7 +68,7 @@ type run struct {
 	RunOptions
 	fleet     *Fleet
 	workload  workload
-	onCluster bool
+	scheduler backend.Scheduler // nil for hosts with cards of their own
 
 	survey  *hosts.Survey[gpuprobe.Snapshot]
 	looks   []Result[gpuprobe.Snapshot]

@@ -60,7 +60,7 @@ type RunOptions struct {
 
 func (f *Fleet) newRun(options RunOptions) (*run, error) {
 	r := &run{RunOptions: options, fleet: f, looks: make([]Result[gpuprobe.Snapshot], len(f.pool.Hosts)), results: make([]Result[[]Job], len(f.pool.Hosts))}
-	if err := cmp.Or(r.checkCluster(), r.check(), r.checkNodes()); err != nil {
+	if err := cmp.Or(r.checkBackends(), r.check(), r.checkNodes()); err != nil {
 		return nil, err
 	}
 	if r.Service != "" {
@@ -87,7 +87,7 @@ func (r *run) check() error {
 		return hint.Usage(errors.New("--image and --service both say what to run in"), "leave one of them out")
 	case len(r.Volumes) > 0 && r.Image == "":
 		return hint.Usage(errors.New("--volume goes with --image"), "a bare job sees the host's folders, and a service has its compose file")
-	case tooMany != nil && !r.onCluster:
+	case tooMany != nil && r.scheduler == nil:
 		return tooMany
 	case slices.ContainsFunc(r.Env, func(entry string) bool { return !exportable.MatchString(entry) }):
 		return hint.Usage(errors.New("a variable's name is not one that a shell takes"), "write -e NAME=VALUE, with letters, digits and '_' in NAME")

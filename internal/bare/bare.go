@@ -19,9 +19,6 @@ var (
 // Library returns the sh functions start_bare, finish_bare and logout_kills_jobs; start.sh has the details.
 func Library() string { return processesLibrary + startLibrary }
 
-// ProcessLibrary returns the sh functions end_job and await_job; processes.sh has the details.
-func ProcessLibrary() string { return processesLibrary }
-
 // LogoutWarning is for a host on which logout_kills_jobs is true.
 const LogoutWarning = "systemd ends a login's processes here when it logs out, bare jobs too; run 'loginctl enable-linger' on the host"
 

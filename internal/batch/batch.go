@@ -2,13 +2,13 @@ package batch
 
 import (
 	"context"
-	"fmt"
-	"strings"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
@@ -47,35 +47,54 @@ type Outcome struct {
 	Name    string
 	Results string // the local folder
 	Tasks   []Task
-	Scripts []string // that a dry run would hand to sbatch
+	Scripts []string // that a dry run would hand to a scheduler
 	Hosts   []hosts.Result[struct{}]
 }
 
 const stopGrace = 10 * time.Second
 
+// A batch is one run of the engine: it expands the file, finds what is left to do, submits, follows and fetches.
 type batch struct {
 	Options
-	pool *hosts.Pool
-	file *File
-	code *code
-	home home
-
-	isOnCluster bool
-	needsCode   bool // some task is to run with today's
-	following   atomic.Bool
-	fetched     bell
+	pool       *hosts.Pool
+	file       *File
+	code       *code
+	home       home
+	recipes    []*recipe
+	dispatcher dispatcher
+	following  atomic.Bool
 
 	mu      sync.Mutex
 	config  *config.Config
 	sites   []*site
-	ledger  ledger
-	news    int // counts the reports that had any
 	head    spool.Head
 	tasks   []*task
 	ids     map[string]bool
-	partial bool // a silent host may have folders for more tasks
 	user    string
-	doubt   string // why a task with no hop may have run all the same
+	scripts []string // of a dry run
+	directState
+}
+
+// A dispatcher gets a batch's tasks to cards, and knows what has become of them.
+// There is one for hosts with cards of their own, and one for a cluster's scheduler.
+type dispatcher interface {
+	// open connects, and learns the batch's round and what the hosts have of it.
+	open(ctx context.Context) error
+	// remoteFolders returns the folders that each_remote names; nil if no host answers.
+	remoteFolders(ctx context.Context) (map[string]bool, error)
+	// tasksAreKnown is called once the batch has its tasks.
+	tasksAreKnown()
+	// cancel stops the tasks that wait or run.
+	cancel(ctx context.Context) error
+	// submit hands over the tasks that are left to do, or plans that in a dry run.
+	submit(ctx context.Context) error
+	// follow fetches results until the batch is over, or with Detach until it can go on alone.
+	follow(ctx context.Context) error
+	// describe returns how a task stands. It needs the batch's lock.
+	describe(t *task) Task
+	// results returns how it went on each host, and what is left of err, which ended the run. It needs the batch's lock.
+	results(err error) ([]hosts.Result[struct{}], error)
+	close(ctx context.Context)
 }
 
 func (b *batch) change(do func()) {
@@ -86,91 +105,96 @@ func (b *batch) change(do func()) {
 
 func (b *batch) submits() bool { return !b.Status && !b.Cancel && !b.DryRun }
 
-func (b *batch) limits() gpuprobe.Limits { return b.config.Limits.Load() }
-
 // Run does with a batch what options say. A usage error comes with no Outcome.
 func Run(ctx context.Context, pool *hosts.Pool, file *File, options Options) (*Outcome, error) {
-	b := &batch{Options: options, pool: pool, file: file, ledger: ledger{}, ids: map[string]bool{}}
-	defer b.close()
+	b := &batch{Options: options, pool: pool, file: file, ids: map[string]bool{}}
 	if file.submission != nil {
 		b.Hosts = file.withinCards(b.Hosts)
 	}
-	recipes, err := b.readProject()
-	// Inputs that depend on the hosts' folders are not known before.
-	if err == nil && file.EachRemote == "" {
-		err = b.freeze()
-	}
-	if err != nil {
+	if err := b.chooseDispatcher(); err != nil {
 		return nil, err
 	}
-	run := b.runOnHosts
-	if b.isOnCluster {
-		run = b.newCluster().run
+	defer b.dispatcher.close(ctx)
+	if err := b.readProject(); err != nil {
+		return nil, err
 	}
-	outcome, err := run(ctx, recipes)
-	if err == nil {
-		err = b.fetchCommon(ctx)
+	// Inputs that depend on the hosts' folders are not known yet.
+	if file.EachRemote == "" {
+		if err := b.freeze(); err != nil {
+			return nil, err
+		}
 	}
-	return outcome, err
-}
-
-func (b *batch) runOnHosts(ctx context.Context, recipes []*recipe) (*Outcome, error) {
-	err := b.gather(ctx)
-	if err == nil {
-		err = b.makeTasks(recipes)
-	}
-	if err == nil && b.file.EachRemote != "" {
-		err = b.freeze()
-	}
-	if err == nil && (b.Cancel || b.Fresh) && !b.DryRun {
-		b.cancel(ctx)
-	}
-	if err == nil && !b.Status && !b.Cancel {
-		err = b.submit(ctx)
-	}
+	err := b.run(ctx)
 	if hint.IsUsage(err) {
 		return nil, err
 	}
-	if err == nil && b.submits() {
-		b.follow(ctx)
+	outcome, err := b.outcome(err)
+	if err != nil {
+		return outcome, err
 	}
-	return b.outcome(), err
+	return outcome, b.fetchCommon(ctx)
 }
 
-func (b *batch) close() {
-	var closing sync.WaitGroup
-	for _, s := range b.sites {
-		closing.Go(func() { s.drop(s.err) })
+// chooseDispatcher reads the configuration, and refuses a file that its hosts could never run.
+func (b *batch) chooseDispatcher() error {
+	cfg, targets, err := b.Hosts()
+	if err != nil {
+		return err
 	}
-	closing.Wait()
+	b.config = cfg
+	b.home = home(filepath.Join(cfg.Root, compose.ResultsDir, b.file.Name))
+	for _, target := range targets {
+		b.sites = append(b.sites, &site{batch: b, target: target, wanted: true})
+	}
+	scheduler, err := b.pool.Scheduler()
+	if err != nil {
+		return err
+	}
+	if scheduler == nil {
+		b.ledger = ledger{}
+		b.dispatcher = directDispatcher{b}
+		return b.file.checkCardLimit(cfg.Limits.MaxGPUs)
+	}
+	b.dispatcher = &schedulerDispatcher{batch: b, scheduler: scheduler, login: b.sites[0], submissions: map[int]backend.Submission{}}
+	if can := scheduler.Capabilities(); b.file.inContainers() && !can.Containers {
+		return b.file.refuse("a "+can.Scheduler+" cluster runs no Docker for its users",
+			"take out image, build and service; the command may call apptainer")
+	}
+	return nil
 }
 
-func (b *batch) cancel(ctx context.Context) {
-	if others := b.busyButNotNamed(); others != "" {
-		b.Observer.Warn(fmt.Sprintf("the tasks on %s go on; 'fleet on %[1]s' cancels them there", others))
+func (b *batch) run(ctx context.Context) error {
+	if err := b.dispatcher.open(ctx); err != nil {
+		return err
 	}
-	b.eachSite(func(s *site) bool { return s.wanted && s.session != nil && s.spoolID != "" }, func(s *site) error {
-		s.step("stop")
-		if err := s.session.Stop(ctx, stopGrace); err != nil {
+	if b.file.EachRemote != "" {
+		if err := b.expandRemote(ctx); err != nil {
 			return err
 		}
-		return s.ask(ctx, new(spool.Orders))
-	})
+	}
+	b.makeTasks()
+	b.dispatcher.tasksAreKnown()
+	if (b.Cancel || b.Fresh) && !b.DryRun {
+		if err := b.dispatcher.cancel(ctx); err != nil {
+			return err
+		}
+	}
+	if b.Status || b.Cancel {
+		return nil
+	}
+	if err := b.dispatcher.submit(ctx); err != nil || b.DryRun {
+		return err
+	}
+	return b.dispatcher.follow(ctx)
 }
 
-// busyButNotNamed returns the hosts outside the set on which tasks wait or run, as a SET.
-func (b *batch) busyButNotNamed() string {
-	busy := map[string]bool{}
-	for id := range b.ledger {
-		if h := b.ledger.last(id); h.is(spool.Queued, spool.Running) {
-			busy[h.To.Spool] = true
-		}
+func (b *batch) outcome(runErr error) (*Outcome, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	results, err := b.dispatcher.results(runErr)
+	o := &Outcome{Name: b.file.Name, Results: string(b.home), Tasks: make([]Task, len(b.tasks)), Scripts: b.scripts, Hosts: results}
+	for i, t := range b.tasks {
+		o.Tasks[i] = b.dispatcher.describe(t)
 	}
-	var names []string
-	for _, s := range b.sites {
-		if !s.wanted && busy[s.spoolID] {
-			names = append(names, s.target.Name)
-		}
-	}
-	return strings.Join(names, ",")
+	return o, err
 }

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"context"
 	"path/filepath"
 
 	"github.com/fleet/fleet/compose"
@@ -23,16 +22,5 @@ func (c *code) readEnv(config *config.Config) error {
 	if err == nil && c.file.Service == "" {
 		c.env, err = config.JobEnv()
 	}
-	return err
-}
-
-// fillInEnv gives the values of .env this host's variables.
-func (s *site) fillInEnv(ctx context.Context) error {
-	dir := blank("task_work")
-	if s.batch.file.inContainers() {
-		dir = workInside
-	}
-	env, err := s.host.Env(ctx, s.batch.code.env, dir)
-	s.batch.change(func() { s.env = env })
 	return err
 }

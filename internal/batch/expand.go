@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // A recipe is one task of a file, with its values filled in.
@@ -227,11 +227,11 @@ func (f *File) setup(clusterModules ...string) string {
 		text = strings.Join(f.submission.Preamble, "\n") + "\n"
 	}
 	if f.ModulePurge {
-		text += bare.Step("module purge")
+		text += sh.Step("module purge")
 	}
-	text += bare.ModuleSteps("unload", f.ModuleUnload) + bare.ModuleSteps("load", slices.Concat(clusterModules, f.Modules))
+	text += sh.ModuleSteps("unload", f.ModuleUnload) + sh.ModuleSteps("load", slices.Concat(clusterModules, f.Modules))
 	for _, words := range f.Source {
-		text += bare.Step("source " + words)
+		text += sh.Step("source " + words)
 	}
 	return text
 }

@@ -144,30 +144,3 @@ func parseListing(text string) (entries []transfer.Entry) {
 	}
 	return entries
 }
-
-func (s *site) keepFetching(ctx context.Context) {
-	const tries = 3
-	host, results := s.host, s.session.Results
-	for failures, count := 0, 0; failures < tries && (count > 0 && ctx.Err() == nil || s.heard.pause(ctx, quickPoll)); {
-		var arrivals []arrival
-		s.batch.change(func() {
-			s.unfetched = nil
-			for _, t := range s.batch.tasks {
-				if a, due := s.arrival(t); due && len(arrivals) < fetchAtOnce {
-					arrivals = append(arrivals, a)
-				}
-			}
-		})
-		if count = len(arrivals); count == 0 {
-			continue
-		}
-		if err := s.fetchEach(ctx, host, results, arrivals); err == nil {
-			failures = 0
-			s.batch.fetched.ring()
-		} else if count = 0; !remote.IsUnreachable(err) && ctx.Err() == nil {
-			if failures++; failures == tries {
-				s.batch.change(func() { s.unfetched = notFetched(err, results) })
-			}
-		}
-	}
-}

@@ -15,10 +15,11 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/slurm"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/tomlfile"
 	"github.com/fleet/fleet/internal/units"
@@ -61,7 +62,7 @@ type definition struct {
 	FalseFlags []string         `toml:"false_flags"`
 	Tasks      []listedTask     `toml:"task"`
 
-	Slurm slurm.Settings `toml:"slurm"`
+	Slurm job.SchedulerSettings `toml:"slurm"`
 }
 
 // A listedTask is a [[task]]. Its lists add to the file's, and its other keys replace them.
@@ -149,7 +150,7 @@ func Read(path string) (*File, error) {
 			f.argKeys = append(f.argKeys, key[1])
 		}
 	}
-	switch key, next := f.Slurm.Check(); {
+	switch key, next := config.CheckSlurm(f.Slurm); {
 	case key != "":
 		return nil, f.refuse("slurm."+key+" has a value that cannot be used", next)
 	case folderName(f.Name) != f.Name:

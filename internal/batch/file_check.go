@@ -46,6 +46,15 @@ func (f *File) checkCards() (err error) {
 	return nil
 }
 
+// checkCardLimit refuses tasks that max_gpus would never let start.
+func (f *File) checkCardLimit(maxGPUs int) error {
+	if maxGPUs <= 0 || f.request.Count <= maxGPUs {
+		return nil
+	}
+	return f.refuse(fmt.Sprintf("a task takes %d cards, and max_gpus allows %d", f.request.Count, maxGPUs),
+		"ask for fewer, or raise max_gpus under [limits] in fleet.toml")
+}
+
 func (f *File) checkKind() error {
 	kinds := slices.DeleteFunc([]string{f.Service, f.Image, f.Build}, func(given string) bool { return given == "" })
 	if len(kinds) > 1 {

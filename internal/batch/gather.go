@@ -40,9 +40,9 @@ func (b *batch) gather(ctx context.Context) error {
 		return err
 	}
 	atHome := head
-	isMoving := head != nil && strings.HasPrefix(head.Anchor.Spool, clusterAnchor)
+	isMoving := head != nil && isCluster(head.Anchor)
 	if isMoving && !b.Fresh {
-		return b.elsewhere(head.Anchor)
+		return b.errElsewhere(head.Anchor)
 	} else if isMoving {
 		head.Anchor = spool.Place{} // the cluster has no spool to cancel
 	}

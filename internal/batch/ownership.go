@@ -3,14 +3,12 @@ package batch
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/workspace"
 )
@@ -19,27 +17,6 @@ func (s *site) checkOrigin(ctx context.Context) error {
 	match, err := workspace.MatchOrigin(ctx, s.host)
 	s.batch.change(func() { s.isOwn = match.IsCertain })
 	return err
-}
-
-// checkSites refuses to work with another folder's batch, and to start afresh while tasks go on elsewhere.
-func (b *batch) checkSites(atHome *spool.Head) error {
-	for _, s := range b.sites {
-		if errors.Is(s.err, origin.ErrOtherFolder) {
-			return fmt.Errorf("%s: %w", s.target.Name, s.err)
-		}
-	}
-	var versions []string
-	for id := range b.ledger {
-		versions = append(versions, versionOf(b.ledger.last(id).Entry.Edition))
-	}
-	if err := b.checkIsOwn(atHome, versions); err != nil {
-		return err
-	}
-	if others := b.busyButNotNamed(); b.Fresh && others != "" {
-		return hint.Usage(fmt.Errorf("tasks of %s are under way on %s, and those hosts are not named", b.file.Name, others),
-			"name them too, or first run --cancel with 'fleet on %s'", others)
-	}
-	return nil
 }
 
 // checkIsOwn keeps a folder that has never seen the batch, and only resembles the project's, from

@@ -13,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/shellglob"
@@ -78,9 +79,12 @@ func (s *site) probeOptions() (options gpuprobe.Options) {
 // connect looks at the host, and learns all that its spool knows.
 func (s *site) connect(ctx context.Context) error {
 	b := s.batch
-	var isLoginNode bool // it can only have joined by an edit of fleet.toml
-	if b.change(func() { isLoginNode, _ = b.config.IsCluster([]remote.Target{s.target}) }); isLoginNode {
-		return errors.New("it is a Slurm login node, which takes a batch only alone")
+	var scheduler string // a login node can only have joined by an edit of fleet.toml
+	b.change(func() {
+		scheduler = hosts.NewBackend(b.config, b.config.HostConfigs()(s.target)).Capabilities().Scheduler
+	})
+	if scheduler != "" {
+		return errors.New("it is a " + scheduler + " login node, which takes a batch only alone")
 	}
 	s.step("connect")
 	conn, err := b.pool.Dial(ctx, s.target)

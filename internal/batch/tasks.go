@@ -2,55 +2,44 @@ package batch
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
-	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/config"
 )
 
-// readProject finds every mistake that needs no host.
-func (b *batch) readProject() ([]*recipe, error) {
-	config, targets, err := b.Hosts()
-	if err != nil {
-		return nil, err
-	}
-	b.config, b.home = config, home(filepath.Join(config.Root, compose.ResultsDir, b.file.Name))
-	for _, target := range targets {
-		b.sites = append(b.sites, &site{batch: b, target: target, wanted: true})
-	}
-	if b.isOnCluster, err = config.IsCluster(targets); err != nil {
-		return nil, err
-	} else if b.isOnCluster && b.file.inContainers() {
-		return nil, b.file.refuse("a Slurm cluster runs no Docker for its users", "take out image, build and service; the command may call apptainer")
-	}
-	if most := config.Limits.MaxGPUs; !b.isOnCluster && most > 0 && most < b.file.request.Count {
-		return nil, b.file.refuse(fmt.Sprintf("a task takes %d cards, and max_gpus allows %d", b.file.request.Count, most), "ask for fewer, or raise max_gpus under [limits] in fleet.toml")
-	}
+// readProject finds every mistake that needs no host, and expands the tasks unless they depend on the hosts' folders.
+func (b *batch) readProject() error {
 	if b.file.submission != nil {
-		return b.readSubmission()
+		var err error
+		b.recipes, err = b.readSubmission()
+		return err
 	}
 	if err := b.checkFile(); err != nil {
-		return nil, err
+		return err
 	}
-	if b.code, err = openCode(b.file, config); err != nil {
-		return nil, err
+	var err error
+	b.code, err = openCode(b.file, b.config)
+	if err != nil {
+		return err
 	}
 	if !b.Status && !b.Cancel {
-		if err := b.code.load(config); err != nil {
-			return nil, err
+		if err := b.code.load(b.config); err != nil {
+			return err
 		}
 	}
-	var dirs []string
 	if b.file.EachRemote != "" {
 		_, err = b.file.expand([]string{"/folder"})
-		return nil, err
-	} else if b.file.Each != "" {
-		if dirs, err = b.file.folders(config.Root); err != nil {
-			return nil, err
-		}
+		return err
+	}
+	if b.file.Each == "" {
+		return b.expand(nil)
+	}
+	dirs, err := b.file.folders(b.config.Root)
+	if err != nil {
+		return err
 	}
 	return b.expand(dirs)
 }
@@ -69,45 +58,42 @@ func (b *batch) freeze() error {
 	return err
 }
 
-func (b *batch) expand(dirs []string) ([]*recipe, error) {
+func (b *batch) expand(dirs []string) error {
 	recipes, err := b.file.expand(dirs)
-	for _, r := range recipes {
-		if r.inputsDigest, err = b.code.addInputs(r); err != nil {
-			break
-		}
+	if err != nil {
+		return err
 	}
-	return recipes, err
-}
-
-// identify makes tasks of the recipes, and finds the results that are home.
-func (b *batch) makeTasks(recipes []*recipe) (err error) {
-	if b.file.EachRemote != "" && len(b.up()) > 0 {
-		dirs := map[string]bool{}
-		for _, s := range b.up() {
-			maps.Copy(dirs, s.folders)
-		}
-		if b.partial = len(b.up()) < len(b.sites); b.partial {
-			b.Observer.Warn("the folders of a host that does not answer are not among the tasks; run the command again when it does")
-		}
-		if recipes, err = b.expandRemote(dirs); err != nil {
+	for _, r := range recipes {
+		r.inputsDigest, err = b.code.addInputs(r)
+		if err != nil {
 			return err
 		}
 	}
-	b.adopt(recipes)
-	b.count()
-	b.settle()
+	b.recipes = recipes
 	return nil
 }
 
-func (b *batch) expandRemote(dirs map[string]bool) ([]*recipe, error) {
-	if len(dirs) == 0 {
-		return nil, b.file.refuse(fmt.Sprintf("each_remote = %q matches no folder on the hosts", b.file.EachRemote), "give a whole path, or one from the home")
+// expandRemote expands the tasks of each_remote, and freezes the code with their inputs.
+func (b *batch) expandRemote(ctx context.Context) error {
+	dirs, err := b.dispatcher.remoteFolders(ctx)
+	switch {
+	case err != nil:
+		return err
+	case dirs == nil:
+		return b.freeze()
+	case len(dirs) == 0:
+		return b.file.refuse(fmt.Sprintf("each_remote = %q matches no folder on the hosts", b.file.EachRemote),
+			"give a whole path, or one from the home")
 	}
-	return b.expand(slices.Sorted(maps.Keys(dirs)))
+	if err := b.expand(slices.Sorted(maps.Keys(dirs))); err != nil {
+		return err
+	}
+	return b.freeze()
 }
 
-func (b *batch) adopt(recipes []*recipe) {
-	for order, r := range recipes {
+// makeTasks gives the recipes their identities, and finds the results that are home.
+func (b *batch) makeTasks() {
+	for order, r := range b.recipes {
 		t := &task{recipe: r, id: b.file.identify(r, b.head.Round), order: order, home: b.home.receipt(r.folder)}
 		b.tasks, b.ids[t.id] = append(b.tasks, t), true
 	}

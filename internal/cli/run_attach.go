@@ -37,7 +37,7 @@ func (a *app) attach(
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %w", started.Host, err)
-	case j.ExitCode == nil && j.Slurm != nil:
+	case j.ExitCode == nil && j.Scheduled != nil:
 		return hint.With(fmt.Errorf("%s: %s", j.Name, cmp.Or(j.Note, string(j.State))),
 			"'fleet on %s logs %s' shows how far it came", started.Host, j.Name)
 	case j.ExitCode == nil:

@@ -16,7 +16,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostset"
-	"github.com/fleet/fleet/internal/slurm"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/tomlfile"
 )
 
@@ -28,16 +28,16 @@ type Config struct {
 	// Root is the project's folder.
 	Root string `toml:"-"`
 
-	Default   string              `toml:"default" set:"true"`
-	Project   string              `toml:"project"`
-	RemoteDir string              `toml:"remote_dir"`
-	Owner     string              `toml:"owner"`
-	Groups    map[string][]string `toml:"groups" set:"true"`
-	Hosts     map[string]Host     `toml:"hosts"`
-	Probe     Probe               `toml:"probe"`
-	Limits    Limits              `toml:"limits"`
-	Deploy    Deploy              `toml:"deploy"`
-	Slurm     slurm.Settings      `toml:"slurm"`
+	Default   string                `toml:"default" set:"true"`
+	Project   string                `toml:"project"`
+	RemoteDir string                `toml:"remote_dir"`
+	Owner     string                `toml:"owner"`
+	Groups    map[string][]string   `toml:"groups" set:"true"`
+	Hosts     map[string]Host       `toml:"hosts"`
+	Probe     Probe                 `toml:"probe"`
+	Limits    Limits                `toml:"limits"`
+	Deploy    Deploy                `toml:"deploy"`
+	Slurm     job.SchedulerSettings `toml:"slurm"`
 
 	Rollouts map[string]Rollout `toml:"rollout"`
 
@@ -197,7 +197,7 @@ func (c *Config) findBadValue() (key, next string) {
 	case strings.ContainsAny(c.RemoteDir, ":$\n"):
 		return "remote_dir", `write a plain path such as "/scratch/fleet" or "~/.fleet", with no variable or colon`
 	}
-	if key, next := c.Slurm.Check(); key != "" {
+	if key, next := CheckSlurm(c.Slurm); key != "" {
 		return "slurm." + key, next
 	}
 	for _, pattern := range c.Probe.IgnoreContainers {

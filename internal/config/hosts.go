@@ -8,7 +8,6 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostset"
-	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -75,17 +74,3 @@ func (c *Config) HostConfigs() func(remote.Target) Host {
 		return byName[strings.ToLower(t.Host)]
 	}
 }
-
-// IsCluster reports whether jobs for targets go to Slurm. A login node among other hosts is a usage error.
-func (c *Config) IsCluster(targets []remote.Target) (bool, error) {
-	configOf := c.HostConfigs()
-	i := slices.IndexFunc(targets, func(t remote.Target) bool { return configOf(t).Scheduler != "" })
-	if i >= 0 && len(targets) > 1 {
-		return true, hint.Usage(fmt.Errorf("%s is a Slurm login node, and jobs cannot be shared between it and other hosts", targets[i].Name),
-			"name it alone with 'fleet on %s', or leave it out with 'excluding %[1]s'", targets[i].Name)
-	}
-	return i >= 0, nil
-}
-
-// SchedulerSlurm is the Scheduler of a Slurm cluster's login node.
-const SchedulerSlurm = slurm.Kind

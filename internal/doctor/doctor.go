@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
@@ -37,7 +38,6 @@ const (
 	LayerToolkit Layer = "toolkit"
 	LayerClaims  Layer = "claims"
 	LayerDisk    Layer = "disk"
-	LayerSlurm   Layer = "slurm" // only on a login node, where it takes the place of those from docker to claims
 )
 
 // A State is how a layer was found.
@@ -105,10 +105,10 @@ func (c *checker) steps() []checkStep {
 		{LayerName, c.dialStage(remote.StageName)}, {LayerRoute, c.dialStage(remote.StageRoute)},
 		{LayerHostKey, c.dialStage(remote.StageHostKey)}, {LayerLogin, c.checkLogin}, {LayerSFTP, c.checkSFTP},
 	}
-	if c.host.Config.Scheduler != "" {
-		return append(steps, checkStep{LayerDisk, c.checkDisk}, checkStep{LayerSlurm, func(context.Context) Check {
-			return checkOf(c.connectErr)
-		}})
+	// On a login node, a layer named after the scheduler takes the place of those from docker to claims.
+	if scheduler := c.host.Backend.Capabilities().Scheduler; scheduler != "" {
+		checkScheduler := func(context.Context) Check { return checkOf(c.connectErr) }
+		return append(steps, checkStep{LayerDisk, c.checkDisk}, checkStep{Layer(strings.ToLower(scheduler)), checkScheduler})
 	}
 	return append(steps, []checkStep{
 		{LayerDocker, c.checkDocker}, {LayerCompose, c.checkCompose}, {LayerDriver, c.checkDriver},

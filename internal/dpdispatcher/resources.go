@@ -9,8 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/config"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/internal/slurm"
 )
 
 // Resources are what each task gets, in fleet's terms.
@@ -19,7 +20,7 @@ type Resources struct {
 	PerGPU   int // tasks that share a card
 	MostGPUs int // of all tasks together; 0 for no limit
 	Slots    int // tasks at a time; 0 for no limit
-	Slurm    slurm.Settings
+	Slurm    job.SchedulerSettings
 
 	// These come before a task, in this order.
 	Preamble     []string // the custom flags that are commands
@@ -111,7 +112,7 @@ func (s *Submission) readResources(n node) error {
 		s.splitFlags([]string{*kwargs.GPULine})
 	}
 	s.splitFlags(given.CustomFlags)
-	if key, next := s.Slurm.Check(); key != "" {
+	if key, next := config.CheckSlurm(s.Slurm); key != "" {
 		return n.invalid(map[string]string{"partition": "queue_name", "flags": "custom_flags"}[key], "has a value that cannot be used", next)
 	}
 	return s.readEnvs(n.member("envs"), given)

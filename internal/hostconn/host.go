@@ -13,7 +13,7 @@ type Host struct {
 	*remote.Conn
 	RemoteDir string // "" for ~/.fleet
 	Owner     string // "" unless people share the login
-	Cluster   string // the slug of its Slurm cluster; "" unless it is a login node
+	Site      string // stands for the host's name in paths, on hosts that share their files; else ""
 
 	// Origin is the local folder of the project, for work that must not meet another of its name.
 	Origin *origin.Folder
@@ -21,8 +21,8 @@ type Host struct {
 
 // Script returns s with the variables and functions of hostdir's host.sh in front.
 func (h Host) Script(s sh.Script) sh.Script {
-	if h.Cluster != "" { // one name may lead to any of a cluster's login nodes
-		s.Text = `host_dir=$remote_dir/$login@slurm-` + h.Cluster + "/v1\n" + s.Text
+	if h.Site != "" {
+		s.Text = `host_dir=$remote_dir/$login@` + h.Site + "/v1\n" + s.Text
 	}
 	return hostdir.Script(h.RemoteDir, s)
 }

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dialtrace"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/internal/slurm"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -19,7 +19,7 @@ type Host struct {
 	Target remote.Target
 	Config config.Host
 
-	Cluster slurm.Cluster // once a login node has told of it
+	Backend backend.Backend
 
 	Conn      *remote.Conn
 	forDocker *remote.Conn  // conn, once Sudo has seen to it
@@ -66,7 +66,7 @@ func (h *Host) Connect(ctx context.Context) (hostconn.Host, error) {
 		}
 		h.Conn, h.forDocker, h.asLogin = forDocker, forDocker, conn
 	}
-	return h.enterCluster(ctx, h.Pool.HostOf(h.Conn))
+	return h.Backend.Open(ctx, h.Pool.HostOf(h.Conn))
 }
 
 // Ping returns when a connected host has run a script.

@@ -76,7 +76,8 @@ func New(cfg *config.Config, targets []remote.Target, options Options) *Pool {
 	}
 	configOf := cfg.HostConfigs()
 	for _, target := range targets {
-		p.Hosts = append(p.Hosts, &Host{Pool: p, Target: target, Config: configOf(target)})
+		settings := configOf(target)
+		p.Hosts = append(p.Hosts, &Host{Pool: p, Target: target, Config: settings, Backend: NewBackend(cfg, settings)})
 	}
 	return p
 }
@@ -115,13 +116,22 @@ func (p *Pool) Dial(ctx context.Context, target remote.Target) (*remote.Conn, er
 // IsAsking reports whether a question to the user is open. It is safe for concurrent use.
 func (p *Pool) IsAsking() bool { return p.Dialer.IsAsking() }
 
+// Host returns the host of that name.
+func (p *Pool) Host(name string) (*Host, error) {
+	i := slices.IndexFunc(p.Hosts, func(h *Host) bool { return h.Target.Name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("%s is not one of the hosts", name)
+	}
+	return p.Hosts[i], nil
+}
+
 // Connect returns the connection to the host of that name.
 func (p *Pool) Connect(ctx context.Context, hostName string) (hostconn.Host, error) {
-	i := slices.IndexFunc(p.Hosts, func(h *Host) bool { return h.Target.Name == hostName })
-	if i < 0 {
-		return hostconn.Host{}, fmt.Errorf("%s is not one of the hosts", hostName)
+	h, err := p.Host(hostName)
+	if err != nil {
+		return hostconn.Host{}, err
 	}
-	return p.Hosts[i].Connect(ctx)
+	return h.Connect(ctx)
 }
 
 // Lookup returns the one host that a flag names, with a connection of its own. The caller disconnects it.
@@ -140,7 +150,9 @@ func (p *Pool) Lookup(name string) (*Host, error) {
 }
 
 // NewHost returns a host that uses p's dialer, and is not among p.Hosts. The caller disconnects it.
-func (p *Pool) NewHost(target remote.Target) *Host { return &Host{Pool: p, Target: target} }
+func (p *Pool) NewHost(target remote.Target) *Host {
+	return &Host{Pool: p, Target: target, Backend: NewBackend(p.Config, config.Host{})}
+}
 
 // Subset returns a pool like p for other hosts. It can be used at the same time as p, and is not to be closed.
 func (p *Pool) Subset(hosts []*Host) *Pool {

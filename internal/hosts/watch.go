@@ -16,9 +16,6 @@ const hungPause = time.Minute
 // hungLoginPause does the same for shells, on a host that logs in and then hangs.
 const hungLoginPause = 20 * time.Second
 
-// clusterPause spares a Slurm controller, which all its users share.
-const clusterPause = 30 * time.Second
-
 // FirstLook probes every host for a view that Watch goes on to fill: it returns
 // soon after most hosts have answered, with the stragglers Skipped.
 func (p *Pool) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
@@ -63,8 +60,8 @@ func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeO
 				h.Disconnect()
 			} else if hung {
 				pause = max(pause, hungPause)
-			} else if h.Config.Scheduler != "" {
-				pause = max(pause, clusterPause)
+			} else {
+				pause = max(pause, h.Backend.Capabilities().PollInterval)
 			}
 			if clock.Sleep(ctx, pause) != nil {
 				return nil

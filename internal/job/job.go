@@ -57,9 +57,9 @@ type Job struct {
 	GPUUUIDs []string
 	Port     int // of its notebook, on the host; 0 for none
 
-	Note  string // what its state leaves unsaid
-	Node  *Node  // nil unless it is a rank of a job on several hosts
-	Slurm *Slurm // nil unless Slurm runs it
+	Note      string     // what its state leaves unsaid
+	Node      *Node      // nil unless it is a rank of a job on several hosts
+	Scheduled *Scheduled // nil unless a cluster's scheduler runs it
 
 	Handle  string   // the runner's own name for it
 	Folders []string // of the host, that it has mounted

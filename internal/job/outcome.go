@@ -8,6 +8,9 @@ type Start struct {
 	Name   string `json:"name,omitempty"`   // that it got, which has a suffix if its own was taken
 	Port   int    `json:"port,omitempty"`   // of the host, that leads to its main port
 
+	// Scheduled is set if the job went to a scheduler, where it is pending.
+	Scheduled *Scheduled `json:"scheduled,omitempty"`
+
 	// Failure is why nothing runs.
 	Failure string `json:"failure,omitempty"`
 

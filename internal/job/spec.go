@@ -73,6 +73,9 @@ type Spec struct {
 	// Task is set for a task of a batch.
 	Task *Task `json:"task,omitempty"`
 
+	// Scheduling is for a cluster's scheduler; nil asks it for nothing but Needs.
+	Scheduling *Scheduling `json:"scheduling,omitempty"`
+
 	// Assigned is filled in when the job is placed.
 	Assigned Assignment `json:"assigned,omitzero"`
 }

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -62,15 +60,7 @@ func Logs(ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], 
 				floor.Unlock()
 			}
 		}
-		// Following one kind of job lasts as long as those jobs, so the other kinds cannot wait for it.
-		var kinds errgroup.Group
-		if !options.Follow {
-			kinds.SetLimit(1)
-		}
-		for runner, its := range ByKind(jobs) {
-			kinds.Go(func() error { return runner.Logs(ctx, conn, its, read, pass) })
-		}
-		err := kinds.Wait()
+		err := h.Backend.Logs(ctx, conn, jobs, read, pass)
 		if hasFloor {
 			floor.Unlock()
 		}

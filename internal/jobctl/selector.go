@@ -9,6 +9,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
 )
 
 // A Selector picks jobs. The zero value picks all of the user's own.
@@ -34,7 +35,7 @@ func (s Selector) Check() error {
 
 // Filter returns those of jobs that s picks, for a user who is in project.
 func (s Selector) Filter(jobs []job.Job, project string) []job.Job {
-	return filter(jobs, func(j job.Job) bool { return s.matches(j, project) })
+	return lists.Filter(jobs, func(j job.Job) bool { return s.matches(j, project) })
 }
 
 func (s Selector) matches(j job.Job, project string) bool {
@@ -73,7 +74,7 @@ func meaningOf(pattern string, j job.Job, project string) string {
 		return "glob"
 	case pattern == j.ID, len(pattern) >= job.ShortIDLength && strings.HasPrefix(j.ID, pattern):
 		return "job " + j.ID
-	case j.Slurm != nil && pattern == j.Slurm.ID:
+	case j.Scheduled != nil && pattern == j.Scheduled.ID:
 		return "job " + j.ID
 	}
 	return ""
@@ -102,7 +103,9 @@ func Ambiguous(project string, patterns []string, listed []hosts.Result[[]job.Jo
 		}
 		matched := slices.Clone(listed)
 		for i := range matched {
-			matched[i].Value = filter(matched[i].Value, func(j job.Job) bool { return isLiveMatch(j) || mayMeanEnded && wasCalled(j, pattern, project) })
+			matched[i].Value = lists.Filter(matched[i].Value, func(j job.Job) bool {
+				return isLiveMatch(j) || mayMeanEnded && wasCalled(j, pattern, project)
+			})
 		}
 		return pattern, matched
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/straggler"
 )
 
@@ -107,7 +108,7 @@ func inOrderOf(names []string, results []hosts.Result[[]job.Job]) (ordered []hos
 func (t Turn) ActOnOtherRanks(ctx context.Context, act func(Turn) []hosts.Result[[]job.Job]) []hosts.Result[[]job.Job] {
 	var ranks []job.Job
 	for _, result := range t.Listed {
-		ranks = append(ranks, filter(result.Value, func(j job.Job) bool { return j.Node != nil && j.Mine })...)
+		ranks = append(ranks, lists.Filter(result.Value, func(j job.Job) bool { return j.Node != nil && j.Mine })...)
 	}
 	var (
 		outside []*hosts.Host

@@ -40,7 +40,7 @@ type Slurm struct {
 	Script string  `json:"script,omitempty"`
 }
 
-func newSlurm(s *job.Slurm) *Slurm {
+func newSlurm(s *job.Scheduled) *Slurm {
 	if s == nil {
 		return nil
 	}
@@ -54,7 +54,7 @@ func NewJobs(jobs []job.Job) Jobs {
 		out.List = append(out.List, Job{
 			j.ID, j.Name, j.Kind, orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script), j.State, j.ExitCode,
 			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), orNull(j.Port), orNull(Timestamp(j.Started)), orNull(Timestamp(j.Ended)), j.Node,
-			orNull(j.Note), newSlurm(j.Slurm),
+			orNull(j.Note), newSlurm(j.Scheduled),
 		})
 	}
 	return out

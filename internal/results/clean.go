@@ -227,7 +227,7 @@ func (c *cleaner) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.H
 		}
 		cleaned.LogsDir = filepath.Join(logs.Dir, logsFolder)
 	}
-	if err := jobctl.ForEachKind(due, func(runner hostconn.Runner, its []job.Job) error { return runner.Remove(ctx, conn, its) }); err != nil {
+	if err := h.Backend.Remove(ctx, conn, due); err != nil {
 		return err
 	}
 	cleaned.Jobs = due

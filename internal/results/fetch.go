@@ -140,8 +140,8 @@ func saveLog(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job, 
 	name := hosts.FileName(strings.TrimSuffix(j.Service+"_"+j.Script, "_") + "-" + j.ID + ".log")
 	setAside, err := folder.Write(path.Join(logsFolder, name), func(file io.Writer) error {
 		buffered := bufio.NewWriter(file)
-		err := jobctl.ForEachKind([]job.Job{j}, func(runner hostconn.Runner, its []job.Job) error {
-			return runner.Logs(ctx, conn, its, hostconn.LogOptions{Tail: -1}, func(line hostconn.LogLine) { fmt.Fprintln(buffered, line.Text) })
+		err := h.Backend.Logs(ctx, conn, []job.Job{j}, hostconn.LogOptions{Tail: -1}, func(line hostconn.LogLine) {
+			fmt.Fprintln(buffered, line.Text)
 		})
 		return cmp.Or(err, buffered.Flush())
 	})

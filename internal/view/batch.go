@@ -14,10 +14,10 @@ import (
 	"github.com/fleet/fleet/internal/report"
 )
 
-// taskHost is the node of a task that Slurm has started.
+// taskHost is the node of a task that a scheduler has started.
 func taskHost(task batch.Task) string {
-	if task.Slurm != nil {
-		return cmp.Or(task.Slurm.Nodes, task.Host)
+	if task.Scheduled != nil {
+		return cmp.Or(task.Scheduled.Nodes, task.Host)
 	}
 	return task.Host
 }
@@ -179,14 +179,14 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 			home++
 		}
 		if listAll || task.State == fleet.JobFailed || task.State == fleet.JobUnknown || task.State == fleet.JobDone && task.Note != "" ||
-			task.State == fleet.JobStopped && task.Slurm != nil && task.Attempts > 0 && task.Note != "" {
+			task.State == fleet.JobStopped && task.Scheduled != nil && task.Attempts > 0 && task.Note != "" {
 			listed = append(listed, task)
 		}
 	}
 	t.report.Tasks = &tasks
 	t.report.Scripts = o.Scripts
 	for _, script := range o.Scripts {
-		t.sbatchScript(script)
+		t.schedulerScript(script)
 	}
 	if dryRun {
 		t.printTable(planTable(listed))

@@ -21,10 +21,12 @@ var (
 func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 	tab := table{header: []string{"HOST", "SSH"}}
 	versions, layers := map[doctor.Layer][]versionGroup{}, hostLayers
-	if slices.ContainsFunc(results, func(r fleet.Result[doctor.Report]) bool {
-		return r.Value.Of(doctor.LayerSlurm).State != doctor.Skipped
-	}) {
-		layers = append(slices.Clone(layers), doctor.LayerSlurm)
+	for _, result := range results {
+		for _, check := range result.Value.Checks { // a login node has a layer for its scheduler
+			if check.State != doctor.Skipped && !slices.Contains(sshLayers, check.Layer) && !slices.Contains(layers, check.Layer) {
+				layers = append(slices.Clone(layers), check.Layer)
+			}
+		}
 	}
 	for _, layer := range layers {
 		tab.header = append(tab.header, strings.ToUpper(string(layer)))

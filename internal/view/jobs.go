@@ -12,16 +12,16 @@ import (
 	"github.com/fleet/fleet/internal/report"
 )
 
-// noteText tells why a job waits or has ended, after Slurm's id and nodes if it has them.
+// noteText tells why a job waits or has ended, after a scheduler's id and nodes if it has them.
 func noteText(j fleet.Job) string {
-	if j.Slurm == nil {
+	if j.Scheduled == nil {
 		return j.Note
 	}
-	text := j.Slurm.ID
+	text := j.Scheduled.ID
 	if j.Note != "" {
 		return strings.TrimSpace(text + " " + j.Note)
-	} else if j.Slurm.Nodes != "" {
-		text += " on " + j.Slurm.Nodes
+	} else if j.Scheduled.Nodes != "" {
+		text += " on " + j.Scheduled.Nodes
 	}
 	return text
 }
@@ -98,8 +98,8 @@ func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) 
 	if withRanks {
 		tab.header = append(tab.header, "RANK")
 	}
-	if slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Slurm != nil }) {
-		tab.header = append(tab.header, "SLURM")
+	if i := slices.IndexFunc(jobs, func(j hostedJob) bool { return j.Scheduled != nil }); i >= 0 {
+		tab.header = append(tab.header, strings.ToUpper(jobs[i].Scheduled.Scheduler))
 	} else if slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Note != "" }) {
 		tab.header = append(tab.header, "NOTE")
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func isCluster(result fleet.Result[gpuprobe.Snapshot]) bool {
-	return result.Err == nil && result.Value.Partitions != nil
+	return result.Err == nil && result.Value.Scheduler != ""
 }
 
 // partitionTable marks a cluster's default partition as sinfo does.
@@ -43,7 +43,7 @@ func clusterSummary(result fleet.Result[gpuprobe.Snapshot]) string {
 		}
 	}
 	if len(sums) == 0 {
-		return "no GPUs in Slurm"
+		return "no GPUs in " + result.Value.Scheduler
 	}
 	best := slices.MaxFunc(sums, func(a, b gpuprobe.Partition) int { return a.Free - b.Free })
 	return fmt.Sprintf("%d of %s free in partition %s", best.Free, Count(best.Total, "GPU"), best.Name)

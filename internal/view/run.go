@@ -39,12 +39,12 @@ func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun boo
 		return
 	}
 	where := fmt.Sprintf("%s %s on %s", tense(dryRun, "started", "start"), j.Name, withCards(results[i].Host, j))
-	if j.Slurm != nil && dryRun {
-		t.sbatchScript(j.Slurm.Script)
+	if j.Scheduled != nil && dryRun {
+		t.schedulerScript(j.Scheduled.Script)
 		t.Note("would submit %s on %s", j.Name, results[i].Host)
 		return
-	} else if j.Slurm != nil {
-		where = fmt.Sprintf("submitted %s on %s, as Slurm's job %s", j.Name, results[i].Host, j.Slurm.ID)
+	} else if j.Scheduled != nil {
+		where = fmt.Sprintf("submitted %s on %s, as %s's job %s", j.Name, results[i].Host, j.Scheduled.Scheduler, j.Scheduled.ID)
 	}
 	if attached {
 		t.Note("%s", where)
@@ -56,7 +56,7 @@ func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun boo
 	}
 }
 
-func (t *Terminal) sbatchScript(script string) {
+func (t *Terminal) schedulerScript(script string) {
 	t.endProgress()
 	if !t.JSON {
 		for line := range strings.SplitSeq(script, "\n") {

@@ -86,7 +86,7 @@ func (top *Top) page() (summary, body string) {
 			}
 			tab.add(host, cell{}, cell{"stale", red}, cell{}, cell{}, cell{}, cell{why, red})
 		} else if isCluster(w.latest) {
-			tab.add(host, cell{}, cell{"slurm", dim}, cell{}, cell{}, cell{}, cell{text: clusterSummary(w.latest)})
+			tab.add(host, cell{}, cell{strings.ToLower(w.latest.Value.Scheduler), dim}, cell{}, cell{}, cell{}, cell{text: clusterSummary(w.latest)})
 		} else if len(w.good.GPUs) == 0 {
 			tab.add(host, cell{}, cell{}, cell{}, cell{}, cell{}, cell{"no GPUs", dim})
 		}

@@ -13,12 +13,12 @@ import (
 //go:embed logs.sh
 var logsScript string
 
-// Logs implements hostconn.Runner.
-func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
+// Logs implements backend.Backend.
+func (*Backend) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
 	return hostconn.StreamLogs(ctx, host, jobs, options, emit, sh.Script{Name: "logs", Text: library + logsScript})
 }
 
-// Attach implements hostconn.Runner. It waits for a job that has not started. stderr is mixed into stdout.
-func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, _ io.Writer) error {
+// Attach implements backend.Backend. It waits for a job that has not started. stderr is mixed into stdout.
+func (*Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, _ io.Writer) error {
 	return hostconn.CopyLog(ctx, host, j, stdout, sh.Script{Name: "logs", Text: library + logsScript})
 }

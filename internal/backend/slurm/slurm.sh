@@ -1,5 +1,7 @@
-# shellcheck shell=sh disable=SC2154,SC2016
+# shellcheck shell=sh disable=SC2154,SC2016,SC2034
 # What every script on a login node needs.
+
+bad_ends='CANCELLED|FAILED|TIMEOUT|NODE_FAIL|PREEMPTED|OUT_OF_MEMORY|BOOT_FAIL|DEADLINE'
 
 # slurm COMMAND... runs one of Slurm's commands, which some sites put only on a login shell's PATH.
 slurm() {

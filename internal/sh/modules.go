@@ -1,19 +1,15 @@
-package bare
+package sh
 
-import (
-	"strings"
-
-	"github.com/fleet/fleet/internal/sh"
-)
+import "strings"
 
 // Step returns bash that ends the job if command fails.
 func Step(command string) string { return "{ " + command + "\n} || exit\n" }
 
-// ModuleSteps returns a Step that loads or unloads each entry's modules.
+// ModuleSteps returns a Step that loads or unloads each entry's environment modules.
 func ModuleSteps(verb string, entries []string) string {
 	var text strings.Builder
 	for _, names := range entries {
-		text.WriteString(Step("module " + verb + " " + sh.Quote(strings.Fields(names)...)))
+		text.WriteString(Step("module " + verb + " " + Quote(strings.Fields(names)...)))
 	}
 	return text.String()
 }

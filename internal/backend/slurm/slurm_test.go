@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/fleet/fleet/internal/config"
+	"github.com/fleet/fleet/internal/job"
 )
 
 func TestPartitionsCountOnlyCardsThatCanBeHad(t *testing.T) {
@@ -27,23 +30,24 @@ cpu   up    n6 idle       (null)                     (null)
 
 func TestTheSmallerArrayLimitCounts(t *testing.T) {
 	c, err := parseConfig("al\nClusterName             = Big One\nMaxArraySize            = 1001\nSchedulerParameters     = bf_continue,max_array_tasks=500\n")
-	if err != nil || c.MaxArray != 500 || c.Login != "al" {
+	if err != nil || c.maxArray != 500 || c.login != "al" {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
 
 func TestSettingsThatWouldLoseJobsAreRefused(t *testing.T) {
 	for _, flag := range []string{"--array=1-3", "-a1", "--mem=1G --wait", "-M other", "--clusters=x", "mem=1G", "--mem=1G\nrm x"} {
-		if key, _ := (Settings{Flags: []string{flag}}).Check(); key != "flags" {
+		if key, _ := config.CheckSlurm(job.SchedulerSettings{Flags: []string{flag}}); key != "flags" {
 			t.Errorf("%q is taken", flag)
 		}
 	}
-	fine := Settings{Partition: "a,b", Time: "1-12:00", Flags: []string{"--wait-all-nodes=1", "--account=x-a", "-A lab", "--gpus-per-node=2"}}
-	if key, next := fine.Check(); key != "" {
+	fine := job.SchedulerSettings{Partition: "a,b", Time: "1-12:00", Flags: []string{"--wait-all-nodes=1", "--account=x-a", "-A lab", "--gpus-per-node=2"}}
+	if key, next := config.CheckSlurm(fine); key != "" {
 		t.Errorf("%s is refused: %s", key, next)
 	}
-	if header := strings.Join(Resources{Settings: fine, GPUs: 1}.header("n", 1, false), " "); strings.Contains(header, "--gres") {
-		t.Errorf("cards are asked for twice: %s", header)
+	flags := header{Scheduling: job.Scheduling{SchedulerSettings: fine}, gpus: 1}.flags()
+	if strings.Contains(strings.Join(flags, " "), "--gres") {
+		t.Errorf("cards are asked for twice: %s", flags)
 	}
 }
 
@@ -68,6 +72,9 @@ func TestStatesFromTheQueueAndTheMarks(t *testing.T) {
 		{id, ran, "failed - lost"},
 		{id, ran + "marks/0.why:TIMEOUT\n", "failed 124 ended by Slurm at its time limit"},
 		{id, ran + "marks/0.stop:10\nmarks/0.end:143 950 CANCELLED\n", "stopped 143 "},
+		{id, ran + "marks/0.stop:0\nmarks/0.end:137 950 CANCELLED\n", "stopped 137 killed, since it did not end"},
+		{id + queue("FAILED"), ran + "marks/0.why:OUT_OF_MEMORY\nmarks/0.end:137 950 \n", "failed 137 ended by Slurm: out of memory"},
+		{id + queue("CANCELLED"), ran + "marks/0.why:OUT_OF_MEMORY\n", "failed - ended by Slurm: out of memory"},
 		{id + "silent 1 timed out\n", ran, "unknown - "},
 		{id + strings.Replace(queue("RUNNING"), "7|", "8|", 1), "", "stopped - cancelled before it started"},
 		{"", "", "pending - being submitted"},
@@ -76,7 +83,7 @@ func TestStatesFromTheQueueAndTheMarks(t *testing.T) {
 		l := parseList("login al\nnow 1000\n" + c.before + "submission " + kept + "\n" +
 			`record:{"version":1,"owner":"al","project":"p","service":"b","array":true,"created":"2026-01-01T00:00:00Z"}` + "\nbegun:800\n" +
 			`names:{"job":"0123456789ab","name":"al_b_x","task":"aa","folder":"x"}` + "\n" + c.marks)
-		task, code := l.judge(l.submissions[0], "al").Tasks[0], "-"
+		task, code := l.describe(l.submissions[0], "al").Tasks[0], "-"
 		if task.ExitCode != nil {
 			code = fmt.Sprint(*task.ExitCode)
 		}
@@ -91,7 +98,7 @@ func FuzzWhatAClusterSends(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		l := parseList(text)
 		for _, s := range l.submissions {
-			for _, task := range l.judge(s, "").Tasks {
+			for _, task := range l.describe(s, "").Tasks {
 				if task.State == "" || strings.Contains(task.ID+task.Handle, ".") {
 					t.Errorf("got %+v", task)
 				}

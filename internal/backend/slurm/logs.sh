@@ -28,7 +28,7 @@ look_at_queue() {
 		[ -z "$(find "$_begun" -mmin -5)" ] || echo " ${_begun%/*} "
 	done)
 	_queue=$(print_queue 2>/dev/null) || return
-	live=$(printf '%s\n' "$_queue" | awk -F '|' '$3 !~ /^(COMPLETED|FAILED|CANCELLED|TIMEOUT|DEADLINE|NODE_FAIL|BOOT_FAIL|PREEMPTED|OUT_OF_MEMORY)$/ { print $NF "/" ($2 + 0) " " }')
+	live=$(printf '%s\n' "$_queue" | awk -F '|' -v ended="^(COMPLETED|$bad_ends)$" '$3 !~ ended { print $NF "/" ($2 + 0) " " }')
 	looked=1
 }
 

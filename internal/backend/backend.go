@@ -1,0 +1,53 @@
+package backend
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A Backend runs and manages the jobs of one host. Every host has its own.
+type Backend interface {
+	Capabilities() Capabilities
+	// Check returns a usage error if the backend could never run spec. It needs no connection.
+	Check(spec job.Spec) error
+
+	// Open returns a new connection as the other methods need it.
+	Open(ctx context.Context, host hostconn.Host) (hostconn.Host, error)
+	// Probe tells which cards are free.
+	Probe(ctx context.Context, host hostconn.Host, options gpuprobe.Options) (gpuprobe.Snapshot, error)
+
+	// List returns all jobs that can be seen, ended ones too. With kinds, it may leave out jobs of other kinds.
+	// With an error, it returns those that it did see.
+	List(ctx context.Context, host hostconn.Host, kinds ...string) (Listing, error)
+	// Logs passes on the jobs' output. If it follows, emit may be called from several goroutines.
+	Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error
+	// Attach passes on all of a job's output as it is, until the job ends.
+	Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error
+	// Stop asks jobs to end, kills them after grace, and returns when their cards are free.
+	Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error
+	// Remove forgets jobs that have ended. What they wrote to their folders stays.
+	Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error
+}
+
+// Capabilities are how backends differ.
+type Capabilities struct {
+	// Scheduler is "" if jobs run on the host's own cards. Otherwise it is the name, as people write it,
+	// of the scheduler that queues them and chooses their nodes and cards, and the Backend is a Scheduler.
+	Scheduler string
+	// Containers says that jobs may run in Docker.
+	Containers bool
+	// PollInterval is the time to leave between two questions to the host, when they go on for long.
+	PollInterval time.Duration
+}
+
+// A Listing is the jobs of a host.
+type Listing struct {
+	Jobs []job.Job
+	// Unseen says why some kind of job cannot be listed, on a host where the login is not known to have run one.
+	Unseen []string
+}

@@ -1,0 +1,114 @@
+// Package direct is the backend that runs jobs on a host's own cards, under claims.
+package direct
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+// There is one runner for each kind of job. Queues stop first, or they would refill the cards.
+var runners = []hostconn.Runner{spool.Runner{}, docker.Runner{}, bare.Runner{}}
+
+// Backend implements backend.Backend.
+type Backend struct{}
+
+// Capabilities implements backend.Backend.
+func (Backend) Capabilities() backend.Capabilities { return backend.Capabilities{Containers: true} }
+
+// Check implements backend.Backend.
+func (Backend) Check(spec job.Spec) error {
+	if spec.Scheduling == nil || spec.Scheduling.IsZero() {
+		return nil
+	}
+	return hint.Usage(errors.New("--partition, --time, --sbatch and --module are for a Slurm cluster, and no host is marked as one"),
+		`put scheduler = "slurm" under [hosts.NAME] in fleet.toml, or leave them out`)
+}
+
+// Open implements backend.Backend.
+func (Backend) Open(_ context.Context, host hostconn.Host) (hostconn.Host, error) { return host, nil }
+
+// Probe implements backend.Backend.
+func (Backend) Probe(ctx context.Context, host hostconn.Host, options gpuprobe.Options) (gpuprobe.Snapshot, error) {
+	return gpuprobe.Probe(ctx, host.Conn, options)
+}
+
+// List implements backend.Backend. A kind of job that cannot be listed hides no other.
+func (Backend) List(ctx context.Context, host hostconn.Host, kinds ...string) (all backend.Listing, failed error) {
+	wanted := slices.DeleteFunc(slices.Clone(runners), func(runner hostconn.Runner) bool {
+		return len(kinds) > 0 && !slices.Contains(kinds, runner.Kind())
+	})
+	for _, listing := range hostconn.ListAll(ctx, host, wanted) {
+		if _, isUnseen := errors.AsType[hostconn.Unseen](listing.Err); isUnseen {
+			all.Unseen = append(all.Unseen, listing.Err.Error())
+			continue
+		}
+		all.Jobs = append(all.Jobs, listing.Jobs...)
+		failed = cmp.Or(failed, listing.Err)
+	}
+	return all, failed
+}
+
+// Logs implements backend.Backend.
+func (Backend) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
+	// Following one kind of job lasts as long as those jobs, so the other kinds cannot wait for it.
+	var kinds errgroup.Group
+	if !options.Follow {
+		kinds.SetLimit(1)
+	}
+	for runner, its := range byKind(jobs) {
+		kinds.Go(func() error { return runner.Logs(ctx, host, its, options, emit) })
+	}
+	return kinds.Wait()
+}
+
+// Attach implements backend.Backend.
+func (Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+	return forEachKind([]job.Job{j}, func(runner hostconn.Runner, _ []job.Job) error { return runner.Attach(ctx, host, j, stdout, stderr) })
+}
+
+// Stop implements backend.Backend.
+func (Backend) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
+	return forEachKind(jobs, func(runner hostconn.Runner, its []job.Job) error { return runner.Stop(ctx, host, its, grace) })
+}
+
+// Remove implements backend.Backend.
+func (Backend) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
+	return forEachKind(jobs, func(runner hostconn.Runner, its []job.Job) error { return runner.Remove(ctx, host, its) })
+}
+
+// byKind yields the runner and the jobs of each kind among jobs.
+func byKind(jobs []job.Job) iter.Seq2[hostconn.Runner, []job.Job] {
+	return func(yield func(hostconn.Runner, []job.Job) bool) {
+		for _, runner := range runners {
+			its := slices.DeleteFunc(slices.Clone(jobs), func(j job.Job) bool { return j.Kind != runner.Kind() })
+			if len(its) > 0 && !yield(runner, its) {
+				return
+			}
+		}
+	}
+}
+
+// forEachKind calls work for each kind among jobs, also after one has failed, and returns the first error.
+func forEachKind(jobs []job.Job, work func(hostconn.Runner, []job.Job) error) (failed error) {
+	for runner, its := range byKind(jobs) {
+		err := work(runner, its)
+		failed = cmp.Or(failed, err)
+	}
+	return failed
+}

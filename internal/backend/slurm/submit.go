@@ -1,0 +1,220 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/workspace"
+	"github.com/fleet/fleet/remote"
+)
+
+//go:embed submit.sh
+var submitScript string
+
+func batchGroup(batch backend.Batch) string {
+	return path.Join(workspace.Key(batch.Person, batch.Project), kind, "batch-"+job.Slug(batch.Name))
+}
+
+// newSubmission fills in what an array and a single job have in common.
+func (b *Backend) newSubmission(ctx context.Context, host hostconn.Host, specs []job.Spec) (submission, error) {
+	first := specs[0]
+	scheduling := schedulingOf(first)
+	scheduling.SchedulerSettings = scheduling.Over(b.defaults)
+	gresType, err := b.gresType(ctx, host, gresQuery{scheduling.Partition, first.Needs.Model})
+	return submission{
+		specs:  specs,
+		header: header{Scheduling: scheduling, gpus: first.Needs.GPUs, gresType: gresType, requeue: taskOf(first).Retries > 0},
+		record: record{
+			Version: recordVersion, Created: time.Now(),
+			Owner: first.Person.Owner, Project: first.Project, Service: first.Service, Script: first.Script, Folders: first.Folders,
+		},
+	}, err
+}
+
+func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec job.Spec) (submission, error) {
+	if err := b.Check(spec); err != nil {
+		return submission{}, err
+	}
+	spec.Assigned.Name = cmp.Or(spec.Name, spec.NamePrefix+"_"+spec.ID[:min(len(spec.ID), 4)])
+	s, err := b.newSubmission(ctx, host, []job.Spec{spec})
+	s.group = path.Join(workspace.Key(spec.Person, spec.Project), kind, "run-"+spec.ID)
+	s.number = 1
+	s.codeDir = string(spec.Dir)
+	s.setup = sh.ModuleSteps("load", s.header.Modules)
+	s.header.name = spec.Assigned.Name
+	if s.header.Time == "" && spec.Timeout > 0 {
+		s.header.Time = (spec.Timeout + time.Minute).String() // a job that says it is short starts sooner
+	}
+	return s, err
+}
+
+func (b *Backend) arraySubmission(ctx context.Context, host hostconn.Host, array backend.Array) (submission, error) {
+	s, err := b.newSubmission(ctx, host, array.Specs)
+	s.group = batchGroup(array.Batch)
+	s.number = array.Number
+	s.abandoned = array.Abandoned
+	s.codeDir = array.CodeDir
+	s.setup = string(taskOf(array.Specs[0]).Setup)
+	s.header.name = array.Name
+	s.record.Round = array.Round
+	s.record.Code = array.Code
+	s.record.Results = array.Results
+	if b.config().maxArray > 0 {
+		s.record.IsArray = true
+		s.header.arraySize = len(array.Specs)
+		s.header.atOnce = array.AtOnce
+	}
+	return s, err
+}
+
+// Plan implements backend.Scheduler.
+func (b *Backend) Plan(ctx context.Context, host hostconn.Host, spec job.Spec) (job.Job, error) {
+	s, err := b.singleSubmission(ctx, host, spec)
+	if err != nil {
+		return job.Job{}, err
+	}
+	j := s.specs[0].Job()
+	j.Kind = kind
+	j.Scheduled = &job.Scheduled{Scheduler: title, Script: s.script()}
+	return j, nil
+}
+
+// Script implements backend.Scheduler.
+func (b *Backend) Script(ctx context.Context, host hostconn.Host, array backend.Array) (string, error) {
+	s, err := b.arraySubmission(ctx, host, array)
+	if err != nil {
+		return "", err
+	}
+	return s.script(), nil
+}
+
+// SubmitArray implements backend.Scheduler.
+func (b *Backend) SubmitArray(ctx context.Context, host hostconn.Host, array backend.Array) error {
+	s, err := b.arraySubmission(ctx, host, array)
+	if err != nil {
+		return err
+	}
+	_, err = s.send(ctx, host)
+	return err
+}
+
+// Submit implements backend.Backend. Each Spec becomes a job of its own, which may have to wait once it is started.
+func (b *Backend) Submit(ctx context.Context, host hostconn.Host, request backend.Request) (backend.Reservation, error) {
+	r := &reservation{host: host}
+	for _, spec := range request.Specs {
+		s, err := b.singleSubmission(ctx, host, spec)
+		if err != nil {
+			return nil, err
+		}
+		r.submissions = append(r.submissions, s)
+	}
+	return r, nil
+}
+
+// A reservation holds nothing on the cluster: Slurm has room for every job in its queue.
+type reservation struct {
+	host        hostconn.Host
+	submissions []submission
+}
+
+func (*reservation) Warnings() []string            { return nil }
+func (*reservation) Release(context.Context) error { return nil }
+
+func (r *reservation) Specs() (specs []job.Spec) {
+	for _, s := range r.submissions {
+		specs = append(specs, s.specs[0])
+	}
+	return specs
+}
+
+func (r *reservation) Start(ctx context.Context, step func(string)) (starts []job.Start, failed error) {
+	for _, s := range r.submissions {
+		step("submit")
+		id, err := s.send(ctx, r.host)
+		start := job.Start{Name: s.header.name, Scheduled: &job.Scheduled{Scheduler: title, ID: id}}
+		switch {
+		case err == nil:
+			start.Handle = path.Join(s.group, strconv.Itoa(s.number), "0")
+		case errors.Is(err, backend.ErrUnsure):
+			err = hint.With(err, "Slurm may have the job; see 'fleet on %s ps' before you run it again", r.host.Target().Name)
+		default:
+			start.Failure = err.Error()
+		}
+		starts = append(starts, start)
+		failed = cmp.Or(failed, err)
+	}
+	return starts, failed
+}
+
+var (
+	errUnsure = fmt.Errorf("sbatch %w", backend.ErrUnsure)
+	queueFull = regexp.MustCompile(`(?i)MaxSubmit|GrpSubmit`)
+)
+
+// send hands s to sbatch, and returns Slurm's id. The host goes through with it even if the connection is lost.
+func (s submission) send(ctx context.Context, host hostconn.Host) (string, error) {
+	out, err := host.Run(ctx, script(host, s.submitScript()))
+	if _, refused := errors.AsType[*remote.ExitError](err); refused {
+		return "", hint.With(err, "check that the login can write to remote_dir, and that its disk is not full")
+	}
+	if err != nil {
+		return "", errors.Join(errUnsure, err)
+	}
+	verdict, output, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
+	output = strings.NewReplacer("sbatch: error: ", "", "sbatch: ", "", "\n", "; ").Replace(output)
+	switch {
+	case verdict == "submitted":
+		return output, nil
+	case verdict == "taken":
+		return "", backend.ErrTaken
+	case verdict != "refused":
+		return "", fmt.Errorf("%w: %s", errUnsure, output)
+	case queueFull.MatchString(output) && s.record.IsArray:
+		return "", fmt.Errorf("%w: %s", backend.ErrQueueFull, output)
+	}
+	return "", hint.With(fmt.Errorf("sbatch refuses the job: %s", output),
+		"correct [slurm] or the cards asked for; --dry-run shows the script, and 'fleet availability' the partitions")
+}
+
+func (s submission) submitScript() sh.Script {
+	record, _ := json.Marshal(s.record) // strings and a time always encode
+	var stage job.Stage
+	if s.specs[0].Stage != nil {
+		stage = *s.specs[0].Stage
+	}
+	log := "logs/0"
+	if s.record.IsArray {
+		log = "logs/%a"
+	}
+	call := sh.Script{Name: "sbatch", Text: submitScript, Timeout: 10 * time.Minute, Vars: []sh.Var{
+		{Name: "group", Value: s.group},
+		{Name: "number", Value: strconv.Itoa(s.number)},
+		{Name: "record", Value: string(record)},
+		{Name: "names", Value: s.names()},
+		{Name: "exports", Value: s.exports()},
+		{Name: "script", Value: s.script()},
+		{Name: "library", Value: s.library()},
+		{Name: "stage", Value: stage.Dir},
+		{Name: "deploy_dir", Value: stage.DeployDir},
+		{Name: "log", Value: log},
+		{Name: "unset_flags", Value: "-u " + strings.Join(s.header.overridingVariables(), " -u ")},
+	}}
+	for _, number := range s.abandoned {
+		call.Args = append(call.Args, strconv.Itoa(number))
+	}
+	return call
+}

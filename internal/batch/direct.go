@@ -1,0 +1,158 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/origin"
+	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/remote"
+)
+
+// directState is the part of a batch that only hosts with cards of their own have.
+type directState struct {
+	needsCode bool // some task is to run with today's
+	fetched   bell
+
+	ledger  ledger
+	news    int    // counts the reports that had any
+	partial bool   // a silent host may have folders for more tasks
+	doubt   string // why a task with no hop may have run all the same
+}
+
+// A directDispatcher deals a batch's tasks to a queue on each host.
+type directDispatcher struct{ *batch }
+
+func (d directDispatcher) open(ctx context.Context) error { return d.gather(ctx) }
+
+func (d directDispatcher) remoteFolders(context.Context) (map[string]bool, error) {
+	up := d.up()
+	if len(up) == 0 {
+		return nil, nil
+	}
+	dirs := map[string]bool{}
+	for _, s := range up {
+		maps.Copy(dirs, s.folders)
+	}
+	d.partial = len(up) < len(d.sites)
+	if d.partial {
+		d.Observer.Warn("the folders of a host that does not answer are not among the tasks; run the command again when it does")
+	}
+	return dirs, nil
+}
+
+func (d directDispatcher) tasksAreKnown() {
+	d.count()
+	d.settle()
+}
+
+func (d directDispatcher) follow(ctx context.Context) error {
+	d.batch.follow(ctx)
+	return nil
+}
+
+func (d directDispatcher) close(context.Context) {
+	var closing sync.WaitGroup
+	for _, s := range d.sites {
+		closing.Go(func() { s.drop(s.err) })
+	}
+	closing.Wait()
+}
+
+func (d directDispatcher) cancel(ctx context.Context) error {
+	if others := d.busyButNotNamed(); others != "" {
+		d.Observer.Warn(fmt.Sprintf("the tasks on %s go on; 'fleet on %[1]s' cancels them there", others))
+	}
+	d.eachSite(func(s *site) bool { return s.wanted && s.session != nil && s.spoolID != "" }, func(s *site) error {
+		s.step("stop")
+		if err := s.session.Stop(ctx, stopGrace); err != nil {
+			return err
+		}
+		return s.ask(ctx, new(spool.Orders))
+	})
+	return nil
+}
+
+// busyButNotNamed returns the hosts outside the set on which tasks wait or run, as a SET.
+func (b *batch) busyButNotNamed() string {
+	busy := map[string]bool{}
+	for id := range b.ledger {
+		if h := b.ledger.last(id); h.is(spool.Queued, spool.Running) {
+			busy[h.To.Spool] = true
+		}
+	}
+	var names []string
+	for _, s := range b.sites {
+		if !s.wanted && busy[s.spoolID] {
+			names = append(names, s.target.Name)
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+func (b *batch) limits() gpuprobe.Limits { return b.config.Limits.Load() }
+
+// checkSites refuses to work with another folder's batch, and to start afresh while tasks go on elsewhere.
+func (b *batch) checkSites(atHome *spool.Head) error {
+	for _, s := range b.sites {
+		if errors.Is(s.err, origin.ErrOtherFolder) {
+			return fmt.Errorf("%s: %w", s.target.Name, s.err)
+		}
+	}
+	var versions []string
+	for id := range b.ledger {
+		versions = append(versions, versionOf(b.ledger.last(id).Entry.Edition))
+	}
+	if err := b.checkIsOwn(atHome, versions); err != nil {
+		return err
+	}
+	if others := b.busyButNotNamed(); b.Fresh && others != "" {
+		return hint.Usage(fmt.Errorf("tasks of %s are under way on %s, and those hosts are not named", b.file.Name, others),
+			"name them too, or first run --cancel with 'fleet on %s'", others)
+	}
+	return nil
+}
+
+// fillInEnv gives the values of .env this host's variables.
+func (s *site) fillInEnv(ctx context.Context) error {
+	dir := blank("task_work")
+	if s.batch.file.inContainers() {
+		dir = workInside
+	}
+	env, err := s.host.Env(ctx, s.batch.code.env, dir)
+	s.batch.change(func() { s.env = env })
+	return err
+}
+
+func (s *site) keepFetching(ctx context.Context) {
+	const tries = 3
+	host, results := s.host, s.session.Results
+	for failures, count := 0, 0; failures < tries && (count > 0 && ctx.Err() == nil || s.heard.pause(ctx, quickPoll)); {
+		var arrivals []arrival
+		s.batch.change(func() {
+			s.unfetched = nil
+			for _, t := range s.batch.tasks {
+				if a, due := s.arrival(t); due && len(arrivals) < fetchAtOnce {
+					arrivals = append(arrivals, a)
+				}
+			}
+		})
+		if count = len(arrivals); count == 0 {
+			continue
+		}
+		if err := s.fetchEach(ctx, host, results, arrivals); err == nil {
+			failures = 0
+			s.batch.fetched.ring()
+		} else if count = 0; !remote.IsUnreachable(err) && ctx.Err() == nil {
+			if failures++; failures == tries {
+				s.batch.change(func() { s.unfetched = notFetched(err, results) })
+			}
+		}
+	}
+}
