@@ -60,18 +60,18 @@ type batch struct {
 	file       *File
 	code       *code
 	home       home
-	recipes    []*recipe
+	taskDefs   []*taskDef
 	dispatcher dispatcher
 	following  atomic.Bool
 
-	mu      sync.Mutex
-	config  *config.Config
-	sites   []*site
-	head    spool.Head
-	tasks   []*task
-	ids     map[string]bool
-	user    string
-	scripts []string // of a dry run
+	mu           sync.Mutex
+	config       *config.Config
+	batchHosts   []*batchHost
+	planLocation spool.PlanLocation
+	tasks        []*task
+	ids          map[string]bool
+	user         string
+	scripts      []string // of a dry run
 	directState
 }
 
@@ -144,7 +144,7 @@ func (b *batch) chooseDispatcher() error {
 	b.config = cfg
 	b.home = home(filepath.Join(cfg.Root, compose.ResultsDir, b.file.Name))
 	for _, target := range targets {
-		b.sites = append(b.sites, &site{batch: b, target: target, wanted: true})
+		b.batchHosts = append(b.batchHosts, &batchHost{batch: b, target: target, wanted: true})
 	}
 	scheduler, err := b.pool.Scheduler()
 	if err != nil {
@@ -155,7 +155,7 @@ func (b *batch) chooseDispatcher() error {
 		b.dispatcher = directDispatcher{b}
 		return b.file.checkCardLimit(cfg.Limits.MaxGPUs)
 	}
-	b.dispatcher = &schedulerDispatcher{batch: b, scheduler: scheduler, login: b.sites[0], submissions: map[int]backend.Submission{}}
+	b.dispatcher = &schedulerDispatcher{batch: b, scheduler: scheduler, login: b.batchHosts[0], submissions: map[int]backend.Submission{}}
 	if can := scheduler.Capabilities(); b.file.inContainers() && !can.Containers {
 		return b.file.refuse("a "+can.Scheduler+" cluster runs no Docker for its users",
 			"take out image, build and service; the command may call apptainer")

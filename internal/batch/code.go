@@ -23,7 +23,7 @@ import (
 // code is the project as it is now: what new tasks are submitted with.
 type code struct {
 	version    string // a digest of shared, by which results name their code
-	edition    string // version, and what else tells one upload from another
+	codeID     string // version, and what else tells one upload from another
 	files      []transfer.File
 	shared     []transfer.File // files, without those that are some tasks' own
 	own        map[string]bool // the files and folders that are some tasks' own: inputs, and folders under each
@@ -87,7 +87,7 @@ func (c *code) load(cfg *config.Config) error {
 }
 
 // addInputs takes in a task's inputs, ignored ones too, and returns their digest.
-func (c *code) addInputs(r *recipe) (string, error) {
+func (c *code) addInputs(r *taskDef) (string, error) {
 	if c.file.Each != "" {
 		c.own[path.Clean(r.dir)] = true
 	}
@@ -117,7 +117,7 @@ func (c *code) addInputs(r *recipe) (string, error) {
 	return digest(digests...), nil
 }
 
-// freeze reads the rest of the project, and names the edition. With retag it is a
+// freeze reads the rest of the project, and names the code ID. With retag it is a
 // new one if the tasks run in an image, whose tag may have moved on the hosts.
 func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 	var files []transfer.File
@@ -151,7 +151,7 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 	if c.envDigest != "" {
 		c.version = versionOf(digest(c.version, c.envDigest))
 	}
-	c.edition = c.version
+	c.codeID = c.version
 	if len(c.shared) < len(c.files) {
 		c.distinguish(digestFiles(c.files))
 	}
@@ -173,9 +173,9 @@ func (c *code) isSomeTasksOwn(name string) bool {
 	return false
 }
 
-// distinguish makes another edition of the same version.
+// distinguish makes another code ID of the same version.
 func (c *code) distinguish(by ...string) {
-	c.edition = c.version + digest(append(by, c.edition)...)[:8]
+	c.codeID = c.version + digest(append(by, c.codeID)...)[:8]
 }
 
 // frozen returns the files as tasks get them. Those that tasks share, they may write to.

@@ -18,12 +18,12 @@ import (
 // directState is the part of a batch that only hosts with cards of their own have.
 type directState struct {
 	needsCode bool // some task is to run with today's
-	fetched   bell
+	fetched   wakeup
 
 	ledger  ledger
 	news    int    // counts the reports that had any
 	partial bool   // a silent host may have folders for more tasks
-	doubt   string // why a task with no hop may have run all the same
+	doubt   string // why a task with no assignment may have run all the same
 }
 
 // A directDispatcher deals a batch's tasks to a queue on each host.
@@ -40,7 +40,7 @@ func (d directDispatcher) remoteFolders(context.Context) (map[string]bool, error
 	for _, s := range up {
 		maps.Copy(dirs, s.folders)
 	}
-	d.partial = len(up) < len(d.sites)
+	d.partial = len(up) < len(d.batchHosts)
 	if d.partial {
 		d.Observer.Warn("the folders of a host that does not answer are not among the tasks; run the command again when it does")
 	}
@@ -59,7 +59,7 @@ func (d directDispatcher) follow(ctx context.Context) error {
 
 func (d directDispatcher) close(context.Context) {
 	var closing sync.WaitGroup
-	for _, s := range d.sites {
+	for _, s := range d.batchHosts {
 		closing.Go(func() { s.drop(s.err) })
 	}
 	closing.Wait()
@@ -69,7 +69,7 @@ func (d directDispatcher) cancel(ctx context.Context) error {
 	if others := d.busyButNotNamed(); others != "" {
 		d.Observer.Warn(fmt.Sprintf("the tasks on %s go on; 'fleet on %[1]s' cancels them there", others))
 	}
-	d.eachSite(func(s *site) bool { return s.wanted && s.session != nil && s.spoolID != "" }, func(s *site) error {
+	d.eachHost(func(s *batchHost) bool { return s.wanted && s.session != nil && s.spoolID != "" }, func(s *batchHost) error {
 		s.step("stop")
 		if err := s.session.Stop(ctx, stopGrace); err != nil {
 			return err
@@ -88,7 +88,7 @@ func (b *batch) busyButNotNamed() string {
 		}
 	}
 	var names []string
-	for _, s := range b.sites {
+	for _, s := range b.batchHosts {
 		if !s.wanted && busy[s.spoolID] {
 			names = append(names, s.target.Name)
 		}
@@ -98,16 +98,16 @@ func (b *batch) busyButNotNamed() string {
 
 func (b *batch) limits() gpuprobe.Limits { return b.config.Limits.Load() }
 
-// checkSites refuses to work with another folder's batch, and to start afresh while tasks go on elsewhere.
-func (b *batch) checkSites(atHome *spool.Head) error {
-	for _, s := range b.sites {
+// checkOwnerAndFresh refuses to work with another folder's batch, and to start afresh while tasks go on elsewhere.
+func (b *batch) checkOwnerAndFresh(atHome *spool.PlanLocation) error {
+	for _, s := range b.batchHosts {
 		if errors.Is(s.err, origin.ErrOtherFolder) {
 			return fmt.Errorf("%s: %w", s.target.Name, s.err)
 		}
 	}
 	var versions []string
 	for id := range b.ledger {
-		versions = append(versions, versionOf(b.ledger.last(id).Entry.Edition))
+		versions = append(versions, versionOf(b.ledger.last(id).Entry.CodeID))
 	}
 	if err := b.checkIsOwn(atHome, versions); err != nil {
 		return err
@@ -120,7 +120,7 @@ func (b *batch) checkSites(atHome *spool.Head) error {
 }
 
 // fillInEnv gives the values of .env this host's variables.
-func (s *site) fillInEnv(ctx context.Context) error {
+func (s *batchHost) fillInEnv(ctx context.Context) error {
 	dir := blank("task_work")
 	if s.batch.file.inContainers() {
 		dir = workInside
@@ -130,7 +130,7 @@ func (s *site) fillInEnv(ctx context.Context) error {
 	return err
 }
 
-func (s *site) keepFetching(ctx context.Context) {
+func (s *batchHost) keepFetching(ctx context.Context) {
 	const tries = 3
 	host, results := s.host, s.session.Results
 	for failures, count := 0, 0; failures < tries && (count > 0 && ctx.Err() == nil || s.heard.pause(ctx, quickPoll)); {
@@ -148,7 +148,7 @@ func (s *site) keepFetching(ctx context.Context) {
 		}
 		if err := s.fetchEach(ctx, host, results, arrivals); err == nil {
 			failures = 0
-			s.batch.fetched.ring()
+			s.batch.fetched.wake()
 		} else if count = 0; !remote.IsUnreachable(err) && ctx.Err() == nil {
 			if failures++; failures == tries {
 				s.batch.change(func() { s.unfetched = notFetched(err, results) })

@@ -13,16 +13,16 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-func (b *batch) siteOf(place spool.Place) *site {
-	if i := slices.IndexFunc(b.sites, func(s *site) bool { return s.spoolID == place.Spool }); i >= 0 {
-		return b.sites[i]
+func (b *batch) hostOf(location spool.Location) *batchHost {
+	if i := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.spoolID == location.Spool }); i >= 0 {
+		return b.batchHosts[i]
 	}
 	return nil
 }
 
 // isGone reports whether a host answers, and has lost the spool.
-func (b *batch) isGone(place spool.Place) bool {
-	return b.siteOf(place) == nil && slices.ContainsFunc(b.sites, func(s *site) bool { return s.target.Name == place.Host && s.session != nil })
+func (b *batch) isGone(location spool.Location) bool {
+	return b.hostOf(location) == nil && slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.target.Name == location.Host && s.session != nil })
 }
 
 var jobStates = map[spool.State]job.State{
@@ -38,10 +38,10 @@ func (b *batch) describe(t *task) Task {
 		d.Kind = job.KindContainer
 	}
 	h := b.ledger.last(t.id)
-	var at *site
+	var at *batchHost
 	if h != nil {
-		at, d.Host = b.siteOf(h.To), cmp.Or(t.planned, h.To.Host)
-		d.Code = versionOf(h.Entry.Edition)
+		at, d.Host = b.hostOf(h.To), cmp.Or(t.planned, h.To.Host)
+		d.Code = versionOf(h.Entry.CodeID)
 	}
 	if t.planned != "" {
 		d.Code = b.code.version
@@ -84,14 +84,14 @@ func (b *batch) describe(t *task) Task {
 }
 
 // arrival returns the results of t that are still to be fetched from s.
-func (s *site) arrival(t *task) (a arrival, due bool) {
+func (s *batchHost) arrival(t *task) (a arrival, due bool) {
 	b := s.batch
 	h := b.ledger.last(t.id)
 	if !h.is(spool.Done, spool.Failed, spool.Lost, spool.Stopped) || h.To.Spool != s.spoolID || h.record.Job == t.home.Job || h.record.Job == t.vanished || t.again == h {
 		return a, false
 	}
 	r := h.record
-	return arrival{t, receipt{homeVersion, t.id, r.Job, jobStates[r.State], r.ExitCode, s.target.Name, b.ledger.attempts(t.id), r.GPUs, r.GPUUUIDs, r.Started, r.Ended, versionOf(r.Entry.Edition)}}, true
+	return arrival{t, receipt{homeVersion, t.id, r.Job, jobStates[r.State], r.ExitCode, s.target.Name, b.ledger.attempts(t.id), r.GPUs, r.GPUUUIDs, r.Started, r.Ended, versionOf(r.Entry.CodeID)}}, true
 }
 
 // A survey is every task's state at one moment.
@@ -109,23 +109,23 @@ func (b *batch) survey() survey {
 	)
 	for _, t := range b.tasks {
 		d, h := b.describe(t), b.ledger.last(t.id)
-		var at *site
+		var at *batchHost
 		if h != nil && (d.State != job.Done || d.Results == "") {
-			at = b.siteOf(h.To)
+			at = b.hostOf(h.To)
 		}
 		fetching := false
 		if at != nil {
 			_, fetching = at.arrival(t)
 			fetching = fetching && at.unfetched == nil
 			open := fetching || !d.State.Ended()
-			v.busy = v.busy || open && (at.session != nil || time.Since(at.downAt) < downPatience)
+			v.busy = v.busy || open && (at.session != nil || time.Since(at.downAt) < downTimeout)
 			v.unplaced = v.unplaced || at.session != nil && d.State == job.Pending && !h.is(spool.Queued)
 		}
 		if tally.add(d); !fetching && t.hasNews(d) {
 			v.changed = append(v.changed, d)
 		}
 	}
-	for _, s := range b.sites {
+	for _, s := range b.batchHosts {
 		v.unplaced = v.unplaced || s.session != nil && !s.isSetUp
 		// The worker ends after cleanup. One that tasks of an earlier file keep is not waited for.
 		v.busy = v.busy || s.session != nil && s.report.Working && !s.hasStrangers()
@@ -135,7 +135,7 @@ func (b *batch) survey() survey {
 }
 
 // hasStrangers reports whether tasks that the file does not have are under way here.
-func (s *site) hasStrangers() bool {
+func (s *batchHost) hasStrangers() bool {
 	for id := range s.batch.ledger {
 		if h := s.batch.ledger.last(id); !s.batch.ids[id] && h.To.Spool == s.spoolID && h.is(spool.Queued, spool.Running) {
 			return true
@@ -146,7 +146,7 @@ func (s *site) hasStrangers() bool {
 
 func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 	var results []hosts.Result[struct{}]
-	for _, s := range d.sites {
+	for _, s := range d.batchHosts {
 		result := hosts.Result[struct{}]{Host: s.target.Name, Status: hosts.OK, Err: cmp.Or(s.err, s.unfit, s.unfetched, s.unreadable), Warnings: slices.Clone(s.warnings)}
 		switch {
 		case errors.Is(result.Err, errTwin):
@@ -172,7 +172,7 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 	return results, err
 }
 
-func (s *site) whyUnable() string {
+func (s *batchHost) whyUnable() string {
 	switch request := s.batch.file.request; {
 	case len(s.snapshot.GPUs) == 0:
 		return "no GPUs"

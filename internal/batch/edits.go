@@ -37,12 +37,12 @@ func (w *editWatcher) look() {
 			return
 		}
 		b.config = config
-		for _, s := range b.sites {
+		for _, s := range b.batchHosts {
 			s.wanted = slices.Contains(targets, s.target)
 		}
 		for _, target := range targets {
-			if !slices.ContainsFunc(b.sites, func(s *site) bool { return s.target == target }) {
-				b.sites = append(b.sites, &site{batch: b, target: target, wanted: true})
+			if !slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.target == target }) {
+				b.batchHosts = append(b.batchHosts, &batchHost{batch: b, target: target, wanted: true})
 			}
 		}
 		b.settle()

@@ -18,8 +18,8 @@ import (
 	"github.com/fleet/fleet/internal/sh"
 )
 
-// A recipe is one task of a file, with its values filled in.
-type recipe struct {
+// A taskDef is one task of a file, with its values filled in.
+type taskDef struct {
 	name, folder string
 	dir          string // of each or each_remote
 
@@ -57,7 +57,7 @@ func (f *File) folders(root string) ([]string, error) {
 }
 
 // expand returns the tasks in the file's order. dirs are the folders of each or each_remote.
-func (f *File) expand(dirs []string) ([]*recipe, error) {
+func (f *File) expand(dirs []string) ([]*taskDef, error) {
 	rows, combinations := max(len(dirs), len(f.Tasks), 1), 1
 	for _, key := range f.matrixKeys {
 		combinations *= len(f.Matrix[key].words)
@@ -65,7 +65,7 @@ func (f *File) expand(dirs []string) ([]*recipe, error) {
 	if rows*combinations > maxTasks {
 		return nil, f.tooMany()
 	}
-	recipes := make([]*recipe, 0, rows*combinations)
+	taskDefs := make([]*taskDef, 0, rows*combinations)
 	folders, size := map[string]string{}, int64(0)
 	for row := range rows {
 		var listed listedTask
@@ -80,7 +80,7 @@ func (f *File) expand(dirs []string) ([]*recipe, error) {
 			values[key] = value.String()
 		}
 		for n := range combinations {
-			r, err := f.cook(listed, f.combine(n, listed.Name, maps.Clone(values)))
+			r, err := f.defineTask(listed, f.combine(n, listed.Name, maps.Clone(values)))
 			if err != nil {
 				return nil, err
 			}
@@ -96,10 +96,10 @@ func (f *File) expand(dirs []string) ([]*recipe, error) {
 				return nil, f.refuse(fmt.Sprintf("two tasks are called %q", r.name), "give each value, folder or task a name of its own")
 			}
 			folders[strings.ToLower(r.folder)] = r.name
-			recipes = append(recipes, r)
+			taskDefs = append(taskDefs, r)
 		}
 	}
-	return recipes, nil
+	return taskDefs, nil
 }
 
 // A combination is one task's name and values.
@@ -124,9 +124,9 @@ func (f *File) combine(n int, rowName string, values map[string]string) combinat
 	return combination{name, values}
 }
 
-func (f *File) cook(listed listedTask, c combination) (r *recipe, err error) {
+func (f *File) defineTask(listed listedTask, c combination) (r *taskDef, err error) {
 	fill := filler{values: c.values}
-	r = &recipe{name: c.name, folder: folderName(c.name), dir: c.values["dir"], flags: f.flags(&fill)}
+	r = &taskDef{name: c.name, folder: folderName(c.name), dir: c.values["dir"], flags: f.flags(&fill)}
 	r.workdir = path.Clean(fill.text(cmp.Or(listed.Workdir, f.Workdir)))
 	if command := strings.TrimSpace(cmp.Or(listed.Command, f.Command)); command != "" {
 		r.command, r.flags = strings.TrimSpace(fill.shell(command)+" "+QuoteWords(r.flags)), nil
@@ -159,14 +159,14 @@ func (f *File) cook(listed listedTask, c combination) (r *recipe, err error) {
 	if r.size = fill.size; fill.err != nil {
 		return nil, fmt.Errorf("%s: %w", f.path, fill.err)
 	}
-	return r, f.checkRecipe(r)
+	return r, f.checkTaskDef(r)
 }
 
 func isInside(name string) bool { return name != "" && fs.ValidPath(path.Clean(name)) }
 
 var shellName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
 
-func (f *File) checkRecipe(r *recipe) error {
+func (f *File) checkTaskDef(r *taskDef) error {
 	switch {
 	case r.command == "" && (!f.inContainers() || f.setup() != ""):
 		return f.refuse("there is no command", `add one, such as command = "python train.py --lr {lr}"`)

@@ -25,7 +25,7 @@ type hostFaults struct {
 }
 
 // noteFaults makes a host with a full disk unfit for as long as that lasts.
-func (s *site) noteFaults(report spool.Report) {
+func (s *batchHost) noteFaults(report spool.Report) {
 	if report.Waiting == spool.WaitingForLock {
 		s.lockedAt = time.Now()
 	}
@@ -48,36 +48,36 @@ func (s *site) noteFaults(report spool.Report) {
 }
 
 // noteFullSince starts the clock, unless the disk was full before and no task has got through since.
-func (s *site) noteFullSince() {
+func (s *batchHost) noteFullSince() {
 	ended := s.tally.done + s.tally.failed
 	if s.fullSince.IsZero() || ended != s.endedThen {
 		s.fullSince, s.endedThen = time.Now(), ended
 	}
 }
 
-func (s *site) warn(warning string) {
+func (s *batchHost) warn(warning string) {
 	if !slices.Contains(s.warnings, warning) {
 		s.warnings = append(s.warnings, warning)
 	}
 }
 
-// mayBeLockedOut reports whether the site has started none of its tasks, perhaps for a held launch lock, while another host is idle.
-func (s *site) mayBeLockedOut() bool {
+// mayBeLockedOut reports whether the host has started none of its tasks, perhaps for a held launch lock, while another host is idle.
+func (s *batchHost) mayBeLockedOut() bool {
 	hasOtherReason := s.report.Waiting != "" && s.report.Waiting != spool.WaitingForLock
-	return s.isAble() && s.tally.waiting > 0 && s.tally.running == 0 && !hasOtherReason && slices.ContainsFunc(s.batch.sites, (*site).isIdle)
+	return s.isAble() && s.tally.waiting > 0 && s.tally.running == 0 && !hasOtherReason && slices.ContainsFunc(s.batch.batchHosts, (*batchHost).isIdle)
 }
 
-// isStuck reports whether the site's disk has been full for long, and none of its tasks is still computing.
-func (s *site) isStuck() bool {
+// isStuck reports whether the host's disk has been full for long, and none of its tasks is still computing.
+func (s *batchHost) isStuck() bool {
 	return s.session != nil && disk.IsFull(s.unfit) && time.Since(s.fullSince) > diskTimeout && !s.report.Computing
 }
 
 // waitsOnlyForRoom reports whether all that is left to do lies on stuck hosts.
 func (b *batch) waitsOnlyForRoom() bool {
-	if !slices.ContainsFunc(b.sites, (*site).isStuck) {
+	if !slices.ContainsFunc(b.batchHosts, (*batchHost).isStuck) {
 		return false
 	}
-	for _, s := range b.sites {
+	for _, s := range b.batchHosts {
 		if s.session == nil {
 			continue
 		}
@@ -94,7 +94,7 @@ func (b *batch) waitsOnlyForRoom() bool {
 }
 
 // failedForDisk reports whether h is to run again at no cost in retries, because it failed as its host's disk was full.
-func (b *batch) failedForDisk(t *task, h *hop) bool {
+func (b *batch) failedForDisk(t *task, h *assignment) bool {
 	// A task may itself be what fills the disks, so each host gets one such try.
-	return h.is(spool.Failed, spool.Lost) && h.record.DiskWasFull && b.file.Retries > 0 && b.ledger.attempts(t.id) <= b.file.Retries+len(b.sites)
+	return h.is(spool.Failed, spool.Lost) && h.record.DiskWasFull && b.file.Retries > 0 && b.ledger.attempts(t.id) <= b.file.Retries+len(b.batchHosts)
 }

@@ -22,7 +22,7 @@ import (
 )
 
 // fetchEach lets no task's files keep the others' from coming home.
-func (s *site) fetchEach(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
+func (s *batchHost) fetchEach(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
 	err := s.fetch(ctx, host, results, arrivals)
 	if err != nil && !remote.IsUnreachable(err) {
 		err = nil
@@ -57,7 +57,7 @@ func mountsOf(results string, arrivals []arrival) (mounts []transfer.Mount) {
 }
 
 // fetch brings these runs' results home.
-func (s *site) fetch(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
+func (s *batchHost) fetch(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
 	folders := make([]string, len(arrivals))
 	for i, a := range arrivals {
 		folders[i] = a.folder()

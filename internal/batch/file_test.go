@@ -12,7 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 )
 
-func expandText(t *testing.T, text string, dirs ...string) (*File, []*recipe, error) {
+func expandText(t *testing.T, text string, dirs ...string) (*File, []*taskDef, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "b.toml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -22,8 +22,8 @@ func expandText(t *testing.T, text string, dirs ...string) (*File, []*recipe, er
 	if err != nil {
 		return nil, nil, err
 	}
-	recipes, err := file.expand(dirs)
-	return file, recipes, err
+	taskDefs, err := file.expand(dirs)
+	return file, taskDefs, err
 }
 
 func TestTasksOfAFile(t *testing.T) {
@@ -40,9 +40,9 @@ func TestTasksOfAFile(t *testing.T) {
 		{`command = "awk '{{print}}' ${HOME} {a,b} {}"`, nil, "b: awk '{print}' ${HOME} {a,b} {}"},
 		{"command = 'a'\nfalse_flags = ['w', 'on']\n[args]\nz = [1, 'x y']\nk = true\nno = false\nw = false\non = true\nlr = 0.1", nil, "b: a -z 1 'x y' -k --dont_w --lr 0.1"},
 	} {
-		_, recipes, err := expandText(t, c.text, c.dirs...)
+		_, taskDefs, err := expandText(t, c.text, c.dirs...)
 		var got []string
-		for _, r := range recipes {
+		for _, r := range taskDefs {
 			got = append(got, r.name+": "+r.command)
 		}
 		if err != nil || strings.Join(got, "; ") != c.want {
@@ -83,11 +83,11 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestOnlyATasksOwnDefinitionMakesItAnother(t *testing.T) {
 	id := func(more string) string {
-		file, recipes, err := expandText(t, "command = 'a {n}'\nenv.P = '$PATH'\n"+more)
+		file, taskDefs, err := expandText(t, "command = 'a {n}'\nenv.P = '$PATH'\n"+more)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return file.identify(recipes[0], 0)
+		return file.identify(taskDefs[0], 0)
 	}
 	// Another digest would make every user's finished tasks run again.
 	const want = "b81d45ee80eee677"
@@ -102,9 +102,9 @@ func TestOnlyATasksOwnDefinitionMakesItAnother(t *testing.T) {
 }
 
 func TestFoldersStayApartOnAnyDisk(t *testing.T) {
-	_, recipes, err := expandText(t, `command = "a"`+"\n"+`matrix.v = ["a/b", "a_b", "a:b", "A_B", "a_b.", "`+strings.Repeat("é", 200)+`"]`)
+	_, taskDefs, err := expandText(t, `command = "a"`+"\n"+`matrix.v = ["a/b", "a_b", "a:b", "A_B", "a_b.", "`+strings.Repeat("é", 200)+`"]`)
 	seen := map[string]bool{}
-	for _, r := range recipes {
+	for _, r := range taskDefs {
 		if folder := strings.ToLower(r.folder); seen[folder] || len(folder) > 200 || strings.ContainsAny(folder, "/:") || strings.HasSuffix(folder, ".") {
 			t.Errorf("%q has the folder %q", r.name, r.folder)
 		}

@@ -29,8 +29,8 @@ const (
 // follow delivers, moves and fetches until the batch is over, or with Detach until it can go on alone.
 func (b *batch) follow(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
-	var sites sync.WaitGroup
-	defer sites.Wait()
+	var batchHosts sync.WaitGroup
+	defer batchHosts.Wait()
 	defer cancel()
 	b.beginFollowing(b.describe)
 	var (
@@ -45,20 +45,20 @@ func (b *batch) follow(ctx context.Context) {
 		var late, joining, lockedOut, stuck bool
 		hosts := 0
 		b.change(func() {
-			b.addNamedSites(&b.head)
-			for ; followed < len(b.sites); followed++ {
-				s := b.sites[followed]
-				sites.Go(func() { s.follow(ctx) })
+			b.addNamedHosts(&b.planLocation)
+			for ; followed < len(b.batchHosts); followed++ {
+				s := b.batchHosts[followed]
+				batchHosts.Go(func() { s.follow(ctx) })
 			}
-			for _, s := range b.sites {
+			for _, s := range b.batchHosts {
 				if s.isAble() {
 					hosts++
 				}
 			}
 			v = b.survey()
-			late = slices.ContainsFunc(b.sites, (*site).isLate)
-			joining = slices.ContainsFunc(b.sites, (*site).isJoining)
-			lockedOut = time.Since(began) < joinTime && slices.ContainsFunc(b.sites, (*site).mayBeLockedOut)
+			late = slices.ContainsFunc(b.batchHosts, (*batchHost).isLate)
+			joining = slices.ContainsFunc(b.batchHosts, (*batchHost).isJoining)
+			lockedOut = time.Since(began) < joinTime && slices.ContainsFunc(b.batchHosts, (*batchHost).mayBeLockedOut)
 			stuck = b.waitsOnlyForRoom()
 		})
 		if b.Detach {
@@ -83,8 +83,8 @@ func (b *batch) follow(ctx context.Context) {
 }
 
 func (b *batch) noteUnprepared() {
-	for _, s := range b.sites {
-		if s.preparation != nil && !s.has(b.code.edition) && s.unfit == nil {
+	for _, s := range b.batchHosts {
+		if s.preparation != nil && !s.has(b.code.codeID) && s.unfit == nil {
 			s.warn("it was still getting the code or the image when the other hosts had run all tasks")
 		}
 	}
@@ -100,7 +100,7 @@ func (b *batch) beginFollowing(describe func(*task) Task) {
 }
 
 // follow serves one host, and comes back to it when it has dropped out.
-func (s *site) follow(ctx context.Context) {
+func (s *batchHost) follow(ctx context.Context) {
 	for again := s.err != nil && !s.isLate(); !errors.Is(s.err, errTwin) && (!again || clock.Sleep(ctx, s.redialPause()) == nil); again = true {
 		var err error
 		if s.session == nil {
@@ -124,19 +124,19 @@ func (s *site) follow(ctx context.Context) {
 	}
 }
 
-func (s *site) redialPause() time.Duration {
+func (s *batchHost) redialPause() time.Duration {
 	if remote.FailedStage(s.err) == remote.StageSession {
 		return redialHung
 	}
 	return redial
 }
 
-func (s *site) lacksCode() bool {
-	return s.batch.needsCode && !s.batch.DryRun && s.isAble() && !s.has(s.batch.code.edition)
+func (s *batchHost) lacksCode() bool {
+	return s.batch.needsCode && !s.batch.DryRun && s.isAble() && !s.has(s.batch.code.codeID)
 }
 
 // tryToPrepare fails only if the host has dropped out. One that cannot be prepared still has its spool followed.
-func (s *site) tryToPrepare(ctx context.Context) error {
+func (s *batchHost) tryToPrepare(ctx context.Context) error {
 	err := s.prepare(ctx)
 	if remote.IsUnreachable(err) || err != nil && ctx.Err() != nil {
 		return err
@@ -156,7 +156,7 @@ func (s *site) tryToPrepare(ctx context.Context) error {
 	return nil
 }
 
-func (s *site) serve(ctx context.Context) error {
+func (s *batchHost) serve(ctx context.Context) error {
 	b := s.batch
 	ctx, cancel := context.WithCancel(ctx)
 	var fetcher sync.WaitGroup
@@ -183,7 +183,7 @@ func (s *site) serve(ctx context.Context) error {
 			if err == nil && !orders.Empty() {
 				s.isSetUp = false // a client that left now could leave a task between two hosts
 			}
-			if news = b.news; s.tally.waiting >= 2*s.settings.Most && s.tally.done > 0 && !slices.ContainsFunc(b.sites, (*site).isIdle) {
+			if news = b.news; s.tally.waiting >= 2*s.settings.Most && s.tally.done > 0 && !slices.ContainsFunc(b.batchHosts, (*batchHost).isIdle) {
 				poll = steadyPoll
 			}
 		})
@@ -205,14 +205,14 @@ func (s *site) serve(ctx context.Context) error {
 }
 
 // refresh looks at a host that could take others' tasks, and prepares one that has become able to.
-func (s *site) refresh(ctx context.Context) error {
+func (s *batchHost) refresh(ctx context.Context) error {
 	b := s.batch
 	if s.preparation != nil {
 		return s.pollPreparation()
 	}
 	var due, lacksCode bool
 	b.change(func() {
-		othersWait := slices.ContainsFunc(b.sites, func(other *site) bool { return other != s && other.tally.waiting > 0 })
+		othersWait := slices.ContainsFunc(b.batchHosts, func(other *batchHost) bool { return other != s && other.tally.waiting > 0 })
 		hungry := othersWait && s.tally.waiting == 0 && s.tally.running < s.settings.Most
 		due, lacksCode = time.Since(s.lookedAt) > lookAnyway || hungry && time.Since(s.lookedAt) > lookEvery, s.lacksCode()
 	})

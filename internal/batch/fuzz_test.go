@@ -15,12 +15,12 @@ func FuzzBatchFile(f *testing.F) {
 	f.Add("command = 'a \"{x}\" {name}'\noutputs = ['o/{x}*']\nenv = { A = '$PATH:{x}' }\ntimeout = 5\n[args]\nk = true\n[matrix]\nx = [1, 'a/b', 'A/b']\n")
 	f.Add("image = 'i'\nvolumes = ['./d:/d', '~/{v}:/e']\n[[task]]\nname = '../n'\nworkdir = 'w/{v}'\nvalues = { v = 1.5 }\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		_, recipes, err := expandText(t, text)
+		_, taskDefs, err := expandText(t, text)
 		if err != nil && (!hint.IsUsage(err) || hint.Of(err) == "") {
 			t.Fatalf("not a usage error with a next step: %v", err)
 		}
 		folders := map[string]bool{}
-		for _, r := range recipes {
+		for _, r := range taskDefs {
 			folder := strings.ToLower(r.folder)
 			if folders[folder] || !filepath.IsLocal(folder) || strings.ContainsAny(folder, `/\`) || folder[0] == '.' || len(r.folder) > 200 {
 				t.Fatalf("%q cannot be the folder of %q", r.folder, r.name)

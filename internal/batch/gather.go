@@ -15,13 +15,15 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// eachSite runs step on the sites that wanted picks, and drops those where it fails.
-func (b *batch) eachSite(wanted func(*site) bool, step func(*site) error) {
+// eachHost runs step on the hosts that wanted picks, and drops those where it fails.
+func (b *batch) eachHost(wanted func(*batchHost) bool, step func(*batchHost) error) {
 	var group errgroup.Group
 	group.SetLimit(b.pool.Options.Parallel)
-	var sites []*site
-	b.change(func() { sites = slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return !wanted(s) }) })
-	for _, s := range sites {
+	var batchHosts []*batchHost
+	b.change(func() {
+		batchHosts = slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return !wanted(s) })
+	})
+	for _, s := range batchHosts {
 		group.Go(func() error {
 			if err := step(s); err != nil {
 				s.drop(err)
@@ -30,95 +32,95 @@ func (b *batch) eachSite(wanted func(*site) bool, step func(*site) error) {
 			return nil
 		})
 	}
-	_ = group.Wait() // errors stay with their sites
+	_ = group.Wait() // errors stay with their hosts
 }
 
-// gather hears the hosts of the set, and every other that a ticket or a head names.
+// gather hears the hosts of the set, and every other that a transfer or a head names.
 func (b *batch) gather(ctx context.Context) error {
-	head, err := b.home.head()
+	planLocation, err := b.home.planLocation()
 	if err != nil {
 		return err
 	}
-	atHome := head
-	isMoving := head != nil && isCluster(head.Anchor)
+	atHome := planLocation
+	isMoving := planLocation != nil && isCluster(planLocation.PlanHost)
 	if isMoving && !b.Fresh {
-		return b.errElsewhere(head.Anchor)
+		return b.errElsewhere(planLocation.PlanHost)
 	} else if isMoving {
-		head.Anchor = spool.Place{} // the cluster has no spool to cancel
+		planLocation.PlanHost = spool.Location{} // the cluster has no spool to cancel
 	}
-	for more := true; more && ctx.Err() == nil; more = b.addNamedSites(head) {
-		b.connectSites(ctx, head)
+	for more := true; more && ctx.Err() == nil; more = b.addNamedHosts(planLocation) {
+		b.connectHosts(ctx, planLocation)
 		for _, s := range b.up() {
-			if b.user = s.session.Name.Owner; s.session.Head != nil && (head == nil || s.session.Head.Round > head.Round) {
-				head = s.session.Head
+			if b.user = s.session.Name.Owner; s.session.PlanLocation != nil && (planLocation == nil || s.session.PlanLocation.Round > planLocation.Round) {
+				planLocation = s.session.PlanLocation
 			}
 		}
 	}
-	if err := b.checkSites(atHome); err != nil {
+	if err := b.checkOwnerAndFresh(atHome); err != nil {
 		return err
 	}
 	b.settle()
 	up := b.up()
-	if err := context.Cause(ctx); err != nil || len(up) == 0 && head == nil {
+	if err := context.Cause(ctx); err != nil || len(up) == 0 && planLocation == nil {
 		b.doubt = "no host answers"
 		return err
 	}
 	if err := b.checkHosts(); err != nil {
 		return err
 	}
-	if head == nil || b.Fresh && len(up) > 0 {
-		chosen := spool.Head{Anchor: chooseAnchor(up).place()}
-		if head != nil {
-			chosen.Round = head.Round + 1
+	if planLocation == nil || b.Fresh && len(up) > 0 {
+		chosen := spool.PlanLocation{PlanHost: choosePlanHost(up).location()}
+		if planLocation != nil {
+			chosen.Round = planLocation.Round + 1
 		}
-		if head = &chosen; !b.submits() {
-			b.head = chosen
+		if planLocation = &chosen; !b.submits() {
+			b.planLocation = chosen
 			return nil
 		}
 	}
 	if b.submits() {
-		if head, err = b.home.agree(*head); err != nil {
+		if planLocation, err = b.home.agree(*planLocation); err != nil {
 			return err
 		}
-		for b.addNamedSites(head) {
-			b.connectSites(ctx, head)
+		for b.addNamedHosts(planLocation) {
+			b.connectHosts(ctx, planLocation)
 		}
 	}
-	if b.head = *head; b.isGone(head.Anchor) {
-		b.doubt = head.Anchor.Host + " no longer has the batch's plan; --retry-failed runs it even so"
-	} else if anchor := b.siteOf(head.Anchor); anchor == nil || anchor.session == nil {
-		b.doubt = head.Anchor.Host + " has the batch's plan, and does not answer"
+	if b.planLocation = *planLocation; b.isGone(planLocation.PlanHost) {
+		b.doubt = planLocation.PlanHost.Host + " no longer has the batch's plan; --retry-failed runs it even so"
+	} else if planHost := b.hostOf(planLocation.PlanHost); planHost == nil || planHost.session == nil {
+		b.doubt = planLocation.PlanHost.Host + " has the batch's plan, and does not answer"
 	}
 	return nil
 }
 
-// chooseAnchor returns the site that is to keep the plan. Clients that see the same hosts choose the same one, whatever they call them.
-func chooseAnchor(up []*site) *site {
-	if withRoom := slices.DeleteFunc(slices.Clone(up), func(s *site) bool { return s.full != nil }); len(withRoom) > 0 {
+// choosePlanHost returns the host that is to keep the plan. Clients that see the same hosts choose the same one, whatever they call them.
+func choosePlanHost(up []*batchHost) *batchHost {
+	if withRoom := slices.DeleteFunc(slices.Clone(up), func(s *batchHost) bool { return s.full != nil }); len(withRoom) > 0 {
 		up = withRoom
 	}
-	return slices.MinFunc(up, func(x, y *site) int { return cmp.Compare(x.session.Host, y.session.Host) })
+	return slices.MinFunc(up, func(x, y *batchHost) int { return cmp.Compare(x.session.Host, y.session.Host) })
 }
 
-func (b *batch) up() []*site {
-	return slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return s.session == nil })
+func (b *batch) up() []*batchHost {
+	return slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return s.session == nil })
 }
 
-// addNamedSites reports whether it added any. It needs the batch's lock once sites are followed.
-func (b *batch) addNamedSites(head *spool.Head) (added bool) {
-	places := map[spool.Place]bool{}
-	if head != nil {
-		places[head.Anchor] = true
+// addNamedHosts reports whether it added any. It needs the batch's lock once hosts are followed.
+func (b *batch) addNamedHosts(planLocation *spool.PlanLocation) (added bool) {
+	locations := map[spool.Location]bool{}
+	if planLocation != nil {
+		locations[planLocation.PlanHost] = true
 	}
 	for _, t := range b.ledger {
-		if h := t[len(t)-1]; b.siteOf(h.To) == nil {
-			places[h.To] = true
+		if h := t[len(t)-1]; b.hostOf(h.To) == nil {
+			locations[h.To] = true
 		}
 	}
-	for _, place := range slices.SortedFunc(maps.Keys(places), func(x, y spool.Place) int { return cmp.Compare(x.Host, y.Host) }) {
-		known := slices.ContainsFunc(b.sites, func(s *site) bool { return s.spoolID == place.Spool || s.target.Name == place.Host })
-		if target, err := remote.ParseTarget(place.Host); err == nil && !known {
-			b.sites, added = append(b.sites, &site{batch: b, target: target}), true
+	for _, location := range slices.SortedFunc(maps.Keys(locations), func(x, y spool.Location) int { return cmp.Compare(x.Host, y.Host) }) {
+		known := slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.spoolID == location.Spool || s.target.Name == location.Host })
+		if target, err := remote.ParseTarget(location.Host); err == nil && !known {
+			b.batchHosts, added = append(b.batchHosts, &batchHost{batch: b, target: target}), true
 		}
 	}
 	return added
@@ -131,19 +133,19 @@ func (b *batch) checkHosts() error {
 		return nil
 	}
 	var former []string
-	for _, s := range b.sites {
+	for _, s := range b.batchHosts {
 		if !s.wanted {
 			former = append(former, s.target.Name)
 		}
 	}
-	for _, hops := range b.ledger {
-		for _, h := range hops {
-			if s := b.siteOf(h.To); s != nil && s.wanted {
+	for _, assignments := range b.ledger {
+		for _, h := range assignments {
+			if s := b.hostOf(h.To); s != nil && s.wanted {
 				return nil
 			}
 		}
 	}
-	silent := slices.ContainsFunc(b.sites, func(s *site) bool { return s.wanted && s.session == nil })
+	silent := slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.wanted && s.session == nil })
 	if len(b.ledger) == 0 || len(former) == 0 || silent {
 		return nil
 	}

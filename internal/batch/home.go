@@ -60,17 +60,17 @@ func (h home) receipt(folder string) (r receipt) {
 	return r
 }
 
-type headFile struct {
+type roundFile struct {
 	Version int `json:"version"`
-	spool.Head
+	spool.PlanLocation
 }
 
-// head returns that of the latest round, or nil.
-func (h home) head() (*spool.Head, error) {
-	var latest *spool.Head
+// planLocation returns that of the latest round, or nil.
+func (h home) planLocation() (*spool.PlanLocation, error) {
+	var latest *spool.PlanLocation
 	names, _ := fs.Glob(os.DirFS(h.path(".fleet")), "round-*.json") // the pattern is valid
 	for _, name := range names {
-		var file headFile
+		var file roundFile
 		text, err := os.ReadFile(h.path(".fleet", name))
 		if err == nil {
 			err = json.Unmarshal(text, &file)
@@ -82,16 +82,16 @@ func (h home) head() (*spool.Head, error) {
 			return nil, hint.With(fmt.Errorf("cannot read %s: %w", h.path(".fleet", name), err), "remove it; the hosts have the same")
 		}
 		if latest == nil || file.Round > latest.Round {
-			latest = &file.Head
+			latest = &file.PlanLocation
 		}
 	}
 	return latest, nil
 }
 
 // agree records head unless its round has one, and returns the one that counts.
-func (h home) agree(head spool.Head) (*spool.Head, error) {
-	draft, final := h.path(".fleet", "draft-"+job.NewID()), h.path(".fleet", fmt.Sprintf("round-%d.json", head.Round))
-	if err := writeJSON(draft, headFile{homeVersion, head}); err != nil {
+func (h home) agree(planLocation spool.PlanLocation) (*spool.PlanLocation, error) {
+	draft, final := h.path(".fleet", "draft-"+job.NewID()), h.path(".fleet", fmt.Sprintf("round-%d.json", planLocation.Round))
+	if err := writeJSON(draft, roundFile{homeVersion, planLocation}); err != nil {
 		return nil, hint.With(err, "the batch's results need a folder that you can write to")
 	}
 	defer os.Remove(draft)
@@ -102,7 +102,7 @@ func (h home) agree(head spool.Head) (*spool.Head, error) {
 			}
 		}
 	}
-	return h.head()
+	return h.planLocation()
 }
 
 func writeJSON[T any](path string, value T) error {

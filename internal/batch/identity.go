@@ -39,7 +39,7 @@ func digest(parts ...string) string {
 
 // identify returns what tells the task from every other, and from itself after
 // a change. When and where it runs, and how long it may, are no part of that.
-func (f *File) identify(r *recipe, round int) string {
+func (f *File) identify(r *taskDef, round int) string {
 	return digest(strconv.Itoa(round), r.name, r.command, digest(r.flags...), r.workdir, digest(r.env...), digest(r.volumes...),
 		r.outputs, r.inputsDigest, f.setup(), strconv.Itoa(f.request.Count), f.Service, f.Image, f.Build, describeSpec(f.Spec))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/workspace"
 )
 
-func (s *site) checkOrigin(ctx context.Context) error {
+func (s *batchHost) checkOrigin(ctx context.Context) error {
 	match, err := workspace.MatchOrigin(ctx, s.host)
 	s.batch.change(func() { s.isOwn = match.IsCertain })
 	return err
@@ -21,8 +21,8 @@ func (s *site) checkOrigin(ctx context.Context) error {
 
 // checkIsOwn keeps a folder that has never seen the batch, and only resembles the project's, from
 // taking results of other code for its own. versions are those of the tasks that the hosts have.
-func (b *batch) checkIsOwn(atHome *spool.Head, versions []string) error {
-	isKnown := atHome != nil || slices.ContainsFunc(b.sites, func(s *site) bool { return s.isOwn })
+func (b *batch) checkIsOwn(atHome *spool.PlanLocation, versions []string) error {
+	isKnown := atHome != nil || slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.isOwn })
 	canTell := b.code.version != "" && b.file.submission == nil
 	if isKnown || !canTell || len(versions) == 0 || slices.Contains(versions, b.code.version) {
 		return nil

@@ -46,7 +46,7 @@ func jobName(owner, batch string, task string) string {
 }
 
 // payload returns the sh from which a keeper learns its task. It may hold secrets.
-func (s *site) payload(t *task, edition string) (string, error) {
+func (s *batchHost) payload(t *task, codeID string) (string, error) {
 	file := s.batch.file
 	name := jobName(s.session.Name.Owner, file.Name, t.name)
 	vars := []sh.Var{{Name: "task_folder", Value: t.folder}, {Name: "task_workdir", Value: t.workdir}, {Name: "task_outputs", Value: t.outputs}, sh.Seconds("task_timeout", t.timeout)}
@@ -55,7 +55,7 @@ func (s *site) payload(t *task, edition string) (string, error) {
 	}
 	var kind, arguments string
 	switch {
-	case !s.has(edition): // the keeper then fails it, and says why
+	case !s.has(codeID): // the keeper then fails it, and says why
 	case file.Service != "":
 		kind = "service"
 		more, err := s.serviceVars(t, name)
@@ -78,7 +78,7 @@ func (s *site) payload(t *task, edition string) (string, error) {
 	return "# " + name + "\n" + openBlanks(text.String()+arguments) + "task_kind=" + kind + "\n", nil
 }
 
-func (s *site) bareVars(t *task, name string) []sh.Var {
+func (s *batchHost) bareVars(t *task, name string) []sh.Var {
 	owner := s.session.Name
 	record := bare.Record{
 		Name: name, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch, Created: time.Now(),
@@ -96,7 +96,7 @@ func (s *site) bareVars(t *task, name string) []sh.Var {
 }
 
 // exports is sh for the task's own shell, which fills the blanks after modules have changed PATH.
-func (r *recipe) exports() string {
+func (r *taskDef) exports() string {
 	text := r.shellEnv
 	for _, entry := range r.env {
 		text += "export " + openBlanks(sh.Quote(entry)) + "\n"
@@ -104,7 +104,7 @@ func (r *recipe) exports() string {
 	return text
 }
 
-func (s *site) taskEnv(t *task) []string {
+func (s *batchHost) taskEnv(t *task) []string {
 	return append(slices.Clone(s.env), "FLEET_BATCH="+s.batch.file.Name, "FLEET_TASK="+t.name)
 }
 
@@ -123,7 +123,7 @@ func containerVars(t *task, name string) []sh.Var {
 }
 
 // inContainer returns the command, variables and mounts that both kinds of container get.
-func (s *site) inContainer(t *task) (command, env, volumes []string) {
+func (s *batchHost) inContainer(t *task) (command, env, volumes []string) {
 	switch setup := s.batch.file.setup(); {
 	case setup != "":
 		command = []string{"bash", "-l", "-c", setup + t.command}
@@ -140,7 +140,7 @@ func (s *site) inContainer(t *task) (command, env, volumes []string) {
 	return command, env, append([]string{blank("task_work") + ":" + workInside, blank("task_out") + ":" + outInside}, t.volumes...)
 }
 
-func (s *site) containerScript(t *task, name string) sh.Script {
+func (s *batchHost) containerScript(t *task, name string) sh.Script {
 	owner, spec := s.session.Name, s.batch.file.Spec
 	instance := docker.Instance{Image: blank("image"), Labels: container.Labels{
 		Version: container.LabelVersion, Job: blank("job_id"), Launch: blank("job_id"), Name: name, Login: owner.Login, Owner: owner.Owner, Project: owner.Project, Service: owner.Batch,
@@ -160,7 +160,7 @@ func (s *site) containerScript(t *task, name string) sh.Script {
 	return script
 }
 
-func (s *site) serviceVars(t *task, name string) ([]sh.Var, error) {
+func (s *batchHost) serviceVars(t *task, name string) ([]sh.Var, error) {
 	run := compose.Task{ID: blank("job_id"), Name: name, Batch: s.batch.file.Name, GPUs: blank("gpu_indexes"), Workdir: path.Join(workInside, t.workdir)}
 	for n := range s.batch.file.request.Count {
 		run.GPUUUIDs = append(run.GPUUUIDs, blank(fmt.Sprint("gpu_uuid_", n+1)))

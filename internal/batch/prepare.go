@@ -27,7 +27,7 @@ import (
 var buildScript string
 
 // prepare gives the host today's code, and its image.
-func (s *site) prepare(ctx context.Context) error {
+func (s *batchHost) prepare(ctx context.Context) error {
 	file, code := s.batch.file, s.batch.code
 	s.step("upload")
 	stage, err := workspace.Open(ctx, s.host, s.session.Name.Key())
@@ -48,12 +48,12 @@ func (s *site) prepare(ctx context.Context) error {
 		image, err = s.prepareImage(ctx, stage)
 	}
 	if err == nil {
-		err = s.session.AddEdition(ctx, stage, code.edition, file.inContainers(), image)
+		err = s.session.AddEdition(ctx, stage, code.codeID, file.inContainers(), image)
 	}
 	if err != nil {
 		return err
 	}
-	s.batch.change(func() { s.editions[code.edition], s.deployment = true, deployment })
+	s.batch.change(func() { s.codeIDs[code.codeID], s.deployment = true, deployment })
 	return nil
 }
 
@@ -64,7 +64,7 @@ func closeSoon(ctx context.Context, closeIt func(context.Context) error) {
 	_ = closeIt(ctx)
 }
 
-func (s *site) prepareService(ctx context.Context) (*compose.Deployment, error) {
+func (s *batchHost) prepareService(ctx context.Context) (*compose.Deployment, error) {
 	d, err := s.batch.code.service.Open(ctx, s.host.Conn, s.session.Name.Login)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (s *site) prepareService(ctx context.Context) (*compose.Deployment, error) 
 	return d, s.ask(ctx, &orders)
 }
 
-func (s *site) prepareImage(ctx context.Context, stage *workspace.Stage) (image string, err error) {
+func (s *batchHost) prepareImage(ctx context.Context, stage *workspace.Stage) (image string, err error) {
 	file, files := s.batch.file, s.batch.code.context
 	image, dir, what := file.Image, "", "the pull of "+file.Image
 	if file.Build != "" {
@@ -116,15 +116,17 @@ func (s *site) prepareImage(ctx context.Context, stage *workspace.Stage) (image 
 	return image, err
 }
 
-func (s *site) tell(event hosts.Event) {
+func (s *batchHost) tell(event hosts.Event) {
 	if event.Host = s.target.Name; !s.batch.following.Load() {
 		s.batch.pool.Options.Progress(event)
 	}
 }
 
-func (s *site) step(step string)      { s.tell(hosts.Event{Step: step}) }
-func (s *site) buildLine(line string) { s.tell(hosts.Event{Step: "build", Detail: line, Log: true}) }
+func (s *batchHost) step(step string) { s.tell(hosts.Event{Step: step}) }
+func (s *batchHost) buildLine(line string) {
+	s.tell(hosts.Event{Step: "build", Detail: line, Log: true})
+}
 
-func (s *site) uploaded(done, total int64) {
+func (s *batchHost) uploaded(done, total int64) {
 	s.tell(hosts.Event{Step: "upload", Done: done, Total: total})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // usable returns the cards that tasks may get here, busy or not, with those of a model together.
-func (s *site) usable() []gpuprobe.GPU {
+func (s *batchHost) usable() []gpuprobe.GPU {
 	allowed := s.batch.config.ProbeOptions(s.target).AllowGPUs
 	cards := slices.DeleteFunc(slices.Clone(s.snapshot.GPUs), func(gpu gpuprobe.GPU) bool {
 		return gpu.State == gpuprobe.Unusable || gpu.UUID == "" || !s.batch.file.request.Fits(gpu) || allowed != nil && !slices.Contains(allowed, gpu.Index)
@@ -20,12 +20,12 @@ func (s *site) usable() []gpuprobe.GPU {
 	return cards
 }
 
-func (s *site) isOpen(gpu gpuprobe.GPU) bool {
+func (s *batchHost) isOpen(gpu gpuprobe.GPU) bool {
 	return gpu.State == gpuprobe.Free || s.tally.cards[gpu.UUID]
 }
 
 // width is how many tasks could run here at once, with others' work as it was last seen.
-func (s *site) width() int {
+func (s *batchHost) width() int {
 	file := s.batch.file
 	if time.Since(s.lockedAt) < lockPause || s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != "" {
 		return 0
@@ -41,11 +41,11 @@ func (s *site) width() int {
 	return min(open/file.request.Count*file.perGPU, s.settings.Most)
 }
 
-// settle works out every site's settings from the configuration. It needs the batch's lock.
+// settle works out every host's settings from the configuration. It needs the batch's lock.
 func (b *batch) settle() {
 	file, limits := b.file, b.limits()
-	usable, groups := map[*site][]gpuprobe.GPU{}, map[*site]int{}
-	for _, s := range b.sites {
+	usable, groups := map[*batchHost][]gpuprobe.GPU{}, map[*batchHost]int{}
+	for _, s := range b.batchHosts {
 		if s.wanted && (s.unfit == nil || s.tally.waiting > 0) { // what it has already may still run
 			usable[s] = s.usable()
 		}
@@ -58,7 +58,7 @@ func (b *batch) settle() {
 	for _, onlyOpen := range []bool{true, false} {
 		for given := file.request.Count > 0; given; {
 			given = false
-			for _, s := range b.sites {
+			for _, s := range b.batchHosts {
 				cards := slices.DeleteFunc(slices.Clone(usable[s]), func(gpu gpuprobe.GPU) bool { return onlyOpen && !s.isOpen(gpu) })
 				if left >= file.request.Count && groups[s] < len(cards)/file.request.Count {
 					groups[s], left, given = groups[s]+1, left-file.request.Count, true
@@ -66,7 +66,7 @@ func (b *batch) settle() {
 			}
 		}
 	}
-	for _, s := range b.sites {
+	for _, s := range b.batchHosts {
 		s.settings = spool.Settings{
 			Host: s.target.Name, GPUs: file.request.Count, PerGPU: file.perGPU, Most: groups[s] * file.perGPU,
 			Retries: file.Retries, CPU: percent(limits.CPU), Memory: percent(limits.Memory), Cleanup: file.Cleanup,
@@ -89,7 +89,7 @@ func (b *batch) settle() {
 }
 
 // runsOutside reports whether a task has a card that is no longer among cards.
-func (s *site) runsOutside(cards []gpuprobe.GPU) bool {
+func (s *batchHost) runsOutside(cards []gpuprobe.GPU) bool {
 	among := 0
 	for _, gpu := range cards {
 		if s.tally.cards[gpu.UUID] {

@@ -22,7 +22,7 @@ import (
 type schedulerDispatcher struct {
 	*batch
 	scheduler backend.Scheduler
-	login     *site
+	login     *batchHost
 	person    job.Person
 
 	submissions map[int]backend.Submission
@@ -40,21 +40,21 @@ type scheduledJob struct {
 }
 
 // isCluster reports whether a batch's plan is kept by a scheduler. The name of a cluster has a dash, and no spool's id does.
-func isCluster(place spool.Place) bool { return strings.Contains(place.Spool, "-") }
+func isCluster(location spool.Location) bool { return strings.Contains(location.Spool, "-") }
 
 // errElsewhere refuses to run a batch in a second place, which could not know what the first has run.
-func (b *batch) errElsewhere(place spool.Place) error {
-	return hint.Usage(fmt.Errorf("the batch %s is on %s", b.file.Name, place.Host),
-		"begin with 'fleet on %s' to follow it; to move it, --cancel it there and start it here with --fresh", place.Host)
+func (b *batch) errElsewhere(location spool.Location) error {
+	return hint.Usage(fmt.Errorf("the batch %s is on %s", b.file.Name, location.Host),
+		"begin with 'fleet on %s' to follow it; to move it, --cancel it there and start it here with --fresh", location.Host)
 }
 
 func (d *schedulerDispatcher) open(ctx context.Context) error {
-	local, err := d.home.head()
+	local, err := d.home.planLocation()
 	if err != nil {
 		return err
 	}
 	if local != nil {
-		d.head = *local
+		d.planLocation = *local
 	}
 	if err := d.connect(ctx); err != nil {
 		return err
@@ -89,17 +89,17 @@ func (d *schedulerDispatcher) connect(ctx context.Context) error {
 	return d.login.checkOrigin(ctx)
 }
 
-func (d *schedulerDispatcher) chooseRound(local *spool.Head) error {
-	here := spool.Place{Spool: d.scheduler.Cluster().Name, Host: d.login.target.Name}
-	if local != nil && local.Anchor.Spool != here.Spool && !d.Fresh {
-		return d.errElsewhere(local.Anchor)
+func (d *schedulerDispatcher) chooseRound(local *spool.PlanLocation) error {
+	here := spool.Location{Spool: d.scheduler.Cluster().Name, Host: d.login.target.Name}
+	if local != nil && local.PlanHost.Spool != here.Spool && !d.Fresh {
+		return d.errElsewhere(local.PlanHost)
 	}
-	d.head.Anchor = here
+	d.planLocation.PlanHost = here
 	for _, s := range d.submissions {
-		d.head.Round = max(d.head.Round, s.Round)
+		d.planLocation.Round = max(d.planLocation.Round, s.Round)
 	}
 	if d.Fresh {
-		d.head.Round++
+		d.planLocation.Round++
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (d *schedulerDispatcher) follow(ctx context.Context) error {
 		case d.login.err == nil:
 			failingSince = time.Now()
 			d.Observer.Warn(fmt.Sprintf("%s: %v; the tasks go on, and fleet keeps trying", d.login.target.Name, err))
-		case time.Since(failingSince) > downPatience:
+		case time.Since(failingSince) > downTimeout:
 			return err
 		}
 		d.login.err = err

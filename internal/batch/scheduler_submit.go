@@ -40,7 +40,7 @@ func (d *schedulerDispatcher) submit(ctx context.Context) error {
 		t.replaces = d.latestJobID(t)
 	}
 	if !d.DryRun {
-		if _, err := d.home.agree(d.head); err != nil {
+		if _, err := d.home.agree(d.planLocation); err != nil {
 			return err
 		}
 		if err := d.withdrawRemovedTasks(ctx); err != nil {
@@ -152,7 +152,7 @@ func (d *schedulerDispatcher) nextArray(tasks []*task, dotenv []string) backend.
 		Batch:  d.batchID(),
 		Name:   strings.TrimSuffix(jobName(d.user, d.file.Name, ""), "_"),
 		Number: 1,
-		Round:  d.head.Round,
+		Round:  d.planLocation.Round,
 		Code:   d.code.version,
 		AtOnce: orDefault(d.file.Slots, 0),
 	}

@@ -18,19 +18,19 @@ type Task struct {
 	LastLines []string // of a task that has failed
 }
 
-// A task is a recipe, and this client's plans for it.
+// A task is a taskDef, and this client's plans for it.
 type task struct {
-	*recipe
+	*taskDef
 	id    string
 	order int
 
 	home     receipt
-	vanished string // the job whose results the host no longer has
-	again    *hop   // the hop that was asked to run again
-	planned  string // the host, in a dry run
-	replaces string // the job on a cluster that it was asked to run again after
-	told     string // what the observer last heard
-	arrived  bool   // this client has fetched it
+	vanished string      // the job whose results the host no longer has
+	again    *assignment // the assignment that was asked to run again
+	planned  string      // the host, in a dry run
+	replaces string      // the job on a cluster that it was asked to run again after
+	told     string      // what the observer last heard
+	arrived  bool        // this client has fetched it
 }
 
 // hasNews reports whether the observer is to hear of d, and takes it that it does.
@@ -50,7 +50,7 @@ func (b *batch) pendingStatus(t *task) Task {
 	}}
 }
 
-func (r *recipe) shown() string { return cmp.Or(r.given, r.command, QuoteWords(r.flags)) }
+func (r *taskDef) shown() string { return cmp.Or(r.given, r.command, QuoteWords(r.flags)) }
 
 func (d *Task) fillFrom(r receipt, results string) {
 	d.ID, d.State, d.ExitCode, d.Host, d.Attempts = r.Job, r.State, r.ExitCode, r.Host, max(d.Attempts, r.Attempts)
@@ -58,8 +58,8 @@ func (d *Task) fillFrom(r receipt, results string) {
 	d.Code = cmp.Or(r.Code, d.Code)
 }
 
-// downPatience is how long a client with nothing else to do waits for a host that has dropped out.
-const downPatience = time.Minute
+// downTimeout is how long a client with nothing else to do waits for a host that has dropped out.
+const downTimeout = time.Minute
 
 const strangersWarning = "tasks that the file no longer has are still under way; --cancel ends all"
 

@@ -12,7 +12,7 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// errLate is a site's error from when the batch went ahead without it until it has been tried again.
+// errLate is a host's error from when the batch went ahead without it until it has been tried again.
 var errLate = &remote.UnreachableError{Err: errors.New("it had not answered when others had")}
 
 // joinTime is how long a client that is to detach stays to move tasks to a host that came late, or off one that is locked.
@@ -25,12 +25,12 @@ func (b *batch) stragglerPolicy(enough func() bool) straggler.Policy {
 	}}
 }
 
-// connectSites connects to the sites that have not been tried. It leaves stragglers to follow if the batch can start without them.
-func (b *batch) connectSites(ctx context.Context, head *spool.Head) {
-	pending := slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return s.session != nil || s.err != nil })
+// connectHosts connects to the hosts that have not been tried. It leaves stragglers to follow if the batch can start without them.
+func (b *batch) connectHosts(ctx context.Context, planLocation *spool.PlanLocation) {
+	pending := slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return s.session != nil || s.err != nil })
 	connecting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	answers := make(chan *site, len(pending))
+	answers := make(chan *batchHost, len(pending))
 	turns := make(chan struct{}, b.pool.Options.Parallel)
 	for _, s := range pending {
 		go func() {
@@ -47,17 +47,17 @@ func (b *batch) connectSites(ctx context.Context, head *spool.Head) {
 			answers <- s
 		}()
 	}
-	var answered []*site
-	take := func(s *site) {
+	var answered []*batchHost
+	take := func(s *batchHost) {
 		answered = append(answered, s)
-		pending = slices.DeleteFunc(pending, func(other *site) bool { return other == s })
+		pending = slices.DeleteFunc(pending, func(other *batchHost) bool { return other == s })
 	}
 	cancels := b.Cancel && !b.DryRun
 	straggler.Await(answers, len(pending), take, b.stragglerPolicy(func() bool {
 		if cancels {
 			return len(answered) > 0
 		}
-		return b.canStartWithout(pending, head)
+		return b.canStartWithout(pending, planLocation)
 	}))
 	if len(pending) > 0 && cancels {
 		stopAhead(ctx, answered)
@@ -68,9 +68,9 @@ func (b *batch) connectSites(ctx context.Context, head *spool.Head) {
 }
 
 // stopAhead cancels the batch on hosts that have answered, while others have not. The cancel proper repeats it, and reports failures.
-func stopAhead(ctx context.Context, sites []*site) {
+func stopAhead(ctx context.Context, batchHosts []*batchHost) {
 	var stopping sync.WaitGroup
-	for _, s := range sites {
+	for _, s := range batchHosts {
 		if s.wanted && s.session != nil && s.spoolID != "" {
 			stopping.Go(func() { _ = s.session.Stop(ctx, stopGrace) })
 		}
@@ -80,17 +80,17 @@ func stopAhead(ctx context.Context, sites []*site) {
 
 // canStartWithout reports whether some host has room, and nothing that is known of
 // the batch lies on the silent ones. It needs the batch's lock.
-func (b *batch) canStartWithout(silent []*site, head *spool.Head) bool {
+func (b *batch) canStartWithout(silent []*batchHost, planLocation *spool.PlanLocation) bool {
 	if !b.submits() || b.file.EachRemote != "" || b.config.Limits.MaxGPUs > 0 && b.Detach {
 		return false
 	}
 	holders := map[string]bool{}
-	if head != nil {
-		holders[head.Anchor.Host] = true
+	if planLocation != nil {
+		holders[planLocation.PlanHost.Host] = true
 	}
 	for _, s := range b.up() {
-		if s.session.Head != nil {
-			holders[s.session.Head.Anchor.Host] = true
+		if s.session.PlanLocation != nil {
+			holders[s.session.PlanLocation.PlanHost.Host] = true
 		}
 	}
 	for id := range b.ledger {
@@ -98,10 +98,10 @@ func (b *batch) canStartWithout(silent []*site, head *spool.Head) bool {
 			holders[h.To.Host] = true
 		}
 	}
-	if slices.ContainsFunc(silent, func(s *site) bool { return holders[s.target.Name] }) {
+	if slices.ContainsFunc(silent, func(s *batchHost) bool { return holders[s.target.Name] }) {
 		return false
 	}
-	return slices.ContainsFunc(b.up(), func(s *site) bool {
+	return slices.ContainsFunc(b.up(), func(s *batchHost) bool {
 		request := b.file.request
 		return s.wanted && s.unfit == nil && request.Shortfall(s.usable()) == "" && s.snapshot.Overloaded(b.limits()) == ""
 	})
@@ -115,7 +115,7 @@ type preparation struct {
 }
 
 // beginPreparing runs tryToPrepare in the background, when turns has room.
-func (s *site) beginPreparing(ctx context.Context, turns chan struct{}) *preparation {
+func (s *batchHost) beginPreparing(ctx context.Context, turns chan struct{}) *preparation {
 	ctx, cancel := context.WithCancel(ctx)
 	p := &preparation{cancel: cancel, done: make(chan struct{})}
 	s.batch.change(func() { s.preparation = p })
@@ -135,7 +135,7 @@ func (s *site) beginPreparing(ctx context.Context, turns chan struct{}) *prepara
 }
 
 // pollPreparation returns the error of a preparation that has ended, and forgets it.
-func (s *site) pollPreparation() error {
+func (s *batchHost) pollPreparation() error {
 	p := s.preparation
 	select {
 	case <-p.done:
@@ -147,7 +147,7 @@ func (s *site) pollPreparation() error {
 }
 
 // abortPreparation gives the host a moment to clean up. If that is too short, it does so by itself.
-func (s *site) abortPreparation() {
+func (s *batchHost) abortPreparation() {
 	p := s.preparation
 	if p == nil {
 		return
@@ -162,10 +162,10 @@ func (s *site) abortPreparation() {
 	s.batch.change(func() { s.preparation = nil })
 }
 
-// prepareSites gives the hosts today's code. Once one can start tasks, stragglers go on in the background.
-func (b *batch) prepareSites(ctx context.Context) {
-	lacking := slices.DeleteFunc(slices.Clone(b.sites), func(s *site) bool { return !s.lacksCode() })
-	answers := make(chan *site, len(lacking))
+// prepareHosts gives the hosts today's code. Once one can start tasks, stragglers go on in the background.
+func (b *batch) prepareHosts(ctx context.Context) {
+	lacking := slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return !s.lacksCode() })
+	answers := make(chan *batchHost, len(lacking))
 	turns := make(chan struct{}, b.pool.Options.Parallel)
 	for _, s := range lacking {
 		p := s.beginPreparing(ctx, turns)
@@ -174,25 +174,25 @@ func (b *batch) prepareSites(ctx context.Context) {
 			answers <- s
 		}()
 	}
-	take := func(s *site) {
+	take := func(s *batchHost) {
 		if err := s.pollPreparation(); err != nil {
 			s.drop(err)
 		}
 	}
-	canStart := func(s *site) bool { return s.isAble() && s.has(b.code.edition) && s.width() > 0 }
+	canStart := func(s *batchHost) bool { return s.isAble() && s.has(b.code.codeID) && s.width() > 0 }
 	straggler.Await(answers, len(lacking), take, b.stragglerPolicy(func() bool {
-		return ctx.Err() == nil && b.file.EachRemote == "" && slices.ContainsFunc(b.sites, canStart)
+		return ctx.Err() == nil && b.file.EachRemote == "" && slices.ContainsFunc(b.batchHosts, canStart)
 	}))
 }
 
 // isLate needs the batch's lock.
-func (s *site) isLate() bool { return errors.Is(s.err, errLate) }
+func (s *batchHost) isLate() bool { return errors.Is(s.err, errLate) }
 
 // isJoining reports whether a straggler has yet to get its share of the tasks. It needs the batch's lock.
-func (s *site) isJoining() bool {
+func (s *batchHost) isJoining() bool {
 	if s.isLate() || s.preparation != nil || s.lacksCode() {
 		return true
 	}
-	othersWait := slices.ContainsFunc(s.batch.sites, func(other *site) bool { return other.tally.waiting > 0 })
+	othersWait := slices.ContainsFunc(s.batch.batchHosts, func(other *batchHost) bool { return other.tally.waiting > 0 })
 	return time.Since(s.joinedAt) < joinTime && s.isIdle() && othersWait
 }

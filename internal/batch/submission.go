@@ -67,7 +67,7 @@ func (f *File) withinCards(hosts func() (*config.Config, []remote.Target, error)
 }
 
 // readSubmission finds the tasks and their forward files.
-func (b *batch) readSubmission() (_ []*recipe, err error) {
+func (b *batch) readSubmission() (_ []*taskDef, err error) {
 	s := b.file.submission
 	b.code = &code{file: b.file, root: s.Base, inputs: map[string]string{}}
 	results, _ := filepath.Rel(s.Base, filepath.Join(b.config.Root, compose.ResultsDir, b.file.Name)) // on another disk it is not among them
@@ -76,10 +76,10 @@ func (b *batch) readSubmission() (_ []*recipe, err error) {
 	}
 	returns := s.Returns()
 	common, err := b.forward(s.Forward, returns)
-	recipes, names := make([]*recipe, len(s.Tasks)), map[string]int{}
+	taskDefs, names := make([]*taskDef, len(s.Tasks)), map[string]int{}
 	for i := 0; i < len(s.Tasks) && err == nil; i++ {
 		t := s.Tasks[i]
-		r := &recipe{name: t.Dir, workdir: ".", command: s.Script(t), given: t.Command, shellEnv: s.Hints + s.Exports}
+		r := &taskDef{name: t.Dir, workdir: ".", command: s.Script(t), given: t.Command, shellEnv: s.Hints + s.Exports}
 		if r.name == "." {
 			r.name = "task"
 		}
@@ -87,7 +87,7 @@ func (b *batch) readSubmission() (_ []*recipe, err error) {
 			names[strings.ToLower(first)]++
 			r.name = first + "." + strconv.Itoa(names[strings.ToLower(first)])
 		}
-		names[strings.ToLower(r.name)], r.folder, recipes[i] = 1, folderName(r.name), r
+		names[strings.ToLower(r.name)], r.folder, taskDefs[i] = 1, folderName(r.name), r
 		if !s.Machine.InPlace {
 			r.backward, r.contested, r.outputs = t.Backward, returns.Contested(t), dpdispatcher.ShellWords(t.Backward)
 			b.code.files = append(b.code.files, transfer.NewFolder(t.Dir))
@@ -96,7 +96,7 @@ func (b *batch) readSubmission() (_ []*recipe, err error) {
 		own, err = b.forward(t.Forward, returns)
 		r.inputsDigest = digest(common, own, s.Exports)
 	}
-	return recipes, err
+	return taskDefs, err
 }
 
 // forward takes in the files that patterns name, and returns a digest of those that no result will replace.

@@ -16,102 +16,102 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// submit prepares the hosts, and gives a ticket to each task that has none.
+// submit prepares the hosts, and gives a transfer to each task that has none.
 func (b *batch) submit(ctx context.Context) error {
-	var unticketed []*task
+	var undealt []*task
 	needsCode := false
 	if b.file.submission != nil { // its last folder may have been written to, or cleaned
-		b.code.distinguish(strconv.Itoa(b.head.Round), strconv.Itoa(b.ledger.hops()))
+		b.code.distinguish(strconv.Itoa(b.planLocation.Round), strconv.Itoa(b.ledger.assignments()))
 	}
 	for _, t := range b.tasks {
 		switch h := b.ledger.last(t.id); {
 		case t.home.Task == t.id && t.home.State == job.Done:
-		case h == nil && (b.doubt == "" || b.RetryFailed && b.isGone(b.head.Anchor)), h != nil && b.RetryFailed && b.isGone(h.To):
-			unticketed, needsCode = append(unticketed, t), true
+		case h == nil && (b.doubt == "" || b.RetryFailed && b.isGone(b.planLocation.PlanHost)), h != nil && b.RetryFailed && b.isGone(h.To):
+			undealt, needsCode = append(undealt, t), true
 		case h.is(spool.Cancelled), b.RetryFailed && h.is(spool.Failed, spool.Lost, spool.Stopped):
 			t.again, needsCode = h, true
 		case h != nil && !h.is(spool.Done):
-			needsCode = needsCode || h.Entry.Edition == b.code.edition && (h.record == nil || h.is(spool.Queued, spool.Running) || b.file.Retries > 0)
+			needsCode = needsCode || h.Entry.CodeID == b.code.codeID && (h.record == nil || h.is(spool.Queued, spool.Running) || b.file.Retries > 0)
 		}
 	}
-	if err := b.admit(slices.Concat(unticketed, b.cancelledWithoutCode()), b.describe); err != nil {
+	if err := b.admit(slices.Concat(undealt, b.cancelledWithoutCode()), b.describe); err != nil {
 		return err
 	}
 	b.needsCode = needsCode
-	b.prepareSites(ctx)
+	b.prepareHosts(ctx)
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	return b.deal(ctx, unticketed)
+	return b.deal(ctx, undealt)
 }
 
 // cancelledWithoutCode returns the tasks that a resume can start only with today's code, as after a clean.
 func (b *batch) cancelledWithoutCode() []*task {
 	return slices.DeleteFunc(slices.Clone(b.tasks), func(t *task) bool {
-		return !t.again.is(spool.Cancelled) || slices.ContainsFunc(b.sites, func(s *site) bool { return s.isAble() && s.has(t.again.Entry.Edition) })
+		return !t.again.is(spool.Cancelled) || slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.isAble() && s.has(t.again.Entry.CodeID) })
 	})
 }
 
 func (b *batch) deal(ctx context.Context, tasks []*task) (err error) {
-	var tickets []spool.Ticket
-	b.change(func() { tickets, err = b.makeTickets(tasks) })
-	if err != nil || len(tickets) == 0 || b.DryRun {
+	var transfers []spool.Transfer
+	b.change(func() { transfers, err = b.makeTransfers(tasks) })
+	if err != nil || len(transfers) == 0 || b.DryRun {
 		return err
 	}
-	return b.record(ctx, tickets)
+	return b.record(ctx, transfers)
 }
 
-// makeTickets needs the batch's lock.
-func (b *batch) makeTickets(tasks []*task) ([]spool.Ticket, error) {
+// makeTransfers needs the batch's lock.
+func (b *batch) makeTransfers(tasks []*task) ([]spool.Transfer, error) {
 	// Hops on a spool that is gone may have been handed on in ways that nobody knows any more.
-	const pastUnknownHops = 1000
+	const pastUnknown = 1000
 	var (
-		tickets []spool.Ticket
-		left    []*task
+		transfers []spool.Transfer
+		left      []*task
 	)
 	dealer := b.newDealer()
 	for _, t := range tasks {
-		to := dealer.pick(t, b.code.edition)
+		to := dealer.pick(t, b.code.codeID)
 		if to == nil {
 			left = append(left, t)
 			continue
 		}
-		entry := spool.Entry{Order: t.order, Task: t.id, Edition: b.code.edition}
+		entry := spool.Entry{Order: t.order, Task: t.id, CodeID: b.code.codeID}
 		if h := b.ledger.last(t.id); h != nil {
-			entry.Hop = h.Entry.Hop + pastUnknownHops
+			entry.Seq = h.Entry.Seq + pastUnknown
 		}
-		if tickets = append(tickets, spool.Ticket{Entry: entry, To: to.place()}); b.DryRun {
+		if transfers = append(transfers, spool.Transfer{Entry: entry, To: to.location()}); b.DryRun {
 			t.planned = to.target.Name
 		}
 	}
-	if len(left) > 0 && len(tickets) == 0 && !slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil }) {
+	if len(left) > 0 && len(transfers) == 0 && !slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil }) {
 		return nil, b.noHost()
 	} else if len(left) > 0 {
 		b.Observer.Warn(fmt.Sprintf("no host can take %d of the tasks, such as %s", len(left), left[0].name))
 	}
-	return tickets, nil
+	return transfers, nil
 }
 
-// record puts tickets in the plan, and learns which count: another client's may have come first.
-func (b *batch) record(ctx context.Context, tickets []spool.Ticket) error {
-	b.eachSite(func(s *site) bool { return s.session != nil && s.full == nil }, func(s *site) error {
+// record puts transfers in the plan, and learns which count: another client's may have come first.
+func (b *batch) record(ctx context.Context, transfers []spool.Transfer) error {
+	b.eachHost(func(s *batchHost) bool { return s.session != nil && s.full == nil }, func(s *batchHost) error {
 		var orders spool.Orders
-		orders.SetHead(b.head)
+		orders.SetPlanLocation(b.planLocation)
 		return s.ask(ctx, &orders)
 	})
-	anchor := b.siteOf(b.head.Anchor)
-	if i := slices.IndexFunc(b.sites, func(s *site) bool { return s.target.Name == b.head.Anchor.Host }); anchor == nil && i >= 0 {
-		anchor = b.sites[i]
+	planHost := b.hostOf(b.planLocation.PlanHost)
+	if i := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.target.Name == b.planLocation.PlanHost.Host }); planHost == nil && i >= 0 {
+		planHost = b.batchHosts[i]
 	}
-	if anchor == nil || anchor.session == nil {
-		return hint.With(&remote.UnreachableError{Err: fmt.Errorf("%s keeps the batch's plan, and does not answer", b.head.Anchor.Host)},
+	if planHost == nil || planHost.session == nil {
+		return hint.With(&remote.UnreachableError{Err: fmt.Errorf("%s keeps the batch's plan, and does not answer", b.planLocation.PlanHost.Host)},
 			"run the command again when it does, or start anew with --fresh")
 	}
 	var orders spool.Orders
-	orders.Deal(tickets)
-	if err := anchor.ask(ctx, &orders); err != nil {
-		err = disk.Explain(ctx, anchor.host, err)
-		anchor.drop(err)
+	orders.Deal(transfers)
+	if err := planHost.ask(ctx, &orders); err != nil {
+		err = disk.Explain(ctx, planHost.host, err)
+		planHost.drop(err)
 		return fmt.Errorf("the tasks were not dealt: %w", err)
 	}
 	return nil
@@ -125,7 +125,7 @@ func (b *batch) noHost() error {
 		}
 	}
 	if len(reasons) == 0 {
-		if slices.ContainsFunc(b.sites, func(s *site) bool { return !remote.IsUnreachable(s.err) }) {
+		if slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return !remote.IsUnreachable(s.err) }) {
 			return errors.New("no host can take the tasks")
 		}
 		return &remote.UnreachableError{Err: errors.New("no host answers")}

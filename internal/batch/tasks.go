@@ -14,7 +14,7 @@ import (
 func (b *batch) readProject() error {
 	if b.file.submission != nil {
 		var err error
-		b.recipes, err = b.readSubmission()
+		b.taskDefs, err = b.readSubmission()
 		return err
 	}
 	if err := b.checkFile(); err != nil {
@@ -59,17 +59,17 @@ func (b *batch) freeze() error {
 }
 
 func (b *batch) expand(dirs []string) error {
-	recipes, err := b.file.expand(dirs)
+	taskDefs, err := b.file.expand(dirs)
 	if err != nil {
 		return err
 	}
-	for _, r := range recipes {
+	for _, r := range taskDefs {
 		r.inputsDigest, err = b.code.addInputs(r)
 		if err != nil {
 			return err
 		}
 	}
-	b.recipes = recipes
+	b.taskDefs = taskDefs
 	return nil
 }
 
@@ -91,10 +91,10 @@ func (b *batch) expandRemote(ctx context.Context) error {
 	return b.freeze()
 }
 
-// makeTasks gives the recipes their identities, and finds the results that are home.
+// makeTasks gives the definitions their identities, and finds the results that are home.
 func (b *batch) makeTasks() {
-	for order, r := range b.recipes {
-		t := &task{recipe: r, id: b.file.identify(r, b.head.Round), order: order, home: b.home.receipt(r.folder)}
+	for order, r := range b.taskDefs {
+		t := &task{taskDef: r, id: b.file.identify(r, b.planLocation.Round), order: order, home: b.home.receipt(r.folder)}
 		b.tasks, b.ids[t.id] = append(b.tasks, t), true
 	}
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// versionLength is how many letters name a version of the code. An edition's name begins with them.
+// versionLength is how many letters name a version of the code. A code ID begins with them.
 const versionLength = 10
 
-func versionOf(edition string) string { return edition[:min(len(edition), versionLength)] }
+func versionOf(codeID string) string { return codeID[:min(len(codeID), versionLength)] }
 
 // A versionFile lists the files of one version of the code, beside the results that it made.
 type versionFile struct {

@@ -12,19 +12,19 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// An Entry is one hop of a task: its stay on one host, for at most one run.
-// Whatever allows a hop also fixes its name, so all clients agree on it.
+// An Entry is one assignment of a task: its stay on one host, for at most one run.
+// Whatever allows an assignment also fixes its name, so all clients agree on it.
 type Entry struct {
 	Retries int // that the task has used up
 	Order   int // its place in the batch
 	Task    string
-	Hop     int
-	Edition string // of the frozen code
+	Seq     int
+	CodeID  string // of the frozen code
 }
 
 // String returns the entry's file name. These sort as they are to run.
 func (e Entry) String() string {
-	return fmt.Sprintf("%02d-%07d-%s-%d-%s", e.Retries, e.Order, e.Task, e.Hop, e.Edition)
+	return fmt.Sprintf("%02d-%07d-%s-%d-%s", e.Retries, e.Order, e.Task, e.Seq, e.CodeID)
 }
 
 var (
@@ -40,19 +40,19 @@ func parseEntry(name string) (Entry, bool) {
 	return Entry{job.Number(m[1]), job.Number(m[2]), m[3], job.Number(m[4]), m[5]}, true
 }
 
-// A Place is a spool, and the name by which its host was reached.
-type Place struct {
+// A Location is a spool, and the name by which its host was reached.
+type Location struct {
 	Spool string `json:"spool"`
 	Host  string `json:"host"`
 }
 
-// A Ticket allows one entry to be delivered to one spool. It is never taken back.
-type Ticket struct {
+// A Transfer allows one entry to be delivered to one spool. It is never taken back.
+type Transfer struct {
 	Entry Entry
-	To    Place
+	To    Location
 }
 
-func (t Ticket) String() string { return t.Entry.String() + " " + t.To.Spool + " " + t.To.Host }
+func (t Transfer) String() string { return t.Entry.String() + " " + t.To.Spool + " " + t.To.Host }
 
 // A State is how far an entry has come.
 type State string
@@ -72,7 +72,7 @@ const (
 type Record struct {
 	Entry Entry
 	State State
-	Sent  *Ticket // for the next hop
+	Sent  *Transfer // for the next assignment
 
 	Job            string // "" unless it has started
 	Started, Ended time.Time
@@ -86,8 +86,8 @@ func (r *Record) read(line string) {
 	words := append(strings.Fields(line), "", "", "", "", "")
 	switch state := State(words[0]); state {
 	case "sent":
-		if next, ok := parseEntry(words[2]); ok && next.Task == r.Entry.Task && next.Hop > r.Entry.Hop {
-			r.Sent = &Ticket{next, Place{words[1], words[3]}}
+		if next, ok := parseEntry(words[2]); ok && next.Task == r.Entry.Task && next.Seq > r.Entry.Seq {
+			r.Sent = &Transfer{next, Location{words[1], words[3]}}
 		}
 	case Running:
 		if !hexID.MatchString(words[1]) {
@@ -108,16 +108,16 @@ func (r *Record) read(line string) {
 	}
 }
 
-// A Head says where a batch's plan is kept. The one of the highest Round counts.
-type Head struct {
-	Round  int   `json:"round"` // how often the batch was started afresh
-	Anchor Place `json:"anchor"`
+// A PlanLocation says where a batch's plan is kept. The one of the highest Round counts.
+type PlanLocation struct {
+	Round    int      `json:"round"` // how often the batch was started afresh
+	PlanHost Location `json:"anchor"`
 }
 
 // A Report is a spool's answer.
 type Report struct {
 	Records []*Record // those that may have changed
-	Plan    []Ticket
+	Plan    []Transfer
 
 	Working bool   // the worker is there
 	Waiting string // why it last left tasks waiting
@@ -132,12 +132,12 @@ const WaitingForLock = "another client holds the launch lock"
 
 // About is what a spool tells of itself once.
 type About struct {
-	ID          string // "" if there is no spool
-	Host        string // LOGIN@HOSTNAME
-	Results     string // the folder that its tasks' results lie in
-	Head        *Head
-	Editions    []string
-	LogoutKills bool
+	ID           string // "" if there is no spool
+	Host         string // LOGIN@HOSTNAME
+	Results      string // the folder that its tasks' results lie in
+	PlanLocation *PlanLocation
+	CodeIDs      []string
+	LogoutKills  bool
 }
 
 func (r *Report) read(line string, about *About) {
@@ -157,7 +157,7 @@ func (r *Report) read(line string, about *About) {
 	switch words := append(strings.Fields(value), "", "", ""); key {
 	case "plan":
 		if entry, ok := parseEntry(words[0]); ok {
-			r.Plan = append(r.Plan, Ticket{entry, Place{words[1], words[2]}})
+			r.Plan = append(r.Plan, Transfer{entry, Location{words[1], words[2]}})
 		}
 	case "working":
 		r.Working = true
@@ -176,9 +176,9 @@ func (r *Report) read(line string, about *About) {
 	case "results":
 		about.Results = value
 	case "head":
-		about.Head = &Head{job.Number(words[0]), Place{words[1], words[2]}}
+		about.PlanLocation = &PlanLocation{job.Number(words[0]), Location{words[1], words[2]}}
 	case "edition":
-		about.Editions = append(about.Editions, value)
+		about.CodeIDs = append(about.CodeIDs, value)
 	case "logout-kills":
 		about.LogoutKills = true
 	}

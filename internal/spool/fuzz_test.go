@@ -17,8 +17,8 @@ func FuzzReport(f *testing.F) {
 			if again, ok := parseEntry(r.Entry.String()); !ok || again != r.Entry {
 				t.Fatalf("%s reads again as %s", r.Entry, again)
 			}
-			// The id becomes part of a local path, and a ticket must lead onward.
-			if strings.Trim(r.Job, "0123456789abcdef") != "" || r.Sent != nil && (r.Sent.Entry.Task != r.Entry.Task || r.Sent.Entry.Hop <= r.Entry.Hop) {
+			// The id becomes part of a local path, and a transfer must lead onward.
+			if strings.Trim(r.Job, "0123456789abcdef") != "" || r.Sent != nil && (r.Sent.Entry.Task != r.Entry.Task || r.Sent.Entry.Seq <= r.Entry.Seq) {
 				t.Fatalf("%+v", r)
 			}
 		}

@@ -132,8 +132,8 @@ func (o *Orders) Full() bool { return o.text.Len() > 256<<10 }
 // Deliver queues an entry, unless the spool has it in any state. text is the task, as keeper.sh reads it.
 func (o *Orders) Deliver(e Entry, text string) { o.add("deliver", e.String(), text) }
 
-// Send issues the ticket for a record's next hop, unless the record has changed.
-func (o *Orders) Send(r *Record, t Ticket) {
+// Send issues the transfer for a record's next assignment, unless the record has changed.
+func (o *Orders) Send(r *Record, t Transfer) {
 	o.add("send", r.Entry.String(), string(r.State), t.To.Spool, t.Entry.String(), t.To.Host)
 }
 
@@ -146,18 +146,18 @@ func (o *Orders) Cancel(entries []Entry) {
 	o.add("cancel", names...)
 }
 
-// Deal adds tickets to the plan, which the report then has. The first for a hop wins.
-func (o *Orders) Deal(tickets []Ticket) {
+// Deal adds transfers to the plan, which the report then has. The first for an assignment wins.
+func (o *Orders) Deal(transfers []Transfer) {
 	var lines strings.Builder
-	for _, t := range tickets {
+	for _, t := range transfers {
 		lines.WriteString(t.String() + "\n")
 	}
 	o.add("deal", lines.String())
 }
 
-// SetHead tells the spool where the plan is.
-func (o *Orders) SetHead(h Head) {
-	o.add("put", "head", fmt.Sprintf("%d %s %s\n", h.Round, h.Anchor.Spool, h.Anchor.Host))
+// SetPlanLocation tells the spool where the plan is.
+func (o *Orders) SetPlanLocation(h PlanLocation) {
+	o.add("put", "head", fmt.Sprintf("%d %s %s\n", h.Round, h.PlanHost.Spool, h.PlanHost.Host))
 }
 
 // Settings apply to the tasks that start from now on.
@@ -205,12 +205,12 @@ func (s *Session) Ask(ctx context.Context, o *Orders) (Report, error) {
 	return report, err
 }
 
-// AddEdition makes the files that stage has frozen an edition. With containers,
+// AddEdition makes the files that stage has frozen a code ID. With containers,
 // image is what they run, or "" if a service names it.
-func (s *Session) AddEdition(ctx context.Context, stage *workspace.Stage, edition string, containers bool, image string) error {
+func (s *Session) AddEdition(ctx context.Context, stage *workspace.Stage, codeID string, containers bool, image string) error {
 	_, err := s.host.Run(ctx, stage.Script(script(s.Name.path(), sh.Script{
 		Name: "edition", Text: workspace.TaskLibrary + editionScript, Timeout: 10 * time.Minute, Vars: []sh.Var{
-			{Name: "edition", Value: edition}, {Name: "frozen", Value: stage.FrozenDir()},
+			{Name: "edition", Value: codeID}, {Name: "frozen", Value: stage.FrozenDir()},
 			{Name: "image", Value: image}, sh.Flag("in_containers", containers),
 		},
 	})))

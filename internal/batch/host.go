@@ -21,12 +21,12 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// A site is one host's part in a batch. One goroutine serves it, beside its
+// A batchHost is one host's part in a batch. One goroutine serves it, beside its
 // preparation, and they change its fields only under the batch's lock.
-type site struct {
+type batchHost struct {
 	batch  *batch
 	target remote.Target
-	wanted bool // it is in the set, and not only named by a ticket
+	wanted bool // it is in the set, and not only named by a transfer
 
 	host       hostconn.Host
 	isOwn      bool           // its project is known to have come from this folder
@@ -39,7 +39,7 @@ type site struct {
 	unreadable error // why some task's results came only in part
 	warnings   []string
 
-	editions   map[string]bool
+	codeIDs    map[string]bool
 	deployment *compose.Deployment
 	folders    map[string]bool // of each_remote
 	env        []string        // the values of .env here
@@ -53,7 +53,7 @@ type site struct {
 	isSetUp   bool            // this session's orders so far have been carried out
 	withdrew  bool
 	tally     tally
-	heard     bell // of tasks
+	heard     wakeup // of tasks
 
 	hostFaults
 	preparation *preparation // nil unless one is under way
@@ -61,23 +61,25 @@ type site struct {
 	asking      sync.Mutex   // a preparation asks too
 }
 
-// A tally counts a site's part of the ledger.
+// A tally counts a host's part of the ledger.
 type tally struct {
 	waiting, running, done int
 	failed                 int // tasks, not attempts
 	cards                  map[string]bool
 }
 
-func (s *site) place() spool.Place { return spool.Place{Spool: s.spoolID, Host: s.target.Name} }
+func (s *batchHost) location() spool.Location {
+	return spool.Location{Spool: s.spoolID, Host: s.target.Name}
+}
 
-func (s *site) probeOptions() (options gpuprobe.Options) {
+func (s *batchHost) probeOptions() (options gpuprobe.Options) {
 	s.batch.change(func() { options = s.batch.config.ProbeOptions(s.target) })
 	options.Timeout, options.AllowGPUs = s.batch.pool.Options.SSH.Timeout, nil // settle heeds allow_gpus, as it changes
 	return options
 }
 
 // connect looks at the host, and learns all that its spool knows.
-func (s *site) connect(ctx context.Context) error {
+func (s *batchHost) connect(ctx context.Context) error {
 	b := s.batch
 	var scheduler string // a login node can only have joined by an edit of fleet.toml
 	b.change(func() {
@@ -113,15 +115,15 @@ func (s *site) connect(ctx context.Context) error {
 		return disk.Explain(ctx, s.host, err)
 	}
 	b.change(func() {
-		if session.ID != "" && slices.ContainsFunc(b.sites, func(other *site) bool { return other != s && other.spoolID == session.ID }) {
+		if session.ID != "" && slices.ContainsFunc(b.batchHosts, func(other *batchHost) bool { return other != s && other.spoolID == session.ID }) {
 			session.Close()
 			err = errTwin
 			return
 		}
 		s.session, s.spoolID, s.err, s.installed, s.isSetUp, s.folders = session, session.ID, nil, nil, false, folders
-		s.editions, s.warnings = map[string]bool{}, slices.Clone(s.snapshot.Warnings)
-		for _, edition := range session.Editions {
-			s.editions[edition] = true
+		s.codeIDs, s.warnings = map[string]bool{}, slices.Clone(s.snapshot.Warnings)
+		for _, codeID := range session.CodeIDs {
+			s.codeIDs[codeID] = true
 		}
 		if s.unfit = nil; b.file.inContainers() && s.wanted && len(s.snapshot.GPUs) >= b.file.request.Count {
 			s.unfit = s.snapshot.Docker
@@ -137,7 +139,7 @@ func (s *site) connect(ctx context.Context) error {
 var errTwin = errors.New("it is another name for a host of this batch")
 
 // drop closes the connection. The host goes on by itself.
-func (s *site) drop(cause error) {
+func (s *batchHost) drop(cause error) {
 	s.abortPreparation()
 	var conn *remote.Conn
 	s.batch.change(func() {
@@ -152,7 +154,7 @@ func (s *site) drop(cause error) {
 	}
 }
 
-func (s *site) look(ctx context.Context) error {
+func (s *batchHost) look(ctx context.Context) error {
 	snapshot, err := gpuprobe.Probe(ctx, s.host.Conn, s.probeOptions())
 	if err == nil {
 		s.batch.change(func() { s.snapshot, s.lookedAt = snapshot, time.Now() })
@@ -160,7 +162,7 @@ func (s *site) look(ctx context.Context) error {
 	return err
 }
 
-func (s *site) listFolders(ctx context.Context) (map[string]bool, error) {
+func (s *batchHost) listFolders(ctx context.Context) (map[string]bool, error) {
 	pattern := s.batch.file.EachRemote
 	if pattern == "" {
 		return nil, nil
@@ -181,10 +183,10 @@ func (s *site) listFolders(ctx context.Context) (map[string]bool, error) {
 }
 
 // absorb needs the batch's lock.
-func (s *site) absorb(report spool.Report) {
-	if s.batch.ledger.absorb(s.place(), report) {
+func (s *batchHost) absorb(report spool.Report) {
+	if s.batch.ledger.absorb(s.location(), report) {
 		s.batch.news++
-		s.heard.ring()
+		s.heard.wake()
 	}
 	report.Records, report.Plan = nil, nil
 	s.report = report
@@ -192,7 +194,7 @@ func (s *site) absorb(report spool.Report) {
 	s.batch.count()
 }
 
-func (s *site) ask(ctx context.Context, orders *spool.Orders) error {
+func (s *batchHost) ask(ctx context.Context, orders *spool.Orders) error {
 	s.asking.Lock()
 	defer s.asking.Unlock()
 	report, err := s.session.Ask(ctx, orders)
@@ -202,8 +204,8 @@ func (s *site) ask(ctx context.Context, orders *spool.Orders) error {
 	return err
 }
 
-// has reports whether tasks of that edition can be delivered here.
-func (s *site) has(edition string) bool {
+// has reports whether tasks of that code ID can be delivered here.
+func (s *batchHost) has(codeID string) bool {
 	b := s.batch
-	return s.editions[edition] && (b.file.Service == "" || s.deployment != nil && edition == b.code.edition)
+	return s.codeIDs[codeID] && (b.file.Service == "" || s.deployment != nil && codeID == b.code.codeID)
 }
