@@ -2,25 +2,19 @@ package compose
 
 import (
 	"context"
-	_ "embed"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dotenv"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/lines"
-	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/transfer"
-	"github.com/fleet/fleet/remote"
 )
-
-//go:embed build.sh
-var buildScript string
 
 // logTail is how many lines of a failed step are shown.
 const logTail = 20
@@ -33,7 +27,7 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 		return false, err
 	}
 	names := slices.Concat(pulled, slices.Sorted(maps.Values(d.images)))
-	users, err := d.findImages(ctx, names)
+	users, err := d.stage.FindImages(ctx, names...)
 	if err != nil {
 		return false, err
 	}
@@ -50,8 +44,7 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 	})
 
 	for _, name := range pulled {
-		script := sh.Script{Name: "docker pull", Text: `docker pull "$1" 2>&1`, Args: []string{name}}
-		if err := d.follow(ctx, script, "the pull of "+name, "check the image's name, and log the host in to its registry if it is private", progress); err != nil {
+		if err := docker.Pull(ctx, d.stage.Host.Conn, name, progress.line); err != nil {
 			return true, err
 		}
 	}
@@ -63,35 +56,12 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 	}
 	changed = len(pulled)+len(stale) > 0
 	if changed {
-		users, err = d.findImages(ctx, names)
+		users, err = d.stage.FindImages(ctx, names...)
 		if err != nil {
 			return true, err
 		}
 	}
 	return changed, d.openWritableBinds(ctx, users)
-}
-
-// findImages returns those of names that the host has, each with the user that it runs as.
-// Meanwhile it asks what a start will want to know.
-func (d *Deployment) findImages(ctx context.Context, names []string) (users map[string]string, err error) {
-	script, err := d.script(sh.Script{
-		Name: "docker image inspect", Args: names, Vars: []sh.Var{d.networks(d.project.options.Service)},
-		Text: surveyLibrary + `survey >/dev/null &
-			for image; do
-				if user=$(docker image inspect --format '{{.Config.User}}' "$image" 2>/dev/null); then echo "$image $user"; fi
-			done
-			wait`,
-	}, node{})
-	if err != nil {
-		return nil, err
-	}
-	present, err := d.stage.Host.Run(ctx, script)
-	users = map[string]string{}
-	for line := range strings.Lines(string(present)) {
-		name, user, _ := strings.Cut(strings.TrimSpace(line), " ")
-		users[name] = user
-	}
-	return users, err
 }
 
 // Images are the names of built images, by service.
@@ -102,10 +72,9 @@ func (d *Deployment) Images() Images { return maps.Clone(d.images) }
 
 // UseImages makes Build take images from another deployment of the project, which the host must have.
 func (d *Deployment) UseImages(ctx context.Context, images Images) error {
-	d.images, d.borrowed = images, true
-	// As after a build, the images that these replace are pruned.
-	_, err := d.stage.Host.Run(ctx, d.stage.Script(sh.Script{Name: "noting the images", Text: `enter_stage && : >>"$project_dir/built"`}))
-	return err
+	d.images = images
+	d.borrowed = true
+	return d.stage.PruneImagesAtClose(ctx) // those that these replace
 }
 
 // planImages gives every service an image, and returns those to build and those to pull.
@@ -118,7 +87,8 @@ func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 				if err != nil {
 					return nil, nil, err
 				}
-				d.images[name], built = img.name, append(built, img)
+				d.images[name] = img.name
+				built = append(built, img)
 			} else if d.images[name] == "" {
 				return nil, nil, hint.With(fmt.Errorf("the host that built did not need %s, and this one does", name), "deploy without --build-on")
 			}
@@ -143,16 +113,16 @@ func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 
 func (d *Deployment) buildAll(ctx context.Context, images []*image, progress Progress) error {
 	var (
-		files   []transfer.File
-		scripts []sh.Script
+		files  []transfer.File
+		orders []protocol.Build
 	)
 	for _, img := range images {
-		script, err := d.buildScript(img)
+		order, err := d.buildOrder(img)
 		if err != nil {
 			return err
 		}
 		files = append(files, img.files...)
-		scripts = append(scripts, script)
+		orders = append(orders, order)
 	}
 	result, err := d.stage.UploadBuild(ctx, d.project.laidOut(files), progress.Upload)
 	if err != nil {
@@ -160,76 +130,62 @@ func (d *Deployment) buildAll(ctx context.Context, images []*image, progress Pro
 	}
 	d.count(result)
 	for i, img := range images {
-		err := d.follow(ctx, scripts[i], "the build of "+img.service, "correct that, and deploy again; -v shows the whole log", progress)
-		if errors.Is(err, errKeyInImage) {
-			return keyWasCopied(img.service)
-		} else if err != nil {
+		if err := d.build(ctx, img.service, orders[i], progress); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *Deployment) buildScript(img *image) (sh.Script, error) {
+func (d *Deployment) buildOrder(img *image) (protocol.Build, error) {
 	options := d.project.options
 	document := d.document.clone()
 	service := document.get("services", img.service)
 	build := service.get("build")
-	args, buildKit := []string{"--force-rm"}, ""
+	order := protocol.Build{Args: []string{"--force-rm"}, BuildKit: options.BuildSSH || img.dockerfile.needsBuildKit()}
 	if options.NoCache || img.dockerfile.wantsKey() {
-		args = append(args, "--no-cache")
+		order.Args = append(order.Args, "--no-cache")
 	}
 	if options.Pull {
-		args = append(args, "--pull")
+		order.Args = append(order.Args, "--pull")
 	}
 	if options.BuildSSH {
-		args = append(args, "--ssh", "default")
+		order.Args = append(order.Args, "--ssh", "default")
 	}
-	if options.BuildSSH || img.dockerfile.needsBuildKit() {
-		buildKit = "1"
-	}
-	wantsKey := false
-	for _, name := range []string{privateKeyArgument, publicKeyArgument} {
+	for _, name := range []string{protocol.PrivateKeyArgument, protocol.PublicKeyArgument} {
 		if d.getsKey(img, name) {
-			wantsKey = true
+			order.Key = &protocol.BuildKey{File: options.BuildKey}
 			build.table("args").set(name, null())
 		}
 	}
 
-	var (
-		command, environment string
-		vars                 []sh.Var
-	)
 	switch {
-	case d.getsKey(img, privateKeyArgument):
+	case d.getsKey(img, protocol.PrivateKeyArgument):
 		if err := checkKeyIsDropped(img.service, img.dockerfile, build); err != nil {
-			return sh.Script{}, err
+			return order, err
 		}
 		d.warn("the build gets the host's private ssh key, and its stages are removed afterwards; " +
 			"with 'RUN --mount=type=ssh' and --build-ssh no key is handed over")
-		command, vars = "build_with_key", d.keyBuildVariables(img)
+		order.Key.Private = d.privateKeyBuild(img)
 		build.remove("dockerfile")
-		args, environment = dockerBuildArguments(args, service)
+		order.Args, order.Env = dockerBuildArguments(order.Args, service)
 	case d.legacy:
-		command = "legacy_build"
-		args, environment = dockerBuildArguments(append(args, "--tag", img.name), service)
+		// Compose 1 would put the values of build arguments on docker's command line.
+		order.Args, order.Env = dockerBuildArguments(append(order.Args, "--tag", img.name), service)
 	default:
-		command = "compose_rendered"
-		args = append(append([]string{"build"}, args...), img.service)
+		call, err := d.callOn(document)
+		if err != nil {
+			return order, err
+		}
+		order.Compose = &call
+		order.Args = append(order.Args, img.service)
 	}
-	vars = append(vars,
-		sh.Var{Name: "command", Value: command},
-		sh.Var{Name: "build_environment", Value: environment},
-		sh.Var{Name: "buildkit", Value: buildKit},
-		sh.Var{Name: "key_file", Value: options.BuildKey},
-		sh.Flag("wants_key", wantsKey),
-	)
-	return d.script(sh.Script{Name: "build", Text: buildKeyLibrary + buildScript, Args: args, ForwardAgent: options.BuildSSH, Vars: vars}, document)
+	return order, nil
 }
 
 // dockerBuildArguments translates a service's build keys, but for those that only
-// BuildKit knows. The values of build arguments go in environment, which is sh.
-func dockerBuildArguments(args []string, service node) (_ []string, environment string) {
+// BuildKit knows. The values of build arguments go in env.
+func dockerBuildArguments(args []string, service node) (_, env []string) {
 	build := service.get("build")
 	if platform := service.get("platform").text(); platform != "" {
 		args = append(args, "--platform", platform)
@@ -244,7 +200,7 @@ func dockerBuildArguments(args []string, service node) (_ []string, environment 
 		if value.exists() && !dotenv.IsPortable(name) {
 			name += "=" + value.text() // exporting it would change docker itself
 		} else if value.exists() {
-			environment += "export " + sh.Quote(name+"="+value.text()) + "\n"
+			env = append(env, name+"="+value.text())
 		}
 		args = append(args, "--build-arg", name)
 	}
@@ -265,42 +221,38 @@ func dockerBuildArguments(args []string, service node) (_ []string, environment 
 	} else if file != "" {
 		args = append(args, "--file", file)
 	}
-	return append(args, "--", context), environment
+	return append(args, "--", context), env
 }
 
-// follow runs a long script, passes on its lines, and ends a failure with the last of them.
-func (d *Deployment) follow(ctx context.Context, script sh.Script, what, next string, progress Progress) error {
-	var (
-		keys       keyFilter
-		keyInImage bool
-	)
+// build passes on the lines of a build, and ends a failure with the last of them.
+func (d *Deployment) build(ctx context.Context, service string, order protocol.Build, progress Progress) error {
+	var keys keyFilter
 	tail := lines.Tail{Keep: logTail}
 	log := lines.NewWriter(func(line string) {
-		if line == "fleet: no build key" {
-			d.warn("the Dockerfile asks for an ssh key, and the host has neither ~/.ssh/id_rsa nor ~/.ssh/id_ed25519")
-			return
-		}
-		if line == "fleet: key in image" {
-			keyInImage = true
-			return
-		}
 		line, keep := keys.apply(line)
-		if line = strings.TrimRight(d.redact(line), " \r"); !keep || line == "" {
-			return
-		}
-		tail.Add(line)
-		if progress.Build != nil {
-			progress.Build(line)
+		line = strings.TrimRight(d.redact(line), " \r")
+		if keep && line != "" {
+			tail.Add(line)
+			progress.line(line)
 		}
 	})
-	script.Timeout = sh.NoTimeout
-	err := d.stage.Host.Stream(ctx, script, log, io.Discard)
+	built, err := d.stage.Build(ctx, order, d.project.options.BuildSSH, log)
 	log.Flush()
-	if keyInImage {
-		return errKeyInImage
+	if built.NoKey {
+		d.warn("the Dockerfile asks for an ssh key, and the host has neither ~/.ssh/id_rsa nor ~/.ssh/id_ed25519")
 	}
-	if exit := new(remote.ExitError); errors.As(err, &exit) {
-		return hint.With(fmt.Errorf("%s failed:\n%s", what, strings.Join(tail.Lines, "\n")), "%s", next)
+	switch {
+	case built.KeyInImage:
+		return keyWasCopied(service)
+	case built.Failed:
+		return hint.With(fmt.Errorf("the build of %s failed:\n%s", service, strings.Join(tail.Lines, "\n")),
+			"correct that, and deploy again; -v shows the whole log")
 	}
 	return err
+}
+
+func (p Progress) line(text string) {
+	if p.Build != nil {
+		p.Build(text)
+	}
 }

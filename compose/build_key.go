@@ -1,22 +1,12 @@
 package compose
 
 import (
-	_ "embed"
-	"errors"
 	"fmt"
 
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/sh"
-)
-
-//go:embed build_key.sh
-var buildKeyLibrary string
-
-// The build arguments in which the fabfile's Dockerfiles take the host's ssh key.
-const (
-	privateKeyArgument = "ssh_prv_key"
-	publicKeyArgument  = "ssh_pub_key"
+	"github.com/fleet/fleet/internal/workspace"
 )
 
 // buildLabel marks the stages of one build, so that they can be removed while other builds go on.
@@ -41,17 +31,18 @@ func (d *Deployment) getsKey(img *image, argument string) bool {
 }
 
 // checkKeyIsDropped refuses a build that would leave the private key in its image or in a cache.
-// What a step copies out of the stage that has the key is seen only on the host, by build_key.sh.
+// What a step copies out of the stage that has the key is seen only on the host.
 func checkKeyIsDropped(service string, file dockerfile, build node) error {
 	for _, step := range file.keptInstructions(build.get("target").text()) {
-		if step.declares(privateKeyArgument) {
-			cause := fmt.Sprintf("line %d of its Dockerfile has ARG %s in a stage that becomes the image", step.first, privateKeyArgument)
+		if step.declares(protocol.PrivateKeyArgument) {
+			cause := fmt.Sprintf("line %d of its Dockerfile has ARG %s in a stage that becomes the image", step.first, protocol.PrivateKeyArgument)
 			return hint.With(fmt.Errorf("the image of %s would keep the host's private ssh key: %s", service, cause), useTwoStages)
 		}
 	}
 	needsBuildKit := func(reason string) error {
-		return hint.With(fmt.Errorf("BuildKit's cache would keep the host's private ssh key: the Dockerfile of %s has ARG %s, and %s, which needs BuildKit",
-			service, privateKeyArgument, reason), "take out what needs BuildKit; or take out ARG %s, %s", privateKeyArgument, useAgent)
+		cause := fmt.Sprintf("the Dockerfile of %s has ARG %s, and %s, which needs BuildKit", service, protocol.PrivateKeyArgument, reason)
+		return hint.With(fmt.Errorf("BuildKit's cache would keep the host's private ssh key: %s", cause),
+			"take out what needs BuildKit; or take out ARG %s, %s", protocol.PrivateKeyArgument, useAgent)
 	}
 	for _, step := range file.instructions() {
 		if feature := step.buildKitFeature(); feature != "" {
@@ -66,17 +57,16 @@ func checkKeyIsDropped(service string, file dockerfile, build node) error {
 	return nil
 }
 
-// keyBuildVariables returns what build_with_key takes.
-func (d *Deployment) keyBuildVariables(img *image) []sh.Var {
+// privateKeyBuild has each stage of the image labelled, so that the host can remove them.
+func (d *Deployment) privateKeyBuild(img *image) *protocol.PrivateKey {
 	label := buildLabel + "=" + job.NewID()
-	text := img.dockerfile.afterEachFrom("LABEL " + imageLabel + "=" + d.stage.Key + " " + label)
-	return []sh.Var{{Name: "image", Value: img.name}, {Name: "dockerfile", Value: string(text)}, {Name: "build_label", Value: label}}
+	text := img.dockerfile.afterEachFrom("LABEL " + workspace.ImageLabel + "=" + d.stage.Key + " " + label)
+	return &protocol.PrivateKey{Image: img.name, Dockerfile: job.Text(text), Label: label}
 }
-
-var errKeyInImage = errors.New("the image holds the key")
 
 func keyWasCopied(service string) error {
 	const cause = "its Dockerfile takes the key along into the last stage"
 	err := fmt.Errorf("the image of %s held the host's private ssh key, and was removed: %s", service, cause)
-	return hint.With(err, "have each 'COPY --from' name only the fetched code, and no folder that holds the key, such as /root or /; or %s", useAgent)
+	const copyLess = "have each 'COPY --from' name only the fetched code, and no folder that holds the key, such as /root or /"
+	return hint.With(err, "%s; or %s", copyLess, useAgent)
 }

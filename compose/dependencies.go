@@ -3,23 +3,17 @@ package compose
 import (
 	"cmp"
 	"context"
-	_ "embed"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/remote"
 )
-
-//go:embed dependencies.sh
-var dependenciesScript string
 
 // needs returns the services that one names as its own dependencies.
 func needs(service node) []string {
@@ -94,37 +88,57 @@ func (d *Deployment) StartDependencies(ctx context.Context) error {
 	if len(d.dependencies) == 0 {
 		return nil
 	}
-	var conditions []string
-	for name, dependency := range d.target().get("depends_on").pairs() {
-		switch dependency.get("condition").text() {
-		case "service_healthy":
-			conditions = append(conditions, name+":healthy")
-		case "service_completed_successfully":
-			conditions = append(conditions, name+":completed")
-		}
-	}
-	script, err := d.script(sh.Script{
-		Name: "starting dependencies", Text: dependenciesScript, Args: d.dependencies, Timeout: 30 * time.Minute,
-		Vars: []sh.Var{{Name: "conditions", Value: strings.Join(conditions, " ")}, d.networks(d.dependencies...)},
-	}, d.document)
+	call, err := d.callOn(d.document)
 	if err != nil {
 		return err
 	}
-	kept, err := d.stage.Host.Run(ctx, script)
-	for line := range strings.Lines(string(kept)) {
-		if name, image, _ := strings.Cut(strings.TrimSpace(line), " "); image != d.service(name).get("image").text() {
+	call.Networks = d.networkNames(d.dependencies...)
+	order := protocol.Dependencies{Project: call, Services: d.dependencies}
+	for name, dependency := range d.target().get("depends_on").pairs() {
+		switch dependency.get("condition").text() {
+		case "service_healthy":
+			order.Healthy = append(order.Healthy, name)
+		case "service_completed_successfully":
+			order.Completed = append(order.Completed, name)
+		}
+	}
+	// No supervisor tells when a dependency has ended.
+	if slices.ContainsFunc(d.dependencies, d.mountsFrozenFiles) {
+		if err := d.stage.Keep(ctx, "", ""); err != nil {
+			return err
+		}
+	}
+	started, err := d.stage.StartDependencies(ctx, order)
+	if err != nil {
+		return err
+	}
+	for _, name := range d.dependencies {
+		current := d.service(name).get("image").text()
+		if slices.ContainsFunc(started.Running[name], func(image string) bool { return image != current }) {
 			d.warn("%s still runs its earlier image, since jobs may use it; 'fleet stop %[1]s' lets the next deploy renew it", name)
 		}
 	}
-	if exit := new(remote.ExitError); errors.As(err, &exit) {
-		return hint.With(fmt.Errorf("the dependencies did not start:\n%s", d.redact(lastLines(strings.Split(exit.Stderr, "\n")))),
-			"correct that, or pass --no-deps")
+	if started.Failure != "" {
+		output := d.redact(lastLines(strings.Split(string(started.Failure), "\n")))
+		return hint.With(fmt.Errorf("the dependencies did not start:\n%s", output), "correct that, or pass --no-deps")
 	}
-	return err
+	return nil
+}
+
+func (d *Deployment) mountsFrozenFiles(service string) bool {
+	return slices.ContainsFunc(d.service(service).get("volumes").oneOrMany(), func(volume node) bool {
+		_, isFrozen := d.project.fromHost(d.stage.FrozenDir(), mount{volume}.source())
+		return isFrozen
+	})
 }
 
 // networks names the Docker networks that services join, for with_networks.
 func (d *Deployment) networks(services ...string) sh.Var {
+	return sh.Var{Name: "networks", Value: strings.Join(d.networkNames(services...), " ")}
+}
+
+// networkNames returns the Docker networks that services join.
+func (d *Deployment) networkNames(services ...string) []string {
 	var names []string
 	for _, name := range services {
 		service := d.service(name)
@@ -136,5 +150,5 @@ func (d *Deployment) networks(services ...string) sh.Var {
 			names = append(names, cmp.Or(d.document.get("networks", key, "name").text(), d.composeProject()+"_"+key))
 		}
 	}
-	return sh.Var{Name: "networks", Value: strings.Join(names, " ")}
+	return names
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -20,12 +20,8 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-var (
-	//go:embed compose.sh
-	composeLibrary string
-	//go:embed render.sh
-	renderScript string
-)
+//go:embed compose.sh
+var composeLibrary string
 
 const closeTimeout = time.Minute
 
@@ -66,7 +62,8 @@ func (p *Project) Open(ctx context.Context, conn *remote.Conn, login string) (*D
 	d := &Deployment{project: p, images: Images{}, person: job.NewPerson(login, p.options.Owner)}
 	host := hostconn.Host{Conn: conn, RemoteDir: p.options.RemoteDir, Owner: p.options.Owner, Origin: p.options.Origin}
 	var err error
-	if d.stage, err = workspace.Open(ctx, host, workspace.Key(d.person, p.options.Name)); err != nil {
+	d.stage, err = workspace.Open(ctx, host, workspace.Key(d.person, p.options.Name))
+	if err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -176,27 +173,51 @@ func (d *Deployment) script(s sh.Script, document node) (sh.Script, error) {
 	return d.stage.Script(s), nil
 }
 
-func (d *Deployment) render(ctx context.Context) error {
-	var args []string
-	for _, file := range d.project.files {
-		args = append(args, "-f", d.project.onHost(d.stage.SourceDir(), file))
+// call returns how the host's Compose is called in the stage, but for the document.
+func (d *Deployment) call() job.Compose {
+	p := d.project
+	return job.Compose{
+		Command:   strings.Fields(d.command),
+		Project:   d.composeProject(),
+		Dir:       job.Text(p.onHost(d.stage.SourceDir(), p.composeDir)),
+		EnvFile:   p.source.composeEnvFile,
+		Variables: slices.Concat(p.source.values, p.source.startVariables()),
 	}
-	script, err := d.script(sh.Script{Name: "compose config", Text: renderScript, Args: args, Timeout: 2 * time.Minute}, node{})
-	if err != nil {
-		return err
-	}
-	var stdout, stderr strings.Builder
-	err = d.stage.Host.Stream(ctx, script, cappedBuilder{&stdout}, cappedBuilder{&stderr})
-	if exit := new(remote.ExitError); errors.As(err, &exit) {
-		return d.explainRender(exit)
-	} else if err != nil {
-		return err
-	}
-	d.warnOfUnsetVariables(stderr.String())
+}
 
-	parts := append(strings.SplitN(stdout.String(), "\n", 3), "", "")
-	d.command = parts[0]
-	if d.document, err = parseYAML(parts[2]); err == nil && !d.target().exists() {
+func (d *Deployment) callOn(document node) (call job.Compose, err error) {
+	call = d.call()
+	call.Document, err = encodeProject(document)
+	return call, err
+}
+
+func encodeProject(document node) (string, error) {
+	text, err := document.encode()
+	if err != nil {
+		return "", hint.With(fmt.Errorf("cannot write the compose file: %w", err), "arguments and values must be valid UTF-8")
+	}
+	return text, nil
+}
+
+func (d *Deployment) render(ctx context.Context) error {
+	order := protocol.Render{Project: d.call()}
+	for _, file := range d.project.files {
+		order.Files = append(order.Files, d.project.onHost(d.stage.SourceDir(), file))
+	}
+	rendered, err := d.stage.Render(ctx, order)
+	switch {
+	case err != nil:
+		return err
+	case rendered.Command == nil:
+		return errNoCompose
+	case rendered.Refused:
+		return d.explainRefusal(string(rendered.Stderr))
+	}
+	d.warnOfUnsetVariables(string(rendered.Stderr))
+
+	d.command = strings.Join(rendered.Command, " ")
+	d.document, err = parseYAML(string(rendered.Document))
+	if err == nil && !d.target().exists() {
 		err = fmt.Errorf("it has no service %s", d.project.options.Service)
 	}
 	if err != nil {
@@ -205,17 +226,9 @@ func (d *Deployment) render(ctx context.Context) error {
 	restoreNewlines(d.document.Node)
 	d.legacy = !d.document.get("name").exists()
 	// A device request needs no runtime, and many hosts have not registered this one.
-	if runtimes := strings.Fields(parts[1]); len(runtimes) > 0 && !slices.Contains(runtimes, "nvidia") && d.target().get("runtime").text() == "nvidia" {
+	lacksRuntime := len(rendered.Runtimes) > 0 && !slices.Contains(rendered.Runtimes, "nvidia")
+	if lacksRuntime && d.target().get("runtime").text() == "nvidia" {
 		d.target().remove("runtime")
 	}
 	return nil
-}
-
-type cappedBuilder struct{ *strings.Builder }
-
-func (l cappedBuilder) Write(p []byte) (int, error) {
-	if l.Len()+len(p) > 16<<20 {
-		return 0, errors.New("the rendered project is larger than 16 MiB")
-	}
-	return l.Builder.Write(p)
 }

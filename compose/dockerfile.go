@@ -4,11 +4,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-)
 
-// imageLabel marks the images of a person's project, so that its dangling ones
-// can be removed and nobody else's.
-const imageLabel = "fleet.image"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/workspace"
+)
 
 type dockerfile string
 
@@ -118,7 +117,7 @@ func (d dockerfile) declares(argument string) bool {
 
 // wantsKey reports whether the build fetches private code, the fabfile's way.
 func (d dockerfile) wantsKey() bool {
-	return d.declares(privateKeyArgument) || d.declares(publicKeyArgument)
+	return d.declares(protocol.PrivateKeyArgument) || d.declares(protocol.PublicKeyArgument)
 }
 
 func (d dockerfile) needsBuildKit() bool {
@@ -165,7 +164,7 @@ func (d dockerfile) labelled(project string) dockerfile {
 	if d.needsBuildKit() {
 		return d
 	}
-	return d.afterEachFrom("LABEL " + imageLabel + "=" + project)
+	return d.afterEachFrom("LABEL " + workspace.ImageLabel + "=" + project)
 }
 
 func (d dockerfile) afterEachFrom(line string) dockerfile {

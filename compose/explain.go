@@ -9,7 +9,6 @@ import (
 
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/remote"
 )
 
 // Shorter values, such as 1 or true, would blank out half of any message.
@@ -67,27 +66,26 @@ func (d *Deployment) warnOfUnsetVariables(stderr string) {
 	}
 }
 
-func (d *Deployment) explainRender(exit *remote.ExitError) error {
-	if exit.Code == 127 {
-		return hint.With(errors.New("no Compose is installed"),
-			"install the docker-compose-plugin or docker-compose package on the host, or put Compose in ~/.docker/cli-plugins there")
-	}
-	var said []string
-	for line := range strings.SplitSeq(exit.Stderr, "\n") {
+var errNoCompose = hint.With(errors.New("no Compose is installed"),
+	"install the docker-compose-plugin or docker-compose package on the host, or put Compose in ~/.docker/cli-plugins there")
+
+func (d *Deployment) explainRefusal(stderr string) error {
+	var output []string
+	for line := range strings.SplitSeq(strings.TrimSpace(stderr), "\n") {
 		if !unsetVariable.MatchString(line) && !strings.Contains(line, "level=warning") {
-			said = append(said, line)
+			output = append(output, line)
 		}
 	}
-	return hint.With(fmt.Errorf("the host's Compose refuses the project:\n%s", d.redact(lastLines(said))),
+	return hint.With(fmt.Errorf("the host's Compose refuses the project:\n%s", d.redact(lastLines(output))),
 		"correct the compose file; if it is right, the host's Compose may be too old for it")
 }
 
 func lastLines(lines []string) string { return strings.Join(lines[max(len(lines)-logTail, 0):], "\n") }
 
-// ExplainStart turns what a failed start said into an error with a next step.
-func (d *Deployment) ExplainStart(said string) error {
-	if d.project.script != "" && strings.Contains(said, `"python3": executable file not found`) {
+// ExplainStart turns the output of a failed start into an error with a next step.
+func (d *Deployment) ExplainStart(output string) error {
+	if d.project.script != "" && strings.Contains(output, `"python3": executable file not found`) {
 		return hint.With(errors.New("the image has no python3, which --script runs"), "install it in the Dockerfile")
 	}
-	return docker.ExplainStart(d.redact(said))
+	return docker.ExplainStart(d.redact(output))
 }

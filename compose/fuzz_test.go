@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/workspace"
 )
 
 func loadText(t *testing.T, text string) (*Project, error) {
@@ -73,7 +74,7 @@ func FuzzDockerfile(f *testing.F) {
 	f.Add("from a\nRUN x\nFROM b")
 	f.Fuzz(func(t *testing.T, text string) {
 		labelled := string(dockerfile(text).labelled("p"))
-		if label := "\nLABEL " + imageLabel + "=p"; !strings.Contains(text, label) && strings.ReplaceAll(labelled, label, "") != text {
+		if label := "\nLABEL " + workspace.ImageLabel + "=p"; !strings.Contains(text, label) && strings.ReplaceAll(labelled, label, "") != text {
 			t.Fatalf("more than labels changed: %q", labelled)
 		}
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
+	"github.com/fleet/fleet/internal/workspace"
 )
 
 // An image is one that a service builds. Its tag is a digest of all that goes
@@ -63,7 +64,7 @@ func (d *Deployment) planImage(service string) (*image, error) {
 	}
 	build := definition.get("build")
 	build.remove("tags")
-	build.table("labels").set(imageLabel, literal(d.stage.Key))
+	build.table("labels").set(workspace.ImageLabel, literal(d.stage.Key))
 	img := &image{service: service, dockerfile: dockerfile(build.get("dockerfile_inline").text())}
 
 	if context, ok := p.fromHost(d.stage.SourceDir(), build.get("context").text()); !ok {

@@ -90,6 +90,11 @@ func (p *Project) readSource(host dotenv.Host, hostDir string) (*source, error) 
 	return s, s.writeComposeFiles()
 }
 
+// startVariables returns the NAME=VALUE that Compose reads even of a rendered project.
+func (s *source) startVariables() []string {
+	return append([]string{"COMPOSE_PROFILES=" + strings.Join(s.profiles, ",")}, s.exports...)
+}
+
 func (s *source) addSecret(file transfer.File) {
 	s.secretPaths = append(s.secretPaths, file.Path)
 	s.add(file)

@@ -1,14 +1,11 @@
 package compose
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/fleet/fleet/internal/container"
-	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -37,27 +34,26 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 		service.add("volumes", added.node)
 	}
 	d.pinToPlacedCards(service, spec.Needs.GPUs)
+	if spec.Task == nil {
+		spec.Stage = d.stage.Spec(job.Slug(p.options.Service))
+	}
 	labels := placedLabels(spec)
 	ports := d.setNetwork(service, spec, run)
 	labels.Ports = container.PortsLabel(ports)
 	setLabels(service, labels)
 
-	result := &job.Compose{
-		Command: strings.Fields(d.command), Project: d.composeProject(), Dir: job.Text(p.onHost(d.stage.SourceDir(), p.composeDir)),
-		Variables: append([]string{"COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}, p.source.exports...),
-		Networks:  strings.Fields(d.networks(p.options.Service).Value),
-		Service:   p.options.Service, Image: service.get("image").text(),
-	}
+	result := d.call()
+	result.Networks = d.networkNames(p.options.Service)
+	result.Service = p.options.Service
+	result.Image = service.get("image").text()
 	if len(ports) > 0 {
 		result.MainPort = strconv.Itoa(ports[0].Container) + "/tcp"
 	}
 	if spec.Task != nil {
 		// It starts when the stage has gone, and the document has no relative path.
 		service.remove("tty", "stdin_open")
-	} else {
-		result.EnvFile = p.source.composeEnvFile
-		result.Variables = slices.Concat(p.source.values, result.Variables)
-		spec.Stage = d.stage.Spec(job.Slug(p.options.Service))
+		result.EnvFile = ""
+		result.Variables = p.source.startVariables()
 	}
 	if p.script == "" && (service.get("tty").isTrue() || service.get("stdin_open").isTrue()) {
 		// "up" would replace a running container of the same service.
@@ -69,11 +65,13 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	}
 
 	var err error
-	result.Document, err = document.encode()
+	result.Document, err = encodeProject(document)
 	if err != nil {
-		return spec, hint.With(fmt.Errorf("cannot write the compose file: %w", err), "arguments and values must be valid UTF-8")
+		return spec, err
 	}
-	spec.Runtime, spec.Compose, spec.Env = job.RuntimeCompose, result, nil
+	spec.Runtime = job.RuntimeCompose
+	spec.Compose = &result
+	spec.Env = nil
 	return spec, nil
 }
 
@@ -111,7 +109,7 @@ func (d *Deployment) pinToPlacedCards(service node, count int) {
 func hasNotebookPort(spec job.Spec) bool { return spec.Needs.Port != nil && spec.Node == nil }
 
 func placedLabels(spec job.Spec) container.Labels {
-	labels := container.LabelsOf(spec.Job(), spec.Person)
+	labels := container.LabelsOfSpec(spec)
 	labels.Job = job.Placeholder(job.VariableID)
 	labels.Launch = job.Placeholder(job.VariableLaunch)
 	labels.Name = job.Placeholder(job.VariableName)

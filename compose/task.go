@@ -35,10 +35,7 @@ func (d *Deployment) Keep(ctx context.Context, batch string) (dir string, err er
 		return "", hint.With(errors.New("the service needs a secret or config file of the project, which does not stay on a host"),
 			"pass it as a variable, or name a file that lies on the hosts")
 	}
-	_, err = d.stage.Host.Run(ctx, d.stage.Script(sh.Script{
-		Name: "keep", Text: `enter_stage && use_deploy && note_image "$@"`, Args: []string{"batch-" + job.Slug(batch), d.target().get("image").text()},
-	}))
-	return d.stage.FrozenDir(), err
+	return d.stage.FrozenDir(), d.stage.Keep(ctx, "batch-"+job.Slug(batch), d.target().get("image").text())
 }
 
 // Task returns the variables with which TaskLibrary starts t. They hold the project's secrets.

@@ -2,29 +2,21 @@ package batch
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lines"
-	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
-	"github.com/fleet/fleet/remote"
 )
-
-//go:embed build.sh
-var buildScript string
 
 // prepare gives the host today's code, and its image.
 func (s *batchHost) prepare(ctx context.Context) error {
@@ -92,26 +84,25 @@ func (s *batchHost) prepareService(ctx context.Context) (*compose.Deployment, er
 
 func (s *batchHost) prepareImage(ctx context.Context, stage *workspace.Stage) (image string, err error) {
 	file, files := s.batch.file, s.batch.code.context
-	image, dir, what := file.Image, "", "the pull of "+file.Image
+	image = file.Image
 	if file.Build != "" {
 		image = fmt.Sprintf("localhost/fleet/%s/batch-%s:%s", stage.Key, job.Slug(file.Name), digestFiles(files))
-		dir, what = path.Join(stage.BuildDir(), file.Build), "the build of "+file.Build
-		files = slices.DeleteFunc(slices.Clone(files), func(f transfer.File) bool { return f.Path == "." })
-		if _, err := stage.UploadBuild(ctx, files, s.uploaded); err != nil {
-			return "", err
-		}
 	}
-	tail := lines.Tail{Keep: logTail}
-	log := lines.NewWriter(func(line string) {
-		tail.Add(line)
-		s.buildLine(line)
-	})
-	err = s.host.Stream(ctx, stage.Script(sh.Script{Name: "image", Text: buildScript, Timeout: sh.NoTimeout, Vars: []sh.Var{
-		{Name: "image", Value: image}, {Name: "context", Value: dir}, {Name: "label", Value: "fleet.image=" + stage.Key},
-	}}), log, io.Discard)
-	log.Flush()
-	if exit := new(remote.ExitError); errors.As(err, &exit) {
-		return "", hint.With(fmt.Errorf("%s failed:\n%s", what, strings.Join(tail.Lines, "\n")), "correct that, and run the batch again; -v shows the whole log")
+	present, err := stage.FindImages(ctx, image)
+	if err != nil || len(present) > 0 {
+		return image, err
+	}
+	if file.Build == "" {
+		return image, docker.Pull(ctx, s.host.Conn, image, s.buildLine)
+	}
+	files = slices.DeleteFunc(slices.Clone(files), func(f transfer.File) bool { return f.Path == "." })
+	if _, err := stage.UploadBuild(ctx, files, s.uploaded); err != nil {
+		return "", err
+	}
+	err = stage.BuildImage(ctx, image, path.Join(stage.BuildDir(), file.Build), s.buildLine)
+	if _, failed := errors.AsType[*workspace.BuildError](err); failed {
+		err = fmt.Errorf("the build of %s failed:\n%w", file.Build, err)
+		return "", hint.With(err, "correct that, and run the batch again; -v shows the whole log")
 	}
 	return image, err
 }

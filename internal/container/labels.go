@@ -24,6 +24,7 @@ type Labels struct {
 	Project  string `json:"fleet.project,omitempty"`
 	Service  string `json:"fleet.service,omitempty"`
 	Script   string `json:"fleet.script,omitempty"`
+	Code     string `json:"fleet.code,omitempty"`
 	GPUs     string `json:"fleet.gpus,omitempty"`
 	GPUUUIDs string `json:"fleet.gpu-uuids,omitempty"`
 	Port     string `json:"fleet.port,omitempty"`
@@ -41,6 +42,15 @@ func LabelsOf(j job.Job, person job.Person) Labels {
 		Project: j.Project, Service: j.Service, Script: j.Script,
 		GPUs: job.JoinIndexes(j.GPUs), GPUUUIDs: strings.Join(j.GPUUUIDs, ","), Node: NodeLabel(j.ID, j.Node),
 	}
+}
+
+// LabelsOfSpec returns the labels of the container that runs a placed job.
+func LabelsOfSpec(spec job.Spec) Labels {
+	labels := LabelsOf(spec.Job(), spec.Person)
+	if spec.Stage != nil {
+		labels.Code = spec.Stage.Code
+	}
+	return labels
 }
 
 // Pairs returns the labels that are set, by name.

@@ -52,6 +52,7 @@ func supervise(dirs hostdir.Dirs, _ []string) error {
 
 	hasFailed := err != nil
 	if running != nil {
+		defer running.Tidy(ctx)
 		exit, _ := running.Wait() // an end that cannot be told is lost, and so a failure
 		hasFailed = exit.State() == job.Failed
 	}

@@ -144,6 +144,16 @@ func (s *session) do(ctx context.Context, order protocol.Order, log io.Writer) (
 		kept := s.stage
 		kept.ImageSlot = order.Keep.Slot
 		return nil, stage.Keep(kept, order.Keep.Image)
+	case order.Render != nil:
+		return render(ctx, *order.Render)
+	case order.FindImages != nil:
+		return findImages(ctx, order.FindImages), nil
+	case order.Build != nil:
+		return build(ctx, s.stage, *order.Build, log)
+	case order.Dependencies != nil:
+		return startDependencies(ctx, s.dirs, *order.Dependencies), nil
+	case order.PruneImages:
+		return nil, stage.NoteBuilt(s.stage)
 	}
 	return nil, errors.New("the order is empty")
 }

@@ -36,6 +36,13 @@ type Order struct {
 	Freeze       *Freeze    `json:"freeze,omitempty"`
 	MakeWritable []Writable `json:"make_writable,omitempty"`
 	Keep         *Keep      `json:"keep,omitempty"`
+
+	Render       *Render       `json:"render,omitempty"`
+	FindImages   []string      `json:"find_images,omitempty"` // its result is ImageUsers
+	Build        *Build        `json:"build,omitempty"`
+	Dependencies *Dependencies `json:"dependencies,omitempty"`
+	// PruneImages has the end of the stage prune the project's images, as it does after a Build.
+	PruneImages bool `json:"prune_images,omitempty"`
 }
 
 // An OrderReply is one of any number that answer an Order. The last is Done.

@@ -91,6 +91,20 @@ func (s *Stage) End() error {
 	return err
 }
 
+// NoteBuilt has the end of the stage prune the project's images, and remove these containers of a build.
+func NoteBuilt(s job.Stage, containers ...string) error {
+	list, err := os.OpenFile(path.Join(s.ProjectDir, "built"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	for _, id := range containers {
+		text.WriteString(id + "\n")
+	}
+	_, err = list.WriteString(text.String())
+	return errors.Join(err, list.Close())
+}
+
 // PruneImages removes the images that the project's builds have left over, unless a launch is under way.
 func PruneImages(dirs hostdir.Dirs, s job.Stage) error {
 	return callShell(dirs, "prune_images", s.ProjectDir)

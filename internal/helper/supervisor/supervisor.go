@@ -20,6 +20,8 @@ const (
 	// stopInterval is the pause before a failed stop is tried again.
 	stopInterval = 2 * time.Second
 	lastLines    = 12
+	// restartDelay is the longest that a container which is being restarted looks ended.
+	restartDelay = time.Second
 )
 
 // A Claim is a job's hold on its cards.
@@ -118,12 +120,29 @@ func (j *Job) watch(ctx context.Context, d time.Duration) {
 	j.Start.LastLines = LastLines(string(end), lastLines)
 }
 
-// Wait returns how the job ended, once its cards are free and its folder is tidied. An error says that the
+// Wait returns how the job ended, once its cards are free. An error says that the
 // runtime cannot tell just now; its own Wait may be asked again.
 func (j *Job) Wait() (job.Exit, error) {
 	<-j.ended
-	if j.err == nil {
+	return j.exit, j.err
+}
+
+// Tidy waits for the job's end, and then gives up the frozen files that it has not touched.
+func (j *Job) Tidy(ctx context.Context) {
+	exit, err := j.Wait()
+	if j.spec.Stage == nil {
+		return
+	}
+	// "docker restart" looks like an end at first, and the container still needs its code.
+	for err == nil && !exit.Lost && j.spec.Kind() == job.KindContainer {
+		time.Sleep(restartDelay)
+		before := exit.Time
+		exit, err = j.Runtime.Wait(ctx)
+		if exit.Time.Equal(before) {
+			break
+		}
+	}
+	if err == nil {
 		releaseStage(j.spec.Stage, j.spec.ID)
 	}
-	return j.exit, j.err
 }

@@ -81,7 +81,7 @@ func Command(ctx context.Context, project job.Compose, args ...string) *exec.Cmd
 // WithNetworks calls run, which may create these networks. Docker lets callers that race
 // create several of one name, and then no container can join any of them.
 func WithNetworks(ctx context.Context, dirs hostdir.Dirs, networks []string, run func() error) error {
-	if networksExist(ctx, networks) {
+	if NetworksExist(ctx, networks) {
 		return run()
 	}
 	if err := claim.MakeSharedDirs(dirs); err != nil {
@@ -92,13 +92,14 @@ func WithNetworks(ctx context.Context, dirs hostdir.Dirs, networks []string, run
 		return fmt.Errorf("cannot lock %s: %w", dirs.NetworksLock(), err)
 	}
 	defer lock.Close()
-	if networksExist(ctx, networks) {
+	if NetworksExist(ctx, networks) {
 		lock.Close()
 	}
 	return run()
 }
 
-func networksExist(ctx context.Context, networks []string) bool {
+// NetworksExist reports whether Docker has all of these.
+func NetworksExist(ctx context.Context, networks []string) bool {
 	if len(networks) == 0 {
 		return true
 	}

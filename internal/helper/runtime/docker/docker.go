@@ -114,7 +114,7 @@ func createArgs(spec job.Spec, home string) (args []string) {
 
 	// An image made by docker commit would hand on those that are not set.
 	labels := map[string]string{"fleet.script": "", "fleet.gpus": "", "fleet.gpu-uuids": "", "fleet.port": ""}
-	maps.Copy(labels, container.LabelsOf(spec.Job(), spec.Person).Pairs())
+	maps.Copy(labels, container.LabelsOfSpec(spec).Pairs())
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		option("--label", name+"="+labels[name])
 	}
