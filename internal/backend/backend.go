@@ -20,6 +20,8 @@ type Backend interface {
 	Open(ctx context.Context, host hostconn.Host) (hostconn.Host, error)
 	// Probe tells which cards are free.
 	Probe(ctx context.Context, host hostconn.Host, options gpuprobe.Options) (gpuprobe.Snapshot, error)
+	// Submit has the host accept jobs. None starts before the Reservation is told to.
+	Submit(ctx context.Context, host hostconn.Host, request Request) (Reservation, error)
 
 	// List returns all jobs that can be seen, ended ones too. With kinds, it may leave out jobs of other kinds.
 	// With an error, it returns those that it did see.

@@ -16,8 +16,6 @@ type Scheduler interface {
 	// Cluster returns what Open has learned.
 	Cluster() Cluster
 
-	// Submit has the host accept jobs. None starts before the Reservation is told to.
-	Submit(ctx context.Context, host hostconn.Host, request Request) (Reservation, error)
 	// Plan returns the job that Submit would make of spec, with its script.
 	Plan(ctx context.Context, host hostconn.Host, spec job.Spec) (job.Job, error)
 

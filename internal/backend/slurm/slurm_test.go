@@ -72,7 +72,7 @@ func TestStatesFromTheQueueAndTheMarks(t *testing.T) {
 		{id, ran, "failed - lost"},
 		{id, ran + "marks/0.why:TIMEOUT\n", "failed 124 ended by Slurm at its time limit"},
 		{id, ran + "marks/0.stop:10\nmarks/0.end:143 950 CANCELLED\n", "stopped 143 "},
-		{id, ran + "marks/0.stop:0\nmarks/0.end:137 950 CANCELLED\n", "stopped 137 killed, since it did not end"},
+		{id, ran + "marks/0.stop:10\nmarks/0.end:137 950 CANCELLED\n", "stopped 137 killed, since it did not end"},
 		{id + queue("FAILED"), ran + "marks/0.why:OUT_OF_MEMORY\nmarks/0.end:137 950 \n", "failed 137 ended by Slurm: out of memory"},
 		{id + queue("CANCELLED"), ran + "marks/0.why:OUT_OF_MEMORY\n", "failed - ended by Slurm: out of memory"},
 		{id + "silent 1 timed out\n", ran, "unknown - "},

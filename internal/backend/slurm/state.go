@@ -55,6 +55,7 @@ type taskFacts struct {
 	end              *endMark
 	why              string // Slurm's reason, which is on record sooner than the end
 	stopped, cleaned bool
+	killed           bool // it was stopped with no time to end
 }
 
 // readMark takes in a line of a mark. Its last words may be missing, and then stay empty.
@@ -71,6 +72,7 @@ func (f *taskFacts) readMark(mark, line string) {
 		f.why = strings.TrimSpace(line)
 	case "stop":
 		f.stopped = true
+		f.killed = strings.TrimSpace(line) == "0"
 	case "cleaned":
 		f.cleaned = true
 	}
@@ -140,7 +142,7 @@ func (f *taskFacts) describeEnd(j *job.Job) {
 		j.ExitCode = new(job.TimedOutCode)
 	case !hasRun && (f.stopped || state == "" || state == "CANCELLED"): // Slurm keeps no trace of an array's waiting task
 		j.State, j.Note = job.Stopped, "cancelled before it started"
-	case f.stopped && f.end == nil:
+	case f.stopped && f.end == nil, f.killed && state == "CANCELLED":
 		j.State, j.Note = job.Stopped, ""
 	case f.stopped && state == "CANCELLED":
 		j.State, j.Note = job.Stopped, job.Exit{Code: f.end.code, Stopped: true}.Reason()
