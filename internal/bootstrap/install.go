@@ -84,12 +84,18 @@ func parseSurvey(output string) (destination, error) {
 	return to, nil
 }
 
-// Check returns an error if the host cannot take the helper, as far as that shows without writing to it.
+// Check returns an error if the helper cannot be brought to the host, as far as that shows without writing or building.
 func Check(ctx context.Context, host hostconn.Host) error {
 	if runsItself(host) {
 		return nil
 	}
-	_, err := survey(ctx, host)
+	to, err := survey(ctx, host)
+	if err != nil {
+		return err
+	}
+	if _, ok := atHand(to.arch); !ok {
+		_, err = findGo()
+	}
 	return err
 }
 
@@ -104,7 +110,7 @@ func install(ctx context.Context, host hostconn.Host) error {
 	if err != nil {
 		return err
 	}
-	helper, err := helperFor(ctx, to.arch)
+	helper, err := helperFor(ctx, to.arch, host.Warn)
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,14 @@ func helperVars(host hostconn.Host) []sh.Var {
 
 // atHand returns the helper for a kind of CPU, unless it would have to be built.
 func atHand(arch string) (program, bool) {
+	if helper, ok := builtIn(arch); ok {
+		return helper, true
+	}
+	return fromSource.cached(arch)
+}
+
+// builtIn returns the helper that this program has embedded, or can be.
+func builtIn(arch string) (program, bool) {
 	if embedded == nil {
 		return program{}, false
 	}
@@ -77,16 +85,17 @@ func atHand(arch string) (program, bool) {
 	return program{}, false
 }
 
-func helperFor(_ context.Context, arch string) (program, error) {
-	if helper, ok := atHand(arch); ok {
+// helperFor returns the helper for a kind of CPU, and builds it if it must.
+func helperFor(ctx context.Context, arch string, warn func(string)) (program, error) {
+	if helper, ok := builtIn(arch); ok {
 		return helper, nil
 	}
-	return program{}, fmt.Errorf("this build of fleet has no helper for linux/%s", arch)
+	return fromSource.get(ctx, arch, warn)
 }
 
 func packedIn(folder fs.FS, arch string) (program, bool) {
-	name, digest, ok := helperbuild.Find(folder, arch)
-	return program{digest: digest, packed: func() ([]byte, error) { return fs.ReadFile(folder, name) }}, ok
+	name, ok := helperbuild.Find(folder, arch)
+	return program{digest: helperbuild.DigestIn(name), packed: func() ([]byte, error) { return fs.ReadFile(folder, name) }}, ok
 }
 
 // self returns this program, if it runs on any Linux host with its kind of CPU.

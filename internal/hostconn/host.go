@@ -17,6 +17,8 @@ type Host struct {
 
 	// Origin is the local folder of the project, for work that must not meet another of its name.
 	Origin *origin.Folder
+	// Warn tells the user something at once. It may be nil.
+	Warn func(message string)
 }
 
 // Script returns s with the variables and functions of hostdir's host.sh in front.

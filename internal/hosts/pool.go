@@ -105,7 +105,7 @@ func (p *Pool) Names() []string {
 
 // HostOf returns a connection with the folder, owner and project that the configuration names.
 func (p *Pool) HostOf(conn *remote.Conn) hostconn.Host {
-	return hostconn.Host{Conn: conn, RemoteDir: p.Config.RemoteDir, Owner: p.Config.Owner, Origin: p.origin}
+	return hostconn.Host{Conn: conn, RemoteDir: p.Config.RemoteDir, Owner: p.Config.Owner, Origin: p.origin, Warn: p.Options.SSH.Warn}
 }
 
 // Dial opens a connection of the caller's own, to any host, as p would. It is safe for concurrent use.

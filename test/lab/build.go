@@ -32,8 +32,22 @@ func rememberBuildSettings() (err error) {
 	if err != nil {
 		return err
 	}
-	buildDir, err = os.Getwd()
-	return err
+	if buildDir, err = os.Getwd(); err != nil {
+		return err
+	}
+	return pinGoCache()
+}
+
+// pinGoCache keeps a test that changes HOME from compiling the standard library anew, when it builds the helper through the Go API.
+func pinGoCache() error {
+	if buildUID != os.Getuid() {
+		return os.Setenv("GOCACHE", filepath.Join(toolsDir(), "..", "go-cache"))
+	}
+	cache, err := output(exec.Command(goBinary, "env", "GOCACHE"))
+	if err != nil {
+		return err
+	}
+	return os.Setenv("GOCACHE", cache)
 }
 
 var (

@@ -21,6 +21,8 @@ const (
 	Module = "github.com/fleet/fleet"
 	// MainPackage is the helper's.
 	MainPackage = Module + "/internal/helper/cmd/fleet-helper"
+	// Tag is the build tag that leaves out what only a client needs.
+	Tag = "fleet_helper"
 
 	embedDir = "internal/bootstrap/embedded/helpers"
 )
@@ -41,7 +43,8 @@ type Compiler struct {
 func (c Compiler) Build(ctx context.Context, arch, folder string) (string, error) {
 	built := filepath.Join(folder, "fleet-helper-"+arch)
 	defer func() { _ = os.Remove(built) }()
-	cmd := exec.CommandContext(ctx, c.Go, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", built, MainPackage)
+	cmd := exec.CommandContext(ctx, c.Go, "build", "-tags="+Tag, "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=",
+		"-o", built, MainPackage)
 	cmd.Dir = c.Dir
 	cmd.Env = append(slices.Clone(c.Env), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0")
 	if c.Prepare != nil {
@@ -81,13 +84,19 @@ func (c Compiler) Overlay(ctx context.Context, folder string, archs ...string) (
 	return path, os.WriteFile(path, overlay, 0o644)
 }
 
-// Find returns the file that Build has made for arch in a folder, and the digest of the helper in it.
-func Find(folder fs.FS, arch string) (name, digest string, ok bool) {
+// Find returns the name of the file that Build has made for arch in a folder.
+func Find(folder fs.FS, arch string) (name string, ok bool) {
 	names, _ := fs.Glob(folder, arch+"-*.gz") // the pattern is well formed
 	if len(names) == 0 {
-		return "", "", false
+		return "", false
 	}
-	return names[0], strings.TrimSuffix(strings.TrimPrefix(names[0], arch+"-"), ".gz"), true
+	return names[0], true
+}
+
+// DigestIn returns the digest of the helper in a file that Build has made, by the file's name.
+func DigestIn(name string) string {
+	_, digest, _ := strings.Cut(strings.TrimSuffix(name, ".gz"), "-")
+	return digest
 }
 
 // Digest returns a program's name on hosts.

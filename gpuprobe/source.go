@@ -1,0 +1,16 @@
+//go:build !fleet_helper
+
+package gpuprobe
+
+import (
+	"embed"
+
+	"github.com/fleet/fleet/internal/bootstrap/source"
+)
+
+// The helper imports this package, and some clients build the helper from its source.
+//
+//go:embed *.go *.sh
+var files embed.FS
+
+func init() { source.Add("gpuprobe", files) }
