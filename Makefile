@@ -2,7 +2,7 @@ TAGS := urfave_cli_no_docs
 TOOLS := $(or $(FLEET_LAB_TOOLS),/var/cache/fleet-lab)/bin
 SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find . -name '*.sh' -not -path './.git/*')
 
-# Narrow a run with, say: make test PACKAGES=./remote TESTFLAGS='-run Upload -v'
+# Narrow a run with, say: make test PACKAGES=./test/e2e/ssh TESTFLAGS='-run Upload -v'
 PACKAGES := ./...
 TESTFLAGS :=
 

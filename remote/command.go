@@ -25,13 +25,13 @@ var (
 	inputScript string
 )
 
-// endPatience is how long a host gets to end a command: more than it waits between TERM and KILL.
-const endPatience = 15 * time.Second
+// endTimeout is how long a host gets to end a command: more than it waits between TERM and KILL.
+const endTimeout = 15 * time.Second
 
 // A Command is a user's own, as opposed to a Script. It runs in bash, or in sh
 // where there is none, with the environment that the login has under ssh.
 type Command struct {
-	Text    string        // shell text; Quote makes it of an argument list
+	Text    string        // shell text
 	Timeout time.Duration // 0 for none
 
 	Stdin          io.Reader // nil for none; a Read may still be under way when Exec returns
@@ -53,9 +53,8 @@ func (c *Conn) Exec(ctx context.Context, command Command) (exitCode int, err err
 	// A writer that fails ends the command, whose output must still be drained.
 	to := func(w io.Writer) io.Writer { return cancellingWriter{output.to(w), cancel} }
 
-	p, err := c.start(ctx, Script{Name: "exec", Text: commandLibrary + attachedScript, Vars: []Var{
-		{Name: "_text", Value: command.Text}, sh.Flag("_has_input", command.Stdin != nil), sh.Flag("_as_root", c.elevation != nil && c.elevation.toRoot),
-	}}, to(command.Stderr))
+	vars := []Var{{Name: "_text", Value: command.Text}, sh.Flag("_has_input", command.Stdin != nil), sh.Flag("_as_root", c.isRoot())}
+	p, err := c.start(ctx, Script{Name: "exec", Text: commandLibrary + attachedScript, Vars: vars}, to(command.Stderr))
 	if err != nil {
 		return 0, err
 	}
@@ -63,13 +62,14 @@ func (c *Conn) Exec(ctx context.Context, command Command) (exitCode int, err err
 	done := make(chan error, 1)
 	go func() {
 		stdout := bufio.NewReader(p.stdout)
-		if pipe, err := stdout.ReadSlice('\n'); err == nil && command.Stdin != nil {
+		pipe, err := stdout.ReadSlice('\n')
+		if err == nil && command.Stdin != nil {
 			go func(pipe string) {
 				if err := c.feed(ctx, pipe, command.Stdin); err != nil {
 					cancel(fmt.Errorf("sending stdin: %w", err))
 					return
 				}
-				_, _ = io.WriteString(p.channel, "whole\n") // fails only if the command is over
+				_, _ = io.WriteString(p.Channel, "whole\n") // fails only if the command is over
 			}(strings.TrimSpace(string(pipe)))
 		}
 		_, _ = io.Copy(to(command.Stdout), stdout) // wait tells of a lost link
@@ -79,10 +79,10 @@ func (c *Conn) Exec(ctx context.Context, command Command) (exitCode int, err err
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		go func() { _ = p.channel.CloseWrite() }()
+		go func() { _ = p.Channel.CloseWrite() }()
 		select {
 		case <-done:
-		case <-time.After(endPatience):
+		case <-time.After(endTimeout):
 		}
 	}
 	if ctx.Err() != nil {
@@ -109,36 +109,37 @@ func (w cancellingWriter) Write(p []byte) (int, error) {
 // feed returns nil once all of input is in the pipe, or nobody reads that any more.
 func (c *Conn) feed(ctx context.Context, pipe string, input io.Reader) error {
 	source := bufio.NewReaderSize(input, 32<<10)
-	if _, err := source.Peek(1); errors.Is(err, io.EOF) {
-		return nil
-	} else if err != nil {
+	if more, err := hasMore(source); !more {
 		return err
 	}
-	p, err := c.withoutSudo().start(ctx, Script{Name: "stdin", Text: inputScript, Vars: []Var{{Name: "pipe", Value: pipe}}}, io.Discard)
+	p, err := c.AsLogin().start(ctx, Script{Name: "stdin", Text: inputScript, Vars: []Var{{Name: "pipe", Value: pipe}}}, io.Discard)
 	if err != nil {
 		return err
 	}
 	defer p.abandon()
 	defer context.AfterFunc(ctx, p.abandon)()
 	for sending := p.stdout.skip() == nil; sending; {
-		if _, err := source.Peek(1); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+		more, err := hasMore(source)
+		if err != nil {
 			return err
 		}
-		_, err := io.CopyN(p.channel, source, int64(source.Buffered()))
+		if !more {
+			break
+		}
+		_, err = io.CopyN(p.Channel, source, int64(source.Buffered()))
 		sending = err == nil // else the script has ended, and tells why
 	}
-	_ = p.channel.CloseWrite()
+	_ = p.Channel.CloseWrite()
 	_, _ = io.Copy(io.Discard, p.stdout)
 	return p.wait()
 }
 
-func (c *Conn) withoutSudo() *Conn {
-	if c.elevation != nil {
-		return c.elevation.login
+func hasMore(r *bufio.Reader) (bool, error) {
+	_, err := r.Peek(1)
+	if errors.Is(err, io.EOF) {
+		return false, nil
 	}
-	return c
+	return err == nil, err
 }
 
 // Detach starts command with no input, to go on without the client. Its output
@@ -149,13 +150,13 @@ func (c *Conn) Detach(ctx context.Context, command Command, logDir string) (pid 
 	if command.Timeout > 0 {
 		seconds = strconv.FormatFloat(command.Timeout.Seconds(), 'f', -1, 64)
 	}
-	said, err := c.Run(ctx, Script{Name: "exec", Text: commandLibrary + detachedScript, Vars: []Var{
+	output, err := c.Run(ctx, Script{Name: "exec", Text: commandLibrary + detachedScript, Vars: []Var{
 		{Name: "_text", Value: command.Text}, {Name: "_dir", Value: logDir}, {Name: "_seconds", Value: seconds},
 	}})
 	if err != nil {
 		return 0, "", err
 	}
-	id, log, _ := strings.Cut(string(said), " ")
+	id, log, _ := strings.Cut(string(output), " ")
 	pid, err = strconv.Atoi(id)
 	return pid, log, err
 }

@@ -3,14 +3,16 @@ package remote
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
 	"sync"
 	"time"
 
-	"github.com/fleet/fleet/internal/dialtrace"
 	"github.com/fleet/fleet/keys"
+	"github.com/fleet/fleet/remote/internal/login"
+	"github.com/fleet/fleet/remote/internal/prompt"
+	"github.com/fleet/fleet/remote/internal/sshconfig"
+	"github.com/fleet/fleet/remote/internal/syncx"
+	"github.com/fleet/fleet/remote/internal/transport"
 )
 
 const defaultDialTimeout = 10 * time.Second
@@ -50,30 +52,11 @@ type Prompter interface {
 // A Dialer connects to hosts as ssh would, and lets the connections share jump
 // hosts, keys and the user's answers. It is safe for concurrent use.
 type Dialer struct {
-	options    Options
-	sshProgram string    // "" when there is none
-	user       *prompter // nil when there is nobody to ask
-
-	mu      sync.Mutex // keeps workers from growing once life has ended
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
-
-	known    keys.KnownHosts
-	newHosts *newHosts
-
-	alike       alike
-	resolving   turnstile
-	securityKey turnstile
-	resolved    shared[request, resolution]
-	refusals    shared[request, firstError]
-	bastions    shared[request, bastion]
-	startups    shared[endpoint, startups]
-	keyFiles    shared[string, keyFile]
-	secrets     shared[secretName, secret]
-	warnings    shared[string, sync.Once]
-	hasTicket   func() bool
-	ownKeys     func() *keys.Store
+	options  Options
+	config   *sshconfig.Resolver
+	user     *prompt.User // nil when there is nobody to ask
+	login    *login.Dialer
+	warnings syncx.Map[string, sync.Once]
 }
 
 // NewDialer returns a Dialer, which must be closed after its connections.
@@ -82,18 +65,43 @@ func NewDialer(options Options) *Dialer {
 	if options.Logf == nil {
 		options.Logf = func(string, ...any) {}
 	}
-	d := &Dialer{options: options, newHosts: &newHosts{}}
-	d.alike.scouted = make(chan struct{})
-	d.life, d.end = context.WithCancel(context.Background())
-	d.hasTicket = sync.OnceValue(func() bool { return hasKerberosTicket(d.life) })
-	d.ownKeys = sync.OnceValue(d.loadOwnKeys)
-	if program, err := exec.LookPath("ssh"); err == nil {
-		d.sshProgram = program
-	}
-	if options.Prompter != nil {
-		d.user = &prompter{to: options.Prompter}
-	}
+	d := &Dialer{options: options, user: prompt.NewUser(options.Prompter)}
+	d.config = sshconfig.NewResolver(sshconfig.Options{
+		ConfigFile: options.ConfigFile, DefaultUser: options.DefaultUser, IdentityFiles: options.IdentityFiles, Warn: d.warn,
+	})
+	d.login = login.NewDialer(d.config, d.user, login.Options{
+		AcceptNew: options.AcceptNew, KeepAgent: options.KeepAgent, Timeout: options.Timeout, Warn: d.warn, Logf: options.Logf,
+	})
 	return d
+}
+
+func (d *Dialer) warn(format string, args ...any) {
+	if d.options.Warn != nil {
+		message := fmt.Sprintf(format, args...)
+		d.warnings.Get(message).Do(func() { d.options.Warn(message) })
+	}
+}
+
+func (d *Dialer) requestFor(t Target) sshconfig.Request {
+	return sshconfig.Request{Host: t.Host, User: cmp.Or(t.User, d.options.User), Port: t.Port, Jump: d.options.Jump}
+}
+
+// DialOptions apply to one dial. Any of them may be left out.
+type DialOptions struct {
+	// OnlyKey asks for a new login that only this key can begin: no ControlMaster, agent,
+	// other key or password stands in for it. Jump hosts are logged in to as usual.
+	OnlyKey *keys.Pair
+	// WithoutOwnKey asks for a new login that does not use fleet's own keys, even if the
+	// agent or the ssh configuration has them.
+	WithoutOwnKey bool
+
+	// OnSilent is called, from another goroutine, when the host is slow to send its first byte. It may come late.
+	OnSilent func()
+	// AroundFirstAnswer wraps the wait for the first session's answer, after the dial.
+	// wait calls onSilent if that answer is slow to come.
+	AroundFirstAnswer func(wait func(onSilent func()) error) error
+	// OnDone is told how much of the time-out the dial has used.
+	OnDone func(spent time.Duration)
 }
 
 // Dial connects to t. The context governs only the dial, and its error is
@@ -101,152 +109,75 @@ func NewDialer(options Options) *Dialer {
 // Besides what ssh would offer, it offers fleet's own key, if there is one.
 // A login that was refused is not tried again by the same Dialer.
 func (d *Dialer) Dial(ctx context.Context, t Target) (*Conn, error) {
-	return d.dialTarget(ctx, t, keyChoice{})
+	return d.DialWith(ctx, t, DialOptions{})
 }
 
-func (d *Dialer) dialTarget(ctx context.Context, t Target, choice keyChoice) (*Conn, error) {
+// DialWith is Dial with options. Those that ask for a new login go ahead even if an earlier one was refused.
+func (d *Dialer) DialWith(ctx context.Context, t Target, options DialOptions) (*Conn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	watchdog := &watchdog{host: t.Name, timeout: d.options.Timeout}
 	if t.IsLocal() {
-		conn := newLocalConn(t, d.options.Logf)
-		conn.watchdog = watchdog
-		return conn, nil
+		return newConn(t, transport.Local(), d.options), nil
 	}
-	link, err := d.dial(ctx, d.requestFor(t), choice)
-	switch {
-	case err == nil:
-		link.target, link.watchdog = t, watchdog
-		if link.needsOneFile {
-			watchdog.trace.Store(new(dialtrace.From(ctx)))
-		}
-		return link.Conn, nil
-	case ctx.Err() != nil:
+	if options.OnSilent == nil {
+		options.OnSilent = func() {}
+	}
+	choice := login.KeyChoice{Only: options.OnlyKey, WithoutOwn: options.WithoutOwnKey}
+	loggedIn, spent, err := d.login.Dial(ctx, d.requestFor(t), choice, options.OnSilent)
+	if options.OnDone != nil {
+		options.OnDone(spent)
+	}
+	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return nil, &UnreachableError{err}
-}
-
-func (d *Dialer) requestFor(t Target) request {
-	return request{host: t.Host, user: cmp.Or(t.User, d.options.User), port: t.Port, jump: d.options.Jump}
-}
-
-func (d *Dialer) dial(ctx context.Context, wanted request, choice keyChoice) (access, error) {
-	if d.life.Err() != nil {
-		return access{}, errDialerClosed
-	}
-	d.newHosts.unexpect(wanted)
-	ctx, stop := d.startClock(ctx)
-	defer stop()
-	r, err := d.routeTo(ctx, wanted)
 	if err != nil {
-		return access{}, err
+		return nil, &UnreachableError{err}
 	}
-	if r.choice = choice; !choice.usual() {
-		return d.logIn(ctx, r)
+	conn := newConn(t, loggedIn.Transport, d.options)
+	conn.hostKey = loggedIn.HostKey
+	// A ControlMaster's sessions are shared with the user's own shells.
+	conn.spares.wantsShell = loggedIn.HostKey != nil
+	// Callers put up with many silent hosts at once, so each must cost little.
+	if loggedIn.IsCheap && options.AroundFirstAnswer != nil {
+		conn.watchdog.aroundFirstAnswer.Store(&options.AroundFirstAnswer)
 	}
-	return d.connect(ctx, r)
+	return conn, nil
 }
 
-func (d *Dialer) connect(ctx context.Context, r *route) (access, error) {
-	if link, ok := d.attachUsersMaster(ctx, r); ok {
-		return link, nil
-	}
-	earlier := d.refusals.get(r.request)
-	if err := earlier.get(); err != nil {
-		return access{}, err
-	}
-	link, err := d.logIn(ctx, r)
-	if _, ok := errors.AsType[crowdedOut](err); ok {
-		d.warn("%s no longer takes fleet's key: 'fleet keys setup' registers it again", r.host)
-		plain := *r
-		plain.choice.withoutOwn = true
-		link, err = d.logIn(ctx, &plain)
-	}
-	if _, refused := errors.AsType[refusal](err); refused && ctx.Err() == nil {
-		earlier.set(err)
-	}
-	return link, err
-}
-
-func (d *Dialer) logIn(ctx context.Context, r *route) (access, error) {
-	link, err := d.connectNatively(ctx, r)
-	if reason, ok := errors.AsType[*handOver](err); ok {
-		return d.connectBySystemSSH(ctx, r, reason)
-	}
-	return link, err
-}
-
-func (d *Dialer) connectNatively(ctx context.Context, r *route) (access, error) {
-	if r.needsSystemSSH != "" {
-		return access{}, &handOver{reason: "the setting " + r.needsSystemSSH}
-	}
-	link, err := d.handshake(ctx, r, forLogin)
-	if unknown, ok := errors.AsType[*keys.UnknownError](err); ok {
-		// That connection is closed by now, so none waits while the user thinks.
-		if err := d.admit(ctx, r, unknown); err != nil {
-			return access{}, atStage(StageHostKey, err)
+// Expect names the targets that are about to be dialled, so that the question
+// about unknown host keys also covers those whose turn has not come. It costs
+// nothing unless there is such a question.
+func (d *Dialer) Expect(targets []Target) {
+	for _, t := range targets {
+		if !t.IsLocal() {
+			d.login.Expect(d.requestFor(t))
 		}
-		return d.handshake(ctx, r, forLogin)
 	}
-	return link, err
 }
 
-var errDialerClosed = errors.New("the dialer is closed")
-
-// An access is a logged-in host, by whichever route.
-type access struct {
-	*Conn
-	ended <-chan struct{}
-}
-
-// own has a closed when it ends, and with the Dialer at the latest.
-func (d *Dialer) own(a access) (access, error) {
-	watching := d.spawn(func() {
-		select {
-		case <-a.ended:
-		case <-d.life.Done():
-		}
-		_ = a.Close()
-	})
-	if !watching {
-		return access{}, errors.Join(errDialerClosed, a.Close())
-	}
-	return a, nil
-}
+// IsAsking reports whether a question to the user is open.
+func (d *Dialer) IsAsking() bool { return d.user.IsAsking() }
 
 // Close ends the dials under way, the connections to jump hosts and the ssh
 // programs that the Dialer started, and so every connection through them.
 // A ControlMaster of the user's own is left running.
 func (d *Dialer) Close() error {
-	d.mu.Lock()
-	d.end()
-	d.mu.Unlock()
-	d.workers.Wait()
+	d.login.Close()
 	return nil
 }
 
-// spawn runs work that Close waits for, unless the Dialer is closed.
-func (d *Dialer) spawn(work func()) (started bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.life.Err() != nil {
-		return false
-	}
-	d.workers.Go(work)
-	return true
-}
+// A Stage is a part of making a connection.
+type Stage int
 
-func (d *Dialer) warn(format string, args ...any) {
-	if d.options.Warn != nil {
-		message := fmt.Sprintf(format, args...)
-		d.warnings.get(message).Do(func() { d.options.Warn(message) })
-	}
-}
+// The stages, in their order.
+const (
+	StageName    = Stage(login.StageName)    // reading the ssh configuration, and looking the name up
+	StageRoute   = Stage(login.StageRoute)   // reaching sshd, through any jump hosts
+	StageHostKey = Stage(login.StageHostKey) // checking the host's key
+	StageLogin   = Stage(login.StageLogin)   // being let in; a failure here is a refusal
+	StageSession = Stage(login.StageSession) // the first answer after the login
+)
 
-func (d *Dialer) logf(r *route, format string, args ...any) {
-	d.options.Logf("%s: %s", r.host, fmt.Sprintf(format, args...))
-}
-
-func (d *Dialer) canAsk(r *route) bool { return d.user != nil && !r.batchMode }
+// FailedStage tells how far the connection had got that returned err.
+func FailedStage(err error) Stage { return Stage(login.FailedStage(err)) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"sync"
 	"time"
 )
@@ -53,7 +54,8 @@ func (d *Dialogue) read() {
 		case <-d.closed:
 		}
 	}
-	if d.err = scanner.Err(); d.err == nil {
+	d.err = scanner.Err()
+	if d.err == nil {
 		d.err = d.process.wait()
 	}
 	if d.err == nil {
@@ -78,7 +80,7 @@ func (d *Dialogue) beat() {
 func (d *Dialogue) write(text string) {
 	d.sendMu.Lock()
 	defer d.sendMu.Unlock()
-	_, _ = io.WriteString(d.process.channel, text)
+	_, _ = io.WriteString(d.process.Channel, text)
 }
 
 // ReadLine returns the script's next line, or io.EOF once it has ended well.
@@ -107,12 +109,14 @@ func (d *Dialogue) Finish(ctx context.Context) error {
 	go func() {
 		d.sendMu.Lock()
 		defer d.sendMu.Unlock()
-		_ = d.process.channel.CloseWrite()
+		_ = d.process.Channel.CloseWrite()
 	}()
 	for {
-		if _, err := d.ReadLine(ctx); errors.Is(err, io.EOF) {
+		_, err := d.ReadLine(ctx)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -124,4 +128,23 @@ func (d *Dialogue) Close() {
 		close(d.closed)
 		d.process.abandon()
 	})
+}
+
+// Lines runs s and yields what it prints, a line at a time. The last pair has an error, which is
+// io.EOF if s has ended well. When the loop is left, the script's stdin closes.
+func (c *Conn) Lines(ctx context.Context, s Script) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		dialogue, err := c.Converse(ctx, s)
+		if err != nil {
+			yield("", err)
+			return
+		}
+		defer dialogue.Close()
+		for {
+			line, err := dialogue.ReadLine(ctx)
+			if !yield(line, err) || err != nil {
+				return
+			}
+		}
+	}
 }

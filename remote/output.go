@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/remote/internal/display"
 )
 
 // afterMarker drops what a login's rc files print before the script begins.
@@ -17,7 +18,7 @@ type afterMarker struct {
 	reader  *bufio.Reader
 	skip    func() error // returns once the marker is read; safe for concurrent use
 	found   atomic.Bool
-	skipped tailBuffer
+	skipped display.Tail
 }
 
 func newAfterMarker(r io.Reader, marker string) *afterMarker {
@@ -47,25 +48,14 @@ func (a *afterMarker) Read(p []byte) (int, error) {
 	return a.reader.Read(p)
 }
 
-type tailBuffer struct{ data []byte }
-
-func (t *tailBuffer) Write(p []byte) (int, error) {
-	t.data = append(t.data, p...)
-	if extra := len(t.data) - keptStderr; extra > 0 {
-		t.data = t.data[:copy(t.data, t.data[extra:])]
-	}
-	return len(p), nil
-}
-
-func (t *tailBuffer) String() string { return string(bytes.TrimSpace(t.data)) }
-
 type cappedBuffer struct {
 	data  []byte
 	lines int
 }
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if b.lines += bytes.Count(p, []byte("\n")); len(b.data)+len(p) > maxOutput || b.lines > maxOutputLines {
+	b.lines += bytes.Count(p, []byte("\n"))
+	if len(b.data)+len(p) > maxOutput || b.lines > maxOutputLines {
 		return 0, hint.With(fmt.Errorf("the host printed more than %d MiB or %d lines", maxOutput>>20, maxOutputLines),
 			"'fleet clean' removes ended jobs; -v shows which step it was")
 	}

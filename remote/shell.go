@@ -9,19 +9,25 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/remote/internal/transport"
 )
 
 // A shell is a session whose streams begin after a marker.
 type shell struct {
-	channel        channel
+	transport.Channel
 	stdout, stderr *afterMarker
 }
 
-func newShell(c channel, marker string) shell {
-	return shell{c, newAfterMarker(c, marker), newAfterMarker(c.stderr(), marker)}
+func (s shell) Read(p []byte) (int, error) { return s.stdout.Read(p) }
+func (s shell) Stderr() io.Reader          { return s.stderr }
+
+// newShell sends input without waiting. A write that fails shows as the script's end, with a better reason.
+func newShell(channel transport.Channel, marker, input string) shell {
+	go func() { _, _ = io.WriteString(channel, input) }()
+	return shell{channel, newAfterMarker(channel, marker), newAfterMarker(channel.Stderr(), marker)}
 }
 
-// startShell sends s to a new session, and returns when s has begun or the session has ended.
+// startShell sends s to a new session of the login's, and returns when s has begun or the session has ended.
 func (c *Conn) startShell(ctx context.Context, s Script) (shell, error) {
 	marker := newMarker()
 	source, err := markedSource(s, marker)
@@ -30,12 +36,11 @@ func (c *Conn) startShell(ctx context.Context, s Script) (shell, error) {
 	}
 	var started shell
 	start := func(ctx context.Context) error {
-		opened, err := c.transport.start(ctx, evalLine(source), s.ForwardAgent)
+		channel, input, err := c.openShell(ctx, source, s.ForwardAgent)
 		if err != nil {
 			return err
 		}
-		started = newShell(opened, marker)
-		started.send(source)
+		started = newShell(channel, marker, input)
 		return started.awaitMarker(ctx)
 	}
 	waitsFor := func() string {
@@ -54,26 +59,52 @@ func (c *Conn) startShell(ctx context.Context, s Script) (shell, error) {
 	return started, nil
 }
 
-// send does not wait. A write that fails shows as the script's end, with a better reason.
-func (started shell) send(text string) {
-	go func() { _, _ = io.WriteString(started.channel, text) }()
+// openShell returns a session, and the input that makes it run source.
+func (c *Conn) openShell(ctx context.Context, source string, forwardAgent bool) (_ transport.Channel, input string, _ error) {
+	line := evalLine(source)
+	// sshd forwards the agent only to a command that has yet to start, which rules out the spare.
+	if !forwardAgent {
+		if channel, ok := c.spares.shell.take(ctx); ok {
+			c.spares.renewShell(c.transport)
+			return channel, line + "\n" + source, nil
+		}
+	}
+	channel, err := awaitSession(ctx, c, func() (transport.Channel, error) { return c.transport.Start(ctx, line, forwardAgent) })
+	if err != nil {
+		return nil, "", err
+	}
+	c.spares.renewShell(c.transport)
+	return channel, source, nil
 }
 
-// awaitMarker closes the session if ctx ends first.
-func (started shell) awaitMarker(ctx context.Context) error {
-	begun := make(chan struct{})
-	go func() { _ = started.stderr.skip() }() // whoever reads the streams gets their errors
-	go func() {
-		_ = started.stdout.skip()
-		close(begun)
-	}()
-	select {
-	case <-begun:
-		return nil
-	case <-ctx.Done():
-		go func() { _ = started.channel.Close() }() // the link may be dead
-		return context.Cause(ctx)
+// startSudoShell returns when sudo has let a shell start, and s is on its way there.
+func (c *Conn) startSudoShell(ctx context.Context, s Script) (shell, error) {
+	marker := newMarker()
+	source, err := markedSource(s, marker)
+	if err != nil {
+		return shell{}, err
 	}
+	channel, input, err := c.sudo.Start(ctx, s, source)
+	if err != nil {
+		return shell{}, explainLoss(err)
+	}
+	return newShell(channel, marker, input), nil
+}
+
+// awaitMarker returns nil also if the session has ended without one. It closes the session if ctx ends first.
+func (s shell) awaitMarker(ctx context.Context) error {
+	// Whoever reads the streams gets their errors.
+	go func() { _ = s.stderr.skip() }()
+	err := untilDone(ctx, func() { _ = s.stdout.skip() })
+	if err != nil {
+		s.abandon()
+	}
+	return err
+}
+
+// abandon closes the session without waiting, since the link may be dead.
+func (s shell) abandon() {
+	go func() { _ = s.Close() }()
 }
 
 // evalLine runs source from stdin. With no backslash, "!" or newline, it means the same to sh, fish and csh.

@@ -5,92 +5,128 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/fleet/fleet/remote/internal/transport"
 )
 
-// spareLife bounds how long a spare holds a shell on the host, and a place among MaxSessions.
+// spareLife bounds how long an unused session holds a process on the host, and a place among MaxSessions.
 const spareLife = 2 * time.Second
 
-// awaitLine is what a spare runs. A line that arrives cut short is not run.
+// awaitLine is what a spare shell runs. A line that arrives cut short is not run.
 const awaitLine = `read -r _line && eval "$_line"`
 
-// A spare is a shell that is started while the last script runs, which saves the next two round trips and
-// the login's rc files. Only scripts in quick succession get one, so a single script or a slow poll costs the host no more.
-type spare struct {
-	mu       sync.Mutex
-	lastUse  time.Time
-	starting chan *session // gives nil if sshd refused
+// spares are a connection's open but unused sessions. Each saves its next user two or
+// three round trips and the login's rc files. They give way when sshd refuses a session.
+type spares struct {
+	sftp, rootSFTP spare[*sftpSession]
+	shell          spare[transport.Channel]
+	wantsShell     bool
+
+	mu         sync.Mutex
+	lastScript time.Time
 }
 
-// take returns nil if there is none.
-func (s *spare) take(ctx context.Context) *session {
-	if ctx.Err() != nil {
-		return nil
-	}
-	s.mu.Lock()
-	starting := s.starting
-	s.starting = nil
-	s.mu.Unlock()
-	if starting == nil {
-		return nil
-	}
-	select {
-	case ready := <-starting:
-		return ready
-	case <-ctx.Done():
-		go discard(starting)
-		return nil
-	}
+func (s *spares) closeReady() {
+	s.shell.closeIfReady()
+	s.sftp.closeIfReady()
+	s.rootSFTP.closeIfReady()
 }
 
-// renew is called for each script that starts.
-func (s *spare) renew(start func() *session) {
+// renewShell is called for each script that starts. Only scripts in quick succession
+// get a spare, so a single script or a slow poll costs the host nothing more.
+func (s *spares) renewShell(t transport.Transport) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	idle := time.Since(s.lastUse)
-	if s.lastUse = time.Now(); idle >= spareLife || s.starting != nil {
+	if s.wantsShell && time.Since(s.lastScript) < spareLife {
+		s.shell.fill(func() (transport.Channel, error) { return t.Start(context.Background(), awaitLine, false) })
+	}
+	s.lastScript = time.Now()
+}
+
+// A spare holds at most one session, which may still be opening.
+type spare[T io.Closer] struct {
+	mu   sync.Mutex
+	held *opening[T]
+}
+
+type opening[T io.Closer] struct {
+	done    chan struct{}
+	session T
+	err     error
+}
+
+// close does not wait, since the link may be dead.
+func (o *opening[T]) close() {
+	go func() {
+		<-o.done
+		if o.err == nil {
+			_ = o.session.Close()
+		}
+	}()
+}
+
+// fill calls open in the background, unless there is a session already.
+func (s *spare[T]) fill(open func() (T, error)) (called bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held != nil {
+		return false
+	}
+	o := &opening[T]{done: make(chan struct{})}
+	s.held = o
+	go func() {
+		o.session, o.err = open()
+		close(o.done)
+		if o.err != nil {
+			s.drop(o)
+			return
+		}
+		time.AfterFunc(spareLife, func() { s.drop(o) })
+	}()
+	return true
+}
+
+// drop closes o, unless it has been taken.
+func (s *spare[T]) drop(o *opening[T]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held == o {
+		s.held = nil
+		o.close()
+	}
+}
+
+func (s *spare[T]) closeIfReady() {
+	s.mu.Lock()
+	o := s.held
+	s.mu.Unlock()
+	if o == nil {
 		return
 	}
-	starting := make(chan *session, 1)
-	s.starting = starting
-	go func() { starting <- start() }()
-	time.AfterFunc(spareLife, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.starting == starting {
-			s.starting = nil
-			go discard(starting)
-		}
-	})
-}
-
-func discard(starting <-chan *session) {
-	if ready := <-starting; ready != nil {
-		_ = ready.Close()
+	select {
+	case <-o.done:
+		s.drop(o)
+	default:
 	}
 }
 
-// A toldSpare is a spare that was given its line, which other input waits for.
-type toldSpare struct {
-	*session
-	told chan struct{}
-}
-
-// tell does not wait, since the link may be dead. A write that fails shows as the script's end.
-func tell(waiting *session, line string) channel {
-	s := toldSpare{waiting, make(chan struct{})}
-	go func() {
-		defer close(s.told)
-		_, _ = io.WriteString(waiting, line+"\n")
-	}()
-	return s
-}
-
-func (s toldSpare) Write(p []byte) (int, error) {
-	<-s.told
-	return s.session.Write(p)
-}
-
-func (s toldSpare) CloseWrite() error {
-	<-s.told
-	return s.session.CloseWrite()
+// take waits for a session that is opening. If that fails, the caller opens one and learns why.
+func (s *spare[T]) take(ctx context.Context) (session T, ok bool) {
+	if ctx.Err() != nil {
+		return session, false
+	}
+	s.mu.Lock()
+	o := s.held
+	s.held = nil
+	s.mu.Unlock()
+	if o == nil {
+		return session, false
+	}
+	select {
+	case <-o.done:
+		return o.session, o.err == nil
+	case <-ctx.Done():
+		o.close()
+		return session, false
+	}
 }

@@ -1,12 +1,14 @@
 package remote
 
 import (
-	"fmt"
-	"strconv"
+	"context"
+	"net"
+	"path/filepath"
 	"strings"
-	"unicode"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/keys"
+	"github.com/fleet/fleet/remote/internal/sshconfig"
 )
 
 // Local is the name of this machine, which is reached without SSH.
@@ -26,41 +28,58 @@ func (t Target) IsLocal() bool { return t.Host == Local && t.User == "" && t.Por
 // ParseTarget reads [user@]host[:port]. An IPv6 address needs brackets only
 // when a port follows.
 func ParseTarget(text string) (Target, error) {
-	t := Target{Name: text, Host: text}
-	invalid := func(why string) (Target, error) {
-		return Target{}, hint.Usage(fmt.Errorf("%q is not a host: %s", text, why),
-			"write a host as NAME, USER@NAME or USER@NAME:PORT")
+	parsed, err := sshconfig.ParseDestination(text)
+	if err != nil {
+		return Target{}, hint.Usage(err, "write a host as NAME, USER@NAME or USER@NAME:PORT")
 	}
-	if at := strings.LastIndex(text, "@"); at >= 0 {
-		if t.User, t.Host = text[:at], text[at+1:]; t.User == "" {
-			return invalid("the login before @ is empty")
-		}
-	}
-	if colon := strings.LastIndex(t.Host, ":"); colon >= 0 &&
-		(strings.Count(t.Host, ":") == 1 || strings.HasSuffix(t.Host[:colon], "]")) {
-		port, err := strconv.Atoi(t.Host[colon+1:])
-		if err != nil || port < 1 || port > 65535 {
-			return invalid("the port must be a number from 1 to 65535")
-		}
-		t.Host, t.Port = t.Host[:colon], port
-	}
-	if strings.HasPrefix(t.Host, "[") && strings.HasSuffix(t.Host, "]") {
-		t.Host = t.Host[1 : len(t.Host)-1]
-	}
-	switch {
-	case t.Host == "":
-		return invalid("the name is empty")
-	case t.Host[0] == '-' || strings.HasPrefix(t.User, "-"):
-		return invalid("it starts with a dash")
-	case !onlyLettersAnd(t.Host, "._-:%+") || !onlyLettersAnd(t.User, `._-@+\`):
-		// Names reach the shell of a ProxyCommand through %h and %r.
-		return invalid("it holds a space or a special character")
-	}
-	return t, nil
+	return Target{Name: text, Host: parsed.Host, User: parsed.User, Port: parsed.Port}, nil
 }
 
-func onlyLettersAnd(text, punctuation string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(punctuation, r)
-	})
+// An Address is where the ssh configuration sends a Target.
+type Address struct {
+	User, Host string
+	Port       int
+	Via        string // the jump hosts, "ProxyCommand", or "" for a direct connection
+}
+
+// Resolve reads the ssh configuration for t. It does not connect.
+func (d *Dialer) Resolve(ctx context.Context, t Target) (Address, error) {
+	s, err := d.config.Resolve(ctx, d.requestFor(t))
+	if err != nil {
+		return Address{}, err
+	}
+	address := Address{User: s.User, Host: s.Hostname, Port: s.Port, Via: s.ProxyJump}
+	if s.ProxyCommand != "" {
+		address.Via = "ProxyCommand"
+	}
+	return address, nil
+}
+
+// Exists reports whether t may be a host: the ssh configuration leads somewhere
+// for it, or its name resolves.
+func (d *Dialer) Exists(ctx context.Context, t Target) bool {
+	address, err := d.Resolve(ctx, t)
+	if t.IsLocal() || err != nil || address.Via != "" || !strings.EqualFold(address.Host, t.Host) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.options.Timeout)
+	defer cancel()
+	_, err = net.DefaultResolver.LookupHost(ctx, address.Host)
+	return err == nil
+}
+
+// Registration returns the way to t as the record of fleet's keys has it, with
+// no keys. It does not connect.
+func (d *Dialer) Registration(ctx context.Context, t Target) (keys.Registration, error) {
+	s, err := d.config.Resolve(ctx, d.requestFor(t))
+	if err != nil {
+		return keys.Registration{}, &UnreachableError{err}
+	}
+	config := d.options.ConfigFile
+	if config != "" && config != "none" {
+		config, err = filepath.Abs(config)
+	}
+	return keys.Registration{
+		Address: s.LoginAddress(), Name: t.Name, Host: t.Host, User: s.User, Port: t.Port, SSHConfig: config, Jump: d.options.Jump,
+	}, err
 }

@@ -54,6 +54,7 @@ func Put(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 			local.files[i].Mode &^= 0o022
 		}
 	}
+	transfer.StartHashing(local.files)
 	return hosts.Collect(ctx, pool, func(_ int, h *hosts.Host) (Copied, error) {
 		conn, err := h.ConnectForUser(ctx)
 		if err != nil {

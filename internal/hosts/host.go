@@ -7,7 +7,7 @@ import (
 
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/config"
-	"github.com/fleet/fleet/internal/dialtrace"
+	"github.com/fleet/fleet/internal/dockersudo"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
@@ -38,8 +38,11 @@ func (h *Host) Dial(ctx context.Context) (*remote.Conn, error) {
 	if h.Conn == nil {
 		h.Step("connect", "")
 		err := h.slot.whileWaiting(func(markSilent func()) (err error) {
-			trace := dialtrace.Trace{Silent: markSilent, FirstAnswer: h.slot.whileWaiting, Spent: func(spent time.Duration) { h.dialTime = spent }}
-			h.Conn, err = h.Pool.Dialer.Dial(dialtrace.With(ctx, trace), h.Target)
+			h.Conn, err = h.Pool.Dialer.DialWith(ctx, h.Target, remote.DialOptions{
+				OnSilent:          markSilent,
+				AroundFirstAnswer: h.slot.whileWaiting,
+				OnDone:            func(spent time.Duration) { h.dialTime = spent },
+			})
 			return err
 		})
 		if err != nil {
@@ -60,7 +63,7 @@ func (h *Host) Connect(ctx context.Context) (hostconn.Host, error) {
 	}
 	if h.Pool.sudo != nil && h.Conn != h.forDocker {
 		h.Step("sudo", "")
-		forDocker, err := h.Pool.sudo.ForDocker(ctx, conn)
+		forDocker, err := dockersudo.Connect(ctx, h.Pool.sudo, conn)
 		if err != nil {
 			return hostconn.Host{}, err
 		}

@@ -120,7 +120,7 @@ func (s *hostState) accepts(ctx context.Context, key string) (bool, error) {
 		if keys.Text(pair.Public) != key {
 			continue
 		}
-		conn, err := s.Pool.Dialer.DialWithKey(ctx, s.Target, pair)
+		conn, err := s.Pool.Dialer.DialWith(ctx, s.Target, remote.DialOptions{OnlyKey: pair})
 		if isRefusal(err) {
 			return false, nil
 		} else if err != nil {
@@ -178,7 +178,9 @@ func (s *hostState) install(ctx context.Context, pair *keys.Pair) error {
 func (s *hostState) verifyLogin(ctx context.Context, pair *keys.Pair) error {
 	s.Step("prove", "")
 	key := keys.Text(pair.Public)
-	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.Pool.Dialer.DialWithKey(ctx, s.Target, pair) })
+	err := s.switchLogin(ctx, func() (*remote.Conn, error) {
+		return s.Pool.Dialer.DialWith(ctx, s.Target, remote.DialOptions{OnlyKey: pair})
+	})
 	switch {
 	case err == nil:
 		s.keyStates[key] = Works

@@ -108,7 +108,9 @@ func (s *hostState) forget() error {
 
 func (s *hostState) loginWithoutKey(ctx context.Context) error {
 	s.Step("check", "another login")
-	err := s.switchLogin(ctx, func() (*remote.Conn, error) { return s.Pool.Dialer.DialWithoutOwnKey(ctx, s.Target) })
+	err := s.switchLogin(ctx, func() (*remote.Conn, error) {
+		return s.Pool.Dialer.DialWith(ctx, s.Target, remote.DialOptions{WithoutOwnKey: true})
+	})
 	if !isRefusal(err) {
 		return err
 	}

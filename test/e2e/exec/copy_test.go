@@ -88,25 +88,25 @@ func TestAnUnfinishedPutLeavesTheOldFile(t *testing.T) {
 	t.Parallel()
 	u, _, hosts := startFamily(t, "alice", lab.HostSpec{SSHD: []string{"Subsystem sftp /usr/local/bin/stalling-sftp"}})
 	host := hosts[0]
-	// Both pass on the first megabyte, and nothing after that.
-	host.Run(t, "root", `cd /usr/local/bin; printf '#!/bin/sh\n{ stdbuf -o0 head -c 1000000; cat >/dev/null; } | /usr/lib/openssh/sftp-server\n' >stalling-sftp
-		printf '#!/bin/sh\n[ $1 != --version ] || exec /usr/bin/tar $1\n{ head -c 1000000; until rm /tmp/go; do sleep 0.05; done; cat >/dev/null; } 2>/dev/null | /usr/bin/tar "$@"\n' >tar
-		chmod 755 stalling-sftp tar; mkdir /srv/small && mount -t tmpfs -o size=100k,mode=777 tmpfs /srv/small`)
+	// It passes on the first megabyte, and nothing after that.
+	host.Run(t, "root", `cd /usr/local/bin
+		printf '#!/bin/sh\n{ stdbuf -o0 head -c 1000000; cat >/dev/null; } | /usr/lib/openssh/sftp-server\n' >stalling-sftp
+		chmod 755 stalling-sftp; mkdir /srv/small && mount -t tmpfs -o size=100k,mode=777 tmpfs /srv/small`)
 	host.Run(t, "alice", "echo old >model")
 	local(t, u, "head -c 9000000 /dev/zero >model; head -c 300000 /dev/zero >small")
-	for range 2 { // as a stream, and then without tar
+	local(t, u, "mkdir fits-only-packed; for n in $(seq 30); do head -c 9000 /dev/zero >fits-only-packed/$n; done")
+	for range 2 { // with tar, and then without
 		for _, signal := range []os.Signal{os.Interrupt, syscall.SIGKILL} {
 			p := u.OnTerminal("put", "model").Await("of 9.0 MB")
 			user.Eventually(t, "a part has arrived", func() bool { return host.Run(t, "alice", "find . -name model -size +100k") != "" })
 			equal(t, "the draft's folder", host.Run(t, "alice", "stat -c %a .fleet-*"), "700")
 			p.Signal(signal)
-			host.Run(t, "alice", "touch /tmp/go")
 			p.Wait()
 			awaitNothingLeft(t, host)
 			equal(t, "what is left", host.Run(t, "alice", "ls -A | xargs; cat model"), ".ssh model\nold")
 		}
-		host.Run(t, "root", "rm -f /usr/local/bin/tar")
 		u.Fleet("put", "small", "/srv/small").Exits(1).Says("is full", "make room")
+		u.Fleet("put", "fits-only-packed", "/srv/small").Exits(1).Says("is full", "make room")
 		equal(t, "left on the full disk", host.Run(t, "root", "ls -A /srv/small"), "")
 		host.Run(t, "root", "rm -f /usr/bin/tar")
 	}

@@ -32,7 +32,7 @@ func TestManyFilesCostNoMoreSessionsAndAreKnownAsUploaded(t *testing.T) {
 	alice.OK("-v", "run", "--no-gpu", "--", "echo more >>src/1/1; echo new >src/new").Says("sent 1 files (6 bytes), 204 unchanged")
 	equal(t, "scripts of three runs", scripts(), fmt.Sprint(3*scriptsOfOne))
 	// Each script may start a spare shell, which goes unused if the next is slow to come.
-	if log := host.SSHLog(t); strings.Contains(log, "subsystem") || strings.Count(log, "Starting session") > 5*forOne {
+	if log := host.SSHLog(t); strings.Count(log, "Starting session") > 5*forOne {
 		t.Errorf("the first run took %d sessions, and all three these:\n%s", forOne, log)
 	}
 	alice.OK("fetch").Says("fetched 2 files")
