@@ -21,16 +21,19 @@ func seededKey(t *testing.T, seed string) string {
 
 func TestAuthorizedChangesOnlyTheLinesOfTheKey(t *testing.T) {
 	ours, other := seededKey(t, "a"), seededKey(t, "b")
-	mentions := keys.Authorized("# " + ours + "\n" + other + " was " + ours + "\r\n\n" + `command="echo ` + ours + `" ` + other + "\n\xff junk\n")
+	mentions := keys.Authorized("# " + ours + "\n" + other + " was " + ours + "\r\n\n" +
+		`command="echo ` + ours + `" ` + other + "\n\xff junk\n")
 	if _, found := mentions.Find(ours); found {
 		t.Error("a key in a comment or an option counts as listed")
 	}
-	for _, line := range []string{ours, ours + " me\r\n", "  " + strings.Replace(ours, " ", "\t", 1) + "\n", `from="a b",no-pty ` + ours + " me\n"} {
+	withTab := "  " + strings.Replace(ours, " ", "\t", 1) + "\n"
+	for _, line := range []string{ours, ours + " me\r\n", withTab, `from="a b",no-pty ` + ours + " me\n"} {
 		text := keys.Authorized(ours+" twice\n") + mentions + keys.Authorized(line)
 		if got := text.Without(func(l keys.Line) bool { return l.Key == ours }); got != mentions {
 			t.Errorf("without %q: %q", line, got)
 		}
-		if text = mentions + keys.Authorized(line); text.With(keys.Line{Key: ours}) != text {
+		text = mentions + keys.Authorized(line)
+		if text.With(keys.Line{Key: ours}) != text {
 			t.Errorf("%q is added again", line)
 		}
 	}

@@ -91,26 +91,27 @@ func (k *KnownHosts) Check(host Host, key ssh.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	verdict := judge(host, entries, key)
+	result := checkEntries(host, entries, key)
 	if host.String() == host.withoutPort().String() {
-		return verdict
+		return result
 	}
 	// An entry without a port vouches for every port, or revokes a key on all
 	// of them, but another key there is only another server on that machine.
-	if entries, err = k.lookUp(host.withoutPort()); err != nil {
+	entries, err = k.lookUp(host.withoutPort())
+	if err != nil {
 		return err
 	}
-	portless := judge(host, entries, key)
+	portless := checkEntries(host, entries, key)
 	if _, revoked := errors.AsType[*RevokedError](portless); revoked {
 		return portless
 	}
-	if _, unknown := errors.AsType[*UnknownError](verdict); unknown && portless == nil {
+	if _, unknown := errors.AsType[*UnknownError](result); unknown && portless == nil {
 		return nil
 	}
-	return verdict
+	return result
 }
 
-func judge(host Host, entries []entry, key ssh.PublicKey) error {
+func checkEntries(host Host, entries []entry, key ssh.PublicKey) error {
 	certificate, certified := key.(*ssh.Certificate)
 	if certified {
 		key = certificate.Key
@@ -125,7 +126,8 @@ func judge(host Host, entries []entry, key ssh.PublicKey) error {
 	for _, e := range entries {
 		switch {
 		case e.marker == markerAuthority && certified && e.holds(certificate.SignatureKey):
-			if unknown.Certificate = checkCertificate(host, certificate); unknown.Certificate == nil {
+			unknown.Certificate = checkCertificate(host, certificate)
+			if unknown.Certificate == nil {
 				return nil
 			}
 		case e.marker == "" && e.holds(key):

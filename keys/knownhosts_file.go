@@ -76,13 +76,14 @@ func (k *KnownHosts) lookUp(host Host) ([]entry, error) {
 	name := host.String()
 	var found []entry
 	for _, file := range host.Files {
-		read, err := k.read(file)
+		snapshot, err := k.read(file)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("cannot read known hosts: %w", err)
 		}
-		found = append(found, read.naming(name)...)
+		found = append(found, snapshot.entriesFor(name)...)
 	}
 	return found, nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // A snapshot is a known_hosts file, laid out so that a thousand hosts need not each read a thousand lines.
-// Its ints are places in entries.
+// Its ints are indexes of entries.
 type snapshot struct {
 	info      fs.FileInfo
 	entries   []entry
@@ -25,44 +25,44 @@ type snapshot struct {
 	found  map[string][]entry
 }
 
-// A hashedName has a salt of its own, so no index can find it.
+// A hashedName has a salt of its own, so it cannot be looked up.
 type hashedName struct {
-	place int
+	index int
 	mac   hash.Hash
 	sum   []byte
 }
 
 func newSnapshot(info fs.FileInfo, entries []entry) *snapshot {
 	s := &snapshot{info: info, entries: entries, literal: map[string][]int{}, found: map[string][]entry{}}
-	for place, e := range entries {
+	for index, e := range entries {
 		if hashed, ok := strings.CutPrefix(e.hosts, "|1|"); ok {
 			encodedSalt, encodedSum, _ := strings.Cut(hashed, "|")
 			salt, saltErr := base64.StdEncoding.DecodeString(encodedSalt)
 			if sum, err := base64.StdEncoding.Strict().DecodeString(encodedSum); err == nil && saltErr == nil {
-				s.hashed = append(s.hashed, hashedName{place, hmac.New(sha1.New, salt), sum})
+				s.hashed = append(s.hashed, hashedName{index, hmac.New(sha1.New, salt), sum})
 			}
 		} else if strings.ContainsAny(e.hosts, "*?!") {
-			s.patterned = append(s.patterned, place)
+			s.patterned = append(s.patterned, index)
 		} else {
 			for name := range strings.SplitSeq(strings.ToLower(e.hosts), ",") {
-				s.literal[name] = append(s.literal[name], place)
+				s.literal[name] = append(s.literal[name], index)
 			}
 		}
 	}
 	return s
 }
 
-// naming returns the readable entries for a name, in the file's order.
-func (s *snapshot) naming(name string) []entry {
+// entriesFor returns the readable entries for a name, in the file's order.
+func (s *snapshot) entriesFor(name string) []entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if found, done := s.found[name]; done {
 		return found
 	}
-	places := slices.Clone(s.literal[name])
-	for _, place := range s.patterned {
-		if matchPatterns(strings.ToLower(s.entries[place].hosts), name) {
-			places = append(places, place)
+	indexes := slices.Clone(s.literal[name])
+	for _, index := range s.patterned {
+		if matchPatterns(strings.ToLower(s.entries[index].hosts), name) {
+			indexes = append(indexes, index)
 		}
 	}
 	text, sum := []byte(name), make([]byte, 0, sha1.Size)
@@ -70,13 +70,13 @@ func (s *snapshot) naming(name string) []entry {
 		h.mac.Reset()
 		h.mac.Write(text)
 		if bytes.Equal(h.mac.Sum(sum), h.sum) {
-			places = append(places, h.place)
+			indexes = append(indexes, h.index)
 		}
 	}
-	slices.Sort(places)
+	slices.Sort(indexes)
 	var found []entry
-	for _, place := range slices.Compact(places) {
-		if e := s.entries[place]; e.parseKey() {
+	for _, index := range slices.Compact(indexes) {
+		if e := s.entries[index]; e.parseKey() {
 			found = append(found, e)
 		}
 	}

@@ -48,7 +48,8 @@ func readPair(path string) (*Pair, error) {
 	text, err := textfile.ReadBytes(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, hint.With(fmt.Errorf("fleet's key cannot be read: %w", err), "make the file yours, with mode 0600")
 	}
 	signer, err := ssh.ParsePrivateKey(text)
@@ -87,8 +88,8 @@ func makePair(path string, kind Type) (*Pair, error) {
 	return readPair(path)
 }
 
-// complete sets the mode that ssh insists on, and writes the public half beside the pair.
-func (p *Pair) complete() error {
+// ensureFiles sets the mode that ssh insists on, and writes the public half beside the pair.
+func (p *Pair) ensureFiles() error {
 	if p == nil {
 		return nil
 	}
@@ -122,5 +123,6 @@ func cannotSave(err error) error {
 	if err == nil {
 		return nil
 	}
-	return hint.With(fmt.Errorf("fleet's keys cannot be saved on this machine: %w", err), "make room there, or set XDG_CONFIG_HOME to a folder that you can write to")
+	return hint.With(fmt.Errorf("fleet's keys cannot be saved on this machine: %w", err),
+		"make room there, or set XDG_CONFIG_HOME to a folder that you can write to")
 }

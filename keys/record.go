@@ -115,7 +115,8 @@ func (s *Store) Register(r Registration) error {
 		s.hosts = map[string]Registration{}
 	}
 	maps.DeleteFunc(s.hosts, func(address string, earlier Registration) bool { return address == r.Address || r.movedFrom(earlier) })
-	if r.Keys = maps.Clone(r.Keys); len(r.Keys) > 0 {
+	r.Keys = maps.Clone(r.Keys)
+	if len(r.Keys) > 0 {
 		s.hosts[r.Address] = r
 	}
 	s.changes++
@@ -128,7 +129,7 @@ func (s *Store) Register(r Registration) error {
 }
 
 // movedFrom reports whether r is an earlier host at a new address: it has the
-// same name, and the very line that was written there.
+// same name, and the same mark on a key.
 func (r Registration) movedFrom(earlier Registration) bool {
 	if r.Host != earlier.Host || r.User != earlier.User || r.Port != earlier.Port {
 		return false

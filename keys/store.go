@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -70,18 +69,27 @@ func Edit() (*Store, error) {
 		return nil, cannotSave(err)
 	}
 	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
-	if locked, err := s.lock.TryLock(); err != nil {
+	locked, err := s.lock.TryLock()
+	if err != nil {
 		return nil, cannotSave(err)
-	} else if !locked {
+	}
+	if !locked {
 		return nil, hint.With(errors.New("another 'fleet keys' is at work on your keys"), "wait for it to end, and run this again")
 	}
-	if err = s.read(); err == nil {
-		err = cmp.Or(s.Current.complete(), s.Next.complete())
-	}
-	if err != nil {
+	if err := s.readAndRepair(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) readAndRepair() error {
+	if err := s.read(); err != nil {
+		return err
+	}
+	if err := s.Current.ensureFiles(); err != nil {
+		return err
+	}
+	return s.Next.ensureFiles()
 }
 
 // Close lets other editors in.
@@ -96,14 +104,17 @@ func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *Store) read() (err error) {
 	// Next before Current, so that a rotation that ends meanwhile hides neither key.
-	if s.Next, err = readPair(s.path(nextFile)); err != nil {
+	s.Next, err = readPair(s.path(nextFile))
+	if err != nil {
 		return err
 	}
-	if s.Current, err = readPair(s.path(currentFile)); err != nil {
+	s.Current, err = readPair(s.path(currentFile))
+	if err != nil {
 		return err
 	}
 	if s.Next == nil { // Beside Next, it is a copy of Current that an interrupted Promote left.
-		if s.Old, err = readPair(s.path(oldFile)); err != nil {
+		s.Old, err = readPair(s.path(oldFile))
+		if err != nil {
 			return err
 		}
 	}
@@ -115,8 +126,8 @@ func (s *Store) Pairs() []*Pair {
 	return slices.DeleteFunc([]*Pair{s.Next, s.Current, s.Old}, func(p *Pair) bool { return p == nil })
 }
 
-func (s *Store) allow(step string, due bool) error {
-	if s.lock == nil || !due {
+func (s *Store) checkStep(step string, isDue bool) error {
+	if s.lock == nil || !isDue {
 		return fmt.Errorf("keys: %s is out of turn, or the store is not from Edit", step)
 	}
 	return nil
@@ -128,18 +139,19 @@ func (s *Store) Create(kind Type) (err error) {
 	if s.Current != nil {
 		pair, name = &s.Next, nextFile
 	}
-	if err := s.allow("Create", s.Current == nil || s.Next == nil && s.Old == nil); err != nil {
+	if err := s.checkStep("Create", s.Current == nil || s.Next == nil && s.Old == nil); err != nil {
 		return err
 	}
-	if *pair, err = makePair(s.path(name), kind); err != nil {
+	*pair, err = makePair(s.path(name), kind)
+	if err != nil {
 		return err
 	}
-	return (*pair).complete()
+	return (*pair).ensureFiles()
 }
 
 // Promote makes Current the Old key, and Next the Current one.
 func (s *Store) Promote() error {
-	if err := s.allow("Promote", s.Current != nil && s.Next != nil); err != nil {
+	if err := s.checkStep("Promote", s.Current != nil && s.Next != nil); err != nil {
 		return err
 	}
 	private, err := os.ReadFile(s.Current.Path)
@@ -152,19 +164,22 @@ func (s *Store) Promote() error {
 	if err := s.renameNext(currentFile); err != nil {
 		return err
 	}
-	s.Old, s.Current, s.Next = &Pair{s.path(oldFile), s.Current.Public}, &Pair{s.Current.Path, s.Next.Public}, nil
-	return s.Current.complete()
+	s.Old = &Pair{s.path(oldFile), s.Current.Public}
+	s.Current = &Pair{s.Current.Path, s.Next.Public}
+	s.Next = nil
+	return s.Current.ensureFiles()
 }
 
 // Abandon makes Next the Old key, so that finishing the rotation undoes it.
 func (s *Store) Abandon() error {
-	if err := s.allow("Abandon", s.Next != nil); err != nil {
+	if err := s.checkStep("Abandon", s.Next != nil); err != nil {
 		return err
 	}
 	if err := s.renameNext(oldFile); err != nil {
 		return err
 	}
-	s.Old, s.Next = &Pair{s.path(oldFile), s.Next.Public}, nil
+	s.Old = &Pair{s.path(oldFile), s.Next.Public}
+	s.Next = nil
 	return nil
 }
 
@@ -178,7 +193,7 @@ func (s *Store) renameNext(name string) error {
 
 // Retire deletes the Old key, which ends a rotation.
 func (s *Store) Retire() error {
-	if err := s.allow("Retire", s.Old != nil); err != nil {
+	if err := s.checkStep("Retire", s.Old != nil); err != nil {
 		return err
 	}
 	if err := removeFiles(s.Old.Path); err != nil {

@@ -40,7 +40,9 @@ func TestAnInterruptedPromotionLosesNoKey(t *testing.T) {
 		}
 		succeed(t, store.Close())
 
-		if store = editStore(t); store.Next != nil {
+		store = editStore(t)
+
+		if store.Next != nil {
 			succeed(t, store.Promote())
 		}
 		public, err := os.ReadFile(store.Current.Path + ".pub")
@@ -55,7 +57,9 @@ func TestAnInterruptedPromotionLosesNoKey(t *testing.T) {
 }
 
 func TestARecordThatCannotBeReadIsNotTakenForEmpty(t *testing.T) {
-	for text, want := range map[string]string{`{"version": 2}`: "newer fleet", `{"version": 1, "hos`: "cannot be read", "": "cannot be read", "{}": "cannot be read"} {
+	for text, want := range map[string]string{
+		`{"version": 2}`: "newer fleet", `{"version": 1, "hos`: "cannot be read", "": "cannot be read", "{}": "cannot be read",
+	} {
 		config := t.TempDir()
 		t.Setenv("XDG_CONFIG_HOME", config)
 		succeed(t, editStore(t).Close(), os.WriteFile(config+"/fleet/keys/hosts.json", []byte(text), 0o600))

@@ -35,11 +35,11 @@ func (f *Folder) NeedsDigest(file File) bool {
 	if !exists {
 		return false
 	}
-	fetched := f.recall(file.Name)
-	return !fetched.isStill(file) && (file.Size == local.Size() || file.Size == fetched.Size)
+	fetched := f.lookUp(file.Name)
+	return !fetched.hasStampOf(file) && (file.Size == local.Size() || file.Size == fetched.Size)
 }
 
-func (r record) isStill(file File) bool { return file.Stamp != "" && file.Stamp == r.Stamp }
+func (r record) hasStampOf(file File) bool { return file.Stamp != "" && file.Stamp == r.Stamp }
 
 // Compare returns the status of the file's local copy.
 func (f *Folder) Compare(file File) Status {
@@ -47,16 +47,17 @@ func (f *Folder) Compare(file File) Status {
 	if !exists {
 		return Outdated
 	}
-	fetched := f.recall(file.Name)
-	if fetched.isStill(file) {
+	fetched := f.lookUp(file.Name)
+	if fetched.hasStampOf(file) {
 		file.Digest = fetched.Digest
 	}
 	if file.Digest == "" {
 		return Outdated
 	}
 	if f.localDigest(file, local, fetched) == file.Digest {
-		if now := (record{file.Digest, file.Size, file.Stamp, local.ModTime()}); !now.equals(fetched) {
-			f.remember(file.Name, now)
+		now := record{file.Digest, file.Size, file.Stamp, local.ModTime()}
+		if !now.equals(fetched) {
+			f.set(file.Name, now)
 		}
 		return Current
 	}

@@ -94,14 +94,14 @@ func (f *Folder) Forget(names []string) {
 	}
 }
 
-// recall returns the zero record for a file that is not known.
-func (f *Folder) recall(name string) record {
+// lookUp returns the zero record for a file that is not known.
+func (f *Folder) lookUp(name string) record {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.files[name]
 }
 
-func (f *Folder) remember(name string, r record) {
+func (f *Folder) set(name string, r record) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.files[name] = r

@@ -32,7 +32,7 @@ func (f *Folder) Place(draft string, file File) (setAside string, err error) {
 		return setAside, err
 	}
 	if placed, isRegular := f.stat(file.Name); isRegular {
-		f.remember(file.Name, record{file.Digest, placed.Size(), file.Stamp, placed.ModTime()})
+		f.set(file.Name, record{file.Digest, placed.Size(), file.Stamp, placed.ModTime()})
 	}
 	return setAside, nil
 }
@@ -43,7 +43,7 @@ func (f *Folder) wouldLose(file File) bool {
 		return false
 	}
 	local := digestOf(f.path(file.Name))
-	return local == "" || local != file.Digest && local != f.recall(file.Name).Digest
+	return local == "" || local != file.Digest && local != f.lookUp(file.Name).Digest
 }
 
 func (f *Folder) freeName(name string) string {
@@ -96,7 +96,8 @@ func (f *Folder) MakeWay(name string, isFolder bool) (setAside string, err error
 		if err != nil {
 			break
 		}
-		if needsFolder := here != name || isFolder; info.IsDir() != needsFolder {
+		needsFolder := here != name || isFolder
+		if info.IsDir() != needsFolder {
 			setAside = f.freeName(here)
 			return setAside, os.Rename(f.path(here), f.path(setAside))
 		}

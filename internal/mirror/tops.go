@@ -34,7 +34,8 @@ func NoteTop(projectRoot, top string) error {
 	if err != nil {
 		return err
 	}
-	if top, err = filepath.Abs(top); err != nil {
+	top, err = filepath.Abs(top)
+	if err != nil {
 		return err
 	}
 	return atomicfile.Write(filepath.Join(dir, nameFor(top)+".json"), 0o666, func(w io.Writer) error {

@@ -9,29 +9,29 @@ import (
 	"strings"
 )
 
-// A share is the bytes in or below one entry of the project's root.
-type share struct {
+// A part is the bytes in or below one entry of the project's root.
+type part struct {
 	name  string
 	bytes int64
 }
 
-// CheckSize fails, naming the largest parts, if the project has more than most bytes.
-func (t *Tree) CheckSize(most int64) error {
-	total, shares, err := t.measure()
-	if err != nil || total <= most {
+// CheckSize fails, naming the largest parts, if the project has more than limit bytes.
+func (t *Tree) CheckSize(limit int64) error {
+	total, parts, err := t.measure()
+	if err != nil || total <= limit {
 		return nil //nolint:nilerr // reading the files reports it, with a next step
 	}
 	var largest []string
-	for _, part := range shares[:min(len(shares), 5)] {
-		largest = append(largest, fmt.Sprintf("%9.1f MB  %s", float64(part.bytes)/1e6, part.name))
+	for _, p := range parts[:min(len(parts), 5)] {
+		largest = append(largest, fmt.Sprintf("%9.1f MB  %s", float64(p.bytes)/1e6, p.name))
 	}
 	return fmt.Errorf("the project is %.1f MB, and an upload stops at %.0f MB; the largest parts are:\n%s",
-		float64(total)/1e6, float64(most)/1e6, strings.Join(largest, "\n"))
+		float64(total)/1e6, float64(limit)/1e6, strings.Join(largest, "\n"))
 }
 
-// measure returns the size of all that Select(".") would return, and its shares,
+// measure returns the size of all that Select(".") would return, and its parts,
 // the largest first. It reads no file.
-func (t *Tree) measure() (total int64, shares []share, err error) {
+func (t *Tree) measure() (total int64, parts []part, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	sizes := map[string]int64{}
@@ -40,7 +40,8 @@ func (t *Tree) measure() (total int64, shares []share, err error) {
 		return 0, nil, err
 	}
 	w.visit = func(_, name string, info fs.FileInfo) error {
-		if top, _, _ := strings.Cut(name, "/"); info.Mode().IsRegular() {
+		if info.Mode().IsRegular() {
+			top, _, _ := strings.Cut(name, "/")
 			sizes[top] += info.Size()
 			total += info.Size()
 		}
@@ -48,8 +49,8 @@ func (t *Tree) measure() (total int64, shares []share, err error) {
 	}
 	err = w.add(w.top, nil, false)
 	for _, name := range slices.Sorted(maps.Keys(sizes)) {
-		shares = append(shares, share{name, sizes[name]})
+		parts = append(parts, part{name, sizes[name]})
 	}
-	slices.SortStableFunc(shares, func(a, b share) int { return cmp.Compare(b.bytes, a.bytes) })
-	return total, shares, err
+	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Compare(b.bytes, a.bytes) })
+	return total, parts, err
 }

@@ -96,7 +96,8 @@ var keyHeader = regexp.MustCompile(`^-----BEGIN [A-Z ]*PRIVATE KEY-----`)
 
 // isPrivateKey opens only files whose name and size a key may have.
 func isPrivateKey(local string, info fs.FileInfo) bool {
-	if !info.Mode().IsRegular() || info.Size() < 100 || info.Size() > 16<<10 || !slices.Contains([]string{"", ".key", ".pem"}, filepath.Ext(local)) {
+	hasKeysName := slices.Contains([]string{"", ".key", ".pem"}, filepath.Ext(local))
+	if !hasKeysName || !info.Mode().IsRegular() || info.Size() < 100 || info.Size() > 16<<10 {
 		return false
 	}
 	file, err := os.Open(local)

@@ -50,7 +50,8 @@ func Open(root string, excluded, followIn []string) (*Tree, error) {
 		root: root, excluded: excluded, followIn: followIn,
 		private: map[string]Reason{}, leftOut: map[string]Reason{}, files: map[string]transfer.File{}, walks: map[selection][]transfer.File{},
 	}
-	if t.ignored, err = patternmatcher.New(patterns); err != nil {
+	t.ignored, err = patternmatcher.New(patterns)
+	if err != nil {
 		return nil, hint.Usage(fmt.Errorf("%s: %w", file, err), "correct the pattern")
 	}
 	return t, nil
@@ -69,7 +70,8 @@ func readPatterns(file string, adapt func(string) string) ([]string, error) {
 	text, err := textfile.Read(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	lines := strings.Split(text, "\n")
@@ -159,6 +161,7 @@ func (t *Tree) walk(s selection) ([]transfer.File, error) {
 	if err := w.add(w.top, nil, false); err != nil {
 		return nil, cannotUpload(s.name, err)
 	}
+	transfer.StartHashing(w.selected)
 	t.walks[s] = w.selected
 	return slices.Clone(w.selected), nil
 }
@@ -185,11 +188,13 @@ func (t *Tree) newWalker(s selection) (*walker, error) {
 		err      error
 	)
 	if s.dockerignore != "" {
-		if patterns, err = readPatterns(t.Local(s.dockerignore), func(line string) string { return line }); err != nil {
+		patterns, err = readPatterns(t.Local(s.dockerignore), func(line string) string { return line })
+		if err != nil {
 			return nil, cannotUpload(s.name, err)
 		}
 	}
-	if w.dockerignored, err = patternmatcher.New(patterns); err != nil {
+	w.dockerignored, err = patternmatcher.New(patterns)
+	if err != nil {
 		return nil, hint.With(fmt.Errorf("%s: %w", s.dockerignore, err), "correct the pattern")
 	}
 	w.named.addExceptions(".", t.ignored)
@@ -301,7 +306,8 @@ func (w *walker) take(local, name string, info fs.FileInfo) error {
 		return nil // sockets and pipes mean nothing elsewhere
 	case !known:
 		var err error
-		if file, err = w.read(local, name, info); err != nil {
+		file, err = w.read(local, name, info)
+		if err != nil {
 			return err
 		}
 		w.files[name] = file
