@@ -230,7 +230,7 @@ func (d *Deployment) build(ctx context.Context, service string, order protocol.B
 	tail := lines.Tail{Keep: logTail}
 	log := lines.NewWriter(func(line string) {
 		line, keep := keys.apply(line)
-		line = strings.TrimRight(d.redact(line), " \r")
+		line = strings.TrimRight(d.Redact(line), " \r")
 		if keep && line != "" {
 			tail.Add(line)
 			progress.line(line)

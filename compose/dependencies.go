@@ -119,7 +119,7 @@ func (d *Deployment) StartDependencies(ctx context.Context) error {
 		}
 	}
 	if started.Failure != "" {
-		output := d.redact(lastLines(strings.Split(string(started.Failure), "\n")))
+		output := d.Redact(lastLines(strings.Split(string(started.Failure), "\n")))
 		return hint.With(fmt.Errorf("the dependencies did not start:\n%s", output), "correct that, or pass --no-deps")
 	}
 	return nil

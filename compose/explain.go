@@ -16,8 +16,8 @@ const shortestSecret = 6
 
 var keyLine = regexp.MustCompile(`[A-Za-z0-9+/]{64,}=*`)
 
-// redact makes a host's message fit to show: without secrets, and with the project's own paths.
-func (d *Deployment) redact(text string) string {
+// Redact makes a host's message fit to show: without secrets, and with the project's own paths.
+func (d *Deployment) Redact(text string) string {
 	p := d.project
 	secrets := slices.Clone(p.source.secretValues)
 	for _, value := range p.source.variables.Caller {
@@ -76,7 +76,7 @@ func (d *Deployment) explainRefusal(stderr string) error {
 			output = append(output, line)
 		}
 	}
-	return hint.With(fmt.Errorf("the host's Compose refuses the project:\n%s", d.redact(lastLines(output))),
+	return hint.With(fmt.Errorf("the host's Compose refuses the project:\n%s", d.Redact(lastLines(output))),
 		"correct the compose file; if it is right, the host's Compose may be too old for it")
 }
 
@@ -87,5 +87,5 @@ func (d *Deployment) ExplainStart(output string) error {
 	if d.project.script != "" && strings.Contains(output, `"python3": executable file not found`) {
 		return hint.With(errors.New("the image has no python3, which --script runs"), "install it in the Dockerfile")
 	}
-	return docker.ExplainStart(d.redact(output))
+	return docker.ExplainStart(d.Redact(output))
 }

@@ -78,11 +78,11 @@ func (p port) inContainer() string { return strconv.Itoa(p.Container) + "/" + p.
 func publish(service node, own []port, bind, notebookPort string) []container.PortPair {
 	bind = cmp.Or(bind, loopback)
 	if notebookPort != "" {
-		service.add("ports", literal(net.JoinHostPort(bind, notebookPort)+":"+strconv.Itoa(NotebookPort)))
+		service.add("ports", literal(net.JoinHostPort(bind, notebookPort)+":"+strconv.Itoa(container.NotebookPort)))
 	}
 	var pairs []container.PortPair
 	for _, p := range own {
-		if notebookPort != "" && p.Container == NotebookPort && p.protocol == "tcp" {
+		if notebookPort != "" && p.Container == container.NotebookPort && p.protocol == "tcp" {
 			pairs = slices.Insert(pairs, 0, p.PortPair)
 			continue
 		}

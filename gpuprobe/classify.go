@@ -62,7 +62,7 @@ func classify(output sections, options Options) (Snapshot, error) {
 		return Snapshot{}, tooMany(maxHolders, "claims, containers and processes")
 	}
 	cl.snapshot = Snapshot{
-		Login: cl.host.login, CPUPercent: cl.host.cpu, MemoryPercent: cl.host.memory,
+		Login: cl.host.login, Machine: cl.host.machine, CPUPercent: cl.host.cpu, MemoryPercent: cl.host.memory,
 		Docker: cl.inventory.Err(), Ports: cl.host.listening,
 	}
 	if len(cl.cards) == 0 && !output.cards.whole {

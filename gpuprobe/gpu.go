@@ -62,6 +62,7 @@ type Partition struct {
 // A Snapshot is what one probe saw of a host.
 type Snapshot struct {
 	Login         string // that the probe ran as
+	Machine       string // its host name and boot id, which all clients agree on
 	GPUs          []GPU  // by index
 	CPUPercent    *float64
 	MemoryPercent *float64

@@ -9,10 +9,10 @@ import (
 
 // hostFacts is the section that tells of the host itself.
 type hostFacts struct {
-	login       string
-	now         time.Time
-	cpu, memory *float64
-	listening   []int
+	login, machine string
+	now            time.Time
+	cpu, memory    *float64
+	listening      []int
 }
 
 func parseHost(lines []string) hostFacts {
@@ -26,6 +26,8 @@ func parseHost(lines []string) hostFacts {
 		switch key {
 		case "login":
 			facts.login = value
+		case "machine":
+			facts.machine = value
 		case "time":
 			seconds, _ := strconv.ParseInt(value, 10, 64) // 0 makes no container look abandoned
 			facts.now = time.Unix(seconds, 0)

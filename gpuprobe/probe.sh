@@ -126,7 +126,8 @@ print_memory() {
 }
 
 probe() {
-	echo "host login $login"
+	read -r boot </proc/sys/kernel/random/boot_id
+	printf 'host login %s\nhost machine %s\n' "$login" "$host_name $boot"
 	[ -n "$launching" ] || { print_cpu && print_memory; }
 	# A job moves from its claim to Docker, so only this order cannot miss it.
 	if has_no_claims; then printf 'claims ok\nclaims.\n'; else section claims; fi

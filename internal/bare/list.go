@@ -17,13 +17,15 @@ var listScript string
 
 // An entry is what the host has on one job.
 type entry struct {
-	record            *Record
-	cards             []string // a line of indexes, then one of UUIDs
-	started, exit     []string
-	live, stopped     bool
-	listed            bool    // it was there before the claims were read
-	foreign           job.Job // as its claim tells, for another login's
-	foreignIsAProcess bool
+	record                *job.Record
+	cards                 []string // a line of indexes, then one of UUIDs
+	started, exit         []string
+	live                  bool
+	grace                 string // that stop gave it; "" if it was not stopped
+	timedOut, outOfMemory bool
+	listed                bool    // it was there before the claims were read
+	foreign               job.Job // as its claim tells, for another login's
+	foreignIsAProcess     bool
 }
 
 // List implements hostconn.Runner. Of other logins it shows the running jobs.
@@ -87,7 +89,7 @@ func parseList(text string) (login string, entries map[string]*entry) {
 func (e *entry) readFile(name, line string) {
 	switch name {
 	case "record":
-		if record := new(Record); json.Unmarshal([]byte(line), record) == nil {
+		if record := new(job.Record); json.Unmarshal([]byte(line), record) == nil {
 			e.record = record
 		}
 	case "cards":
@@ -96,8 +98,16 @@ func (e *entry) readFile(name, line string) {
 		e.started = strings.Fields(line)
 	case "exit":
 		e.exit = strings.Fields(line)
+	case "exit.new": // its own note, which stands if its supervisor has died
+		if len(e.exit) == 0 {
+			e.exit = strings.Fields(line)
+		}
 	case "stopped":
-		e.stopped = true
+		e.grace = line
+	case "timed-out":
+		e.timedOut = true
+	case "out-of-memory":
+		e.outOfMemory = true
 	}
 }
 
@@ -128,16 +138,18 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 		j.State = job.Running
 		return j
 	}
-	j.State, j.Ended = job.Failed, timeAt(e.exit, 1) // without an exit code it was lost, as in a reboot
-	if len(e.exit) > 0 {
-		if code, err := strconv.Atoi(e.exit[0]); err == nil {
-			j.ExitCode = &code
+	// Without an exit code it was lost, as in a reboot.
+	exit := job.Exit{Lost: len(e.exit) == 0, Stopped: e.grace != "", OutOfMemory: e.outOfMemory}
+	if !exit.Lost {
+		exit.Code = job.Number(e.exit[0])
+		if e.timedOut {
+			exit.Code = job.TimedOutCode
 		}
+		j.ExitCode = &exit.Code
 	}
-	if e.stopped {
-		j.State = job.Stopped
-	} else if j.ExitCode != nil && *j.ExitCode == 0 {
-		j.State = job.Done
+	j.State, j.Ended = exit.State(), timeAt(e.exit, 1)
+	if e.grace != "0" { // kill does not ask
+		j.Note = exit.Reason()
 	}
 	return j
 }

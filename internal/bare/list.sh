@@ -5,7 +5,12 @@ echo "login $login"
 # the claim. In this order, one with neither claim nor code is really lost.
 for job in "$host_dir"/jobs/*; do
 	echo "job ${job##*/}"
-done
+	# Its claim is missing for a moment after /var/tmp was wiped.
+	if [ ! -e "$job/exit" ] && [ ! -e "$claims_dir/${job##*/}" ] && read -r _ boot sid born <"$job/started" &&
+		[ -e "/proc/$sid" ] && is_same_session "$boot" "$sid" "$born"; then
+		echo "live ${job##*/}"
+	fi
+done 2>/dev/null
 for claim in "$claims_dir"/*; do
 	if [ -f "$claim" ] && [ ! -L "$claim" ] && claim_is_live "$claim"; then
 		echo "live ${claim##*/}"

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/bootstrap"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -63,9 +65,9 @@ func sendLogs() sh.Script {
 	return sh.Script{Name: "logs", Text: logsScript, Vars: []sh.Var{{Name: "part_size", Value: strconv.Itoa(job.LogPartSize)}}}
 }
 
-// Attach implements hostconn.Runner. A bare job's stderr is mixed into its stdout.
-func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, _ io.Writer) error {
-	return hostconn.CopyLog(ctx, host, j, stdout, sendLogs())
+// Attach implements hostconn.Runner.
+func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+	return bootstrap.Stream(ctx, host, stdout, stderr, protocol.CommandAttach, j.Handle)
 }
 
 // Stop implements hostconn.Runner. It ends each job's whole process tree.

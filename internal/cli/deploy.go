@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/launch/deploy"
 )
 
 func (a *app) deployCommand() command {
@@ -32,7 +33,7 @@ Examples:
   fleet on gpu1 deploy notebook -n 1`,
 		flags: slices.Concat([]cli.Flag{
 			textFlag("script", "", "run scripts/`NAME`.py", &o.Script),
-			countFlag("per-host", "n", fmt.Sprintf("start at most `N` jobs on a host (default %d; 1 with --no-gpu)", fleet.DefaultPerHost),
+			countFlag("per-host", "n", fmt.Sprintf("start at most `N` jobs on a host (default %d; 1 with --no-gpu)", deploy.DefaultPerHost),
 				&o.PerHost),
 			countFlag("total", "", "start exactly `N` jobs, on the least loaded hosts, or none", &o.Total),
 			boolFlag("wait", "", "wait until cards are free", &o.Wait),
@@ -44,7 +45,7 @@ Examples:
 			boolFlag("pull", "", "build again, on the newest base images", &o.Pull),
 			textFlag("build-on", "", "build once, on `HOST`, and ship the image to the others", &o.BuildOn),
 			boolFlag("build-ssh", "", "forward your ssh agent to the build", &o.BuildSSH),
-			portFlag(fmt.Sprintf("publish a notebook on `PORT` or the next free one (default %d + the card's index)", fleet.FirstPort), &o.Port),
+			portFlag(fmt.Sprintf("publish a notebook on `PORT` or the next free one (default %d + the card's index)", deploy.FirstPort), &o.Port),
 			textFlag("bind", "", "publish ports on the host's `ADDRESS` (default 127.0.0.1)", &o.Bind),
 			boolFlag("no-port", "", "publish no port", &o.NoPort),
 			textFlag("token", "", "set JUPYTER_TOKEN to `TEXT` (default: your shell's, the project's, or a random one)", &o.Token),

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fleet/fleet/internal/bootstrap"
 	"github.com/fleet/fleet/internal/disk"
-	"github.com/fleet/fleet/internal/oldlaunch"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -25,9 +26,12 @@ func (h *Host) LimitLockWait(hasAlternative bool, preparing time.Duration) {
 	}
 }
 
-// YieldsToLock reports whether err only says that limitLockWait has cut a claim short. Other hosts then go first.
+// LockTimeout returns what LimitLockWait has set; 0 for the longest.
+func (h *Host) LockTimeout() time.Duration { return h.lockTimeout }
+
+// YieldsToLock reports whether err only says that LimitLockWait has cut a claim short. Other hosts then go first.
 func (h *Host) YieldsToLock(err error) bool {
-	if h.lockTimeout == 0 || !errors.Is(err, oldlaunch.ErrLocked) {
+	if h.lockTimeout == 0 || protocol.KindOf(err) != protocol.Locked {
 		return false
 	}
 	h.WasLocked = true
@@ -36,7 +40,7 @@ func (h *Host) YieldsToLock(err error) bool {
 
 // ExplainDisk names the disk, if a full one is behind the failure of a launch.
 func (h *Host) ExplainDisk(ctx context.Context, err error) error {
-	if h.Conn == nil || StatusOf(err) != Failed || errors.Is(err, oldlaunch.ErrLocked) {
+	if h.Conn == nil || StatusOf(err) != Failed || protocol.KindOf(err) == protocol.Locked {
 		return err
 	}
 	return disk.Explain(ctx, h.Pool.HostOf(h.Conn), err)
@@ -44,7 +48,9 @@ func (h *Host) ExplainDisk(ctx context.Context, err error) error {
 
 // IsHostFault reports whether a launch that failed with err might succeed on another host.
 func IsHostFault(err error) bool {
-	return remote.IsUnreachable(err) || workspace.IsHostsFault(err) || disk.IsFull(err) || errors.Is(err, oldlaunch.ErrCannotClaim)
+	kind := protocol.KindOf(err)
+	return kind == protocol.HostFault || kind == protocol.Locked ||
+		remote.IsUnreachable(err) || workspace.IsHostsFault(err) || disk.IsFull(err) || bootstrap.IsUnfit(err)
 }
 
 // ErrNoFreeGPU says that nothing was started, for want of free cards.

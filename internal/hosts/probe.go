@@ -18,7 +18,7 @@ func (h *Host) ProbeOptions(options ProbeOptions) gpuprobe.Options {
 	cfg := h.Pool.Config
 	return gpuprobe.Options{
 		Timeout: h.Pool.Options.SSH.Timeout, Exec: options.Exec, AllowGPUs: h.Config.AllowGPUs,
-		IgnoreContainers: cfg.Probe.IgnoreContainers, RemoteDir: cfg.RemoteDir, LockTimeout: h.lockTimeout,
+		IgnoreContainers: cfg.Probe.IgnoreContainers, RemoteDir: cfg.RemoteDir,
 	}
 }
 

@@ -46,3 +46,10 @@ func Slug(name string) string {
 	readable = strings.Trim(readable[:min(len(readable), longest)], "-")
 	return strings.TrimPrefix(readable+"-"+hex.EncodeToString(sum[:3]), "-")
 }
+
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// PlainName joins parts to a name that Docker takes for a container.
+func PlainName(parts ...string) string {
+	return strings.TrimLeft(notInNames.ReplaceAllString(strings.Join(parts, "_"), "-"), "_.-")
+}

@@ -19,6 +19,8 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -87,9 +89,25 @@ func (Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout
 	return forEachKind([]job.Job{j}, func(runner hostconn.Runner, _ []job.Job) error { return runner.Attach(ctx, host, j, stdout, stderr) })
 }
 
-// Stop implements backend.Backend.
+// Stop implements backend.Backend. A job with no Handle is one whose start was not heard of.
 func (Backend) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
-	return forEachKind(jobs, func(runner hostconn.Runner, its []job.Job) error { return runner.Stop(ctx, host, its, grace) })
+	for _, j := range jobs {
+		if j.Handle == "" {
+			if _, err := host.Run(ctx, host.Script(HaltScript(j, grace))); err != nil {
+				return err
+			}
+		}
+	}
+	started := lists.Filter(jobs, func(j job.Job) bool { return j.Handle != "" })
+	return forEachKind(started, func(runner hostconn.Runner, its []job.Job) error { return runner.Stop(ctx, host, its, grace) })
+}
+
+// HaltScript stops a job by its id, once it has started. It leaves alone one that is being stopped already, which may have more grace.
+func HaltScript(j job.Job, grace time.Duration) sh.Script {
+	if j.Kind == job.KindContainer {
+		return docker.Halt(j.ID, grace)
+	}
+	return bare.Halt(j.ID, grace)
 }
 
 // Remove implements backend.Backend.

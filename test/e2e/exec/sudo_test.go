@@ -117,7 +117,7 @@ func TestSudoGivesDockerToALoginOutsideItsGroup(t *testing.T) {
 			u.OK("--sudo", "fetch")
 			equal(t, "the result", u.Read("results/"+gpu+"1/out/made"), "result")
 			u.OK("--sudo", "stop", "train")
-			user.Eventually(t, "the keeper lets go", func() bool { return host.Run(t, "root", "ls /var/tmp/fleet/claims") == "" })
+			user.Eventually(t, "the supervisor lets go", func() bool { return host.Run(t, "root", "ls /var/tmp/fleet/claims") == "" })
 			u.OK("--sudo", "clean").Says("removed 1 ended job")
 			equal(t, "secrets in sudo's log", host.Run(t, "root", `grep -c -e a-secret -e lab-password -e "the host" /var/log/sudo.log || :`), "0")
 		})

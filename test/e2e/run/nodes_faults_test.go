@@ -25,12 +25,12 @@ func TestNoContainerRankIsLeftBehind(t *testing.T) {
 	}
 
 	client := run("unkept").Await("up 0").Await("up 1")
-	user.Eventually(t, "the keeper has settled", func() bool { return processes(t, hosts[0], "docker wait") != "0" })
-	hosts[0].Run(t, "root", "kill -KILL $(pgrep -u alice -f 'fleet-keeper$') $(pgrep -u alice -f '^docker wait')")
+	user.Eventually(t, "the supervisor has settled", func() bool { return processes(t, hosts[0], "docker wait") != "0" })
+	hosts[0].Run(t, "root", "kill -KILL $(pgrep -u alice -f '^fleet-helper --helper supervise') $(pgrep -u alice -f '^docker wait')")
 	user.Eventually(t, "the client no longer waits for the claim", func() bool { return processes(t, hosts[0], "flock") == "0" })
 	hosts[1].Run(t, "root", "touch /tmp/fail")
 	client.Wait().Exits(7)
-	equal(t, "without a keeper", states(alice, "unkept"), "0 stopped, 1 failed")
+	equal(t, "without a supervisor", states(alice, "unkept"), "0 stopped, 1 failed")
 
 	run("halved", "-d").Wait().Exits(0)
 	bob.OK("on", hosts[0].Name, "kill", "halved", "--all-users", "--yes").Says("its ranks on the other hosts may run on")

@@ -124,7 +124,7 @@ func TestStopEndsTheWholeTreeAndFreesTheCard(t *testing.T) {
 	alice.Fleet("run", "--wait", "--gpus", "3", "--", "true").Exits(4).Says("even if idle")
 }
 
-func TestAJobOutlivesItsClientAndItsKeeper(t *testing.T) {
+func TestAJobOutlivesItsClientAndItsSupervisor(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
 	alice := newProject(t, "alice", host)
@@ -133,7 +133,7 @@ func TestAJobOutlivesItsClientAndItsKeeper(t *testing.T) {
 	client.Wait().Exits(125).Says("logs -f long")
 
 	following := alice.Start("logs", "-f", "long").Await("first")
-	host.Run(t, "root", "kill -KILL $(pgrep -u alice -f 'fleet-keeper$') $(pgrep -u alice -x flock)")
+	host.Run(t, "root", "kill -KILL $(pgrep -u alice -f '^fleet-helper --helper supervise')")
 	alice.OK("free").Says("0 of 1 GPU free")
 	host.Run(t, "root", "touch /tmp/go")
 	following.Wait().Exits(0).Says("last")
@@ -142,13 +142,13 @@ func TestAJobOutlivesItsClientAndItsKeeper(t *testing.T) {
 
 	// With all that holds the lock gone, the job's session still holds the card.
 	alice.Start("run", "--name", "orphan", "--", "echo up; sleep 7004").Await("up\n").Signal(syscall.SIGTERM).Wait().Exits(130).Says("orphan goes on")
-	host.Run(t, "root", "kill -KILL $(pgrep -u alice -f 'fleet-keeper$') $(pgrep -u alice -f ' fleet-job ')")
+	host.Run(t, "root", "kill -KILL $(pgrep -u alice -f '^fleet-helper --helper supervise') $(pgrep -u alice -f ' fleet-job ')")
 	newProject(t, "bob", host).OK("free").Says("0 of 1 GPU free")
 	alice.OK("kill", "orphan")
 	alice.OK("free").Says("1 of 1 GPU free")
 
 	host.Run(t, "root", "mkdir -p /etc/systemd; echo KillUserProcesses=yes >/etc/systemd/logind.conf")
-	alice.OK("run", "--", "true").Says("enable-linger")
+	alice.Fleet("run", "--", "true").Exits(125).Says("enable-linger")
 }
 
 func TestInAnImageAndInAService(t *testing.T) {
@@ -189,7 +189,7 @@ func TestRankingChoosesAndExplains(t *testing.T) {
 	alice.OK("run", "--dry-run", "--", "touch /tmp/ran").Says("would start", hosts[1].Name)
 	equal(t, "host", alice.OK("run", "--", "test ! -e /tmp/ran && uname -n").Stdout, hosts[1].Name+"\n")
 	hosts[1].Run(t, "root", "rm -r /home/alice/.fleet; touch /home/alice/.fleet")
-	equal(t, "host, when the best cannot take the upload", alice.OK("run", "--", "uname -n").Says("cannot make the upload folder").Stdout, hosts[0].Name+"\n")
+	equal(t, "host, when the best cannot take the upload", alice.OK("run", "--", "uname -n").Says("set remote_dir").Stdout, hosts[0].Name+"\n")
 	alice.Fleet("run", "--gpus", "5", "--", "true").Exits(4).Says("no 5 free GPUs (4 free)", "memory use 90 %", hosts[3].Name+": no GPUs")
 }
 

@@ -1,4 +1,4 @@
-package fleet
+package ranks
 
 import (
 	"cmp"
@@ -13,11 +13,12 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/sh"
 )
 
-//go:embed ranks_survey.sh
-var ranksSurveyScript string
+//go:embed survey.sh
+var surveyScript string
 
 // A machine is what a host says of itself.
 type machine struct {
@@ -30,7 +31,7 @@ type machine struct {
 var innerBridge = regexp.MustCompile(`^(docker|br-[0-9a-f]{12}$|virbr|veth|cni|flannel|lx[cd]br|podman)`)
 
 func surveyMachine(ctx context.Context, conn hostconn.Host) (machine, error) {
-	found, err := hosts.AskFacts(ctx, conn.Conn, conn.Script(sh.Script{Name: "a look at the network", Text: ranksSurveyScript}))
+	found, err := hosts.AskFacts(ctx, conn.Conn, conn.Script(sh.Script{Name: "a look at the network", Text: surveyScript}))
 	return newMachine(found), err
 }
 
@@ -72,19 +73,22 @@ func (m machine) within(subnet netip.Prefix) (netip.Addr, bool) {
 // that all are on, then the address that ssh came in by, then IPv4.
 func (m machine) addressesFor(others []machine) []string {
 	const most = 8
-	demerit := func(own netip.Prefix) (points int) {
-		apart := slices.ContainsFunc(others, func(other machine) bool { _, near := other.within(own); return !near })
-		for _, worse := range []bool{apart, own.Addr() != m.ssh, own.Addr().Is6()} {
-			if points *= 2; worse {
-				points++
-			}
-		}
-		return points
+	isApart := func(own netip.Prefix) bool {
+		return slices.ContainsFunc(others, func(other machine) bool {
+			_, isNear := other.within(own)
+			return !isNear
+		})
 	}
-	own := filter(m.addresses, func(own netip.Prefix) bool {
+	own := lists.Filter(m.addresses, func(own netip.Prefix) bool {
 		return !slices.ContainsFunc(others, func(other machine) bool { return other.has(own.Addr()) })
 	})
-	slices.SortStableFunc(own, func(a, b netip.Prefix) int { return cmp.Compare(demerit(a), demerit(b)) })
+	slices.SortStableFunc(own, func(a, b netip.Prefix) int {
+		return cmp.Or(
+			falseFirst(isApart(a), isApart(b)),
+			falseFirst(a.Addr() != m.ssh, b.Addr() != m.ssh),
+			falseFirst(a.Addr().Is6(), b.Addr().Is6()),
+		)
+	})
 	var ways []string
 	for _, address := range own[:min(len(own), most)] {
 		ways = append(ways, address.Addr().String())
@@ -93,6 +97,16 @@ func (m machine) addressesFor(others []machine) []string {
 		return []string{m.hostname}
 	}
 	return ways
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
 }
 
 // addressNear returns the machine's own address on the network that leads to master.
@@ -107,7 +121,7 @@ func (m machine) addressNear(master string) string {
 	return m.addressesFor(nil)[0]
 }
 
-// A masterChoice is RunOptions.MasterAddr. With neither field set, fleet chooses.
+// A masterChoice is what --master-addr says. With neither field set, fleet chooses.
 type masterChoice struct {
 	address string
 	subnet  netip.Prefix

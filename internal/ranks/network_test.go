@@ -1,4 +1,4 @@
-package fleet
+package ranks
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package fleet
+package ranks
 
 import (
 	"cmp"
@@ -14,34 +14,39 @@ import (
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
 
-//go:embed ranks_await.sh
+//go:embed await.sh
 var awaitScript string
 
-// AttachRanks is Attach for the results of a Run with Nodes. It passes on each
+const reconnectInterval = time.Second
+
+// Attach follows the ranks that a launch has started. It passes on each
 // rank's output to the writers that output returns for it, and stops all ranks
 // once one has failed or was stopped. It returns the ranks as they ended, and the
 // index among them of the first that failed, else of one that was stopped, or -1.
 //
 // A rank whose host is out of reach is looked for as long as another is seen to run.
-func (f *Fleet) AttachRanks(ctx context.Context, started []Result[[]Job], output func(host string, j Job) (stdout, stderr io.Writer)) (ended []Result[[]Job], first int) {
+func Attach(ctx context.Context, pool *hosts.Pool, started []hosts.Result[[]job.Job], output func(host string, j job.Job) (stdout, stderr io.Writer),
+) (ended []hosts.Result[[]job.Job], first int) {
 	var (
 		inSight   atomic.Int32
 		followers []*follower
 		all       sync.WaitGroup
 	)
-	doomed, doom := context.WithCancel(context.Background())
-	defer doom()
-	for _, h := range f.pool.Hosts {
-		i := slices.IndexFunc(started, func(r Result[[]Job]) bool { return r.Host == h.Target.Name && len(r.Value) > 0 })
+	stopping, stopAll := context.WithCancel(context.Background())
+	defer stopAll()
+	for _, h := range pool.Hosts {
+		i := slices.IndexFunc(started, func(r hosts.Result[[]job.Job]) bool { return r.Host == h.Target.Name && len(r.Value) > 0 })
 		if i >= 0 {
 			stdout, stderr := output(h.Target.Name, started[i].Value[0])
 			followers = append(followers, &follower{
-				Host: h, place: i, job: started[i].Value[0], stdout: replayed{to: stdout}, stderr: replayed{to: stderr}, doomed: doomed, doom: doom,
+				Host: h, index: i, job: started[i].Value[0], stdout: replayed{to: stdout}, stderr: replayed{to: stderr}, stopping: stopping, stopAll: stopAll,
 			})
 			inSight.Add(1)
 		}
@@ -50,13 +55,13 @@ func (f *Fleet) AttachRanks(ctx context.Context, started []Result[[]Job], output
 	for _, w := range followers {
 		all.Go(func() {
 			err := w.follow(ctx, &inSight)
-			ended[w.place] = hosts.ResultOf(ctx, w.Host, []Job{w.job}, err)
+			ended[w.index] = hosts.ResultOf(ctx, w.Host, []job.Job{w.job}, err)
 		})
 	}
 	all.Wait()
 
-	followers = filter(followers, func(w *follower) bool { return w.job.State == JobFailed || w.job.State == JobStopped })
-	if failed := filter(followers, func(w *follower) bool { return w.job.State == JobFailed }); len(failed) > 0 {
+	followers = lists.Filter(followers, func(w *follower) bool { return w.job.State == job.Failed || w.job.State == job.Stopped })
+	if failed := lists.Filter(followers, func(w *follower) bool { return w.job.State == job.Failed }); len(failed) > 0 {
 		followers = failed
 	} else if len(followers) == 0 {
 		return ended, -1
@@ -64,20 +69,20 @@ func (f *Fleet) AttachRanks(ctx context.Context, started []Result[[]Job], output
 	// The hosts' clocks may differ, so they decide only among ends that the client did not see.
 	return ended, slices.MinFunc(followers, func(a, b *follower) int {
 		return cmp.Or(a.endSeen.Compare(b.endSeen), a.job.Ended.Compare(b.job.Ended))
-	}).place
+	}).index
 }
 
 // A follower stays with one rank.
 type follower struct {
 	*hosts.Host
-	place          int // among the results
-	job            Job
+	index          int // among the results
+	job            job.Job
 	stdout, stderr replayed
 	endSeen        time.Time // zero if it had ended before the first look
 	wasLost        bool
 
-	doomed context.Context // ends when the ranks are to be stopped
-	doom   func()
+	stopping context.Context // ends when the ranks are to be stopped
+	stopAll  func()
 }
 
 func (w *follower) follow(ctx context.Context, inSight *atomic.Int32) error {
@@ -99,9 +104,9 @@ func (w *follower) follow(ctx context.Context, inSight *atomic.Int32) error {
 			return nil
 		}
 		if !w.job.State.Ended() {
-			w.job.State = JobUnknown
+			w.job.State = job.Unknown
 		}
-		if !remote.IsUnreachable(err) || inSight.Load() == 0 || clock.Sleep(ctx, waitInterval/3) != nil {
+		if !remote.IsUnreachable(err) || inSight.Load() == 0 || clock.Sleep(ctx, reconnectInterval) != nil {
 			return err
 		}
 		if warn := w.Pool.Options.SSH.Warn; warn != nil && !w.wasLost {
@@ -128,11 +133,11 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 		return err
 	}
 	now, err := jobctl.EndOf(ctx, w.Host, conn, j)
-	if errors.Is(err, jobctl.ErrEndNotSeen) { // a container outlives a keeper that was killed
+	if errors.Is(err, jobctl.ErrEndNotSeen) { // a container outlives a supervisor that was killed
 		select {
 		case ended := <-passedOn:
 			passedOn <- ended
-		case <-w.doomed.Done():
+		case <-w.stopping.Done():
 			if _, err := conn.Run(ctx, haltScript(conn, j)); err != nil {
 				return err
 			}
@@ -144,30 +149,30 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 	if err != nil {
 		return err
 	}
-	if w.job = now; now.State != JobDone {
-		w.doom()
+	if w.job = now; now.State != job.Done {
+		w.stopAll()
 	}
 	return <-passedOn
 }
 
-// await returns when the rank has ended, and stops it if the job is doomed. The
+// await returns when the rank has ended, and stops it if another has failed. The
 // output may lag far behind, so that does not tell which rank ended first.
 func (w *follower) await(ctx context.Context, conn hostconn.Host) error {
 	script := conn.Script(sh.Script{
 		Name: "await the job", Text: awaitScript, Vars: []sh.Var{{Name: "job_id", Value: w.job.ID}}, Timeout: sh.NoTimeout,
 	})
 	// The wait makes way for the stop, since sshd may allow only two sessions.
-	undoomed, cancel := context.WithCancel(ctx)
+	untilStop, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(w.doomed, cancel)()
-	said, err := conn.Run(undoomed, script)
-	halted := err != nil && w.doomed.Err() != nil
+	defer context.AfterFunc(w.stopping, cancel)()
+	output, err := conn.Run(untilStop, script)
+	halted := err != nil && w.stopping.Err() != nil
 	if halted {
 		if _, err = conn.Run(ctx, haltScript(conn, w.job)); err == nil {
 			_, err = conn.Run(ctx, script)
 		}
 	}
-	if err == nil && w.endSeen.IsZero() && (len(said) > 0 || halted || w.wasLost) {
+	if err == nil && w.endSeen.IsZero() && (len(output) > 0 || halted || w.wasLost) {
 		w.endSeen = time.Now()
 	}
 	return err

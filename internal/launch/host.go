@@ -1,0 +1,235 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/placement"
+)
+
+// A hostLaunch is one host's part in a launch.
+type hostLaunch struct {
+	*hosts.Host
+	pipeline *pipeline
+
+	snapshot    gpuprobe.Snapshot // the latest
+	lacksDocker bool
+	plan        placement.HostPlan
+	member      int // its number among the hosts that were chosen together
+	prepared    Prepared
+	reservation backend.Reservation
+
+	jobs    []job.Job
+	wasTold bool // to start jobs; in a dry run, it would be
+
+	err         error
+	probeFailed bool // err is the probe's
+	isLeftOut   bool // others take its place, for err
+}
+
+func (h *hostLaunch) hasError() bool   { return h.err != nil }
+func (h *hostLaunch) isPrepared() bool { return h.prepared != nil }
+func (h *hostLaunch) isReserved() bool { return h.reservation != nil }
+
+func (h *hostLaunch) person() job.Person { return job.NewPerson(h.snapshot.Login, h.Pool.Config.Owner) }
+
+// mayDoElsewhere reports whether nothing runs here, for a reason that another host may not have.
+func (h *hostLaunch) mayDoElsewhere() bool {
+	mayHaveRun := slices.ContainsFunc(h.jobs, func(j job.Job) bool { return j.Handle != "" || j.State == job.Unknown })
+	return !mayHaveRun && (hosts.IsHostFault(h.err) || hosts.StatusOf(h.err) == hosts.Skipped)
+}
+
+// newSpec returns the Spec of one more job on this host.
+func (h *hostLaunch) newSpec() job.Spec {
+	spec := h.pipeline.Spec
+	spec.Version, spec.ID, spec.Created = job.SpecVersion, job.NewID(), time.Now()
+	spec.Person = h.person()
+	spec.NamePrefix = job.PlainName(spec.Person.Owner, spec.Service, spec.Script)
+	if group := h.pipeline.Group; group != nil {
+		spec = group.Join(h.member, spec)
+	}
+	return spec
+}
+
+// launch starts the host's part of the plan, without regard to other hosts.
+func (h *hostLaunch) launch(ctx context.Context, hasAlternative bool) error {
+	planned, err := h.plannedJobs(ctx)
+	if err != nil {
+		return err
+	}
+	if h.pipeline.DryRun {
+		h.jobs, h.wasTold = planned, true
+		return nil
+	}
+	began := time.Now()
+	if err := h.prepare(ctx); err != nil {
+		return err
+	}
+	h.LimitLockWait(hasAlternative, time.Since(began))
+	if err := h.claim(ctx); err != nil {
+		return err
+	}
+	defer h.close(ctx)
+	return h.start(ctx)
+}
+
+// plannedJobs returns the jobs that the host would start if nothing changed, or what is sure to stop it.
+func (h *hostLaunch) plannedJobs(ctx context.Context) (jobs []job.Job, err error) {
+	if scheduler := h.pipeline.scheduler; scheduler != nil {
+		conn, err := h.Connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		j, err := scheduler.Plan(ctx, conn, h.newSpec())
+		return []job.Job{j}, err
+	}
+	plan := h.placeLike(h.newSpec(), len(h.plan.Assignments))
+	if errors.Is(plan.Err, placement.ErrPortTaken) {
+		return nil, protocol.Fail(protocol.NoRoom, plan.Err)
+	}
+	for _, assignment := range plan.Assignments {
+		spec := h.newSpec()
+		spec.Assigned = assignment
+		jobs = append(jobs, spec.Job())
+	}
+	return jobs, plan.Err
+}
+
+// prepare uploads and builds, once.
+func (h *hostLaunch) prepare(ctx context.Context) error {
+	if h.isPrepared() {
+		return nil
+	}
+	conn, err := h.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	prepared, err := h.pipeline.Workload.Prepare(ctx, h.Host, conn, h.person())
+	if err != nil {
+		return h.explain(ctx, err)
+	}
+	h.prepared, h.KeepOpen = prepared, true
+	return nil
+}
+
+// claim has the host place its jobs again, under the launch lock, and hold their cards.
+func (h *hostLaunch) claim(ctx context.Context) error {
+	h.Step("start", "claiming cards")
+	p := h.pipeline
+	request := backend.Request{AllOrNone: p.Policy.AllOrNone, Probe: h.ProbeOptions(p.Probe), LockTimeout: h.LockTimeout()}
+	for range h.plan.Assignments {
+		spec, err := h.prepared.Complete(h.newSpec())
+		if err != nil {
+			return err
+		}
+		request.Specs = append(request.Specs, spec)
+	}
+	conn, err := h.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	reservation, err := h.Backend.Submit(ctx, conn, request)
+	if err != nil {
+		return h.explain(ctx, err)
+	}
+	h.reservation = reservation
+	h.Warn(reservation.Warnings()...)
+	return nil
+}
+
+// release gives cards back unused. If the host does not answer, it does so by itself.
+func (h *hostLaunch) release(ctx context.Context) {
+	ctx, cancel := hosts.CleanupContext(ctx)
+	defer cancel()
+	_ = h.reservation.Release(ctx)
+	h.reservation = nil
+}
+
+func (h *hostLaunch) start(ctx context.Context) error {
+	if ctx.Err() != nil {
+		h.release(ctx)
+		return ctx.Err()
+	}
+	h.Step("start", "")
+	reservation := h.reservation
+	h.reservation, h.wasTold = nil, true
+	// After an interrupt the host still has to say what has started.
+	listening, cancel := hosts.CleanupContext(ctx)
+	defer cancel()
+	starts, failure := reservation.Start(listening, func(step string) { h.Step(step, "") })
+	anyStarted := false
+	for i, spec := range reservation.Specs() {
+		j, err := h.describe(spec, starts[i])
+		failure = cmp.Or(failure, err)
+		if starts[i].Failure == "" {
+			anyStarted = true
+		} else if h.pipeline.Group == nil {
+			continue
+		}
+		h.jobs = append(h.jobs, j)
+	}
+	if !anyStarted {
+		return h.explain(ctx, failure)
+	}
+	return failure
+}
+
+// describe returns a job as its start has left it, and why that is a failure if it is one.
+func (h *hostLaunch) describe(spec job.Spec, start job.Start) (job.Job, error) {
+	j := spec.Job()
+	j.Handle, j.Name, j.Port = start.Handle, cmp.Or(start.Name, j.Name), cmp.Or(start.Port, j.Port)
+	if start.Scheduled != nil {
+		j.Kind, j.Scheduled = start.Scheduled.Kind(), start.Scheduled
+	}
+	switch {
+	case start.Failure != "":
+		j.State = job.Failed
+		return j, h.prepared.ExplainStart(start.Failure)
+	case start.Handle == "":
+		j.State = job.Unknown
+	case start.Scheduled == nil:
+		j.State, j.Started = job.Running, time.Now()
+	}
+	if start.Exit == nil {
+		return j, nil
+	}
+	j.State, j.Ended, j.ExitCode = start.Exit.State(), j.Started, &start.Exit.Code
+	if j.State == job.Done {
+		h.Warn(j.Name + " has already ended, with exit code 0")
+		return j, nil
+	}
+	message := fmt.Sprintf("%s died at once, with exit code %d:\n%s", j.Name, start.Exit.Code, h.prepared.Redact(start.LastLines))
+	return j, hint.With(errors.New(strings.TrimSuffix(message, ":\n")), "'fleet on %s logs %s' shows all its output", h.Target.Name, j.Name)
+}
+
+// explain names a full disk, if that is behind err.
+func (h *hostLaunch) explain(ctx context.Context, err error) error {
+	if protocol.KindOf(err) == protocol.NoRoom {
+		return err
+	}
+	return h.ExplainDisk(ctx, err)
+}
+
+func (h *hostLaunch) close(ctx context.Context) {
+	ctx, cancel := hosts.CleanupContext(ctx)
+	defer cancel()
+	h.prepared.Close(ctx)
+	h.prepared, h.KeepOpen = nil, false
+}
+
+// dropConnection forgets a dead connection, and the upload that has ended with it.
+func (h *hostLaunch) dropConnection() {
+	h.Disconnect()
+	h.prepared, h.KeepOpen = nil, false
+}

@@ -1,0 +1,144 @@
+package launch
+
+import (
+	"context"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/placement"
+	"github.com/fleet/fleet/remote"
+)
+
+// probeUntilEnough returns when the hosts that have answered have room for all jobs, or none is left to answer.
+func (p *pipeline) probeUntilEnough(ctx context.Context) {
+	var indexes []int
+	for i, h := range p.hosts {
+		if h.mayProbe() {
+			indexes = append(indexes, i)
+			h.err, h.probeFailed = hosts.ErrLate, true
+		}
+	}
+	p.survey.Ask(ctx, indexes, func(ctx context.Context, _ int, h *hosts.Host) (gpuprobe.Snapshot, error) { return p.probe(ctx, h) })
+	p.survey.Await(p.hasEnoughRoom)
+}
+
+func (p *pipeline) probe(ctx context.Context, h *hosts.Host) (gpuprobe.Snapshot, error) {
+	if p.scheduler == nil {
+		return h.ConnectAndProbe(ctx, p.Probe)
+	}
+	// A scheduler has room for every job, in its queue.
+	_, err := h.Connect(ctx)
+	return gpuprobe.Snapshot{Login: p.scheduler.Cluster().Login}, err
+}
+
+// mayProbe reports whether the host may be asked (again). One that never answered may have refused the
+// login, but one that has answered and then dropped out may come back while the launch waits.
+func (h *hostLaunch) mayProbe() bool {
+	hasAnswered := h.snapshot.Login != ""
+	return !h.wasTold && (h.err == nil || hasAnswered && (h.probeFailed || remote.IsUnreachable(h.err)))
+}
+
+func (h *hostLaunch) noteProbe(snapshot gpuprobe.Snapshot, err error) {
+	p := h.pipeline
+	h.err, h.isLeftOut = err, false
+	if remote.IsUnreachable(err) {
+		h.dropConnection()
+	}
+	if err == nil {
+		h.snapshot = snapshot
+		h.lacksDocker = p.Spec.Kind() == job.KindContainer && snapshot.Docker != nil
+	}
+	switch {
+	case err != nil || !h.lacksDocker:
+	case p.Policy.Strategy == placement.Best:
+		h.err = hosts.Skip(snapshot.Docker)
+	case placement.RoomWhenIdle(snapshot, p.Spec.Needs, 1) > 0: // it was to be filled
+		h.err = snapshot.Docker
+	}
+	h.probeFailed = h.err != nil
+}
+
+// isOpen reports whether jobs may be placed on the host.
+func (h *hostLaunch) isOpen() bool { return h.err == nil && !h.wasTold && h.snapshot.Login != "" }
+
+func (p *pipeline) needs() gpuprobe.Request { return placement.RequestOf(p.Spec.Needs) }
+
+// jobsLeft is how many more jobs the policy allows.
+func (p *pipeline) jobsLeft() int {
+	left := p.Policy.Jobs
+	for _, h := range p.hosts {
+		left -= len(h.jobs)
+	}
+	return left
+}
+
+// openRoom is how many jobs fit on the hosts whose launch lock was not found held.
+func (p *pipeline) openRoom() (jobs int) {
+	for _, h := range p.hosts {
+		if h.isOpen() && !h.WasLocked {
+			jobs += h.place(p.Policy.PerHost).Room
+		}
+	}
+	return jobs
+}
+
+// hasEnoughRoom reports whether the jobs can be placed without the hosts that have yet to answer.
+func (p *pipeline) hasEnoughRoom() bool {
+	awaitsFirst := p.Policy.NeedsFirstHost && p.survey.IsPending(0)
+	return !awaitsFirst && p.openRoom() >= p.jobsLeft()
+}
+
+// choose places the jobs that are left, and returns the hosts that get some.
+func (p *pipeline) choose() (chosen []*hostLaunch) {
+	open := p.where((*hostLaunch).isOpen)
+	candidates := make([]placement.Host, len(open))
+	for i, h := range open {
+		candidates[i] = placement.Host{Snapshot: h.snapshot, LastResort: h.WasLocked}
+	}
+	policy := p.Policy
+	policy.Jobs = p.jobsLeft()
+	// Names and ports are each host's own matter, once it is chosen.
+	plan := placement.Place(candidates, job.Spec{Needs: p.Spec.Needs}, policy)
+	lacksFirst := policy.NeedsFirstHost && !p.hosts[0].isOpen()
+	for i, h := range open {
+		h.plan = plan[i]
+		if len(h.plan.Assignments) > 0 && !lacksFirst {
+			h.member = len(chosen)
+			chosen = append(chosen, h)
+		}
+	}
+	return chosen
+}
+
+// place plans up to so many jobs on this host alone.
+func (h *hostLaunch) place(jobs int) placement.HostPlan {
+	return h.placeLike(job.Spec{Needs: h.pipeline.Spec.Needs}, jobs)
+}
+
+func (h *hostLaunch) placeLike(spec job.Spec, jobs int) placement.HostPlan {
+	if h.pipeline.scheduler != nil {
+		spec.Needs = job.Needs{}
+	}
+	policy := placement.Policy{PerHost: jobs, Limits: h.pipeline.Policy.Limits}
+	return placement.Place([]placement.Host{{Snapshot: h.snapshot}}, spec, policy)[0]
+}
+
+// mayYetFit reports whether waiting can help: it cannot for cards that no host has.
+func (p *pipeline) mayYetFit() bool {
+	room := 0
+	for i, h := range p.hosts {
+		jobs := 0
+		if h.mayProbe() && h.snapshot.Login != "" && !h.lacksDocker {
+			jobs = placement.RoomWhenIdle(h.snapshot, p.Spec.Needs, p.Policy.PerHost)
+		}
+		if i == 0 && jobs == 0 && p.Policy.NeedsFirstHost {
+			return false
+		}
+		room += jobs
+	}
+	if p.Policy.AllOrNone {
+		return room >= p.Policy.Jobs
+	}
+	return room > 0
+}

@@ -1,0 +1,106 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/placement"
+	"github.com/fleet/fleet/internal/tree"
+)
+
+// Options say what a run starts.
+type Options struct {
+	// Command is shell text if it is one word, and else an argument list. In a
+	// container it may be empty, for the container's own.
+	Command []string
+	Env     []string // NAME=VALUE
+	Name    string   // "" for USER_run_PROGRAM_CARDS
+	Timeout time.Duration
+
+	// With neither of these, the job is a plain process.
+	Image   string
+	Service string
+	Volumes []string // with Image
+
+	// GPUs is what the job needs. A Count of 0 means 1, unless NoGPU is set.
+	GPUs   gpuprobe.Request
+	NoGPU  bool
+	Probe  hosts.ProbeOptions
+	Wait   bool
+	DryRun bool
+	// SkipStragglers makes Start return as soon as the job has started. Hosts that
+	// have not answered by then are Skipped, and not waited for to learn why.
+	SkipStragglers bool
+
+	// Nodes is how many hosts the job runs on, with GPUs on each. With 0 it runs on
+	// one, and is told nothing of ranks.
+	Nodes int
+	// MasterAddr is, with Nodes, the address or name of the fleet's first host, which
+	// is then rank 0, or a subnet that the ranks meet on; "" lets fleet choose.
+	MasterAddr string
+
+	// Slurm is laid over the configuration's, for a fleet that is one login node.
+	Slurm job.SchedulerSettings
+
+	Dir       string // the local folder, in the project, that the job starts in; "" for the root
+	NoUpload  bool
+	MaxUpload int64 // bytes; 0 for config.DefaultMaxUpload
+	// OnUpload, if not nil, is told in a dry run what would be uploaded.
+	OnUpload func(tree.Listing)
+}
+
+func (o Options) spec(project string) job.Spec {
+	spec := job.Spec{
+		Name: o.Name, Project: project, Service: cmp.Or(o.Service, "run"), Script: programOf(o.Command),
+		Runtime: job.RuntimeProcess, Command: o.Command, Env: o.Env, Needs: placement.NeedsOf(o.GPUs), Timeout: o.Timeout,
+		Scheduling: &job.Scheduling{SchedulerSettings: o.Slurm, Nodes: o.Nodes, MasterAddr: o.MasterAddr},
+	}
+	switch {
+	case o.Service != "":
+		spec.Runtime, spec.Command = job.RuntimeCompose, argv(o.Command)
+	case o.Image != "":
+		spec.Runtime, spec.Command = job.RuntimeDocker, argv(o.Command)
+	}
+	return spec
+}
+
+var exportable = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+
+func (o Options) check() error {
+	isBare := o.Image == "" && o.Service == ""
+	switch {
+	case isBare && strings.TrimSpace(strings.Join(o.Command, "")) == "":
+		return hint.Usage(errors.New("run needs a command"), "as in: fleet run -- python train.py")
+	case o.Image != "" && o.Service != "":
+		return hint.Usage(errors.New("--image and --service both say what to run in"), "leave one of them out")
+	case len(o.Volumes) > 0 && o.Image == "":
+		return hint.Usage(errors.New("--volume goes with --image"), "a bare job sees the host's folders, and a service has its compose file")
+	case slices.ContainsFunc(o.Env, func(entry string) bool { return !exportable.MatchString(entry) }):
+		err := errors.New("a variable's name is not one that a shell takes")
+		return hint.Usage(err, "write -e NAME=VALUE, with letters, digits and '_' in NAME")
+	case o.Nodes < 0:
+		return hint.Usage(errors.New("the count of nodes is negative"), "give 1 or more")
+	case o.Nodes == 0 && o.MasterAddr != "":
+		return hint.Usage(errors.New("--master-addr goes with --nodes"), "add --nodes N, or leave it out")
+	}
+	if err := docker.CheckName(o.Name); o.Name != "" && err != nil {
+		return hint.Usage(fmt.Errorf("%q cannot be a job's name", o.Name), "%s", err)
+	}
+	if err := docker.CheckImage(o.Image); o.Image != "" && err != nil {
+		return hint.Usage(fmt.Errorf("%q cannot be an image's name", o.Image), "%s", err)
+	}
+	if key, err := (docker.Spec{Env: o.Env, Volumes: o.Volumes}).Check(); err != nil {
+		return hint.Usage(fmt.Errorf("the job's %s cannot be used", key), "%s", err)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package workload
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/launch"
+	"github.com/fleet/fleet/internal/transfer"
+	"github.com/fleet/fleet/internal/workspace"
+)
+
+// workDir is where a job in an image finds the project.
+const workDir = "/workspace"
+
+// Image is the launch.Workload of a job in a container of an image.
+type Image struct {
+	Project Project
+	Name    string
+	Volumes []string
+	Env     []string // the user's own, which messages must not show
+}
+
+// Prepare implements launch.Workload.
+func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (launch.Prepared, error) {
+	env, err := conn.Env(ctx, w.Project.env, workDir)
+	if err != nil {
+		return nil, err
+	}
+	if len(w.Volumes) > 0 {
+		if _, err := docker.SurveyGround(ctx, conn, "", docker.Spec{Volumes: w.Volumes}, ""); err != nil {
+			return nil, err
+		}
+	}
+	image, err := w.fetch(ctx, h, conn)
+	if err != nil {
+		return nil, err
+	}
+	uploaded, err := w.Project.upload(ctx, h, conn, person, func(name, _ string) transfer.File { return transfer.NewFolder(name) })
+	if user := workspace.OtherUser(image.Config.User); err == nil && uploaded.stage != nil && user != "" {
+		err = uploaded.stage.MakeWritable(ctx, []workspace.Writable{{Path: uploaded.stage.FrozenDir(), User: user}})
+	}
+	uploaded.env = slices.Concat(env, w.Env)
+	prepared := preparedImage{uploaded, w}
+	if err != nil {
+		closeNow(ctx, prepared)
+		return nil, err
+	}
+	return prepared, nil
+}
+
+// fetch pulls the image if the host lacks it.
+func (w Image) fetch(ctx context.Context, h *hosts.Host, conn hostconn.Host) (docker.Image, error) {
+	image, err := docker.InspectImage(ctx, conn.Conn, w.Name)
+	if err != nil || image.ID != "" {
+		return image, err
+	}
+	if err := docker.Pull(ctx, conn.Conn, w.Name, h.Log("pull")); err != nil {
+		return image, err
+	}
+	return docker.InspectImage(ctx, conn.Conn, w.Name)
+}
+
+type preparedImage struct {
+	upload
+	image Image
+}
+
+func (p preparedImage) Complete(spec job.Spec) (job.Spec, error) {
+	spec.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, rankDefaults(spec), p.env, spec.Env)
+	// Data loaders need more than Docker's 64 MB of shared memory.
+	c := &job.Container{Image: p.image.Name, Volumes: slices.Clone(p.image.Volumes), Init: true, ShmSize: "8g"}
+	spec.Container = c
+	if spec.Node != nil {
+		c.Network = "host" // ranks reach each other on ports of their own choice
+	}
+	if p.stage == nil {
+		return spec, nil
+	}
+	spec.Stage = p.stage.Spec("run")
+	spec.Dir = job.Text(path.Join(workDir, p.image.Project.dir))
+	c.Volumes = append(c.Volumes, p.stage.FrozenDir()+":"+workDir)
+	for _, output := range p.image.Project.outputs {
+		c.Volumes = append(c.Volumes, p.stage.OutputDir(output)+":"+path.Join(workDir, output))
+	}
+	return spec, nil
+}
+
+func (p preparedImage) ExplainStart(failure string) error {
+	return docker.ExplainStart(p.Redact(failure))
+}

@@ -1,0 +1,118 @@
+// Package workload brings a host what a job needs before its cards are claimed: the project's files for
+// a process, those and an image for a container, or a built Compose service.
+package workload
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/config"
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/dotenv"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/launch"
+	"github.com/fleet/fleet/internal/transfer"
+	"github.com/fleet/fleet/internal/tree"
+	"github.com/fleet/fleet/internal/workspace"
+)
+
+// A Project is what a bare job, or one in an image, gets of the user's folder. The zero value has nothing.
+type Project struct {
+	files   []transfer.File
+	outputs []string
+	dir     string // that the job starts in
+	env     dotenv.JobEnv
+}
+
+// LoadProject selects the files of the configured project. The job starts in the local folder dir, if that is among them.
+func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree.Listing)) (project Project, err error) {
+	for _, output := range c.Deploy.Outputs {
+		if filepath.IsLocal(output) {
+			project.outputs = append(project.outputs, path.Clean(filepath.ToSlash(output)))
+		}
+	}
+	files, err := tree.Open(c.Root, append([]string{compose.ResultsDir}, project.outputs...), nil)
+	if err != nil {
+		return project, err
+	}
+	project.env, err = c.JobEnv()
+	if err != nil {
+		return project, err
+	}
+	files.MarkPrivate(project.env.Name, tree.EnvFile)
+	if err := files.CheckSize(cmp.Or(maxUpload, config.DefaultMaxUpload)); err != nil {
+		return project, hint.Usage(err, "list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload")
+	}
+	project.files, err = files.Select(".", "")
+	if err != nil {
+		return project, hint.Usage(err, "%s", hint.Of(err))
+	}
+	name := files.Name(dir)
+	if dir != "" && slices.ContainsFunc(project.files, func(f transfer.File) bool { return f.Path == name }) {
+		project.dir = name
+	}
+	if onList != nil {
+		onList(files.List(project.files))
+	}
+	return project, nil
+}
+
+// An upload is a Project on a host. Outside a project it has no stage.
+type upload struct {
+	stage *workspace.Stage
+	env   []string // the values of .env there
+}
+
+// upload freezes the project on the host. outputEntry returns what stands in the place of a lasting folder.
+func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person,
+	outputEntry func(name, lastingDir string) transfer.File,
+) (upload, error) {
+	if p.files == nil {
+		return upload{}, nil
+	}
+	h.Step("upload", "")
+	stage, err := workspace.Open(ctx, conn, workspace.Key(person, h.Pool.Config.Project))
+	if err != nil {
+		return upload{}, err
+	}
+	frozen := workspace.Frozen{Writable: slices.Clone(p.files)}
+	for _, output := range p.outputs {
+		frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
+		frozen.Writable = append(frozen.Writable, outputEntry(output, stage.OutputDir(output)))
+	}
+	_, err = stage.Freeze(ctx, frozen, h.Transfer("upload"))
+	return upload{stage: stage}, err
+}
+
+// Close implements launch.Prepared.
+func (u upload) Close(ctx context.Context) {
+	if u.stage != nil {
+		_ = u.stage.Close(ctx) // the host cleans up by itself too
+	}
+}
+
+// Redact implements launch.Prepared.
+func (u upload) Redact(output string) string { return docker.Spec{Env: u.env}.Redact(output) }
+
+// closeNow has a host clean up, also after an interrupt.
+func closeNow(ctx context.Context, prepared launch.Prepared) {
+	ctx, cancel := hosts.CleanupContext(ctx)
+	defer cancel()
+	prepared.Close(ctx)
+}
+
+// rankDefaults returns the variables of a rank that the user's own go over.
+func rankDefaults(spec job.Spec) []string {
+	if spec.Node == nil {
+		return nil
+	}
+	return []string{"PET_NPROC_PER_NODE=" + strconv.Itoa(max(spec.Needs.GPUs, 1))}
+}
