@@ -79,7 +79,7 @@ func (c *Conn) Exec(ctx context.Context, command Command) (exitCode int, err err
 	select {
 	case err = <-done:
 	case <-ctx.Done():
-		go func() { _ = p.Channel.CloseWrite() }()
+		go func() { _ = p.CloseWrite() }()
 		select {
 		case <-done:
 		case <-time.After(endTimeout):
@@ -129,7 +129,7 @@ func (c *Conn) feed(ctx context.Context, pipe string, input io.Reader) error {
 		_, err = io.CopyN(p.Channel, source, int64(source.Buffered()))
 		sending = err == nil // else the script has ended, and tells why
 	}
-	_ = p.Channel.CloseWrite()
+	_ = p.CloseWrite()
 	_, _ = io.Copy(io.Discard, p.stdout)
 	return p.wait()
 }

@@ -109,7 +109,7 @@ func (d *Dialogue) Finish(ctx context.Context) error {
 	go func() {
 		d.sendMu.Lock()
 		defer d.sendMu.Unlock()
-		_ = d.process.Channel.CloseWrite()
+		_ = d.process.CloseWrite()
 	}()
 	for {
 		_, err := d.ReadLine(ctx)
