@@ -41,6 +41,7 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	ports := d.setNetwork(service, spec, run)
 	labels.Ports = container.PortsLabel(ports)
 	setLabels(service, labels)
+	capLog(service)
 
 	result := d.call()
 	result.Networks = d.networkNames(p.options.Service)

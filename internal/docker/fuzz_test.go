@@ -47,22 +47,6 @@ func FuzzDockerArgs(f *testing.F) {
 	})
 }
 
-func FuzzSwapReport(f *testing.F) {
-	f.Add("- new c1 10 20 -3 - -\nsaid")
-	f.Add("died old c1 10 - - 3 1")
-	f.Fuzz(func(t *testing.T, report string) {
-		swapped, err := Swap{}.Parse(report)
-		if err == nil && !strings.HasPrefix(strings.TrimSpace(report), "-") {
-			t.Fatal("a fault passes for success")
-		}
-		for _, seconds := range []*float64{swapped.Stop, swapped.Start, swapped.Ready} {
-			if seconds != nil && *seconds < 0 {
-				t.Fatalf("a phase took %v s", *seconds)
-			}
-		}
-	})
-}
-
 func TestEachGenerationsWordsForNoDaemon(t *testing.T) {
 	for said, want := range map[string]container.Access{
 		"Cannot connect to the Docker daemon at unix:///run/docker.sock.":                    container.Down,

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/container"
+	"github.com/fleet/fleet/internal/job"
 )
 
 // A Spec is the container keys of fleet.toml: all that a user may say about a
@@ -137,6 +138,14 @@ func (s Spec) bindSources() []string {
 		}
 	}
 	return sources
+}
+
+// Container returns the keys as a job's Spec has them. Env goes in the Spec itself.
+func (s Spec) Container(image string) *job.Container {
+	return &job.Container{
+		Image: image, Volumes: s.Volumes, Ports: s.Ports, Network: s.Network, ShmSize: s.ShmSize, Ulimits: s.Ulimits,
+		User: s.User, Privileged: s.Privileged, Init: s.Init, DockerArgs: s.DockerArgs,
+	}
 }
 
 // SeesEveryCard reports whether Docker shows the container more than it is given.

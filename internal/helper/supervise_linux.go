@@ -9,6 +9,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/detach"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/supervisor"
+	"github.com/fleet/fleet/internal/helper/swap"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -41,6 +42,10 @@ func supervise(dirs hostdir.Dirs, _ []string) error {
 	}
 
 	report(protocol.Report{})
+	if spec.Replace != nil {
+		superviseSwap(ctx, dirs, spec, held, report)
+		return nil
+	}
 	running, err := startJob(ctx, dirs, spec, held)
 	if err != nil {
 		held.Release()
@@ -69,4 +74,14 @@ func startJob(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, held *claim
 		return nil, err
 	}
 	return supervisor.Start(ctx, spec, rt, held)
+}
+
+// superviseSwap supervises whichever container a swap leaves running.
+func superviseSwap(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, held *claim.Claim, report func(protocol.Report)) {
+	result, survivor := swap.Run(ctx, dirs, spec, held, func(step string) { report(protocol.Report{Step: step}) })
+	report(protocol.Report{Start: &job.Start{Swap: &result}})
+	detach.CloseOutput()
+	if survivor != nil {
+		_, _ = supervisor.Adopt(ctx, survivor, held, spec.Timeout).Wait() // Docker has the record of its end
+	}
 }

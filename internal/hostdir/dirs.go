@@ -57,3 +57,11 @@ func (d Dirs) StopMarks() string { return path.Join(d.Shared, "stopped") }
 
 // Job is the folder with the record and the log of a job that is not a container.
 func (d Dirs) Job(id string) string { return path.Join(d.Host, "jobs", id) }
+
+// Rollout is the folder whose lock is held while the container of that name is swapped.
+func (d Dirs) Rollout(name string) string { return path.Join(d.Shared, "rollouts", name) }
+
+// LogStart is the file that keeps the start of a container's capped log.
+func (d Dirs) LogStart(containerID string) string {
+	return path.Join(d.Host, "log-starts", containerID)
+}

@@ -14,6 +14,9 @@ type Start struct {
 	// Failure is why nothing runs.
 	Failure string `json:"failure,omitempty"`
 
+	// Swap is all that is told of a job with a Replace.
+	Swap *Swap `json:"swap,omitempty"`
+
 	// Exit is set if the job ended within its Spec's Watch. LastLines is then the end of its output.
 	Exit      *Exit  `json:"exit,omitempty"`
 	LastLines string `json:"last_lines,omitempty"`

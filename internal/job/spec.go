@@ -76,6 +76,9 @@ type Spec struct {
 	// Scheduling is for a cluster's scheduler; nil asks it for nothing but Needs.
 	Scheduling *Scheduling `json:"scheduling,omitempty"`
 
+	// Replace is set for a rollout's container.
+	Replace *Replace `json:"replace,omitempty"`
+
 	// Assigned is filled in when the job is placed.
 	Assigned Assignment `json:"assigned,omitzero"`
 }
@@ -105,6 +108,10 @@ type Assignment struct {
 	GPUs     []int    `json:"gpus,omitempty"` // nvidia-smi's indexes
 	GPUUUIDs []string `json:"gpu_uuids,omitempty"`
 	Port     int      `json:"port,omitempty"`
+	// AllGPUs says that a job that wants all cards has all that the host has, and asks Docker for them so.
+	AllGPUs bool `json:"all_gpus,omitempty"`
+	// Inherited are the UUIDs of the predecessor's cards, which a job with a Replace claims too until its swap has ended.
+	Inherited []string `json:"inherited,omitempty"`
 }
 
 // A Container is how Docker runs a job's image.
@@ -119,8 +126,6 @@ type Container struct {
 	Privileged bool     `json:"privileged,omitempty"`
 	Init       bool     `json:"init,omitempty"`
 	DockerArgs Words    `json:"docker_args,omitempty"`
-	// AllGPUs says that the job's cards are all that the host has, and asks Docker for them so.
-	AllGPUs bool `json:"all_gpus,omitempty"`
 }
 
 // SeesEveryCard reports whether Docker shows the container more than it is given.
@@ -206,6 +211,8 @@ func (s Spec) Check() error {
 		return fmt.Errorf("%q cannot be a job's id", s.ID)
 	case s.Runtime == RuntimeDocker && s.Container == nil, s.Runtime == RuntimeCompose && s.Compose == nil:
 		return errors.New("the job does not say what its container is")
+	case s.Replace != nil && (s.Runtime != RuntimeDocker || s.Name == ""):
+		return errors.New("only a named container of an image can replace another")
 	}
 	return nil
 }

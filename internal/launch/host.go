@@ -117,42 +117,29 @@ func (h *hostLaunch) prepare(ctx context.Context) error {
 	}
 	prepared, err := h.pipeline.Workload.Prepare(ctx, h.Host, conn, h.person())
 	if err != nil {
-		return h.explain(ctx, err)
+		return explain(ctx, h.Host, err)
 	}
 	h.prepared, h.KeepOpen = prepared, true
 	return nil
 }
 
 // claim has the host place its jobs again, under the launch lock, and hold their cards.
-func (h *hostLaunch) claim(ctx context.Context) error {
+func (h *hostLaunch) claim(ctx context.Context) (err error) {
 	h.Step("start", "claiming cards")
-	p := h.pipeline
-	request := backend.Request{AllOrNone: p.Policy.AllOrNone, Probe: h.ProbeOptions(p.Probe), LockTimeout: h.LockTimeout()}
+	var specs []job.Spec
 	for range h.plan.Assignments {
 		spec, err := h.prepared.Complete(h.newSpec())
 		if err != nil {
 			return err
 		}
-		request.Specs = append(request.Specs, spec)
+		specs = append(specs, spec)
 	}
-	conn, err := h.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	reservation, err := h.Backend.Submit(ctx, conn, request)
-	if err != nil {
-		return h.explain(ctx, err)
-	}
-	h.reservation = reservation
-	h.Warn(reservation.Warnings()...)
-	return nil
+	h.reservation, err = Claim(ctx, h.Host, specs, h.pipeline.Policy.AllOrNone, h.pipeline.Probe)
+	return err
 }
 
-// release gives cards back unused. If the host does not answer, it does so by itself.
 func (h *hostLaunch) release(ctx context.Context) {
-	ctx, cancel := hosts.CleanupContext(ctx)
-	defer cancel()
-	_ = h.reservation.Release(ctx)
+	Release(ctx, h.reservation)
 	h.reservation = nil
 }
 
@@ -180,7 +167,7 @@ func (h *hostLaunch) start(ctx context.Context) error {
 		h.jobs = append(h.jobs, j)
 	}
 	if !anyStarted {
-		return h.explain(ctx, failure)
+		return explain(ctx, h.Host, failure)
 	}
 	return failure
 }
@@ -211,14 +198,6 @@ func (h *hostLaunch) describe(spec job.Spec, start job.Start) (job.Job, error) {
 	}
 	message := fmt.Sprintf("%s died at once, with exit code %d:\n%s", j.Name, start.Exit.Code, h.prepared.Redact(start.LastLines))
 	return j, hint.With(errors.New(strings.TrimSuffix(message, ":\n")), "'fleet on %s logs %s' shows all its output", h.Target.Name, j.Name)
-}
-
-// explain names a full disk, if that is behind err.
-func (h *hostLaunch) explain(ctx context.Context, err error) error {
-	if protocol.KindOf(err) == protocol.NoRoom {
-		return err
-	}
-	return h.ExplainDisk(ctx, err)
 }
 
 func (h *hostLaunch) close(ctx context.Context) {

@@ -70,6 +70,9 @@ func (p Plan) Room() (count int) {
 
 // Place plans jobs that are all like spec. No card is given twice, unless spec asks to share it.
 func Place(hosts []Host, spec job.Spec, policy Policy) Plan {
+	if spec.Replace != nil {
+		return planReplacements(hosts, spec)
+	}
 	plan := make(Plan, len(hosts))
 	groups := make([][][]gpuprobe.GPU, len(hosts))
 	for i, host := range hosts {

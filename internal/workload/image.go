@@ -32,7 +32,7 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 		return nil, err
 	}
 	if len(w.Volumes) > 0 {
-		if _, err := docker.SurveyGround(ctx, conn, "", docker.Spec{Volumes: w.Volumes}, ""); err != nil {
+		if _, err := docker.RunPreflight(ctx, conn, docker.Spec{Volumes: w.Volumes}, "", ""); err != nil {
 			return nil, err
 		}
 	}

@@ -69,7 +69,13 @@ func (r *reservation) Warnings() []string { return r.warnings }
 
 func (r *reservation) Start(ctx context.Context, step func(string)) ([]job.Start, error) {
 	defer r.session.Close()
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, &remote.TimeoutError{Script: "starting", After: startTimeout})
+	limit := startTimeout
+	for _, spec := range r.specs {
+		if spec.Replace != nil {
+			limit += spec.Replace.StopTimeout + spec.Replace.ReadyTimeout
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, &remote.TimeoutError{Script: "starting", After: limit})
 	defer cancel()
 	starts := make([]job.Start, len(r.specs))
 	if err := bootstrap.Send(r.session, protocol.Go{}); err != nil {

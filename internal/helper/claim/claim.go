@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -42,7 +43,13 @@ type Claim struct {
 // TextOf returns the claim of a placed job.
 func TextOf(spec job.Spec) hostdir.Claim {
 	given := spec.Assigned
-	return hostdir.Claim{Job: spec.ID, Name: given.Name, User: spec.Person.Owner, GPUUUIDs: given.GPUUUIDs, Port: given.Port}
+	uuids := slices.Clone(given.GPUUUIDs)
+	for _, uuid := range given.Inherited {
+		if !slices.Contains(uuids, uuid) {
+			uuids = append(uuids, uuid)
+		}
+	}
+	return hostdir.Claim{Job: spec.ID, Name: given.Name, User: spec.Person.Owner, GPUUUIDs: uuids, Port: given.Port}
 }
 
 // Publish makes a claim. Call it under the launch lock.

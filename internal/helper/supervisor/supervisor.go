@@ -115,7 +115,7 @@ func (j *Job) watch(ctx context.Context, d time.Duration) {
 		return
 	}
 	j.Start.Exit = &j.exit
-	var end tail
+	var end Tail
 	_ = j.Runtime.Logs(ctx, &end) // the exit code is worth telling without them
 	j.Start.LastLines = LastLines(string(end), lastLines)
 }

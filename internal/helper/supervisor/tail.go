@@ -9,10 +9,10 @@ const (
 	maxLineSize = 400
 )
 
-// A tail keeps the end of what is written to it.
-type tail []byte
+// A Tail keeps the end of what is written to it.
+type Tail []byte
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *Tail) Write(p []byte) (int, error) {
 	*t = append(*t, p...)
 	*t = (*t)[max(len(*t)-maxTail, 0):]
 	return len(p), nil

@@ -80,7 +80,8 @@ func TestAnImportedRolloutHasEveryOptionOfTheScript(t *testing.T) {
 	host.Run(t, "root", "set -e; docker build -t "+image+" - <<'END'\n"+example(t, "Dockerfile")+"END\ndocker push "+image+`
 		cd /tmp && mkdir -p s b /mnt/isilon/data/imagenet-data /mnt/isilon/data/imagenet-scratch`)
 	const settings = `{{.Name}} {{.Image}} {{.Config.Image}} {{json .Config.Cmd}} {{.State.Running}} {{json .HostConfig}}`
-	host.Run(t, "alice", `docker run --rm --detach --privileged --gpus all -v /tmp/s:/scripts -v /tmp/b:/tensorflow-benchmarks `+
+	const logCap = "--log-opt max-size=32m --log-opt max-file=3" // the one thing that fleet adds
+	host.Run(t, "alice", `docker run `+logCap+` --rm --detach --privileged --gpus all -v /tmp/s:/scripts -v /tmp/b:/tensorflow-benchmarks `+
 		`-v /mnt/isilon/data/imagenet-data:/imagenet-data:ro -v /mnt/isilon/data/imagenet-scratch:/imagenet-scratch -v /mnt:/mnt `+
 		`--network=host --shm-size=1g --ulimit memlock=-1 --ulimit stack=67108864 --name tf `+image+` bash -c "/usr/sbin/sshd ; sleep infinity"`)
 	// Docker keeps mounts and limits in no fixed order.

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/helper/claim"
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/helper/runtime"
@@ -54,8 +55,14 @@ func (s *service) run(ctx context.Context, name string) error {
 	return WithNetworks(ctx, s.Dirs, project.Networks, func() error {
 		ctx, cancel := context.WithTimeout(ctx, startTimeout)
 		defer cancel()
-		_, err := docker.Output(Command(ctx, project, args...))
-		return err
+		return docker.WithLogCap(nil, func(capLog bool) error {
+			project := project
+			if capLog && strings.Count(project.Document, container.LogCapKey) == 1 { // else it is in a user's text
+				project.Document = strings.Replace(project.Document, container.LogCapKey, "logging", 1)
+			}
+			_, err := docker.Output(Command(ctx, project, args...))
+			return err
+		})
 	})
 }
 

@@ -73,19 +73,31 @@ type Details struct {
 		ExitCode   int
 		OOMKilled  bool
 		FinishedAt time.Time
+		Health     struct{ Status string }
 	}
 	Config struct {
-		User   string
-		Env    []string
-		Labels container.Labels
+		User        string
+		Env         []string
+		Labels      container.Labels
+		Healthcheck struct{ Test []string }
 	}
 	HostConfig struct {
 		DeviceRequests []deviceRequest
+		AutoRemove     bool
+		LogConfig      struct{ Config map[string]string }
 	}
 	Mounts          []struct{ Destination string }
 	NetworkSettings struct {
 		Ports map[string][]struct{ HostPort string }
 	}
+
+	JSON []byte `json:"-"` // all that Docker said
+}
+
+// HasHealthCheck reports whether Docker tells the container's health.
+func (d Details) HasHealthCheck() bool {
+	test := d.Config.Healthcheck.Test
+	return len(test) > 0 && test[0] != "NONE"
 }
 
 type deviceRequest struct {
@@ -100,12 +112,14 @@ func Inspect(ctx context.Context, name string) (Details, error) {
 	if err != nil {
 		return Details{}, err
 	}
-	var found []Details
-	if err := json.Unmarshal([]byte(output), &found); err != nil || len(found) != 1 {
+	var found []json.RawMessage
+	var details Details
+	if json.Unmarshal([]byte(output), &found) != nil || len(found) != 1 || json.Unmarshal(found[0], &details) != nil {
 		return Details{}, fmt.Errorf("cannot read what docker inspect says of %s", name)
 	}
-	found[0].Name = strings.TrimPrefix(found[0].Name, "/")
-	return found[0], nil
+	details.Name = strings.TrimPrefix(details.Name, "/")
+	details.JSON = found[0]
+	return details, nil
 }
 
 // CheckCards fails unless Docker gave the container exactly these cards, or all that the host has.

@@ -36,10 +36,21 @@ type Container struct {
 	// id and pid are known once it was started or adopted. Until then it is found by its label.
 	id  string
 	pid int
+	// logKeeper is nil unless its log is capped.
+	logKeeper *logKeeper
 }
 
 // Adopt makes c stand for a container that has been started.
-func (c *Container) Adopt(details Details) { c.id, c.pid = details.ID, details.State.Pid }
+func (c *Container) Adopt(details Details) {
+	if details.ID != c.id {
+		c.logKeeper.end()
+		c.logKeeper = nil
+		if details.hasLogCap() {
+			c.logKeeper = startLogKeeper(details.ID, c.Dirs.LogStart(details.ID))
+		}
+	}
+	c.id, c.pid = details.ID, details.State.Pid
+}
 
 // find returns the container's id, or ErrNoContainer.
 func (c *Container) find(ctx context.Context) (string, error) {
@@ -151,6 +162,7 @@ func (c *Container) Wait(ctx context.Context) (job.Exit, error) {
 	for ctx.Err() == nil {
 		exit, hasEnded, err := c.waitOnce(ctx)
 		if hasEnded {
+			c.logKeeper.end()
 			return exit, nil
 		}
 		if err != nil && c.processHasGone() {

@@ -18,14 +18,16 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-type imageContainer struct{ Container }
+// An ImageContainer is the Runtime of a job that runs in an image.
+type ImageContainer struct{ Container }
 
 // New implements runtime.New.
 func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
-	return &imageContainer{Container{Dirs: dirs, Spec: spec}}
+	return &ImageContainer{Container{Dirs: dirs, Spec: spec}}
 }
 
-func (c *imageContainer) Start(ctx context.Context, _ runtime.Claim) (job.Start, error) {
+// Start implements runtime.Runtime.
+func (c *ImageContainer) Start(ctx context.Context, _ runtime.Claim) (job.Start, error) {
 	run := func(name string) error {
 		created, err := Create(ctx, c.Spec, name)
 		if err != nil {
@@ -61,7 +63,7 @@ func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 	if isNumber {
 		_ = addAccount(ctx, details, user, spec.Person.Login, home) // a read-only container takes no file, and runs all the same
 	}
-	return details, details.CheckCards(spec.Assigned.GPUUUIDs, spec.Container.AllGPUs)
+	return details, details.CheckCards(spec.Assigned.GPUUUIDs, spec.Assigned.AllGPUs)
 }
 
 func create(ctx context.Context, spec job.Spec, name, home string) (Details, error) {
@@ -73,10 +75,18 @@ func create(ctx context.Context, spec job.Spec, name, home string) (Details, err
 		variable, _, _ := strings.Cut(entry, "=")
 		args = append(args, "--env="+variable)
 	}
-	cmd := exec.CommandContext(ctx, "docker", append(args, createArgs(spec, home)...)...)
-	cmd.Env = append(os.Environ(), ownEnv...)
-	cmd.Stdin = strings.NewReader(envFile)
-	if _, err := Output(cmd); err != nil {
+	err := WithLogCap(spec.Container.DockerArgs, func(capLog bool) error {
+		var logArgs []string
+		if capLog {
+			logArgs = []string{"--log-opt=max-size=" + container.LogCapSize, "--log-opt=max-file=" + container.LogCapFiles}
+		}
+		cmd := exec.CommandContext(ctx, "docker", slices.Concat(args, logArgs, createArgs(spec, home))...)
+		cmd.Env = append(os.Environ(), ownEnv...)
+		cmd.Stdin = strings.NewReader(envFile)
+		_, err := Output(cmd)
+		return err
+	})
+	if err != nil {
 		return Details{}, err
 	}
 	return Inspect(ctx, name)
@@ -118,7 +128,7 @@ func createArgs(spec job.Spec, home string) (args []string) {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		option("--label", name+"="+labels[name])
 	}
-	if c.AllGPUs {
+	if spec.Assigned.AllGPUs {
 		option("--gpus", "all")
 	} else if uuids := spec.Assigned.GPUUUIDs; len(uuids) > 0 {
 		option("--gpus", `"device=`+strings.Join(uuids, ",")+`"`)

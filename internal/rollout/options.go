@@ -1,4 +1,4 @@
-package fleet
+package rollout
 
 import (
 	"cmp"
@@ -15,14 +15,17 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// RolloutOptions say what Rollout starts, and how.
-type RolloutOptions struct {
+// RolloutConfig is a [rollout.NAME] table. The name is that of a field in the Go API.
+type RolloutConfig = config.Rollout //nolint:revive // see above
+
+// Options say what a rollout starts, and how.
+type Options struct {
 	Name string // of the container
 	RolloutConfig
 
 	GPUModel     string // part of the name of the cards that count
 	GPUMemoryMiB int    // the least that they have
-	Probe        ProbeOptions
+	Probe        hosts.ProbeOptions
 	Share        bool // take cards that are busy too
 	Adopt        bool // replace a container that no rollout started
 
@@ -38,12 +41,10 @@ type RolloutOptions struct {
 	DryRun bool
 }
 
-func (r *rollout) settleOptions() error {
+func (r *rollout) checkOptions() error {
 	refuse := func(problem, next string) error { return hint.Usage(errors.New(problem), "%s", next) }
-	if err := r.settleEnv(); err != nil {
-		return err
-	}
-	switch key, next := r.Validate(r.Name); {
+	key, next := r.Validate(r.Name)
+	switch {
 	case next != nil && key == "":
 		return refuse(fmt.Sprintf("%q cannot name a container", r.Name), next.Error())
 	case next != nil:
@@ -58,21 +59,25 @@ func (r *rollout) settleOptions() error {
 		return refuse("--cold would remove the image from the host that it is shipped from", "leave that host out with 'excluding'")
 	case r.Cold && r.Batch+r.BatchPercent > 0:
 		return refuse("--cold stops all hosts at once, so it does not go with --batch", "leave one of them out")
-	case r.GPUs < config.AllCards || r.Batch < 0 || r.BatchPercent < 0 || r.ReadyTimeout < 0 || r.StopTimeout < 0 || r.PullTimeout < 0:
+	case r.GPUs < config.AllCards || min(r.Batch, r.BatchPercent) < 0 || min(r.ReadyTimeout, r.StopTimeout, r.PullTimeout) < 0:
 		return refuse("a count or a time is negative", "give 0 or more")
 	}
-	if r.GPUs == 0 && r.GPUIDs != nil {
-		r.GPUs = config.AllCards
-	}
-	r.ReadyTimeout, r.StopTimeout = cmp.Or(r.ReadyTimeout, config.Timeout(time.Minute)), cmp.Or(r.StopTimeout, config.Timeout(10*time.Second))
-	r.PullTimeout = cmp.Or(r.PullTimeout, config.Timeout(10*time.Minute))
 	return nil
 }
 
-// settleEnv reads the project's .env, and gives a name that stands alone in Env the value of the caller's shell.
-func (r *rollout) settleEnv() (err error) {
-	if config := r.fleet.pool.Config; config.IsProject() && !r.Stop {
-		r.dotenv, err = config.JobEnv()
+func (r *rollout) applyDefaults() {
+	if r.GPUs == 0 && r.GPUIDs != nil {
+		r.GPUs = config.AllCards
+	}
+	r.ReadyTimeout = cmp.Or(r.ReadyTimeout, config.Timeout(time.Minute))
+	r.StopTimeout = cmp.Or(r.StopTimeout, config.Timeout(10*time.Second))
+	r.PullTimeout = cmp.Or(r.PullTimeout, config.Timeout(10*time.Minute))
+}
+
+// readEnv reads the project's .env, and gives a name that stands alone in Env the value of the caller's shell.
+func (r *rollout) readEnv() (err error) {
+	if r.pool.Config.IsProject() && !r.Stop {
+		r.dotenv, err = r.pool.Config.JobEnv()
 		if err != nil {
 			return err
 		}
@@ -95,7 +100,7 @@ func (r *rollout) settleEnv() (err error) {
 
 func (r *rollout) shipsFromOneOfItsHosts() bool {
 	from, _ := remote.ParseTarget(cmp.Or(r.From, remote.Local)) // a bad name is reported when it is used
-	return slices.ContainsFunc(r.fleet.pool.Hosts, func(h *hosts.Host) bool {
+	return slices.ContainsFunc(r.pool.Hosts, func(h *hosts.Host) bool {
 		return strings.EqualFold(h.Target.Host, from.Host) && h.Target.Port == from.Port
 	})
 }

@@ -1,0 +1,40 @@
+package launch
+
+import (
+	"context"
+
+	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// Claim has a host place jobs under its launch lock, and hold their cards. It is the pipeline's step, and a rollout's.
+func Claim(ctx context.Context, h *hosts.Host, specs []job.Spec, allOrNone bool, probe hosts.ProbeOptions) (backend.Reservation, error) {
+	conn, err := h.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := backend.Request{Specs: specs, AllOrNone: allOrNone, Probe: h.ProbeOptions(probe), LockTimeout: h.LockTimeout()}
+	reservation, err := h.Backend.Submit(ctx, conn, request)
+	if err != nil {
+		return nil, explain(ctx, h, err)
+	}
+	h.Warn(reservation.Warnings()...)
+	return reservation, nil
+}
+
+// Release gives cards back unused. If the host does not answer, it does so by itself.
+func Release(ctx context.Context, reservation backend.Reservation) {
+	ctx, cancel := hosts.CleanupContext(ctx)
+	defer cancel()
+	_ = reservation.Release(ctx)
+}
+
+// explain names a full disk, if that is behind err.
+func explain(ctx context.Context, h *hosts.Host, err error) error {
+	if protocol.KindOf(err) == protocol.NoRoom {
+		return err
+	}
+	return h.ExplainDisk(ctx, err)
+}

@@ -1,0 +1,138 @@
+package placement
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
+)
+
+// planReplacements plans one job on each host, in the place of its predecessor. The name is that one's too.
+func planReplacements(hosts []Host, spec job.Spec) Plan {
+	plan := make(Plan, len(hosts))
+	for i, host := range hosts {
+		plan[i] = planReplacement(host.Snapshot, spec)
+	}
+	return plan
+}
+
+func planReplacement(snapshot gpuprobe.Snapshot, spec job.Spec) HostPlan {
+	inherited := uuidsOf(snapshot.HeldBy(spec.Replace.Predecessor))
+	cards, err := replacementCards(snapshot, spec, inherited)
+	if err != nil {
+		return HostPlan{Err: err}
+	}
+	assignment := job.Assignment{
+		Name: spec.Name, GPUUUIDs: uuidsOf(cards), Inherited: inherited,
+		AllGPUs: spec.Replace.AllCards && len(cards) == len(snapshot.GPUs),
+	}
+	for _, gpu := range cards {
+		assignment.GPUs = append(assignment.GPUs, gpu.Index)
+	}
+	return HostPlan{Assignments: []job.Assignment{assignment}, Room: 1}
+}
+
+func uuidsOf(gpus []gpuprobe.GPU) (uuids []string) {
+	for _, gpu := range gpus {
+		uuids = append(uuids, gpu.UUID)
+	}
+	return uuids
+}
+
+// A preference is how well a card suits a replacement. The lowest goes first.
+type preference int
+
+const (
+	inheritedAndFree preference = iota
+	otherFree
+	inheritedAndShared
+	otherShared
+	unavailable
+)
+
+func preferenceOf(gpu gpuprobe.GPU, inherited []string, mayShare bool) preference {
+	isInherited := slices.Contains(inherited, gpu.UUID)
+	canShare := mayShare && gpu.State == gpuprobe.Busy && gpu.UUID != ""
+	switch {
+	case gpu.State == gpuprobe.Free && isInherited:
+		return inheritedAndFree
+	case gpu.State == gpuprobe.Free:
+		return otherFree
+	case canShare && isInherited:
+		return inheritedAndShared
+	case canShare:
+		return otherShared
+	}
+	return unavailable
+}
+
+// replacementCards takes the predecessor's cards if they suffice, else any free ones, and busy ones only to share.
+func replacementCards(snapshot gpuprobe.Snapshot, spec job.Spec, inherited []string) ([]gpuprobe.GPU, error) {
+	usable := lists.Filter(snapshot.Without(spec.Replace.Predecessor), func(gpu gpuprobe.GPU) bool {
+		return gpu.State != gpuprobe.Unusable && RequestOf(spec.Needs).Fits(gpu)
+	})
+	count := spec.Needs.GPUs
+	if spec.Replace.AllCards {
+		count = max(len(usable), len(spec.Needs.Indexes), 1)
+	}
+	if count == 0 {
+		return nil, nil
+	}
+	if len(usable) < count {
+		return nil, hint.With(fmt.Errorf("too few cards: %d asked for, and %d here that fit and may be used", count, len(usable)),
+			"ask for fewer with --gpus N, or for none with --no-gpu")
+	}
+
+	prefer := func(gpu gpuprobe.GPU) preference { return preferenceOf(gpu, inherited, spec.Replace.Share) }
+	for _, worst := range []preference{inheritedAndFree, otherFree} {
+		open := lists.Filter(usable, func(gpu gpuprobe.GPU) bool { return prefer(gpu) <= worst })
+		if groups := (gpuprobe.Request{Count: count}).Groups(open); groups != nil {
+			return groups[0], nil
+		}
+	}
+
+	taken := lists.Filter(usable, func(gpu gpuprobe.GPU) bool { return prefer(gpu) == unavailable })
+	if len(usable)-len(taken) < count {
+		return nil, explainTaken(taken, spec)
+	}
+	slices.SortStableFunc(usable, func(a, b gpuprobe.GPU) int { return cmp.Compare(prefer(a), prefer(b)) })
+	chosen := usable[:count]
+	slices.SortFunc(chosen, func(a, b gpuprobe.GPU) int { return cmp.Compare(a.Index, b.Index) })
+	return chosen, nil
+}
+
+func explainTaken(taken []gpuprobe.GPU, spec job.Spec) error {
+	next := "'fleet availability' tells more"
+	var reasons []string
+	for _, gpu := range taken {
+		reason := gpu.Reason
+		if others := otherHolders(gpu, spec); others != nil {
+			reason = "held by " + strings.Join(others, ", ")
+			next = "wait for them, ask for fewer with --gpus N, or add --share"
+		} else if gpu.Holders != nil {
+			reason = "another rollout of that name has it, or it cannot be read"
+		}
+		reasons = append(reasons, fmt.Sprintf("card %d is %s: %s", gpu.Index, gpu.State, reason))
+	}
+	return hint.With(errors.New("too few cards are free:\n"+strings.Join(reasons, "\n")), "%s", next)
+}
+
+// otherHolders names what holds a card, but for the container and the claims of this rollout.
+func otherHolders(gpu gpuprobe.GPU, spec job.Spec) (names []string) {
+	for _, holder := range gpu.Holders {
+		switch {
+		case holder.Name == spec.Name && (holder.Kind == gpuprobe.Container || holder.User == spec.Person.Owner):
+		case holder.User == "":
+			names = append(names, holder.Name)
+		default:
+			names = append(names, holder.Name+" of "+holder.User)
+		}
+	}
+	return names
+}
