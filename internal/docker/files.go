@@ -16,59 +16,77 @@ import (
 	"github.com/fleet/fleet/internal/transfer"
 )
 
-// Mounts returns the folders that these containers mount, by their handles.
-func Mounts(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]transfer.Mount, error) {
+// containerFolders are the paths that Docker makes in a container.
+type containerFolders struct {
+	WorkingDir string
+	Mounts     []struct{ Source, Destination string }
+}
+
+// inspectFolders returns them by the containers' handles. One that was removed meanwhile has none.
+func inspectFolders(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string]containerFolders, error) {
 	if len(containers) == 0 {
 		return nil, nil
 	}
 	out, err := host.Run(ctx, sh.Script{
 		Name: "docker inspect", Args: job.Handles(containers),
-		// One that was removed meanwhile has no mounts.
-		Text: `docker container inspect --format '{{.Id}} {{json .Mounts}}' "$@" 2>/dev/null || :`,
+		Text: `printf '%s\n' "$@" | xargs docker container inspect \
+			--format '{{.Id}} {"WorkingDir": {{json .Config.WorkingDir}}, "Mounts": {{json .Mounts}} }' 2>/dev/null || :`,
 	})
 	if err != nil {
 		return nil, err
 	}
-	mounts := map[string][]transfer.Mount{}
+	all := map[string]containerFolders{}
 	for line := range strings.Lines(strings.TrimSpace(string(out))) {
 		id, text, _ := strings.Cut(line, " ")
-		var listed []struct{ Source, Destination string }
-		if err := json.Unmarshal([]byte(text), &listed); err != nil {
+		var folders containerFolders
+		if err := json.Unmarshal([]byte(text), &folders); err != nil {
 			return nil, fmt.Errorf("the answer of docker inspect cannot be read: %w", err)
 		}
-		for _, mount := range listed {
+		all[id] = folders
+	}
+	return all, nil
+}
+
+// Mounts returns the folders that these containers mount, by their handles.
+func Mounts(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]transfer.Mount, error) {
+	all, err := inspectFolders(ctx, host, containers)
+	mounts := map[string][]transfer.Mount{}
+	for id, folders := range all {
+		for _, mount := range folders.Mounts {
 			mounts[id] = append(mounts[id], transfer.Mount{OnHost: mount.Source, Inside: mount.Destination})
 		}
 	}
-	return mounts, nil
+	return mounts, err
 }
+
+// diffScript compares several containers at a time. Each line names its container, and is written at once.
+const diffScript = `printf '%s\n' "$@" | xargs -n 1 -P 8 sh -c '
+	diff=$(docker container diff "$0") || ! docker container inspect "$0" >/dev/null 2>&1 || exit
+	printf "%s\n" "$diff" | while IFS= read -r line; do printf "%s %s\n" "$0" "$line"; done'`
 
 // UnmountedFiles returns what these containers wrote outside their mounts, and so would
 // take with them, by their handles. Caches and the system's own folders do not count.
 func UnmountedFiles(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]string, error) {
-	mounts, err := Mounts(ctx, host, containers)
+	all, err := inspectFolders(ctx, host, containers)
 	if err != nil || len(containers) == 0 {
 		return nil, err
 	}
-	out, err := host.Run(ctx, sh.Script{
-		Name: "docker diff", Args: job.Handles(containers), Timeout: 10 * time.Minute,
-		Text: `for container; do
-			echo "container $container $(docker container inspect --format '{{.Config.WorkingDir}}' "$container")"
-			docker container diff "$container" || ! docker container inspect "$container" >/dev/null 2>&1 || exit
-		done`,
-	})
+	out, err := host.Run(ctx, sh.Script{Name: "docker diff", Text: diffScript, Args: job.Handles(containers), Timeout: 30 * time.Minute})
 	if err != nil {
 		return nil, err
 	}
+	diffs := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		id, change, _ := strings.Cut(line, " ")
+		diffs[id] = append(diffs[id], change)
+	}
 	written := map[string][]string{}
-	for section := range strings.SplitSeq("\n"+string(out), "\ncontainer ") {
-		head, diff, _ := strings.Cut(section, "\n")
-		id, workingDir, _ := strings.Cut(head, " ")
-		madeByDocker := []string{path.Clean(workingDir)}
-		for _, mount := range mounts[id] {
-			madeByDocker = append(madeByDocker, mount.Inside)
+	for id, diff := range diffs {
+		madeByDocker := []string{path.Clean(all[id].WorkingDir)}
+		for _, mount := range all[id].Mounts {
+			madeByDocker = append(madeByDocker, mount.Destination)
 		}
-		if names := worthKeeping(diff, madeByDocker); len(names) > 0 {
+		if names := worthKeeping(strings.Join(diff, ""), madeByDocker); len(names) > 0 {
 			written[id] = names
 		}
 	}

@@ -2,10 +2,10 @@ package mirror
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -28,10 +28,9 @@ func fetch(t *testing.T, top, content string) {
 	t.Helper()
 	folder, err := Open(top, "gpu1", "project")
 	if err == nil {
-		_, err = folder.Write("file", func(w io.Writer) error {
-			_, err := io.WriteString(w, content)
-			return err
-		})
+		draft := folder.NewDraft("file", "")
+		draft.AddLine(strings.TrimSuffix(content, "\n"))
+		_, err = draft.Keep()
 	}
 	if err == nil {
 		err = folder.Save()
@@ -47,11 +46,11 @@ func TestAFetchLosesNoEditAndBringsEachChange(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		top := t.TempDir()
 		local := filepath.Join(top, "gpu1", "file")
-		onHost, edit := "host 00", ""
+		onHost, edit := "host 00\n", ""
 		fetch(t, top, onHost)
 		for step := 1; step < 15; step++ {
 			if random.IntN(2) == 0 {
-				edit = fmt.Sprintf("edit %02d", step)
+				edit = fmt.Sprintf("edit %02d\n", step)
 				if err := os.WriteFile(local, []byte(edit), 0o644); err != nil {
 					t.Fatal(err)
 				}
@@ -61,7 +60,7 @@ func TestAFetchLosesNoEditAndBringsEachChange(t *testing.T) {
 			}
 			hasChanged := random.IntN(2) == 0
 			if hasChanged {
-				onHost = fmt.Sprintf("host %02d", step)
+				onHost = fmt.Sprintf("host %02d\n", step)
 			}
 			before, _ := os.ReadFile(local)
 			fetch(t, top, onHost)
@@ -81,7 +80,7 @@ func TestCopiesOfTheHostsEarlierContentAreNotKept(t *testing.T) {
 	top := t.TempDir()
 	fetch(t, top, "one")
 	fetch(t, top, "two")
-	if contents := contentsOf(t, filepath.Join(top, "gpu1")); len(contents) != 1 || !contents["two"] {
+	if contents := contentsOf(t, filepath.Join(top, "gpu1")); len(contents) != 1 || !contents["two\n"] {
 		t.Errorf("the folder has %v", contents)
 	}
 }

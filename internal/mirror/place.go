@@ -1,12 +1,7 @@
 package mirror
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -54,33 +49,6 @@ func (f *Folder) freeName(name string) string {
 		}
 		free = fmt.Sprintf("%s.local%d", name, n)
 	}
-}
-
-// Write keeps what write produces as the file of that name, by the rules of Compare and Place.
-func (f *Folder) Write(name string, write func(io.Writer) error) (setAside string, err error) {
-	draft := path.Join(path.Dir(name), ".fleet-"+rand.Text())
-	if err := os.MkdirAll(filepath.Dir(f.path(draft)), 0o777); err != nil {
-		return "", err
-	}
-	out, err := os.Create(f.path(draft))
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(f.path(draft))
-	sum := sha256.New()
-	err = write(io.MultiWriter(out, sum))
-	if err := errors.Join(err, out.Sync(), out.Close()); err != nil {
-		return "", err
-	}
-	written, err := os.Stat(f.path(draft))
-	if err != nil {
-		return "", err
-	}
-	file := File{Name: name, Size: written.Size(), Digest: hex.EncodeToString(sum.Sum(nil))}
-	if f.Compare(file) != Outdated {
-		return "", nil
-	}
-	return f.Place(draft, file)
 }
 
 // MakeWay renames a local file or link that stands where name needs a folder, or a folder that

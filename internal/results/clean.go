@@ -152,7 +152,8 @@ func (c *cleaner) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host,
 		return cleaned, err
 	}
 	if !c.AllProjects {
-		cleaned.OtherProjects = len(lists.Filter(jobs, func(j job.Job) bool { return j.Mine && c.isOver(j) && j.Project != c.pool.Config.Project }))
+		isOfOtherProject := func(j job.Job) bool { return j.Mine && c.isOver(j) && j.Project != c.pool.Config.Project }
+		cleaned.OtherProjects = len(lists.Filter(jobs, isOfOtherProject))
 	}
 	copies, err := localCopies(h)
 	if err != nil {
@@ -164,7 +165,8 @@ func (c *cleaner) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host,
 	}
 	if !c.DryRun {
 		for _, folder := range copies.Mirrors {
-			err = cmp.Or(err, folder.Save())
+			saveErr := folder.Save()
+			err = cmp.Or(err, saveErr)
 		}
 	}
 	return cleaned, err
@@ -201,7 +203,9 @@ func localCopies(h *hosts.Host) (workspace.Copies, error) {
 	return copies, nil
 }
 
-func (c *cleaner) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.Host, due []job.Job, logs *mirror.Folder, cleaned *Cleaned) error {
+func (c *cleaner) removeJobs(
+	ctx context.Context, h *hosts.Host, conn hostconn.Host, due []job.Job, logs *mirror.Folder, cleaned *Cleaned,
+) error {
 	if !c.Force || c.DryRun { // a dry run tells what Force would lose
 		unmounted, err := docker.UnmountedFiles(ctx, conn, lists.Filter(due, isContainer))
 		if err != nil {
@@ -218,11 +222,10 @@ func (c *cleaner) removeJobs(ctx context.Context, h *hosts.Host, conn hostconn.H
 		cleaned.Jobs = due
 		return nil
 	}
-	for _, j := range due {
-		if c.Force || slices.ContainsFunc(j.Folders, workspace.IsTaskFolder) {
-			continue
-		}
-		if err := saveLog(ctx, h, conn, j, logs); err != nil {
+	// A task's log is among its results.
+	withLogs := lists.Filter(due, func(j job.Job) bool { return !slices.ContainsFunc(j.Folders, workspace.IsTaskFolder) })
+	if !c.Force && len(withLogs) > 0 {
+		if _, err := saveLogs(ctx, h, conn, withLogs, logs); err != nil {
 			return hint.With(err, "clean saves each job's log before it removes the job; with --yes it does not")
 		}
 		cleaned.LogsDir = filepath.Join(logs.Dir, logsFolder)

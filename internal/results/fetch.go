@@ -2,15 +2,11 @@
 package results
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/fleet/fleet/internal/docker"
@@ -59,7 +55,8 @@ func Fetch(ctx context.Context, pool *hosts.Pool, options FetchOptions) []hosts.
 		if options.DryRun {
 			return fetched, err
 		}
-		return fetched, cmp.Or(err, folder.Save())
+		saveErr := folder.Save() // also what a failed fetch has brought
+		return fetched, cmp.Or(err, saveErr)
 	})
 }
 
@@ -98,16 +95,12 @@ func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *m
 		warnOfFiles(h, setAsideWarning, got.SetAside)
 		warnOfFiles(h, "special files or links that lead elsewhere were not fetched", got.Skipped)
 	}
-	for _, j := range jobs {
-		if !options.DryRun {
-			if failed := saveLog(ctx, h, conn, j, folder); failed != nil {
-				err = cmp.Or(err, failed)
-				continue
-			}
-		}
-		fetched.Logs++
+	var logsErr error
+	fetched.Logs = len(jobs)
+	if !options.DryRun {
+		fetched.Logs, logsErr = saveLogs(ctx, h, conn, jobs, folder)
 	}
-	return fetched, cmp.Or(err, listErr)
+	return fetched, cmp.Or(err, logsErr, listErr)
 }
 
 const setAsideWarning = "local files that would have been lost were renamed"
@@ -130,23 +123,4 @@ func mountedBy(jobs []job.Job) []string {
 		folders = append(folders, j.Folders...)
 	}
 	return folders
-}
-
-// logsFolder lies among a host's results.
-const logsFolder = "fleet-logs"
-
-func saveLog(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job, folder *mirror.Folder) error {
-	// A job's name changes when a newer job takes it; these do not.
-	name := hosts.FileName(strings.TrimSuffix(j.Service+"_"+j.Script, "_") + "-" + j.ID + ".log")
-	setAside, err := folder.Write(path.Join(logsFolder, name), func(file io.Writer) error {
-		buffered := bufio.NewWriter(file)
-		err := h.Backend.Logs(ctx, conn, []job.Job{j}, hostconn.LogOptions{Tail: -1}, func(line hostconn.LogLine) {
-			fmt.Fprintln(buffered, line.Text)
-		})
-		return cmp.Or(err, buffered.Flush())
-	})
-	if setAside != "" {
-		warnOfFiles(h, setAsideWarning, []string{setAside})
-	}
-	return err
 }

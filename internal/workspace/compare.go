@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -17,60 +18,88 @@ import (
 // namesAtOnce keeps a script's arguments and answer small.
 const namesAtOnce = 20_000
 
-// A source is a folder of the host that jobs write to, and where its files lie in a mirror.
-type source struct {
-	dir    string
-	prefix string // "" for the mirror's top
-}
-
-func (s source) localName(entry transfer.Entry) string { return path.Join(s.prefix, entry.Path) }
-
-// describe returns the regular files among entries by their path, with all that the mirrors need to compare them.
-func (p *Project) describe(ctx context.Context, from source, entries []transfer.Entry, mirrors ...*mirror.Folder) (map[string]mirror.File, error) {
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e transfer.Entry) bool { return !e.Mode.IsRegular() })
-	stamps, err := p.askAbout(ctx, from.dir, entries, stampScript, parseStamps)
-	if err != nil {
-		return nil, err
-	}
-	files := map[string]mirror.File{}
-	var unsure []transfer.Entry
-	for _, entry := range entries {
-		file := mirror.File{Name: from.localName(entry), Size: entry.Size, Stamp: stamps[entry.Path]}
-		files[entry.Path] = file
-		if slices.ContainsFunc(mirrors, func(m *mirror.Folder) bool { return m.NeedsDigest(file) }) {
-			unsure = append(unsure, entry)
-		}
-	}
-	digests, err := p.askAbout(ctx, from.dir, unsure, digestScript, parseDigests)
-	for _, entry := range unsure {
-		file := files[entry.Path]
-		file.Digest = digests[entry.Path]
-		files[entry.Path] = file
-	}
-	return files, err
-}
-
-// askAbout runs a script on files of dir. One that it says nothing of is then fetched again, which is always safe.
-func (p *Project) askAbout(ctx context.Context, dir string, entries []transfer.Entry, script string, parse func(string, map[string]string)) (map[string]string, error) {
-	answers := map[string]string{}
-	for chunk := range slices.Chunk(entries, namesAtOnce) {
-		args := []string{dir}
-		for _, entry := range chunk {
-			if !strings.Contains(entry.Path, "\n") { // the answer has a line for each
-				args = append(args, entry.Path)
+// describe gives each folder its files, with all that the mirrors need to compare them.
+func (g *group) describe(ctx context.Context, mirrors ...*mirror.Folder) error {
+	all := map[*folder][]string{}
+	for _, f := range g.folders {
+		f.files = map[string]mirror.File{}
+		for _, entry := range f.entries {
+			if entry.Mode.IsRegular() {
+				f.files[entry.Path] = mirror.File{Name: f.localName(entry), Size: entry.Size}
+				all[f] = append(all[f], entry.Path)
 			}
 		}
-		err := p.reading(ctx, dir, []string{"."}, func() error {
-			out, err := p.run(ctx, "comparing files", `cd "$1" && shift && [ $# -gt 0 ] || exit 0; `+script, args...)
-			parse(string(out), answers)
-			return transfer.AsUnreadable(err)
-		})
-		// A script fails also for a file that was removed meanwhile.
-		if _, failed := errors.AsType[*remote.ExitError](err); err != nil && !failed {
-			return nil, err
+	}
+	stamps, err := g.ask(ctx, all, stampScript, parseStamps)
+	if err != nil {
+		return err
+	}
+
+	unsure := map[*folder][]string{}
+	for f, names := range all {
+		for _, name := range names {
+			file := f.files[name]
+			file.Stamp = stamps[path.Join(f.name, name)]
+			f.files[name] = file
+			if slices.ContainsFunc(mirrors, func(m *mirror.Folder) bool { return m.NeedsDigest(file) }) {
+				unsure[f] = append(unsure[f], name)
+			}
 		}
 	}
-	return answers, nil
+	digests, err := g.ask(ctx, unsure, digestScript, parseDigests)
+	for f, names := range unsure {
+		for _, name := range names {
+			file := f.files[name]
+			file.Digest = digests[path.Join(f.name, name)]
+			f.files[name] = file
+		}
+	}
+	return err
+}
+
+// answers are what a script has said of files, by their path from a group's dir.
+type answers map[string]string
+
+// ask runs a script on files of the folders. One that it says nothing of is then fetched again, which is always safe.
+func (g *group) ask(ctx context.Context, names map[*folder][]string, script string, parse func(string, answers)) (answers, error) {
+	found := answers{}
+	var fatal error
+	g.read(ctx, func(folders []*folder) []error {
+		var paths []string
+		for _, f := range folders {
+			paths = append(paths, found.missing(f, names[f])...)
+		}
+		wasDenied := false
+		for chunk := range slices.Chunk(paths, namesAtOnce) {
+			out, err := g.project.run(ctx, "comparing files", `cd "$1" && shift || exit 0; `+script, append([]string{g.dir}, chunk...)...)
+			parse(string(out), found)
+			// A script fails also for a file that was removed meanwhile.
+			if _, failed := errors.AsType[*remote.ExitError](err); err != nil && !failed {
+				fatal = err
+				return nil
+			}
+			wasDenied = wasDenied || errors.Is(transfer.AsUnreadable(err), fs.ErrPermission)
+		}
+		failures := make([]error, len(folders))
+		for i, f := range folders {
+			if wasDenied && len(found.missing(f, names[f])) > 0 {
+				failures[i] = fs.ErrPermission
+			}
+		}
+		return failures
+	})
+	return found, fatal
+}
+
+// missing returns the paths of those files of a folder that have no answer yet, and can get one.
+func (a answers) missing(f *folder, names []string) (paths []string) {
+	for _, name := range names {
+		name = path.Join(f.name, name)
+		if _, found := a[name]; !found && !strings.Contains(name, "\n") { // an answer is one line
+			paths = append(paths, name)
+		}
+	}
+	return paths
 }
 
 const (
@@ -80,8 +109,8 @@ const (
 
 var stampLine = regexp.MustCompile(`^(\d+) ([0-7]+) (-?\d+) (\d+)\|([^|]*)\|([^|]*)\|\./(.*)$`)
 
-// parseStamps reads what stampScript has printed.
-func parseStamps(text string, stamps map[string]string) {
+// parseStamps reads what stampScript has printed. A file that is too fresh to trust gets the stamp "".
+func parseStamps(text string, stamps answers) {
 	// Some file systems keep whole seconds, so a file this fresh could change again and look the same.
 	const freshSeconds = 2
 	head, rest, _ := strings.Cut(text, "\n")
@@ -103,18 +132,24 @@ func parseStamps(text string, stamps map[string]string) {
 			stamps[name] = content + " " + changeTime
 		case !isReadable && written <= now-freshSeconds: // each fetch opens it for a moment, which moves its change time
 			stamps[name] = content
+		default:
+			stamps[name] = ""
 		}
 	}
 }
 
 // parseDigests reads what digestScript has printed.
-func parseDigests(text string, digests map[string]string) {
+func parseDigests(text string, digests answers) {
+	unescape := strings.NewReplacer(`\\`, `\`, `\r`, "\r")
 	for line := range strings.SplitSeq(text, "\n") {
-		if digest, name, found := strings.Cut(line, "  ./"); found {
-			if escaped, isEscaped := strings.CutPrefix(digest, `\`); isEscaped {
-				digest, name = escaped, strings.NewReplacer(`\\`, `\`, `\r`, "\r").Replace(name)
-			}
-			digests[name] = digest
+		digest, name, found := strings.Cut(line, "  ./")
+		if !found {
+			continue
 		}
+		if rest, isEscaped := strings.CutPrefix(digest, `\`); isEscaped {
+			digest = rest
+			name = unescape.Replace(name)
+		}
+		digests[name] = digest
 	}
 }

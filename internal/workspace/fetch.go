@@ -33,103 +33,97 @@ type Fetched struct {
 	Skipped          []string // special files, and links that lead elsewhere
 }
 
-// Fetch copies what the project's jobs wrote: the lasting folders under their
-// own names, and what was written among a deploy's frozen files under deploy-ID.
+type fetcher struct {
+	*Project
+	FetchOptions
+	wanted pathSet
+
+	mu      sync.Mutex
+	fetched Fetched
+	placed  map[string]bool // by the name in the mirror
+}
+
+// Fetch copies what the project's jobs wrote: the lasting folders under their own names, and what
+// was written among a deploy's frozen files under deploy-ID. A folder that fails keeps no other away.
 func (p *Project) Fetch(ctx context.Context, options FetchOptions) (Fetched, error) {
-	f := &fetcher{Project: p, FetchOptions: options}
-	entries, failed := p.list(ctx, p.outputsDir())
+	f := &fetcher{Project: p, FetchOptions: options, wanted: p.pathSet(options.Folders), placed: map[string]bool{}}
+	outputs, _ := p.listOutputs(ctx)
+	failed := f.fetch(ctx, outputs)
+	outputs.closeUp(ctx)
+
 	if !remote.IsUnreachable(failed) {
-		failed = cmp.Or(failed, f.fetch(ctx, p.outputs(), entries))
-	}
-	for _, d := range p.deploys {
-		from := d.source()
-		if filepath.Base(from.prefix) != from.prefix {
-			continue // no deploy has such a name, and on Windows it could lead anywhere
-		}
-		if !f.wants(d.dir) || remote.IsUnreachable(failed) {
-			continue
-		}
-		written, _, err := p.splitWritten(ctx, d)
-		failed = cmp.Or(failed, err, f.fetch(ctx, from, written))
+		err := p.forDeploys(ctx, f.wantedDeploys(), func(g *group, _ []*deploy) error {
+			err := f.fetch(ctx, g)
+			if remote.IsUnreachable(err) {
+				return err
+			}
+			failed = cmp.Or(failed, err)
+			return nil
+		})
+		failed = cmp.Or(failed, err)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.fetched, failed
 }
 
-func (p *Project) outputs() source { return source{dir: p.outputsDir()} }
+func (f *fetcher) wants(name string) bool { return f.Folders == nil || f.wanted.overlaps(name) }
 
-func (d deploy) source() source {
-	return source{dir: path.Join(d.dir, "files"), prefix: "deploy-" + path.Base(d.dir)}
+func (f *fetcher) wantedDeploys() (deploys []*deploy) {
+	for _, d := range f.deploys {
+		// On Windows, a name that no deploy has could lead anywhere.
+		if filepath.Base(d.prefix) == d.prefix && d.hasFiles && f.wants(f.deployDir(d)) {
+			deploys = append(deploys, d)
+		}
+	}
+	return deploys
 }
 
-type fetcher struct {
-	*Project
-	FetchOptions
-
-	mu      sync.Mutex
-	fetched Fetched
-}
-
-func (f *fetcher) wants(name string) bool { return f.Folders == nil || f.overlaps(f.Folders, name) }
-
-func (f *fetcher) fetch(ctx context.Context, from source, entries []transfer.Entry) error {
-	defer f.closeUp(ctx)
-	entries = slices.DeleteFunc(entries, func(e transfer.Entry) bool { return !f.wants(path.Join(from.dir, e.Path)) })
-	files, err := f.describe(ctx, from, entries, f.To)
-	if err != nil {
+func (f *fetcher) fetch(ctx context.Context, g *group) error {
+	if err := g.err(); remote.IsUnreachable(err) {
 		return err
 	}
-	due := f.countAndKeepOutdated(entries, files)
-	if f.DryRun {
-		return nil
+	for _, from := range g.folders {
+		dir := g.path(from)
+		from.entries = slices.DeleteFunc(from.entries, func(e transfer.Entry) bool { return !f.wants(path.Join(dir, e.Path)) })
 	}
-	for _, entry := range due {
-		setAside, err := f.To.MakeWay(from.localName(entry), entry.Mode.IsDir())
+	if err := g.describe(ctx, f.To); err != nil {
+		return err
+	}
+	for _, from := range g.folders {
+		f.keepOutdated(from)
+	}
+	if f.DryRun {
+		return g.err()
+	}
+
+	var mounts []transfer.Mount
+	if slices.ContainsFunc(g.folders, hasLinks) {
+		var err error
+		mounts, err = f.Mounts()
 		if err != nil {
 			return err
 		}
-		if setAside != "" {
-			f.fetched.SetAside = append(f.fetched.SetAside, setAside)
+	}
+	for _, from := range g.folders {
+		if err := f.makeWay(from); err != nil {
+			from.err = cmp.Or(from.err, err)
+			from.entries = nil
 		}
 	}
-	download := transfer.Download{Dir: from.dir, To: filepath.Join(f.To.Dir, from.prefix), Progress: f.Progress}
-	if slices.ContainsFunc(due, func(e transfer.Entry) bool { return e.Mode&fs.ModeSymlink != 0 }) {
-		if download.Mounts, err = f.Mounts(); err != nil {
-			return err
-		}
-	}
-	placed := map[string]bool{}
-	download.Place = func(draft transfer.Draft) error {
-		file := mirror.File{Name: from.localName(draft.Entry), Stamp: files[draft.Path].Stamp, Digest: draft.Digest}
-		setAside, err := f.To.Place(path.Join(from.prefix, filepath.ToSlash(draft.Temporary)), file)
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		placed[draft.Path] = err == nil
-		if setAside != "" {
-			f.fetched.SetAside = append(f.fetched.SetAside, setAside)
-		}
-		return err
-	}
-	var skipped []string
-	err = f.reading(ctx, from.dir, []string{"."}, func() error {
-		f.mu.Lock()
-		download.Entries = slices.DeleteFunc(slices.Clone(due), func(e transfer.Entry) bool { return placed[e.Path] })
-		f.mu.Unlock()
-		got, err := download.Run(ctx, f.host.Conn)
-		f.fetched.Files += got.Fetched
-		f.fetched.Bytes += got.Bytes
-		skipped = got.Skipped
-		return err
-	})
-	f.fetched.Skipped = append(f.fetched.Skipped, skipped...)
-	return err
+	f.download(ctx, g, mounts)
+	return g.err()
 }
 
-// countAndKeepOutdated returns the entries that are to be copied, and counts the others.
-func (f *fetcher) countAndKeepOutdated(entries []transfer.Entry, files map[string]mirror.File) (due []transfer.Entry) {
-	for _, entry := range entries {
-		file, isRegular := files[entry.Path]
+func hasLinks(f *folder) bool {
+	return slices.ContainsFunc(f.entries, func(e transfer.Entry) bool { return e.Mode&fs.ModeSymlink != 0 })
+}
+
+// keepOutdated leaves in a folder the entries that are to be copied, and counts the others.
+func (f *fetcher) keepOutdated(from *folder) {
+	var due []transfer.Entry
+	for _, entry := range from.entries {
+		file, isRegular := from.files[entry.Path]
 		if !isRegular {
 			due = append(due, entry)
 			continue
@@ -147,5 +141,59 @@ func (f *fetcher) countAndKeepOutdated(entries []transfer.Entry, files map[strin
 			}
 		}
 	}
-	return due
+	from.entries = due
+}
+
+func (f *fetcher) makeWay(from *folder) error {
+	for _, entry := range from.entries {
+		setAside, err := f.To.MakeWay(from.localName(entry), entry.Mode.IsDir())
+		if err != nil {
+			return err
+		}
+		if setAside != "" {
+			f.fetched.SetAside = append(f.fetched.SetAside, setAside)
+		}
+	}
+	return nil
+}
+
+func (f *fetcher) download(ctx context.Context, g *group, mounts []transfer.Mount) {
+	skipped := map[*folder][]string{} // as of each folder's last try
+	g.note(g.read(ctx, func(folders []*folder) []error {
+		downloads := make([]transfer.Download, len(folders))
+		for i, from := range folders {
+			downloads[i] = transfer.Download{
+				Dir: g.path(from), Entries: f.unplaced(from), To: filepath.Join(f.To.Dir, from.prefix), Mounts: mounts,
+				Place: func(draft transfer.Draft) error { return f.place(from, draft) },
+			}
+		}
+		results, failures := transfer.DownloadAll(ctx, f.host.Conn, downloads, f.Progress)
+		for i, result := range results {
+			f.fetched.Files += result.Fetched
+			f.fetched.Bytes += result.Bytes
+			skipped[folders[i]] = result.Skipped
+		}
+		return failures
+	}))
+	for _, names := range skipped {
+		f.fetched.Skipped = append(f.fetched.Skipped, names...)
+	}
+}
+
+func (f *fetcher) unplaced(from *folder) []transfer.Entry {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(from.entries), func(e transfer.Entry) bool { return f.placed[from.localName(e)] })
+}
+
+func (f *fetcher) place(from *folder, draft transfer.Draft) error {
+	file := mirror.File{Name: from.localName(draft.Entry), Stamp: from.files[draft.Path].Stamp, Digest: draft.Digest}
+	setAside, err := f.To.Place(path.Join(from.prefix, filepath.ToSlash(draft.Temporary)), file)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.placed[file.Name] = err == nil
+	if setAside != "" {
+		f.fetched.SetAside = append(f.fetched.SetAside, setAside)
+	}
+	return err
 }

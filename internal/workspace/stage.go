@@ -48,6 +48,7 @@ func Key(person job.Person, project string) string { return person.Slug() + "/" 
 
 // Open makes a stage for the project named key. It fails as CheckOrigin does.
 func Open(ctx context.Context, host hostconn.Host, key string) (*Stage, error) {
+	host.StartSFTP() // for the upload that follows
 	session, err := bootstrap.Start(ctx, host, protocol.CommandStage)
 	if err != nil {
 		return nil, hostFault{err}

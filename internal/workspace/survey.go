@@ -3,17 +3,13 @@ package workspace
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
-	"io/fs"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/internal/transfer"
 )
 
 var (
@@ -25,116 +21,120 @@ var (
 	batchLibrary string
 )
 
+// scriptTimeout is for a script that works through a project's files.
+const scriptTimeout = 30 * time.Minute
+
 // A Project is the folder of one of the person's projects on a host.
 type Project struct {
 	Slug string
 	// Unsettled are the ids of a batch's jobs whose end is on record nowhere but in the job.
 	Unsettled []string
 
-	host    hostconn.Host
-	dir     string
-	deploys []deploy
-	opened  map[string]string // for each folder that is open for reading, the host's list of what was changed
-}
-
-type deploy struct {
+	host     hostconn.Host
 	dir      string
-	starting bool // its jobs may not exist yet
+	versions []string // of its code, by their digests
+	deploys  []*deploy
 }
 
-// Survey returns the person's projects on host. To know which folders jobs use,
-// list the jobs afterwards.
+// Survey returns the person's projects on host, each good for one Fetch or Clean.
+// To know which folders jobs use, list the jobs afterwards.
 func Survey(ctx context.Context, host hostconn.Host) ([]*Project, error) {
 	out, err := host.Run(ctx, host.Script(sh.Script{Name: "survey", Text: batchLibrary + surveyScript}))
 	if err != nil {
 		return nil, err
 	}
-	var (
-		projects     []*Project
-		root, person string
-	)
-	for line := range strings.SplitSeq(string(out), "\n") {
-		key, value, _ := strings.Cut(line, " ")
-		slug, mine := strings.CutPrefix(value, person+"/")
-		switch {
-		case key == "login":
-			person = job.NewPerson(value, host.Owner).Slug()
-		case key == "root":
-			root = value
-		case key == "project" && mine:
-			projects = append(projects, &Project{Slug: slug, host: host, dir: path.Join(root, value)})
-		case key == "unsettled" && mine && len(projects) > 0:
-			last := projects[len(projects)-1]
-			last.Unsettled = append(last.Unsettled, path.Base(value))
-		case mine && len(projects) > 0:
-			last := projects[len(projects)-1]
-			last.deploys = append(last.deploys, deploy{path.Join(root, value), key == "starting"})
-		}
-	}
-	return projects, nil
+	return parseSurvey(string(out), host), nil
 }
 
-func (p *Project) outputsDir() string { return path.Join(p.dir, "outputs") }
+func parseSurvey(text string, host hostconn.Host) (projects []*Project) {
+	var root, person string
+	project := new(Project) // that the lines are about
+	for line := range strings.SplitSeq(text, "\n") {
+		key, value, _ := strings.Cut(line, " ")
+		switch key {
+		case "login":
+			person = job.NewPerson(value, host.Owner).Slug()
+		case "root":
+			root = value
+		case "project":
+			slug, isMine := strings.CutPrefix(value, person+"/")
+			project = &Project{Slug: slug, host: host, dir: path.Join(root, value)}
+			if isMine {
+				projects = append(projects, project)
+			}
+		case "unsettled":
+			project.Unsettled = append(project.Unsettled, path.Base(value))
+		case "version":
+			project.versions = append(project.versions, path.Base(value))
+		case "deploy":
+			project.deploys = append(project.deploys, newDeploy(path.Base(value)))
+		default:
+			if len(project.deploys) > 0 {
+				project.deploys[len(project.deploys)-1].note(key, value)
+			}
+		}
+	}
+	return projects
+}
+
+func (d *deploy) note(key, value string) {
+	switch key {
+	case "starting":
+		d.starting = true
+	case "of-batch":
+		d.ofBatch = true
+	case "has-files":
+		d.hasFiles = true
+	case "code":
+		d.code = value
+	}
+}
+
+func (p *Project) outputsDir() string         { return path.Join(p.dir, "outputs") }
+func (p *Project) deploysDir() string         { return path.Join(p.dir, "deploys") }
+func (p *Project) deployDir(d *deploy) string { return path.Join(p.deploysDir(), d.id) }
+
+// listOutputs returns the lasting folders as a group of one.
+func (p *Project) listOutputs(ctx context.Context) (*group, *folder) {
+	outputs := &folder{name: "."}
+	g := &group{project: p, dir: p.outputsDir(), folders: []*folder{outputs}}
+	g.list(ctx)
+	return g, outputs
+}
 
 func (p *Project) run(ctx context.Context, name, text string, args ...string) ([]byte, error) {
 	return p.host.Run(ctx, p.host.Script(sh.Script{
-		Name: name, Text: batchLibrary + tidyLibrary + text, Args: args, Timeout: 30 * time.Minute,
+		Name: name, Text: batchLibrary + tidyLibrary + text, Args: args, Timeout: scriptTimeout,
 		Vars: []sh.Var{{Name: "project_dir", Value: p.dir}},
 	}))
 }
 
-// splitWritten splits a deploy's files into those that a job wrote and those that can
-// be had again. In doubt, a file is the job's.
-func (p *Project) splitWritten(ctx context.Context, d deploy) (written, disposable []transfer.Entry, err error) {
-	text, err := p.run(ctx, "manifest", `cat "$1/manifest" 2>/dev/null || :`, d.dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	uploaded := map[stamp]bool{}
-	if record := new(manifest); json.Unmarshal(text, record) == nil && record.Version == manifestVersion {
-		for _, file := range record.Files {
-			uploaded[file] = true
+// A pathSet holds folders within a project's, and tells quickly what overlaps with them.
+type pathSet struct{ members, above map[string]bool }
+
+func (p *Project) pathSet(folders []string) pathSet {
+	set := pathSet{members: map[string]bool{}, above: map[string]bool{}}
+	for _, folder := range folders {
+		if !strings.HasPrefix(folder, p.dir+"/") {
+			continue
+		}
+		set.members[folder] = true
+		for parent := path.Dir(folder); len(parent) > len(p.dir); parent = path.Dir(parent) {
+			set.above[parent] = true
 		}
 	}
-	entries, err := p.list(ctx, path.Join(d.dir, "files"))
-	for _, entry := range entries {
-		isBytecode := path.Base(path.Dir(entry.Path)) == "__pycache__" && path.Ext(entry.Path) == ".pyc"
-		switch {
-		case entry.Mode.IsDir():
-		case uploaded[stampOf(entry)] || isBytecode:
-			disposable = append(disposable, entry)
-		default:
-			written = append(written, entry)
+	return set
+}
+
+// overlaps reports whether name is one of the folders, or lies above or below one.
+func (s pathSet) overlaps(name string) bool {
+	if s.above[name] {
+		return true
+	}
+	for ; name != path.Dir(name); name = path.Dir(name) {
+		if s.members[name] {
+			return true
 		}
 	}
-	return written, disposable, err
-}
-
-// overlaps reports whether one of folders is name, or lies above or below it,
-// within the project's folder.
-func (p *Project) overlaps(folders []string, name string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool {
-		return strings.HasPrefix(folder, p.dir+"/") && (strings.HasPrefix(name+"/", folder+"/") || strings.HasPrefix(folder, name+"/"))
-	})
-}
-
-const manifestVersion = 1
-
-type manifest struct {
-	Version int     `json:"version"`
-	Files   []stamp `json:"files"`
-}
-
-type stamp struct {
-	Path     string `json:"path"`
-	Link     bool   `json:"link,omitempty"`
-	Size     int64  `json:"size,omitempty"`
-	Modified int64  `json:"modified,omitempty"`
-}
-
-func stampOf(entry transfer.Entry) stamp {
-	if entry.Mode&fs.ModeSymlink != 0 {
-		return stamp{Path: entry.Path, Link: true}
-	}
-	return stamp{Path: entry.Path, Size: entry.Size, Modified: entry.ModTime.Unix()}
+	return false
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Lists the login's projects and deploys.
+# Lists the login's projects, their versions of code, and their deploys.
 echo "login $login"
 cd "$host_dir/projects" 2>/dev/null || exit 0
 echo "root $(pwd -P)"
@@ -12,12 +12,18 @@ for project in */*; do
 	followed=$(for spool in "$project"/batches/*; do
 		[ ! -s "$spool/deploys" ] || lock_out_clients "$spool" || cat "$spool/deploys"
 	done)
+	of_batches=$(cat "$project"/batches/*/deploys 2>/dev/null)
+	for version in "$project"/code/*; do
+		[ ! -d "$version" ] || echo "version $version"
+	done
 	for deploy in "$project"/deploys/*; do
 		[ -d "$deploy" ] || continue
-		if [ "${followed#*"/$deploy"}" != "$followed" ] || [ -d "$host_dir/stage/${deploy##*/}" ] || { [ -e "$deploy/used" ] && ! (flock -n 3) 3<>"$deploy/used"; }; then
-			echo "starting $deploy"
-		else
-			echo "deploy $deploy"
-		fi
-	done
+		echo "deploy $deploy"
+		case $followed in *"/$deploy"*) echo starting ;; esac
+		[ ! -d "$host_dir/stage/${deploy##*/}" ] || echo starting
+		[ ! -e "$deploy/used" ] || flock -n 3 3<>"$deploy/used" || echo starting
+		case $of_batches in *"/$deploy"*) echo of-batch ;; esac
+		[ ! -e "$deploy/files" ] || echo has-files
+		! read -r digest <"$deploy/code" || echo "code $digest"
+	done 2>/dev/null
 done

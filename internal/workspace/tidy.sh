@@ -70,3 +70,29 @@ remove_outputs() {
 	done
 	remove "$project_dir/outputs" "$@"
 }
+
+# remove_from_deploys PATH... first waits for the jobs that have just ended, and are removing their untouched files.
+remove_from_deploys() {
+	[ ! -e "$project_dir/tidying" ] || { exec 4<>"$project_dir/tidying" && flock -w 600 4; }
+	remove "$project_dir/deploys" "$@"
+}
+
+# count_versions DIGEST... prints how many files these versions of the code have.
+count_versions() {
+	[ $# = 0 ] || (cd "$project_dir/code" && find "$@" ! -type d | wc -l)
+}
+
+# remove_versions DIGEST... removes and counts those that no deploy has come to name. The project must be locked.
+remove_versions() {
+	cd "$project_dir" && remove . code.old || return
+	_named=$([ ! -d deploys ] || find deploys -maxdepth 2 -name code -exec cat {} +) || return
+	for _digest; do
+		shift
+		case $_named in *"$_digest"*) ;; *) [ ! -d "code/$_digest" ] || set -- "$@" "$_digest" ;; esac
+	done
+	[ $# -gt 0 ] || return 0
+	count_versions "$@"
+	# No half of a version may keep its name, unless the disk has no room even for a folder.
+	! mkdir code.old 2>/dev/null || (cd code && mv "$@" ../code.old)
+	remove "$project_dir/code" "$@" && remove "$project_dir" code.old
+}

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"context"
 	"os"
 	"path"
 	"path/filepath"
@@ -29,19 +28,16 @@ func IsTaskFolder(folder string) bool {
 	return strings.HasPrefix(path.Base(batch), batchPrefix) && path.Base(path.Dir(batch)) == "outputs"
 }
 
-// unfetched returns the regular files among entries whose content is in none of the copies.
-func (p *Project) unfetched(ctx context.Context, from source, entries []transfer.Entry, copies Copies) ([]transfer.Entry, error) {
-	batches := localBatches(copies.Batches)
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e transfer.Entry) bool {
-		return !e.Mode.IsRegular() || from == p.outputs() && cameWithBatch(e, batches)
-	})
-	files, err := p.describe(ctx, from, entries, copies.Mirrors...)
-	if err != nil {
-		return nil, err
+// lacking returns the local names of a described folder's files whose content is in none of the mirrors.
+func (c Copies) lacking(from *folder) (names []string) {
+	for _, file := range from.files {
+		isCurrent := func(m *mirror.Folder) bool { return m.Compare(file) == mirror.Current }
+		if !slices.ContainsFunc(c.Mirrors, isCurrent) {
+			names = append(names, file.Name)
+		}
 	}
-	return slices.DeleteFunc(entries, func(e transfer.Entry) bool {
-		return slices.ContainsFunc(copies.Mirrors, func(m *mirror.Folder) bool { return m.Compare(files[e.Path]) == mirror.Current })
-	}), nil
+	slices.Sort(names)
+	return names
 }
 
 // localBatches returns the folders in dir, by the name that a batch of theirs has on a host.
