@@ -73,7 +73,7 @@ func (d *Deployment) Images() Images { return maps.Clone(d.images) }
 // UseImages makes Build take images from another deployment of the project, which the host must have.
 func (d *Deployment) UseImages(ctx context.Context, images Images) error {
 	d.images = images
-	d.borrowed = true
+	d.hasForeignImages = true
 	return d.stage.PruneImagesAtClose(ctx) // those that these replace
 }
 
@@ -81,24 +81,27 @@ func (d *Deployment) UseImages(ctx context.Context, images Images) error {
 func (d *Deployment) planImages() (built []*image, pulled []string, err error) {
 	renamed := map[string]string{}
 	for _, name := range slices.Backward(d.closure(d.running(), d.imageSources)) {
-		if service := d.service(name); service.get("build").exists() {
-			if !d.borrowed {
-				img, err := d.planImage(name)
-				if err != nil {
-					return nil, nil, err
-				}
-				d.images[name] = img.name
-				built = append(built, img)
-			} else if d.images[name] == "" {
-				return nil, nil, hint.With(fmt.Errorf("the host that built did not need %s, and this one does", name), "deploy without --build-on")
-			}
-			// The file's own name for it may be a colleague's too.
-			renamed[service.get("image").text()] = d.images[name]
-			service.set("image", literal(d.images[name]))
+		service := d.service(name)
+		if !service.get("build").exists() {
+			continue
 		}
+		if !d.hasForeignImages {
+			img, err := d.planImage(name)
+			if err != nil {
+				return nil, nil, err
+			}
+			d.images[name] = img.name
+			built = append(built, img)
+		} else if d.images[name] == "" {
+			return nil, nil, hint.With(fmt.Errorf("the host that built did not need %s, and this one does", name), "deploy without --build-on")
+		}
+		// The file's own name for it may be a colleague's too.
+		renamed[service.get("image").text()] = d.images[name]
+		service.set("image", literal(d.images[name]))
 	}
 	for name, service := range d.document.get("services").pairs() {
-		switch image := service.get("image").text(); {
+		image := service.get("image").text()
+		switch {
 		case image == "":
 			service.set("image", literal("localhost/fleet/not-started"))
 		case service.get("build").exists():
@@ -169,7 +172,7 @@ func (d *Deployment) buildOrder(img *image) (protocol.Build, error) {
 		order.Key.Private = d.privateKeyBuild(img)
 		build.remove("dockerfile")
 		order.Args, order.Env = dockerBuildArguments(order.Args, service)
-	case d.legacy:
+	case d.isCompose1:
 		// Compose 1 would put the values of build arguments on docker's command line.
 		order.Args, order.Env = dockerBuildArguments(append(order.Args, "--tag", img.name), service)
 	default:

@@ -38,11 +38,12 @@ type Deployment struct {
 	person  job.Person
 
 	command      string // "docker compose" or "docker-compose"
-	legacy       bool   // Compose 1
+	isCompose1   bool
 	document     node
 	dependencies []string
 	images       Images // set by Build, or by UseImages
-	borrowed     bool
+	// hasForeignImages says that another host has built them.
+	hasForeignImages bool
 }
 
 // A Transfer counts the files of an upload.
@@ -224,7 +225,7 @@ func (d *Deployment) render(ctx context.Context) error {
 		return hint.With(fmt.Errorf("cannot read what '%s config' printed: %w", d.command, err), "fleet needs Compose 1.29, or 2 and later")
 	}
 	restoreNewlines(d.document.Node)
-	d.legacy = !d.document.get("name").exists()
+	d.isCompose1 = !d.document.get("name").exists()
 	// A device request needs no runtime, and many hosts have not registered this one.
 	lacksRuntime := len(rendered.Runtimes) > 0 && !slices.Contains(rendered.Runtimes, "nvidia")
 	if lacksRuntime && d.target().get("runtime").text() == "nvidia" {

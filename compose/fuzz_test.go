@@ -23,8 +23,10 @@ func loadText(t *testing.T, text string) (*Project, error) {
 
 // Whatever a service asks for, after pin it asks for its own card and no other.
 func FuzzPinnedService(f *testing.F) {
-	f.Add("x: &x {gpus: all, runtime: nvidia}\n<<: *x\ndevices: [/dev/nvidia0, 'nvidia.com/gpu=all', /dev/fuse]\nenvironment: [CUDA_VISIBLE_DEVICES=3]\n")
-	f.Add("deploy:\n  resources:\n    reservations:\n      devices:\n      - {count: all, capabilities: [gpu, video]}\nvolumes: ['/dev/nvidia1:/dev/nvidia1']\n")
+	f.Add("x: &x {gpus: all, runtime: nvidia}\n<<: *x\ndevices: [/dev/nvidia0, 'nvidia.com/gpu=all', /dev/fuse]\n" +
+		"environment: [CUDA_VISIBLE_DEVICES=3]\n")
+	f.Add("deploy:\n  resources:\n    reservations:\n      devices:\n      - {count: all, capabilities: [gpu, video]}\n" +
+		"volumes: ['/dev/nvidia1:/dev/nvidia1']\n")
 	f.Add("gpus: all\ngpus: all\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		service, err := parseYAML(text)
@@ -48,7 +50,8 @@ func FuzzPinnedService(f *testing.F) {
 }
 
 func FuzzComposeFile(f *testing.F) {
-	f.Add("name: n\nx: &b {build: ., gpus: all}\nservices:\n  s:\n    <<: *b\n    volumes: ['./a:/a', '${D:-./d}:/d']\n    extends: t\n  t: {profiles: [p], environment: [A]}\n")
+	f.Add("name: n\nx: &b {build: ., gpus: all}\nservices:\n  s:\n    <<: *b\n    volumes: ['./a:/a', '${D:-./d}:/d']\n" +
+		"    extends: t\n  t: {profiles: [p], environment: [A]}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(text, "..") {
 			return // it would read files beside the test's folder

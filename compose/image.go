@@ -102,7 +102,8 @@ func (d *Deployment) planImage(service string) (*image, error) {
 func (d *Deployment) addContext(img *image, build node, context string) error {
 	p := d.project
 	if info, err := os.Stat(p.local(context)); err != nil || !info.IsDir() {
-		return hint.With(fmt.Errorf("the build context of %s, %s, is not a folder", img.service, p.local(context)), "correct 'build' in the compose file")
+		return hint.With(fmt.Errorf("the build context of %s, %s, is not a folder", img.service, p.local(context)),
+			"correct 'build' in the compose file")
 	}
 	build.set("context", literal(p.onHost(d.stage.BuildDir(), context)))
 	file := cmp.Or(build.get("dockerfile").text(), "Dockerfile")

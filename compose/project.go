@@ -151,7 +151,9 @@ func (p *Project) findFiles() error {
 func (p *Project) openTree() (err error) {
 	for _, output := range p.options.Outputs {
 		name := p.nameOf(output)
-		if info, err := os.Stat(p.local(name)); filepath.IsAbs(output) || tree.Within(".", name) || err == nil && !info.IsDir() {
+		info, err := os.Stat(p.local(name))
+		isFile := err == nil && !info.IsDir()
+		if filepath.IsAbs(output) || tree.Within(".", name) || isFile {
 			return hint.Usage(fmt.Errorf("%q in outputs is not a folder within the project", output),
 				`name folders from the project's root, as in outputs = ["checkpoints"]`)
 		}
@@ -217,7 +219,8 @@ func (p *Project) checkScriptIsSent() error {
 
 func (p *Project) checkEnv() error {
 	for _, entry := range p.options.Env {
-		switch name, _, hasValue := strings.Cut(entry, "="); {
+		name, _, hasValue := strings.Cut(entry, "=")
+		switch {
 		case name == "" || !hasValue:
 			return hint.Usage(errors.New("a variable has no name or no value"), "write -e NAME=VALUE")
 		case name == "NVIDIA_VISIBLE_DEVICES" || name == "CUDA_VISIBLE_DEVICES":
@@ -234,7 +237,8 @@ func (p *Project) findPrefix() error {
 		if filepath.Dir(folder) == folder {
 			return hint.Usage(fmt.Errorf("a path in %s leads above the top of this disk", p.files[0]), "correct it, or make it absolute")
 		}
-		p.prefix, folder = path.Join(filepath.Base(folder), p.prefix), filepath.Dir(folder)
+		p.prefix = path.Join(filepath.Base(folder), p.prefix)
+		folder = filepath.Dir(folder)
 	}
 	return nil
 }
@@ -258,7 +262,8 @@ func (p *Project) laidOut(files []transfer.File) []transfer.File {
 	var placed []transfer.File
 	for _, file := range slices.Backward(files) {
 		file.Secret = p.isSecret(file)
-		if file.Path = path.Join(p.prefix, file.Path); !seen[file.Path] {
+		file.Path = path.Join(p.prefix, file.Path)
+		if !seen[file.Path] {
 			seen[file.Path] = true
 			placed = append(placed, file)
 		}

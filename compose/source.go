@@ -55,8 +55,8 @@ type uses struct {
 // A buildContext is a folder that a build reads, and its Dockerfile or "".
 type buildContext struct{ dir, dockerfile string }
 
-// A place is what the paths and variables of a compose file start from.
-type place struct {
+// A scope is what the paths and variables of a compose file start from.
+type scope struct {
 	dir       string
 	variables *dotenv.Variables
 }
@@ -77,7 +77,7 @@ func (p *Project) readSource(host dotenv.Host, hostDir string) (*source, error) 
 		return nil, err
 	}
 	for _, file := range p.files {
-		if err := s.addTopFile(file, place{p.composeDir, s.variables}); err != nil {
+		if err := s.addTopFile(file, scope{p.composeDir, s.variables}); err != nil {
 			return nil, err
 		}
 	}
@@ -120,9 +120,9 @@ func (s *source) resolve(dir string, n node) (name string, ok bool) {
 }
 
 // addTopFile adds a file whose services are the project's.
-func (s *source) addTopFile(name string, at place) error {
+func (s *source) addTopFile(name string, in scope) error {
 	_, known := s.documents[name]
-	documents, err := s.read(name, at.variables)
+	documents, err := s.read(name, in.variables)
 	if err != nil {
 		return err
 	}
@@ -132,16 +132,16 @@ func (s *source) addTopFile(name string, at place) error {
 				s.services = append(s.services, service)
 				s.uses[service] = new(uses)
 			}
-			if err := s.addService(service, definition, document, at, 0); err != nil {
+			if err := s.addService(service, definition, document, in, 0); err != nil {
 				return err
 			}
 		}
-		s.addSecretsAndConfigs(document, at)
+		s.addSecretsAndConfigs(document, in)
 		if known {
 			continue // includes may form a circle
 		}
 		for _, include := range document.get("include").oneOrMany() {
-			if err := s.addInclude(include, at); err != nil {
+			if err := s.addInclude(include, in); err != nil {
 				return err
 			}
 		}
@@ -149,16 +149,16 @@ func (s *source) addTopFile(name string, at place) error {
 	return nil
 }
 
-func (s *source) addSecretsAndConfigs(document node, at place) {
+func (s *source) addSecretsAndConfigs(document node, in scope) {
 	for _, kind := range []string{"secrets", "configs"} {
 		for _, definition := range document.get(kind).pairs() {
 			// Compose reads this variable only when a container starts.
 			if variable := definition.get("environment").raw(); dotenv.IsPortable(variable) {
-				if value, set := at.variables.Lookup(variable); set {
+				if value, set := in.variables.Lookup(variable); set {
 					s.exports = append(s.exports, variable+"="+value)
 				}
 			}
-			if name, ok := s.resolve(at.dir, definition.get("file")); ok {
+			if name, ok := s.resolve(in.dir, definition.get("file")); ok {
 				if file, err := transfer.ReadFile(name, s.project.local(name)); err == nil { // Compose says if it is needed
 					s.addSecret(file)
 				}
@@ -170,53 +170,54 @@ func (s *source) addSecretsAndConfigs(document node, at place) {
 	}
 }
 
-func (s *source) addInclude(include node, at place) error {
+func (s *source) addInclude(include node, in scope) error {
 	if include.is(yaml.ScalarNode) {
 		// The long form has room for env_file.
 		file := scalar(include.Value)
-		s.filled[file.Node], s.filled[include.Node] = s.filled[include.Node], false
+		s.filled[file.Node] = s.filled[include.Node]
+		s.filled[include.Node] = false
 		*include.Node = *mapping().Node
 		include.set("path", file)
 	}
 	var names []string
 	for _, file := range include.get("path").oneOrMany() {
-		if name, ok := s.resolve(at.dir, file); ok {
+		if name, ok := s.resolve(in.dir, file); ok {
 			names = append(names, name)
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	base, hasBase := s.resolve(at.dir, include.get("project_directory"))
+	base, hasBase := s.resolve(in.dir, include.get("project_directory"))
 	if !hasBase {
 		base = path.Dir(names[0])
 	}
-	variables, err := s.includedVariables(include, at, base)
+	variables, err := s.includedVariables(include, in, base)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if err := s.addTopFile(name, place{base, variables}); err != nil {
+		if err := s.addTopFile(name, scope{base, variables}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *source) addService(service string, definition, document node, at place, depth int) error {
+func (s *source) addService(service string, definition, document node, in scope, depth int) error {
 	if definition.find("gpus") >= 0 {
 		s.withGPUsKey = append(s.withGPUsKey, service)
 	}
 	for _, profile := range definition.get("profiles").oneOrMany() {
 		s.profiles = append(s.profiles, profile.raw())
 	}
-	s.passOn(definition.get("environment"), at.variables)
-	s.passOn(definition.get("build", "args"), at.variables)
-	s.addPaths(s.uses[service], definition, at.dir)
-	if err := s.addEnvFiles(s.uses[service], definition, at); err != nil {
+	s.passOn(definition.get("environment"), in.variables)
+	s.passOn(definition.get("build", "args"), in.variables)
+	s.addPaths(s.uses[service], definition, in.dir)
+	if err := s.addEnvFiles(s.uses[service], definition, in); err != nil {
 		return err
 	}
-	if err := s.addLabelFiles(definition, at.dir); err != nil {
+	if err := s.addLabelFiles(definition, in.dir); err != nil {
 		return err
 	}
 
@@ -224,14 +225,15 @@ func (s *source) addService(service string, definition, document node, at place,
 	if !extends.exists() || depth > 20 { // Compose reports a circle
 		return nil
 	}
-	if name, ok := s.resolve(at.dir, extends.get("file")); ok {
-		documents, err := s.read(name, at.variables)
+	if name, ok := s.resolve(in.dir, extends.get("file")); ok {
+		documents, err := s.read(name, in.variables)
 		if err != nil {
 			return err
 		}
-		document, at.dir = documents[0], path.Dir(name)
+		document = documents[0]
+		in.dir = path.Dir(name)
 	}
-	return s.addService(service, document.get("services", extends.orField("service").raw()), document, at, depth+1)
+	return s.addService(service, document.get("services", extends.orField("service").raw()), document, in, depth+1)
 }
 
 // addPaths makes room for a service's contexts and binds. Compose 1 wants to see each context.

@@ -30,7 +30,8 @@ func FindEnvFile(options Options) (string, error) {
 func (p *Project) findEnvFile() (string, error) {
 	if named := p.nameOf(p.options.EnvFile); p.options.EnvFile != "" && named != ".env" {
 		if firstFile(p.options.Root, []string{named}) == "" {
-			return "", hint.Usage(fmt.Errorf("there is no env_file %s", p.local(named)), "create it, or correct env_file under [deploy] in fleet.toml")
+			return "", hint.Usage(fmt.Errorf("there is no env_file %s", p.local(named)),
+				"create it, or correct env_file under [deploy] in fleet.toml")
 		}
 		return named, nil
 	}
@@ -52,12 +53,14 @@ func (s *source) addDotenv() error {
 		if written, set := values[id]; set {
 			values[id], _ = s.variables.Lookup(id)
 			if written != values[id] {
-				s.warnings = append(s.warnings, fmt.Sprintf("%s is your login's on the host, and not the one in %s; give a fixed id another name", id, name))
+				warning := fmt.Sprintf("%s is your login's on the host, and not the one in %s; give a fixed id another name", id, name)
+				s.warnings = append(s.warnings, warning)
 			}
 		}
 	}
 	beside := path.Join(s.project.composeDir, ".env")
-	s.dotenv, s.dotenvPaths = values, []string{name, beside}
+	s.dotenv = values
+	s.dotenvPaths = []string{name, beside}
 	s.variables = s.variables.Over(values)
 	s.composeEnvFile = s.writeEnvFile(s.project.composeDir, values)
 	_, err = s.addSecretText(name, beside)
@@ -100,7 +103,7 @@ func (s *source) lacks(name string) bool {
 }
 
 // addEnvFiles reads a service's env files, and points it at files that hold their final values.
-func (s *source) addEnvFiles(used *uses, definition node, at place) error {
+func (s *source) addEnvFiles(used *uses, definition node, in scope) error {
 	if !definition.get("env_file").exists() {
 		return nil
 	}
@@ -110,11 +113,11 @@ func (s *source) addEnvFiles(used *uses, definition node, at place) error {
 			own[name] = value.raw()
 		}
 	}
-	variables := at.variables.Over(own)
+	variables := in.variables.Over(own)
 	earlier := map[string]string{}
 	var files []node
 	for _, file := range definition.get("env_file").oneOrMany() {
-		name, inProject := s.resolve(at.dir, file.orField("path"))
+		name, inProject := s.resolve(in.dir, file.orField("path"))
 		switch {
 		case !inProject:
 			files = append(files, file)
@@ -133,7 +136,7 @@ func (s *source) addEnvFiles(used *uses, definition node, at place) error {
 				return err
 			}
 			maps.Copy(earlier, values)
-			files = append(files, scalar(s.writeEnvFile(at.dir, values)))
+			files = append(files, scalar(s.writeEnvFile(in.dir, values)))
 		}
 	}
 	s.envFileLists[definition.Node] = files
@@ -185,12 +188,12 @@ func (s *source) passOn(listed node, variables *dotenv.Variables) {
 }
 
 // includedVariables returns those of an included project, whose own env files lie below the including one's.
-func (s *source) includedVariables(include node, at place, base string) (*dotenv.Variables, error) {
+func (s *source) includedVariables(include node, in scope, base string) (*dotenv.Variables, error) {
 	var names []string
 	for _, file := range include.get("env_file").oneOrMany() {
-		name, inProject := s.resolve(at.dir, file)
+		name, inProject := s.resolve(in.dir, file)
 		if !inProject {
-			return at.variables, nil
+			return in.variables, nil
 		}
 		names = append(names, name)
 	}
@@ -200,16 +203,16 @@ func (s *source) includedVariables(include node, at place, base string) (*dotenv
 		names = []string{own}
 	}
 	if names == nil {
-		return at.variables, nil
+		return in.variables, nil
 	}
 	all := map[string]string{}
 	for _, name := range names {
-		values, err := s.readEnvFile(name, at.variables, all)
+		values, err := s.readEnvFile(name, in.variables, all)
 		if err != nil {
 			return nil, err
 		}
 		maps.Copy(all, values)
 	}
-	s.envFileLists[include.Node] = []node{scalar(s.writeEnvFile(at.dir, all))}
-	return at.variables.Over(all), nil
+	s.envFileLists[include.Node] = []node{scalar(s.writeEnvFile(in.dir, all))}
+	return in.variables.Over(all), nil
 }

@@ -44,7 +44,8 @@ func parseYAML(text string) (node, error) {
 		return node{}, tooLarge(fmt.Sprintf("line %d: more than 10,000 keys or items", line))
 	}
 	if top.Kind != yaml.MappingNode {
-		return node{}, hint.With(errors.New("it does not hold keys such as 'services:'"), "begin it with 'services:', and put a space after each colon")
+		return node{}, hint.With(errors.New("it does not hold keys such as 'services:'"),
+			"begin it with 'services:', and put a space after each colon")
 	}
 	return node{top}, nil
 }
@@ -64,7 +65,8 @@ func findCrowded(n *yaml.Node) int {
 
 func expand(from *yaml.Node, budget *int, depth int) *yaml.Node {
 	size := len(from.Value) + len(from.Tag) + len(from.HeadComment) + len(from.LineComment) + len(from.FootComment)
-	if *budget -= max(1, size/bytesPerNode); *budget < 0 || depth > maxLevels {
+	*budget -= max(1, size/bytesPerNode)
+	if *budget < 0 || depth > maxLevels {
 		*budget = -1
 		return null().Node
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/bootstrap"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
@@ -162,6 +163,9 @@ func (c *cleaner) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host,
 	err = c.removeJobs(ctx, h, conn, due, copies.Mirrors[0], &cleaned)
 	if err == nil {
 		err = c.removeFiles(ctx, h, projects, mountedBy(without(jobs, cleaned.Jobs)), copies, &cleaned)
+	}
+	if err == nil && !c.DryRun {
+		err = bootstrap.Clean(ctx, conn)
 	}
 	if !c.DryRun {
 		for _, folder := range copies.Mirrors {
