@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2016,SC2034,SC2046,SC2064,SC2086
 # Runs one task on its node, and records how it ended, since Slurm soon forgets that.
-# Takes: code_dir, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
+# Takes: code_dir, own_copy, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
 
 index=${SLURM_ARRAY_TASK_ID:-0}
 mark=$PWD/marks/$index log=$PWD/logs/$index scratch=$PWD/logs/$index.scratch
@@ -155,7 +155,9 @@ run_task() {
 		[ "$code" = 0 ] || [ -n "$reason" ] || find_reason
 		if [ "$code" = 0 ] || [ -n "$reason" ] || [ "$attempt" -gt "$retries" ]; then break; fi
 	done
+	# A run's own copy of the code is tidied only once the mark keeps Slurm from starting it again.
+	echo "$code $(date +%s) $reason" >"$mark.new" && mv "$mark.new" "$mark.end" &&
+		[ "$code$reason" = 0 ] && [ -n "$own_copy" ] && task_work=$own_copy && tidy_work
 	[ -n "$reason" ] || rm -rf "$scratch"
-	echo "$code $(date +%s) $reason" >"$mark.new" && mv "$mark.new" "$mark.end"
 	exit "$code"
 }

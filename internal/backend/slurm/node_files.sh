@@ -5,6 +5,7 @@ list_stamps() { find . -type f ! -path "*$newline*" -exec stat -c '%s %y %n' {} 
 
 make_folders() {
 	task_work=${shared:-${code_dir:-$HOME}}
+	[ -z "$own_copy" ] || [ "$attempt" != 1 ] || (cd "$own_copy" && list_stamps) >"$scratch/stamps"
 	[ -n "$results" ] || return 0
 	task_out=$results/$task_folder.$job_id
 	for _earlier in "$task_out" "$task_out.work"; do

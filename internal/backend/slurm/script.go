@@ -58,6 +58,7 @@ type submission struct {
 
 	setup   string // bash that runs before each task
 	codeDir string // that a single job starts in, or that tasks get a copy of; "" for the login's home
+	ownCopy string // the frozen files that a single job has to itself; "" if there are none
 }
 
 // taskOf returns the zero Task for a job that is of no batch.
@@ -138,6 +139,7 @@ func (s submission) library() string {
 	var text strings.Builder
 	for _, v := range []sh.Var{
 		{Name: "code_dir", Value: s.codeDir},
+		{Name: "own_copy", Value: s.ownCopy},
 		{Name: "shared", Value: sharedDir},
 		{Name: "results", Value: s.record.Results},
 		{Name: "retries", Value: strconv.Itoa(task.Retries)},

@@ -54,6 +54,9 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 	s.group = path.Join(workspace.Key(spec.Person, spec.Project), kind, "run-"+spec.ID)
 	s.number = 1
 	s.codeDir = string(spec.Dir)
+	if spec.Stage != nil {
+		s.ownCopy = spec.Stage.FrozenDir()
+	}
 	s.setup = sh.ModuleSteps("load", s.header.Modules)
 	s.header.name = spec.Assigned.Name
 	if s.header.Time == "" && spec.Timeout > 0 {

@@ -227,6 +227,9 @@ func TestRunOnSlurm(t *testing.T) {
 
 	alice.Fleet("run", "--no-gpu", "--timeout", "1s", "--", "sleep 600").Exits(124).Says("past its time-out")
 	alice.OK("run", "--no-gpu", "--", `trap 'echo warned; exit 0' USR1; scancel -b -s USR1 $SLURM_JOB_ID; while :; do sleep 0.2; done`).Says("warned")
+	user.Eventually(t, "only the version and the three runs that failed, and may be requeued, have the code", func() bool {
+		return c.Login.Run(t, "alice", "find .fleet -name data.txt | wc -l") == "4"
+	})
 
 	// One saves its work when asked to end, and one ignores that.
 	alice.OK("run", "-d", "--name", "polite", "--", `sh -c 'trap "sleep 1; echo saved; exit" TERM; echo 1 >>~/starts; while :; do sleep 0.2; done'; :`)
