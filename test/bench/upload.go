@@ -21,6 +21,12 @@ func init() {
 // digestOfData covers the names and contents of all in the folder data.
 const digestOfData = `cd data && find . -type f -print0 | LC_ALL=C sort -z | xargs -0 cksum | cksum`
 
+// A job's own copy goes when it ends, so a project's upload is checked in the version that the host keeps.
+const (
+	projects        = ".fleet/*/v1/projects"
+	enterNewestCode = `cd "$(ls -dt */*/code/* | head -n 1)"`
+)
+
 // An upload is a project with the folder data, and a host to send it to.
 type upload struct {
 	project
@@ -66,7 +72,7 @@ func (u *upload) against(work string, runs int, peers ...contender) (put, projec
 	run := []string{"on", host.Name, "run", "--no-gpu", "--detach"}
 	times := u.race(work, runs, append([]contender{
 		u.by("`fleet put`", "put", ":", "fleet", "on", host.Name, "put", "data", "put/"),
-		u.by("`fleet run`, all of it", ".fleet", `cd "$(ls -dt */v1/projects/*/*/deploys/* | head -n 1)/files"`, "fleet",
+		u.by("`fleet run`, all of it", projects, enterNewestCode, "fleet",
 			append(run, "--", "true")...),
 		{
 			name: "`fleet run --no-upload`", check: expectCount("_run_true_", 1),
