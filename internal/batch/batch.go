@@ -13,34 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/spool"
-	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/remote"
 )
-
-// Options say what to do with a batch. With none, it is started or resumed, and followed to its end.
-type Options struct {
-	Detach      bool // return once every task is on a host
-	Status      bool // only look
-	Cancel      bool // empty the queues, and stop what runs
-	RetryFailed bool // run failed, lost and stopped tasks again, with today's code
-	Fresh       bool // cancel, and run every task again
-	Mix         bool // let new tasks run with other code than the rest had
-	DryRun      bool
-	MaxUpload   int64 // bytes; 0 for config.DefaultMaxUpload
-
-	// Hosts returns the configuration and the set of hosts, as they are now.
-	Hosts    func() (*config.Config, []remote.Target, error)
-	Observer Observer
-}
-
-// An Observer hears how a batch goes. Warn is called from many goroutines.
-type Observer interface {
-	Warn(message string)
-	BatchStarted(name string, tasks, hosts int)
-	WouldUpload(tree.Listing) // in a dry run
-	TaskChanged(Task)
-	BatchProgress(Progress)
-}
 
 // An Outcome is how a batch stood when the client left it.
 type Outcome struct {
@@ -107,7 +80,13 @@ func (b *batch) submits() bool { return !b.Status && !b.Cancel && !b.DryRun }
 
 // Run does with a batch what options say. A usage error comes with no Outcome.
 func Run(ctx context.Context, pool *hosts.Pool, file *File, options Options) (*Outcome, error) {
-	b := &batch{Options: options, pool: pool, file: file, ids: map[string]bool{}}
+	if err := options.Check(); err != nil {
+		return nil, err
+	}
+	if pool.Options.Sudo {
+		return nil, ErrSudo
+	}
+	b := &batch{Options: options.withDefaults(pool), pool: pool, file: file, ids: map[string]bool{}}
 	if file.submission != nil {
 		b.Hosts = file.withinCards(b.Hosts)
 	}

@@ -91,7 +91,7 @@ func (s *batchHost) arrival(t *task) (a arrival, due bool) {
 		return a, false
 	}
 	r := h.record
-	return arrival{t, receipt{homeVersion, t.id, r.Job, jobStates[r.State], r.ExitCode, s.target.Name, b.ledger.attempts(t.id), r.GPUs, r.GPUUUIDs, r.Started, r.Ended, versionOf(r.Entry.CodeID)}}, true
+	return arrival{task: t, receipt: receipt{homeVersion, t.id, r.Job, jobStates[r.State], r.ExitCode, s.target.Name, b.ledger.attempts(t.id), r.GPUs, r.GPUUUIDs, r.Started, r.Ended, versionOf(r.Entry.CodeID)}}, true
 }
 
 // A survey is every task's state at one moment.

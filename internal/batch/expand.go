@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/workspace"
 )
 
 // A taskDef is one task of a file, with its values filled in.
@@ -40,6 +41,9 @@ type taskDef struct {
 	backward  []string // the patterns of outputs
 	contested []string // those of them that other tasks may write to
 }
+
+// hostFolder begins the name of the folder that has the task's results on its host.
+func (r *taskDef) hostFolder() string { return workspace.TaskFolder(r.folder) }
 
 const maxBatchSize = 2_000_000_000
 
@@ -144,8 +148,8 @@ func (f *File) defineTask(listed listedTask, c combination) (r *taskDef, err err
 		r.inputs = append(r.inputs, fill.localGlob("{dir}"))
 	}
 	for _, output := range slices.Concat(f.Outputs, listed.Outputs) {
-		if filled := fill.text(output); !isInside(filled) || strings.Contains(output, "**") {
-			return nil, f.refuse(fmt.Sprintf("outputs cannot have %q", filled), "name files or whole folders below the working folder, with * and ?; ** is not supported")
+		if filled := fill.text(output); !isInside(filled) {
+			return nil, f.refuse(fmt.Sprintf("outputs cannot have %q", filled), "name files or whole folders below the working folder, with *, ? and **")
 		}
 		r.outputs += fill.shellGlob(path.Clean(output)) + " "
 	}

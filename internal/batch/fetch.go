@@ -24,13 +24,14 @@ import (
 // fetchEach lets no task's files keep the others' from coming home.
 func (s *batchHost) fetchEach(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
 	err := s.fetch(ctx, host, results, arrivals)
-	if err != nil && !remote.IsUnreachable(err) {
-		err = nil
-		for i := range arrivals {
-			err = errors.Join(s.fetch(ctx, host, results, arrivals[i:i+1]), err)
-		}
+	if err == nil || remote.IsUnreachable(err) {
+		return err
 	}
-	return err
+	var failures []error
+	for i := range arrivals {
+		failures = append(failures, s.fetch(ctx, host, results, arrivals[i:i+1]))
+	}
+	return errors.Join(failures...)
 }
 
 func notFetched(cause error, results string) error {
@@ -58,43 +59,31 @@ func mountsOf(results string, arrivals []arrival) (mounts []transfer.Mount) {
 
 // fetch brings these runs' results home.
 func (s *batchHost) fetch(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
-	folders := make([]string, len(arrivals))
-	for i, a := range arrivals {
-		folders[i] = a.folder()
-	}
-	home := s.batch.home
-	var (
-		entries []transfer.Entry
-		got     transfer.DownloadResult
-	)
-	err := workspace.ReadResults(ctx, host, results, folders, func() error {
-		var listErr error
-		entries, listErr = listFiles(ctx, host.Conn, results, sh.Quote(folders...), false)
-		if listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
-			return listErr
+	// A folder with a space in its name may have either of two names on the host.
+	candidates := slices.Clone(arrivals)
+	for _, a := range arrivals {
+		if a.task.hostFolder() != a.task.folder {
+			a.keptSpaces = true
+			candidates = append(candidates, a)
 		}
-		var err error
-		got, err = transfer.Download{Dir: results, Entries: entries, To: home.incoming(""), Mounts: mountsOf(results, arrivals)}.Run(ctx, host.Conn)
-		return cmp.Or(err, listErr)
-	})
+	}
+	listed, err := s.download(ctx, host, results, candidates)
 	// What the host will not let be read keeps nothing else from coming home.
-	if isAlone := len(arrivals) == 1; isAlone && errors.Is(err, transfer.ErrUnreadable) {
+	if len(arrivals) == 1 && errors.Is(err, transfer.ErrUnreadable) {
 		s.batch.change(func() { s.unreadable = partlyFetched(arrivals[0], err, results) })
 	} else if err != nil {
 		return err
 	}
-	if len(got.Skipped) > 0 {
-		s.batch.Observer.Warn(fmt.Sprintf("%s: special files or links that lead elsewhere were not fetched, such as %s", s.target.Name, slices.Min(got.Skipped)))
-	}
 	for _, a := range arrivals {
-		if !slices.ContainsFunc(entries, func(e transfer.Entry) bool { return e.Path == a.folder() }) {
+		a.keptSpaces = !listed[a.folder()]
+		if !listed[a.folder()] {
 			s.batch.change(func() { a.task.vanished = a.receipt.Job })
 			continue
 		}
 		if err := s.batch.placeArrival(a); err != nil {
 			return err
 		}
-		if err := home.settle(a); err != nil {
+		if err := s.batch.home.settle(a); err != nil {
 			return err
 		}
 		s.batch.change(func() { a.task.home, a.task.arrived = a.receipt, true })
@@ -102,10 +91,39 @@ func (s *batchHost) fetch(ctx context.Context, host hostconn.Host, results strin
 	return nil
 }
 
+// download copies the arrivals' folders to the incoming folder, and returns the paths that the host has.
+func (s *batchHost) download(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) (map[string]bool, error) {
+	folders := make([]string, len(arrivals))
+	for i, a := range arrivals {
+		folders[i] = a.folder()
+	}
+	listed := map[string]bool{}
+	var skipped []string
+	err := workspace.ReadResults(ctx, host, results, folders, func() error {
+		entries, listErr := listFiles(ctx, host.Conn, results, sh.Quote(folders...), false)
+		if listErr != nil && !errors.Is(listErr, fs.ErrPermission) {
+			return listErr
+		}
+		for _, entry := range entries {
+			listed[entry.Path] = true
+		}
+		download := transfer.Download{Dir: results, Entries: entries, To: s.batch.home.incoming(""), Mounts: mountsOf(results, arrivals)}
+		result, err := download.Run(ctx, host.Conn)
+		skipped = result.Skipped
+		return cmp.Or(err, listErr)
+	})
+	if len(skipped) > 0 && (err == nil || len(arrivals) == 1 && errors.Is(err, transfer.ErrUnreadable)) {
+		s.batch.Observer.Warn(fmt.Sprintf("%s: special files or links that lead elsewhere were not fetched, such as %s",
+			s.target.Name, slices.Min(skipped)))
+	}
+	return listed, err
+}
+
 // listFiles lists what words of sh name in dir, and all below that: in one command, where SFTP would need a session for each.
 func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, followLinks bool) ([]transfer.Entry, error) {
 	out, err := conn.Run(ctx, sh.Script{
-		Name: "listing results", Vars: []sh.Var{{Name: "dir", Value: dir}, {Name: "words", Value: words}, sh.Flag("follow", followLinks)}, Timeout: 10 * time.Minute,
+		Name: "listing results", Timeout: 10 * time.Minute,
+		Vars: []sh.Var{{Name: "dir", Value: dir}, {Name: "words", Value: words}, sh.Flag("follow", followLinks)},
 		Text: `cd "$dir" 2>/dev/null || exit 0
 			eval "set -- $words"
 			for name; do shift; [ ! -e "$name" ] || set -- "$@" "./$name"; done
@@ -114,12 +132,12 @@ func listFiles(ctx context.Context, conn *remote.Conn, dir, words string, follow
 	return parseListing(string(out)), transfer.AsUnreadable(err)
 }
 
-var listed = regexp.MustCompile(`^([0-9a-f]{1,8}) (\d+) (-?\d+) \./(.*)$`)
+var statLine = regexp.MustCompile(`^([0-9a-f]{1,8}) (\d+) (-?\d+) \./(.*)$`)
 
 func parseListing(text string) (entries []transfer.Entry) {
 	const kindBits, folder, file, link = 0xf000, 0x4000, 0x8000, 0xa000
 	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-		m := listed.FindStringSubmatch(line)
+		m := statLine.FindStringSubmatch(line)
 		if m == nil {
 			if len(entries) > 0 {
 				entries[len(entries)-1].Path += "\n" + line

@@ -113,9 +113,17 @@ func writeJSON[T any](path string, value T) error {
 type arrival struct {
 	task    *task
 	receipt receipt
+	// keptSpaces says that an older fleet has named the folder on the host, as the local one is named.
+	keptSpaces bool
 }
 
-func (a arrival) folder() string { return a.task.folder + "." + a.receipt.Job }
+// folder returns the name of the folder on the host.
+func (a arrival) folder() string {
+	if a.keptSpaces {
+		return a.task.folder + "." + a.receipt.Job
+	}
+	return a.task.hostFolder() + "." + a.receipt.Job
+}
 
 // settle puts a whole download in its place, and moves an earlier run's results aside.
 func (h home) settle(a arrival) error {

@@ -24,7 +24,7 @@ func (b *batch) taskSpec(t *task, person job.Person, dotenv []string) job.Spec {
 		Task: &job.Task{
 			Key:        t.id,
 			Name:       job.Text(t.name),
-			Folder:     job.Text(t.folder),
+			Folder:     job.Text(t.hostFolder()),
 			Retries:    file.Retries,
 			Workdir:    job.Text(t.workdir),
 			Outputs:    job.Text(t.outputs),

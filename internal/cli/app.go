@@ -149,23 +149,6 @@ func (a *app) checkArguments(c command) error {
 
 // withFleet runs work on the hosts that the command line selects.
 func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) error {
-	return withHosts(ctx, a, fleet.New, work)
-}
-
-// withPool is withFleet for a command that the public API does not have.
-func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error {
-	return withHosts(ctx, a, hosts.New, work)
-}
-
-// A hostSet is a Fleet or a Pool.
-type hostSet interface {
-	CheckNames(ctx context.Context, sets []string) error
-	Close() error
-}
-
-func withHosts[T hostSet](
-	ctx context.Context, a *app, open func(*fleet.Config, []remote.Target, fleet.Options) T, work func(T) error,
-) error {
 	cfg, targets, err := a.loadHosts()
 	if err != nil {
 		return err
@@ -181,16 +164,16 @@ func withHosts[T hostSet](
 	if err := checkFilesExist(append(slices.Clone(a.ssh.IdentityFiles), a.ssh.ConfigFile)); err != nil {
 		return err
 	}
-	set := open(cfg, targets, options)
-	defer set.Close()
+	f := fleet.New(cfg, targets, options)
+	defer f.Close()
 	named := a.include
 	if len(named) == 0 && len(a.hostFiles) == 0 {
 		named = []string{cfg.Default}
 	}
-	if err := set.CheckNames(ctx, named); err != nil {
+	if err := f.CheckNames(ctx, named); err != nil {
 		return err
 	}
-	return work(set)
+	return work(f)
 }
 
 // selectHosts reads each host file once, since a batch asks again and again.

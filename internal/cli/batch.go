@@ -16,7 +16,6 @@ import (
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
@@ -24,7 +23,7 @@ import (
 
 func (a *app) batchCommand() command {
 	var (
-		o     batch.Options
+		o     fleet.BatchOptions
 		parts dpdispatcher.Files
 	)
 	return command{
@@ -60,17 +59,11 @@ Examples:
 		},
 		maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
-			if o.Status && (o.Cancel || o.Fresh || o.RetryFailed || o.Detach) || o.Cancel && (o.Fresh || o.RetryFailed || o.Detach) ||
-				o.Fresh && o.RetryFailed {
-				return hint.Usage(errors.New("these flags contradict each other"),
-					"give one of --status, --cancel, --fresh and --retry-failed; --detach goes with the last two")
-			}
-			if o.Mix && (o.Status || o.Cancel || o.Fresh) {
-				return hint.Usage(errors.New("--mix goes with none of --status, --cancel and --fresh"), "leave one of them out")
+			if err := o.Check(); err != nil {
+				return err
 			}
 			if a.sudo {
-				return hint.Usage(errors.New("batch does not take --sudo: its workers run with nobody there to give a password"),
-					"have the login added to the docker group, or run the tasks bare")
+				return batch.ErrSudo
 			}
 			file, err := a.readBatch(append(args, "")[0], parts)
 			if err != nil {
@@ -78,10 +71,10 @@ Examples:
 			}
 			again := a.batchAgain(args, parts)
 			a.term.Steps = !o.DryRun && !o.Status
-			return a.withPool(ctx, func(pool *hosts.Pool) error {
-				o.Hosts = a.hostsNow(pool.Config)
+			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+				o.Hosts = a.hostsNow(f.Config())
 				o.Observer = a.term
-				outcome, err := batch.Run(ctx, pool, file, o)
+				outcome, err := f.Batch(ctx, file, o)
 				if outcome == nil {
 					return err
 				}
@@ -98,7 +91,7 @@ Examples:
 	}
 }
 
-func (a *app) readBatch(name string, parts dpdispatcher.Files) (*batch.File, error) {
+func (a *app) readBatch(name string, parts dpdispatcher.Files) (*fleet.BatchFile, error) {
 	isJSON, hasParts := strings.EqualFold(filepath.Ext(name), ".json"), parts.Resources != "" || len(parts.Tasks) > 0
 	switch {
 	case name == "" && !hasParts && a.machineFile == "":
@@ -107,7 +100,7 @@ func (a *app) readBatch(name string, parts dpdispatcher.Files) (*batch.File, err
 		return nil, hint.Usage(fmt.Errorf("--resources and --tasks do not go with %s", name),
 			"leave them out, or give dpdispatcher's JSON as FILE")
 	case name != "" && !isJSON:
-		return batch.Read(name)
+		return fleet.ReadBatch(name)
 	}
 	parts.Submission, parts.Machine = name, a.machineFile
 	submission, err := dpdispatcher.Read(parts)
@@ -173,7 +166,7 @@ func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Targ
 }
 
 // batchVerdict returns the error that the tasks' states call for. followed says that they were to end.
-func batchVerdict(o *batch.Outcome, again string, followed, unreachable bool) error {
+func batchVerdict(o *fleet.BatchOutcome, again string, followed, unreachable bool) error {
 	var failed, open int
 	for _, task := range o.Tasks {
 		switch {

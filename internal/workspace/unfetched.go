@@ -22,6 +22,11 @@ type Copies struct {
 // batchPrefix begins the name of a batch's lasting folder.
 const batchPrefix = "batch-"
 
+const spaceOnHost = "~"
+
+// TaskFolder returns the name that a task's local folder has on a host. It has no space, so that $FLEET_OUT needs no quotes.
+func TaskFolder(local string) string { return strings.ReplaceAll(local, " ", spaceOnHost) }
+
 // IsTaskFolder reports whether a folder of a host is the one for a batch task's results, its log among them.
 func IsTaskFolder(folder string) bool {
 	batch := path.Dir(folder)
@@ -58,9 +63,12 @@ func cameWithBatch(entry transfer.Entry, batches map[string]string) bool {
 		return false
 	}
 	home, run, name := batches[parts[0]], parts[1], filepath.FromSlash(parts[2])
-	latest := filepath.Join(home, strings.TrimSuffix(run, path.Ext(run)), name)
-	earlier := filepath.Join(home, ".fleet", "earlier", run, name)
-	return slices.ContainsFunc([]string{latest, earlier}, func(local string) bool {
+	var copies []string
+	for _, run := range []string{run, strings.ReplaceAll(run, spaceOnHost, " ")} {
+		latest := filepath.Join(home, strings.TrimSuffix(run, path.Ext(run)), name)
+		copies = append(copies, latest, filepath.Join(home, ".fleet", "earlier", run, name))
+	}
+	return slices.ContainsFunc(copies, func(local string) bool {
 		info, err := os.Lstat(local)
 		return err == nil && info.Size() == entry.Size && info.ModTime().Equal(entry.ModTime)
 	})
