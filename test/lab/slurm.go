@@ -90,6 +90,21 @@ func (c *Cluster) startNode(t T, node *Host) {
 	c.await(t, "scontrol update State=RESUME NodeName="+node.Name+"; sinfo -h -o %T -n "+node.Name+" | grep -qxE 'idle|mixed'")
 }
 
+// LimitMemory puts the jobs that a node starts from now on in one cgroup, in which the kernel kills for memory.
+func (c *Cluster) LimitMemory(t T, node *Host, bytes int) {
+	t.Helper()
+	node.Run(t, "root", fmt.Sprintf(`set -e; cgroup=%s/slurm limit=%d
+		if [ -d /sys/fs/cgroup/memory ]; then
+			mkdir -p /sys/fs/cgroup/memory/$cgroup && cd /sys/fs/cgroup/memory/$cgroup
+			echo $limit >memory.limit_in_bytes && echo 0 >memory.swappiness
+		else
+			mkdir -p /sys/fs/cgroup/$cgroup && cd /sys/fs/cgroup/$cgroup
+			for above in ../../.. ../.. ..; do echo +memory >$above/cgroup.subtree_control; done
+			echo $limit >memory.max && { [ ! -e memory.swap.max ] || echo 0 >memory.swap.max; }
+		fi
+		cat /run/slurmd.pid >cgroup.procs`, node.cgroup(), bytes))
+}
+
 // CrashNode ends all that Slurm runs on a node with no warning, and has the controller see it as down.
 func (c *Cluster) CrashNode(t T, node *Host) {
 	t.Helper()

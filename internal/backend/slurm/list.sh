@@ -24,5 +24,9 @@ for dir; do (
 	[ ! -e void ] || echo void
 	grep -sH '' record begun names seen
 	find marks -type f -exec grep -sH '' {} +
+	for mark in marks/*.run; do # a task that is killed for memory may get no time to say so
+		mark=${mark%.run}
+		[ -e "$mark.end" ] || ! tail -c 2000 "logs/${mark#*/}" | grep -qaE 'error: .*(job memory limit|oom.kill event)' || echo "$mark.why:OUT_OF_MEMORY"
+	done
 ) 2>/dev/null; done
 exit 0

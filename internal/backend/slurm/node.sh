@@ -22,7 +22,7 @@ job_processes() {
 await_job() {
 	_until=$(($(date +%s) + $1))
 	while _pids=$(job_processes) && [ -n "$_pids" ] && [ "$(date +%s)" -le $((_until + 10)) ]; do
-		[ "$1" != 0 ] && [ "$(date +%s)" -le "$_until" ] || kill -s KILL $_pids 2>/dev/null
+		if [ "$1" = 0 ] || [ "$(date +%s)" -gt "$_until" ]; then kill -s KILL $_pids 2>/dev/null; fi
 		sleep 0.1
 	done
 }

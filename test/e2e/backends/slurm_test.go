@@ -1,0 +1,33 @@
+//go:build linux
+
+package backends_test
+
+import (
+	"testing"
+
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
+)
+
+func TestASlurmJobThatIsKilledForMemorySaysSo(t *testing.T) {
+	t.Parallel()
+	c := lab.StartCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 1, Config: []string{"MinJobAge=2"}})
+	c.LimitMemory(t, c.Nodes[0], 100<<20)
+	u := backend{host: c.Login, scheduler: "slurm"}.newProject(t, "memory")
+	u.Fleet("run", "--", "head -c 1000000000 /dev/zero | tail").Exits(137).Says("out of memory")
+	u.Fleet("run", "--", "kill -s KILL $$").Exits(137).Omits("memory")
+}
+
+// Such a cluster shows the job as cancelled, and soon forgets it.
+func TestSoDoesOneOnAClusterThatPollsForMemory(t *testing.T) {
+	t.Parallel()
+	c := lab.StartCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 1, Config: []string{
+		"SelectTypeParameters=CR_CPU_Memory", "MinJobAge=2",
+		"JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherFrequency=1", "JobAcctGatherParams=OverMemoryKill",
+	}})
+	u := backend{host: c.Login, scheduler: "slurm"}.newProject(t, "memory")
+	u.OK("run", "-d", "--name", "greedy", "--sbatch=--mem=1M", "--", `big=$(head -c 30000000 /dev/zero | tr '\0' x); sleep 600; :`)
+	user.Eventually(t, "Slurm has forgotten the job", func() bool { return c.Login.Run(t, "root", "squeue -h -t all") == "" })
+	greedy := find(u, "greedy")
+	equal(t, "its end", greedy.State+": "+greedy.Note, "failed: ended by Slurm: out of memory")
+}
