@@ -50,7 +50,7 @@ func (h *Host) ExplainDisk(ctx context.Context, err error) error {
 func IsHostFault(err error) bool {
 	kind := protocol.KindOf(err)
 	return kind == protocol.HostFault || kind == protocol.Locked ||
-		remote.IsUnreachable(err) || workspace.IsHostsFault(err) || disk.IsFull(err) || bootstrap.IsUnfit(err)
+		remote.IsUnreachable(err) || workspace.IsHostFault(err) || disk.IsFull(err) || bootstrap.IsUnfit(err)
 }
 
 // ErrNoFreeGPU says that nothing was started, for want of free cards.

@@ -93,8 +93,8 @@ type hostFault struct{ error }
 
 func (f hostFault) Unwrap() error { return f.error }
 
-// IsHostsFault reports whether err says that a host could not take an upload, which another host might.
-func IsHostsFault(err error) bool {
+// IsHostFault reports whether err says that a host could not take an upload, which another host might.
+func IsHostFault(err error) bool {
 	_, is := errors.AsType[hostFault](err)
 	return is
 }
