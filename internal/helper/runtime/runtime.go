@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package runtime says what it takes to run a job in some way. Each way is a package below this one,
-// is listed in the supervisor's table, and passes the suite in runtimetest.
+// is listed in the supervisor's table, and passes the suite in test/runtimetest.
 package runtime
 
 import (

@@ -15,16 +15,18 @@ import (
 
 const peerTimeout = 10 * time.Minute
 
-// peerPauses lie between the tries to reach a peer.
-var peerPauses = []time.Duration{5 * time.Second, 30 * time.Second, 2 * time.Minute}
-
 // HaltPeers stops a job's other ranks, after this one has failed.
 func HaltPeers(ctx context.Context, peers job.Peers) {
+	haltPeers(ctx, peers, []time.Duration{5 * time.Second, 30 * time.Second, 2 * time.Minute})
+}
+
+// haltPeers tries a peer again after each of pauses.
+func haltPeers(ctx context.Context, peers job.Peers, pauses []time.Duration) {
 	var halting sync.WaitGroup
 	for _, peer := range peers.Hosts {
 		halting.Go(func() {
-			for try := 0; halt(ctx, peer, peers.Halt) != nil && try < len(peerPauses); try++ {
-				time.Sleep(peerPauses[try])
+			for try := 0; halt(ctx, peer, peers.Halt) != nil && try < len(pauses); try++ {
+				time.Sleep(pauses[try])
 			}
 		})
 	}

@@ -18,7 +18,7 @@ const (
 	// timeoutGrace is how long a job has to end once its time is up.
 	timeoutGrace = 10 * time.Second
 	// stopInterval is the pause before a failed stop is tried again.
-	stopInterval = 2 * time.Second
+	stopInterval = time.Second
 	lastLines    = 12
 	// restartDelay is the longest that a container which is being restarted looks ended.
 	restartDelay = time.Second

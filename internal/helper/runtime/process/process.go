@@ -62,8 +62,13 @@ func (p *process) text() string {
 	if len(p.spec.Env) > 0 {
 		exports = "export " + sh.Quote(p.spec.Env...) + "; "
 	}
+	command := p.spec.ShellText()
+	if words := p.spec.Command; len(words) > 1 {
+		// A program takes the shell's place, so that its own answer to SIGTERM is the job's exit code.
+		command = "case $(command -v -- " + sh.Quote(words[0]) + ") in */*) exec " + command + ";; esac; " + command
+	}
 	// bash shows the line that has a syntax error, so the command is evaluated apart from the values.
-	return "{ " + exports + "unset _text; eval " + sh.Quote(p.spec.ShellText()) + "; }"
+	return "{ " + exports + "unset _text; eval " + sh.Quote(command) + "; }"
 }
 
 func shell() []string {

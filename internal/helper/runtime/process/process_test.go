@@ -1,0 +1,75 @@
+//go:build linux
+
+package process_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/fleet/fleet/internal/helper/joblog"
+	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/runtime/process"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/test/runtimetest"
+)
+
+func newDirs(t *testing.T) hostdir.Dirs {
+	return hostdir.Dirs{Login: "ann", Shared: t.TempDir(), Host: t.TempDir()}
+}
+
+func TestSuite(t *testing.T) {
+	runtimetest.Run(t, runtimetest.Subject{Dirs: newDirs(t), Card: "GPU-1", Complete: func(spec job.Spec) job.Spec {
+		spec.Runtime = job.RuntimeProcess
+		return spec
+	}})
+}
+
+type noClaim struct{}
+
+func (noClaim) TieTo(proc.Session) error { return nil }
+
+// run returns a job's exit code and its two streams.
+func run(t *testing.T, spec job.Spec) (code int, stdout, stderr string) {
+	t.Helper()
+	dirs := newDirs(t)
+	spec.ID, spec.Dir = job.NewID(), job.Text(t.TempDir())
+	rt := process.New(dirs, spec)
+	if _, err := rt.Start(t.Context(), noClaim{}); err != nil {
+		t.Fatal(err)
+	}
+	exit, err := rt.Wait(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out, errs strings.Builder
+	if err := joblog.Copy(t.Context(), dirs.Job(spec.ID), &out, &errs, func() bool { return false }); err != nil {
+		t.Fatal(err)
+	}
+	return exit.Code, out.String(), errs.String()
+}
+
+func TestMuchTextAndAnyBytesArrive(t *testing.T) {
+	spec := job.Spec{Command: job.Words{": " + strings.Repeat("x", 1<<20) + `; printf '%s' "$ODD"; printenv V99 | wc -c >&2`}}
+	for n := range 100 {
+		spec.Env = append(spec.Env, fmt.Sprintf("V%d=%s", n, strings.Repeat("v", 1500)))
+	}
+	spec.Env = append(spec.Env, "ODD=caf\xe9")
+	if code, stdout, stderr := run(t, spec); code != 0 || stdout != "caf\xe9" || stderr != "1501\n" {
+		t.Errorf("exit code %d, stdout %q, stderr %q", code, stdout, stderr)
+	}
+}
+
+func TestWhatACommandLeavesRunningIsEnded(t *testing.T) {
+	code, stdout, stderr := run(t, job.Spec{Command: job.Words{"setsid sleep 600 & echo $!; env -i sleep 600 & echo $!"}})
+	if code != 0 || !strings.Contains(stderr, "ended what the command left running") {
+		t.Errorf("exit code %d, stderr %q", code, stderr)
+	}
+	for pid := range strings.FieldsSeq(stdout) {
+		if command, _ := os.ReadFile("/proc/" + pid + "/cmdline"); len(command) > 0 {
+			t.Errorf("%q runs on", command)
+		}
+	}
+}
