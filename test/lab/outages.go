@@ -37,3 +37,12 @@ func (h *Host) FillDisk(t T, disk string) (free func()) {
 		h.Run(t, "root", fmt.Sprintf("mount -o remount,size=50%% %s && rm %[1]s/.filler", disk))
 	}
 }
+
+//go:embed limit_memory.sh
+var limitMemoryScript string
+
+// LimitMemory makes the kernel kill a process of the host, or a child that it starts later, past 32 MiB.
+func (h *Host) LimitMemory(t T, pid string) {
+	t.Helper()
+	h.Run(t, "root", fmt.Sprintf("cgroup=%s pid=%s\n%s", h.cgroup(), pid, limitMemoryScript))
+}

@@ -81,4 +81,10 @@ func TestPsSaysWhyABareJobWasKilled(t *testing.T) {
 		client.Wait()
 		equal(t, name+" has the reason", strings.Contains(alice.OK("ps", name).Stdout, "did not end when asked"), fmt.Sprint(name == "stubborn"))
 	}
+
+	client := alice.Start("run", "--name", "greedy", "--", "echo $$ >/tmp/pid; "+untilGo+"; tail /dev/zero").Await("up\n")
+	host.LimitMemory(t, host.Run(t, "root", "cat /tmp/pid"))
+	host.Run(t, "root", "touch /tmp/go")
+	client.Wait().Exits(137).Says("killed for lack of memory")
+	alice.OK("ps", "greedy").Says("killed for lack of memory")
 }
