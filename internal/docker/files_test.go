@@ -30,7 +30,8 @@ A /.nv/d
 A /home/ann
 `
 	got := worthKeeping(diff, []string{"/data/in"})
-	if want := []string{"/app/.checkpoints/c", "/app/notes.ipynb", "/app/runs/a model.pt", "/usr/src/app/out.csv", "/var/output/a"}; !slices.Equal(got, want) {
+	want := []string{"/app/.checkpoints/c", "/app/notes.ipynb", "/app/runs/a model.pt", "/usr/src/app/out.csv", "/var/output/a"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -12,8 +12,10 @@ import (
 )
 
 func FuzzInventory(f *testing.F) {
-	f.Add(`container {"id":"c1","name":"/ann_s_fit_0","status":"exited","runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=0"],"mounts":["/home/ann"]}` + "\naccount ann\nstate ok")
-	f.Add(`container {"id":"c2","name":"/n","status":"running","requests":[{"Driver":"nvidia","Count":9}],"labels":{"fleet.version":"1","fleet.name":"n","fleet.login":"ann"}}` + "\nnodes c2 nvidia0")
+	f.Add(`container {"id":"c1","name":"/ann_s_fit_0","status":"exited","runtime":"nvidia",` +
+		`"env":["NVIDIA_VISIBLE_DEVICES=0"],"mounts":["/home/ann"]}` + "\naccount ann\nstate ok")
+	f.Add(`container {"id":"c2","name":"/n","status":"running","requests":[{"Driver":"nvidia","Count":9}],` +
+		`"labels":{"fleet.version":"1","fleet.name":"n","fleet.login":"ann"}}` + "\nnodes c2 nvidia0")
 	f.Fuzz(func(t *testing.T, text string) {
 		inventory := container.ParseInventory(strings.Split(text, "\n"))
 		if err := inventory.Err(); err == nil && !strings.Contains(text, "state ok") || err != nil && hint.Of(err) == "" {
@@ -48,14 +50,14 @@ func FuzzDockerArgs(f *testing.F) {
 }
 
 func TestEachGenerationsWordsForNoDaemon(t *testing.T) {
-	for said, want := range map[string]container.Access{
+	for output, want := range map[string]container.Access{
 		"Cannot connect to the Docker daemon at unix:///run/docker.sock.":                    container.Down,
 		"failed to connect to the docker API at unix:///run/docker.sock; check":              container.Down,
 		"Got permission denied while trying to connect to the Docker daemon socket":          container.Denied,
 		"permission denied while trying to connect to the docker API at unix:///docker.sock": container.Denied,
 	} {
-		if got := Explain(&remote.ExitError{Code: 1, Stderr: said}); got.Error() != (container.Inventory{Access: want}).Err().Error() {
-			t.Errorf("%s: got %v", said, got)
+		if got := Explain(&remote.ExitError{Code: 1, Stderr: output}); got.Error() != (container.Inventory{Access: want}).Err().Error() {
+			t.Errorf("%s: got %v", output, got)
 		}
 	}
 }

@@ -40,7 +40,8 @@ type imageSettings struct {
 func ParseImage(out []byte) (Image, error) {
 	var images []Image
 	if err := json.Unmarshal(out, &images); err != nil {
-		return Image{}, hint.With(fmt.Errorf("the answer of docker image inspect cannot be read: %w", err), "check that 'docker' there is Docker's own")
+		return Image{}, hint.With(fmt.Errorf("the answer of docker image inspect cannot be read: %w", err),
+			"check that 'docker' there is Docker's own")
 	}
 	return append(images, Image{})[0], nil
 }
@@ -93,7 +94,7 @@ func Explain(err error) error {
 		return container.Inventory{Access: container.Absent}.Err()
 	case failed && strings.Contains(exit.Stderr, "permission denied while trying to connect"):
 		return container.Inventory{Access: container.Denied}.Err()
-	case failed && (strings.Contains(exit.Stderr, "Cannot connect to") || strings.Contains(exit.Stderr, "failed to connect to the docker API")):
+	case failed && mentions(exit.Stderr, "Cannot connect to", "failed to connect to the docker API"):
 		return container.Inventory{Access: container.Down}.Err()
 	case failed && strings.Contains(exit.Stderr, "no space left"):
 		return hint.With(err, "make room on the host; 'docker system df' shows what takes it")
@@ -114,7 +115,10 @@ func Pull(ctx context.Context, conn *remote.Conn, name string, log func(line str
 
 // ImageUsers returns the ids of the containers that keep an image from being removed.
 func ImageUsers(ctx context.Context, conn *remote.Conn, id string) ([]string, error) {
-	out, err := conn.Run(ctx, sh.Script{Name: "docker ps", Text: `docker ps -aq -f "ancestor=$1" | xargs -r docker inspect --format '{{.Image}} {{.ID}}' | sed -n "s/^$1 //p"`, Args: []string{id}})
+	out, err := conn.Run(ctx, sh.Script{
+		Name: "docker ps", Args: []string{id},
+		Text: `docker ps -aq -f "ancestor=$1" | xargs -r docker inspect --format '{{.Image}} {{.ID}}' | sed -n "s/^$1 //p"`,
+	})
 	return strings.Fields(string(out)), Explain(err)
 }
 

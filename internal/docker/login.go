@@ -23,13 +23,13 @@ var loginRefusal = regexp.MustCompile(`(?i)unauthorized|incorrect username|acces
 
 // Login runs docker login, and reports whether Docker keeps the password in a file, unencrypted.
 func Login(ctx context.Context, conn *remote.Conn, registry, user, password string) (unencrypted bool, err error) {
-	said, err := conn.Run(ctx, sh.Script{Name: "docker login", Text: loginScript, Vars: []sh.Var{
+	output, err := conn.Run(ctx, sh.Script{Name: "docker login", Text: loginScript, Vars: []sh.Var{
 		{Name: "registry", Value: registry}, {Name: "user", Value: user}, {Name: "password", Value: password},
 	}})
 	exit, failed := errors.AsType[*remote.ExitError](err)
 	switch {
 	case !failed:
-		return strings.Contains(string(said), "unencrypted"), err
+		return strings.Contains(string(output), "unencrypted"), err
 	case loginRefusal.MatchString(exit.Stderr):
 		return false, hint.With(fmt.Errorf("%w\n%w", ErrLoginRefused, err), "check both; many registries want an access token as the password")
 	case strings.Contains(exit.Stderr, "ermission denied"):

@@ -3,5 +3,5 @@
 command -v docker >/dev/null || fail "Docker is not installed"
 umask 077
 # printf is built into the shell, so the password is on no command line.
-said=$(printf '%s' "$password" | docker login --username "$user" --password-stdin -- ${registry:+"$registry"} 2>&1) || fail "$said"
-printf '%s\n' "$said"
+output=$(printf '%s' "$password" | docker login --username "$user" --password-stdin -- ${registry:+"$registry"} 2>&1) || fail "$output"
+printf '%s\n' "$output"

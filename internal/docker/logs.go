@@ -23,7 +23,9 @@ var (
 )
 
 // Logs implements hostconn.Runner.
-func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
+func (Runner) Logs(
+	ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine),
+) error {
 	var sampled []string
 	for _, j := range jobs {
 		if options.Redraws && j.State == job.Running {

@@ -1,8 +1,8 @@
 # shellcheck shell=sh disable=SC2154
 # Takes the containers as arguments. Without -f, Docker refuses one that runs
 # again, and without -v its volumes stay.
-said=$(docker rm "$@" 2>&1 >/dev/null | grep -v -e 'No such container' -e 'already in progress')
-[ -z "$said" ] || fail "$said"
+output=$(docker rm "$@" 2>&1 >/dev/null | grep -v -e 'No such container' -e 'already in progress')
+[ -z "$output" ] || fail "$output"
 for container; do
 	mark=$shared_dir/stopped/$container
 	rmdir "$mark" "$mark.timed-out" "$mark.killed"

@@ -95,7 +95,8 @@ func (s Spec) Check() (key string, next error) {
 		}
 	}
 	for _, entry := range s.Env {
-		switch name, value, _ := strings.Cut(entry, "="); {
+		name, value, _ := strings.Cut(entry, "=")
+		switch {
 		case !variableName.MatchString(name):
 			return "env", errors.New("a variable's name has letters, digits and '_'; write NAME=VALUE")
 		case name == "NVIDIA_VISIBLE_DEVICES" || name == "CUDA_VISIBLE_DEVICES":
@@ -153,7 +154,7 @@ func (s Spec) SeesEveryCard() bool {
 	return s.Privileged || slices.ContainsFunc(s.bindSources(), func(source string) bool { return path.Clean(source) == "/dev" })
 }
 
-// Redact takes the longer values of Env out of what a host said.
+// Redact takes the longer values of Env out of what a host printed.
 func (s Spec) Redact(text string) string {
 	const shortestSecret = 8
 	for _, entry := range s.Env {

@@ -42,13 +42,15 @@ var refusedOptions = map[string]string{
 func checkDockerArgs(args []string) error {
 	for args = slices.Clone(args); len(args) > 0; {
 		word := args[0]
-		if args = args[1:]; len(word) < 2 || word[0] != '-' || word == "--" {
+		args = args[1:]
+		if len(word) < 2 || word[0] != '-' || word == "--" {
 			return fmt.Errorf(`%q is not an option; give each as one word, as in ["--ipc=host"]`, word)
 		}
 		name, value, hasValue := strings.Cut(word, "=")
 		if word[1] != '-' && len(name) > 2 {
 			// -it is -i -t, and -eX=1 is -e X=1.
-			if name, value, hasValue = word[:2], word[2:], true; slices.Contains(switches, name) {
+			name, value, hasValue = word[:2], word[2:], true
+			if slices.Contains(switches, name) {
 				args = append([]string{"-" + value}, args...)
 			}
 		}

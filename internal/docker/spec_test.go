@@ -11,7 +11,8 @@ func TestDockerArgsCannotGetRoundTheClaim(t *testing.T) {
 		"--device=/dev", "--device nvidia.com/gpu=all", "--mount type=bind,src=/dev/nvidia2,dst=/x", "--mount=type=bind,source=/dev/,target=/dev",
 		"--device-cgroup-rule=c", "--privileged", "--privileged=true", "-eNVIDIA_VISIBLE_DEVICES=all", "-ite X=1", "-e=X=1", "--env-file x",
 		"-v /dev:/dev", "-l fleet.owner=bob", "-lfleet.job=1", "--label=fleet.gpus=", "--label-file x", "--name x", "--restart=always",
-		"--volumes-from x", "--annotation cdi.k8s.io/x=nvidia.com/gpu=0", "other/image", "--rm other/image", "-- x", "--hostname", "--hostname --gpus=all", "-td",
+		"--volumes-from x", "--annotation cdi.k8s.io/x=nvidia.com/gpu=0", "other/image", "--rm other/image", "-- x",
+		"--hostname", "--hostname --gpus=all", "-td",
 	} {
 		if key, _ := (Spec{DockerArgs: strings.Fields(line)}).Check(); key != "docker_args" {
 			t.Errorf("%s is taken", line)
@@ -29,8 +30,14 @@ func TestDockerArgsCannotGetRoundTheClaim(t *testing.T) {
 
 func TestKeysThatCannotBeUsedAreNamed(t *testing.T) {
 	for want, specs := range map[string][]Spec{
-		"volumes":  {{Volumes: []string{"./data:/data"}}, {Volumes: []string{"/data"}}, {Volumes: []string{"/dev/nvidia0:/x"}}, {Volumes: []string{"~bob:/x"}}},
-		"env":      {{Env: Pairs{"NVIDIA_VISIBLE_DEVICES=all"}}, {Env: Pairs{"CUDA_VISIBLE_DEVICES=0"}}, {Env: Pairs{"=x"}}, {Env: Pairs{"DOCKER_HOST=a\nb"}}},
+		"volumes": {
+			{Volumes: []string{"./data:/data"}}, {Volumes: []string{"/data"}},
+			{Volumes: []string{"/dev/nvidia0:/x"}}, {Volumes: []string{"~bob:/x"}},
+		},
+		"env": {
+			{Env: Pairs{"NVIDIA_VISIBLE_DEVICES=all"}}, {Env: Pairs{"CUDA_VISIBLE_DEVICES=0"}},
+			{Env: Pairs{"=x"}}, {Env: Pairs{"DOCKER_HOST=a\nb"}},
+		},
 		"ulimits":  {{Ulimits: Pairs{"memlock=unlimited"}}},
 		"shm_size": {{ShmSize: "big"}},
 		"":         {{Volumes: []string{"~:/home", "~/a b:/c:ro", "cache:/cache"}, Env: Pairs{"KEY=a\nb", "PATH=/bin"}, ShmSize: "1.5GB"}},
@@ -55,7 +62,9 @@ func TestAnImageIsItselfInEitherStore(t *testing.T) {
 	if !classic.Is(parse("manifest", "2025-01-01T00:00:00Z", `{"Cmd":["sh"]}`)) {
 		t.Error("the id alone told them apart")
 	}
-	for _, other := range []Image{{}, parse("x", "2025-01-01T00:00:00Z", `{"Cmd":["bash"]}`), parse("x", "2025-01-02T00:00:00Z", `{"Cmd":["sh"]}`)} {
+	for _, other := range []Image{
+		{}, parse("x", "2025-01-01T00:00:00Z", `{"Cmd":["bash"]}`), parse("x", "2025-01-02T00:00:00Z", `{"Cmd":["sh"]}`),
+	} {
 		if classic.Is(other) {
 			t.Errorf("%+v was taken for it", other)
 		}

@@ -8,7 +8,7 @@ if make_shared_dir 2>/dev/null; then
 		[ "$grace" != 0 ] || mkdir "$shared_dir/stopped/$container.killed"
 	done 2>/dev/null
 fi
-said=$(
+output=$(
 	for container; do
 		if [ "$grace" = 0 ]; then docker kill "$container"; else docker stop -t "$grace" "$container"; fi &
 	done 2>&1 >/dev/null
@@ -23,7 +23,7 @@ for container in $(docker ps -q --no-trunc || echo "$@"); do
 		;;
 	esac
 done
-[ -z "$survivors" ] || fail "${said:-a container is still running}"
+[ -z "$survivors" ] || fail "${output:-a container is still running}"
 
 for id in $job_ids; do
 	await_release "$id" || fail "job $id has ended, but its claim is still held"

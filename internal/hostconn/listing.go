@@ -72,9 +72,11 @@ func listTogether(ctx context.Context, host Host, listers []Lister) (listings []
 			err = blame(lister, failure)
 		}
 		jobs, err := lister.ReadList(host, own, err)
-		if listings, out = append(listings, Listing{jobs, err}), rest; !ended {
+		listings = append(listings, Listing{jobs, err})
+		if !ended {
 			break
 		}
+		out = rest
 	}
 	return listings
 }

@@ -53,7 +53,9 @@ func TestFramesBecomeLines(t *testing.T) {
 }
 
 func TestWhatIsNotAFrameIsRefused(t *testing.T) {
-	for _, frames := range []string{"hello\n", "raw 2 1\nx", "raw -1 1\nx", "raw 0 -1\n", "base64 0 !\n", "new 0\n", strings.Repeat("x", 5000)} {
+	for _, frames := range []string{
+		"hello\n", "raw 2 1\nx", "raw -1 1\nx", "raw 0 -1\n", "base64 0 !\n", "new 0\n", strings.Repeat("x", 5000),
+	} {
 		if _, err := linesOf(strings.NewReader(frames), LogOptions{}); !errors.Is(err, errNotALog) {
 			t.Errorf("%.20q: got %v", frames, err)
 		}

@@ -241,14 +241,18 @@ func TestEverySwapEndsWithOneContainerAndItsClaim(t *testing.T) {
 			h.containers[0].State.Running = false
 			h.before["rename old"] = func() error { return errors.Join(h.drop(h.find(oldID)), refuse()) }
 		}, job.SurvivorNew, "", "new=tf* j2[b c]"},
-		{"the name has gone to another", func(h *fakeHost) { h.swap.replace.OldContainer = "" }, job.SurvivorUnknown, job.SwapUnderWay, untouched},
+		{"the name has gone to another", func(h *fakeHost) {
+			h.swap.replace.OldContainer = ""
+		}, job.SurvivorUnknown, job.SwapUnderWay, untouched},
 		{"a source is missing", func(h *fakeHost) { h.before["sources"] = refuse }, job.SurvivorUntouched, job.SwapCannotCreate, untouched},
 		{"it got other cards", func(h *fakeHost) { h.before["created"] = refuse }, job.SurvivorUntouched, job.SwapCannotCreate, untouched},
 		{"the tag has moved", func(h *fakeHost) { h.swap.replace.ImageID = "other" }, job.SurvivorUntouched, job.SwapImageChanged, untouched},
 		{"cancelled early", func(h *fakeHost) {
 			h.before["created"] = func() error { return h.mark(h.swap.cancelMark()) }
 		}, job.SurvivorUntouched, job.SwapCancelled, untouched},
-		{"the old one keeps its name", func(h *fakeHost) { h.before["rename old"] = refuse }, job.SurvivorUntouched, job.SwapCannotStop, untouched},
+		{"the old one keeps its name", func(h *fakeHost) {
+			h.before["rename old"] = refuse
+		}, job.SurvivorUntouched, job.SwapCannotStop, untouched},
 		{"the old one will not stop", func(h *fakeHost) { h.before["stop old"] = refuse }, job.SurvivorUntouched, job.SwapCannotStop, untouched},
 		{"the new one will not start", func(h *fakeHost) {
 			h.before["start new"] = refuse
