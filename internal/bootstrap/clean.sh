@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Removes the helpers that no process runs.
+# Removes the helpers that no process runs, and no batch needs.
 
 is_running() {
 	for _program in /proc/[0-9]*/exe; do
@@ -9,12 +9,21 @@ is_running() {
 	return 1
 }
 
+# A spool's "program" names the helper with which its worker is started again.
+is_needed_by_batch() {
+	for _spool in "$host_dir"/projects/*/*/batches/*; do
+		grep -qsF "${1##*/}" "$_spool/program" || continue
+		if [ -n "$(find "$_spool/queue" "$_spool/running" -mindepth 1 2>/dev/null | head -n 1)" ]; then return 0; fi
+	done
+	return 1
+}
+
 # Fails, so that in_helper_dirs goes on to the next folder.
 remove_unused() {
 	is_own_dir "$1" || return 1
 	for _helper in "$1"/*; do
 		case ${_helper##*/} in *[!0-9a-f]*) continue ;; esac
-		is_running "$_helper" || rm -f "$_helper"
+		is_running "$_helper" || is_needed_by_batch "$_helper" || rm -f "$_helper"
 	done
 	remove_cut_uploads "$1"
 	rmdir "$1" 2>/dev/null

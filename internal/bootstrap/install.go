@@ -99,7 +99,7 @@ func Check(ctx context.Context, host hostconn.Host) error {
 	return err
 }
 
-// Clean removes the versions of the helper that no process on the host runs.
+// Clean removes the versions of the helper that no process on the host runs, and no batch needs.
 func Clean(ctx context.Context, host hostconn.Host) error {
 	_, err := host.Run(ctx, host.Script(sh.Script{Name: "removing unused helpers", Text: foldersLibrary + cleanScript}))
 	return err

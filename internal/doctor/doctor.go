@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/bootstrap"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
@@ -38,6 +39,7 @@ const (
 	LayerToolkit Layer = "toolkit"
 	LayerClaims  Layer = "claims"
 	LayerDisk    Layer = "disk"
+	LayerHelper  Layer = "helper"
 )
 
 // A State is how a layer was found.
@@ -112,7 +114,7 @@ func (c *checker) steps() []checkStep {
 	}
 	return append(steps, []checkStep{
 		{LayerDocker, c.checkDocker}, {LayerCompose, c.checkCompose}, {LayerDriver, c.checkDriver},
-		{LayerToolkit, c.checkToolkit}, {LayerClaims, c.checkClaims}, {LayerDisk, c.checkDisk},
+		{LayerToolkit, c.checkToolkit}, {LayerClaims, c.checkClaims}, {LayerDisk, c.checkDisk}, {LayerHelper, c.checkHelper},
 	}...)
 }
 
@@ -182,6 +184,13 @@ func (c *checker) checkSFTP(ctx context.Context) Check {
 		err = hint.With(err, "install the host's sftp-server, and check that 'sftp %s' works", c.host.Target.Name)
 	}
 	return checkOf(err)
+}
+
+func (c *checker) checkHelper(ctx context.Context) Check {
+	timeout := 2 * c.host.Pool.Options.SSH.Timeout
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &remote.TimeoutError{Script: "the check", After: timeout})
+	defer cancel()
+	return checkOf(explainTimeout(bootstrap.Check(ctx, c.conn), "see whether 'findmnt' hangs on the host, as on a lost NFS server"))
 }
 
 // runScript runs a layer's part of doctor.sh. Each has its own time-out, so that one that hangs hides no other.

@@ -22,8 +22,8 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 	tab := table{header: []string{"HOST", "SSH"}}
 	versions, layers := map[doctor.Layer][]versionGroup{}, hostLayers
 	for _, result := range results {
-		for _, check := range result.Value.Checks { // a login node has a layer for its scheduler
-			if check.State != doctor.Skipped && !slices.Contains(sshLayers, check.Layer) && !slices.Contains(layers, check.Layer) {
+		for _, check := range result.Value.Checks {
+			if needsColumn(check) && !slices.Contains(sshLayers, check.Layer) && !slices.Contains(layers, check.Layer) {
 				layers = append(slices.Clone(layers), check.Layer)
 			}
 		}
@@ -56,6 +56,14 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 	}
 	summary := fmt.Sprintf("%d of %s ready", ready, Count(len(results), "host"))
 	t.printSummary(summary + lacking(results, doctor.LayerDocker, "Docker") + lacking(results, doctor.LayerDriver, "GPU"))
+}
+
+// needsColumn is for the layers that most tables lack: a login node's scheduler, and the helper, which shows only where it fails.
+func needsColumn(check doctor.Check) bool {
+	if check.Layer == doctor.LayerHelper {
+		return check.State == doctor.Failed
+	}
+	return check.State != doctor.Skipped
 }
 
 func lacking(results []fleet.Result[doctor.Report], layer doctor.Layer, what string) string {

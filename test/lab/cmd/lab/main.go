@@ -1,7 +1,7 @@
 // Lab starts three lab hosts for people: `lab demo` shows fleet at work on them, and `lab shell` opens a shell among
-// them. In that shell, its other commands plant processes and faults. `lab installed DEB PROGRAM` runs the demo with a
-// fleet that was packaged or installed, and `lab ray PREFIX` runs examples/ray on the Ray that is installed there.
-// Run it from the root of the checkout.
+// them. In that shell, its other commands plant processes and faults. `lab installed DEB FOLDER` starts jobs with the
+// programs that scripts/dist-check has packaged or installed, and `lab ray PREFIX` runs examples/ray on the Ray that is
+// installed there. Run it from the root of the checkout.
 package main
 
 import (
@@ -25,7 +25,11 @@ func run(args []string) error {
 	}
 	visit, ok := map[string]func(lab.T, []*lab.Host){"demo": demo, "shell": shell}[args[0]]
 	if len(args) == 3 && args[0] == "installed" {
-		visit, ok = func(t lab.T, hosts []*lab.Host) { tryInstalled(t, hosts, args[1], args[2]) }, true
+		ok = true
+		visit = func(t lab.T, hosts []*lab.Host) {
+			tryDeb(t, hosts, args[1])
+			tryClients(t, args[2])
+		}
 	}
 	isRay := len(args) == 2 && args[0] == "ray"
 	if !ok && !isRay {
