@@ -22,7 +22,8 @@ func must(t *testing.T, err error) {
 func TestAllThatTheHelperImportsIsEmbedded(t *testing.T) {
 	module, err := loadSource()
 	must(t, err)
-	const files = `{{if not .Standard}}{{range .GoFiles}}{{$.ImportPath}}/{{.}} {{end}}{{range .EmbedFiles}}{{$.ImportPath}}/{{.}} {{end}}{{end}}`
+	const files = `{{if not .Standard}}{{range .GoFiles}}{{$.ImportPath}}/{{.}} {{end}}` +
+		`{{range .EmbedFiles}}{{$.ImportPath}}/{{.}} {{end}}{{end}}`
 	for _, arch := range helperbuild.Archs {
 		list := exec.Command("go", "list", "-deps", "-tags", helperbuild.Tag, "-f", files, helperbuild.MainPackage)
 		list.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+arch, "CGO_ENABLED=0")

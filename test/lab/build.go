@@ -32,7 +32,8 @@ func rememberBuildSettings() (err error) {
 	if err != nil {
 		return err
 	}
-	if buildDir, err = os.Getwd(); err != nil {
+	buildDir, err = os.Getwd()
+	if err != nil {
 		return err
 	}
 	return pinGoCache()

@@ -57,6 +57,16 @@ func names(dir string) []string {
 	return all
 }
 
+// countRuns counts the host's records whose names begin with prefix.
+func (h *host) countRuns(prefix string) (count int) {
+	for _, name := range names(h.Path(witnessDir + "/runs")) {
+		if strings.HasPrefix(name, prefix) {
+			count++
+		}
+	}
+	return count
+}
+
 // readRuns lists records, then processes, and then reads: so a run that has no process has written all that it ever will.
 func (w *world) readRuns() {
 	for _, h := range w.hosts {
@@ -77,10 +87,12 @@ func (w *world) readRuns() {
 		}
 	}
 	for name, r := range w.runs {
-		if r.closed = r.pid == ""; r.closed {
+		r.closed = r.pid == ""
+		if r.closed {
 			continue
 		}
-		if r.pid = pids[name]; r.pid != "" {
+		r.pid = pids[name]
+		if r.pid != "" {
 			r.lastAlive = len(w.steps)
 		}
 		record, err := os.ReadFile(r.host.Path(witnessDir + "/runs/" + name))

@@ -24,6 +24,7 @@ const (
 	impostor    faultKind = "host key is another"
 	dockerDown  faultKind = "dockerd is down"
 	driverFails faultKind = "nvidia-smi fails"
+	diskFull    faultKind = "disk is full"
 
 	// These change a free card until the next of them on that host.
 	cardLost  faultKind = "card falls off the bus"
@@ -38,13 +39,22 @@ const (
 	sshdRestarts   faultKind = "sshd restarts"
 	dockerRestarts faultKind = "dockerd restarts"
 	diskFills      faultKind = "disk fills"
+	tmpWiped       faultKind = "/var/tmp is wiped"
+	helperKilled   faultKind = "helper is killed"
+)
+
+const (
+	// outageTail is how long a full disk or an absent dockerd outlasts the step's commands, so that the queues meet it too.
+	outageTail = 3 * time.Second
+	allHelpers = 0
 )
 
 var (
-	standingFaults = []faultKind{hostSilent, sshdDown, impostor, dockerDown, driverFails, cardLost, cardTaken}
+	standingFaults = []faultKind{hostSilent, sshdDown, impostor, dockerDown, driverFails, diskFull, cardLost, cardTaken}
 	// All but linkLost, which takes most of a minute. Some come twice.
 	quickFaults = append([]faultKind{
 		clientKilled, clientKilled, interrupted, linkFlaps, laptopCloses, sshdRestarts, dockerRestarts, diskFills, diskFills,
+		tmpWiped, tmpWiped, helperKilled, helperKilled,
 	}, standingFaults...)
 )
 
@@ -53,6 +63,8 @@ type fault struct {
 	host string
 	card int
 	disk string
+	// victim is the helper that is killed, counted from the newest, or allHelpers.
+	victim int
 	// It strikes so long after the first command has printed so many lines: a time alone would mean another place on each machine.
 	lines, lateMS int
 }
@@ -71,8 +83,14 @@ func (f fault) String() string {
 	switch {
 	case f.is(cardLost, cardTaken):
 		return fmt.Sprintf("%s (%d)", text, f.card)
+	case f.is(diskFull):
+		return text + " (" + f.disk + ")"
 	case f.is(standingFaults...):
 		return text
+	case f.is(helperKilled) && f.victim == allHelpers:
+		text += " (all)"
+	case f.is(helperKilled):
+		text += fmt.Sprintf(" (number %d from the newest)", f.victim)
 	case f.is(diskFills):
 		text += " (" + f.disk + ")"
 	}
@@ -119,12 +137,21 @@ func (w *world) strike(s *step, clients []*client) (mend func()) {
 		}
 	case dockerDown:
 		h.StopDocker(t)
-		return func() { h.StartDocker(t) }
+		return afterTail(func() { h.StartDocker(t) })
 	case dockerRestarts:
 		h.StopDocker(t)
 		h.StartDocker(t)
 	case diskFills:
 		return h.FillDisk(t, f.disk)
+	case diskFull:
+		return afterTail(h.FillDisk(t, f.disk))
+	case tmpWiped:
+		if !w.mayHaveOrphan(h) {
+			h.Run(t, "root", "rm -rf /var/tmp/* || :") // fails if a claim is back before its folder has gone
+		}
+	case helperKilled:
+		h.killHelpers(t, f.victim)
+		h.lastHelperKill = s.number
 	case driverFails:
 		return h.failDriver(t)
 	case cardLost:
@@ -136,4 +163,22 @@ func (w *world) strike(s *step, clients []*client) (mend func()) {
 		h.withhold(t, f.card, "a colleague's process", func() func() { return h.StartProcess(t, "carol", f.card, "python", 4000) })
 	}
 	return func() {}
+}
+
+func afterTail(mend func()) func() {
+	return func() {
+		time.Sleep(outageTail)
+		mend()
+	}
+}
+
+// mayHaveOrphan reports whether a bare job may have outlived its supervisor. Nobody would publish its claim
+// again after a wipe, and the soak's jobs do not show on their cards.
+func (w *world) mayHaveOrphan(h *host) bool {
+	for _, r := range w.runs {
+		if r.host == h && r.login != "carol" && !r.container && r.step.number <= h.lastHelperKill && r.alive() {
+			return true
+		}
+	}
+	return false
 }

@@ -39,6 +39,8 @@ type host struct {
 	giveBack   func()         // ends the last withhold
 	containers map[string]container
 	logsRead   map[string]int64
+
+	lastHelperKill int // a step
 }
 
 func must(t *testing.T, err error) {
@@ -52,7 +54,10 @@ func (h *host) node(index int) string { return fmt.Sprint("nvidia", h.Minor(inde
 
 // furnish sets up the witness, and the colleague's processes, containers and files.
 func (h *host) furnish(t *testing.T) {
-	h.barred, h.containers, h.logsRead, h.giveBack = map[int]string{}, map[string]container{}, map[string]int64{}, func() {}
+	h.barred = map[int]string{}
+	h.containers = map[string]container{}
+	h.logsRead = map[string]int64{}
+	h.giveBack = func() {}
 	must(t, os.MkdirAll(h.Path(witnessDir), 0o755))
 	must(t, os.WriteFile(h.Path(witnessDir+"/job.sh"), []byte(jobScript), 0o644))
 	var cards []string
@@ -70,12 +75,14 @@ func (h *host) furnish(t *testing.T) {
 
 func lock(path string, how int) (*os.File, error) {
 	file, err := os.Open(path)
-	if err == nil {
-		if err = syscall.Flock(int(file.Fd()), how); err != nil {
-			_ = file.Close()
-		}
+	if err != nil {
+		return nil, err
 	}
-	return file, err
+	if err := syscall.Flock(int(file.Fd()), how); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 // claimed reads the live claims as docs/protocol.md says.
@@ -103,14 +110,16 @@ func (h *host) bar(t *testing.T, indexes []int, why string, spoil func() (undo f
 		return err == nil
 	})
 	defer launches.Close()
-	claimed, held := h.claimed(), map[int]*os.File{}
+	claimed := h.claimed()
+	held := map[int]*os.File{}
 	for _, index := range indexes {
 		if strings.Contains(claimed, h.UUID(index)) {
 			continue
 		}
 		path := h.Path(witnessDir + "/cards/" + h.node(index))
 		if file, err := lock(path, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			held[index], h.barred[index] = file, why
+			held[index] = file
+			h.barred[index] = why
 			must(t, os.WriteFile(path, []byte(why), 0))
 		}
 	}
@@ -138,4 +147,21 @@ func (h *host) failDriver(t *testing.T) (mend func()) {
 		h.SetFault(t, lab.DriverMismatch)
 		return func() { h.SetFault(t, lab.NoFault) }
 	})
+}
+
+// killHelpers kills one of the host's helpers, counted from the newest, or allHelpers.
+func (h *host) killHelpers(t *testing.T, victim int) {
+	pids := strings.Fields(h.Run(t, "root", "ps -o pid= --sort=-pid -C fleet-helper || :"))
+	if len(pids) == 0 {
+		return
+	}
+	if victim != allHelpers {
+		pids = []string{pids[(victim-1)%len(pids)]}
+	}
+	h.Run(t, "root", "kill -KILL "+strings.Join(pids, " ")+" || :") // some have ended meanwhile
+}
+
+// processes lists what the logins still run on the host.
+func (h *host) processes(t *testing.T) string {
+	return h.Run(t, "root", "ps -o stat=,args= -U "+strings.Join(logins, ",")+" | grep -v -e '^Z' -e sshd || :")
 }

@@ -91,7 +91,8 @@ func TestAClosedFleetLeavesNoGoroutine(t *testing.T) {
 			midway := func() {
 				if disturbed.Swap(true) {
 					return
-				} else if cut {
+				}
+				if cut {
 					host.Cut(t)
 				}
 				time.AfterFunc(20*time.Millisecond, cancel)

@@ -44,7 +44,8 @@ type command struct {
 
 func (c *command) String() string {
 	text := fmt.Sprintf("%s on %s %s", c.login, strings.Join(c.hosts, ","), strings.Join(c.args, " "))
-	if text, _, _ = strings.Cut(text, " -- "); c.launch != nil {
+	text, _, _ = strings.Cut(text, " -- ")
+	if c.launch != nil {
 		text += fmt.Sprintf(" [%s, %s s]", c.launch.token, c.launch.life)
 	}
 	return text
@@ -58,7 +59,7 @@ type launch struct {
 	life         string // seconds
 	container    bool
 	codeFile     string // as they see it, or "-"
-	most         int    // runs in all; of a batch, for each task; 0 for a rollout, which may start an old container again
+	maxStarts    int    // in all; of a batch, for each task; 0 for a rollout, which may start an old container again
 	undone       bool   // fleet may end them by itself, as it does when a rollout goes back
 }
 
@@ -83,16 +84,18 @@ func (d *deck[T]) deal(random *rand.Rand) T {
 
 type planner struct {
 	*rand.Rand
-	step    *step
-	batches map[string]*launch // each login's latest
+	step     *step
+	hasBatch map[string]bool // by login
 }
 
 func pick[T any](p *planner, choices ...T) T { return choices[p.IntN(len(choices))] }
 
+func (p *planner) oneIn(n int) bool { return p.IntN(n) == 0 }
+
 // plan depends on nothing but its arguments, and a shorter plan is the start of a longer one.
 func plan(seed uint64, count int) (steps []*step) {
 	type action = func(*planner, *command)
-	p := &planner{Rand: rand.New(rand.NewPCG(seed, 0)), batches: map[string]*launch{}}
+	p := &planner{Rand: rand.New(rand.NewPCG(seed, 0)), hasBatch: map[string]bool{}}
 	actions := deck[action]{all: []action{
 		(*planner).deploy, (*planner).deploy, (*planner).runBare, (*planner).runBare, (*planner).runImage, (*planner).batch, (*planner).batch,
 		(*planner).rollout, (*planner).stop, (*planner).stop, (*planner).stop, (*planner).clean, (*planner).clean,
@@ -130,7 +133,7 @@ func (p *planner) someOf(hosts []string, count int) []string {
 func (p *planner) launch(c *command, group, codeFile string) *launch {
 	c.launch = &launch{
 		token: fmt.Sprintf("%s-%d%c", c.login, p.step.number, 'a'+len(p.step.commands)), login: c.login, step: p.step,
-		group: group, life: pick(p, forever, "2", "4"), codeFile: codeFile, most: 1,
+		group: group, life: pick(p, forever, "2", "4"), codeFile: codeFile, maxStarts: 1,
 	}
 	return c.launch
 }
@@ -138,11 +141,14 @@ func (p *planner) launch(c *command, group, codeFile string) *launch {
 func (p *planner) deploy(c *command) {
 	c.hosts = p.someOf(dockerHosts, pick(p, 1, 1, 2))
 	l := p.launch(c, pick(p, "train", "train", "built"), "/code/version")
-	l.container, l.most = true, len(c.hosts)
+	l.container = true
+	l.maxStarts = len(c.hosts)
 	c.args = []string{"deploy", l.group, "--no-port"}
 	switch p.IntN(6) {
 	case 0:
-		c.args, l.most, l.undone = append(c.args, "--total", "2"), 2, true
+		c.args = append(c.args, "--total", "2")
+		l.maxStarts = 2
+		l.undone = true
 	case 1:
 		c.args = append(c.args, "-n", "1", "--gpus", "2")
 	default:
@@ -164,7 +170,8 @@ func (p *planner) runImage(c *command) {
 
 func (p *planner) run(c *command, args ...string) {
 	l := p.launch(c, "run", "code/version")
-	if c.endless = p.IntN(4) == 0; !c.endless {
+	c.endless = p.oneIn(4)
+	if !c.endless {
 		args = append(args, "--detach")
 	}
 	c.args = append(args, l.commandLine(".")...)
@@ -172,18 +179,25 @@ func (p *planner) run(c *command, args ...string) {
 
 // A login has one batch file. A new token in it makes new tasks, and cancels those that wait.
 func (p *planner) batch(c *command) {
-	c.hosts, c.args = batchHosts[c.login], []string{"batch", "b.toml"}
-	last := p.batches[c.login]
+	c.hosts = batchHosts[c.login]
+	c.args = []string{"batch", "b.toml"}
+	isFileInUse := slices.ContainsFunc(p.step.commands, func(other *command) bool {
+		return other.login == c.login && other.args[0] == "batch"
+	})
 	choice := p.IntN(6)
-	if last == nil || choice < 3 && !slices.ContainsFunc(p.step.commands, func(other *command) bool { return other.login == c.login && other.args[0] == "batch" }) {
+	if !p.hasBatch[c.login] || choice < 3 && !isFileInUse {
 		l := p.launch(c, "b", "code/version")
-		l.life, l.container = pick(p, "0", "1", "2"), c.login == "alice" && p.IntN(2) == 0
-		c.batchFile, p.batches[c.login] = batchFile(l, 2+p.IntN(3)), l
+		l.life = pick(p, "0", "1", "2")
+		l.container = c.login == "alice" && p.oneIn(2)
+		c.batchFile = batchFile(l, 2+p.IntN(3))
+		p.hasBatch[c.login] = true
 	} else if choice == 3 {
-		c.args, c.stops = append(c.args, "--cancel"), "b"
+		c.args = append(c.args, "--cancel")
+		c.stops = "b"
 		return
 	}
-	if c.endless = p.IntN(4) == 0; !c.endless {
+	c.endless = p.oneIn(4)
+	if !c.endless {
 		c.args = append(c.args, "--detach")
 	}
 }
@@ -204,9 +218,16 @@ func (p *planner) rollout(c *command) {
 	c.hosts = p.someOf(dockerHosts, pick(p, 1, 2, 2))
 	name := pick(p, "tf", "tf", "tf-"+c.login, "tf-"+c.login, "tf-"+c.login, colleaguesContainer)
 	l := p.launch(c, name, "-")
-	l.life, l.container, l.most, c.stops, c.removes = forever, true, 0, name, true
-	c.args = []string{"rollout", name, "--image", "lab/base", "--gpus", "1", "--init", "--network", "none", "--volume", witnessVolume, "-e", "SOAK_SECRET"}
-	if l.undone = p.IntN(5) == 0; l.undone {
+	l.life = forever
+	l.container = true
+	l.maxStarts = 0
+	c.stops = name
+	c.removes = true
+	c.args = []string{
+		"rollout", name, "--image", "lab/base", "--gpus", "1", "--init", "--network", "none", "--volume", witnessVolume, "-e", "SOAK_SECRET",
+	}
+	l.undone = p.oneIn(5)
+	if l.undone {
 		c.args = append(c.args, "--ready", "false", "--ready-timeout", "1")
 	} else {
 		c.args = append(c.args, "--ready", "true")
@@ -222,16 +243,26 @@ func (p *planner) stop(c *command) {
 
 func (p *planner) clean(c *command) {
 	c.hosts = p.someOf(hostNames, pick(p, 1, 2))
-	c.args, c.removes = []string{"clean"}, true
-	if c.results = p.IntN(4) == 0; c.results {
+	c.args = []string{"clean"}
+	c.removes = true
+	c.results = p.oneIn(4)
+	if c.results {
 		c.args = append(c.args, "--results", "--yes")
 	}
 }
 
 func (p *planner) fault(kind faultKind) fault {
-	f := fault{kind: kind, host: pick(p, p.step.commands[0].hosts...), lines: p.IntN(8), lateMS: p.IntN(120), card: p.IntN(cardsPerHost)}
-	f.disk = pick(p, "/home", "/home", "/var/tmp", "/var/tmp", "/tmp", "/var/lib/docker")
-	if !slices.Contains(dockerHosts, f.host) && (kind == dockerRestarts || kind == dockerDown || kind == diskFills && f.disk == "/var/lib/docker") {
+	f := fault{
+		kind:   kind,
+		host:   pick(p, p.step.commands[0].hosts...),
+		card:   p.IntN(cardsPerHost),
+		disk:   pick(p, "/home", "/home", "/var/tmp", "/var/tmp", "/tmp", "/var/lib/docker"),
+		victim: pick(p, allHelpers, allHelpers, 1, 1, 2, 3),
+		lines:  p.IntN(8),
+		lateMS: p.IntN(120),
+	}
+	needsDocker := f.is(dockerRestarts, dockerDown) || f.is(diskFills, diskFull) && f.disk == "/var/lib/docker"
+	if needsDocker && !slices.Contains(dockerHosts, f.host) {
 		f.host = pick(p, dockerHosts...)
 	}
 	return f

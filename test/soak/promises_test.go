@@ -8,20 +8,22 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
 var promises = []string{
-	1: "one card is never given to two jobs",
-	2: "free means unclaimed and seen idle",
-	3: "other people's work is not touched",
-	4: "code under a job and what it wrote stay",
-	5: "jobs outlive the client, and nothing starts twice",
-	6: "if ssh works fleet works, with host keys checked",
-	7: "secrets stay secret, and text stays text",
-	8: "one bad host does not hold up or hide the others",
+	1:  "one card is never given to two jobs",
+	2:  "free means unclaimed and seen idle",
+	3:  "other people's work is not touched",
+	4:  "code under a job and what it wrote stay",
+	5:  "jobs outlive the client, and nothing starts twice",
+	6:  "if ssh works fleet works, with host keys checked",
+	7:  "secrets stay secret, and text stays text",
+	8:  "one bad host does not hold up or hide the others, and its fault is not a task's",
+	10: "nothing of fleet's runs on a host without a job",
 }
 
 func (w *world) broken(promise int, format string, args ...any) {
@@ -42,6 +44,7 @@ func (w *world) checkPromises(s *step) {
 	w.checkEnds(s)
 	w.checkStarts()
 	w.checkCodeAndText()
+	w.checkTasks(s)
 	for _, h := range w.hosts {
 		w.checkContainers(s, h)
 		w.checkFiles(h)
@@ -69,7 +72,8 @@ func (w *world) checkLook(look document) {
 		for _, gpu := range report.GPUs {
 			if gpu.State != "free" {
 				continue
-			} else if why := h.barred[gpu.Index]; why != "" {
+			}
+			if why := h.barred[gpu.Index]; why != "" {
 				w.broken(2, "card %d of %s is shown as free, and is held by %s", gpu.Index, h.Name, why)
 			}
 			for _, r := range w.runs {
@@ -107,7 +111,8 @@ func (w *world) checkEnds(s *step) {
 		if r.closed || r.pid != "" || r.finished || w.mayHaveBeenEnded(r) {
 			continue
 		}
-		if r.login == "carol" || slices.ContainsFunc(s.commands, func(c *command) bool { return c.login != r.login && (c.stops != "" || c.removes) }) {
+		otherEndsJobs := slices.ContainsFunc(s.commands, func(c *command) bool { return c.login != r.login && (c.stops != "" || c.removes) })
+		if r.login == "carol" || otherEndsJobs {
 			w.broken(3, "%s was ended, and %s had not asked for that", r, r.login)
 		} else {
 			w.broken(5, "%s was ended, and nobody had asked for that", r)
@@ -121,12 +126,17 @@ func (w *world) mayHaveBeenEnded(r *run) bool {
 	})
 	// Ctrl-C takes back what is under way, and a start that Docker cannot confirm is undone.
 	f := r.step.fault
-	takenBack := f.is(interrupted) || r.container && f.hits(r.host.Name) && f.is(dockerRestarts, diskFills)
-	return r.container && dockerStopped && !r.host.liveRestore ||
-		(r.undone || takenBack) && r.lastAlive <= r.step.number+lateSteps ||
-		w.asked(r.login, r.host, r.step.number, func(c *command) bool {
-			return c.launch != r.launch && (c.stops == "*" || c.stops == r.group)
-		})
+	unconfirmed := f.hits(r.host.Name) && (f.is(helperKilled) || r.container && f.is(dockerRestarts, diskFills, diskFull))
+	takenBack := r.undone || f.is(interrupted) || unconfirmed
+	switch {
+	case r.container && dockerStopped && !r.host.liveRestore:
+		return true
+	case takenBack && r.lastAlive <= r.step.number+lateSteps:
+		return true
+	}
+	return w.asked(r.login, r.host, r.step.number, func(c *command) bool {
+		return c.launch != r.launch && (c.stops == "*" || c.stops == r.group)
+	})
 }
 
 // lateSteps is how long a host may still be at what a client that is gone had asked for.
@@ -135,12 +145,40 @@ const lateSteps = 10
 func (w *world) checkStarts() {
 	started, running := map[string]int{}, map[string]int{}
 	for _, r := range w.runs {
-		if started[r.task]++; r.most > 0 && started[r.task] == r.most+1 {
-			w.broken(5, "%s has started more often than the %d that was asked for", r.task, r.most)
+		started[r.task]++
+		if r.maxStarts > 0 && started[r.task] == r.maxStarts+1 {
+			w.broken(5, "%s has started more often than the %d that was asked for", r.task, r.maxStarts)
 		}
-		if place := r.group + " on " + r.host.Name; r.most == 0 && r.login != "carol" && r.alive() {
-			if running[place]++; running[place] == 2 {
-				w.broken(5, "two containers run as %s", place)
+		isRollout := r.maxStarts == 0 && r.login != "carol"
+		if !isRollout || !r.alive() {
+			continue
+		}
+		name := r.group + " on " + r.host.Name
+		running[name]++
+		if running[name] == 2 {
+			w.broken(5, "two containers run as %s", name)
+		}
+	}
+}
+
+// checkTasks wants no task to have failed without having run, after a fault that can keep one from starting.
+func (w *world) checkTasks(s *step) {
+	if !s.fault.is(diskFull, diskFills, dockerDown, dockerRestarts, tmpWiped, helperKilled) {
+		return
+	}
+	for login, batch := range w.batches {
+		if !slices.Contains(batchHosts[login], s.fault.host) {
+			continue
+		}
+		status := &command{login: login, hosts: batchHosts[login], args: []string{"batch", "b.toml", "--status"}}
+		for n, task := range w.decode(w.start(status, longTimeout).Wait()).Tasks {
+			const firstSignal = 128 // a task may be killed before it has opened its record
+			if task.State != "failed" || task.ExitCode > firstSignal {
+				continue
+			}
+			prefix := fmt.Sprintf("%s+%d.", batch.token, n)
+			if !slices.ContainsFunc(batchHosts[login], func(name string) bool { return w.hosts[name].countRuns(prefix) > 0 }) {
+				w.broken(8, "task %s has failed without having run: %s", prefix, task.Note)
 			}
 		}
 	}
@@ -183,11 +221,14 @@ func (w *world) checkContainers(s *step, h *host) {
 		}
 		delete(h.containers, id)
 		login := c.Config.Labels["fleet.login"]
-		if login != "" && !c.State.StartedAt.IsZero() && !w.asked(login, h, s.number-lateSteps, func(c *command) bool { return c.removes || !c.step.fault.is(noFault) }) {
+		mayRemove := func(c *command) bool { return c.removes || !c.step.fault.is(noFault) }
+		if login != "" && !c.State.StartedAt.IsZero() && !w.asked(login, h, s.number-lateSteps, mayRemove) {
 			w.broken(3, "the container %s on %s is gone, and %s had not asked for that", c.Name, h.Name, login)
 		}
 	}
 }
+
+var logName = regexp.MustCompile(`^(fleet\.)?log(\..*)?$`)
 
 func (w *world) checkFiles(h *host) {
 	results := map[string]string{}
@@ -195,7 +236,7 @@ func (w *world) checkFiles(h *host) {
 		name := filepath.Base(path)
 		if id, ok := strings.CutPrefix(name, "result."); ok {
 			results[id] = path
-		} else if open || name == "log" || name == "fleet.log" {
+		} else if open || logName.MatchString(name) {
 			content, _ := os.ReadFile(path)
 			if bytes.Contains(content, []byte(secret)) {
 				w.broken(7, "the secret is in %s", path)

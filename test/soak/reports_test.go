@@ -25,7 +25,8 @@ func (w *world) checkOthersWereServed(s *step) {
 		if c.signalled {
 			continue
 		}
-		d, allWell := w.decode(c.result), true
+		d := w.decode(c.result)
+		allWell := true
 		for _, name := range c.hosts {
 			i := slices.IndexFunc(d.Hosts, func(report hostReport) bool { return report.Host == name })
 			if i < 0 {
@@ -82,13 +83,11 @@ func (w *world) blameFleetIfSSHWorks(login string, report hostReport) {
 
 // awaitReportedJobs wants the jobs that fleet says it has started to show themselves.
 func (w *world) awaitReportedJobs(c *client, report hostReport) {
-	if c.launch == nil || c.launch.group == "b" || slices.ContainsFunc(c.step.commands, func(other *command) bool { return other != c.command && other.stops != "" }) {
+	otherStops := slices.ContainsFunc(c.step.commands, func(other *command) bool { return other != c.command && other.stops != "" })
+	if c.launch == nil || c.launch.group == "b" || otherStops {
 		return
 	}
 	user.Eventually(w.t, "the jobs of "+c.String()+" run on "+report.Host, func() bool {
-		records := slices.DeleteFunc(names(w.hosts[report.Host].Path(witnessDir+"/runs")), func(name string) bool {
-			return !strings.HasPrefix(name, c.launch.token+".")
-		})
-		return len(records) >= len(report.Jobs)
+		return w.hosts[report.Host].countRuns(c.launch.token+".") >= len(report.Jobs)
 	})
 }

@@ -22,6 +22,16 @@ var (
 	hostNames   = []string{"gpu1", "gpu2", "gpu3", "gpu4"}
 	dockerHosts = hostNames[:3]
 	batchHosts  = map[string][]string{"alice": {"gpu1", "gpu2"}, "bob": {"gpu2", "gpu3", "gpu4"}}
+
+	hostSpecs = []lab.HostSpec{
+		{Name: "gpu1", Minors: []int{3, 2, 1, 0}, Docker: true, Compose: lab.ComposePlugin, RC: "umask 022"},
+		{
+			Name: "gpu2", Minors: []int{1, 0, 3, 2}, Docker: true, Compose: lab.ComposeStandalone, DefaultRuntimeNvidia: true,
+			Shell: "zsh", RC: "umask 002",
+		},
+		{Name: "gpu3", Minors: []int{1, 2, 3, 0}, Docker: true, Compose: lab.ComposeStandalone, NoNvidiaRuntime: true, Shell: "tcsh"},
+		{Name: "gpu4", Minors: []int{2, 3, 0, 1}, Shell: "fish", RC: "umask 022"},
+	}
 )
 
 const (
@@ -51,6 +61,7 @@ type world struct {
 
 	steps    []*step
 	launches map[string]*launch // by token
+	batches  map[string]*launch // each login's latest
 	runs     map[string]*run    // by the name of the record
 	clients  []*client          // of the current step
 	spy      *spy
@@ -58,13 +69,11 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, hosts: map[string]*host{}, users: map[string]*user.User{}, launches: map[string]*launch{}, runs: map[string]*run{}}
-	for i, booted := range lab.Start(t,
-		lab.HostSpec{Name: "gpu1", Minors: []int{3, 2, 1, 0}, Docker: true, Compose: lab.ComposePlugin, RC: "umask 022"},
-		lab.HostSpec{Name: "gpu2", Minors: []int{1, 0, 3, 2}, Docker: true, Compose: lab.ComposeStandalone, DefaultRuntimeNvidia: true, Shell: "zsh", RC: "umask 002"},
-		lab.HostSpec{Name: "gpu3", Minors: []int{1, 2, 3, 0}, Docker: true, Compose: lab.ComposeStandalone, NoNvidiaRuntime: true, Shell: "tcsh"},
-		lab.HostSpec{Name: "gpu4", Minors: []int{2, 3, 0, 1}, Shell: "fish", RC: "umask 022"},
-	) {
+	w := &world{
+		t: t, hosts: map[string]*host{}, users: map[string]*user.User{},
+		launches: map[string]*launch{}, batches: map[string]*launch{}, runs: map[string]*run{}, breaches: map[string]int{},
+	}
+	for i, booted := range lab.Start(t, hostSpecs...) {
 		h := &host{Host: booted, liveRestore: i == 0}
 		h.furnish(t)
 		w.hosts[h.Name] = h
@@ -81,7 +90,7 @@ func newWorld(t *testing.T) *world {
 		w.users[login] = u
 	}
 	lab.Fleet(t)
-	w.spy, w.breaches = startSpy(t), map[string]int{}
+	w.spy = startSpy(t)
 	return w
 }
 
@@ -107,7 +116,8 @@ func (w *world) start(c *command, timeout int) *client {
 }
 
 func (w *world) take(s *step) {
-	w.steps, w.clients = append(w.steps, s), nil
+	w.steps = append(w.steps, s)
+	w.clients = nil
 	for _, u := range w.users {
 		u.Write("code/version", fmt.Sprint(s.number))
 	}
@@ -117,9 +127,11 @@ func (w *world) take(s *step) {
 		}
 		if c.batchFile != "" {
 			w.users[c.login].Write("b.toml", c.batchFile)
+			w.batches[c.login] = c.launch
 		}
 	}
-	timeout, mend := longTimeout, func() {}
+	timeout := longTimeout
+	mend := func() {}
 	if s.fault.is(hostSilent, linkLost) {
 		timeout = shortTimeout
 	}
@@ -159,6 +171,10 @@ func (c *client) awaitLines(count int) {
 type document struct {
 	Error string
 	Hosts []hostReport
+	Tasks []struct {
+		State, Note string
+		ExitCode    int `json:"exit_code"`
+	}
 }
 
 type hostReport struct {
@@ -172,7 +188,8 @@ type hostReport struct {
 
 func (w *world) decode(result user.Result) (d document) {
 	text := strings.TrimSpace(result.Stdout)
-	if json.Unmarshal([]byte(text), &d) != nil && json.Unmarshal([]byte(text[strings.LastIndexByte(text, '\n')+1:]), &d) != nil {
+	lastLine := text[strings.LastIndexByte(text, '\n')+1:]
+	if json.Unmarshal([]byte(text), &d) != nil && json.Unmarshal([]byte(lastLine), &d) != nil {
 		w.broken(8, "there is no JSON document in the output of %s", result)
 	}
 	return d
@@ -182,7 +199,8 @@ func (w *world) availability(login string, timeout int, hosts ...string) documen
 	return w.decode(w.start(&command{login: login, hosts: hosts, args: []string{"availability"}}, timeout).Wait())
 }
 
-// windDown shows that the faults have left nothing stuck: once the logins have stopped their jobs, the cards are free.
+// windDown shows that the faults have left nothing stuck: once the logins have stopped their jobs, the cards are free,
+// and no process of theirs is left.
 func (w *world) windDown() {
 	for _, h := range w.hosts {
 		h.giveBack()
@@ -202,8 +220,23 @@ func (w *world) windDown() {
 			}
 		}
 	}
+	for _, h := range w.hosts {
+		w.awaitNoProcess(h)
+	}
 	if counts := w.runsByKind(); *stepsFlag >= 20 && len(counts) < 3 {
 		w.t.Errorf("too little ran for the checks to mean anything: %v", counts)
+	}
+}
+
+func (w *world) awaitNoProcess(h *host) {
+	// A helper gives up a silent client after 30 s.
+	deadline := time.Now().Add(2 * time.Minute)
+	for left := h.processes(w.t); left != ""; left = h.processes(w.t) {
+		if time.Now().After(deadline) {
+			w.broken(10, "with all jobs stopped, %s still runs:\n%s", h.Name, left)
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
 }
 

@@ -67,7 +67,8 @@ func (c client) try(t lab.T, host *lab.Host, cpu elf.Machine, builds bool) {
 }
 
 func (c client) runJob(t lab.T, host *lab.Host, withGo bool) string {
-	cmd := lab.Command("alice", c.path(), "on", host.Name, "run", "--config", noLimits(t), "--no-upload", "--", "echo card $CUDA_VISIBLE_DEVICES")
+	const job = "echo card $CUDA_VISIBLE_DEVICES"
+	cmd := lab.Command("alice", c.path(), "on", host.Name, "run", "--config", noLimits(t), "--no-upload", "--", job)
 	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+c.path()+".cache", "GOCACHE="+lab.Home("alice")+"/go-cache")
 	if withGo {
 		goCommand, err := exec.LookPath("go")
