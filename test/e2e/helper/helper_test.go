@@ -192,7 +192,7 @@ func TestAnotherHostServesWhereOneCannotTakeTheHelper(t *testing.T) {
 
 func TestLookingCopiesNothingAndNoProcessOutlastsTheLastJob(t *testing.T) {
 	const residentLimitKiB = 12_000_000 / 1024
-	s := newScene(t, lab.HostSpec{Docker: true})
+	s := newScene(t, lab.HostSpec{Docker: true, Compose: lab.ComposePlugin})
 	listening := func() string { return s.host.Run(t, "root", "ss -Hlntu | sort") }
 	before := listening()
 	s.OK("run", "-d", "--name", "bare", "--", "echo up; exec sleep 1d")
