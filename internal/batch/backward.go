@@ -16,8 +16,8 @@ import (
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/transfer"
-	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -28,7 +28,7 @@ func (b *batch) placeBackward(from string, patterns []string) (missing []string,
 	aside := b.home.path(".fleet", "earlier", "replaced."+job.NewID())
 	err = fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
 		covers := func(pattern string) bool { return dpdispatcher.Covers(pattern, name) }
-		if err != nil || name == logName || name == workspace.SharedFolderNote || name == receiptName || !slices.ContainsFunc(patterns, covers) {
+		if err != nil || name == logName || name == spool.SharedFolderNote || name == receiptName || !slices.ContainsFunc(patterns, covers) {
 			return err
 		}
 		missing = slices.DeleteFunc(missing, covers)
@@ -108,7 +108,7 @@ func (b *batch) fetchCommon(ctx context.Context) error {
 		runs   = slices.Clone(patterns)
 	)
 	for _, t := range slices.SortedStableFunc(slices.Values(done), func(x, y *task) int { return x.home.Ended.Compare(y.home.Ended) }) {
-		dir, _ := os.ReadFile(b.home.path(t.folder, workspace.SharedFolderNote)) // the other tasks tell it too
+		dir, _ := os.ReadFile(b.home.path(t.folder, spool.SharedFolderNote)) // the other tasks tell it too
 		if p := (place{t.home.Host, strings.TrimSuffix(string(dir), "\n")}); p.dir != "" && !slices.Contains(places, p) {
 			places = append(places, p)
 		}

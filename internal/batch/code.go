@@ -22,17 +22,18 @@ import (
 
 // code is the project as it is now: what new tasks are submitted with.
 type code struct {
-	version    string // a digest of shared, by which results name their code
-	codeID     string // version, and what else tells one upload from another
-	files      []transfer.File
-	shared     []transfer.File // files, without those that are some tasks' own
-	own        map[string]bool // the files and folders that are some tasks' own: inputs, and folders under each
-	envName    string
-	envDigest  string           // "" without an env file
-	context    []transfer.File  // of build
-	service    *compose.Project // or nil
-	env        dotenv.JobEnv    // of the .env file, which a service reads by itself
-	onlyInputs bool             // a home is nothing to upload
+	version       string // a digest of shared, by which results name their code
+	codeID        string // version, and what else tells one upload from another
+	files         []transfer.File
+	shared        []transfer.File // files, without those that are some tasks' own
+	own           map[string]bool // the files and folders that are some tasks' own: inputs, and folders under each
+	envName       string
+	envDigest     string           // "" without an env file
+	context       []transfer.File  // of build
+	service       *compose.Project // or nil
+	env           dotenv.JobEnv    // of the .env file, which a service reads by itself
+	onlyInputs    bool             // a home is nothing to upload
+	commonForward []string         // the files and folders that all tasks of a submission get
 
 	file   *File
 	root   string

@@ -1,10 +1,13 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/fleet/fleet/internal/disk"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -18,28 +21,31 @@ func (b *batch) count() {
 		bySpool[s.spoolID] = &s.tally
 	}
 	for _, t := range b.tasks {
-		assignments := b.ledger[t.id]
-		for i, h := range assignments {
-			tally, isLast := bySpool[h.To.Spool], i == len(assignments)-1
-			switch {
-			case tally == nil:
-			case isLast && (h.record == nil || h.is(spool.Queued)):
-				tally.waiting++
-			case h.is(spool.Running):
-				tally.running++
-				for _, uuid := range h.record.GPUUUIDs {
-					tally.cards[uuid] = true
-				}
-			case h.record != nil && h.record.State == spool.Done:
-				tally.done++
-			case h.failed() && !h.record.DiskWasFull && !slices.ContainsFunc(assignments[:i], func(earlier *assignment) bool { return earlier.failed() && earlier.To.Spool == h.To.Spool }):
-				tally.failed++
+		all := b.ledger[t.id]
+		for i, a := range all {
+			if tally := bySpool[a.To.Spool]; tally != nil {
+				tally.add(a, all[:i], i == len(all)-1)
 			}
 		}
 	}
 }
 
-func (h *assignment) failed() bool { return h.record != nil && h.record.State == spool.Failed }
+func (t *tally) add(a *assignment, earlier []*assignment, isLast bool) {
+	failedHere := func(other *assignment) bool { return other.failed() && other.To.Spool == a.To.Spool }
+	switch {
+	case isLast && (a.record == nil || a.is(spool.Queued)):
+		t.waiting++
+	case a.is(spool.Running):
+		t.running++
+		for _, uuid := range a.record.GPUUUIDs {
+			t.cards[uuid] = true
+		}
+	case a.record != nil && a.record.State == spool.Done:
+		t.done++
+	case a.failed() && !a.record.DiskWasFull && !slices.ContainsFunc(earlier, failedHere):
+		t.failed++
+	}
+}
 
 // isSuspect reports whether the host fails every task, while another gets them done.
 func (s *batchHost) isSuspect() bool {
@@ -48,28 +54,54 @@ func (s *batchHost) isSuspect() bool {
 		slices.ContainsFunc(s.batch.batchHosts, func(other *batchHost) bool { return other.tally.done > 0 && other.isAble() })
 }
 
-func (s *batchHost) isAble() bool { return s.session != nil && s.unfit == nil && s.settings.Most > 0 }
+func (s *batchHost) isAble() bool { return s.session != nil && s.unfit == nil && s.settings.Slots > 0 }
 
 // takes reports whether t may go here.
 func (s *batchHost) takes(t *task, codeID string) bool {
 	return s.isAble() && (s.has(codeID) || s.batch.DryRun) && (s.folders == nil || s.folders[t.dir])
 }
 
-// A dealer shares tasks out so that all hosts would finish together.
+// A standing is how good a host is for one more task.
+type standing struct {
+	isSuspect bool
+	width     int // how many tasks could run there now
+	slots     int // and if nobody else used it
+	tasks     int // that wait or run there
+}
+
+// compareStandings puts first the host that is to get the next task.
+func compareStandings(x, y standing) int {
+	return cmp.Or(
+		falseFirst(x.isSuspect, y.isSuspect),
+		// A host with nothing free gets a task only if no other can, and more when it has come free.
+		falseFirst(x.width == 0, y.width == 0),
+		// The one with fewer tasks for its pace, so that all would finish together.
+		cmp.Compare((x.tasks+1)*y.pace(), (y.tasks+1)*x.pace()),
+	)
+}
+
+func (s standing) pace() int { return cmp.Or(s.width, s.slots) }
+
+func falseFirst(x, y bool) int {
+	switch {
+	case x == y:
+		return 0
+	case y:
+		return -1
+	}
+	return 1
+}
+
+// A dealer shares tasks out among hosts.
 type dealer struct {
-	batchHosts []*batchHost
-	weight     []float64
+	hosts     []*batchHost
+	standings []standing
 }
 
 func (b *batch) newDealer() *dealer {
-	d := new(dealer)
-	for _, s := range b.batchHosts {
-		// A host with nothing free gets a task only if no other can, and more when it has come free.
-		weight := max(float64(s.width()), float64(s.settings.Most)*1e-9)
-		if s.isSuspect() {
-			weight *= 1e-18
-		}
-		d.batchHosts, d.weight = append(d.batchHosts, s), append(d.weight, weight)
+	d := &dealer{hosts: b.batchHosts}
+	for _, s := range d.hosts {
+		d.standings = append(d.standings, standing{isSuspect: s.isSuspect(), width: s.width(), slots: s.settings.Slots})
 	}
 	return d
 }
@@ -77,12 +109,14 @@ func (b *batch) newDealer() *dealer {
 // pick returns the host for t, or nil.
 func (d *dealer) pick(t *task, codeID string) *batchHost {
 	var (
-		best  *batchHost
-		least float64
+		best    *batchHost
+		leading standing
 	)
-	for i, s := range d.batchHosts {
-		if load := float64(s.tally.waiting+s.tally.running+1) / d.weight[i]; (best == nil || load < least) && s.takes(t, codeID) {
-			best, least = s, load
+	for i, s := range d.hosts {
+		now := d.standings[i]
+		now.tasks = s.tally.waiting + s.tally.running
+		if (best == nil || compareStandings(now, leading) < 0) && s.takes(t, codeID) {
+			best, leading = s, now
 		}
 	}
 	if best != nil {
@@ -91,105 +125,118 @@ func (d *dealer) pick(t *task, codeID string) *batchHost {
 	return best
 }
 
-// next returns the transfer for the assignment after h.
-func (h *assignment) next(to *batchHost, codeID string, retries int) spool.Transfer {
-	entry := h.Entry
-	entry.Seq, entry.CodeID, entry.Retries = entry.Seq+1, codeID, retries
-	return spool.Transfer{Entry: entry, To: to.location()}
-}
-
-// rerun returns the code ID in which the ended assignment h is to run again, or "".
-func (b *batch) rerun(t *task, h *assignment, at *batchHost) string {
-	able := func(codeID string, want func(*batchHost) bool) bool {
-		return slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.takes(t, codeID) && want(s) })
+// rerun returns the code with which the task of an assignment that has ended on a host is to run again, or "".
+func (b *batch) rerun(t *task, a *assignment, at *batchHost) string {
+	isTaken := func(codeID string) bool {
+		return slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.takes(t, codeID) })
 	}
-	anywhere := func(*batchHost) bool { return true }
+	isProven := func(s *batchHost) bool { return s.tally.done > 0 && s.takes(t, a.Entry.CodeID) }
+	isAskedFor := t.again == a
 	switch {
-	case t.again == h && h.is(spool.Cancelled) && able(h.Entry.CodeID, anywhere):
-		return h.Entry.CodeID
-	case t.again == h && able(b.code.codeID, anywhere):
+	case a.is(spool.Cancelled) && (isAskedFor || a.record.Outdated && b.submits()) && isTaken(a.Entry.CodeID):
+		return a.Entry.CodeID
+	case isAskedFor && isTaken(b.code.codeID):
 		return b.code.codeID
-	case b.failedForDisk(t, h) && able(h.Entry.CodeID, anywhere):
-		return h.Entry.CodeID
-	case h.is(spool.Failed) && b.file.Retries > 0 && at.isSuspect() &&
-		able(h.Entry.CodeID, func(s *batchHost) bool { return s.tally.done > 0 }):
-		return h.Entry.CodeID
+	case b.failedForDisk(t, a) && isTaken(a.Entry.CodeID):
+		return a.Entry.CodeID
+	case a.is(spool.Failed) && b.file.Retries > 0 && at.isSuspect() && slices.ContainsFunc(b.batchHosts, isProven):
+		return a.Entry.CodeID
 	}
 	return ""
 }
 
 // orders returns what the host is to do next.
-func (s *batchHost) orders(install func(*spool.Orders)) (*spool.Orders, error) {
+func (s *batchHost) orders() (*spool.Orders, error) {
 	b, orders := s.batch, new(spool.Orders)
 	// A full disk takes no new file, but a task's record has room for the line that hands it on.
 	hasRoom := s.full == nil
+	if hasRoom {
+		s.configure(orders)
+	}
 	canDeliver := hasRoom && s.preparation == nil && !s.lacksCode() && !disk.IsFull(s.unfit)
-	if hasRoom && s.installed == nil {
-		install(orders)
-		orders.SetPlanLocation(b.planLocation)
-		s.withdraw(orders)
-	}
-	if settings := s.settings; hasRoom && (s.installed == nil || *s.installed != settings) {
-		orders.Configure(settings)
-		s.installed = &settings
-	}
-	var (
-		waiting []*task
-		dealer  = b.newDealer()
-	)
+	var waiting []*task
+	dealer := b.newDealer()
 	for _, t := range b.tasks {
-		switch h := b.ledger.last(t.id); {
-		case h == nil || h.To.Spool != s.spoolID || orders.Full():
-		case h.record == nil && !canDeliver:
-		case h.record == nil:
-			text, err := s.payload(t, h.Entry.CodeID)
-			if err != nil {
+		a := b.ledger.last(t.id)
+		switch {
+		case a == nil || a.To.Spool != s.spoolID || orders.Full():
+		case a.record == nil && !canDeliver:
+		case a.record == nil:
+			if err := s.deliver(orders, t, a.Entry); err != nil {
 				return nil, err
 			}
-			orders.Deliver(h.Entry, text)
-		case h.is(spool.Queued):
+		case a.is(spool.Queued):
 			waiting = append(waiting, t)
 		default:
-			if codeID := b.rerun(t, h, s); codeID != "" {
-				orders.Send(h.record, h.next(dealer.pick(t, codeID), codeID, 0))
-			}
+			s.runAgain(orders, t, a, dealer)
 		}
 	}
 	if !s.isAble() || s.isSuspect() {
 		s.drain(orders, waiting, dealer)
-	} else if s.report.Waiting != "" && orders.Empty() {
+	} else if s.status.Waiting != "" && orders.Empty() {
 		s.share(orders, waiting)
 	}
 	return orders, nil
 }
 
+// configure adds what this session has not yet told the spool.
+func (s *batchHost) configure(orders *spool.Orders) {
+	if s.sentSettings == nil {
+		orders.PlanLocation = new(s.batch.planLocation)
+		s.withdraw(orders)
+	}
+	if s.sentSettings == nil || !reflect.DeepEqual(*s.sentSettings, s.settings) {
+		s.sentSettings = new(s.settings)
+		orders.Settings = s.sentSettings
+	}
+}
+
+func (s *batchHost) runAgain(orders *spool.Orders, t *task, a *assignment, dealer *dealer) {
+	codeID := s.batch.rerun(t, a, s)
+	if codeID == "" {
+		return
+	}
+	retries := 0
+	if a.record.Outdated {
+		retries = a.Entry.Retries
+	}
+	orders.Move(a.record, a.next(dealer.pick(t, codeID), codeID, retries))
+}
+
 // withdraw cancels the waiting tasks that the file no longer has: once, since a
 // later client may have a later file.
 func (s *batchHost) withdraw(orders *spool.Orders) {
-	var stale []spool.Entry
-	for id := range s.batch.ledger {
-		if h := s.batch.ledger.last(id); !s.batch.ids[id] && h.To.Spool == s.spoolID && h.is(spool.Queued) {
-			stale = append(stale, h.Entry)
-		}
-	}
+	stale := s.strangers(spool.Queued)
 	if len(stale) > 0 && !s.withdrew && !s.batch.partial {
 		s.batch.Observer.Warn(fmt.Sprintf("%s: waiting tasks that the file does not have (%d) are cancelled", s.target.Name, len(stale)))
-		orders.Cancel(stale)
+		orders.Cancel = stale
 	}
 	s.withdrew = true
+}
+
+// strangers returns the host's entries in these states whose tasks the file does not have.
+func (s *batchHost) strangers(states ...spool.State) (entries []spool.Entry) {
+	for id := range s.batch.ledger {
+		if a := s.batch.ledger.last(id); !s.batch.ids[id] && a.To.Spool == s.spoolID && a.is(states...) {
+			entries = append(entries, a.Entry)
+		}
+	}
+	return entries
 }
 
 // drain moves all that waits to other hosts.
 func (s *batchHost) drain(orders *spool.Orders, waiting []*task, dealer *dealer) {
 	for _, t := range waiting {
-		h := s.batch.ledger.last(t.id)
-		if to := dealer.pick(t, h.Entry.CodeID); to != nil && to != s && !to.isSuspect() && !orders.Full() {
-			retries := h.Entry.Retries
-			if s.isSuspect() {
-				retries = 0
-			}
-			orders.Send(h.record, h.next(to, h.Entry.CodeID, retries))
+		a := s.batch.ledger.last(t.id)
+		to := dealer.pick(t, a.Entry.CodeID)
+		if to == nil || to == s || to.isSuspect() || orders.Full() {
+			continue
 		}
+		retries := a.Entry.Retries
+		if s.isSuspect() {
+			retries = 0
+		}
+		orders.Move(a.record, a.next(to, a.Entry.CodeID, retries))
 	}
 }
 
@@ -200,7 +247,7 @@ func (s *batchHost) isIdle() bool {
 
 // share moves the tasks that would start last to idle hosts, in proportion to their width.
 func (s *batchHost) share(orders *spool.Orders, waiting []*task) {
-	idle := slices.DeleteFunc(slices.Clone(s.batch.batchHosts), func(other *batchHost) bool { return other == s || !other.isIdle() })
+	idle := lists.Filter(s.batch.batchHosts, func(other *batchHost) bool { return other != s && other.isIdle() })
 	total, count := s.tally.running, len(waiting)
 	for _, to := range idle {
 		total += to.width()
@@ -214,9 +261,10 @@ func (s *batchHost) share(orders *spool.Orders, waiting []*task) {
 			if waiting[i] == nil {
 				continue
 			}
-			if h := s.batch.ledger.last(waiting[i].id); to.takes(waiting[i], h.Entry.CodeID) {
-				orders.Send(h.record, h.next(to, h.Entry.CodeID, h.Entry.Retries))
-				waiting[i], due = nil, due-1
+			if a := s.batch.ledger.last(waiting[i].id); to.takes(waiting[i], a.Entry.CodeID) {
+				orders.Move(a.record, a.next(to, a.Entry.CodeID, a.Entry.Retries))
+				waiting[i] = nil
+				due--
 				to.tally.waiting++
 			}
 		}

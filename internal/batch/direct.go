@@ -10,9 +10,9 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/spool"
-	"github.com/fleet/fleet/remote"
 )
 
 // directState is the part of a batch that only hosts with cards of their own have.
@@ -49,7 +49,7 @@ func (d directDispatcher) remoteFolders(context.Context) (map[string]bool, error
 
 func (d directDispatcher) tasksAreKnown() {
 	d.count()
-	d.settle()
+	d.updateSettings()
 }
 
 func (d directDispatcher) follow(ctx context.Context) error {
@@ -69,7 +69,7 @@ func (d directDispatcher) cancel(ctx context.Context) error {
 	if others := d.busyButNotNamed(); others != "" {
 		d.Observer.Warn(fmt.Sprintf("the tasks on %s go on; 'fleet on %[1]s' cancels them there", others))
 	}
-	d.eachHost(func(s *batchHost) bool { return s.wanted && s.session != nil && s.spoolID != "" }, func(s *batchHost) error {
+	d.eachHost((*batchHost).canBeCancelled, func(s *batchHost) error {
 		s.step("stop")
 		if err := s.session.Stop(ctx, stopGrace); err != nil {
 			return err
@@ -83,8 +83,8 @@ func (d directDispatcher) cancel(ctx context.Context) error {
 func (b *batch) busyButNotNamed() string {
 	busy := map[string]bool{}
 	for id := range b.ledger {
-		if h := b.ledger.last(id); h.is(spool.Queued, spool.Running) {
-			busy[h.To.Spool] = true
+		if a := b.ledger.last(id); a.is(spool.Queued, spool.Running) {
+			busy[a.To.Spool] = true
 		}
 	}
 	var names []string
@@ -121,38 +121,11 @@ func (b *batch) checkOwnerAndFresh(atHome *spool.PlanLocation) error {
 
 // fillInEnv gives the values of .env this host's variables.
 func (s *batchHost) fillInEnv(ctx context.Context) error {
-	dir := blank("task_work")
+	dir := job.Placeholder(job.WorkVariable)
 	if s.batch.file.inContainers() {
 		dir = workInside
 	}
 	env, err := s.host.Env(ctx, s.batch.code.env, dir)
 	s.batch.change(func() { s.env = env })
 	return err
-}
-
-func (s *batchHost) keepFetching(ctx context.Context) {
-	const tries = 3
-	host, results := s.host, s.session.Results
-	for failures, count := 0, 0; failures < tries && (count > 0 && ctx.Err() == nil || s.heard.pause(ctx, quickPoll)); {
-		var arrivals []arrival
-		s.batch.change(func() {
-			s.unfetched = nil
-			for _, t := range s.batch.tasks {
-				if a, due := s.arrival(t); due && len(arrivals) < fetchAtOnce {
-					arrivals = append(arrivals, a)
-				}
-			}
-		})
-		if count = len(arrivals); count == 0 {
-			continue
-		}
-		if err := s.fetchEach(ctx, host, results, arrivals); err == nil {
-			failures = 0
-			s.batch.fetched.wake()
-		} else if count = 0; !remote.IsUnreachable(err) && ctx.Err() == nil {
-			if failures++; failures == tries {
-				s.batch.change(func() { s.unfetched = notFetched(err, results) })
-			}
-		}
-	}
 }

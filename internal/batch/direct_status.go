@@ -14,15 +14,18 @@ import (
 )
 
 func (b *batch) hostOf(location spool.Location) *batchHost {
-	if i := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.spoolID == location.Spool }); i >= 0 {
-		return b.batchHosts[i]
+	for _, s := range b.batchHosts {
+		if s.spoolID == location.Spool {
+			return s
+		}
 	}
 	return nil
 }
 
 // isGone reports whether a host answers, and has lost the spool.
 func (b *batch) isGone(location spool.Location) bool {
-	return b.hostOf(location) == nil && slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.target.Name == location.Host && s.session != nil })
+	answers := func(s *batchHost) bool { return s.target.Name == location.Host && s.session != nil }
+	return b.hostOf(location) == nil && slices.ContainsFunc(b.batchHosts, answers)
 }
 
 var jobStates = map[spool.State]job.State{
@@ -37,45 +40,29 @@ func (b *batch) describe(t *task) Task {
 	if b.file.inContainers() {
 		d.Kind = job.KindContainer
 	}
-	h := b.ledger.last(t.id)
+	a := b.ledger.last(t.id)
 	var at *batchHost
-	if h != nil {
-		at, d.Host = b.hostOf(h.To), cmp.Or(t.planned, h.To.Host)
-		d.Code = versionOf(h.Entry.CodeID)
+	if a != nil {
+		at = b.hostOf(a.To)
+		d.Host, d.Code = cmp.Or(t.planned, a.To.Host), versionOf(a.Entry.CodeID)
 	}
 	if t.planned != "" {
 		d.Code = b.code.version
 	}
-	switch r := t.home; {
-	case r.Task == t.id && (r.State == job.Done || t.planned == "" && h != nil && h.record != nil && h.record.Job == r.Job && (at == nil || b.rerun(t, h, at) == "")):
-		d.fillFrom(r, b.home.path(t.folder))
+	switch {
+	case t.isDoneAtHome() || b.hasLastRunAtHome(t, a, at):
+		d.fillFrom(t.home, b.home.path(t.folder))
 	case t.planned != "":
-	case h == nil:
-		if d.Note = "not submitted"; b.doubt != "" {
-			d.State, d.Note = job.Unknown, b.doubt
-		}
-	case b.isGone(h.To):
+	case a == nil && b.doubt != "":
+		d.State, d.Note = job.Unknown, b.doubt
+	case a == nil:
+		d.Note = "not submitted"
+	case b.isGone(a.To):
 		d.State, d.Note = job.Failed, "lost: its host no longer has the batch's records"
-	case at == nil || at.session == nil && !h.is(spool.Done, spool.Failed, spool.Lost, spool.Stopped):
+	case at == nil || at.session == nil && !a.hasRun():
 		d.State, d.Note = job.Unknown, "its host does not answer"
-	case h.record == nil || b.rerun(t, h, at) != "":
-	default:
-		r := h.record
-		d.ID, d.State, d.ExitCode, d.GPUs, d.GPUUUIDs, d.Started, d.Ended = r.Job, jobStates[r.State], r.ExitCode, r.GPUs, r.GPUUUIDs, r.Started, r.Ended
-		switch {
-		case !d.State.Ended() && !at.report.Working && !b.submits():
-			if d.Note = "the host's worker has died; a resume goes on"; d.State == job.Running {
-				d.State = job.Unknown
-			}
-		case r.State == spool.Queued && at.report.Waiting != "full":
-			d.Note = at.report.Waiting
-		case r.State == spool.Cancelled:
-			d.Note = "cancelled before it started"
-		case r.DiskWasFull:
-			d.Note = "its host's disk was full"
-		case t.vanished == r.Job && r.Job != "":
-			d.Note = "its results are no longer on its host"
-		}
+	case a.record != nil && b.rerun(t, a, at) == "":
+		at.describeRecord(&d, t, a.record)
 	}
 	if d.State == job.Failed && d.ExitCode == nil {
 		d.Note = cmp.Or(d.Note, "lost")
@@ -83,15 +70,51 @@ func (b *batch) describe(t *task) Task {
 	return d
 }
 
-// arrival returns the results of t that are still to be fetched from s.
-func (s *batchHost) arrival(t *task) (a arrival, due bool) {
-	b := s.batch
-	h := b.ledger.last(t.id)
-	if !h.is(spool.Done, spool.Failed, spool.Lost, spool.Stopped) || h.To.Spool != s.spoolID || h.record.Job == t.home.Job || h.record.Job == t.vanished || t.again == h {
-		return a, false
+// hasLastRunAtHome reports whether the results that are here are those of a, and no other run is to follow.
+func (b *batch) hasLastRunAtHome(t *task, a *assignment, at *batchHost) bool {
+	if t.home.Task != t.id || t.planned != "" || a == nil || a.record == nil {
+		return false
 	}
-	r := h.record
-	return arrival{task: t, receipt: receipt{homeVersion, t.id, r.Job, jobStates[r.State], r.ExitCode, s.target.Name, b.ledger.attempts(t.id), r.GPUs, r.GPUUUIDs, r.Started, r.Ended, versionOf(r.Entry.CodeID)}}, true
+	return a.record.Job == t.home.Job && (at == nil || b.rerun(t, a, at) == "")
+}
+
+func (s *batchHost) describeRecord(d *Task, t *task, r *spool.Record) {
+	d.ID, d.State, d.ExitCode = r.Job, jobStates[r.State], r.ExitCode
+	d.GPUs, d.GPUUUIDs, d.Started, d.Ended = r.GPUs, r.GPUUUIDs, r.Started, r.Ended
+	switch {
+	case !d.State.Ended() && !s.status.Working && !s.batch.submits():
+		d.Note = "the queue on its host has stopped; run the batch again to go on"
+		if d.State == job.Running {
+			d.State = job.Unknown
+		}
+	case r.State == spool.Queued && s.status.Waiting != spool.WaitingForSlot:
+		d.Note = s.status.Waiting
+	case r.Outdated:
+		d.Note = "its host could not run it as it was queued; run the batch again to go on"
+	case r.State == spool.Cancelled:
+		d.Note = "cancelled before it started"
+	case r.DiskWasFull:
+		d.Note = "its host's disk was full"
+	case t.vanished == r.Job && r.Job != "":
+		d.Note = "its results are no longer on its host"
+	}
+}
+
+// arrival returns the results of t that are still to be fetched from s.
+func (s *batchHost) arrival(t *task) (arrival, bool) {
+	a := s.batch.ledger.last(t.id)
+	if !a.hasRun() || a.To.Spool != s.spoolID || t.again == a {
+		return arrival{}, false
+	}
+	r := a.record
+	if r.Job == t.home.Job || r.Job == t.vanished {
+		return arrival{}, false
+	}
+	return arrival{task: t, receipt: receipt{
+		Version: homeVersion, Task: t.id, Job: r.Job, State: jobStates[r.State], ExitCode: r.ExitCode,
+		Host: s.target.Name, Attempts: s.batch.ledger.attempts(t.id), GPUs: r.GPUs, GPUUUIDs: r.GPUUUIDs,
+		Started: r.Started, Ended: r.Ended, Code: versionOf(r.Entry.CodeID),
+	}}, true
 }
 
 // A survey is every task's state at one moment.
@@ -108,10 +131,10 @@ func (b *batch) survey() survey {
 		tally progressTally
 	)
 	for _, t := range b.tasks {
-		d, h := b.describe(t), b.ledger.last(t.id)
+		d, a := b.describe(t), b.ledger.last(t.id)
 		var at *batchHost
-		if h != nil && (d.State != job.Done || d.Results == "") {
-			at = b.hostOf(h.To)
+		if a != nil && (d.State != job.Done || d.Results == "") {
+			at = b.hostOf(a.To)
 		}
 		fetching := false
 		if at != nil {
@@ -119,35 +142,30 @@ func (b *batch) survey() survey {
 			fetching = fetching && at.unfetched == nil
 			open := fetching || !d.State.Ended()
 			v.busy = v.busy || open && (at.session != nil || time.Since(at.downAt) < downTimeout)
-			v.unplaced = v.unplaced || at.session != nil && d.State == job.Pending && !h.is(spool.Queued)
+			v.unplaced = v.unplaced || at.session != nil && d.State == job.Pending && !a.is(spool.Queued)
 		}
-		if tally.add(d); !fetching && t.hasNews(d) {
+		tally.add(d)
+		if !fetching && t.hasNews(d) {
 			v.changed = append(v.changed, d)
 		}
 	}
 	for _, s := range b.batchHosts {
 		v.unplaced = v.unplaced || s.session != nil && !s.isSetUp
 		// The worker ends after cleanup. One that tasks of an earlier file keep is not waited for.
-		v.busy = v.busy || s.session != nil && s.report.Working && !s.hasStrangers()
+		v.busy = v.busy || s.session != nil && s.status.Working && !s.hasStrangers()
 	}
 	v.Progress, v.busy = tally.progress(), v.busy || v.unplaced
 	return v
 }
 
 // hasStrangers reports whether tasks that the file does not have are under way here.
-func (s *batchHost) hasStrangers() bool {
-	for id := range s.batch.ledger {
-		if h := s.batch.ledger.last(id); !s.batch.ids[id] && h.To.Spool == s.spoolID && h.is(spool.Queued, spool.Running) {
-			return true
-		}
-	}
-	return false
-}
+func (s *batchHost) hasStrangers() bool { return len(s.strangers(spool.Queued, spool.Running)) > 0 }
 
 func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 	var results []hosts.Result[struct{}]
 	for _, s := range d.batchHosts {
-		result := hosts.Result[struct{}]{Host: s.target.Name, Status: hosts.OK, Err: cmp.Or(s.err, s.unfit, s.unfetched, s.unreadable), Warnings: slices.Clone(s.warnings)}
+		result := hosts.Result[struct{}]{Host: s.target.Name, Status: hosts.OK, Warnings: slices.Clone(s.warnings)}
+		result.Err = cmp.Or(s.err, s.unfit, s.unfetched, s.unreadable)
 		switch {
 		case errors.Is(result.Err, errTwin):
 			result.Status = hosts.Skipped
@@ -155,14 +173,14 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 			result.Status = hosts.Unreachable
 		case result.Err != nil:
 			result.Status = hosts.Failed
-		case s.wanted && s.settings.Most == 0:
+		case s.wanted && s.settings.Slots == 0:
 			result.Status, result.Err = hosts.Skipped, errors.New(s.whyUnable())
 		}
 		if s.isSuspect() {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("it failed all %d tasks that it ran, so it got no more", s.tally.failed))
 		}
-		if s.report.Trouble != "" {
-			result.Warnings = append(result.Warnings, s.report.Trouble)
+		if s.status.Trouble != "" {
+			result.Warnings = append(result.Warnings, s.status.Trouble)
 		}
 		if s.hasStrangers() {
 			result.Warnings = append(result.Warnings, strangersWarning)
@@ -173,7 +191,8 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 }
 
 func (s *batchHost) whyUnable() string {
-	switch request := s.batch.file.request; {
+	request := s.batch.file.request
+	switch {
 	case len(s.snapshot.GPUs) == 0:
 		return "no GPUs"
 	case len(s.usable()) < request.Count:

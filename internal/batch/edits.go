@@ -23,8 +23,10 @@ func (w *editWatcher) look() {
 	}
 	config, targets, err := w.Hosts()
 	stable := reflect.DeepEqual(config, w.config)
-	if w.lookedAt, w.config = time.Now(), config; err != nil {
-		if w.config = nil; err.Error() != w.problem {
+	w.lookedAt, w.config = time.Now(), config
+	if err != nil {
+		w.config = nil
+		if err.Error() != w.problem {
 			w.Observer.Warn("the configuration is ignored until it can be read: " + err.Error())
 		}
 		w.problem = err.Error()
@@ -45,6 +47,6 @@ func (w *editWatcher) look() {
 				b.batchHosts = append(b.batchHosts, &batchHost{batch: b, target: target, wanted: true})
 			}
 		}
-		b.settle()
+		b.updateSettings()
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/workspace"
 )
@@ -38,6 +39,7 @@ type taskDef struct {
 	// Of a submission's task:
 	given     string   // the command as its file has it
 	shellEnv  string   // sh that exports variables
+	forward   []string // its own files and folders
 	backward  []string // the patterns of outputs
 	contested []string // those of them that other tasks may write to
 }
@@ -182,7 +184,7 @@ func (f *File) checkTaskDef(r *taskDef) error {
 	spec := f.Spec
 	spec.Env, spec.Volumes = r.env, nil
 	for _, volume := range r.volumes {
-		spec.Volumes = append(spec.Volumes, blankPattern.ReplaceAllString(volume, "/host"))
+		spec.Volumes = append(spec.Volumes, job.ExpandPlaceholders(volume, func(string) string { return "/host" }))
 	}
 	if key, next := spec.Check(); key != "" {
 		return hint.Usage(fmt.Errorf("%s: %s has a value that cannot be used", f.path, key), "%s", next)
@@ -194,9 +196,9 @@ func (f *File) checkTaskDef(r *taskDef) error {
 func placeVolume(volume string, isPath bool) string {
 	switch source, _, _ := strings.Cut(volume, ":"); {
 	case source == "~" || strings.HasPrefix(source, "~/"):
-		return blank("HOME") + volume[1:]
+		return job.Placeholder("HOME") + volume[1:]
 	case !path.IsAbs(source) && isInside(source) && (isPath || source == "." || strings.Contains(source, "/")):
-		return path.Join(blank("task_work"), source) + volume[len(source):]
+		return path.Join(job.Placeholder(job.WorkVariable), source) + volume[len(source):]
 	}
 	return volume
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/disk"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
@@ -18,19 +19,28 @@ const (
 	quickPoll   = 200 * time.Millisecond // after news
 	steadyPoll  = time.Second            // after news, while the host has tasks to go on with and no other is idle
 	slowPoll    = 2 * time.Second
-	lookEvery   = 2 * time.Second // at a host that has nothing to do
-	lookAnyway  = time.Minute     // for cards that have come back
+	probeIdle   = 2 * time.Second // a host that has nothing to do
+	probeAnyway = time.Minute     // for cards that have come back
 	redial      = 3 * time.Second
 	redialHung  = time.Minute // each try leaves a shell that hangs
 	reload      = time.Second
 	fetchAtOnce = 200 // tasks
 )
 
+// An overview is how the whole batch stands at one moment.
+type overview struct {
+	survey
+	ableHosts int
+	hasLate   bool // a straggler has yet to be tried again
+	mayMove   bool // a client that is to detach could still give a host its share
+	isStuck   bool // all that is left waits for room on a disk
+}
+
 // follow delivers, moves and fetches until the batch is over, or with Detach until it can go on alone.
 func (b *batch) follow(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
-	var batchHosts sync.WaitGroup
-	defer batchHosts.Wait()
+	var followers sync.WaitGroup
+	defer followers.Wait()
 	defer cancel()
 	b.beginFollowing(b.describe)
 	var (
@@ -41,44 +51,46 @@ func (b *batch) follow(ctx context.Context) {
 	)
 	for ok := true; ok; ok = b.fetched.pause(ctx, quickPoll) {
 		edits.look()
-		var v survey
-		var late, joining, lockedOut, stuck bool
-		hosts := 0
+		var now overview
 		b.change(func() {
 			b.addNamedHosts(&b.planLocation)
-			for ; followed < len(b.batchHosts); followed++ {
-				s := b.batchHosts[followed]
-				batchHosts.Go(func() { s.follow(ctx) })
+			for _, s := range b.batchHosts[followed:] {
+				followers.Go(func() { s.follow(ctx) })
 			}
-			for _, s := range b.batchHosts {
-				if s.isAble() {
-					hosts++
-				}
-			}
-			v = b.survey()
-			late = slices.ContainsFunc(b.batchHosts, (*batchHost).isLate)
-			joining = slices.ContainsFunc(b.batchHosts, (*batchHost).isJoining)
-			lockedOut = time.Since(began) < joinTime && slices.ContainsFunc(b.batchHosts, (*batchHost).mayBeLockedOut)
-			stuck = b.waitsOnlyForRoom()
+			followed = len(b.batchHosts)
+			now = b.overview(time.Since(began))
 		})
+		isPlaced := !now.unplaced || now.isStuck
 		if b.Detach {
-			if (!v.unplaced || stuck) && !joining && !lockedOut {
+			if isPlaced && !now.mayMove {
 				return
 			}
 			continue
 		}
-		if !started && (!v.unplaced || stuck) {
+		if isPlaced && !started {
 			started = true
-			b.Observer.BatchStarted(b.file.Name, len(b.tasks), hosts)
+			b.Observer.BatchStarted(b.file.Name, len(b.tasks), now.ableHosts)
 		}
-		for _, d := range v.changed {
+		for _, d := range now.changed {
 			b.Observer.TaskChanged(b.withLastLines(d))
 		}
-		b.Observer.BatchProgress(v.Progress)
-		if (!v.busy || stuck) && !late {
+		b.Observer.BatchProgress(now.Progress)
+		if (!now.busy || now.isStuck) && !now.hasLate {
 			b.change(b.noteUnprepared)
 			return
 		}
+	}
+}
+
+// overview needs the batch's lock.
+func (b *batch) overview(followedFor time.Duration) overview {
+	some := func(is func(*batchHost) bool) bool { return slices.ContainsFunc(b.batchHosts, is) }
+	return overview{
+		survey:    b.survey(),
+		ableHosts: len(lists.Filter(b.batchHosts, (*batchHost).isAble)),
+		hasLate:   some((*batchHost).isLate),
+		mayMove:   some((*batchHost).isJoining) || followedFor < joinTime && some((*batchHost).mayBeBlocked),
+		isStuck:   b.waitsOnlyForRoom(),
 	}
 }
 
@@ -101,16 +113,12 @@ func (b *batch) beginFollowing(describe func(*task) Task) {
 
 // follow serves one host, and comes back to it when it has dropped out.
 func (s *batchHost) follow(ctx context.Context) {
-	for again := s.err != nil && !s.isLate(); !errors.Is(s.err, errTwin) && (!again || clock.Sleep(ctx, s.redialPause()) == nil); again = true {
-		var err error
-		if s.session == nil {
-			if err = s.connect(ctx); err == nil {
-				s.batch.change(func() {
-					s.joinedAt = time.Now()
-					s.batch.settle()
-				})
-			}
+	hasFailed := s.err != nil && !s.isLate()
+	for !errors.Is(s.err, errTwin) {
+		if hasFailed && clock.Sleep(ctx, s.redialPause()) != nil {
+			return
 		}
+		err := s.rejoin(ctx)
 		if err == nil {
 			err = s.serve(ctx)
 		}
@@ -121,7 +129,23 @@ func (s *batchHost) follow(ctx context.Context) {
 			s.batch.Observer.Warn(fmt.Sprintf("%s: %v; its tasks go on, and fleet keeps trying", s.target.Name, err))
 		}
 		s.drop(err)
+		hasFailed = true
 	}
+}
+
+// rejoin connects to a host that is down.
+func (s *batchHost) rejoin(ctx context.Context) error {
+	if s.session != nil {
+		return nil
+	}
+	if err := s.connect(ctx, s.batch.poolOf([]*batchHost{s}).Hosts[0]); err != nil {
+		return err
+	}
+	s.batch.change(func() {
+		s.joinedAt = time.Now()
+		s.batch.updateSettings()
+	})
+	return nil
 }
 
 func (s *batchHost) redialPause() time.Duration {
@@ -151,11 +175,12 @@ func (s *batchHost) tryToPrepare(ctx context.Context) error {
 		if disk.IsFull(err) {
 			s.noteFullSince()
 		}
-		s.batch.settle()
+		s.batch.updateSettings()
 	})
 	return nil
 }
 
+// serve gives the host its orders, and asks for its news: the more seldom, the longer there has been none.
 func (s *batchHost) serve(ctx context.Context) error {
 	b := s.batch
 	ctx, cancel := context.WithCancel(ctx)
@@ -165,70 +190,128 @@ func (s *batchHost) serve(ctx context.Context) error {
 	if !b.Detach {
 		fetcher.Go(func() { s.keepFetching(ctx) })
 	}
-	program := tools(s.probeOptions())
-	for wait, seen := time.Duration(0), -1; ; {
+	var backoff time.Duration
+	seenNews := -1
+	for {
 		if err := s.refresh(ctx); err != nil {
 			return err
 		}
-		var (
-			orders *spool.Orders
-			err    error
-			news   int
-			isFull bool
-			poll   = quickPoll
-		)
-		b.change(func() {
-			orders, err = s.orders(func(o *spool.Orders) { s.session.Install(o, program) })
-			isFull = s.full != nil
-			if err == nil && !orders.Empty() {
-				s.isSetUp = false // a client that left now could leave a task between two hosts
-			}
-			if news = b.news; s.tally.waiting >= 2*s.settings.Most && s.tally.done > 0 && !slices.ContainsFunc(b.batchHosts, (*batchHost).isIdle) {
-				poll = steadyPoll
-			}
-		})
+		next, err := s.nextExchange()
 		if err != nil {
 			return err
 		}
-		if !orders.Empty() || news != seen {
-			wait = 0
+		if !next.orders.Empty() || next.news != seenNews {
+			backoff = 0
 		}
-		// On a full disk the same orders may fail again and again.
-		if !orders.Empty() && !isFull || clock.Sleep(ctx, min(wait+poll, slowPoll)) == nil {
-			err = s.ask(ctx, orders)
+		if !next.isUrgent && clock.Sleep(ctx, min(next.pause+backoff, slowPoll)) != nil {
+			return nil
 		}
-		if seen, wait = news, wait+quickPoll/4; err != nil || ctx.Err() != nil {
+		if err := s.ask(ctx, next.orders); err != nil || ctx.Err() != nil {
 			return err
 		}
+		seenNews = next.news
+		backoff += quickPoll / 4
 		b.change(func() { s.isSetUp = true })
 	}
 }
 
-// refresh looks at a host that could take others' tasks, and prepares one that has become able to.
+// An exchange is the next message to a host.
+type exchange struct {
+	orders   *spool.Orders
+	isUrgent bool
+	pause    time.Duration // before it, unless it is urgent
+	news     int           // the batch's count when it was made
+}
+
+func (s *batchHost) nextExchange() (exchange, error) {
+	b := s.batch
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	orders, err := s.orders()
+	if err != nil {
+		return exchange{}, err
+	}
+	if !orders.Empty() {
+		s.isSetUp = false // a client that left now could leave a task between two hosts
+	}
+	// On a full disk the same orders may fail again and again.
+	next := exchange{orders: orders, isUrgent: !orders.Empty() && s.full == nil, pause: quickPoll, news: b.news}
+	if s.tally.waiting >= 2*s.settings.Slots && s.tally.done > 0 && !slices.ContainsFunc(b.batchHosts, (*batchHost).isIdle) {
+		next.pause = steadyPoll
+	}
+	return next, nil
+}
+
+// refresh probes a host that could take others' tasks, and prepares one that has become able to.
 func (s *batchHost) refresh(ctx context.Context) error {
 	b := s.batch
 	if s.preparation != nil {
 		return s.pollPreparation()
 	}
-	var due, lacksCode bool
+	var isDue, lacksCode bool
 	b.change(func() {
 		othersWait := slices.ContainsFunc(b.batchHosts, func(other *batchHost) bool { return other != s && other.tally.waiting > 0 })
-		hungry := othersWait && s.tally.waiting == 0 && s.tally.running < s.settings.Most
-		due, lacksCode = time.Since(s.lookedAt) > lookAnyway || hungry && time.Since(s.lookedAt) > lookEvery, s.lacksCode()
+		wantsMore := othersWait && s.tally.waiting == 0 && s.tally.running < s.settings.Slots
+		age := time.Since(s.probedAt)
+		isDue = age > probeAnyway || (wantsMore || s.lacksDocker()) && age > probeIdle
+		lacksCode = s.lacksCode()
 	})
 	if lacksCode {
-		s.beginPreparing(ctx, make(chan struct{}, 1))
-		return nil
-	} else if !due {
+		go s.planPreparation(ctx)()
 		return nil
 	}
-	err := s.look(ctx)
-	if b.change(func() {
-		if b.config.Limits.MaxGPUs == 0 { // shares of max_gpus stay, or hosts together could pass it
-			b.settle()
+	if !isDue {
+		return nil
+	}
+	err := s.probe(ctx)
+	b.change(func() {
+		isBack := s.noteDocker()
+		if isBack || b.config.Limits.MaxGPUs == 0 { // shares of max_gpus stay, or hosts together could pass it
+			b.updateSettings()
 		}
-	}); remote.IsUnreachable(err) {
+	})
+	if remote.IsUnreachable(err) {
 		return err
 	}
 	return nil // a driver that hangs is no reason to leave the spool
+}
+
+// keepFetching brings results home as tasks end. It gives up after a few failures in a row.
+func (s *batchHost) keepFetching(ctx context.Context) {
+	const tries = 3
+	host, results := s.host, s.session.Results()
+	failures, mayHaveMore := 0, false
+	for failures < tries && ctx.Err() == nil {
+		if !mayHaveMore && !s.heard.pause(ctx, quickPoll) {
+			return
+		}
+		arrivals := s.dueArrivals()
+		mayHaveMore = false
+		if len(arrivals) == 0 {
+			continue
+		}
+		err := s.fetchEach(ctx, host, results, arrivals)
+		switch {
+		case err == nil:
+			failures, mayHaveMore = 0, true
+			s.batch.fetched.wake()
+		case !remote.IsUnreachable(err) && ctx.Err() == nil:
+			failures++
+		}
+		if failures == tries {
+			s.batch.change(func() { s.unfetched = notFetched(err, results) })
+		}
+	}
+}
+
+func (s *batchHost) dueArrivals() (arrivals []arrival) {
+	s.batch.change(func() {
+		s.unfetched = nil
+		for _, t := range s.batch.tasks {
+			if a, due := s.arrival(t); due && len(arrivals) < fetchAtOnce {
+				arrivals = append(arrivals, a)
+			}
+		}
+	})
+	return arrivals
 }

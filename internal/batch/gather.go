@@ -8,119 +8,141 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
 
-// eachHost runs step on the hosts that wanted picks, and drops those where it fails.
-func (b *batch) eachHost(wanted func(*batchHost) bool, step func(*batchHost) error) {
-	var group errgroup.Group
-	group.SetLimit(b.pool.Options.Parallel)
-	var batchHosts []*batchHost
-	b.change(func() {
-		batchHosts = slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return !wanted(s) })
-	})
-	for _, s := range batchHosts {
-		group.Go(func() error {
-			if err := step(s); err != nil {
-				s.drop(err)
-			}
-			s.step("")
-			return nil
-		})
+// poolOf returns a pool with a host for each of these. A batchHost keeps its connection itself, since it lasts beyond a fan-out.
+func (b *batch) poolOf(members []*batchHost) *hosts.Pool {
+	pool := b.pool.Subset(nil)
+	pool.Options.Progress = b.tell
+	for _, s := range members {
+		pool.Hosts = append(pool.Hosts, pool.NewHost(s.target))
 	}
-	_ = group.Wait() // errors stay with their hosts
+	return pool
 }
 
-// gather hears the hosts of the set, and every other that a transfer or a head names.
+// eachHost runs step on the hosts that wanted picks, and drops those where it fails.
+func (b *batch) eachHost(wanted func(*batchHost) bool, step func(*batchHost) error) {
+	var members []*batchHost
+	b.change(func() { members = lists.Filter(b.batchHosts, wanted) })
+	pool := b.poolOf(members)
+	pool.ForEach(pool.Hosts, func(i int, _ *hosts.Host) error {
+		err := step(members[i])
+		if err != nil {
+			members[i].drop(err)
+		}
+		return err
+	})
+}
+
+// gather connects to the selected hosts, and to any other that holds the batch's plan or tasks.
 func (b *batch) gather(ctx context.Context) error {
-	planLocation, err := b.home.planLocation()
+	local, err := b.home.planLocation()
 	if err != nil {
 		return err
 	}
-	atHome := planLocation
-	isMoving := planLocation != nil && isCluster(planLocation.PlanHost)
-	if isMoving && !b.Fresh {
-		return b.errElsewhere(planLocation.PlanHost)
-	} else if isMoving {
-		planLocation.PlanHost = spool.Location{} // the cluster has no spool to cancel
-	}
-	for more := true; more && ctx.Err() == nil; more = b.addNamedHosts(planLocation) {
-		b.connectHosts(ctx, planLocation)
-		for _, s := range b.up() {
-			if b.user = s.session.Name.Owner; s.session.PlanLocation != nil && (planLocation == nil || s.session.PlanLocation.Round > planLocation.Round) {
-				planLocation = s.session.PlanLocation
-			}
+	if local != nil && isCluster(local.PlanHost) {
+		if !b.Fresh {
+			return b.errElsewhere(local.PlanHost)
 		}
+		local.PlanHost = spool.Location{} // the cluster has no spool to cancel
 	}
-	if err := b.checkOwnerAndFresh(atHome); err != nil {
+	latest := b.findLatestPlan(ctx, local)
+	if err := b.checkOwnerAndFresh(local); err != nil {
 		return err
 	}
-	b.settle()
-	up := b.up()
-	if err := context.Cause(ctx); err != nil || len(up) == 0 && planLocation == nil {
+	b.updateSettings()
+	if err := context.Cause(ctx); err != nil || len(b.up()) == 0 && latest == nil {
 		b.doubt = "no host answers"
 		return err
 	}
 	if err := b.checkHosts(); err != nil {
 		return err
 	}
-	if planLocation == nil || b.Fresh && len(up) > 0 {
-		chosen := spool.PlanLocation{PlanHost: choosePlanHost(up).location()}
-		if planLocation != nil {
-			chosen.Round = planLocation.Round + 1
+	return b.agreeOnPlan(ctx, latest)
+}
+
+// findLatestPlan connects to hosts until none names another, and returns the plan of the latest round; nil if none has one.
+func (b *batch) findLatestPlan(ctx context.Context, latest *spool.PlanLocation) *spool.PlanLocation {
+	for more := true; more && ctx.Err() == nil; more = b.addNamedHosts(latest) {
+		b.connectHosts(ctx, latest)
+		for _, s := range b.up() {
+			b.user = s.session.Name.Owner
+			if known := s.session.PlanLocation; known != nil && (latest == nil || known.Round > latest.Round) {
+				latest = known
+			}
 		}
-		if planLocation = &chosen; !b.submits() {
+	}
+	return latest
+}
+
+// agreeOnPlan sets the batch's round and the host of its plan: those of latest, or new ones.
+func (b *batch) agreeOnPlan(ctx context.Context, latest *spool.PlanLocation) (err error) {
+	if up := b.up(); latest == nil || b.Fresh && len(up) > 0 {
+		chosen := spool.PlanLocation{PlanHost: choosePlanHost(up).location()}
+		if latest != nil {
+			chosen.Round = latest.Round + 1
+		}
+		if !b.submits() {
 			b.planLocation = chosen
 			return nil
 		}
+		latest = &chosen
 	}
 	if b.submits() {
-		if planLocation, err = b.home.agree(*planLocation); err != nil {
+		latest, err = b.home.agree(*latest)
+		if err != nil {
 			return err
 		}
-		for b.addNamedHosts(planLocation) {
-			b.connectHosts(ctx, planLocation)
+		for b.addNamedHosts(latest) {
+			b.connectHosts(ctx, latest)
 		}
 	}
-	if b.planLocation = *planLocation; b.isGone(planLocation.PlanHost) {
-		b.doubt = planLocation.PlanHost.Host + " no longer has the batch's plan; --retry-failed runs it even so"
-	} else if planHost := b.hostOf(planLocation.PlanHost); planHost == nil || planHost.session == nil {
-		b.doubt = planLocation.PlanHost.Host + " has the batch's plan, and does not answer"
+	b.planLocation = *latest
+	planHost := b.hostOf(latest.PlanHost)
+	switch {
+	case b.isGone(latest.PlanHost):
+		b.doubt = latest.PlanHost.Host + " no longer has the batch's plan; --retry-failed runs it even so"
+	case planHost == nil || planHost.session == nil:
+		b.doubt = latest.PlanHost.Host + " has the batch's plan, and does not answer"
 	}
 	return nil
 }
 
 // choosePlanHost returns the host that is to keep the plan. Clients that see the same hosts choose the same one, whatever they call them.
 func choosePlanHost(up []*batchHost) *batchHost {
-	if withRoom := slices.DeleteFunc(slices.Clone(up), func(s *batchHost) bool { return s.full != nil }); len(withRoom) > 0 {
-		up = withRoom
-	}
-	return slices.MinFunc(up, func(x, y *batchHost) int { return cmp.Compare(x.session.Host, y.session.Host) })
+	return slices.MinFunc(up, func(x, y *batchHost) int {
+		return cmp.Or(falseFirst(x.full != nil, y.full != nil), cmp.Compare(x.session.Host, y.session.Host))
+	})
 }
 
 func (b *batch) up() []*batchHost {
-	return slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return s.session == nil })
+	return lists.Filter(b.batchHosts, func(s *batchHost) bool { return s.session != nil })
 }
 
-// addNamedHosts reports whether it added any. It needs the batch's lock once hosts are followed.
-func (b *batch) addNamedHosts(planLocation *spool.PlanLocation) (added bool) {
-	locations := map[spool.Location]bool{}
-	if planLocation != nil {
-		locations[planLocation.PlanHost] = true
+// addNamedHosts adds the hosts outside the set that hold the plan or a task, and reports whether there were any.
+// It needs the batch's lock once hosts are followed.
+func (b *batch) addNamedHosts(plan *spool.PlanLocation) (added bool) {
+	named := map[spool.Location]bool{}
+	if plan != nil {
+		named[plan.PlanHost] = true
 	}
-	for _, t := range b.ledger {
-		if h := t[len(t)-1]; b.hostOf(h.To) == nil {
-			locations[h.To] = true
+	for id := range b.ledger {
+		if to := b.ledger.last(id).To; b.hostOf(to) == nil {
+			named[to] = true
 		}
 	}
-	for _, location := range slices.SortedFunc(maps.Keys(locations), func(x, y spool.Location) int { return cmp.Compare(x.Host, y.Host) }) {
-		known := slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.spoolID == location.Spool || s.target.Name == location.Host })
-		if target, err := remote.ParseTarget(location.Host); err == nil && !known {
-			b.batchHosts, added = append(b.batchHosts, &batchHost{batch: b, target: target}), true
+	byHost := func(x, y spool.Location) int { return cmp.Compare(x.Host, y.Host) }
+	for _, location := range slices.SortedFunc(maps.Keys(named), byHost) {
+		isIt := func(s *batchHost) bool { return s.spoolID == location.Spool || s.target.Name == location.Host }
+		target, err := remote.ParseTarget(location.Host)
+		if err == nil && !slices.ContainsFunc(b.batchHosts, isIt) {
+			b.batchHosts = append(b.batchHosts, &batchHost{batch: b, target: target})
+			added = true
 		}
 	}
 	return added
@@ -138,9 +160,9 @@ func (b *batch) checkHosts() error {
 			former = append(former, s.target.Name)
 		}
 	}
-	for _, assignments := range b.ledger {
-		for _, h := range assignments {
-			if s := b.hostOf(h.To); s != nil && s.wanted {
+	for _, all := range b.ledger {
+		for _, a := range all {
+			if s := b.hostOf(a.To); s != nil && s.wanted {
 				return nil
 			}
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
-	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -18,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/shellglob"
 	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/spool/client"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -29,12 +29,12 @@ type batchHost struct {
 	wanted bool // it is in the set, and not only named by a transfer
 
 	host       hostconn.Host
-	isOwn      bool           // its project is known to have come from this folder
-	session    *spool.Session // nil while it is down
-	spoolID    string         // the last that was seen
-	err        error          // why it is down
-	downAt     time.Time      // zero unless it was up before
-	unfit      error          // why it gets no tasks although it is up
+	isOwn      bool            // its project is known to have come from this folder
+	session    *client.Session // nil while it is down
+	spoolID    string          // the last that was seen
+	err        error           // why it is down
+	downAt     time.Time       // zero unless it was up before
+	unfit      error           // why it gets no tasks although it is up
 	unfetched  error
 	unreadable error // why some task's results came only in part
 	warnings   []string
@@ -45,15 +45,15 @@ type batchHost struct {
 	env        []string        // the values of .env here
 
 	snapshot gpuprobe.Snapshot
-	lookedAt time.Time
-	report   spool.Report // the latest, without its records
+	probedAt time.Time
+	status   spool.Status // the latest
 
-	settings  spool.Settings
-	installed *spool.Settings // what this session has sent
-	isSetUp   bool            // this session's orders so far have been carried out
-	withdrew  bool
-	tally     tally
-	heard     wakeup // of tasks
+	settings     spool.Settings
+	sentSettings *spool.Settings // by this session
+	isSetUp      bool            // this session's orders so far have been carried out
+	withdrew     bool
+	tally        tally
+	heard        wakeup // of tasks
 
 	hostFaults
 	preparation *preparation // nil unless one is under way
@@ -72,14 +72,16 @@ func (s *batchHost) location() spool.Location {
 	return spool.Location{Spool: s.spoolID, Host: s.target.Name}
 }
 
-func (s *batchHost) probeOptions() (options gpuprobe.Options) {
-	s.batch.change(func() { options = s.batch.config.ProbeOptions(s.target) })
-	options.Timeout, options.AllowGPUs = s.batch.pool.Options.SSH.Timeout, nil // settle heeds allow_gpus, as it changes
+// probeOptions needs the batch's lock.
+func (s *batchHost) probeOptions() gpuprobe.Options {
+	options := s.batch.config.ProbeOptions(s.target)
+	options.Timeout = s.batch.pool.Options.SSH.Timeout
+	options.AllowGPUs = nil // updateSettings heeds allow_gpus, as it changes
 	return options
 }
 
-// connect looks at the host, and learns all that its spool knows.
-func (s *batchHost) connect(ctx context.Context) error {
+// connect dials by h, probes the host, and learns all that its spool knows.
+func (s *batchHost) connect(ctx context.Context, h *hosts.Host) error {
 	b := s.batch
 	var scheduler string // a login node can only have joined by an edit of fleet.toml
 	b.change(func() {
@@ -88,52 +90,62 @@ func (s *batchHost) connect(ctx context.Context) error {
 	if scheduler != "" {
 		return errors.New("it is a " + scheduler + " login node, which takes a batch only alone")
 	}
-	s.step("connect")
-	conn, err := b.pool.Dial(ctx, s.target)
+	conn, err := h.Dial(ctx)
 	if err != nil {
 		return err
 	}
-	config := b.pool.Config
+	h.Conn = nil // it outlasts the fan-out
 	b.change(func() { s.host = b.pool.HostOf(conn) })
 	if err := s.checkOrigin(ctx); err != nil {
 		return err
 	}
-	if err := s.look(ctx); err != nil {
+	if err := s.probe(ctx); err != nil {
 		return err
 	}
 	if err := s.fillInEnv(ctx); err != nil {
 		return err
 	}
-	person := job.NewPerson(s.snapshot.Login, config.Owner)
-	name := spool.Name{Login: person.Login, Owner: person.Owner, Project: config.Project, Batch: b.file.Name}
 	folders, err := s.listFolders(ctx)
 	if err != nil {
 		return err
 	}
-	session, report, err := spool.Open(ctx, s.host, name, b.submits())
+	open := client.Look
+	if b.submits() {
+		open = client.Open
+	}
+	person := job.NewPerson(s.snapshot.Login, b.pool.Config.Owner)
+	name := spool.Name{Login: person.Login, Owner: person.Owner, Project: b.pool.Config.Project, Batch: b.file.Name}
+	session, report, err := open(ctx, s.host, name)
 	if err != nil {
 		return disk.Explain(ctx, s.host, err)
 	}
 	b.change(func() {
-		if session.ID != "" && slices.ContainsFunc(b.batchHosts, func(other *batchHost) bool { return other != s && other.spoolID == session.ID }) {
-			session.Close()
-			err = errTwin
-			return
-		}
-		s.session, s.spoolID, s.err, s.installed, s.isSetUp, s.folders = session, session.ID, nil, nil, false, folders
-		s.codeIDs, s.warnings = map[string]bool{}, slices.Clone(s.snapshot.Warnings)
-		for _, codeID := range session.CodeIDs {
-			s.codeIDs[codeID] = true
-		}
-		if s.unfit = nil; b.file.inContainers() && s.wanted && len(s.snapshot.GPUs) >= b.file.request.Count {
-			s.unfit = s.snapshot.Docker
-		}
-		if session.LogoutKills {
-			s.warnings = append(s.warnings, bare.LogoutWarning)
-		}
-		s.absorb(report)
+		s.folders = folders
+		err = s.adopt(session, report)
 	})
 	return err
+}
+
+// adopt makes the host one that is up. It needs the batch's lock.
+func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
+	isTwin := func(other *batchHost) bool { return other != s && other.spoolID == session.ID }
+	if session.ID != "" && slices.ContainsFunc(s.batch.batchHosts, isTwin) {
+		session.Close()
+		return errTwin
+	}
+	s.session, s.spoolID, s.err = session, session.ID, nil
+	s.sentSettings, s.isSetUp = nil, false
+	s.warnings = slices.Clone(s.snapshot.Warnings)
+	s.codeIDs = map[string]bool{}
+	for _, id := range session.CodeIDs {
+		s.codeIDs[id] = true
+	}
+	s.unfit, s.noDocker = session.Unfit.Err(), nil
+	if file := s.batch.file; s.unfit == nil && file.inContainers() && s.wanted && len(s.snapshot.GPUs) >= file.request.Count {
+		s.unfit, s.noDocker = s.snapshot.Docker, s.snapshot.Docker
+	}
+	s.absorb(report)
+	return nil
 }
 
 var errTwin = errors.New("it is another name for a host of this batch")
@@ -147,17 +159,20 @@ func (s *batchHost) drop(cause error) {
 			s.session.Close()
 			s.downAt = time.Now()
 		}
-		conn, s.host.Conn, s.session, s.err = s.host.Conn, nil, nil, cause
+		conn, s.host.Conn = s.host.Conn, nil
+		s.session, s.err = nil, cause
 	})
 	if conn != nil {
 		_ = conn.Close() // fails only if it is dead already
 	}
 }
 
-func (s *batchHost) look(ctx context.Context) error {
-	snapshot, err := gpuprobe.Probe(ctx, s.host.Conn, s.probeOptions())
+func (s *batchHost) probe(ctx context.Context) error {
+	var options gpuprobe.Options
+	s.batch.change(func() { options = s.probeOptions() })
+	snapshot, err := gpuprobe.Probe(ctx, s.host.Conn, options)
 	if err == nil {
-		s.batch.change(func() { s.snapshot, s.lookedAt = snapshot, time.Now() })
+		s.batch.change(func() { s.snapshot, s.probedAt = snapshot, time.Now() })
 	}
 	return err
 }
@@ -188,9 +203,8 @@ func (s *batchHost) absorb(report spool.Report) {
 		s.batch.news++
 		s.heard.wake()
 	}
-	report.Records, report.Plan = nil, nil
-	s.report = report
-	s.noteFaults(report)
+	s.status = report.Status
+	s.noteFaults()
 	s.batch.count()
 }
 

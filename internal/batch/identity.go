@@ -31,7 +31,6 @@ func folderName(name string) string {
 func digest(parts ...string) string {
 	sum := sha256.New()
 	for _, part := range parts {
-		part = strings.ReplaceAll(part, blankMark, "\x00")
 		fmt.Fprintf(sum, "%d:%s", len(part), part)
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:8])

@@ -6,29 +6,43 @@ import (
 	"github.com/fleet/fleet/internal/spool"
 )
 
-// An assignment is a transfer, and what became of it.
+// An assignment is a task's stay on one host: the transfer that allows it, and what became of it.
 type assignment struct {
 	spool.Transfer
 	record *spool.Record // nil until it is seen to have arrived
 }
 
 // is reports whether the assignment has arrived, is in one of these states, and has not been handed on.
-func (h *assignment) is(states ...spool.State) bool {
-	return h != nil && h.record != nil && h.record.Sent == nil && slices.Contains(states, h.record.State)
+func (a *assignment) is(states ...spool.State) bool {
+	return a != nil && a.record != nil && slices.ContainsFunc(states, a.record.Is)
+}
+
+// hasRun reports whether its job has ended, and the task has not been handed on.
+func (a *assignment) hasRun() bool { return a.is(spool.Done, spool.Failed, spool.Lost, spool.Stopped) }
+
+func (a *assignment) failed() bool { return a.record != nil && a.record.State == spool.Failed }
+
+// next returns the transfer for the assignment after a.
+func (a *assignment) next(to *batchHost, codeID string, retries int) spool.Transfer {
+	entry := a.Entry
+	entry.Seq++
+	entry.CodeID, entry.Retries = codeID, retries
+	return spool.Transfer{Entry: entry, To: to.location()}
 }
 
 // A ledger is what the spools have told: for each task, its assignments in order.
-// Only the last assignment can still run, since each transfer ends the assignment before it.
+// Only the last one can still run, since each transfer ends the assignment before it.
 type ledger map[string][]*assignment
 
+// note returns the assignment of a transfer. The first transfer for a task and Seq counts.
 func (l ledger) note(t spool.Transfer) *assignment {
-	assignments := l[t.Entry.Task]
-	i, found := slices.BinarySearchFunc(assignments, t.Entry.Seq, func(h *assignment, n int) int { return h.Entry.Seq - n })
+	all := l[t.Entry.Task]
+	i, found := slices.BinarySearchFunc(all, t.Entry.Seq, func(a *assignment, seq int) int { return a.Entry.Seq - seq })
 	if !found {
-		assignments = slices.Insert(assignments, i, &assignment{Transfer: t})
-		l[t.Entry.Task] = assignments
+		all = slices.Insert(all, i, &assignment{Transfer: t})
+		l[t.Entry.Task] = all
 	}
-	return assignments[i]
+	return all[i]
 }
 
 // absorb reports whether there was news.
@@ -40,9 +54,10 @@ func (l ledger) absorb(from spool.Location, report spool.Report) (news bool) {
 		if record.State == "" {
 			continue // its delivery was cut short
 		}
-		h := l.note(spool.Transfer{Entry: record.Entry, To: from})
-		news = news || h.record == nil || h.record.State != record.State || (h.record.Sent == nil) != (record.Sent == nil)
-		h.Transfer, h.record = spool.Transfer{Entry: record.Entry, To: from}, record
+		arrived := spool.Transfer{Entry: record.Entry, To: from}
+		a := l.note(arrived)
+		news = news || a.record == nil || a.record.State != record.State || (a.record.Sent == nil) != (record.Sent == nil)
+		a.Transfer, a.record = arrived, record
 		if record.Sent != nil {
 			l.note(*record.Sent)
 		}
@@ -51,15 +66,15 @@ func (l ledger) absorb(from spool.Location, report spool.Report) (news bool) {
 }
 
 func (l ledger) last(task string) *assignment {
-	if assignments := l[task]; len(assignments) > 0 {
-		return assignments[len(assignments)-1]
+	if all := l[task]; len(all) > 0 {
+		return all[len(all)-1]
 	}
 	return nil
 }
 
 func (l ledger) attempts(task string) (n int) {
-	for _, h := range l[task] {
-		if h.record != nil && h.record.Job != "" {
+	for _, a := range l[task] {
+		if a.record != nil && a.record.Job != "" {
 			n++
 		}
 	}
@@ -67,8 +82,8 @@ func (l ledger) attempts(task string) (n int) {
 }
 
 func (l ledger) assignments() (n int) {
-	for _, assignments := range l {
-		n += len(assignments)
+	for _, all := range l {
+		n += len(all)
 	}
 	return n
 }

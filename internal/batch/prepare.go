@@ -39,10 +39,15 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	} else if file.inContainers() {
 		image, err = s.prepareImage(ctx, stage)
 	}
-	if err == nil {
-		err = s.session.AddEdition(ctx, stage, code.codeID, file.inContainers(), image)
-	}
 	if err != nil {
+		return err
+	}
+	if err := stage.Keep(ctx, "batch-"+job.Slug(file.Name), image); err != nil {
+		return err
+	}
+	upload := spool.Code{ID: code.codeID, Frozen: stage.FrozenDir(), InContainers: file.inContainers(), Image: image}
+	upload.KeepInputs = file.submission != nil && file.Retries > 0
+	if err := s.ask(ctx, &spool.Orders{Code: &upload}); err != nil {
 		return err
 	}
 	s.batch.change(func() { s.codeIDs[code.codeID], s.deployment = true, deployment })
@@ -77,9 +82,7 @@ func (s *batchHost) prepareService(ctx context.Context) (*compose.Deployment, er
 		return nil, err
 	}
 	s.batch.change(func() { s.warnings = append(s.warnings, d.Warnings...) })
-	var orders spool.Orders
-	orders.Protect(mounted)
-	return d, s.ask(ctx, &orders)
+	return d, s.ask(ctx, &spool.Orders{Protect: []string{mounted}})
 }
 
 func (s *batchHost) prepareImage(ctx context.Context, stage *workspace.Stage) (image string, err error) {
@@ -107,10 +110,16 @@ func (s *batchHost) prepareImage(ctx context.Context, stage *workspace.Stage) (i
 	return image, err
 }
 
-func (s *batchHost) tell(event hosts.Event) {
-	if event.Host = s.target.Name; !s.batch.following.Load() {
-		s.batch.pool.Options.Progress(event)
+// tell shows what a host is doing, until the tasks' progress takes over.
+func (b *batch) tell(event hosts.Event) {
+	if !b.following.Load() {
+		b.pool.Options.Progress(event)
 	}
+}
+
+func (s *batchHost) tell(event hosts.Event) {
+	event.Host = s.target.Name
+	s.batch.tell(event)
 }
 
 func (s *batchHost) step(step string) { s.tell(hosts.Event{Step: step}) }

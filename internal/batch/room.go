@@ -3,23 +3,27 @@ package batch
 import (
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
+	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/spool"
 )
 
-// usable returns the cards that tasks may get here, busy or not, with those of a model together.
+// All that is here needs the batch's lock.
+
+// usable returns the cards that tasks may get here, busy or not.
 func (s *batchHost) usable() []gpuprobe.GPU {
 	allowed := s.batch.config.ProbeOptions(s.target).AllowGPUs
-	cards := slices.DeleteFunc(slices.Clone(s.snapshot.GPUs), func(gpu gpuprobe.GPU) bool {
-		return gpu.State == gpuprobe.Unusable || gpu.UUID == "" || !s.batch.file.request.Fits(gpu) || allowed != nil && !slices.Contains(allowed, gpu.Index)
+	return lists.Filter(s.snapshot.GPUs, func(gpu gpuprobe.GPU) bool {
+		isAllowed := allowed == nil || slices.Contains(allowed, gpu.Index)
+		return isAllowed && gpu.State != gpuprobe.Unusable && gpu.UUID != "" && s.batch.file.request.Fits(gpu)
 	})
-	slices.SortStableFunc(cards, func(a, b gpuprobe.GPU) int { return strings.Compare(a.Model, b.Model) })
-	return cards
 }
 
+// isOpen reports whether a card is free or the batch's own.
 func (s *batchHost) isOpen(gpu gpuprobe.GPU) bool {
 	return gpu.State == gpuprobe.Free || s.tally.cards[gpu.UUID]
 }
@@ -27,82 +31,98 @@ func (s *batchHost) isOpen(gpu gpuprobe.GPU) bool {
 // width is how many tasks could run here at once, with others' work as it was last seen.
 func (s *batchHost) width() int {
 	file := s.batch.file
-	if time.Since(s.lockedAt) < lockPause || s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != "" {
+	isOverloaded := s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != ""
+	if isOverloaded || time.Since(s.blockedAt) < blockedPause {
 		return 0
-	} else if file.request.Count == 0 {
-		return s.settings.Most
+	}
+	if file.request.Count == 0 {
+		return s.settings.Slots
 	}
 	open := 0
 	for _, gpu := range s.snapshot.GPUs {
-		if s.isOpen(gpu) && gpu.UUID != "" && strings.Contains(s.settings.Cards, gpu.UUID) {
+		if s.isOpen(gpu) && slices.Contains(s.settings.Needs.Indexes, gpu.Index) {
 			open++
 		}
 	}
-	return min(open/file.request.Count*file.perGPU, s.settings.Most)
+	return min(open/file.request.Count*file.perGPU, s.settings.Slots)
 }
 
-// settle works out every host's settings from the configuration. It needs the batch's lock.
-func (b *batch) settle() {
-	file, limits := b.file, b.limits()
-	usable, groups := map[*batchHost][]gpuprobe.GPU{}, map[*batchHost]int{}
+// updateSettings works out every host's settings from the configuration.
+func (b *batch) updateSettings() {
+	usable := map[*batchHost][]gpuprobe.GPU{}
 	for _, s := range b.batchHosts {
 		if s.wanted && (s.unfit == nil || s.tally.waiting > 0) { // what it has already may still run
 			usable[s] = s.usable()
 		}
 	}
-	// max_gpus goes round the hosts a task at a time, to open cards first.
+	groups := b.shareOutCards(usable)
+	for _, s := range b.batchHosts {
+		cards, takesPart := usable[s]
+		s.settings = spool.Settings{
+			Host: s.target.Name, Needs: s.needs(cards, groups[s]), Retries: b.file.Retries,
+			Limits: b.limits(), Probe: s.probeOptions(), Cleanup: job.Text(b.file.Cleanup),
+		}
+		if takesPart {
+			s.settings.Slots = s.slots(cards, groups[s])
+		}
+	}
+}
+
+// shareOutCards returns for how many tasks each host has cards. max_gpus goes round the hosts a task at a time, to open cards first.
+func (b *batch) shareOutCards(usable map[*batchHost][]gpuprobe.GPU) map[*batchHost]int {
+	each, groups := b.file.request.Count, map[*batchHost]int{}
 	left := math.MaxInt
 	if most := b.config.Limits.MaxGPUs; most > 0 {
 		left = most
 	}
 	for _, onlyOpen := range []bool{true, false} {
-		for given := file.request.Count > 0; given; {
-			given = false
+		for hasGiven := each > 0; hasGiven; {
+			hasGiven = false
 			for _, s := range b.batchHosts {
-				cards := slices.DeleteFunc(slices.Clone(usable[s]), func(gpu gpuprobe.GPU) bool { return onlyOpen && !s.isOpen(gpu) })
-				if left >= file.request.Count && groups[s] < len(cards)/file.request.Count {
-					groups[s], left, given = groups[s]+1, left-file.request.Count, true
+				cards := usable[s]
+				if onlyOpen {
+					cards = lists.Filter(cards, s.isOpen)
+				}
+				if left >= each && groups[s] < len(cards)/each {
+					groups[s]++
+					left -= each
+					hasGiven = true
 				}
 			}
 		}
 	}
-	for _, s := range b.batchHosts {
-		s.settings = spool.Settings{
-			Host: s.target.Name, GPUs: file.request.Count, PerGPU: file.perGPU, Most: groups[s] * file.perGPU,
-			Retries: file.Retries, CPU: percent(limits.CPU), Memory: percent(limits.Memory), Cleanup: file.Cleanup,
-		}
-		if groups[s] > 0 && b.config.Limits.MaxGPUs == 0 && s.runsOutside(usable[s]) {
-			s.settings.Most += s.tally.running // or these would keep the new cards idle
-		}
-		if _, takesPart := usable[s]; takesPart && file.slots > 0 && (file.request.Count == 0 || file.slots < s.settings.Most) {
-			s.settings.Most = file.slots
-		}
-		cards := usable[s]
-		if file.perGPU > 1 && groups[s] < len(cards) { // sharers would spread over them all
-			closed := slices.DeleteFunc(slices.Clone(cards), s.isOpen)
-			cards = append(slices.DeleteFunc(cards, func(gpu gpuprobe.GPU) bool { return !s.isOpen(gpu) }), closed...)[:groups[s]]
-		}
-		for _, gpu := range cards {
-			s.settings.Cards += gpu.UUID + " "
-		}
+	return groups
+}
+
+func (s *batchHost) slots(cards []gpuprobe.GPU, groups int) int {
+	file := s.batch.file
+	slots := groups * file.perGPU
+	if groups > 0 && s.batch.config.Limits.MaxGPUs == 0 && s.runsOutside(cards) {
+		slots += s.tally.running // or these would keep the new cards idle
 	}
+	if file.slots > 0 && (file.request.Count == 0 || file.slots < slots) {
+		return file.slots
+	}
+	return slots
+}
+
+func (s *batchHost) needs(cards []gpuprobe.GPU, groups int) job.Needs {
+	file := s.batch.file
+	if file.perGPU > 1 && groups < len(cards) { // sharers would spread over them all
+		cards = slices.Clone(cards)
+		slices.SortStableFunc(cards, func(x, y gpuprobe.GPU) int { return falseFirst(!s.isOpen(x), !s.isOpen(y)) })
+		cards = cards[:groups]
+	}
+	needs := placement.NeedsOf(file.request)
+	needs.PerGPU, needs.Indexes = file.perGPU, []int{}
+	for _, gpu := range cards {
+		needs.Indexes = append(needs.Indexes, gpu.Index)
+	}
+	return needs
 }
 
 // runsOutside reports whether a task has a card that is no longer among cards.
 func (s *batchHost) runsOutside(cards []gpuprobe.GPU) bool {
-	among := 0
-	for _, gpu := range cards {
-		if s.tally.cards[gpu.UUID] {
-			among++
-		}
-	}
-	return among < len(s.tally.cards)
-}
-
-// percent is a limit as the host reads it, where 100 is none.
-func percent(limit float64) int {
-	if limit <= 0 {
-		return 100
-	}
-	return int(math.Ceil(limit))
+	inUse := lists.Filter(cards, func(gpu gpuprobe.GPU) bool { return s.tally.cards[gpu.UUID] })
+	return len(inUse) < len(s.tally.cards)
 }

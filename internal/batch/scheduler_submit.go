@@ -143,7 +143,7 @@ func (d *schedulerDispatcher) send(ctx context.Context, room int) error {
 }
 
 func (d *schedulerDispatcher) dotenv(ctx context.Context) ([]string, error) {
-	return d.login.host.Env(ctx, d.code.env, job.HostVariable(job.WorkVariable))
+	return d.login.host.Env(ctx, d.code.env, job.Placeholder(job.WorkVariable))
 }
 
 // nextArray returns the next submission, with as many of tasks as fit in it.

@@ -1,9 +1,15 @@
 package batch
 
 import (
+	"fmt"
+	"path"
+	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
 )
 
 // taskSpec describes t as a process, for any backend. dotenv has the values of .env on the host.
@@ -30,14 +36,92 @@ func (b *batch) taskSpec(t *task, person job.Person, dotenv []string) job.Spec {
 			Outputs:    job.Text(t.outputs),
 			LoginShell: setup != "" || file.submission != nil,
 			Setup:      job.Text(setup),
+			Env:        t.env,
 			Exports:    job.Text(t.shellEnv),
 		},
 	}
-	for _, entry := range t.env {
-		spec.Task.Env = append(spec.Task.Env, blankPattern.ReplaceAllString(entry, job.HostVariable("${1}")))
-	}
 	if file.submission != nil {
-		spec.Task.Shared = &job.SharedFolder{Dir: job.Text(file.sharedFolder(""))}
+		spec.Task.Shared = &job.SharedFolder{Dir: job.Text(file.sharedFolder("")), Inputs: t.forward, CommonInputs: b.code.commonForward}
+	}
+	return spec
+}
+
+var notInJobNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+
+// jobName is what ps calls the task. Docker takes it too.
+func jobName(owner, batch string, task string) string {
+	name := notInJobNames.ReplaceAllString(owner+"_"+batch+"_"+strings.ReplaceAll(task, "=", ""), "_")
+	name = strings.TrimLeft(name, "_.-")
+	return name[:min(len(name), 110)]
+}
+
+// Where a container has its task's folders.
+const (
+	workInside = "/workspace"
+	outInside  = "/fleet/out"
+)
+
+// deliver adds an entry to the orders. It needs the batch's lock.
+func (s *batchHost) deliver(orders *spool.Orders, t *task, entry spool.Entry) error {
+	if !s.has(entry.CodeID) {
+		return orders.Deliver(entry, job.Spec{}) // the host cancels it as outdated, and it goes to one that has the code
+	}
+	spec, err := s.spec(t)
+	if err != nil {
+		return fmt.Errorf("%s: %w", t.name, err)
+	}
+	return orders.Deliver(entry, spec)
+}
+
+// spec describes t for this host.
+func (s *batchHost) spec(t *task) (job.Spec, error) {
+	file := s.batch.file
+	spec := s.batch.taskSpec(t, s.session.Name.Person(), s.env)
+	if !file.inContainers() {
+		return spec, nil
+	}
+	work, out := job.Placeholder(job.WorkVariable), job.Placeholder(job.OutVariable)
+	volumes := append([]string{work + ":" + workInside, out + ":" + outInside}, t.volumes...)
+	spec = inContainer(spec, t)
+	if file.Service == "" {
+		spec.Runtime = job.RuntimeDocker
+		spec.Container = &job.Container{
+			Image: file.Image, Volumes: volumes, Ports: file.Ports, Network: file.Network, ShmSize: file.ShmSize,
+			Ulimits: file.Ulimits, User: file.User, Privileged: file.Privileged, Init: file.Init, DockerArgs: file.DockerArgs,
+		}
+		return spec, nil
+	}
+	spec, err := s.deployment.Spec(spec, compose.Run{Volumes: volumes})
+	if err != nil {
+		return spec, err
+	}
+	spec.Compose.Variables = append(spec.Compose.Variables, job.WorkVariable+"="+work, job.OutVariable+"="+out)
+	return spec, nil
+}
+
+// inContainer turns the command, the variables and the folder of a process into those of a container.
+func inContainer(spec job.Spec, t *task) job.Spec {
+	switch {
+	case spec.Task.Setup != "":
+		spec.Command = job.Words{"bash", "-l", "-c", string(spec.Task.Setup) + t.command}
+	case t.command != "":
+		spec.Command = job.Words{"sh", "-c", t.command}
+	default:
+		spec.Command = t.flags
+	}
+	spec.Dir = job.Text(path.Join(workInside, t.workdir))
+	spec.Env = append(spec.Env, "FLEET_OUT="+outInside)
+	inside := strings.NewReplacer(
+		job.Placeholder("FLEET_OUT"), outInside, job.Placeholder("FLEET_TASK"), t.name, job.Placeholder("FLEET_BATCH"), spec.Service)
+	for _, entry := range t.env {
+		spec.Env = append(spec.Env, inside.Replace(entry))
+	}
+	spec.Task.Env = nil
+	for _, volume := range t.volumes {
+		source, _, _ := strings.Cut(volume, ":")
+		if path.IsAbs(job.ExpandPlaceholders(source, func(string) string { return "/" })) {
+			spec.Task.Mounts = append(spec.Task.Mounts, source)
+		}
 	}
 	return spec
 }

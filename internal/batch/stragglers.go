@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/straggler"
 	"github.com/fleet/fleet/remote"
@@ -15,9 +16,15 @@ import (
 // errLate is a host's error from when the batch went ahead without it until it has been tried again.
 var errLate = &remote.UnreachableError{Err: errors.New("it had not answered when others had")}
 
-// joinTime is how long a client that is to detach stays to move tasks to a host that came late, or off one that is locked.
-const joinTime = 3 * slowPoll
+const (
+	// joinTime is how long a client that is to detach stays to move tasks to a host that came late, or off one that is blocked.
+	joinTime = 3 * slowPoll
+	// newBatchGrace is how long silent hosts are waited for while nothing shows that the batch has begun, since it may have
+	// there. It outlasts the default time-outs of a connection and of a probe.
+	newBatchGrace = hosts.DefaultTimeout + 5*time.Second
+)
 
+// stragglerPolicy calls enough under the batch's lock.
 func (b *batch) stragglerPolicy(enough func() bool) straggler.Policy {
 	return straggler.Policy{Grace: straggler.DefaultGrace, Hold: b.pool.IsAsking, Enough: func() (is bool) {
 		b.change(func() { is = enough() })
@@ -26,84 +33,90 @@ func (b *batch) stragglerPolicy(enough func() bool) straggler.Policy {
 }
 
 // connectHosts connects to the hosts that have not been tried. It leaves stragglers to follow if the batch can start without them.
-func (b *batch) connectHosts(ctx context.Context, planLocation *spool.PlanLocation) {
-	pending := slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return s.session != nil || s.err != nil })
+func (b *batch) connectHosts(ctx context.Context, plan *spool.PlanLocation) {
+	untried := lists.Filter(b.batchHosts, func(s *batchHost) bool { return s.session == nil && s.err == nil })
+	indexes := make([]int, len(untried))
+	for i := range indexes {
+		indexes[i] = i
+	}
 	connecting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	answers := make(chan *batchHost, len(pending))
-	turns := make(chan struct{}, b.pool.Options.Parallel)
-	for _, s := range pending {
-		go func() {
-			turns <- struct{}{}
-			err := s.connect(connecting)
-			if err != nil && errors.Is(context.Cause(connecting), errLate) {
-				err = errLate
-			}
-			if err != nil {
-				s.drop(err)
-			}
-			s.step("")
-			<-turns
-			answers <- s
-		}()
-	}
 	var answered []*batchHost
-	take := func(s *batchHost) {
-		answered = append(answered, s)
-		pending = slices.DeleteFunc(pending, func(other *batchHost) bool { return other == s })
-	}
-	cancels := b.Cancel && !b.DryRun
-	straggler.Await(answers, len(pending), take, b.stragglerPolicy(func() bool {
+	survey := hosts.NewSurvey(b.poolOf(untried), func(i int, _ struct{}, _ error) { answered = append(answered, untried[i]) })
+	defer survey.Close()
+	survey.Ask(connecting, indexes, func(ctx context.Context, i int, h *hosts.Host) (struct{}, error) {
+		err := untried[i].connect(ctx, h)
+		if err != nil && errors.Is(context.Cause(ctx), errLate) {
+			err = errLate
+		}
+		if err != nil {
+			untried[i].drop(err)
+		}
+		return struct{}{}, err
+	})
+
+	cancels, began := b.Cancel && !b.DryRun, time.Now()
+	policy := b.stragglerPolicy(func() bool {
 		if cancels {
 			return len(answered) > 0
 		}
-		return b.canStartWithout(pending, planLocation)
-	}))
-	if len(pending) > 0 && cancels {
-		stopAhead(ctx, answered)
+		return b.canStartWithout(lists.Filter(untried, func(s *batchHost) bool { return !slices.Contains(answered, s) }), plan)
+	})
+	policy.Hold = func() bool {
+		mayHaveBegunThere := !cancels && plan == nil && !b.someHostKnowsThePlan()
+		return b.pool.IsAsking() || mayHaveBegunThere && time.Since(began) < newBatchGrace
+	}
+	survey.AwaitBy(policy)
+	if survey.HasStragglers() && cancels {
+		b.stopAhead(ctx, answered)
 	} else {
 		cancel(errLate)
 	}
-	straggler.Await(answers, len(pending), take, straggler.Policy{})
+	survey.AwaitAll()
 }
 
-// stopAhead cancels the batch on hosts that have answered, while others have not. The cancel proper repeats it, and reports failures.
-func stopAhead(ctx context.Context, batchHosts []*batchHost) {
-	var stopping sync.WaitGroup
-	for _, s := range batchHosts {
-		if s.wanted && s.session != nil && s.spoolID != "" {
-			stopping.Go(func() { _ = s.session.Stop(ctx, stopGrace) })
-		}
-	}
-	stopping.Wait()
+func (b *batch) someHostKnowsThePlan() (knows bool) {
+	b.change(func() {
+		knows = slices.ContainsFunc(b.up(), func(s *batchHost) bool { return s.session.PlanLocation != nil })
+	})
+	return knows
 }
+
+// stopAhead cancels the batch on hosts that have answered, while others have not.
+func (b *batch) stopAhead(ctx context.Context, answered []*batchHost) {
+	b.eachHost(func(s *batchHost) bool { return slices.Contains(answered, s) && s.canBeCancelled() }, func(s *batchHost) error {
+		_ = s.session.Stop(ctx, stopGrace) // the cancel proper repeats it, and reports failures
+		return nil
+	})
+}
+
+func (s *batchHost) canBeCancelled() bool { return s.wanted && s.session != nil && s.spoolID != "" }
 
 // canStartWithout reports whether some host has room, and nothing that is known of
 // the batch lies on the silent ones. It needs the batch's lock.
-func (b *batch) canStartWithout(silent []*batchHost, planLocation *spool.PlanLocation) bool {
+func (b *batch) canStartWithout(silent []*batchHost, plan *spool.PlanLocation) bool {
 	if !b.submits() || b.file.EachRemote != "" || b.config.Limits.MaxGPUs > 0 && b.Detach {
 		return false
 	}
 	holders := map[string]bool{}
-	if planLocation != nil {
-		holders[planLocation.PlanHost.Host] = true
+	if plan != nil {
+		holders[plan.PlanHost.Host] = true
 	}
 	for _, s := range b.up() {
-		if s.session.PlanLocation != nil {
-			holders[s.session.PlanLocation.PlanHost.Host] = true
+		if known := s.session.PlanLocation; known != nil {
+			holders[known.PlanHost.Host] = true
 		}
 	}
 	for id := range b.ledger {
-		if h := b.ledger.last(id); !h.is(spool.Done) {
-			holders[h.To.Host] = true
+		if a := b.ledger.last(id); !a.is(spool.Done) {
+			holders[a.To.Host] = true
 		}
 	}
 	if slices.ContainsFunc(silent, func(s *batchHost) bool { return holders[s.target.Name] }) {
 		return false
 	}
 	return slices.ContainsFunc(b.up(), func(s *batchHost) bool {
-		request := b.file.request
-		return s.wanted && s.unfit == nil && request.Shortfall(s.usable()) == "" && s.snapshot.Overloaded(b.limits()) == ""
+		return s.wanted && s.unfit == nil && b.file.request.Shortfall(s.usable()) == "" && s.snapshot.Overloaded(b.limits()) == ""
 	})
 }
 
@@ -114,24 +127,16 @@ type preparation struct {
 	err    error // once done is closed
 }
 
-// beginPreparing runs tryToPrepare in the background, when turns has room.
-func (s *batchHost) beginPreparing(ctx context.Context, turns chan struct{}) *preparation {
+// planPreparation returns the function that runs tryToPrepare. The host counts as being prepared from now on.
+func (s *batchHost) planPreparation(ctx context.Context) (run func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	p := &preparation{cancel: cancel, done: make(chan struct{})}
 	s.batch.change(func() { s.preparation = p })
-	go func() {
+	return func() {
 		defer close(p.done)
 		defer cancel()
-		select {
-		case turns <- struct{}{}:
-			p.err = s.tryToPrepare(ctx)
-			s.step("")
-			<-turns
-		case <-ctx.Done():
-			p.err = ctx.Err()
-		}
-	}()
-	return p
+		p.err = s.tryToPrepare(ctx)
+	}
 }
 
 // pollPreparation returns the error of a preparation that has ended, and forgets it.
@@ -164,16 +169,18 @@ func (s *batchHost) abortPreparation() {
 
 // prepareHosts gives the hosts today's code. Once one can start tasks, stragglers go on in the background.
 func (b *batch) prepareHosts(ctx context.Context) {
-	lacking := slices.DeleteFunc(slices.Clone(b.batchHosts), func(s *batchHost) bool { return !s.lacksCode() })
-	answers := make(chan *batchHost, len(lacking))
-	turns := make(chan struct{}, b.pool.Options.Parallel)
-	for _, s := range lacking {
-		p := s.beginPreparing(ctx, turns)
-		go func() {
-			<-p.done
-			answers <- s
-		}()
+	lacking := lists.Filter(b.batchHosts, (*batchHost).lacksCode)
+	runs := make([]func(), len(lacking))
+	for i, s := range lacking {
+		runs[i] = s.planPreparation(ctx)
 	}
+	answers := make(chan *batchHost, len(lacking))
+	pool := b.poolOf(lacking)
+	go pool.ForEach(pool.Hosts, func(i int, _ *hosts.Host) error {
+		runs[i]()
+		answers <- lacking[i]
+		return nil
+	})
 	take := func(s *batchHost) {
 		if err := s.pollPreparation(); err != nil {
 			s.drop(err)

@@ -76,6 +76,7 @@ func (b *batch) readSubmission() (_ []*taskDef, err error) {
 	}
 	returns := s.Returns()
 	common, err := b.forward(s.Forward, returns)
+	b.code.commonForward = b.forwardNames(s.Forward)
 	taskDefs, names := make([]*taskDef, len(s.Tasks)), map[string]int{}
 	for i := 0; i < len(s.Tasks) && err == nil; i++ {
 		t := s.Tasks[i]
@@ -90,6 +91,7 @@ func (b *batch) readSubmission() (_ []*taskDef, err error) {
 		names[strings.ToLower(r.name)], r.folder, taskDefs[i] = 1, folderName(r.name), r
 		if !s.Machine.InPlace {
 			r.backward, r.contested, r.outputs = t.Backward, returns.Contested(t), dpdispatcher.ShellWords(t.Backward)
+			r.forward = b.forwardNames(t.Forward)
 			b.code.files = append(b.code.files, transfer.NewFolder(t.Dir))
 		}
 		var own string
@@ -97,6 +99,14 @@ func (b *batch) readSubmission() (_ []*taskDef, err error) {
 		r.inputsDigest = digest(common, own, s.Exports)
 	}
 	return taskDefs, err
+}
+
+// forwardNames returns the files and folders that patterns name.
+func (b *batch) forwardNames(patterns []string) (names []string) {
+	for _, pattern := range patterns {
+		names = append(names, b.file.submission.Glob(pattern)...)
+	}
+	return names
 }
 
 // forward takes in the files that patterns name, and returns a digest of those that no result will replace.

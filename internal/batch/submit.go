@@ -11,7 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
-	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
@@ -24,14 +24,18 @@ func (b *batch) submit(ctx context.Context) error {
 		b.code.distinguish(strconv.Itoa(b.planLocation.Round), strconv.Itoa(b.ledger.assignments()))
 	}
 	for _, t := range b.tasks {
-		switch h := b.ledger.last(t.id); {
-		case t.home.Task == t.id && t.home.State == job.Done:
-		case h == nil && (b.doubt == "" || b.RetryFailed && b.isGone(b.planLocation.PlanHost)), h != nil && b.RetryFailed && b.isGone(h.To):
-			undealt, needsCode = append(undealt, t), true
-		case h.is(spool.Cancelled), b.RetryFailed && h.is(spool.Failed, spool.Lost, spool.Stopped):
-			t.again, needsCode = h, true
-		case h != nil && !h.is(spool.Done):
-			needsCode = needsCode || h.Entry.CodeID == b.code.codeID && (h.record == nil || h.is(spool.Queued, spool.Running) || b.file.Retries > 0)
+		a := b.ledger.last(t.id)
+		switch {
+		case t.isDoneAtHome():
+		case b.isToBeDealt(a):
+			undealt = append(undealt, t)
+			needsCode = true
+		case a.is(spool.Cancelled), b.RetryFailed && a.is(spool.Failed, spool.Lost, spool.Stopped):
+			t.again = a
+			needsCode = true
+		case a != nil && !a.is(spool.Done) && a.Entry.CodeID == b.code.codeID:
+			mayMove := a.record == nil || a.is(spool.Queued, spool.Running) || b.file.Retries > 0
+			needsCode = needsCode || mayMove
 		}
 	}
 	if err := b.admit(slices.Concat(undealt, b.cancelledWithoutCode()), b.describe); err != nil {
@@ -45,10 +49,19 @@ func (b *batch) submit(ctx context.Context) error {
 	return b.deal(ctx, undealt)
 }
 
+// isToBeDealt reports whether a task, whose last assignment is given or nil, needs a line of the plan.
+func (b *batch) isToBeDealt(last *assignment) bool {
+	if last != nil {
+		return b.RetryFailed && b.isGone(last.To)
+	}
+	return b.doubt == "" || b.RetryFailed && b.isGone(b.planLocation.PlanHost)
+}
+
 // cancelledWithoutCode returns the tasks that a resume can start only with today's code, as after a clean.
 func (b *batch) cancelledWithoutCode() []*task {
-	return slices.DeleteFunc(slices.Clone(b.tasks), func(t *task) bool {
-		return !t.again.is(spool.Cancelled) || slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return s.isAble() && s.has(t.again.Entry.CodeID) })
+	return lists.Filter(b.tasks, func(t *task) bool {
+		hasItsCode := func(s *batchHost) bool { return s.isAble() && s.has(t.again.Entry.CodeID) }
+		return t.again.is(spool.Cancelled) && !slices.ContainsFunc(b.batchHosts, hasItsCode)
 	})
 }
 
@@ -63,7 +76,7 @@ func (b *batch) deal(ctx context.Context, tasks []*task) (err error) {
 
 // makeTransfers needs the batch's lock.
 func (b *batch) makeTransfers(tasks []*task) ([]spool.Transfer, error) {
-	// Hops on a spool that is gone may have been handed on in ways that nobody knows any more.
+	// Assignments on a spool that is gone may have been handed on in ways that nobody knows any more.
 	const pastUnknown = 1000
 	var (
 		transfers []spool.Transfer
@@ -77,16 +90,19 @@ func (b *batch) makeTransfers(tasks []*task) ([]spool.Transfer, error) {
 			continue
 		}
 		entry := spool.Entry{Order: t.order, Task: t.id, CodeID: b.code.codeID}
-		if h := b.ledger.last(t.id); h != nil {
-			entry.Seq = h.Entry.Seq + pastUnknown
+		if last := b.ledger.last(t.id); last != nil {
+			entry.Seq = last.Entry.Seq + pastUnknown
 		}
-		if transfers = append(transfers, spool.Transfer{Entry: entry, To: to.location()}); b.DryRun {
+		transfers = append(transfers, spool.Transfer{Entry: entry, To: to.location()})
+		if b.DryRun {
 			t.planned = to.target.Name
 		}
 	}
-	if len(left) > 0 && len(transfers) == 0 && !slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil }) {
+	hasBegun := slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil })
+	if len(left) > 0 && len(transfers) == 0 && !hasBegun {
 		return nil, b.noHost()
-	} else if len(left) > 0 {
+	}
+	if len(left) > 0 {
 		b.Observer.Warn(fmt.Sprintf("no host can take %d of the tasks, such as %s", len(left), left[0].name))
 	}
 	return transfers, nil
@@ -95,24 +111,26 @@ func (b *batch) makeTransfers(tasks []*task) ([]spool.Transfer, error) {
 // record puts transfers in the plan, and learns which count: another client's may have come first.
 func (b *batch) record(ctx context.Context, transfers []spool.Transfer) error {
 	b.eachHost(func(s *batchHost) bool { return s.session != nil && s.full == nil }, func(s *batchHost) error {
-		var orders spool.Orders
-		orders.SetPlanLocation(b.planLocation)
-		return s.ask(ctx, &orders)
+		return s.ask(ctx, &spool.Orders{PlanLocation: &b.planLocation})
 	})
-	planHost := b.hostOf(b.planLocation.PlanHost)
-	if i := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.target.Name == b.planLocation.PlanHost.Host }); planHost == nil && i >= 0 {
-		planHost = b.batchHosts[i]
+	location := b.planLocation.PlanHost
+	planHost := b.hostOf(location)
+	if planHost == nil { // its spool may be a new one
+		if i := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.target.Name == location.Host }); i >= 0 {
+			planHost = b.batchHosts[i]
+		}
 	}
 	if planHost == nil || planHost.session == nil {
-		return hint.With(&remote.UnreachableError{Err: fmt.Errorf("%s keeps the batch's plan, and does not answer", b.planLocation.PlanHost.Host)},
+		return hint.With(&remote.UnreachableError{Err: fmt.Errorf("%s keeps the batch's plan, and does not answer", location.Host)},
 			"run the command again when it does, or start anew with --fresh")
 	}
-	var orders spool.Orders
-	orders.Deal(transfers)
-	if err := planHost.ask(ctx, &orders); err != nil {
-		err = disk.Explain(ctx, planHost.host, err)
-		planHost.drop(err)
-		return fmt.Errorf("the tasks were not dealt: %w", err)
+	const transfersAtOnce = 2000
+	for part := range slices.Chunk(transfers, transfersAtOnce) {
+		if err := planHost.ask(ctx, &spool.Orders{Plan: part}); err != nil {
+			err = disk.Explain(ctx, planHost.host, err)
+			planHost.drop(err)
+			return fmt.Errorf("the tasks were not dealt: %w", err)
+		}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/shellglob"
 )
@@ -74,6 +75,19 @@ func (f *filler) fill(template string, own, given func(string) string) string {
 func asIs(text string) string { return text }
 
 func (f *filler) text(template string) string { return f.fill(template, asIs, asIs) }
+
+var hostVariable = regexp.MustCompile(`\$\$|\$[A-Za-z_][A-Za-z0-9_]*|\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+
+// env fills in NAME=VALUE, in which $NAME is the host's and $$ a dollar.
+func (f *filler) env(template string) string {
+	markVariable := func(found string) string {
+		if found == "$$" {
+			return "$"
+		}
+		return job.Placeholder(strings.Trim(found, "${}"))
+	}
+	return f.fill(template, func(own string) string { return hostVariable.ReplaceAllStringFunc(own, markVariable) }, asIs)
+}
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_.,/:+@%-]+$`)
 

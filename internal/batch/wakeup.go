@@ -12,21 +12,22 @@ type wakeup struct {
 	signal chan struct{}
 }
 
-func (b *wakeup) channel() chan struct{} {
-	b.once.Do(func() { b.signal = make(chan struct{}, 1) })
-	return b.signal
+func (w *wakeup) channel() chan struct{} {
+	w.once.Do(func() { w.signal = make(chan struct{}, 1) })
+	return w.signal
 }
 
-func (b *wakeup) wake() {
+func (w *wakeup) wake() {
 	select {
-	case b.channel() <- struct{}{}:
+	case w.channel() <- struct{}{}:
 	default:
 	}
 }
 
-func (b *wakeup) pause(ctx context.Context, d time.Duration) bool {
+// pause reports whether ctx is still alive after it.
+func (w *wakeup) pause(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-b.channel():
+	case <-w.channel():
 	case <-time.After(d):
 	case <-ctx.Done():
 	}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/fleet/fleet/internal/helper/prepare"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/queue"
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/spool"
 )
 
 // A command gets the arguments after its name.
@@ -19,6 +21,10 @@ var commands = map[string]command{
 	protocol.CommandLaunch: launch,
 	protocol.CommandAttach: attach,
 	commandSupervise:       supervise,
+	spool.Command:          queue.Serve,
+	queue.CommandRevive:    queue.Revive,
+	queue.CommandWorker:    queue.Work,
+	queue.CommandKeeper:    queue.Keep,
 }
 
 // Main runs the command that args name after protocol.Flag, and returns the exit code.

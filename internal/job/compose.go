@@ -38,11 +38,16 @@ func (s Spec) ComposeVariables(containerName string) []string {
 	return variables
 }
 
-// Placeholder returns what stands for a Compose variable in a text that goes into a Document.
+// Placeholder returns what stands for a variable that only the host knows, in a task or in a text that goes into a Document.
 // No text of a user's has a NUL byte, so none can pass for one.
 func Placeholder(variable string) string { return "\x00" + variable + "\x00" }
 
 var placeholder = regexp.MustCompile(`\x00(\w+)\x00`)
+
+// ExpandPlaceholders replaces each Placeholder in text by its variable's value.
+func ExpandPlaceholders(text string, value func(variable string) string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(found string) string { return value(found[1 : len(found)-1]) })
+}
 
 // ComposeText returns text as a Document must have it, so that Compose fills in its Placeholders and nothing else.
 func ComposeText(text string) string {

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/fleet/fleet/internal/sh"
@@ -27,8 +26,11 @@ type Task struct {
 	Setup      Text `json:"setup,omitempty"`
 	// Exports is sh that sets variables after Setup.
 	Exports Text `json:"exports,omitempty"`
-	// Env has the NAME=VALUE entries that are set last. A value may hold a HostVariable.
+	// Env has the NAME=VALUE entries that are set last. A value may hold a Placeholder.
 	Env Words `json:"env,omitempty"`
+
+	// Mounts are the paths on the host that a container mounts. Those that are missing are made.
+	Mounts Words `json:"mounts,omitempty"`
 }
 
 // A SharedFolder is one that all tasks of a batch work in.
@@ -40,33 +42,19 @@ type SharedFolder struct {
 	CommonInputs Words `json:"common_inputs,omitempty"`
 }
 
-// ExportText returns sh that sets the task's own variables. Host variables are left to that shell.
+// ExportText returns sh that sets the task's own variables. Placeholders are left to that shell.
 func (t *Task) ExportText() string {
 	var text strings.Builder
 	text.WriteString(string(t.Exports))
 	for _, entry := range t.Env {
-		quoted := ExpandHostVariables(sh.Quote(entry), func(name string) string { return `'"${` + name + `}"'` })
+		quoted := ExpandPlaceholders(sh.Quote(entry), func(name string) string { return `'"${` + name + `}"'` })
 		text.WriteString("export " + quoted + "\n")
 	}
 	return text.String()
 }
 
-// The host variables that are not in the login's environment. Their names are part of tasks' keys.
+// The Placeholders that a host fills in for a task, besides the login's variables. Their names are part of tasks' keys.
 const (
 	WorkVariable = "task_work" // the task's copy of the code
 	OutVariable  = "task_out"  // the folder of its results
 )
-
-// HostVariable returns the text that stands for a variable whose value only the host knows.
-// It is marked by NUL bytes, which no text of a user's may hold.
-func HostVariable(name string) string { return "\x00" + name + "\x00" }
-
-var hostVariable = regexp.MustCompile("\x00[A-Za-z_][A-Za-z0-9_]*\x00")
-
-// ExpandHostVariables replaces each HostVariable in text by its value.
-func ExpandHostVariables(text string, value func(name string) string) string {
-	if !strings.Contains(text, "\x00") {
-		return text
-	}
-	return hostVariable.ReplaceAllStringFunc(text, func(found string) string { return value(found[1 : len(found)-1]) })
-}

@@ -23,3 +23,16 @@ leave_to_batch() {
 		fi
 	done
 }
+
+# pack_records SPOOL puts the records of a batch that is at rest in one file. They still keep its tasks
+# from running twice, and the next client unpacks them. A client of version 1 would not know that file.
+pack_records() (
+	read -r _version _ <"$1/id" && [ "$_version" = 2 ] && [ -n "$(find "$1/records" -type f | head -n 1)" ] || exit 0
+	exec 3<"$1/records" && flock -w 50 3 && is_at_rest "$1" && cd "$1/records" || exit 0
+	umask 077
+	if { [ ! -e ../packed ] || cat ../packed; } >../packed.new && find . -type f -size +0 -exec grep -H '' {} + >>../packed.new &&
+		sync ../packed.new && mv ../packed.new ../packed && sync ..; then
+		find . -type f -exec rm -f {} +
+	fi
+	rm -f ../packed.new
+) 2>/dev/null

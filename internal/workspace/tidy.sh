@@ -68,7 +68,9 @@ remove_outputs() {
 		[ "$_name" = "${_name#batch-}" ] || is_at_rest "$project_dir/batches/${_name#batch-}" ||
 			fail "the batch ${_name#batch-} is under way; clean again when it has ended"
 	done
-	remove "$project_dir/outputs" "$@"
+	remove "$project_dir/outputs" "$@" || return
+	exec 6<&- # is_at_rest has left its lock there
+	for _spool in "$project_dir"/batches/*; do pack_records "$_spool"; done
 }
 
 # remove_from_deploys PATH... first waits for the jobs that have just ended, and are removing their untouched files.

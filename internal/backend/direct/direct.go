@@ -21,11 +21,11 @@ import (
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/sh"
-	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/spool/client"
 )
 
 // There is one runner for each kind of job. Queues stop first, or they would refill the cards.
-var runners = []hostconn.Runner{spool.Runner{}, docker.Runner{}, bare.Runner{}}
+var runners = []hostconn.Runner{client.Runner{}, docker.Runner{}, bare.Runner{}}
 
 // Backend implements backend.Backend.
 type Backend struct{}

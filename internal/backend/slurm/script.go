@@ -194,7 +194,7 @@ func commonEnv(specs []job.Spec) []string {
 
 // envWords returns entries as words of sh, in which the node's script fills in host variables.
 func envWords(entries []string) string {
-	return job.ExpandHostVariables(sh.Quote(entries...), func(name string) string { return `'"${` + name + `}"'` })
+	return job.ExpandPlaceholders(sh.Quote(entries...), func(name string) string { return `'"${` + name + `}"'` })
 }
 
 func (s submission) names() string {

@@ -35,6 +35,8 @@ type Request struct {
 	Count     int
 	AllOrNone bool
 	Siblings  []string // see placement.Policy
+	// IsNamed says that the jobs from Next have their names, which need not be free.
+	IsNamed bool
 	// Next returns the job that is to have an assignment, or false if no job is left. It is called under the launch lock.
 	Next func(job.Assignment) (job.Spec, bool)
 
@@ -64,6 +66,9 @@ func (a Admission) Release() {
 // Admit claims cards, in one step that no other fleet can enter. shell is ThisHost, but in tests.
 // protocol.KindOf tells its errors apart. After one, no card is claimed.
 func Admit(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request Request) (Admission, error) {
+	if request.needsNothing() {
+		return admitAtOnce(dirs, request)
+	}
 	lock, err := takeLock(dirs, request.LockTimeout)
 	if err != nil {
 		return Admission{}, err
@@ -87,6 +92,23 @@ func Admit(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 	if err != nil {
 		admission.Release()
 		return Admission{Snapshot: admission.Snapshot}, cannotClaim(err)
+	}
+	return admission, nil
+}
+
+// needsNothing reports whether the jobs take no card, port or name, and need no Docker.
+func (r Request) needsNothing() bool {
+	return r.IsNamed && r.Spec.Needs.GPUs == 0 && r.Spec.Needs.Port == nil && r.Spec.Kind() == job.KindProcess
+}
+
+func admitAtOnce(dirs hostdir.Dirs, request Request) (admission Admission, err error) {
+	if err := claim.MakeSharedDirs(dirs); err != nil {
+		return Admission{}, cannotClaim(err)
+	}
+	admission.Jobs, err = claimAll(dirs, make([]job.Assignment, request.Count), request.Next)
+	if err != nil {
+		admission.Release()
+		return Admission{}, cannotClaim(err)
 	}
 	return admission, nil
 }

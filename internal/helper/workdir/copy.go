@@ -15,7 +15,7 @@ const workers = 8
 
 // Copy copies a folder with its modes, times and links. The folder to may exist, but none of the files in it.
 // Where the file system can, the copies share their blocks with the originals.
-func Copy(from, to string) error { return replicate(from, to, copyFile) }
+func Copy(from, to string) error { return replicate(from, to, CopyFile) }
 
 // Link is Copy with hard links, for files that nobody will change. It copies a file that cannot be linked.
 func Link(from, to string) error {
@@ -23,7 +23,7 @@ func Link(from, to string) error {
 		if os.Link(from, to) == nil {
 			return nil
 		}
-		return copyFile(from, to)
+		return CopyFile(from, to)
 	})
 }
 
@@ -36,7 +36,7 @@ func replicate(from, to string, placeFile func(from, to string) error) error {
 		case entry.IsDir():
 			return makeFolder(entry, filepath.Join(to, name))
 		case entry.Type() == fs.ModeSymlink:
-			return copyLink(filepath.Join(from, name), filepath.Join(to, name))
+			return CopyLink(filepath.Join(from, name), filepath.Join(to, name))
 		case entry.Type().IsRegular():
 			files = append(files, name)
 		}
@@ -78,7 +78,8 @@ func makeFolder(like fs.DirEntry, name string) error {
 	return os.Chmod(name, info.Mode().Perm()|0o700)
 }
 
-func copyLink(from, to string) error {
+// CopyLink makes a new link that leads where from does.
+func CopyLink(from, to string) error {
 	target, err := os.Readlink(from)
 	if err != nil {
 		return err
@@ -86,7 +87,8 @@ func copyLink(from, to string) error {
 	return os.Symlink(target, to)
 }
 
-func copyFile(from, to string) error {
+// CopyFile makes a new file like from, with its mode and time.
+func CopyFile(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err

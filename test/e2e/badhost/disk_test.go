@@ -3,6 +3,7 @@
 package badhost_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
@@ -84,7 +85,11 @@ func TestWithNoRoomAnywhereTheClientEndsAndAResumeGoesOn(t *testing.T) {
 func TestATaskWhoseCopyDoesNotFitWaitsAgain(t *testing.T) {
 	t.Parallel()
 	u, bad, good := startPair(t, lab.HostSpec{GPUs: 1}, lab.HostSpec{GPUs: 1})
-	bad.Before(t, "cp", `case "$*" in */work/*) echo "cp: error writing: No space left on device" >&2; exit 1 ;; esac`)
+	u.Write("large", strings.Repeat("x", 2<<20))
+	// A batch that ends at once shows where the copies go.
+	u.Write("b.toml", "command = 'true'")
+	u.OK("batch", "b.toml")
+	bad.Run(t, "root", "mount -t tmpfs -o size=1m,mode=777 none /home/alice/.fleet/*/v1/projects/*/*/batches/b/work")
 	addBatch(u, "", "true")
 	equal(t, "tasks", tasks(u.Fleet("--json", "batch", "b.toml").Says("is full")), eachDoneOnce)
 	equal(t, "starts on the good host", starts(good), "123456")

@@ -107,7 +107,10 @@ func TestALoadedHostIsWaitedFor(t *testing.T) {
 	unlimited := alice.Read("fleet.toml")
 	alice.Write("fleet.toml", strings.Replace(unlimited, "memory = 100", "memory = 1", 1))
 	client := alice.Start("batch", "b.toml").Await("they go on")
-	user.Eventually(t, "the worker has looked", func() bool { return status(alice).Tasks[0].Note == "memory use is past the limit of 1 %" })
+	user.Eventually(t, "the worker has looked", func() bool {
+		note := status(alice).Tasks[0].Note
+		return strings.HasPrefix(note, "memory use") && strings.HasSuffix(note, "is past the limit of 1 %")
+	})
 	alice.Write("fleet.toml", unlimited)
 	client.Wait().Exits(0).Says("1 done")
 }

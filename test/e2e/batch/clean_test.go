@@ -54,3 +54,21 @@ func TestCleanLeavesWhatABatchHasBegunToUseMeanwhile(t *testing.T) {
 	host.Run(t, "root", "touch /tmp/go")
 	equal(t, "tasks", batch(alice, 0).states(), "d1 d1 d1")
 }
+
+func TestCleanLeavesNoFileForEachTaskOfACancelledBatch(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
+	alice := newProject(t, "alice", gated+numbers(4), host)
+	host.Run(t, "root", "touch /tmp/go1")
+	batch(alice, 0, "--detach")
+	awaitStarts(t, host, 2)
+	equal(t, "after the cancel", batch(alice, 0, "--cancel").states(), "d1 s1 s0 s0")
+	awaitQuiet(t, host)
+	alice.OK("clean", "--results", "--yes")
+	equal(t, "files of tasks", host.Run(t, "alice", "find .fleet -path '*/batches/*' -name '00-*'"), "")
+	equal(t, "after the clean", status(alice).states(), "d1 s1 s0 s0")
+
+	host.Run(t, "root", "touch /tmp/go")
+	equal(t, "after a resume", batch(alice, 1).states(), "d1 s1 d1 d1")
+	equal(t, "starts", len(starts(t, host)), "4")
+}

@@ -91,7 +91,7 @@ func TestAContainerOutlivesItsKeeper(t *testing.T) {
 	alice := newProject(t, "alice", "image = 'lab/base'\nnetwork = 'none'\nvolumes = ['/tmp:/tmp']\n"+gated+numbers(2), host)
 	batch(alice, 0, "--detach")
 	awaitStarts(t, host, 1)
-	host.Run(t, "root", "kill -KILL $(ps -eo pid=,args= | awk '/progra[m] |docker wai[t]/ { print $1 }')")
+	host.Run(t, "root", "kill -KILL $(ps -eo pid=,args= | awk '/helper queu[e]-|docker wai[t]/ { print $1 }')")
 	resume := alice.Start("batch", "b.toml", "--json").Await("running n=1")
 	equal(t, "while the first runs", status(alice).states(), "r1 p0")
 	host.Run(t, "root", "touch /tmp/go")

@@ -89,7 +89,7 @@ func awaitStarts(t *testing.T, host *lab.Host, count int) {
 // awaitQuiet waits until the host has no worker or keeper.
 func awaitQuiet(t *testing.T, host *lab.Host) {
 	t.Helper()
-	user.Eventually(t, "the workers end", func() bool { return host.Run(t, "root", "ps -eo args= | grep '/progra[m] ' || :") == "" })
+	user.Eventually(t, "the workers end", func() bool { return host.Run(t, "root", "ps -eo args= | grep 'helper queu[e]-' || :") == "" })
 }
 
 type document struct {

@@ -4,35 +4,16 @@ package batch_test
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/fleet/fleet/gpuprobe"
-	"github.com/fleet/fleet/internal/hostconn"
-	"github.com/fleet/fleet/internal/oldlaunch"
 	"github.com/fleet/fleet/test/lab"
 	"github.com/fleet/fleet/test/lab/user"
 )
 
-// workersVerdict returns the cards that a worker would take for free.
-func workersVerdict(t *testing.T, host *lab.Host, login string, options gpuprobe.Options) (free []string) {
-	t.Helper()
-	script := oldlaunch.Unattended(options)
-	script.Text += "judge_cards || :"
-	for line := range strings.SplitSeq(host.Run(t, login, hostconn.Host{}.Script(script).Source()), "\n") {
-		if words := strings.Fields(line); len(words) == 5 && words[3] == "free" {
-			free = append(free, words[1])
-		}
-	}
-	slices.Sort(free)
-	return free
-}
-
-// agree checks that the worker and availability both find these cards free.
-func agree(t *testing.T, host *lab.Host, u *user.User, what, want string, ignored ...string) {
+// hasFree checks that availability finds these cards free. A worker has the same classifier.
+func hasFree(t *testing.T, u *user.User, what, want string) {
 	t.Helper()
 	var free []int
 	for index, gpu := range user.Decode[document](u.OK("free", "--json")).Hosts[0].GPUs {
@@ -40,11 +21,10 @@ func agree(t *testing.T, host *lab.Host, u *user.User, what, want string, ignore
 			free = append(free, index)
 		}
 	}
-	equal(t, what+", by availability", free, want)
-	equal(t, what+", by a worker", workersVerdict(t, host, u.Login, gpuprobe.Options{IgnoreContainers: ignored}), want)
+	equal(t, what, free, want)
 }
 
-func TestWorkersJudgeContainersAsAvailabilityDoes(t *testing.T) {
+func TestWhichContainersTakeACard(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, dockerHost)[0]
 	alice := newProject(t, "alice", "", host)
@@ -66,33 +46,29 @@ func TestWorkersJudgeContainersAsAvailabilityDoes(t *testing.T) {
 		{"-v /dev/shm:/dev/shm", "docker pause held", "[0 1 2 3]"},
 	} {
 		host.Run(t, "bob", "docker run -d --network none --name held "+c.options+" lab/cuda sleep 3600; "+c.then)
-		agree(t, host, alice, c.options[:min(len(c.options), 70)]+" "+c.then, c.want)
+		hasFree(t, alice, c.options[:min(len(c.options), 70)]+" "+c.then, c.want)
 		host.Run(t, "bob", "docker unpause held; docker rm -f held")
 	}
 
 	host.Run(t, "bob", "docker run -d --network none --name dcgm-exporter --gpus all lab/base sleep 3600")
 	pid, _ := strconv.Atoi(host.Run(t, "bob", "docker inspect -f '{{.State.Pid}}' dcgm-exporter"))
 	host.AddProcess(t, pid, 2, "python", 300)
-	agree(t, host, alice, "a monitor that computes", "[0 1 3]")
+	hasFree(t, alice, "a monitor that computes", "[0 1 3]")
 	configure(alice, "[probe]\nignore_containers = ['*b?s[a-e]*']\n", host)
-	agree(t, host, alice, "ignored by image", "[0 1 3]", "*b?s[a-e]*")
+	hasFree(t, alice, "ignored by image", "[0 1 3]")
 	configure(alice, "[probe]\nignore_containers = ['other']\n", host)
-	agree(t, host, alice, "not ignored", "[]", "other")
-	agree(t, host, newProject(t, "carol", "", host), "without the right to use Docker", "[0 1 3]")
+	hasFree(t, alice, "not ignored", "[]")
+	hasFree(t, newProject(t, "carol", "", host), "without the right to use Docker", "[0 1 3]")
 
 	configure(alice, "", host)
 	host.Run(t, "bob", "docker rm -f dcgm-exporter; docker create --network none --gpus device=3 --name jj -l fleet.version=1 -l fleet.name=jj -l fleet.job=j -l fleet.script=fit lab/base true")
-	agree(t, host, alice, "created by fleet", "[0 1 2]")
+	hasFree(t, alice, "created by fleet", "[0 1 2]")
 	host.Run(t, "bob", "docker rm jj; docker run -d --network none --gpus device=0 lab/base sleep 3600")
 	host.Before(t, "docker", `[ "$2" != inspect ] || { echo broken >&2; exit 1; }`)
-	agree(t, host, alice, "when inspect fails", "[1 2 3]")
-	host.Run(t, "root", "rm /usr/local/bin/docker")
-	host.FreezeDocker(t)
-	defer host.ThawDocker(t)
-	equal(t, "when Docker hangs", workersVerdict(t, host, "alice", gpuprobe.Options{Timeout: time.Second}), "[]")
+	hasFree(t, alice, "when inspect fails", "[1 2 3]")
 }
 
-func TestWorkersJudgeProcessesAndFaultsAsAvailabilityDoes(t *testing.T) {
+func TestWhichProcessesAndFaultsTakeACard(t *testing.T) {
 	t.Parallel()
 	hosts := lab.Start(t, lab.HostSpec{Minors: []int{3, 2, 1, 0, 7, 6, 5, 4}}, lab.HostSpec{GPUs: 2, NoSMI: true})
 	host, alice := hosts[0], newProject(t, "alice", "", hosts[0])
@@ -109,21 +85,19 @@ func TestWorkersJudgeProcessesAndFaultsAsAvailabilityDoes(t *testing.T) {
 		lab.HiddenProcesses: "[0 3 4]", lab.OldDriver: "[1 3 4 7]",
 	} {
 		host.SetFault(t, fault)
-		agree(t, host, alice, fmt.Sprint("fault ", fault), want)
+		hasFree(t, alice, fmt.Sprint("fault ", fault), want)
 	}
-	host.SetFault(t, lab.Hang)
-	equal(t, "when nvidia-smi hangs", workersVerdict(t, host, "alice", gpuprobe.Options{Timeout: time.Second}), "[]")
 	host.SetFault(t, lab.NoFault)
 	host.SetCard(t, 3, func(c *lab.Card) { c.Lost = true })
-	agree(t, host, alice, "a card off the bus", "[1 4]")
+	hasFree(t, alice, "a card off the bus", "[1 4]")
 
 	claim := func(name, text string) {
 		host.Run(t, "bob", "umask 0; mkdir -p /var/tmp/fleet/claims; cd /var/tmp/fleet/claims; printf '"+text+"' >"+name+
 			"; exec 8<"+name+"; flock 8; setsid sleep 3600 </dev/null >/dev/null 2>&1 &")
 	}
 	claim("a", `fleet-claim 2\ngpu `+host.UUID(4)+`\n`)
-	agree(t, host, alice, "a claim", "[1]")
+	hasFree(t, alice, "a claim", "[1]")
 	claim("b", `fleet-claim 2\n`)
-	agree(t, host, alice, "a claim that cannot be read", "[]")
-	agree(t, hosts[1], newProject(t, "alice", "", hosts[1]), "without nvidia-smi", "[0 1]")
+	hasFree(t, alice, "a claim that cannot be read", "[]")
+	hasFree(t, newProject(t, "alice", "", hosts[1]), "without nvidia-smi", "[0 1]")
 }

@@ -25,10 +25,10 @@ n = [1, 2, 3, 4, 5]
 
 // A halfDone is a batch of five tasks on two cards, of which the released fleet has finished one and started two more.
 type halfDone struct {
-	t       *testing.T
-	host    *lab.Host
-	gates   string
-	current *user.User
+	t                 *testing.T
+	host              *lab.Host
+	gates             string
+	released, current *user.User
 }
 
 func leaveHalfDone(t *testing.T, host *lab.Host, gates, config, keys string) halfDone {
@@ -37,7 +37,7 @@ func leaveHalfDone(t *testing.T, host *lab.Host, gates, config, keys string) hal
 	host.Run(t, "alice", "mkdir -m 777 "+gates+" && install -m 666 /dev/null "+gates+"/starts")
 	current.Write("b.toml", gatedBatch(gates, keys))
 	released.OK("batch", "b.toml", "--detach")
-	b := halfDone{t, host, gates, current}
+	b := halfDone{t, host, gates, released, current}
 	user.Eventually(t, "three tasks have started", func() bool { return b.starts() == "1 2 3" })
 	user.Eventually(t, "the status shows them", func() bool { return strings.Count(b.states(), "running") == 2 })
 	equal(t, "states", b.states(), "done running running pending pending")
@@ -87,6 +87,28 @@ func TestAHalfDoneBatchOfContainersIsResumedWithoutItsWorker(t *testing.T) {
 	b.current.OK("batch", "b.toml", "--detach")
 	b.finish()
 	equal(t, "starts", b.starts(), "1 2 3 4 5")
+	awaitNoProcess(t, b.host)
+}
+
+func TestAHalfDoneBatchIsResumedWithoutItsKeepersAndThenRefusedByTheReleasedFleet(t *testing.T) {
+	b := leaveHalfDone(t, startHost(t, lab.HostSpec{GPUs: 2}), "/tmp/gates", "", "")
+	b.host.Run(t, "alice", `kill -KILL $(ps -o pid=,args= -U alice | awk '/\/progra[m] / { print $1 }')`)
+	b.current.OK("batch", "b.toml", "--detach")
+	b.released.Fleet("batch", "b.toml").Exits(1).Says("a later fleet")
+	b.finish()
+	equal(t, "starts", b.starts(), "1 2 3 4 5")
+	awaitNoProcess(t, b.host)
+}
+
+func TestTheRetryOfAReleasedKeeperIsQueuedAgain(t *testing.T) {
+	b := leaveHalfDone(t, startHost(t, lab.HostSpec{GPUs: 2}), "/tmp/gates", "", "retries = 1\n")
+	client := b.current.Start("batch", "b.toml").Await("they go on")
+	b.host.Run(t, "alice", `job=$(dirname "$(grep -l alice_b_n2 .fleet/*/v1/jobs/*/record)"); pkill -KILL -s "$(cut -d ' ' -f 3 "$job/started")"`)
+	user.Eventually(t, "the fourth task has the card", func() bool { return b.starts() == "1 2 3 4" })
+	b.host.Run(t, "alice", "touch "+b.gates+"/go")
+	client.Wait().Exits(0)
+	b.finish()
+	equal(t, "starts", b.starts(), "1 2 2 3 4 5")
 	awaitNoProcess(t, b.host)
 }
 

@@ -1,4 +1,4 @@
-package spool
+package client
 
 import (
 	"cmp"
@@ -17,11 +17,15 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/spool"
 )
 
-//go:embed list.sh
-var listScript string
+var (
+	//go:embed list.sh
+	listScript string
+	//go:embed cancel.sh
+	cancelScript string
+)
 
 // Kind is the kind of the job that stands for all the tasks that wait in a spool.
 const Kind = "queue"
@@ -48,50 +52,84 @@ func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, er
 	}
 	var jobs []job.Job
 	for line := range strings.SplitSeq(string(out), "\n") {
-		var name Name
-		if words := strings.SplitN(line, " ", 6); len(words) == 6 && words[0] == "spool" && json.Unmarshal([]byte(words[5]), &name) == nil {
-			jobs = append(jobs, job.Job{
-				ID: words[3], Handle: words[1], Name: fmt.Sprintf("%s_%s_(%s_waiting)", name.Owner, name.Batch, strings.TrimSpace(words[4])),
-				Kind: Kind, User: name.Owner, Mine: name.Owner == cmp.Or(host.Owner, name.Login), Managed: true,
-				Project: name.Project, Service: name.Batch, State: job.Pending,
-			})
+		if queue, ok := parseQueue(line, host.Owner); ok {
+			jobs = append(jobs, queue)
 		} else if folder, ok := strings.CutPrefix(line, "folder "); ok && len(jobs) > 0 {
-			jobs[len(jobs)-1].Folders = append(jobs[len(jobs)-1].Folders, folder)
+			last := &jobs[len(jobs)-1]
+			last.Folders = append(last.Folders, folder)
 		}
 	}
 	return jobs, nil
 }
 
+// parseQueue reads "spool PATH VERSION ID WAITING NAME", where NAME is JSON.
+func parseQueue(line, owner string) (job.Job, bool) {
+	var name spool.Name
+	words := strings.SplitN(line, " ", 6)
+	if len(words) < 6 || words[0] != "spool" || json.Unmarshal([]byte(words[5]), &name) != nil {
+		return job.Job{}, false
+	}
+	path, id, waiting := words[1], words[3], strings.TrimSpace(words[4])
+	return job.Job{
+		ID: id, Handle: path, Name: fmt.Sprintf("%s_%s_(%s_waiting)", name.Owner, name.Batch, waiting),
+		Kind: Kind, User: name.Owner, Mine: name.Owner == cmp.Or(owner, name.Login), Managed: true,
+		Project: name.Project, Service: name.Batch, State: job.Pending,
+	}, true
+}
+
 // Stop implements hostconn.Runner. It also ends the batch's tasks that have started since the listing.
 func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) (failed error) {
 	for _, j := range jobs {
-		failed = cmp.Or(failed, stop(ctx, host, j.Handle, grace))
+		err := stop(ctx, host, j.Handle, grace)
+		failed = cmp.Or(failed, err)
 	}
 	return failed
 }
 
+// Stop empties the queue, and ends the tasks that run.
+func (s *Session) Stop(ctx context.Context, grace time.Duration) error {
+	return stop(ctx, s.host, s.Name.Path(), grace)
+}
+
 // stop goes round until no keeper is left, since one may be about to start its task.
 func stop(ctx context.Context, host hostconn.Host, spoolPath string, grace time.Duration) error {
+	// Where no worker can start, as on a host that has restarted with a full disk, the next resume records the ends.
+	const mostIdleRounds = 10
+	idleRounds := 0
 	for deadline := time.Now().Add(grace + 2*time.Minute); time.Now().Before(deadline); {
-		out, err := host.Run(ctx, host.Script(script(spoolPath, sh.Script{
-			Name: "cancel", Text: `enter_spool && locked cancel_all && sleep 0.1 && ls running`,
-		})))
-		if err != nil || len(out) == 0 {
+		out, err := host.Run(ctx, inSpool(host, spoolPath, "cancel", cancelScript, 2*answerTimeout))
+		if err != nil {
 			return err
 		}
-		for _, runner := range []hostconn.Runner{bare.Runner{}, docker.Runner{}} {
-			jobs, _ := runner.List(ctx, host) // bare tasks need no Docker; what is missed is still there next round
-			jobs = slices.DeleteFunc(jobs, func(j job.Job) bool {
-				return j.State != job.Running || !strings.Contains(string(out), "+"+j.ID+"\n")
-			})
-			if len(jobs) > 0 {
-				if err := runner.Stop(ctx, host, jobs, grace); err != nil {
-					return err
-				}
-			}
+		runs, hasWorker := strings.CutPrefix(string(out), "working\n")
+		if runs == "" || idleRounds == mostIdleRounds {
+			return nil
+		}
+		stopped, err := stopRuns(ctx, host, runs, grace)
+		if err != nil {
+			return err
+		}
+		if stopped == 0 && !hasWorker {
+			idleRounds++
 		}
 	}
 	return hint.With(errors.New("some of the batch's tasks have not ended"), "'fleet ps' shows them")
+}
+
+// stopRuns stops the jobs that run, of those in a listing of the spool's folder "running".
+func stopRuns(ctx context.Context, host hostconn.Host, runs string, grace time.Duration) (stopped int, err error) {
+	for _, runner := range []hostconn.Runner{bare.Runner{}, docker.Runner{}} {
+		jobs, _ := runner.List(ctx, host) // bare tasks need no Docker; what is missed is still there next round
+		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State != job.Running || !strings.Contains(runs, "+"+j.ID+"\n") })
+		if len(jobs) == 0 {
+			continue
+		}
+		if err := runner.Stop(ctx, host, jobs, grace); err != nil {
+			return stopped, err
+		}
+		stopped += len(jobs)
+	}
+	return stopped, nil
 }
 
 // Logs implements hostconn.Runner. Tasks that wait have printed nothing.

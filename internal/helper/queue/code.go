@@ -1,0 +1,43 @@
+//go:build linux
+
+package queue
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/fleet/fleet/internal/helper/queue/store"
+	"github.com/fleet/fleet/internal/helper/runtime/docker"
+	"github.com/fleet/fleet/internal/helper/workdir"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+// addCode finds out what the tasks of an upload need to know of this host.
+func addCode(ctx context.Context, s *store.Spool, upload spool.Code) (err error) {
+	code := store.Code{Frozen: upload.Frozen, User: fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), Umask: syscall.Umask(0o077)}
+	syscall.Umask(code.Umask)
+	if upload.Image != "" {
+		code.Image, err = docker.Call(ctx, "image", "inspect", "--format", "{{.ID}}", upload.Image)
+		if err != nil {
+			return err
+		}
+	}
+	if upload.InContainers {
+		options, err := docker.Call(ctx, "info", "--format", "{{.SecurityOptions}}")
+		if err != nil {
+			return err
+		}
+		if strings.Contains(options, "rootless") {
+			code.User = "0:0"
+		}
+	}
+	if upload.KeepInputs {
+		if err := workdir.Copy(code.Frozen, code.InputsDir()); err != nil {
+			return err
+		}
+	}
+	return s.AddCode(upload.ID, code)
+}

@@ -1,0 +1,86 @@
+//go:build linux
+
+package queue
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/fleet/fleet/internal/helper/detach"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/queue/store"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/sh"
+)
+
+// The helper's commands besides spool.Command. Each takes a spool's folder.
+const (
+	CommandRevive = "queue-revive"
+	CommandWorker = "queue-worker"
+	CommandKeeper = "queue-keeper"
+)
+
+func openSpool(dirs hostdir.Dirs, args []string) (*store.Spool, error) {
+	if len(args) == 0 {
+		return nil, errors.New("the spool's folder is missing")
+	}
+	return store.Open(dirs, args[0])
+}
+
+// Revive is CommandRevive. It makes sure that there is a worker if there is work.
+func Revive(dirs hostdir.Dirs, args []string) error {
+	s, err := openSpool(dirs, args)
+	if err != nil {
+		return err
+	}
+	return ensureWorker(s)
+}
+
+// startScript returns the spool's file "program". Keepers of version 1 call it too, with their locks open.
+func startScript(s *store.Spool) (string, error) {
+	helper, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("[ \"$1\" = work ] || exit 0\nexport %s\nexec %s </dev/null >/dev/null 2>&1 3<&- 4<&-\n",
+		sh.Quote(s.Dirs.Environment()...), sh.Quote(helper, protocol.Flag, CommandRevive, s.Dir)), nil
+}
+
+// ensureWorker returns when a worker has left this session and has its lock, or one that had it was woken.
+func ensureWorker(s *store.Spool) error {
+	switch {
+	case s.HasWorker():
+		s.Wake()
+		return nil
+	case s.IsOld(), !s.HasWork():
+		return nil
+	}
+	return startDetached(s.Dirs, detach.Command{Args: []string{CommandWorker, s.Dir}})
+}
+
+// startKeeper returns when the keeper has its run. claim is that of a task which has been placed.
+func startKeeper(s *store.Spool, order keeperOrder, claim ...*os.File) error {
+	input, err := json.Marshal(order)
+	if err != nil {
+		return err
+	}
+	return startDetached(s.Dirs, detach.Command{Args: []string{CommandKeeper, s.Dir, order.Run.Job}, Input: input, Files: claim})
+}
+
+// startDetached waits until a command closes its output. It prints nothing unless it fails.
+func startDetached(dirs hostdir.Dirs, command detach.Command) error {
+	output, err := detach.Start(dirs, command)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	message, err := io.ReadAll(output)
+	if err == nil && len(message) > 0 {
+		return errors.New(strings.TrimSpace(string(message)))
+	}
+	return err
+}

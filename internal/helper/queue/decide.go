@@ -1,0 +1,139 @@
+//go:build linux
+
+package queue
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+// A situation is what the worker knows before it asks for cards.
+type situation struct {
+	slots int // the most tasks at a time
+	busy  int // tasks that take a slot
+	// fault is what keeps this host from starting any task, or "".
+	fault string
+	// wasBusy says that a task took a slot at the end of the last turn.
+	wasBusy bool
+}
+
+// A turn is what the worker is to try.
+type turn struct {
+	starts     int // at most
+	heedLimits bool
+	// reason is why tasks wait if that many start.
+	reason string
+}
+
+// decide plans a turn in which tasks wait.
+func decide(now situation) turn {
+	switch {
+	case now.fault != "":
+		return turn{reason: now.fault}
+	case now.slots == 0:
+		return turn{reason: spool.WaitingForGPU}
+	}
+	return turn{
+		starts:     max(now.slots-now.busy, 0),
+		heedLimits: now.busy == 0 && !now.wasBusy, // the batch's own load must not keep it from the host
+		reason:     spool.WaitingForSlot,
+	}
+}
+
+// A wait is why tasks are left waiting, and how long until the next turn unless the worker is woken.
+type wait struct {
+	reason string // "" if none waits
+	pause  time.Duration
+}
+
+const (
+	turnPause = 2 * time.Second
+	lockPause = 200 * time.Millisecond
+	// After a probe that took slowProbe comes hungPause, since calls of nvidia-smi that hang would pile up.
+	slowProbe = 9 * time.Second
+	hungPause = 30 * time.Second
+)
+
+func pauseAfterProbe(took time.Duration) time.Duration {
+	if took >= slowProbe {
+		return hungPause
+	}
+	return turnPause
+}
+
+// An admissionResult is what came of asking for cards.
+type admissionResult struct {
+	plan            turn
+	asked, admitted int
+	snapshot        gpuprobe.Snapshot
+	err             error
+	took            time.Duration
+}
+
+// afterAdmission tells a host's faults from cards that are only busy.
+func afterAdmission(r admissionResult) wait {
+	kind := protocol.KindOf(r.err)
+	isUnread := func(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Unknown }
+	switch {
+	case r.admitted == r.plan.starts:
+		return wait{reason: r.plan.reason, pause: turnPause}
+	case r.err == nil && r.admitted == r.asked:
+		return wait{reason: r.plan.reason} // the queue may have more than was read of it
+	case kind == protocol.Locked:
+		return wait{reason: spool.WaitingForLock, pause: lockPause}
+	}
+	result := wait{reason: spool.WaitingForGPU, pause: pauseAfterProbe(r.took)}
+	switch {
+	case r.err != nil && kind != protocol.NoRoom:
+		result.reason = hostFault(r.err)
+	case r.snapshot.Docker != nil && slices.ContainsFunc(r.snapshot.GPUs, isUnread):
+		result.reason += ", as far as can be seen: " + firstLine(r.snapshot.Docker.Error())
+	}
+	return result
+}
+
+// hostFault returns the reason for which tasks wait after err; "" for nil.
+func hostFault(err error) string {
+	if err == nil {
+		return ""
+	}
+	return spool.WaitingForHost + firstLine(err.Error())
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return line
+}
+
+// An ending is what decides whether a task that has ended runs again.
+type ending struct {
+	entry     spool.Entry
+	exit      job.Exit
+	retries   int // that the batch allows
+	here      spool.Location
+	cancelled bool
+	diskFull  bool
+}
+
+// lines returns what the entry's record is to say.
+func (e ending) lines() string {
+	state := spool.StateOf(e.exit)
+	switch {
+	case state != spool.Failed && state != spool.Lost, e.cancelled:
+		return spool.EndLine(e.exit, false)
+	case e.diskFull:
+		return spool.EndLine(e.exit, true) // a client moves it to where there is room
+	case e.entry.Retries >= e.retries:
+		return spool.EndLine(e.exit, false)
+	}
+	retry := e.entry
+	retry.Retries++
+	retry.Seq++
+	return spool.EndLine(e.exit, false) + spool.SentLine(spool.Transfer{Entry: retry, To: e.here})
+}

@@ -1,0 +1,78 @@
+//go:build linux
+
+package queue
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+func TestDecide(t *testing.T) {
+	for name, c := range map[string]struct {
+		now  situation
+		want turn
+	}{
+		"an idle host":                {situation{slots: 4}, turn{4, true, spool.WaitingForSlot}},
+		"the batch's own load":        {situation{slots: 4, busy: 1}, turn{3, false, spool.WaitingForSlot}},
+		"its only task has just gone": {situation{slots: 1, wasBusy: true}, turn{1, false, spool.WaitingForSlot}},
+		"fewer slots than before":     {situation{slots: 1, busy: 2}, turn{0, false, spool.WaitingForSlot}},
+		"no card is allowed":          {situation{}, turn{0, false, spool.WaitingForGPU}},
+		"a fault":                     {situation{slots: 4, fault: "broken"}, turn{0, false, "broken"}},
+	} {
+		if got := decide(c.now); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestAHostsFaultIsNotALackOfCards(t *testing.T) {
+	fail := func(kind protocol.Kind, text string) error { return protocol.Fail(kind, errors.New(text)) }
+	noRoom := fail(protocol.NoRoom, "2 busy")
+	blind := gpuprobe.Snapshot{Docker: errors.New("Docker is away"), GPUs: []gpuprobe.GPU{{State: gpuprobe.Unknown}}}
+	noDocker := gpuprobe.Snapshot{Docker: errors.New("no Docker"), GPUs: []gpuprobe.GPU{{State: gpuprobe.Busy}}}
+	for name, c := range map[string]struct {
+		result admissionResult
+		want   wait
+	}{
+		"all slots are taken":  {admissionResult{asked: 2, admitted: 2}, wait{spool.WaitingForSlot, turnPause}},
+		"more may be waiting":  {admissionResult{asked: 1, admitted: 1}, wait{spool.WaitingForSlot, 0}},
+		"too few cards":        {admissionResult{asked: 2, admitted: 1}, wait{spool.WaitingForGPU, turnPause}},
+		"busy cards":           {admissionResult{asked: 2, err: noRoom, snapshot: noDocker}, wait{spool.WaitingForGPU, turnPause}},
+		"a probe that hangs":   {admissionResult{asked: 2, err: noRoom, took: 10 * time.Second}, wait{spool.WaitingForGPU, hungPause}},
+		"the lock is held":     {admissionResult{asked: 2, err: fail(protocol.Locked, "held")}, wait{spool.WaitingForLock, lockPause}},
+		"no claim is possible": {admissionResult{asked: 2, err: fail(protocol.HostFault, "a\nb")}, wait{spool.WaitingForHost + "a", turnPause}},
+		"cards cannot be read": {
+			admissionResult{asked: 2, err: noRoom, snapshot: blind}, wait{"no free GPU, as far as can be seen: Docker is away", turnPause},
+		},
+	} {
+		c.result.plan = turn{starts: 2, reason: spool.WaitingForSlot}
+		if got := afterAdmission(c.result); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestWhenATaskRunsAgain(t *testing.T) {
+	const retry = "sent s 02-0000003-ab-5-cd gpu1\n"
+	for want, end := range map[string]ending{
+		"done 0 9\n":             {retries: 2, diskFull: true},
+		"stopped 143 9\n":        {retries: 2, exit: job.Exit{Code: 143, Stopped: true}},
+		"failed 1 9\n" + retry:   {retries: 2, exit: job.Exit{Code: 1}},
+		"lost - 9\n" + retry:     {retries: 2, exit: job.Exit{Lost: true}},
+		"failed 2 9\n":           {retries: 1, exit: job.Exit{Code: 2}},
+		"failed 3 9\n":           {retries: 2, exit: job.Exit{Code: 3}, cancelled: true},
+		"failed 4 9 full-disk\n": {retries: 2, exit: job.Exit{Code: 4}, diskFull: true},
+	} {
+		end.entry = spool.Entry{Retries: 1, Order: 3, Task: "ab", Seq: 4, CodeID: "cd"}
+		end.here, end.exit.Time = spool.Location{Spool: "s", Host: "gpu1"}, time.Unix(9, 0)
+		if got := end.lines(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -1,0 +1,171 @@
+//go:build linux
+
+// Package task gives a batch's task its folders on this host, and gathers its results from them.
+package task
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fleet/fleet/internal/atomicfile"
+	"github.com/fleet/fleet/internal/helper/queue/store"
+	"github.com/fleet/fleet/internal/helper/workdir"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+// An Attempt is one run of a task.
+type Attempt struct {
+	spec job.Spec // as it was queued
+	code store.Code
+	work string // where it works
+	out  string // its results
+}
+
+// NewAttempt says where the job of spec has its folders. ownCopy is the one that it works in, unless it shares another.
+func NewAttempt(spec job.Spec, code store.Code, ownCopy, results string) *Attempt {
+	a := &Attempt{spec: spec, code: code, work: ownCopy, out: filepath.Join(results, string(spec.Task.Folder)+"."+spec.ID)}
+	if shared := spec.Task.Shared; shared != nil {
+		a.work = cmp.Or(string(shared.Dir), code.Frozen)
+	}
+	return a
+}
+
+// ErrCodeGone is for a task whose code has been cleaned away.
+var ErrCodeGone = errors.New("the code that this task was submitted with is gone; --retry-failed runs it with today's")
+
+// Prepare makes the folders.
+func (a *Attempt) Prepare(isRetry bool) error {
+	if !a.code.Exists() {
+		return ErrCodeGone
+	}
+	if err := os.MkdirAll(a.out, 0o777); err != nil {
+		return err
+	}
+	var err error
+	switch shared := a.spec.Task.Shared; {
+	case shared == nil:
+		err = workdir.Copy(a.code.Frozen, a.work)
+	case isRetry:
+		err = a.restoreInputs(shared)
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(a.startDir(), 0o777); err != nil {
+		return err
+	}
+	if a.spec.Kind() == job.KindProcess {
+		return nil
+	}
+	for _, source := range a.spec.Task.Mounts {
+		_ = os.MkdirAll(a.expand(source), 0o777) // it may be a file; else Docker makes it, as root
+	}
+	// Containers run as any user. The folders above these keep other logins out.
+	if err := workdir.OpenTo(a.out, ""); err != nil {
+		return err
+	}
+	return workdir.OpenTo(a.work, "")
+}
+
+func (a *Attempt) startDir() string { return filepath.Join(a.work, string(a.spec.Task.Workdir)) }
+
+// Discard removes the folders of a task that has not run.
+func (a *Attempt) Discard() {
+	_ = os.RemoveAll(a.out) // what stays goes with the next clean
+	if a.spec.Task.Shared == nil {
+		_ = os.RemoveAll(a.work)
+	}
+}
+
+// Spec returns the job, with all that only this host knows filled in.
+func (a *Attempt) Spec() job.Spec {
+	spec := a.spec
+	spec.Env = a.expandAll(spec.Env)
+	switch {
+	case spec.Container != nil:
+		container := *spec.Container
+		container.Image = cmp.Or(a.code.Image, container.Image)
+		container.User = cmp.Or(container.User, a.code.User)
+		container.Volumes = a.expandAll(container.Volumes)
+		spec.Container = &container
+	case spec.Compose != nil:
+		compose := *spec.Compose
+		compose.Dir = job.Text(a.work)
+		compose.Variables = a.expandAll(compose.Variables)
+		spec.Compose = &compose
+	default:
+		spec.Dir = job.Text(a.startDir())
+		spec.Env = append(spec.Env, "FLEET_OUT="+a.out)
+		spec.Command = job.Words{shellText(spec)}
+		spec.Folders = append(slices.Clone(spec.Folders), a.out)
+	}
+	return spec
+}
+
+func (a *Attempt) expand(text string) string {
+	return job.ExpandPlaceholders(text, func(name string) string {
+		switch name {
+		case job.WorkVariable:
+			return a.work
+		case job.OutVariable:
+			return a.out
+		}
+		return os.Getenv(name)
+	})
+}
+
+func (a *Attempt) expandAll(words job.Words) job.Words {
+	expanded := make(job.Words, len(words))
+	for i, word := range words {
+		expanded[i] = a.expand(word)
+	}
+	return expanded
+}
+
+// shellText returns all that a process runs. Its own variables are set last, after modules have changed PATH.
+func shellText(spec job.Spec) string {
+	text := spec.Task.ExportText() + spec.ShellText()
+	if !spec.Task.LoginShell {
+		return text
+	}
+	// A profile may change the folder, and a module the cards.
+	text = strings.Join([]string{
+		`unset fleet_text; cd "$FLEET_HERE" || exit`,
+		string(spec.Task.Setup) + `export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"`,
+		text,
+	}, "\n")
+	// By a pipe, since an argument is open to other logins, and a variable holds only 128 KiB.
+	const readAndRun = `IFS= read -r -d '' fleet_text <&19; exec 19<&-; eval "$fleet_text"`
+	return fmt.Sprintf(`FLEET_HERE=$PWD FLEET_CARDS=$CUDA_VISIBLE_DEVICES exec bash -l -c %s 19< <(printf %%s %s)`,
+		sh.Quote(readAndRun), sh.Quote(text))
+}
+
+func (a *Attempt) logFile() string { return filepath.Join(a.out, spool.LogName) }
+
+// SaveLog puts the job's output with its results. If the disk has no room for that, it links to the file spare, if there is one.
+func (a *Attempt) SaveLog(write func(io.Writer) error, spare string) {
+	if atomicfile.Write(a.logFile(), 0o666, write) != nil {
+		_ = os.Link(spare, a.logFile()) // else the output stays with the job
+	}
+}
+
+// Note adds a line of fleet's own to the task's log.
+func (a *Attempt) Note(format string, args ...any) {
+	if os.MkdirAll(a.out, 0o777) != nil {
+		return // the record still tells how the task ended
+	}
+	log, err := os.OpenFile(a.logFile(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return
+	}
+	defer log.Close()
+	_, _ = fmt.Fprintf(log, "fleet: %s\n", fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,280 @@
+//go:build linux
+
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/helper/admit"
+	"github.com/fleet/fleet/internal/helper/detach"
+	"github.com/fleet/fleet/internal/helper/queue/store"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+const (
+	launchLockTimeout = time.Second
+	cleanupTimeout    = time.Hour
+	// lookahead is how many entries one reading of the queue yields.
+	lookahead = 200
+)
+
+// A worker waits for cards, gives each task a keeper, and ends when the spool is empty.
+type worker struct {
+	spool *store.Spool
+
+	upcoming []spool.Entry
+	wasBusy  bool
+}
+
+// Work is CommandWorker.
+func Work(dirs hostdir.Dirs, args []string) error {
+	s, err := openSpool(dirs, args)
+	if err != nil {
+		return err
+	}
+	lock, err := s.LockWorker()
+	if errors.Is(err, store.ErrHasWorker) {
+		s.Wake()
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	detach.CloseOutput()
+	debug.SetGCPercent(25) // it may stay for weeks, and needs little
+	s.ClearTrouble()
+
+	w := &worker{spool: s}
+	var sleeper store.Sleeper
+	for !s.IsGone() {
+		deaf := sleeper.Listen(s)
+		settings, err := s.Settings()
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		result := wait{reason: hostFault(err), pause: turnPause}
+		if err == nil {
+			result = w.turn(settings, deaf)
+		}
+		s.SetWaiting(result.reason)
+		if result.reason == "" && w.leave(settings, lock) {
+			return nil
+		}
+		sleeper.Sleep(result.pause)
+	}
+	return nil
+}
+
+// turn starts what there is room for. localFault is what is wrong with the spool's folder on local disk.
+func (w *worker) turn(settings spool.Settings, localFault error) wait {
+	busy, err := w.busyJobs()
+	if err != nil {
+		return wait{reason: hostFault(err), pause: turnPause}
+	}
+	if !w.hasWaiting() {
+		return wait{pause: turnPause}
+	}
+	plan := decide(situation{slots: settings.Slots, busy: len(busy), fault: w.fault(localFault), wasBusy: w.wasBusy})
+	result := wait{reason: plan.reason, pause: turnPause}
+	started := 0
+	if plan.starts > 0 {
+		started, result = w.start(settings, plan, busy)
+	}
+	w.wasBusy = len(busy)+started > 0
+	if !w.hasWaiting() {
+		result.reason = ""
+	}
+	return result
+}
+
+func (w *worker) fault(localFault error) string {
+	if folder := w.spool.FullDisk(); folder != "" {
+		return spool.WaitingForDisk(folder)
+	}
+	if localFault != nil {
+		return hostFault(localFault)
+	}
+	return w.spool.Fault()
+}
+
+// busyJobs returns the jobs that take a slot. Runs whose keeper has died get a new one.
+func (w *worker) busyJobs() (ids []string, err error) {
+	runs, err := w.spool.Runs()
+	for _, run := range runs {
+		phase := w.spool.PhaseOf(run)
+		if phase == store.Abandoned {
+			_ = startKeeper(w.spool, keeperOrder{Run: run}) // the next turn tries again
+		}
+		if phase != store.Gathering {
+			ids = append(ids, run.Job)
+		}
+	}
+	return ids, err
+}
+
+// hasWaiting reports whether an entry waits, and leaves the first one at the head of upcoming.
+func (w *worker) hasWaiting() bool {
+	for len(w.upcoming) > 0 && !w.spool.IsQueued(w.upcoming[0]) {
+		w.upcoming = w.upcoming[1:]
+	}
+	if len(w.upcoming) == 0 {
+		w.upcoming, _ = w.spool.FirstQueued(lookahead) // leave looks again
+	}
+	return len(w.upcoming) > 0
+}
+
+// A candidate is a waiting entry, as the job that it would become.
+type candidate struct {
+	run  store.Run
+	spec job.Spec
+}
+
+// candidates returns up to n of the entries that are next. It cancels those that this fleet cannot run.
+func (w *worker) candidates(n int) ([]candidate, error) {
+	var found []candidate
+	for _, entry := range w.upcoming {
+		if len(found) == n {
+			break
+		}
+		run := store.Run{Entry: entry, Job: job.NewID()}
+		spec, err := w.spool.QueuedSpec(entry, run.Job)
+		switch {
+		case err == nil:
+			// Cards are all that is chosen here, and a task's text may be large.
+			found = append(found, candidate{run, job.Spec{ID: spec.ID, Name: spec.Name, Person: spec.Person, Runtime: spec.Runtime}})
+		case errors.Is(err, store.ErrOutdated):
+			if err := w.spool.Locked(func() error { return w.spool.CancelIfOutdated(entry) }); err != nil {
+				return nil, err
+			}
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// start claims cards for the next entries, and gives each a keeper.
+func (w *worker) start(settings spool.Settings, plan turn, siblings []string) (started int, result wait) {
+	ctx, began := context.Background(), time.Now()
+	if plan.heedLimits && settings.HasLimits() {
+		snapshot, err := gpuprobe.Probe(ctx, admit.ThisHost{}, settings.Probe)
+		if overload := snapshot.Overloaded(settings.Limits); err == nil && overload != "" {
+			return 0, wait{reason: overload, pause: pauseAfterProbe(time.Since(began))}
+		}
+	}
+	next, err := w.candidates(plan.starts)
+	if err != nil {
+		return 0, wait{reason: hostFault(err), pause: turnPause}
+	}
+	if len(next) == 0 {
+		return 0, wait{reason: plan.reason}
+	}
+
+	admission, err := w.admit(ctx, settings, next, siblings)
+	result = afterAdmission(admissionResult{
+		plan: plan, asked: len(next), admitted: len(admission.Jobs), snapshot: admission.Snapshot, err: err, took: time.Since(began),
+	})
+	for i, admitted := range admission.Jobs {
+		isStarted, err := w.handOver(next[i].run, admitted)
+		switch {
+		case err != nil:
+			w.spool.NoteFault(err, hostFault(err))
+			result = wait{reason: hostFault(err), pause: turnPause}
+		case isStarted:
+			started++
+		default:
+			result.pause = 0 // a client has moved the entry, and its cards are free again
+		}
+	}
+	return started, result
+}
+
+func (w *worker) admit(ctx context.Context, settings spool.Settings, next []candidate, siblings []string) (admit.Admission, error) {
+	asked := 0
+	return admit.Admit(ctx, w.spool.Dirs, admit.ThisHost{}, admit.Request{
+		Spec:        job.Spec{Runtime: next[0].spec.Runtime, Needs: settings.Needs},
+		Count:       len(next),
+		Siblings:    siblings,
+		Probe:       settings.Probe,
+		LockTimeout: launchLockTimeout,
+		IsNamed:     true,
+		Next: func(job.Assignment) (job.Spec, bool) {
+			asked++
+			return next[asked-1].spec, true
+		},
+	})
+}
+
+func (w *worker) handOver(run store.Run, admitted admit.Job) (isStarted bool, err error) {
+	defer admitted.Claim.Release()
+	err = w.spool.Locked(func() (err error) {
+		isStarted, err = w.spool.Take(run)
+		return err
+	})
+	if !isStarted {
+		return false, err
+	}
+	order := keeperOrder{Run: run, Placed: &placed{Assignment: admitted.Spec.Assigned, Claim: admitted.Claim.Text()}}
+	return true, admitted.Claim.HandOver(func(claim *os.File) error { return startKeeper(w.spool, order, claim) })
+}
+
+// leave runs the batch's cleanup if no task is left, and reports whether the worker has given up its lock.
+// It decides so under the spool's lock, so whoever adds a task later sees that there is no worker.
+func (w *worker) leave(settings spool.Settings, lock *os.File) (hasLeft bool) {
+	if runs, err := w.spool.Runs(); err != nil || len(runs) > 0 || w.spool.HasQueued() {
+		return false
+	}
+	if w.spool.IsCleanupDue() && w.spool.NoteCleanup(cleanUp(string(settings.Cleanup))) != nil {
+		return true // or it would run for ever
+	}
+	_ = w.spool.Locked(func() error { // the next turn tries again
+		hasLeft = !w.spool.HasWork()
+		if hasLeft {
+			return lock.Close()
+		}
+		return nil
+	})
+	return hasLeft
+}
+
+// cleanUp runs the batch's cleanup in the home folder, and returns how it failed, or "".
+func cleanUp(text string) (trouble string) {
+	if text == "" {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
+	defer cancel()
+	var lastLine string
+	output := lines.NewWriter(func(line string) { lastLine = line })
+	cmd := exec.CommandContext(ctx, "sh", "-c", text)
+	cmd.Dir = os.Getenv("HOME")
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	err := cmd.Run()
+	output.Flush()
+	exit, hasRun := errors.AsType[*exec.ExitError](err)
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return ""
+	case ctx.Err() != nil:
+		return "cleanup was ended after an hour"
+	case hasRun:
+		return fmt.Sprintf("cleanup failed with exit code %d: %s", exit.ExitCode(), lastLine)
+	}
+	return "cleanup failed: " + err.Error()
+}
