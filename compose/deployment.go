@@ -3,7 +3,6 @@ package compose
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,14 +13,10 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
-
-//go:embed compose.sh
-var composeLibrary string
 
 const closeTimeout = time.Minute
 
@@ -147,31 +142,6 @@ func (d *Deployment) running() []string {
 
 func (d *Deployment) composeProject() string {
 	return cmp.Or(d.project.options.ComposeProject, strings.Replace(d.stage.Key, "/", "_", 1))
-}
-
-// script returns s with the functions of compose.sh in front, working on document.
-func (d *Deployment) script(s sh.Script, document node) (sh.Script, error) {
-	p := d.project
-	exports := append([]string{"COMPOSE_PROFILES=" + strings.Join(p.source.profiles, ",")}, p.source.exports...)
-	var rendered string
-	if document.exists() {
-		var err error
-		if rendered, err = document.encode(); err != nil {
-			return s, hint.With(fmt.Errorf("cannot write the compose file: %w", err), "arguments and values must be valid UTF-8")
-		}
-	}
-	s.Text = composeLibrary + s.Text
-	s.Vars = append(s.Vars,
-		sh.Var{Name: "compose_command", Value: d.command},
-		sh.Var{Name: "compose_project", Value: d.composeProject()},
-		sh.Var{Name: "compose_dir", Value: p.onHost(d.stage.SourceDir(), p.composeDir)},
-		sh.Var{Name: "environment", Value: "export " + sh.Quote(exports...)},
-		sh.Var{Name: "source_values", Value: sh.Quote(p.source.values...)},
-		sh.Var{Name: "rendered", Value: rendered},
-		sh.Var{Name: "compose_env_file", Value: p.source.composeEnvFile},
-		sh.Var{Name: "limit"},
-	)
-	return d.stage.Script(s), nil
 }
 
 // call returns how the host's Compose is called in the stage, but for the document.

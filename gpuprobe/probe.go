@@ -42,8 +42,6 @@ type Options struct {
 	Launching bool
 	// LiveJobs are ids of the login's own jobs that are known to run, which saves testing their claims.
 	LiveJobs []string
-	// LockTimeout is for the old launch.
-	LockTimeout time.Duration
 }
 
 func (o Options) timeout() time.Duration {

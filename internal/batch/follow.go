@@ -138,7 +138,7 @@ func (s *batchHost) rejoin(ctx context.Context) error {
 	if s.session != nil {
 		return nil
 	}
-	if err := s.connect(ctx, s.batch.poolOf([]*batchHost{s}).Hosts[0]); err != nil {
+	if err := s.connect(ctx, s.handle()); err != nil {
 		return err
 	}
 	s.batch.change(func() {

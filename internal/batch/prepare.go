@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/transfer"
+	"github.com/fleet/fleet/internal/workload"
 	"github.com/fleet/fleet/internal/workspace"
 )
 
@@ -34,10 +33,14 @@ func (s *batchHost) prepare(ctx context.Context) error {
 		image      string
 		deployment *compose.Deployment
 	)
-	if file.Service != "" {
+	switch {
+	case file.Service != "":
 		deployment, err = s.prepareService(ctx)
-	} else if file.inContainers() {
-		image, err = s.prepareImage(ctx, stage)
+	case file.Build != "":
+		image, err = s.buildImage(ctx, stage)
+	case file.Image != "":
+		image = file.Image
+		_, err = workload.FetchImage(ctx, s.handle(), s.host, image)
 	}
 	if err != nil {
 		return err
@@ -56,53 +59,39 @@ func (s *batchHost) prepare(ctx context.Context) error {
 
 // closeSoon has the host clean up, also after an interrupt. If it does not answer, it does so by itself.
 func closeSoon(ctx context.Context, closeIt func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
+	ctx, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
 	_ = closeIt(ctx)
 }
 
 func (s *batchHost) prepareService(ctx context.Context) (*compose.Deployment, error) {
-	d, err := s.batch.code.service.Open(ctx, s.host.Conn, s.session.Name.Login)
+	service := workload.Service{Project: s.batch.code.service}
+	prepared, err := service.Open(ctx, s.handle(), s.host, s.session.Name.Person())
 	if err != nil {
 		return nil, err
 	}
-	defer closeSoon(ctx, d.Close)
-	progress := compose.Progress{Upload: s.uploaded, Build: s.buildLine}
-	if err := d.Upload(ctx, progress); err != nil {
-		return nil, err
-	}
-	if _, err := d.Build(ctx, progress); err != nil {
-		return nil, err
-	}
-	if err := d.StartDependencies(ctx); err != nil {
-		return nil, err
-	}
-	mounted, err := d.Keep(ctx, s.batch.file.Name)
+	defer closeSoon(ctx, prepared.Deployment.Close)
+	mounted, err := prepared.Keep(ctx, s.batch.file.Name)
 	if err != nil {
 		return nil, err
 	}
-	s.batch.change(func() { s.warnings = append(s.warnings, d.Warnings...) })
-	return d, s.ask(ctx, &spool.Orders{Protect: []string{mounted}})
+	s.batch.change(func() { s.warnings = append(s.warnings, prepared.Warnings...) })
+	return prepared.Deployment, s.ask(ctx, &spool.Orders{Protect: []string{mounted}})
 }
 
-func (s *batchHost) prepareImage(ctx context.Context, stage *workspace.Stage) (image string, err error) {
+// buildImage builds the folder that the file names, unless the host has an image of the same files.
+func (s *batchHost) buildImage(ctx context.Context, stage *workspace.Stage) (image string, err error) {
 	file, files := s.batch.file, s.batch.code.context
-	image = file.Image
-	if file.Build != "" {
-		image = fmt.Sprintf("localhost/fleet/%s/batch-%s:%s", stage.Key, job.Slug(file.Name), digestFiles(files))
-	}
+	image = fmt.Sprintf("localhost/fleet/%s/batch-%s:%s", stage.Key, job.Slug(file.Name), digestFiles(files))
 	present, err := stage.FindImages(ctx, image)
 	if err != nil || len(present) > 0 {
 		return image, err
-	}
-	if file.Build == "" {
-		return image, docker.Pull(ctx, s.host.Conn, image, s.buildLine)
 	}
 	files = slices.DeleteFunc(slices.Clone(files), func(f transfer.File) bool { return f.Path == "." })
 	if _, err := stage.UploadBuild(ctx, files, s.uploaded); err != nil {
 		return "", err
 	}
-	err = stage.BuildImage(ctx, image, path.Join(stage.BuildDir(), file.Build), s.buildLine)
+	err = stage.BuildImage(ctx, image, path.Join(stage.BuildDir(), file.Build), s.handle().Log("build"))
 	if _, failed := errors.AsType[*workspace.BuildError](err); failed {
 		err = fmt.Errorf("the build of %s failed:\n%w", file.Build, err)
 		return "", hint.With(err, "correct that, and run the batch again; -v shows the whole log")
@@ -117,16 +106,11 @@ func (b *batch) tell(event hosts.Event) {
 	}
 }
 
-func (s *batchHost) tell(event hosts.Event) {
-	event.Host = s.target.Name
-	s.batch.tell(event)
-}
+// handle returns the host as the fan-out knows it, with no connection.
+func (s *batchHost) handle() *hosts.Host { return s.batch.poolOf([]*batchHost{s}).Hosts[0] }
 
-func (s *batchHost) step(step string) { s.tell(hosts.Event{Step: step}) }
-func (s *batchHost) buildLine(line string) {
-	s.tell(hosts.Event{Step: "build", Detail: line, Log: true})
-}
+func (s *batchHost) step(step string) { s.batch.tell(hosts.Event{Host: s.target.Name, Step: step}) }
 
 func (s *batchHost) uploaded(done, total int64) {
-	s.tell(hosts.Event{Step: "upload", Done: done, Total: total})
+	s.batch.tell(hosts.Event{Host: s.target.Name, Step: "upload", Done: done, Total: total})
 }

@@ -85,10 +85,8 @@ func (s *batchHost) spec(t *task) (job.Spec, error) {
 	spec = inContainer(spec, t)
 	if file.Service == "" {
 		spec.Runtime = job.RuntimeDocker
-		spec.Container = &job.Container{
-			Image: file.Image, Volumes: volumes, Ports: file.Ports, Network: file.Network, ShmSize: file.ShmSize,
-			Ulimits: file.Ulimits, User: file.User, Privileged: file.Privileged, Init: file.Init, DockerArgs: file.DockerArgs,
-		}
+		spec.Container = file.Container(file.Image)
+		spec.Container.Volumes = volumes
 		return spec, nil
 	}
 	spec, err := s.deployment.Spec(spec, compose.Run{Volumes: volumes})

@@ -149,11 +149,6 @@ func (s Spec) Container(image string) *job.Container {
 	}
 }
 
-// SeesEveryCard reports whether Docker shows the container more than it is given.
-func (s Spec) SeesEveryCard() bool {
-	return s.Privileged || slices.ContainsFunc(s.bindSources(), func(source string) bool { return path.Clean(source) == "/dev" })
-}
-
 // Redact takes the longer values of Env out of what a host printed.
 func (s Spec) Redact(text string) string {
 	const shortestSecret = 8

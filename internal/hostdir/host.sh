@@ -91,21 +91,11 @@ claim_is_live() {
 		cat /proc/[0-9]*/stat | awk -v session="$2" '{ sub(/.*\) /, "") } $1 != "Z" && $4 == session { found = 1 } END { exit !found }'
 } 2>/dev/null
 
-# refresh_claim touches the claim of job_id, since its time keeps cleaners of /var/tmp away.
-refresh_claim() {
-	touch -c "$claims_dir/$job_id"
-}
-
 # await_release ID waits until an ended job's cards are free.
 await_release() {
 	(flock -s -w 20 8) 2>/dev/null 8<"$claims_dir/$1"
 	! claim_is_live "$claims_dir/$1"
 } 2>/dev/null
-
-# after_timeout SECONDS FUNCTION calls the function if the claim of job_id lasts that long.
-after_timeout() {
-	(flock -s -w "$1" 3 || "$2") 3<"$claims_dir/$job_id" </dev/null >/dev/null 2>&1 4<&- 5<&- 6<&- 7<&- 8<&- 9<&- &
-}
 
 # Removes a project's dangling images and of each service all but the newest and
 # the one that last ran. Docker keeps those that a container uses. Takes the project's folder.

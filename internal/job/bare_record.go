@@ -24,6 +24,11 @@ type Record struct {
 // RecordOf returns the record of a placed job.
 func RecordOf(spec Spec) Record {
 	spec.Env, spec.Compose, spec.Peers = nil, nil, nil
+	if spec.Task != nil {
+		task := *spec.Task
+		task.Env, task.Exports = nil, ""
+		spec.Task = &task
+	}
 	return Record{
 		Version: RecordVersion, Name: spec.Assigned.Name, Owner: spec.Person.Owner,
 		Project: spec.Project, Service: spec.Service, Script: spec.Script,

@@ -36,7 +36,7 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 			return nil, err
 		}
 	}
-	image, err := w.fetch(ctx, h, conn)
+	image, err := FetchImage(ctx, h, conn, w.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -53,16 +53,16 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 	return prepared, nil
 }
 
-// fetch pulls the image if the host lacks it.
-func (w Image) fetch(ctx context.Context, h *hosts.Host, conn hostconn.Host) (docker.Image, error) {
-	image, err := docker.InspectImage(ctx, conn.Conn, w.Name)
+// FetchImage pulls an image if the host lacks it.
+func FetchImage(ctx context.Context, h *hosts.Host, conn hostconn.Host, name string) (docker.Image, error) {
+	image, err := docker.InspectImage(ctx, conn.Conn, name)
 	if err != nil || image.ID != "" {
 		return image, err
 	}
-	if err := docker.Pull(ctx, conn.Conn, w.Name, h.Log("pull")); err != nil {
+	if err := docker.Pull(ctx, conn.Conn, name, h.Log("pull")); err != nil {
 		return image, err
 	}
-	return docker.InspectImage(ctx, conn.Conn, w.Name)
+	return docker.InspectImage(ctx, conn.Conn, name)
 }
 
 type preparedImage struct {

@@ -4,7 +4,6 @@ package workspace
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"path"
@@ -19,13 +18,9 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
-	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
-
-//go:embed enter.sh
-var enterLibrary string
 
 const (
 	openTimeout = 130 * time.Second // a little more than the host waits for its lock
@@ -131,14 +126,6 @@ func (s *Stage) OutputDir(name string) string {
 		}
 	}
 	return path.Join(s.folders.ProjectDir, "outputs", path.Join(parts...))
-}
-
-// Script returns script with the variables and functions of enter.sh in front.
-func (s *Stage) Script(script sh.Script) sh.Script {
-	script.Text = enterLibrary + script.Text
-	script.Vars = append(script.Vars, sh.Var{Name: "stage", Value: s.Dir()},
-		sh.Var{Name: "project_dir", Value: s.folders.ProjectDir}, sh.Var{Name: "deploy_dir", Value: s.folders.DeployDir})
-	return s.Host.Script(script)
 }
 
 // Progress is told how many bytes of an upload are done.

@@ -126,6 +126,7 @@ func TestManyVariablesReachALoginShell(t *testing.T) {
 	c.submit(c.freeze("code"), spool.Settings{Slots: 2}, specs...)
 	c.awaitEnd()
 	c.equal("logs", c.read(resultsDir+"*/fleet.log"), "' 20000 code\n'setup 20000 code\n")
+	c.equal("a value in the jobs' records", fmt.Sprint(strings.Contains(c.read("v1/jobs/*/*"), "xxxx")), "false")
 }
 
 func TestOutputsAtAnyDepthAreGatheredAndTheRestIsKept(t *testing.T) {

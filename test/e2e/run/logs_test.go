@@ -25,13 +25,14 @@ func TestAProgressBarIsFollowedLive(t *testing.T) {
 	alice := newProject(t, "alice", lab.Start(t, lab.HostSpec{GPUs: 2, Docker: true})...)
 	// Too slow to ever fill the 16 KiB that Docker holds back. It does not end when asked to.
 	const bar = `trap '' TERM; i=0; while :; do printf '\r%s at %s' "$KIND" $((i += 1)) >&2; sleep 0.5; done`
-	alice.OK("run", "-d", "--no-upload", "--name", "boxed", "-e", "KIND=container", "--image", "lab/cuda", "--", bar)
+	attached := alice.Start("run", "--no-upload", "--name", "boxed", "-e", "KIND=container", "--image", "lab/cuda", "--", bar).Await("started")
 	alice.OK("run", "-d", "--no-upload", "--name", "plain", "-e", "KIND=process", "--", bar)
 	piped := alice.Start("logs", "-f").Await("| container at ").Await("| process at ")
 	drawn := alice.OnTerminal("logs", "-f").Await("container at ").Await("process at ").Await("\x1b[2A")
 
 	alice.OK("stop", "boxed", "--timeout", "1")
 	alice.OK("ps", "boxed").Says("137", "did not end when asked to")
+	attached.Wait().Exits(137).Says("did not end when asked to")
 	alice.OK("kill", "plain")
 	piped.Wait().Exits(0).Says("\rcontainer at 1\rcontainer at 2", "\rprocess at 1\rprocess at 2")
 	drawn.Wait().Exits(0)

@@ -11,13 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/helper/queue/store"
 	"github.com/fleet/fleet/internal/helper/workdir"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -104,7 +102,6 @@ func (a *Attempt) Spec() job.Spec {
 	default:
 		spec.Dir = job.Text(a.startDir())
 		spec.Env = append(spec.Env, "FLEET_OUT="+a.out)
-		spec.Command = job.Words{shellText(spec)}
 		spec.Folders = append(slices.Clone(spec.Folders), a.out)
 	}
 	return spec
@@ -128,24 +125,6 @@ func (a *Attempt) expandAll(words job.Words) job.Words {
 		expanded[i] = a.expand(word)
 	}
 	return expanded
-}
-
-// shellText returns all that a process runs. Its own variables are set last, after modules have changed PATH.
-func shellText(spec job.Spec) string {
-	text := spec.Task.ExportText() + spec.ShellText()
-	if !spec.Task.LoginShell {
-		return text
-	}
-	// A profile may change the folder, and a module the cards.
-	text = strings.Join([]string{
-		`unset fleet_text; cd "$FLEET_HERE" || exit`,
-		string(spec.Task.Setup) + `export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"`,
-		text,
-	}, "\n")
-	// By a pipe, since an argument is open to other logins, and a variable holds only 128 KiB.
-	const readAndRun = `IFS= read -r -d '' fleet_text <&19; exec 19<&-; eval "$fleet_text"`
-	return fmt.Sprintf(`FLEET_HERE=$PWD FLEET_CARDS=$CUDA_VISIBLE_DEVICES exec bash -l -c %s 19< <(printf %%s %s)`,
-		sh.Quote(readAndRun), sh.Quote(text))
 }
 
 func (a *Attempt) logFile() string { return filepath.Join(a.out, spool.LogName) }
