@@ -1,6 +1,8 @@
 TAGS := urfave_cli_no_docs
 TOOLS := $(or $(FLEET_LAB_TOOLS),/var/cache/fleet-lab)/bin
-SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find . -name '*.sh' -not -path './.git/*')
+SHELL_PROGRAMS = .ci/run $(wildcard scripts/*) $(shell find examples test -name '*.sh')
+# Go joins these and sets their variables, which test/style checks in shellcheck's place.
+SHELL_PARTS = $(shell find gpuprobe internal remote -name '*.sh')
 
 # Narrow a run with, say: make test PACKAGES=./test/e2e/ssh TESTFLAGS='-run Upload -v'
 PACKAGES := ./...
@@ -51,7 +53,8 @@ lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet -tags $(TAGS) ./...
 	PATH="$(TOOLS):$$PATH" golangci-lint run --build-tags $(TAGS)
-	shellcheck $(SHELL_FILES)
+	shellcheck $(SHELL_PROGRAMS)
+	shellcheck --shell=sh --exclude=SC2154 $(SHELL_PARTS)
 	go mod tidy -diff
 	GOOS=darwin go build ./...
 	GOOS=windows go build ./...

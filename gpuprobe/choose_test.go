@@ -52,7 +52,8 @@ func TestGroupsUseEachFreeCardOnceAndLeaveNoGroupUnmade(t *testing.T) {
 		free := map[int]bool{}
 		for index := range random.IntN(17) {
 			gpu := gpuprobe.GPU{Index: index, Model: fmt.Sprint(random.IntN(3)), State: states[random.IntN(len(states))]}
-			if gpus = append(gpus, gpu); gpu.State == gpuprobe.Free {
+			gpus = append(gpus, gpu)
+			if gpu.State == gpuprobe.Free {
 				free[index] = true
 			}
 		}

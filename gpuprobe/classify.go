@@ -26,7 +26,8 @@ const (
 )
 
 func tooMany(limit int, what string) error {
-	return hint.With(fmt.Errorf("it tells of more than %d %s", limit, what), "look at nvidia-smi, 'docker ps' and /var/tmp/fleet/claims on the host")
+	return hint.With(fmt.Errorf("it tells of more than %d %s", limit, what),
+		"look at nvidia-smi, 'docker ps' and /var/tmp/fleet/claims on the host")
 }
 
 // Monitors see every card and use none.

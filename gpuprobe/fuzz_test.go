@@ -119,7 +119,8 @@ func TestGroupsFitAndMixModelsOnlyForWhatIsLeft(t *testing.T) {
 		gpus, request := cards.Example(seed), Request{Count: 1 + seed%3, Model: []string{"", "a100"}[seed%2], MemoryMiB: seed % 5 * 3}
 		unmixed := map[string]int{} // cards of each model that are in no group of their own kind
 		for i := range gpus {
-			if gpus[i].Index = i; isFree(gpus[i]) && request.Fits(gpus[i]) {
+			gpus[i].Index = i
+			if isFree(gpus[i]) && request.Fits(gpus[i]) {
 				unmixed[gpus[i].Model]++
 			}
 		}

@@ -40,8 +40,6 @@ type Options struct {
 	// Launching is for a caller that has the host's launch lock. The probe then removes dead
 	// claims and lists the ports in use, and spends no time on measuring the load.
 	Launching bool
-	// LiveJobs are ids of the login's own jobs that are known to run, which saves testing their claims.
-	LiveJobs []string
 }
 
 func (o Options) timeout() time.Duration {
@@ -67,7 +65,6 @@ func (o Options) script() sh.Script {
 		Name: "probe", Text: container.InventoryScript + probeScript + "end_with_client\nprobe",
 		Vars: []sh.Var{
 			{Name: "containers", Value: containers},
-			{Name: "live_jobs", Value: " " + strings.Join(o.LiveJobs, " ")},
 			sh.Flag("launching", o.Launching),
 		},
 	})
@@ -141,7 +138,8 @@ func (s *sections) add(line string) {
 	default:
 		return
 	}
-	switch text := line[end+1:]; line[end] {
+	text := line[end+1:]
+	switch line[end] {
 	case '.':
 		to.whole = true
 	case '+':

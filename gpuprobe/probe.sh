@@ -1,10 +1,5 @@
-# shellcheck shell=sh disable=SC2154
 # Defines "probe", which prints all that decides whether a card is free.
-# Takes: containers (inspect or exec), launching, live_jobs.
-# It is run often and on many hosts, so it starts no program for what sh can do.
-
-newline='
-'
+# Takes: containers (inspect or exec), launching.
 
 # Pipes keep only short writes whole.
 # shellcheck disable=SC2016 # it is awk
@@ -21,18 +16,11 @@ section() {
 	"read_$1" 2>&1 | awk -v tag="$1" "$tag_lines"
 }
 
-has_no_claims() {
-	shared_dir_is_sound 2>/dev/null && set -- "$claims_dir"/* && [ "$*" = "$claims_dir/*" ] && [ ! -e "$1" ]
-}
-
 read_claims() {
 	shared_dir_is_sound || return
 	for claim in "$claims_dir"/*; do
 		if [ ! -f "$claim" ] || [ -L "$claim" ]; then continue; fi
-		# shellcheck disable=SC3067 # every sh on Linux has -O
-		if case "$live_jobs " in *" ${claim##*/} "*) [ -O "$claim" ] ;; *) false ;; esac; then
-			{ echo claim && while read -r line; do printf ' %s\n' "$line"; done; } <"$claim"
-		elif claim_is_live "$claim"; then
+		if claim_is_live "$claim"; then
 			text=$(head -c 8192 "$claim") && printf 'claim\n%s\n' "$(printf '%s\n' "$text" | sed 's/^/ /')"
 		elif [ -n "$launching" ]; then
 			rm -f "$claim"
@@ -42,17 +30,10 @@ read_claims() {
 }
 
 read_driver() {
-	for node in /dev/nvidia[0-9]*; do
-		[ ! -e "$node" ] || echo "node: $node"
-	done
-	for file in /proc/driver/nvidia/gpus/*/information; do
-		[ -e "$file" ] || continue
-		bus=${file%/*}
-		text="card: ${bus##*/}"
-		while IFS= read -r line || [ -n "$line" ]; do text=$text$newline$line; done <"$file"
-		printf '%s\n' "$text"
-	done
-}
+	# shellcheck disable=SC2012 # the driver names them
+	ls -d /dev/nvidia* | sed 's/^/node: /'
+	awk 'FNR == 1 { split(FILENAME, folders, "/"); print "card:", folders[6] } { print }' /proc/driver/nvidia/gpus/*/information
+} 2>/dev/null
 
 # Prints nvidia-smi's answer, then "ok" if it speaks for all cards, or "ok BUS"
 # for each card that still answers when a lost one fails the whole call.
@@ -86,54 +67,33 @@ read_cards() {
 	done
 }
 
+# shellcheck disable=SC2046 # paths without spaces
 read_processes() {
 	command -v nvidia-smi >/dev/null || return
 	rows=$(query --query-compute-apps=gpu_uuid,pid,used_memory,process_name)
 	printf '%s\n' "$rows"
-	[ "$rows" != "${newline}ok" ] || return
-	# shellcheck disable=SC2046 # paths without spaces
 	set -- $(printf '%s\n' "$rows" | awk -F ', ' '$2 ~ /^[0-9]+$/ { print "/proc/" $2 }')
 	[ $# -gt 0 ] || return
 	timeout 3 stat -c 'user %n %U' "$@" 2>/dev/null
-	for process; do
-		shift
-		set -- "$@" "$process/cgroup"
-	done
-	grep -sHoE '[0-9a-f]{64}' "$@" | sed 's/^/cgroup /'
-	[ -n "${live_jobs# }" ] || return
-	for process; do
-		shift
-		set -- "$@" "${process%/*}/environ"
-	done
-	timeout 3 grep -saHoE 'FLEET_JOB_ID=[0-9a-z]+' "$@" | sed 's/^/job /'
+	grep -sHoE '[0-9a-f]{64}' $(printf '%s/cgroup ' "$@") | sed 's/^/cgroup /'
+	timeout 3 grep -saHoE 'FLEET_JOB_ID=[0-9a-z]+' $(printf '%s/environ ' "$@") | sed 's/^/job /'
 }
 
-read_docker() {
-	inventory "$containers"
-}
+read_docker() { inventory "$containers"; }
 
 print_cpu() {
 	read -r reading </proc/stat && read -r own </proc/self/stat && printf 'host %s\nhost own %s\n' "$reading" "${own##*) }"
 }
 
-print_memory() {
-	while read -r key amount _; do
-		case $key in
-		MemTotal:) echo "host $key $amount" ;;
-		MemAvailable:) echo "host $key $amount" && break ;;
-		esac
-	done </proc/meminfo
-}
+print_memory() { awk '/^Mem(Total|Available):/ { print "host", $1, $2 }' /proc/meminfo; }
 
 probe() {
 	read -r boot </proc/sys/kernel/random/boot_id
 	printf 'host login %s\nhost machine %s\n' "$login" "$host_name $boot"
 	[ -n "$launching" ] || { print_cpu && print_memory; }
 	# A job moves from its claim to Docker, so only this order cannot miss it.
-	if has_no_claims; then printf 'claims ok\nclaims.\n'; else section claims; fi
-	for name in docker cards processes driver; do
-		"read_$name" 2>&1 | awk -v tag="$name" "$tag_lines" &
-	done
+	section claims
+	for name in docker cards processes driver; do section "$name" & done
 	date '+host time %s'
 	if [ -n "$launching" ]; then
 		cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "host listening", $2; fflush() }'

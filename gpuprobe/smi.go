@@ -81,7 +81,8 @@ func parseCardRow(fields []string, line string) *card {
 		MemoryTotalMiB: number(cell("memory.total")), MemoryUsedMiB: number(cell("memory.used")),
 		Utilization: number(cell("utilization.gpu")),
 	}}
-	switch action := text("gpu_recovery_action"); {
+	action := text("gpu_recovery_action")
+	switch {
 	case strings.Contains(line, "[GPU requires reset]") || action != "" && action != "None":
 		c.unusable = "needs a reset"
 	case cell("compute_mode") == "Prohibited":

@@ -54,7 +54,7 @@ func (c *Conn) Exec(ctx context.Context, command Command) (exitCode int, err err
 	to := func(w io.Writer) io.Writer { return cancellingWriter{output.to(w), cancel} }
 
 	vars := []Var{{Name: "_text", Value: command.Text}, sh.Flag("_has_input", command.Stdin != nil), sh.Flag("_as_root", c.isRoot())}
-	p, err := c.start(ctx, Script{Name: "exec", Text: commandLibrary + attachedScript, Vars: vars}, to(command.Stderr))
+	p, err := c.start(ctx, Script{Name: "exec", Text: sh.Processes + commandLibrary + attachedScript, Vars: vars}, to(command.Stderr))
 	if err != nil {
 		return 0, err
 	}

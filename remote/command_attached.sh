@@ -1,34 +1,9 @@
-# shellcheck shell=sh disable=SC2154,SC2016
+# shellcheck disable=SC2016
 # Runs the command for as long as the client lives. This script's stdin carries
 # no data, so its end is seen at once; the command's input comes through a named
 # pipe, whose path is the first line of stdout. Takes: _has_input, _as_root.
 # Descriptors: 3 the client, 4 the named pipe, 5 and 6 stdout, 7 the command's
 # id and exit code, 8 its stderr.
-
-# Prints the live processes that are, descend from or share a session with those given.
-family() {
-	cat /proc/[0-9]*/stat | awk -v known="$*" '
-		{ pid = $1; sub(/.*\) /, ""); if ($1 != "Z") { parent[pid] = $2; session[pid] = $4 } }
-		END {
-			for (n = split(known, given, " "); n > 0; n--) ours[given[n]] = 1
-			do {
-				grew = 0
-				for (pid in parent) if (!(pid in ours) && (parent[pid] in ours || session[pid] in ours)) grew = ours[pid] = 1
-			} while (grew)
-			for (pid in ours) if (pid in parent) print pid
-		}'
-}
-
-# shellcheck disable=SC2086 # lists of ids
-end_family() {
-	_rounds=0 _alive=$(family "$1")
-	_first=$_alive
-	kill -s TERM $_alive
-	while _alive=$(family "$1" $_first $_alive) && [ -n "$_alive" ] && [ $((_rounds += 1)) -lt 40 ]; do
-		[ $_rounds -lt 30 ] || kill -s KILL $_alive
-		sleep 0.1
-	done
-}
 
 # Holds the input open until the client says that it is whole, so that the
 # command never takes a part of it for all.
@@ -36,7 +11,7 @@ watch_client() {
 	exec 4>"$_file"
 	while read -r _ <&3; do exec 4>&-; done
 	trap '' TERM
-	end_family "$1"
+	end_family TERM 3 echo "$1"
 }
 
 _dir='' _file=/dev/null

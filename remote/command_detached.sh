@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2016
+# shellcheck disable=SC2016
 # Starts the command, and prints its id and the path of its log. Takes: _dir, _seconds.
 _dir=$HOME/$_dir
 _file=$(umask 077 && mkdir -p "$_dir" && mktemp "$_dir/$(date +%Y%m%d-%H%M%S).XXXXXX") || exit

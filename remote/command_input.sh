@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Copies stdin to a command's named pipe. It is no failure if the command has stopped reading.
 [ -p "$pipe" ] || exit 0
 # Opening it both ways first cannot block.

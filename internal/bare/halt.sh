@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Goes before stop.sh, to stop a job that may be yet to start. Takes: job_id.
 while :; do
 	claim_is_live "$claims_dir/$job_id" || exit 0

@@ -67,7 +67,8 @@ func parseList(text string) (login string, entries map[string]*entry) {
 	claimed := new(entry)
 	for line := range strings.SplitSeq(text, "\n") {
 		key, value, _ := strings.Cut(line, " ")
-		switch file, isFile := strings.CutPrefix(line, "./"); {
+		file, isFile := strings.CutPrefix(line, "./")
+		switch {
 		case isFile:
 			id, rest, _ := strings.Cut(file, "/")
 			name, content, _ := strings.Cut(rest, ":")
@@ -112,7 +113,8 @@ func (e *entry) readFile(name, line string) {
 }
 
 func (e *entry) readClaim(line string) {
-	switch key, value, _ := strings.Cut(line, " "); key {
+	key, value, _ := strings.Cut(line, " ")
+	switch key {
 	case "name":
 		e.foreign.Name = value
 	case "user":

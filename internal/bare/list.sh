@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Lists the login's bare jobs, and the claims of other logins' jobs.
 echo "login $login"
 # A job has its claim before its folder, and its exit code before it lets go of

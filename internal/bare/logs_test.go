@@ -54,8 +54,7 @@ func (h logHost) read(options hostconn.LogOptions, emit func(hostconn.LogLine)) 
 	defer dialer.Close()
 	conn, err := dialer.Dial(h.t.Context(), target)
 	must(h.t, err)
-	script := sendLogs()
-	script.Text = "host_dir=" + sh.Quote(h.dir) + "; claims_dir=$host_dir\n" + script.Text
+	script := sh.Script{Text: "host_dir=" + sh.Quote(h.dir) + "; claims_dir=$host_dir\n" + logsScript}
 	host := hostconn.Host{Conn: conn, RemoteDir: h.dir}
 	return hostconn.StreamLogs(h.t.Context(), host, []job.Job{{Name: "train", Handle: "a"}}, options, emit, script)
 }

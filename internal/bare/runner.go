@@ -1,3 +1,4 @@
+// Package bare lists and stops the jobs that run as plain processes of the login, with no Docker.
 package bare
 
 import (
@@ -7,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -50,19 +50,17 @@ func reachable(jobs []job.Job) (own []job.Job, err error) {
 }
 
 // Logs implements hostconn.Runner.
-func (Runner) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
+func (Runner) Logs(
+	ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine),
+) error {
 	jobs, foreign := reachable(jobs)
 	if len(jobs) == 0 {
 		return foreign
 	}
-	if err := hostconn.StreamLogs(ctx, host, jobs, options, emit, sendLogs()); err != nil {
+	if err := hostconn.StreamLogs(ctx, host, jobs, options, emit, sh.Script{Name: "logs", Text: logsScript}); err != nil {
 		return err
 	}
 	return foreign
-}
-
-func sendLogs() sh.Script {
-	return sh.Script{Name: "logs", Text: logsScript, Vars: []sh.Var{{Name: "part_size", Value: strconv.Itoa(job.LogPartSize)}}}
 }
 
 // Attach implements hostconn.Runner.
@@ -74,7 +72,7 @@ func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout,
 func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
 	jobs, foreign := reachable(jobs)
 	_, err := host.Run(ctx, host.Script(sh.Script{
-		Name: "stop", Text: processesLibrary + stopScript, Args: job.Handles(jobs), Timeout: grace + time.Minute,
+		Name: "stop", Text: sh.Processes + stopScript, Args: job.Handles(jobs), Timeout: grace + time.Minute,
 		Vars: []sh.Var{sh.Grace(grace)},
 	}))
 	return cmp.Or(err, foreign)
@@ -84,7 +82,7 @@ func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grac
 // leaves alone a job that is being stopped already, which may have more grace.
 func Halt(id string, grace time.Duration) sh.Script {
 	return sh.Script{
-		Name: "stop", Text: processesLibrary + haltScript + stopScript, Timeout: grace + time.Minute,
+		Name: "stop", Text: sh.Processes + haltScript + stopScript, Timeout: grace + time.Minute,
 		Vars: []sh.Var{sh.Grace(grace), {Name: "job_id", Value: id}},
 	}
 }

@@ -98,7 +98,8 @@ func (b *batch) fetchCommon(ctx context.Context) error {
 	for _, t := range done {
 		patterns = append(patterns, t.contested...)
 	}
-	if patterns = slices.Compact(slices.Sorted(slices.Values(append(patterns, common...)))); len(patterns) == 0 {
+	patterns = slices.Compact(slices.Sorted(slices.Values(append(patterns, common...))))
+	if len(patterns) == 0 {
 		return nil
 	}
 	// Tasks that ran again had a new folder, whose files come last and win.
@@ -127,7 +128,8 @@ func (b *batch) fetchCommon(ctx context.Context) error {
 			absent, err = b.placeBackward(to, patterns)
 		}
 		if err != nil {
-			return hint.With(fmt.Errorf("the common backward files were not fetched: %w", err), "they stay in %s on %s, and a resume tries again", p.dir, p.host)
+			return hint.With(fmt.Errorf("the common backward files were not fetched: %w", err), "they stay in %s on %s, and a resume tries again",
+				p.dir, p.host)
 		}
 		missing = slices.DeleteFunc(absent, func(pattern string) bool { return !slices.Contains(missing, pattern) })
 	}
@@ -135,7 +137,8 @@ func (b *batch) fetchCommon(ctx context.Context) error {
 		b.Observer.Warn("no task has written the common backward file " + strings.Join(missing, ", "))
 	}
 	if len(places) > 1 {
-		b.Observer.Warn(fmt.Sprintf("the tasks ran in %d folders, so a common backward file may lack some tasks' part; each folder's are in %s", len(places), whole))
+		b.Observer.Warn(fmt.Sprintf("the tasks ran in %d folders, so a common backward file may lack some tasks' part; each folder's are in %s",
+			len(places), whole))
 	}
 	err := cmp.Or(os.MkdirAll(incoming, 0o777), os.MkdirAll(filepath.Dir(whole), 0o777), os.Rename(incoming, whole))
 	if errors.Is(err, fs.ErrExist) { // another client was first

@@ -52,7 +52,8 @@ func openCode(file *File, cfg *config.Config) (*code, error) {
 		}
 	}
 	var err error
-	if c.tree, err = tree.Open(c.root, slices.Concat(left, cfg.Deploy.Outputs), nil); err != nil {
+	c.tree, err = tree.Open(c.root, slices.Concat(left, cfg.Deploy.Outputs), nil)
+	if err != nil {
 		return nil, err
 	}
 	if home, err := os.UserHomeDir(); err == nil && filepath.Clean(home) == c.root {
@@ -75,7 +76,8 @@ func (c *code) load(cfg *config.Config) error {
 	} else if file.Build != "" {
 		dir := path.Clean(file.Build)
 		if _, err := os.Stat(c.tree.Local(path.Join(dir, "Dockerfile"))); err != nil || !isInside(dir) {
-			return file.refuse(fmt.Sprintf("build = %q is not a folder of the project with a Dockerfile", file.Build), "name it from the project's root")
+			return file.refuse(fmt.Sprintf("build = %q is not a folder of the project with a Dockerfile", file.Build),
+				"name it from the project's root")
 		}
 		c.context, err = c.tree.SelectContext(dir, path.Join(dir, ".dockerignore"), path.Join(dir, "Dockerfile"))
 		if err == nil && !slices.ContainsFunc(c.context, func(f transfer.File) bool { return f.Path == path.Join(dir, "Dockerfile") }) {
@@ -127,7 +129,8 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		if err := c.tree.CheckSize(maxUpload); err != nil {
 			return hint.Usage(err, "every task gets a copy: list what they do not need in .fleetignore, or pass --max-upload SIZE")
 		}
-		if files, err = c.tree.Select(".", ""); err != nil {
+		files, err = c.tree.Select(".", "")
+		if err != nil {
 			return hint.Usage(err, "%s", hint.Of(err))
 		}
 	}

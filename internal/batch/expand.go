@@ -57,7 +57,8 @@ func (f *File) folders(root string) ([]string, error) {
 		return err != nil || !info.IsDir() || strings.HasPrefix(path.Base(name), ".")
 	})
 	if err != nil || len(matches) == 0 {
-		return nil, f.refuse(fmt.Sprintf("each = %q matches no folder in %s", f.Each, root), "name folders from the project's root; each_remote is for folders on the hosts")
+		return nil, f.refuse(fmt.Sprintf("each = %q matches no folder in %s", f.Each, root),
+			"name folders from the project's root; each_remote is for folders on the hosts")
 	}
 	return matches, nil
 }
@@ -91,7 +92,8 @@ func (f *File) expand(dirs []string) ([]*taskDef, error) {
 				return nil, err
 			}
 			// The first of a row tells how large the rest will be.
-			if size += int64(r.size); size > maxBatchSize || n == 0 && int64(r.size)*int64(combinations) > maxBatchSize {
+			size += int64(r.size)
+			if size > maxBatchSize || n == 0 && int64(r.size)*int64(combinations) > maxBatchSize {
 				return nil, f.refuse("its tasks are larger than 2 GB with their values filled in", "split it, or move the long text into a script")
 			}
 			// Many laptops' disks do not tell case.
@@ -151,18 +153,21 @@ func (f *File) defineTask(listed listedTask, c combination) (r *taskDef, err err
 	}
 	for _, output := range slices.Concat(f.Outputs, listed.Outputs) {
 		if filled := fill.text(output); !isInside(filled) {
-			return nil, f.refuse(fmt.Sprintf("outputs cannot have %q", filled), "name files or whole folders below the working folder, with *, ? and **")
+			return nil, f.refuse(fmt.Sprintf("outputs cannot have %q", filled),
+				"name files or whole folders below the working folder, with *, ? and **")
 		}
 		r.outputs += fill.shellGlob(path.Clean(output)) + " "
 	}
 	if len(listed.Timeout.words) == 0 {
 		listed.Timeout = f.Timeout
 	}
-	if r.timeout, err = f.timeout(listed.Timeout); err != nil {
+	r.timeout, err = f.timeout(listed.Timeout)
+	if err != nil {
 		return nil, err
 	}
 	fill.spend(r.name)
-	if r.size = fill.size; fill.err != nil {
+	r.size = fill.size
+	if fill.err != nil {
 		return nil, fmt.Errorf("%s: %w", f.path, fill.err)
 	}
 	return r, f.checkTaskDef(r)
@@ -194,7 +199,8 @@ func (f *File) checkTaskDef(r *taskDef) error {
 
 // placeVolume begins a path in the project or in the home with where that lies on the host.
 func placeVolume(volume string, isPath bool) string {
-	switch source, _, _ := strings.Cut(volume, ":"); {
+	source, _, _ := strings.Cut(volume, ":")
+	switch {
 	case source == "~" || strings.HasPrefix(source, "~/"):
 		return job.Placeholder("HOME") + volume[1:]
 	case !path.IsAbs(source) && isInside(source) && (isPath || source == "." || strings.Contains(source, "/")):
@@ -211,7 +217,8 @@ func (f *File) flags(fill *filler) (words []string) {
 		if len(key) == 1 {
 			flag = "-" + key
 		}
-		switch onByDefault := slices.Contains(f.FalseFlags, key); {
+		onByDefault := slices.Contains(f.FalseFlags, key)
+		switch {
 		case !given.isBool:
 			words = append(words, flag)
 			for _, word := range given.words {

@@ -150,7 +150,8 @@ func Read(path string) (*File, error) {
 			f.argKeys = append(f.argKeys, key[1])
 		}
 	}
-	switch key, next := config.CheckSlurm(f.Slurm); {
+	key, next := config.CheckSlurm(f.Slurm)
+	switch {
 	case key != "":
 		return nil, f.refuse("slurm."+key+" has a value that cannot be used", next)
 	case folderName(f.Name) != f.Name:

@@ -25,11 +25,13 @@ func (f *File) checkCards() (err error) {
 	f.request = gpuprobe.Request{Count: orDefault(f.GPUs, 1), Model: f.GPUModel}
 	f.perGPU, f.slots = orDefault(f.PerGPU, 1), orDefault(f.Slots, 0)
 	if f.GPUMemory != "" {
-		if f.request.MemoryMiB, err = units.ParseMemory(f.GPUMemory); err != nil {
+		f.request.MemoryMiB, err = units.ParseMemory(f.GPUMemory)
+		if err != nil {
 			return f.refuse("gpu_memory cannot be "+strconv.Quote(f.GPUMemory), err.Error())
 		}
 	}
-	switch count := f.request.Count; {
+	count := f.request.Count
+	switch {
 	case count < 0 || count > 256:
 		return f.refuse("gpus is not a count of cards", "give each task 1 or more, or 0 with slots = N")
 	case f.perGPU < 1 || f.perGPU > 1000 || f.Slots != nil && (f.slots < 1 || f.slots > 100_000):
@@ -69,7 +71,8 @@ func (f *File) checkKind() error {
 		given bool
 	}{
 		{"volumes", hasVolumes && f.Service == ""}, {"ports", len(f.Ports) > 0}, {"network", f.Network != ""}, {"shm_size", f.ShmSize != ""},
-		{"ulimits", len(f.Ulimits) > 0}, {"privileged", f.Privileged}, {"init", f.Init}, {"user", f.User != ""}, {"docker_args", len(f.DockerArgs) > 0},
+		{"ulimits", len(f.Ulimits) > 0}, {"privileged", f.Privileged}, {"init", f.Init}, {"user", f.User != ""}, {"docker_args",
+			len(f.DockerArgs) > 0},
 	} {
 		if key.given && f.Service != "" {
 			return f.refuse(key.name+" does not go with service", "set it in the compose file")
@@ -86,7 +89,8 @@ func (f *File) checkKind() error {
 var placeholderName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
 
 // topKeys are those that are often added at the end of a file, where TOML puts them in the last table.
-var topKeys = []string{"command", "gpus", "per_gpu", "slots", "retries", "timeout", "cleanup", "workdir", "image", "build", "service", "gpu_model", "gpu_memory"}
+var topKeys = []string{"command", "gpus", "per_gpu", "slots", "retries", "timeout", "cleanup", "workdir", "image", "build", "service",
+	"gpu_model", "gpu_memory"}
 
 func (f *File) checkTasks() error {
 	if f.Each != "" && f.EachRemote != "" || f.Each+f.EachRemote != "" && len(f.Tasks) > 0 {
@@ -97,7 +101,8 @@ func (f *File) checkTasks() error {
 	}
 	count := max(len(f.Tasks), 1)
 	for _, key := range f.matrixKeys {
-		switch values := f.Matrix[key].words; {
+		values := f.Matrix[key].words
+		switch {
 		case !placeholderName.MatchString(key) || key == "name" || key == "dir":
 			return f.refuse(fmt.Sprintf("matrix.%s cannot be a placeholder", key), "use letters, digits and '_', and neither name nor dir")
 		case !f.Matrix[key].isList && slices.Contains(topKeys, key):
@@ -105,7 +110,8 @@ func (f *File) checkTasks() error {
 		case len(values) == 0:
 			return f.refuse(fmt.Sprintf("matrix.%s has no values, so there is no task", key), "give it a list such as [0, 1, 2]")
 		default:
-			if count *= len(values); count > maxTasks {
+			count *= len(values)
+			if count > maxTasks {
 				return f.tooMany()
 			}
 		}

@@ -26,7 +26,8 @@ func FuzzBatchFile(f *testing.F) {
 			if folders[folder] || !filepath.IsLocal(folder) || strings.ContainsAny(folder, `/\`) || folder[0] == '.' || len(r.folder) > 200 {
 				t.Fatalf("%q cannot be the folder of %q", r.folder, r.name)
 			}
-			if folders[folder] = true; !fs.ValidPath(r.workdir) || strings.Contains(r.command+job.ExpandPlaceholders(strings.Join(r.env, ""), asIs), "\x00") {
+			folders[folder] = true
+			if !fs.ValidPath(r.workdir) || strings.Contains(r.command+job.ExpandPlaceholders(strings.Join(r.env, ""), asIs), "\x00") {
 				t.Fatalf("%+v", r)
 			}
 		}

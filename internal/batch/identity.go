@@ -22,7 +22,8 @@ func folderName(name string) string {
 		}
 		return r
 	}, name)
-	if safe = strings.Trim(strings.ToValidUTF8(safe[:min(len(safe), longest)], ""), ". "); safe != name || safe == "" {
+	safe = strings.Trim(strings.ToValidUTF8(safe[:min(len(safe), longest)], ""), ". ")
+	if safe != name || safe == "" {
 		return safe + "_" + digest(name)[:6]
 	}
 	return safe

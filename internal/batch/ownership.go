@@ -45,7 +45,8 @@ func (b *batch) checkFile() error {
 	recorded, recordedErr := os.Stat(filepath.Join(b.config.Root, filepath.FromSlash(first.Path)))
 	given, givenErr := os.Stat(b.file.path)
 	if recordedErr == nil && givenErr == nil && !os.SameFile(recorded, given) {
-		return hint.Usage(fmt.Errorf("the batch %s is that of %s, and a batch is named after its file", b.file.Name, first.Path), "give %s another name", b.file.path)
+		return hint.Usage(fmt.Errorf("the batch %s is that of %s, and a batch is named after its file", b.file.Name, first.Path),
+			"give %s another name", b.file.path)
 	}
 	return nil
 }

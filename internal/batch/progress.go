@@ -25,9 +25,11 @@ func (p *progressTally) add(d Task) {
 	if p.counts == nil {
 		p.counts = map[job.State]int{}
 	}
-	switch p.counts[d.State]++; d.State {
+	p.counts[d.State]++
+	switch d.State {
 	case job.Running:
-		if p.running = append(p.running, d); !d.Started.IsZero() {
+		p.running = append(p.running, d)
+		if !d.Started.IsZero() {
 			p.spent += time.Since(d.Started)
 		}
 	case job.Done:
@@ -42,7 +44,8 @@ func (p *progressTally) add(d Task) {
 
 func (p *progressTally) progress() Progress {
 	progress := Progress{Counts: p.counts, Active: append(p.running, p.waiting...)}
-	if done, running := time.Duration(p.counts[job.Done]), time.Duration(len(p.running)); done > 0 && running > 0 {
+	done, running := time.Duration(p.counts[job.Done]), time.Duration(len(p.running))
+	if done > 0 && running > 0 {
 		each := p.took / done
 		progress.Left = max(each*(time.Duration(p.counts[job.Pending])+running)-min(p.spent, each*running), 0) / running
 	}

@@ -23,7 +23,8 @@ import (
 // FromSubmission returns dpdispatcher's submission as a batch of the project at root.
 // Its tasks share one folder, as they expect, and get only their forward files.
 func FromSubmission(s *dpdispatcher.Submission, root string) (*File, error) {
-	f := &File{path: s.File, Name: folderName(stem(s.File)), submission: s, request: gpuprobe.Request{Count: s.GPUs}, perGPU: s.PerGPU, slots: s.Slots}
+	f := &File{path: s.File, Name: folderName(stem(s.File)), submission: s, request: gpuprobe.Request{Count: s.GPUs}, perGPU: s.PerGPU,
+		slots: s.Slots}
 	f.Retries, f.Slurm = s.Machine.Retries, s.Slurm
 	f.ModulePurge, f.ModuleUnload, f.Modules, f.Source = s.ModulePurge, s.ModuleUnload, s.Modules, s.Source
 	// Workflows write a file of the same name for each of their folders.
@@ -71,7 +72,8 @@ func (b *batch) readSubmission() (_ []*taskDef, err error) {
 	s := b.file.submission
 	b.code = &code{file: b.file, root: s.Base, inputs: map[string]string{}}
 	results, _ := filepath.Rel(s.Base, filepath.Join(b.config.Root, compose.ResultsDir, b.file.Name)) // on another disk it is not among them
-	if b.code.tree, err = tree.Open(s.Base, []string{filepath.ToSlash(results)}, []string{"."}); err != nil {
+	b.code.tree, err = tree.Open(s.Base, []string{filepath.ToSlash(results)}, []string{"."})
+	if err != nil {
 		return nil, err
 	}
 	returns := s.Returns()
@@ -116,7 +118,8 @@ func (b *batch) forward(patterns []string, returns dpdispatcher.Returns) (string
 	for _, pattern := range patterns {
 		names := s.Glob(pattern)
 		if len(names) == 0 {
-			return "", b.file.refuse(fmt.Sprintf("the forward file %q is not in %s", pattern, s.Base), "a task's are named from its task_work_path, and common ones from work_base")
+			return "", b.file.refuse(fmt.Sprintf("the forward file %q is not in %s", pattern, s.Base),
+				"a task's are named from its task_work_path, and common ones from work_base")
 		}
 		for i := 0; i < len(names) && !s.Machine.InPlace; i++ {
 			sent, all, err := selectInput(b.code.tree, names[i], pattern)

@@ -45,7 +45,8 @@ func TestAValueThatWouldEndAHereDocumentIsRefused(t *testing.T) {
 		"cat <<{v}\ntext\n{v}\necho done": "a b",
 	} {
 		fill := filler{values: map[string]string{"v": value}}
-		if command := fill.shell(template); !hint.IsUsage(fill.err) {
+		command := fill.shell(template)
+		if !hint.IsUsage(fill.err) {
 			t.Errorf("this is taken:\n%s", command)
 		}
 	}

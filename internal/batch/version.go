@@ -134,7 +134,8 @@ func (b *batch) refuseMix(count int, earlier string, today versionFile) error {
 	if count != 1 {
 		tasks = fmt.Sprintf("%d new tasks", count)
 	}
-	return hint.Usage(fmt.Errorf("the code has changed since the other tasks of %s got it%s, so %s would run with different code", b.file.Name, what, tasks),
+	return hint.Usage(fmt.Errorf("the code has changed since the other tasks of %s got it%s, so %s would run with different code",
+		b.file.Name, what, tasks),
 		"--fresh runs all tasks with today's code; --mix keeps the others, and each result names its code; list what is not code in .fleetignore")
 }
 
@@ -151,7 +152,8 @@ func (b *batch) moveLeftoversAside() error {
 		moved++
 	}
 	if moved > 0 {
-		b.Observer.Warn(fmt.Sprintf("results of earlier code, for tasks that the file no longer has (%d), are now in %s", moved, b.home.path(".fleet", "earlier")))
+		b.Observer.Warn(fmt.Sprintf("results of earlier code, for tasks that the file no longer has (%d), are now in %s", moved,
+			b.home.path(".fleet", "earlier")))
 	}
 	return nil
 }

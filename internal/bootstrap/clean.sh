@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Removes the helpers that no process runs, and no batch needs.
 
 is_running() {

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2034
+# shellcheck disable=SC2034
 # Sets _helper to the path of a whole helper that may run, or exits with 127.
 # Takes: _own, the client's own program if this is its machine; _digests, one for each kind of CPU.
 

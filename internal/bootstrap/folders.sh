@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Where a login keeps the helper on a host; docs/protocol.md describes it.
 
 # in_helper_dirs FUNCTION calls it with each folder, the preferred first, until it succeeds.

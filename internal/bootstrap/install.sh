@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Checks an upload, and gives it its digest for a name. Takes: part, the file; part.gz if packed; digest.
 trap 'rm -f "$part" "$part.gz"' EXIT
 [ -z "$packed" ] || gzip -dc <"$part.gz" >"$part" || exit 1

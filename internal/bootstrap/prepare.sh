@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Makes the helper's folder. Takes: folder.
 umask 077
 mkdir -p "$folder" || exit 1

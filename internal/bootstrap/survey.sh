@@ -1,11 +1,8 @@
-# shellcheck shell=sh disable=SC2154
 # Prints three fields that each end in a zero byte: the system and CPU, "gzip" if the host has it,
 # and the first folder in which programs may run. It writes nothing.
 
 may_execute() {
-	_existing=$1
-	while [ ! -d "$_existing" ]; do _existing=${_existing%/*} _existing=${_existing:-/}; done
-	case ,$(findmnt -n -o OPTIONS -T "$_existing" 2>/dev/null | tail -n 1), in *,noexec,*) return 1 ;; esac
+	case ,$(findmnt -n -o OPTIONS -T "$(nearest_dir "$1")" 2>/dev/null | tail -n 1), in *,noexec,*) return 1 ;; esac
 	_folder=$1
 }
 

@@ -86,7 +86,8 @@ func (c completer) knownFlags() []cli.Flag { return slices.Concat(c.command.flag
 func (c completer) candidates(word string) []candidate {
 	for len(c.words) > 0 {
 		last := len(c.words) == 1
-		switch previous := c.next(); {
+		previous := c.next()
+		switch {
 		case last && c.isSetKeyword(previous):
 			return c.hosts(word)
 		case last && strings.HasPrefix(previous, "-") && takesValue(findFlag(c.knownFlags(), strings.TrimLeft(previous, "-"))):

@@ -80,7 +80,8 @@ func sshAliases(file string, visited map[string]bool) (aliases []string) {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n=\"", r) })
 		for _, word := range words[min(1, len(words)):] {
-			switch keyword := strings.ToLower(words[0]); {
+			keyword := strings.ToLower(words[0])
+			switch {
 			case keyword == "host" && !strings.ContainsAny(word, "*?!"):
 				aliases = append(aliases, word)
 			case keyword == "include":

@@ -24,7 +24,8 @@ Examples:
 func help(line commandLine, commands []command, common []cli.Flag) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	if c := line.command; line.path == nil {
+	c := line.command
+	if line.path == nil {
 		fmt.Fprintf(w, "fleet %s.\n\nUsage: %s\n\n%s\n", purpose, synopsis, overview)
 	} else {
 		fmt.Fprintf(w, "Usage: %s\n\n%s\n", line.usage(), c.description)

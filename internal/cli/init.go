@@ -63,7 +63,8 @@ func (a *app) initProject(from string, dryRun bool) error {
 		return err
 	}
 	var folders config.Deploy
-	if above := filepath.Join(cfg.Root, config.FileName); existing != "" {
+	above := filepath.Join(cfg.Root, config.FileName)
+	if existing != "" {
 		folders = cfg.Deploy
 	} else if _, err := os.Stat(above); err == nil && a.configFile == "" {
 		a.term.Warn("in this folder, the new fleet.toml takes the place of " + above)

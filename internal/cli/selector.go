@@ -61,7 +61,8 @@ func nearMiss(s fleet.Selector, all jobList) string {
 	for _, result := range all {
 		for _, j := range result.Value {
 			byName, _ := path.Match(s.Patterns[0], j.Name) // the patterns were checked
-			switch named := byName || s.Patterns[0] == j.Service; {
+			named := byName || s.Patterns[0] == j.Service
+			switch {
 			case !j.Mine && !s.AllUsers:
 				if byName {
 					return fmt.Sprintf("%s is not yours; --all-users takes in other people's jobs", j.Name)
@@ -82,7 +83,8 @@ func nearMiss(s fleet.Selector, all jobList) string {
 	if len(scripts) > 0 {
 		return didYouMean("--script ", scripts)
 	}
-	switch similar := similarNames(s.Patterns[0], distinct(names)); {
+	similar := similarNames(s.Patterns[0], distinct(names))
+	switch {
 	case len(similar) > 1:
 		return fmt.Sprintf("a name matches whole; did you mean '%s*'?", s.Patterns[0])
 	case len(similar) == 1:

@@ -72,7 +72,8 @@ func (p *lineParser) insteadOfCommand(word string) string {
 		}
 		names = append(append(names, c.name), aliases(c.alias)...)
 	}
-	switch similar := similarNames(word, names); {
+	similar := similarNames(word, names)
+	switch {
 	case len(nested) > 0:
 		return didYouMean("", nested)
 	case len(similar) > 0:
@@ -94,7 +95,8 @@ func (p *lineParser) unknownFlag(word, name string, known []string) error {
 			elsewhere = append(elsewhere, c.name)
 		}
 	}
-	switch similar := similarNames(name, known); {
+	similar := similarNames(name, known)
+	switch {
 	case p.programIsNamed():
 		return p.commandBeforeDashes(unknown)
 	case p.path == nil && name == "V":

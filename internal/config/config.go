@@ -185,7 +185,8 @@ func (c *Config) read(file string, isUsersOwn bool) error {
 func isPercentage(value float64) bool { return value > 0 && value <= 100 }
 
 func (c *Config) findBadValue() (key, next string) {
-	switch load := c.Limits.Load(); {
+	load := c.Limits.Load()
+	switch {
 	case c.Limits.MaxGPUs < 0:
 		return "limits.max_gpus", "give a count of cards, or leave the key out"
 	case !isPercentage(load.CPU):

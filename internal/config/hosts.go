@@ -30,7 +30,8 @@ func (c *Config) HostGroups() hostset.Groups {
 // exclude, in the order they were named. With no sets it takes the default.
 func (c *Config) Select(include, exclude []string) ([]remote.Target, error) {
 	if len(include) == 0 {
-		switch groups := c.GroupNames(); {
+		groups := c.GroupNames()
+		switch {
 		case c.Default != "":
 			include = []string{c.Default}
 		case len(groups) == 0:

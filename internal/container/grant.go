@@ -119,7 +119,8 @@ func (c *Container) visibleDevices() []string {
 
 func (c *Container) variable(name string) (value string, set bool) {
 	for _, entry := range slices.Backward(c.Env) {
-		if value, set = strings.CutPrefix(entry, name+"="); set {
+		value, set = strings.CutPrefix(entry, name+"=")
+		if set {
 			return value, true
 		}
 	}

@@ -11,12 +11,25 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 )
 
-// InventoryScript defines the sh function "inventory".
-//
 //go:embed inventory.sh
-var InventoryScript string
+var inventoryLibrary string
+
+// InventoryScript defines the sh function "inventory".
+var InventoryScript = "container_format=" + sh.Quote(inspectFormat) + "\n" + inventoryLibrary
+
+// inspectFormat has docker inspect print a Container. Of the environment, only what decides about cards leaves the host.
+const inspectFormat = `container {"id":{{json .ID}},"name":{{json .Name}},"image":{{json .Config.Image}},` +
+	`"status":{{json .State.Status}},"exit_code":{{.State.ExitCode}},"out_of_memory":{{.State.OOMKilled}},"created":{{json .Created}},` +
+	`"started":{{json .State.StartedAt}},"ended":{{json .State.FinishedAt}},"runtime":{{json .HostConfig.Runtime}},` +
+	`"requests":{{json .HostConfig.DeviceRequests}},"devices":{{json .HostConfig.Devices}},` +
+	`"ports":{{json .HostConfig.PortBindings}},"published":{{json .NetworkSettings.Ports}},` +
+	`"mounts":[{{range .Mounts}}{{json .Source}},{{end}}""],` +
+	`"env":[{{range .Config.Env}}{{if eq (index (split . "=") 0) "NVIDIA_VISIBLE_DEVICES" "CUDA_VERSION" "NVIDIA_REQUIRE_CUDA"}}` +
+	`{{json .}},{{end}}{{end}}""],"labels":{{json .Config.Labels}}}`
 
 // An Access says whether Docker can be used on a host.
 type Access string
@@ -93,7 +106,9 @@ func ParseInventory(lines []string) Inventory {
 			access, trouble, _ := strings.Cut(value, " ")
 			inventory.Access, inventory.Trouble = Access(access), trouble
 		case "account":
-			inventory.accounts = append(inventory.accounts, value)
+			if name, uid, _ := strings.Cut(value, " "); isPersonsUID(job.Number(uid)) {
+				inventory.accounts = append(inventory.accounts, name)
+			}
 		case "container":
 			c := new(Container)
 			if err := json.Unmarshal([]byte(value), c); err != nil {
@@ -102,13 +117,25 @@ func ParseInventory(lines []string) Inventory {
 			c.Name = strings.TrimPrefix(c.Name, "/")
 			c.Mounts = slices.DeleteFunc(c.Mounts, func(source string) bool { return source == "" })
 			add(c)
-		case "nodes", "no-nodes":
-			id, nodes, _ := strings.Cut(value, " ")
-			c := add(&Container{ID: id, Name: ShortID(id)})
-			c.nodes, c.nodesKnown = strings.Fields(nodes), key == "nodes"
+		case "nodes":
+			id, answer, _ := strings.Cut(value, " ")
+			add(&Container{ID: id, Name: ShortID(id)}).readNodes(answer)
 		}
 	}
 	return inventory
+}
+
+// isPersonsUID tells root and people from the accounts of services.
+func isPersonsUID(uid int) bool { return uid == 0 || uid >= 500 }
+
+// readNodes takes the exit code and the output of "docker exec ls /dev". A container that has ended has no node.
+func (c *Container) readNodes(answer string) {
+	code, output, _ := strings.Cut(answer, " ")
+	hasEnded := strings.Contains(output, "No such container") || strings.Contains(output, "is not running")
+	c.nodesKnown = code == "0" || hasEnded
+	if code == "0" {
+		c.nodes = strings.Fields(output)
+	}
 }
 
 // ShortID returns a container's or an image's id as Docker shows it.
@@ -124,7 +151,8 @@ func (inv Inventory) Err() error {
 	case Down:
 		return hint.With(errors.New("the Docker daemon is not running"), "start it on the host: sudo systemctl start docker")
 	case Denied:
-		return hint.With(errors.New("this login may not use Docker"), "pass --sudo, or have it added to the docker group: sudo usermod -aG docker LOGIN")
+		return hint.With(errors.New("this login may not use Docker"),
+			"pass --sudo, or have it added to the docker group: sudo usermod -aG docker LOGIN")
 	default:
 		return hint.With(fmt.Errorf("the Docker daemon does not answer: %s", inv.Trouble), "try 'docker ps' on the host")
 	}

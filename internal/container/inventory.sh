@@ -1,15 +1,4 @@
-# shellcheck shell=sh
-# Lists a host's containers for ParseInventory.
-
-# Of the environment, only what decides about cards leaves the host.
-container_format='container {"id":{{json .ID}},"name":{{json .Name}},"image":{{json .Config.Image}},'\
-'"status":{{json .State.Status}},"exit_code":{{.State.ExitCode}},"out_of_memory":{{.State.OOMKilled}},"created":{{json .Created}},'\
-'"started":{{json .State.StartedAt}},"ended":{{json .State.FinishedAt}},"runtime":{{json .HostConfig.Runtime}},'\
-'"requests":{{json .HostConfig.DeviceRequests}},"devices":{{json .HostConfig.Devices}},'\
-'"ports":{{json .HostConfig.PortBindings}},"published":{{json .NetworkSettings.Ports}},'\
-'"mounts":[{{range .Mounts}}{{json .Source}},{{end}}""],'\
-'"env":[{{range .Config.Env}}{{if eq (index (split . "=") 0) "NVIDIA_VISIBLE_DEVICES" "CUDA_VERSION" "NVIDIA_REQUIRE_CUDA"}}'\
-'{{json .}},{{end}}{{end}}""],"labels":{{json .Config.Labels}}}'
+# Lists a host's containers for ParseInventory. Takes: container_format.
 
 # Containers go on when dockerd crashes, or stops with live-restore. Each has a shim,
 # which has more than one process id if it belongs to a Docker inside a container.
@@ -56,21 +45,12 @@ sift_containers() {
 		}'
 }
 
-list_accounts() {
-	[ $# = 0 ] || timeout 3 getent passwd "$@" 2>/dev/null | while IFS=: read -r _name _ _uid _; do
-		if [ "$_uid" -ge 500 ] || [ "$_uid" = 0 ]; then echo "account $_name"; fi
-	done
-}
+# Of an account only the name and the number leave the host.
+list_accounts() { [ $# = 0 ] || timeout 3 getent passwd "$@" 2>/dev/null | awk -F : '{ print "account", $1, $3 }'; }
 
 list_nodes() {
-	if _nodes=$(timeout -s KILL 3 docker exec "$1" ls /dev 2>&1 </dev/null); then
-		echo "nodes $1 $(printf '%s\n' "$_nodes" | grep '^nvidia[0-9]' | tr '\n' ' ')"
-	else
-		case $_nodes in
-		*"No such container"* | *"is not running"*) echo "nodes $1" ;;
-		*) echo "no-nodes $1" ;;
-		esac
-	fi
+	_nodes=$(timeout -s KILL 3 docker exec "$1" ls /dev 2>&1 </dev/null)
+	echo "nodes $1 $? $(printf '%s\n' "$_nodes" | grep -oE '^nvidia[0-9].*|No such container|is not running' | tr '\n' ' ')"
 }
 
 # inventory all: every container. inventory inspect|exec: those that may hold a card.
@@ -86,10 +66,7 @@ inventory() {
 		docker_trouble "$_ids"
 		return
 	}
-	_listed=$_ids _ids=
-	for _id in $_listed; do # it may have warnings among them
-		case ${#_id}:$_id in 64:*[!0-9a-f]*) ;; 64:*) _ids="$_ids $_id" ;; esac
-	done
+	_ids=$(printf '%s\n' "$_ids" | grep -xE '[0-9a-f]{64}' | tr '\n' ' ') # it may have warnings among them
 	if [ -n "$_ids" ]; then
 		# shellcheck disable=SC2086 # ids are words
 		_inspected=$(docker container inspect --format "$container_format" $_ids 2>&1)
@@ -98,9 +75,7 @@ inventory() {
 		# shellcheck disable=SC2086 # Docker's names are words
 		list_accounts ${_sifted#*;}
 		if [ "$_mode" != all ]; then
-			for _id in ${_sifted%;*}; do
-				list_nodes "$_id" &
-			done
+			for _id in ${_sifted%;*}; do list_nodes "$_id" & done
 			wait
 		elif printf '%s\n' "$_inspected" | grep -v -e '^container ' -e '^$' -e 'No such' -e '^WARNING' >/dev/null; then
 			docker_trouble "$_inspected"

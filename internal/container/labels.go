@@ -141,7 +141,8 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 		Created: c.Created, Started: c.Started, Handle: c.ID, Image: c.Image, Folders: c.Mounts,
 	}
 	ids := c.Grant().IDs
-	if l := c.Labels; j.Managed {
+	l := c.Labels
+	if j.Managed {
 		j.Project, j.Service, j.Script = l.Project, l.Service, l.Script
 		j.Mine = me == job.NewPerson(l.Login, l.Owner)
 		j.Launch = l.Launch

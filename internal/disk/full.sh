@@ -1,14 +1,9 @@
-# shellcheck shell=sh disable=SC2154
 # Prints the first of fleet's folders whose disk takes no more.
 
 for dir in "$remote_dir" "$shared_dir"; do
-	while [ ! -d "$dir" ]; do dir=${dir%/*} dir=${dir:-/}; done
+	dir=$(nearest_dir "$dir")
 	file=$dir/.fleet-room.$(od -An -N6 -tx1 /dev/urandom | tr -d ' \n')
 	complaint=$(dd if=/dev/zero of="$file" bs=65536 count=1 conv=excl 2>&1)
 	rm -f "$file"
-	case $complaint in *"No space left"* | *"quota exceeded"*)
-		echo "$dir"
-		exit 0
-		;;
-	esac
+	case $complaint in *"No space left"* | *"quota exceeded"*) echo "$dir" && break ;; esac
 done

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2317
+# shellcheck disable=SC2317
 # Passes on the two streams of the container that is its argument, until that ends.
 only_stdout() { docker logs "$@" 2>/dev/null; }
 only_stderr() { { docker logs "$@" >/dev/null; } 2>&1; }

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # follow_to_end CONTAINER READER [OPTIONS...] follows a log. Before Docker 23,
 # following drops the last lines of a container that ends, so they are read again.
 follow_to_end() {

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Goes before stop.sh, to stop a job that may be yet to start. Takes: job_ids, which is one id.
 while :; do
 	container=$(docker ps -q --no-trunc -f "label=fleet.job=$job_ids") || exit

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 sweep_stages
 echo "login $login"
 inventory all

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Takes: registry (empty for Docker Hub), user, password.
 command -v docker >/dev/null || fail "Docker is not installed"
 umask 077

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2317
+# shellcheck disable=SC2317
 # Sends the logs of the containers that are its arguments. Takes: tail, follow, redraws, mark_size.
 
 both_streams() { docker logs "$@" 2>&1; }

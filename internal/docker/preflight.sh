@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Takes: name, user, and bind sources as arguments.
 lock=$shared_dir/rollouts/$name
 [ ! -d "$lock" ] || (flock -s -n 5) 5<"$lock" || echo locked

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Takes the containers as arguments. Without -f, Docker refuses one that runs
 # again, and without -v its volumes stay.
 output=$(docker rm "$@" 2>&1 >/dev/null | grep -v -e 'No such container' -e 'already in progress')

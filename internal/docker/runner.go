@@ -55,7 +55,8 @@ func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, er
 	}
 	lines := strings.Split(string(out), "\n")
 	inventory := container.ParseInventory(lines)
-	switch err := inventory.Err(); {
+	err := inventory.Err()
+	switch {
 	case inventory.Access == container.Absent:
 		return nil, nil
 	case (inventory.Access == container.Denied || inventory.Access == container.Down) && !slices.Contains(lines, "has-run"):

@@ -119,7 +119,8 @@ func (s Spec) Check() (key string, next error) {
 
 func checkVolume(volume string) error {
 	parts := strings.Split(volume, ":")
-	switch source := parts[0]; {
+	source := parts[0]
+	switch {
 	case len(parts) < 2 || len(parts) > 3 || !path.IsAbs(parts[1]):
 		return fmt.Errorf("write %q as SOURCE:/TARGET or SOURCE:/TARGET:ro", volume)
 	case !isBind(source) && !containerName.MatchString(source):

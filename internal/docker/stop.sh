@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Takes: grace (seconds), job_ids, and the containers as arguments.
 
 # A job may end with any code when asked to, so a mark records why it ended.

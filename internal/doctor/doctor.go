@@ -4,14 +4,11 @@ package doctor
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/fleet/fleet/internal/bootstrap"
-	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -19,9 +16,6 @@ import (
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
 )
-
-//go:embed doctor.sh
-var doctorScript string
 
 // A Layer is something that has to work on a host.
 type Layer string
@@ -94,7 +88,8 @@ type checker struct {
 	conn hostconn.Host
 
 	dialErr, connectErr error
-	docker, driver      hosts.Facts
+	docker              hosts.Facts // what docker info says
+	hasCards            bool        // that a driver knows of
 }
 
 type checkStep struct {
@@ -110,7 +105,9 @@ func (c *checker) steps() []checkStep {
 	// On a login node, a layer named after the scheduler takes the place of those from docker to claims.
 	if scheduler := c.host.Backend.Capabilities().Scheduler; scheduler != "" {
 		checkScheduler := func(context.Context) Check { return checkOf(c.connectErr) }
-		return append(steps, checkStep{LayerDisk, c.checkDisk}, checkStep{Layer(strings.ToLower(scheduler)), checkScheduler})
+		return append(steps, []checkStep{
+			{LayerDisk, c.checkDisk}, {LayerHelper, c.checkHelper}, {Layer(strings.ToLower(scheduler)), checkScheduler},
+		}...)
 	}
 	return append(steps, []checkStep{
 		{LayerDocker, c.checkDocker}, {LayerCompose, c.checkCompose}, {LayerDriver, c.checkDriver},
@@ -176,7 +173,7 @@ func (c *checker) checkLogin(ctx context.Context) Check {
 }
 
 func (c *checker) checkSFTP(ctx context.Context) Check {
-	timeout := 2 * c.host.Pool.Options.SSH.Timeout
+	timeout := c.timeout()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &remote.TimeoutError{Script: "SFTP", After: timeout})
 	defer cancel()
 	_, err := transfer.List(ctx, c.conn.Conn, "/fleet-doctor-lists-nothing")
@@ -187,23 +184,10 @@ func (c *checker) checkSFTP(ctx context.Context) Check {
 }
 
 func (c *checker) checkHelper(ctx context.Context) Check {
-	timeout := 2 * c.host.Pool.Options.SSH.Timeout
+	timeout := c.timeout()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &remote.TimeoutError{Script: "the check", After: timeout})
 	defer cancel()
 	return checkOf(explainTimeout(bootstrap.Check(ctx, c.conn), "see whether 'findmnt' hangs on the host, as on a lost NFS server"))
-}
-
-// runScript runs a layer's part of doctor.sh. Each has its own time-out, so that one that hangs hides no other.
-func (c *checker) runScript(ctx context.Context, layer Layer, timeoutHint string) (hosts.Facts, error) {
-	timeout := c.host.Pool.Options.SSH.Timeout
-	found, err := hosts.AskFacts(ctx, c.conn.Conn, c.conn.Script(sh.Script{
-		Name: "the check", Text: container.InventoryScript + doctorScript, Timeout: 2 * timeout,
-		Vars: []sh.Var{
-			{Name: "layer", Value: string(layer)}, {Name: "docker_dir", Value: c.docker.First("root")},
-			{Name: "timeout_seconds", Value: strconv.FormatFloat(timeout.Seconds(), 'f', -1, 64)},
-		},
-	}))
-	return found, explainTimeout(err, timeoutHint)
 }
 
 func explainTimeout(err error, next string) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 )
 
 const (
@@ -38,19 +41,25 @@ func (c *checker) checkDocker(ctx context.Context) Check {
 	if c.connectErr != nil {
 		return checkOf(c.connectErr)
 	}
-	var err error
-	c.docker, err = c.runScript(ctx, LayerDocker, "try 'docker ps' on the host, and restart Docker if that hangs")
+	const hangs = "try 'docker ps' on the host, and restart Docker if that hangs"
+	lines, err := c.ask(ctx, container.InventoryScript+"inventory all")
 	if err != nil {
-		return checkOf(err)
+		return checkOf(explainTimeout(err, hangs))
 	}
-	switch inventory := container.ParseInventory(c.docker); inventory.Access {
-	case container.Absent:
+	inventory := container.ParseInventory(lines)
+	if inventory.Access == container.Absent {
 		return Check{State: Absent}
-	case container.Usable:
-		return passed(c.docker.First("version"))
-	default:
+	}
+	if inventory.Access != container.Usable {
 		return checkOf(inventory.Err())
 	}
+	const facts = "version {{.ServerVersion}}\nroot {{.DockerRootDir}}{{range $name, $_ := .Runtimes}}\nruntime {{$name}}{{end}}"
+	info, err := c.try(ctx, "docker", "info", "--format", facts)
+	if err != nil {
+		return checkOf(explainTimeout(err, hangs))
+	}
+	c.docker = info.Lines()
+	return passed(c.docker.First("version"))
 }
 
 func (c *checker) checkCompose(ctx context.Context) Check {
@@ -58,16 +67,19 @@ func (c *checker) checkCompose(ctx context.Context) Check {
 	if c.Of(LayerDocker).State == Absent {
 		return Check{State: Skipped}
 	}
-	found, err := c.runScript(ctx, LayerCompose, "try 'docker compose version' on the host")
-	check := passed(found.First("version"))
+	answer, err := c.try(ctx, "docker", "compose", "version", "--short")
+	if err == nil && (answer.ExitCode != 0 || answer.Output == "") {
+		answer, err = c.try(ctx, "docker-compose", "version", "--short")
+	}
 	switch {
 	case err != nil:
-		return checkOf(err)
-	case found.First("trouble") != "":
-		return failure("docker-compose does not run: "+found.First("trouble"), install)
-	case len(found.All("version")) == 0:
+		return checkOf(explainTimeout(err, "try 'docker compose version' on the host"))
+	case answer.IsMissing():
 		return failure("no Compose is installed, which deploy needs", install)
+	case answer.ExitCode != 0:
+		return failure("docker-compose does not run: "+answer.LastLine(), install)
 	}
+	check := passed(answer.LastLine())
 	var major, minor int
 	if _, err := fmt.Sscanf(check.Version, "%d.%d", &major, &minor); err == nil && major == 1 && minor < 29 {
 		old := failure("Compose "+check.Version+" is too old: deploy needs 1.29 or later", install)
@@ -78,42 +90,48 @@ func (c *checker) checkCompose(ctx context.Context) Check {
 }
 
 func (c *checker) checkDriver(ctx context.Context) Check {
-	var err error
-	c.driver, err = c.runScript(ctx, LayerDriver, "a driver that hangs takes a reboot")
-	if err != nil {
-		return checkOf(err)
+	const corruptInfoROM = 14
+	hasCards, isOnBus, err := c.findCards(ctx)
+	var smi hosts.Answer
+	if err == nil {
+		seconds := strconv.FormatFloat(c.host.Pool.Options.SSH.Timeout.Seconds(), 'f', -1, 64)
+		smi, err = c.try(ctx, "timeout", "-s", "KILL", seconds, "nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader")
 	}
-	output, hasCards := c.driver.First("output"), len(c.driver.All("card")) > 0
-	switch exit := c.driver.First("exit"); {
-	case exit == "0":
+	c.hasCards = hasCards
+	output, _, _ := strings.Cut(smi.Output, "\n")
+	switch {
+	case err != nil:
+		return checkOf(explainTimeout(err, "a driver that hangs takes a reboot"))
+	case smi.ExitCode == 0:
 		return passed(output)
-	case exit == "14":
+	case smi.ExitCode == corruptInfoROM:
 		check := warning("nvidia-smi says that a card's infoROM is corrupted", "tell the host's admin")
-		check.Version = versionNumber.FindString(strings.Join(c.driver.All("output"), " "))
+		check.Version = versionNumber.FindString(smi.Output)
 		return check
-	case exit == "137":
+	case smi.ExitCode == job.KilledCode:
 		return failure("nvidia-smi does not answer",
 			"try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
 	case strings.Contains(output, "version mismatch"):
 		return failure("nvidia-smi: "+output, "the driver was upgraded while it ran: reboot the host")
-	case exit != "" && (hasCards || len(c.driver.All("pci")) > 0):
+	case !smi.IsMissing() && (hasCards || isOnBus):
 		return failure("nvidia-smi: "+output,
 			"load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")
 	case hasCards:
 		return warning("there is no nvidia-smi, so processes on the cards are not seen", "install the driver's utilities")
-	case len(c.driver.All("pci")) > 0:
+	case isOnBus:
 		return warning("there is an NVIDIA card, and no driver for it", "install the NVIDIA driver to use it")
 	}
 	return Check{State: Absent}
 }
 
-func (c *checker) checkToolkit(context.Context) Check {
-	driver := c.Of(LayerDriver).State
-	switch {
-	case c.Of(LayerDocker).State != OK, driver != OK && len(c.driver.All("card")) == 0:
+func (c *checker) checkToolkit(ctx context.Context) Check {
+	if c.Of(LayerDocker).State != OK || c.Of(LayerDriver).State != OK && !c.hasCards {
 		return Check{State: Skipped}
-	case len(c.driver.All("hook")) > 0, slices.Contains(c.docker.All("runtime"), "nvidia"):
-		return checkOf(nil)
+	}
+	hooks := []string{"nvidia-container-runtime-hook", "nvidia-container-toolkit", "nvidia-cdi-hook"}
+	missing, err := c.missingPrograms(ctx, hooks...)
+	if err != nil || len(missing) < len(hooks) || slices.Contains(c.docker.All("runtime"), "nvidia") {
+		return checkOf(err)
 	}
 	return failure("Docker cannot give a container a GPU",
 		"install the NVIDIA Container Toolkit (nvidia-container-toolkit) there, and restart Docker")
@@ -122,11 +140,16 @@ func (c *checker) checkToolkit(context.Context) Check {
 func (c *checker) checkClaims(ctx context.Context) Check {
 	const reopen = "have the admin make /var/tmp/fleet and its folders real folders with room, " +
 		"open to all: sudo chmod 777 /var/tmp/fleet /var/tmp/fleet/*"
-	switch found, err := c.runScript(ctx, LayerClaims, "see whether 'ls /var/tmp/fleet' hangs on the host"); {
+	missing, err := c.missingPrograms(ctx, "flock", "setsid", "timeout")
+	var found hosts.Facts
+	if err == nil {
+		found, err = c.ask(ctx, `shared_dir_is_sound 2>&1 | sed 's/^/unsound /'; set -- "$claims_dir"`+"\n"+folderScript)
+	}
+	switch {
 	case err != nil:
-		return checkOf(err)
-	case found.First("missing") != "":
-		return failure("the host lacks "+strings.Join(found.All("missing"), ", "), "install util-linux and coreutils there")
+		return checkOf(explainTimeout(err, "see whether 'ls /var/tmp/fleet' hangs on the host"))
+	case len(missing) > 0:
+		return failure("the host lacks "+strings.Join(missing, ", "), "install util-linux and coreutils there")
 	case found.First("unsound") != "":
 		return failure(found.First("unsound"), reopen)
 	case found.First("unwritable") != "":
@@ -137,12 +160,16 @@ func (c *checker) checkClaims(ctx context.Context) Check {
 
 func (c *checker) checkDisk(ctx context.Context) Check {
 	const elsewhere = "set remote_dir in fleet.toml to another disk"
-	found, err := c.runScript(ctx, LayerDisk, "see whether 'df' hangs on the host, as on a lost NFS server")
+	found, err := c.ask(ctx, `set -- "$host_dir"`+"\n"+folderScript)
+	var ofImages hosts.Facts
+	if root := c.docker.First("root"); err == nil && path.IsAbs(root) {
+		ofImages, err = c.ask(ctx, "is_read_only=1\n"+folderScript, root)
+	}
 	if err != nil {
-		return checkOf(err)
+		return checkOf(explainTimeout(err, "see whether 'df' hangs on the host, as on a lost NFS server"))
 	}
 	var fullest, fix string
-	for i, line := range found.All("free") {
+	for i, line := range append(found.All("free"), ofImages.All("free")...) {
 		figure, dir, _ := strings.Cut(line, " ")
 		kib, err := strconv.ParseInt(figure, 10, 64)
 		if err != nil || c.FreeBytes != nil && *c.FreeBytes <= kib<<10 {

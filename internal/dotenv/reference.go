@@ -55,13 +55,19 @@ func markReferences(text string) string {
 	})
 }
 
-func removeMarks(text string) string { return marks.ReplaceAllString(text, "") }
+// nulMark carries a NUL of a value that was looked up past the check that a file has none. A job.Placeholder has two.
+var nulMark = formMark + "0"
+
+func removeMarks(text string) string {
+	return strings.ReplaceAll(marks.ReplaceAllString(text, ""), nulMark, "\x00")
+}
 
 // unmarked returns lookup as the parser calls it.
 func unmarked(lookup func(reference) (string, bool)) func(string) (string, bool) {
 	return func(marked string) (string, bool) {
 		name, how, _ := strings.Cut(marked, formMark)
-		return lookup(reference{name, form(how)})
+		value, isSet := lookup(reference{name, form(how)})
+		return strings.ReplaceAll(value, "\x00", nulMark), isSet
 	}
 }
 

@@ -125,7 +125,8 @@ func runAttached(
 
 func explainExit(code int) error {
 	const notFound = 127
-	switch err := fmt.Errorf("exit code %d", code); code {
+	err := fmt.Errorf("exit code %d", code)
+	switch code {
 	case 0:
 		return nil
 	case notFound:

@@ -43,7 +43,8 @@ func Get(ctx context.Context, pool *hosts.Pool, options Options) []hosts.Result[
 			}
 			if err == nil {
 				var got transfer.DownloadResult
-				got, err = transfer.Download{Dir: dir, Entries: entries, To: copied.Path, Exact: true, DryRun: options.DryRun, Progress: h.Transfer("get")}.Run(ctx, conn)
+				got, err = transfer.Download{Dir: dir, Entries: entries, To: copied.Path, Exact: true, DryRun: options.DryRun,
+					Progress: h.Transfer("get")}.Run(ctx, conn)
 				copied.Files, copied.Bytes = copied.Files+got.Fetched, copied.Bytes+got.Bytes
 				warnOfSkipped(h, got.Skipped, "special files, or links that lead elsewhere,")
 			}
@@ -62,7 +63,8 @@ func Get(ctx context.Context, pool *hosts.Pool, options Options) []hosts.Result[
 func notYetTaken(entries []transfer.Entry, dir string, dirOf map[string]string) ([]transfer.Entry, error) {
 	var fresh []transfer.Entry
 	for _, entry := range entries {
-		switch other, taken := dirOf[entry.Path]; {
+		other, taken := dirOf[entry.Path]
+		switch {
 		case !taken || entry.Mode.IsDir():
 			fresh, dirOf[entry.Path] = append(fresh, entry), dir
 		case other != dir:

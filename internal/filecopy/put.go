@@ -45,7 +45,8 @@ func Put(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 	if local.intoFolder {
 		options.To += "/"
 	}
-	if name, rest, found := strings.Cut(options.To, ":"); found && slices.ContainsFunc(pool.Hosts, func(h *hosts.Host) bool { return name == h.Target.Host || name == h.Target.Name }) {
+	if name, rest, found := strings.Cut(options.To, ":"); found && slices.ContainsFunc(pool.Hosts,
+		func(h *hosts.Host) bool { return name == h.Target.Host || name == h.Target.Name }) {
 		return nil, hint.Usage(fmt.Errorf("%s names a host, as for scp", options.To), "hosts come first: fleet on %s put FILE... %s", name, rest)
 	}
 	for i, file := range local.files {
@@ -92,8 +93,10 @@ func (l *localFiles) addGlob(source string) error {
 		matches = slices.DeleteFunc(matches, func(match string) bool {
 			return filepath.Base(match)[0] == '.' && filepath.Base(source)[0] != '.'
 		})
-		if l.intoFolder = true; len(matches) == 0 {
-			return hint.Usage(fmt.Errorf("there is no file %s", source), "the files come first, and the place on the hosts last: fleet put FILE... TO")
+		l.intoFolder = true
+		if len(matches) == 0 {
+			return hint.Usage(fmt.Errorf("there is no file %s", source),
+				"the files come first, and the place on the hosts last: fleet put FILE... TO")
 		}
 	}
 	for _, match := range matches {
@@ -126,7 +129,8 @@ func (l *localFiles) add(name, source string) error {
 	if !info.IsDir() {
 		return l.take(file, source)
 	}
-	if file.Mode = fs.ModeDir | transfer.LocalMode(info); name != "." {
+	file.Mode = fs.ModeDir | transfer.LocalMode(info)
+	if name != "." {
 		if err := l.take(file, source); err != nil {
 			return err
 		}
@@ -142,7 +146,8 @@ func (l *localFiles) add(name, source string) error {
 			err = l.add(name, source)
 		case fs.ModeSymlink:
 			var target string
-			if target, err = os.Readlink(source); err == nil {
+			target, err = os.Readlink(source)
+			if err == nil {
 				err = l.take(transfer.NewLink(name, filepath.ToSlash(target)), source)
 			}
 		default:
@@ -153,7 +158,8 @@ func (l *localFiles) add(name, source string) error {
 }
 
 func (l *localFiles) take(file transfer.File, source string) error {
-	switch other, taken := l.sourceOf[file.Path]; {
+	other, taken := l.sourceOf[file.Path]
+	switch {
 	case !taken:
 		l.files, l.sourceOf[file.Path] = append(l.files, file), source
 	case filepath.Clean(other) != filepath.Clean(source):

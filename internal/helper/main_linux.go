@@ -9,6 +9,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/prepare"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/queue"
+	"github.com/fleet/fleet/internal/helper/sbatch"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -20,6 +21,7 @@ var commands = map[string]command{
 	protocol.CommandStage:  prepare.Main,
 	protocol.CommandLaunch: launch,
 	protocol.CommandAttach: attach,
+	protocol.CommandSbatch: sbatch.Main,
 	commandSupervise:       supervise,
 	spool.Command:          queue.Serve,
 	queue.CommandRevive:    queue.Revive,

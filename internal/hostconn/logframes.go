@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/fleet/fleet/internal/job"
 )
 
 // A host sends the logs of many jobs as frames. Each begins with a line that has the job's number:
 //
 //	raw NUMBER SIZE       followed by that many bytes of the log
+//	part NUMBER N M END   the next raw frame goes up to offset END of part N of the log; the host has part M before that
 //	base64 NUMBER TEXT    bytes of the log
 //	sample NUMBER TEXT    in base64, the latest output, which may not have reached the log yet
 //	cut NUMBER SIZE       that many bytes are missing here; 0 if it is not known how many
@@ -39,6 +43,37 @@ type frameReader struct {
 	current logSink
 	left    int64 // of a raw frame
 	failed  []int
+	reached map[int]logPosition // by job; one that has none may begin anywhere
+}
+
+type logPosition struct{ part, offset int64 }
+
+// moveTo tells of what the host has dropped since the job's last frame.
+func (r *frameReader) moveTo(number int, text string) error {
+	var to logPosition
+	var partBefore int64
+	if _, err := fmt.Sscan(text, &to.part, &partBefore, &to.offset); err != nil {
+		return errNotALog
+	}
+	from, hasBegun := r.reached[number]
+	if to.part >= from.part {
+		r.reached[number] = to
+	}
+	if !hasBegun || to.part <= from.part || partBefore == to.part-1 {
+		return nil
+	}
+	missing := (to.part - from.part - 1) * job.LogPartSize
+	if from.part > 0 { // the first part is never dropped
+		missing += job.LogPartSize - from.offset
+	}
+	if missing <= 0 {
+		return nil
+	}
+	return r.current.cut(missing)
+}
+
+func newFrameReader(jobs int, sink func(number int) logSink) *frameReader {
+	return &frameReader{jobs: jobs, sink: sink, reached: map[int]logPosition{}}
 }
 
 func (r *frameReader) Write(p []byte) (int, error) {
@@ -111,6 +146,8 @@ func (r *frameReader) beginFrame(header string) error {
 			defer r.current.endFrame()
 		}
 		return r.current.write(data)
+	case "part":
+		return r.moveTo(number, value)
 	case "failed":
 		r.failed = append(r.failed, number)
 	default:

@@ -24,7 +24,7 @@ func linesOf(frames io.Reader, options LogOptions) (string, error) {
 		}
 		got = append(got, line.Job.Name+mark+line.Text)
 	})
-	_, err := io.Copy(&frameReader{jobs: 2, sink: splitter.sink}, frames)
+	_, err := io.Copy(newFrameReader(2, splitter.sink), frames)
 	splitter.flush()
 	return strings.Join(got, " "), err
 }
@@ -39,6 +39,10 @@ func TestFramesBecomeLines(t *testing.T) {
 		{"a job's lines stay together", "raw 0 5\nx\r\nyzraw 1 2\nw\n", LogOptions{}, "a:x a:yz b:w"},
 		{"followed jobs take turns", "raw 0 1\nx" + encoded("base64 1", "w\n") + "raw 0 2\ny\n", live, "b:w a:xy"},
 		{"a log may look like frames", "raw 0 8\ncut 1 0\n", live, "a:cut 1 0"},
+		{
+			"the rest of a part is dropped before it is read", "part 0 1 0 2\nraw 0 2\nx\npart 0 2 0 2\nraw 0 2\ny\n", live,
+			"a:x a:" + job.LogCutNotice(job.LogPartSize-2) + " a:y",
+		},
 		{"a bar", "raw 0 4\n\r1\r2raw 0 2\n\r2raw 0 3\n\r3\n", live, "a~2 a:\r1\r2\r2\r3 a~"},
 		{"a bar that returns after each state", "raw 0 4\n1\r2\r", live, "a~2 a~ a:1\r2"},
 		{"redraws are only for those who ask", "raw 0 2\n\r1" + encoded("sample 0", "\r2"), LogOptions{Follow: true}, "a:\r1"},

@@ -45,7 +45,7 @@ func logsScript(s sh.Script, jobs []job.Job, options LogOptions) sh.Script {
 }
 
 func readFrames(ctx context.Context, host Host, jobs []job.Job, s sh.Script, sink func(int) logSink) error {
-	frames := &frameReader{jobs: len(jobs), sink: sink}
+	frames := newFrameReader(len(jobs), sink)
 	if err := host.Stream(ctx, host.Script(s), frames, io.Discard); err != nil {
 		return err
 	}

@@ -1,21 +1,39 @@
-# shellcheck shell=sh
 # Sends logs in the frames that logframes.go reads. Nothing here looks at lines, which may be of any length.
 
-# send_file NUMBER FILE OFFSET sends what the file has after that many bytes, and sets size.
-# Its frame is not written at once, so only one process of a script may send.
-send_file() {
-	{
-		size=$(wc -c </proc/self/fd/4) || return
-		[ "$size" -gt "$3" ] || return 0
-		echo "raw $1 $((size - $3))"
+# send_parts NUMBER FILE... sends what the parts of a log have gained since the last call. Part N is the file "log.N".
+# Its frames are not written at once, so only one process of a script may send.
+send_parts() {
+	_number=$1 _skip=0 _part=0
+	shift
+	if [ -n "$tail" ]; then
+		_size=$(wc -c "$@" | awk 'END { print $1 }')
+		_skip=$((_size - $(cat "$@" | head -c "$_size" | tail -n "$tail" | wc -c)))
+	fi
+	for _file; do {
+		_before=$_part
+		case $_file in log.*) _part=${_file#log.} ;; esac
+		_size=$(wc -c </proc/self/fd/4)
+		_offset=$((sent_${_number}_$_part + _skip)) _skip=$((_skip > _size ? _skip - _size : 0))
+		: $((sent_${_number}_$_part = _size))
+		[ "$_size" -gt "$_offset" ] || continue
+		printf '%s\n' "part $_number $_part $_before $_size" "raw $_number $((_size - _offset))"
 		# The frame has its size even if the file shrinks.
-		tail -q -c "+$(($3 + 1))" - /dev/zero <&4 | head -c "$((size - $3))"
-	} 4<"$2"
+		tail -q -c "+$((_offset + 1))" - /dev/zero <&4 | head -c "$((_size - _offset))"
+	} 4<"$_file"; done
 } 2>/dev/null
 
-# offset_of_tail LINES SIZE prints where the last lines of the first SIZE bytes of its input begin.
-offset_of_tail() {
-	echo $(($2 - $(head -c "$2" | tail -n "$1" | wc -c)))
+# send_round HANDLE... calls the script's "send_log NUMBER HANDLE" for each job that had not ended by the last round.
+# It succeeds if another round is needed, as the script's "may_run HANDLE" tells.
+send_round() {
+	number=-1 any_live=''
+	for handle; do
+		number=$((number + 1))
+		[ $((has_ended_$number)) = 0 ] || continue
+		if [ -n "$follow" ] && may_run "$handle"; then any_live=1; else : $((has_ended_$number = 1)); fi
+		send_log "$number" "$handle"
+	done
+	tail=''
+	[ -n "$any_live" ]
 }
 
 # send_input NUMBER sends its input in frames that are written at once, so many processes may send together.

@@ -3,6 +3,8 @@ package hostdir
 import (
 	"os"
 	"path"
+	"slices"
+	"strings"
 )
 
 // SharedDir is where all logins of a host see each other's claims.
@@ -10,7 +12,8 @@ const SharedDir = "/var/tmp/fleet"
 
 // ExportDirs is sh for the end of a Script that starts the helper. It passes on what host.sh has found out.
 const ExportDirs = `export FLEET_HELPER_LOGIN="$login" FLEET_HELPER_SHARED_DIR="$shared_dir" ` +
-	`FLEET_HELPER_REMOTE_DIR="$remote_dir" FLEET_HELPER_HOST_DIR="$host_dir"` + "\n"
+	`FLEET_HELPER_REMOTE_DIR="$remote_dir" FLEET_HELPER_HOST_DIR="$host_dir" ` +
+	`FLEET_HELPER_LOGIN_PATH="$_login_path" FLEET_HELPER_LOGIN_LOCALE="$_login_locale"` + "\n"
 
 // VariablePrefix begins the names of the variables in ExportDirs, which no job should inherit.
 const VariablePrefix = "FLEET_HELPER_"
@@ -31,6 +34,20 @@ func FromEnvironment() Dirs {
 		Remote: os.Getenv(VariablePrefix + "REMOTE_DIR"),
 		Host:   os.Getenv(VariablePrefix + "HOST_DIR"),
 	}
+}
+
+// LoginEnvironment returns the helper's environment as the login had it, for a program that is not fleet's own.
+func LoginEnvironment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, VariablePrefix) || strings.HasPrefix(entry, "LC_ALL=")
+	})
+	if loginPath := os.Getenv(VariablePrefix + "LOGIN_PATH"); loginPath != "" {
+		env = append(env, "PATH="+loginPath)
+	}
+	if locale := os.Getenv(VariablePrefix + "LOGIN_LOCALE"); locale != "" {
+		env = append(env, "LC_ALL="+locale)
+	}
+	return env
 }
 
 // Environment returns the variables from which FromEnvironment makes d.

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2034
+# shellcheck disable=SC2034
 # Where fleet keeps its state on a host; docs/protocol.md describes it.
 # Takes: remote_dir.
 
@@ -135,3 +135,9 @@ sweep_stages() {
 		fi
 	done
 } 2>/dev/null
+
+# Prints a folder, or the nearest one above it that exists.
+nearest_dir() {
+	while [ ! -d "${1:-/}" ]; do set -- "${1%/*}"; done
+	echo "${1:-/}"
+}

@@ -2,7 +2,9 @@ package hosts
 
 import (
 	"context"
+	"errors"
 	"strings"
+	"time"
 
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
@@ -33,4 +35,35 @@ func (f Facts) First(name string) string {
 		return values[0]
 	}
 	return ""
+}
+
+// An Answer is what a program printed on both streams, without the space around it, and how it ended.
+type Answer struct {
+	Output   string
+	ExitCode int
+}
+
+// IsMissing reports whether the host has no such program.
+func (a Answer) IsMissing() bool {
+	const notFound = 127
+	return a.ExitCode == notFound
+}
+
+// Lines returns the lines of the output, and none if there is none.
+func (a Answer) Lines() []string {
+	return strings.FieldsFunc(a.Output, func(r rune) bool { return r == '\n' })
+}
+
+// LastLine is where most programs say why they failed.
+func (a Answer) LastLine() string { return a.Output[strings.LastIndexByte(a.Output, '\n')+1:] }
+
+// Try runs a program on a host. That the program fails is no error.
+func Try(ctx context.Context, conn *remote.Conn, timeout time.Duration, words ...string) (Answer, error) {
+	output, err := conn.Run(ctx, sh.Script{Name: words[0], Text: `"$@" 2>&1`, Args: words, Timeout: timeout})
+	answer := Answer{Output: strings.TrimSpace(string(output))}
+	if exit, failed := errors.AsType[*remote.ExitError](err); failed {
+		answer.ExitCode = exit.Code
+		return answer, nil
+	}
+	return answer, err
 }

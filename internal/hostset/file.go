@@ -112,7 +112,8 @@ func (f *File) readList(lines []hostLine) error {
 func (f *File) readListLine(words []string) error {
 	set, port := []string{words[0]}, ""
 	for _, word := range words[1:] {
-		switch key, value, isSetting := cutSetting(word); {
+		key, value, isSetting := cutSetting(word)
+		switch {
 		case key == "port":
 			port = ":" + value
 		case isSetting || onlyDigits.MatchString(word): // a count of slots, and the like

@@ -80,7 +80,8 @@ func (v variables) setWord(word string) error {
 }
 
 func (v variables) set(name, value string) error {
-	switch key := shortVariableName(name); {
+	key := shortVariableName(name)
+	switch {
 	case slices.Contains(readVariables, key) && len(value) > maxNameLength:
 		return nameTooLong(value)
 	case slices.Contains(readVariables, key) || slices.Contains(warnedVariables, key):
@@ -101,7 +102,8 @@ func (f *File) readInventory(lines []hostLine) error {
 	group, kind := "ungrouped", ""
 	for _, line := range lines {
 		var err error
-		switch title := sectionTitle.FindStringSubmatch(line.words[0]); {
+		title := sectionTitle.FindStringSubmatch(line.words[0])
+		switch {
 		case title != nil:
 			group, kind = title[1], title[2]
 			if kind != "" && kind != "vars" && kind != "children" {

@@ -31,7 +31,9 @@ type LogLine struct {
 
 // Logs passes on the output of the listed jobs, one call at a time. Unless it
 // follows, the lines of a host and of a job stay together.
-func Logs(ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], options LogOptions, emit func(LogLine)) []hosts.Result[[]job.Job] {
+func Logs(
+	ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], options LogOptions, emit func(LogLine),
+) []hosts.Result[[]job.Job] {
 	read := hostconn.LogOptions{Tail: -1, Follow: options.Follow, Redraws: options.Redraws}
 	if options.Tail != nil {
 		read.Tail = *options.Tail

@@ -3,7 +3,6 @@ package keymgmt
 import (
 	"context"
 	"crypto/rand"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -18,8 +17,8 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-//go:embed loose_modes.sh
-var looseModesScript string
+// looseModesScript prints the paths for whose mode sshd may ignore authorized_keys (StrictModes).
+const looseModesScript = `find -L ~ ~/.ssh ~/.ssh/authorized_keys -maxdepth 0 -perm /022 2>/dev/null | sed 's/^/loose /'`
 
 var errLocalNeedsNoKey = errors.New("this machine is reached without SSH, and needs no key")
 

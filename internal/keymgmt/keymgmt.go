@@ -139,7 +139,8 @@ func Setup(ctx context.Context, pool *hosts.Pool, options SetupOptions) (Report,
 		return Report{}, hint.Usage(errLocalNeedsNoKey, "name hosts: fleet on gpu1,gpu2 keys setup")
 	}
 	return withKeys(ctx, pool, options.DryRun, func(op *operation) error {
-		switch current := op.store.Current; {
+		current := op.store.Current
+		switch {
 		case current == nil && !op.dryRun:
 			if err := op.store.Create(cmp.Or(options.Type, keys.Ed25519)); err != nil {
 				return err

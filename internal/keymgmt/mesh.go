@@ -1,6 +1,7 @@
 package keymgmt
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -113,7 +114,7 @@ func unmesh(ctx context.Context, pool *hosts.Pool, dryRun bool) []hosts.Result[M
 		if err != nil {
 			return nil, err
 		}
-		return hosts.AskFacts(ctx, conn, meshAction("users"))
+		return hosts.AskFacts(ctx, conn, meshCommand("listing the mesh", listMeshFiles))
 	})
 	leaving := map[string]bool{}
 	for _, home := range homes {
@@ -123,33 +124,44 @@ func unmesh(ctx context.Context, pool *hosts.Pool, dryRun bool) []hosts.Result[M
 		if homes[i].Err != nil {
 			return Meshed{}, homes[i].Err
 		}
-		if staying := lists.Filter(homes[i].Value.All("user"), func(name string) bool { return !leaving[name] }); len(staying) > 0 {
+		if staying := lists.Filter(usersOf(homes[i].Value), func(name string) bool { return !leaving[name] }); len(staying) > 0 {
 			return Meshed{}, hint.With(fmt.Errorf("it shares its home, and so its place in the mesh, with %s", joinNames(staying)),
 				"name those too; for a host that is gone, remove ~/.ssh/%s/used-by.NAME there", meshFolder)
 		}
 		if _, err := h.Dial(ctx); err != nil {
 			return Meshed{}, err
 		}
-		return leaveMesh(ctx, h, dryRun)
+		meshed, err := leaveMesh(ctx, h, dryRun)
+		meshed.Changed = meshed.Changed || len(homes[i].Value.All("file")) > 0
+		return meshed, err
 	})
 }
 
-func meshAction(action string, vars ...sh.Var) sh.Script {
-	vars = append(vars, sh.Var{Name: "action", Value: action}, sh.Var{Name: "folder", Value: meshFolder})
-	return sh.Script{Name: action + " mesh", Text: meshScript, Vars: vars}
+func meshCommand(name, text string, vars ...sh.Var) sh.Script {
+	return sh.Script{Name: name, Text: text, Vars: append(vars, sh.Var{Name: "folder", Value: meshFolder})}
+}
+
+// listMeshFiles tells the host's name, and each "file" in the folder of its mesh.
+const listMeshFiles = `echo "name $(uname -n)"; ls -a "$HOME/.ssh/$folder" 2>/dev/null | sed 's/^/file /'`
+
+// usersOf returns the hosts that have joined a mesh from one home.
+func usersOf(home hosts.Facts) (names []string) {
+	for _, file := range home.All("file") {
+		if name, isMark := strings.CutPrefix(file, "used-by."); isMark {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func joinMesh(ctx context.Context, h *hosts.Host, dryRun bool) (*member, error) {
-	action := "join"
-	if dryRun {
-		action = "look"
-	}
 	conn, err := h.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := hosts.AskFacts(ctx, conn, meshAction(action))
-	switch exit, failed := errors.AsType[*remote.ExitError](err); {
+	found, err := hosts.AskFacts(ctx, conn, meshCommand("joining the mesh", meshScript, sh.Flag("joins", !dryRun)))
+	exit, failed := errors.AsType[*remote.ExitError](err)
+	switch {
 	case failed && exit.Code == 127:
 		return nil, hint.With(errors.New("it has no ssh or no ssh-keygen"), "install OpenSSH's client there (openssh-client)")
 	case failed:
@@ -191,33 +203,33 @@ func leaveMesh(ctx context.Context, h *hosts.Host, dryRun bool) (Meshed, error) 
 	changed, err := editSSHFiles(ctx, h, dryRun, func(lines keys.Authorized) keys.Authorized {
 		return lines.Without(func(line keys.Line) bool { return strings.HasPrefix(line.Comment, meshPrefix) })
 	}, sshFileEdit{sshConfig, withoutMeshInclude})
-	if err != nil {
-		return Meshed{Changed: changed}, err
+	if err == nil && !dryRun {
+		// A host with the same home may be removing it too.
+		_, err = h.Conn.Run(ctx, meshCommand("leaving the mesh", `rm -rf "$HOME/.ssh/$folder" || [ ! -e "$HOME/.ssh/$folder" ]`))
 	}
-	found, err := hosts.AskFacts(ctx, h.Conn, meshAction("leave", sh.Flag("dry_run", dryRun)))
-	return Meshed{Changed: changed || found.First("had") != ""}, err
+	return Meshed{Changed: changed}, err
 }
 
 // reachPeers has the host log in to peers, as MPI would.
 func reachPeers(ctx context.Context, h *hosts.Host, peers []string) (reached int, err error) {
 	timeout := h.Pool.Options.SSH.Timeout.Truncate(time.Second) + time.Second
-	script := meshAction("reach", sh.Var{Name: "connect_timeout", Value: strconv.Itoa(int(timeout.Seconds()))})
-	script.Args = peers
-	script.Timeout = time.Minute + time.Duration(len(peers))*timeout
-	found, err := hosts.AskFacts(ctx, h.Conn, script)
-	if err != nil {
-		return 0, err
+	connectTimeout := "ConnectTimeout=" + strconv.Itoa(int(timeout.Seconds()))
+	var missed []string
+	var output string // of the first that failed
+	for _, peer := range peers {
+		answer, err := hosts.Try(ctx, h.Conn, timeout+time.Minute,
+			"ssh", "-n", "-T", "-o", "BatchMode=yes", "-o", "ControlPath=none", "-o", connectTimeout, "--", peer, "true")
+		if err != nil {
+			return 0, err
+		}
+		if answer.ExitCode != 0 {
+			missed = append(missed, peer)
+			output = cmp.Or(output, answer.LastLine())
+		}
 	}
-	failures := found.All("failed")
-	if len(failures) == 0 {
+	if len(missed) == 0 {
 		return len(peers), nil
 	}
-	var missed []string
-	for _, failure := range failures {
-		peer, _, _ := strings.Cut(failure, " ")
-		missed = append(missed, peer)
-	}
-	_, output, _ := strings.Cut(failures[0], " ")
 	cause := "a firewall or sshd's rules may keep the hosts apart"
 	if strings.Contains(output, "Host key verification failed") {
 		cause = "from there, that address leads to a server with another host key than the one that you reach"

@@ -1,6 +1,4 @@
-# shellcheck shell=sh disable=SC2154
-# A host's part in a mesh. Takes: action, folder (below ~/.ssh).
-
+# Describes a host as a member of a mesh. Takes: folder (below ~/.ssh), joins (to make its key if it has none).
 umask 077
 dir=$HOME/.ssh/$folder
 
@@ -23,36 +21,11 @@ print_host_keys() {
 	} 2>/dev/null | sort -u | xargs -r cat 2>/dev/null
 }
 
-describe() {
-	command -v ssh >/dev/null && command -v ssh-keygen >/dev/null || exit 127
-	[ "$action" = look ] || [ -e "$dir/id" ] || make_key
-	[ "$action" = look ] || : >"$dir/used-by.$(uname -n)"
-	if [ -e "$dir/id" ]; then
-		key=$(ssh-keygen -y -P '' -f "$dir/id") || exit 1
-		echo "key $key"
-	fi
-	# shellcheck disable=SC2086 # the client's address and port, then the host's
-	set -- $SSH_CONNECTION
-	printf '%s\n' "login $(id -un)" "name $(uname -n)" "address $3" "port $4"
-	print_host_keys "$3" "$4" | sed 's/^/hostkey /'
-}
-
-case $action in
-look | join) describe ;;
-reach)
-	for peer; do
-		output=$(ssh -n -T -o BatchMode=yes -o ControlPath=none -o ConnectTimeout="$connect_timeout" -- "$peer" true 2>&1) ||
-			echo "failed $peer $(printf '%s\n' "$output" | tail -n 1)"
-	done
-	;;
-users)
-	echo "name $(uname -n)"
-	for mark in "$dir"/used-by.*; do
-		[ ! -e "$mark" ] || echo "user ${mark##*/used-by.}"
-	done
-	;;
-leave)
-	[ ! -e "$dir" ] || echo "had files"
-	[ -n "$dry_run" ] || rm -rf "$dir" || [ ! -e "$dir" ]
-	;;
-esac
+command -v ssh >/dev/null && command -v ssh-keygen >/dev/null || exit 127
+[ -z "$joins" ] || [ -e "$dir/id" ] || make_key
+[ -z "$joins" ] || : >"$dir/used-by.$(uname -n)"
+[ ! -e "$dir/id" ] || { printf 'key ' && ssh-keygen -y -P '' -f "$dir/id"; } || exit 1
+# shellcheck disable=SC2086 # the client's address and port, then the host's
+set -- $SSH_CONNECTION
+printf '%s\n' "login $(id -un)" "name $(uname -n)" "address $3" "port $4"
+print_host_keys "$3" "$4" | sed 's/^/hostkey /'

@@ -59,7 +59,8 @@ func (op *operation) beginRotation(options RotateOptions) error {
 	}
 	store := op.store
 	underWay := store.Next != nil || store.Old != nil
-	switch newest := store.Pairs()[0]; {
+	newest := store.Pairs()[0]
+	switch {
 	case options.Cancel && store.Next == nil:
 		return hint.Usage(errors.New("no rotation is waiting with a new key"),
 			"once the new key is in use, 'fleet keys rotate' takes the old one off the hosts")

@@ -28,19 +28,14 @@ type sshFile string
 
 const authorizedKeys sshFile = "authorized_keys"
 
-func (f sshFile) run(ctx context.Context, conn *remote.Conn, action string, vars ...sh.Var) (string, error) {
-	vars = append(vars, sh.Var{Name: "action", Value: action}, sh.Var{Name: "name", Value: string(f)})
-	output, err := conn.Run(ctx, sh.Script{Name: action + " " + string(f), Text: sshFileScript, Vars: vars})
-	return string(output), err
-}
-
 // read returns "" for a file that does not exist.
 func (f sshFile) read(ctx context.Context, conn *remote.Conn) (string, error) {
-	text, err := f.run(ctx, conn, "read")
+	const show = `[ ! -e "$HOME/.ssh/$1" ] || cat "$HOME/.ssh/$1"`
+	text, err := conn.Run(ctx, sh.Script{Name: "read " + string(f), Text: show, Args: []string{string(f)}})
 	if _, failed := errors.AsType[*remote.ExitError](err); failed {
 		return "", hint.With(fmt.Errorf("~/.ssh/%s cannot be read: %w", f, err), "make it a file of the login's own, with mode 0600")
 	}
-	return text, err
+	return string(text), err
 }
 
 // edit replaces the file's text by what change makes of it. It calls change
@@ -59,9 +54,12 @@ func (f sshFile) edit(ctx context.Context, conn *remote.Conn, dryRun bool, chang
 		if added, only := strings.CutPrefix(after, before); only {
 			action, after = "append", added
 		}
-		_, err = f.run(ctx, conn, action,
-			sh.Var{Name: "text", Value: base64.StdEncoding.EncodeToString([]byte(after))},
-			sh.Var{Name: "before", Value: fmt.Sprintf("%x", sha256.Sum256([]byte(before)))})
+		_, err = conn.Run(ctx, sh.Script{Name: action + " " + string(f), Text: sshFileScript, Vars: []sh.Var{
+			{Name: "action", Value: action},
+			{Name: "name", Value: string(f)},
+			{Name: "text", Value: base64.StdEncoding.EncodeToString([]byte(after))},
+			{Name: "before", Value: fmt.Sprintf("%x", sha256.Sum256([]byte(before)))},
+		}})
 		exit, failed := errors.AsType[*remote.ExitError](err)
 		if !failed {
 			return err == nil, err

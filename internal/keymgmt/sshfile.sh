@@ -1,21 +1,9 @@
-# shellcheck shell=sh disable=SC2154
-# Reads or changes one file below ~/.ssh, which other hosts may be changing too.
-# Takes: action (read, append or replace), name; and to change it, text (in
-# base64) and before (the SHA-256 of what it was worked out from).
+# Changes one file below ~/.ssh, which other hosts may be changing too.
+# Takes: action (append or replace), name, text (in base64), and before (the SHA-256 of what that was worked out from).
 # Exits 75, with nothing done, if the file is no longer what it was.
 
 umask 077
 file=$HOME/.ssh/$name
-
-show() {
-	[ ! -e "$file" ] || cat "$file"
-}
-
-if [ "$action" = read ]; then
-	show
-	exit
-fi
-
 mkdir -p "${file%/*}" || exit 1
 file=$(readlink -f "$file") || fail "$HOME/.ssh/$name is a link to nowhere"
 lock=$HOME/.ssh/.fleet-lock
@@ -43,7 +31,7 @@ take_lock() {
 }
 
 insist_unchanged() {
-	holds_lock "$token" && [ "$(show | sha256sum)" = "$before  -" ] || exit 75
+	holds_lock "$token" && [ "$({ [ ! -e "$file" ] || cat "$file"; } | sha256sum)" = "$before  -" ] || exit 75
 }
 
 write() { printf %s "$text" | base64 -d; }

@@ -91,7 +91,8 @@ func (l *fakeLab) launch(ctx context.Context, request Request) (Outcome, string)
 		}
 		summary = append(summary, line)
 	}
-	if prepared, closed := l.did("prepared"), l.did("close"); len(prepared) != len(closed) && l.did("dropped") == "" {
+	prepared, closed := l.did("prepared"), l.did("close")
+	if len(prepared) != len(closed) && l.did("dropped") == "" {
 		l.t.Errorf("prepared on %s, but closed on %s", prepared, closed)
 	}
 	return outcome, strings.Join(summary, ", ")

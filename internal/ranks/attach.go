@@ -32,7 +32,8 @@ const reconnectInterval = time.Second
 // index among them of the first that failed, else of one that was stopped, or -1.
 //
 // A rank whose host is out of reach is looked for as long as another is seen to run.
-func Attach(ctx context.Context, pool *hosts.Pool, started []hosts.Result[[]job.Job], output func(host string, j job.Job) (stdout, stderr io.Writer),
+func Attach(ctx context.Context, pool *hosts.Pool, started []hosts.Result[[]job.Job],
+	output func(host string, j job.Job) (stdout, stderr io.Writer),
 ) (ended []hosts.Result[[]job.Job], first int) {
 	var (
 		inSight   atomic.Int32
@@ -149,7 +150,8 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 	if err != nil {
 		return err
 	}
-	if w.job = now; now.State != job.Done {
+	w.job = now
+	if now.State != job.Done {
 		w.stopAll()
 	}
 	return <-passedOn

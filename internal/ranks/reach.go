@@ -40,7 +40,8 @@ func (g *Group) masterAddresses() ([]string, error) {
 	var others []machine
 	for _, other := range g.ranks[1:] {
 		if ip, _ := netip.ParseAddr(g.master.address); other.machine.has(ip) && !first.machine.has(ip) {
-			return nil, hint.With(fmt.Errorf("it is rank 0, but %s is the address of %s", ip, other.Target.Name), "name %s first among the hosts", other.Target.Name)
+			return nil, hint.With(fmt.Errorf("it is rank 0, but %s is the address of %s", ip, other.Target.Name), "name %s first among the hosts",
+				other.Target.Name)
 		}
 		others = append(others, other.machine)
 	}
@@ -66,7 +67,8 @@ func (g *Group) reach(ctx context.Context, r *rank, addresses []string) error {
 	// Each begins with the next one, so that no sshd gets all logins at once.
 	for _, peer := range slices.Concat(g.ranks[r.number+1:], g.ranks[:r.number]) {
 		if plainWord.MatchString(peer.person.Login) {
-			script.Args = append(script.Args, strconv.Itoa(peer.number), peer.person.Login, peer.machine.identity(), strings.Join(peer.sshNames(), " "))
+			script.Args = append(script.Args, strconv.Itoa(peer.number), peer.person.Login, peer.machine.identity(),
+				strings.Join(peer.sshNames(), " "))
 		}
 	}
 	found, err := hosts.AskFacts(ctx, r.conn.Conn, script)
@@ -96,7 +98,8 @@ func (g *Group) chooseMaster(addresses []string) string {
 	}
 	best := addresses[max(slices.IndexFunc(addresses, func(address string) bool { return len(unanswered(address)) == 0 }), 0)]
 	for _, r := range unanswered(best) {
-		r.Warn(fmt.Sprintf("it gets no answer from the master at %s, port %d; open the firewall, or name another address with --master-addr", best, g.node.Port))
+		r.Warn(fmt.Sprintf("it gets no answer from the master at %s, port %d; open the firewall, or name another address with --master-addr",
+			best, g.node.Port))
 	}
 	for _, r := range lists.Filter(g.ranks, func(r *rank) bool { return len(r.peers) < len(g.ranks)-1 }) {
 		r.Warn("cannot log in to the other ranks, so a failure there stops them only while 'fleet run' stays attached; 'fleet keys mesh' cures that")

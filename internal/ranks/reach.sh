@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2016,SC2034
+# shellcheck disable=SC2016,SC2034
 # Finds which addresses of the master answer, and by which name ssh leads to each peer.
 # Takes: addresses, port, ssh_options, peer_command, proof (a script that prints "is IDENTITY"), and for each
 # peer the arguments RANK LOGIN IDENTITY NAMES.

@@ -29,7 +29,8 @@ type Ending struct {
 
 // ExitCode returns the code that the command exits with.
 func (r *Report) ExitCode(end Ending) int {
-	switch code := r.ownCode(end); {
+	code := r.ownCode(end)
+	switch {
 	case end.OutputFailed && end.Attached:
 		return ExitRunFailed
 	case end.OutputFailed && code != ExitUsage && code != ExitInterrupted:

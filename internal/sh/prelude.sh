@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Runs before every script. A login without a terminal has a short PATH.
 _login_path=$PATH _login_locale=${LC_ALL-}
 PATH=$PATH:/usr/local/bin:/usr/bin:/bin:/usr/local/cuda/bin:/usr/lib/wsl/lib:/snap/bin:$HOME/.local/bin

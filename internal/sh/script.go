@@ -13,6 +13,11 @@ import (
 //go:embed prelude.sh
 var prelude string
 
+// Processes defines the sh functions that find and end a tree of processes.
+//
+//go:embed processes.sh
+var Processes string
+
 // A Script is POSIX sh to run on a host. It travels on stdin, so neither its
 // text nor its values show on a command line there, and values are never logged.
 //

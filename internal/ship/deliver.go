@@ -125,7 +125,8 @@ func (s *Source) listImages(ctx context.Context, conn *remote.Conn) (hostImages,
 		wholeOnly bool
 	)
 	listing := lines.NewWriter(func(line string) {
-		switch fields := append(strings.Fields(line), "", ""); fields[0] {
+		fields := append(strings.Fields(line), "", "")
+		switch fields[0] {
 		case "engine":
 			// containerd's store may take a partial archive without a word, and then lack the layers.
 			has.arch = archNames[fields[1]]

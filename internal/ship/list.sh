@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Prints a host's processor and image store, and the id and layers of each of its images.
 docker info --format 'engine {{.Architecture}} {{.DriverStatus}}' || exit
 images=$(docker image ls -aq --no-trunc) || exit

@@ -107,7 +107,8 @@ func readKeys(text string) (values map[string]string, hosts []string, err error)
 		if value.Alias != nil {
 			value = value.Alias
 		}
-		switch _, known := values[key]; {
+		_, known := values[key]
+		switch {
 		case !known:
 			nearest, _ := typo.Nearest(key, slices.Sorted(maps.Keys(values)))
 			return nil, nil, hint.With(fmt.Errorf("line %d: the script has no key %s", pair[0].Line, key), "the nearest key is %s", nearest)

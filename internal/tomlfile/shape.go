@@ -38,7 +38,8 @@ func checkShape(text string) (line int, err error) {
 }
 
 func (s *shape) step() (err error) {
-	switch c := s.text[s.at]; c {
+	c := s.text[s.at]
+	switch c {
 	case '"', '\'':
 		return s.skipString(c)
 	case '.':
@@ -98,7 +99,8 @@ func (s *shape) skipString(quote byte) error {
 		end = end[:1]
 	}
 	for s.at += len(end); s.at < len(s.text); s.at++ {
-		switch rest := s.text[s.at:]; {
+		rest := s.text[s.at:]
+		switch {
 		case quote == '"' && rest[0] == '\\':
 			if strings.HasPrefix(rest, `\u0000`) || strings.HasPrefix(rest, `\U00000000`) || strings.HasPrefix(rest, `\x00`) {
 				return errors.New("a value holds a NUL, which no shell can carry")

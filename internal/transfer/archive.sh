@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # For scripts that unpack an upload's archive.
 unset TAR_OPTIONS GZIP POSIXLY_CORRECT
 

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2016
+# shellcheck disable=SC2016
 # Tells what the host has, unpacks archives in private folders, and renames what those hold. They go when the client does.
 # Takes: to, in_home, renames (file, folder or empty), dry_run, staging (the private folders' name),
 # stamps (gzip in base64), and as arguments "." and the folders that the files lie in.

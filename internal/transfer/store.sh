@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Tells whether the host can unpack, and lists the store if files can be linked to it. Takes: dir, store, archive.
 cd "$dir" || exit
 report_tar

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Drops the store's outdated files, and unpacks an archive. Takes: dir, store, archive, and the keys of those files.
 cd "$dir" || exit
 [ -z "$store" ] || command exec 3<"$store" # the archive's hard links lead here

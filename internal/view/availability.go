@@ -25,7 +25,8 @@ func (t *Terminal) Availability(results []fleet.Result[gpuprobe.Snapshot]) {
 			continue
 		}
 		host := cell{result.Host, bold}
-		switch gpus := result.Value.GPUs; {
+		gpus := result.Value.GPUs
+		switch {
 		case result.Err != nil:
 			tab.add(host, cell{}, cell{}, cell{string(result.Status), red})
 		case len(gpus) == 0:

@@ -149,7 +149,8 @@ func (v *ExecView) Show(results []fleet.Result[fleet.Executed]) (err error) {
 	detached := table{header: []string{"HOST", "PID", "LOG"}, right: map[int]bool{1: true}}
 	saved := table{header: []string{"HOST", "EXIT", "STDOUT", "STDERR"}, right: map[int]bool{1: true}}
 	for _, result := range results {
-		switch done, code := result.Value, ""; {
+		done, code := result.Value, ""
+		switch {
 		case done.PID != 0:
 			detached.add(cell{result.Host, bold}, number(done.PID), cell{text: done.Log})
 		case done.StdoutFile != "" && !v.Fold:

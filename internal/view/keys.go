@@ -155,7 +155,8 @@ func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.
 	}
 	t.printTable(&tab)
 	record(t, results, report.NewMeshed)
-	switch changed := Count(countHosts(results, func(m keymgmt.Meshed) bool { return m.Changed }), "host"); {
+	changed := Count(countHosts(results, func(m keymgmt.Meshed) bool { return m.Changed }), "host")
+	switch {
 	case options.DryRun:
 		t.printSummary("would change " + changed)
 	case options.Remove:

@@ -28,7 +28,8 @@ func (t *Terminal) Ranking(snapshots []fleet.Result[gpuprobe.Snapshot], standing
 	results := make([]fleet.Result[ranked], len(snapshots))
 	for i, snapshot := range snapshots {
 		results[i] = fleet.Result[ranked]{
-			Host: snapshot.Host, Status: snapshot.Status, Err: snapshot.Err, Warnings: snapshot.Warnings, Value: ranked{snapshot.Value, standings[i]},
+			Host: snapshot.Host, Status: snapshot.Status, Err: snapshot.Err, Warnings: snapshot.Warnings, Value: ranked{snapshot.Value,
+				standings[i]},
 		}
 	}
 	order := func(r fleet.Result[ranked]) int { return cmp.Or(r.Value.Rank, math.MaxInt) } // a host that is passed over has rank 0

@@ -20,7 +20,8 @@ func WholeJobs(results []fleet.Result[[]fleet.Job]) (jobs []fleet.Job) {
 	indexes := map[string]int{}
 	for _, result := range results {
 		for _, j := range result.Value {
-			switch i, seen := indexes[j.ID]; {
+			i, seen := indexes[j.ID]
+			switch {
 			case j.Node == nil:
 				jobs = append(jobs, j)
 			case !seen:

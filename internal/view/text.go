@@ -116,7 +116,8 @@ func FoldHosts(names []string) string {
 	}
 	parts := make([]string, len(order))
 	for i, f := range order {
-		switch numbers := foldNumbers(members[f], max(f.width, 0)); {
+		numbers := foldNumbers(members[f], max(f.width, 0))
+		switch {
 		case f.width < 0:
 			parts[i] = f.prefix
 		case strings.ContainsAny(numbers, ",-"):

@@ -146,7 +146,8 @@ func changeCell(now, before *float64) cell {
 		return cell{"-", dim}
 	}
 	change := math.Round((*now-*before)*100)/100 + 0 // adding 0 turns -0 into 0
-	switch text := fmt.Sprintf("%+.2f", change); {
+	text := fmt.Sprintf("%+.2f", change)
+	switch {
 	case math.Abs(change) <= max(*before/10, 0.05):
 		return cell{text, dim}
 	case change < 0:

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Functions on the batches whose files lie in a project's folder.
 
 # lock_out_clients SPOOL fails while a client follows the batch, and keeps others waiting.

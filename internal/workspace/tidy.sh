@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Functions on what jobs leave in a project's folder. Takes: project_dir.
 
 # as_root FOLDER COMMAND... runs a command in a folder as a container's root, whose

@@ -104,7 +104,8 @@ func (w *world) readRuns() {
 func (r *run) parse(record string) {
 	r.cards, r.clashes, r.code = nil, nil, nil
 	for line := range strings.Lines(record) {
-		switch word, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); word {
+		word, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		switch word {
 		case "text":
 			r.text = rest
 		case "secret":

@@ -196,7 +196,8 @@ func (w *world) checkCodeAndText() {
 			continue
 		}
 		versions := slices.Clone(r.code)
-		if now := r.codeNow(); r.alive() {
+		now := r.codeNow()
+		if r.alive() {
 			versions = append(versions, now)
 		}
 		// A resume submits, with the code of its own step, what a killed client had not.

@@ -36,7 +36,8 @@ func (w *world) checkOthersWereServed(s *step) {
 			report := d.Hosts[i]
 			wentWell := report.Status == "ok" || report.Status == "skipped"
 			allWell = allWell && wentWell
-			switch hit := s.fault.hits(name); {
+			hit := s.fault.hits(name)
+			switch {
 			case hit && wentWell && s.fault.is(hostSilent, sshdDown, impostor):
 				w.broken(8, "%s is reported as %s, although its %s", name, report.Status, s.fault.kind)
 			case !hit && !wentWell:

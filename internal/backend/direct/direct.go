@@ -72,7 +72,9 @@ func (Backend) List(ctx context.Context, host hostconn.Host, kinds ...string) (a
 }
 
 // Logs implements backend.Backend.
-func (Backend) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
+func (Backend) Logs(
+	ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine),
+) error {
 	// Following one kind of job lasts as long as those jobs, so the other kinds cannot wait for it.
 	var kinds errgroup.Group
 	if !options.Follow {

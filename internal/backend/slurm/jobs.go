@@ -108,6 +108,7 @@ func (*Backend) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) 
 	if len(jobs) == 0 {
 		return nil
 	}
-	_, err := host.Run(ctx, host.Script(sh.Script{Name: "remove jobs", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
+	_, err := host.Run(ctx, host.Script(sh.Script{Name: "remove jobs", Text: removeScript, Args: job.Handles(jobs),
+		Timeout: 10 * time.Minute}))
 	return err
 }

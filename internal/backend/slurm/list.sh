@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2231,SC2094
+# shellcheck disable=SC2231,SC2094
 # Lists submissions, with one call of squeue. Takes: group (or empty for all that are not cleaned),
 # and the folders to leave out as arguments.
 printf 'login %s\nnow %s\n' "$login" "$(date +%s)"

@@ -14,7 +14,9 @@ import (
 var logsScript string
 
 // Logs implements backend.Backend.
-func (*Backend) Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
+func (*Backend) Logs(
+	ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine),
+) error {
 	return hostconn.StreamLogs(ctx, host, jobs, options, emit, sh.Script{Name: "logs", Text: library + logsScript})
 }
 

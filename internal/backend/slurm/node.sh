@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2016,SC2034,SC2046,SC2064,SC2086
+# shellcheck disable=SC2016,SC2034,SC2046,SC2064,SC2086
 # Runs one task on its node, and records how it ended, since Slurm soon forgets that.
 # Takes: code_dir, own_copy, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
 
@@ -10,27 +10,8 @@ newline='
 
 note() { printf 'fleet: %s\n' "$*"; }
 
-# Prints the pids of the processes that carry the job's id, and of their descendants.
-job_processes() {
-	_pids=$(grep -lsF "FLEET_JOB_ID=$job_id" /proc/[0-9]*/environ | cut -d / -f 3)
-	while [ -n "$_pids" ] && echo "$_pids"; do
-		_pids=$(grep -lsxE "PPid:.($(echo "$_pids" | paste -sd '|'))" /proc/[0-9]*/status | cut -d / -f 3)
-	done
-}
-
-# await_job SECONDS gives the job that long to end, and then kills what is left.
-await_job() {
-	_until=$(($(date +%s) + $1))
-	while _pids=$(job_processes) && [ -n "$_pids" ] && [ "$(date +%s)" -le $((_until + 10)) ]; do
-		if [ "$1" = 0 ] || [ "$(date +%s)" -gt "$_until" ]; then kill -s KILL $_pids 2>/dev/null; fi
-		sleep 0.1
-	done
-}
-
-end_job() {
-	kill -s TERM $(job_processes | sort -u) 2>/dev/null
-	await_job "$1"
-}
+# end_job SIGNAL SECONDS
+end_job() { end_family "$1" "$2" processes_of_job "$job_id"; }
 
 # Slurm says in the log why it ends the job, before it sends a signal.
 slurm_messages() { tail -c 1000000 "$log" | grep -aE "\*\*\* JOB $SLURM_JOB_ID ON .* CANCELLED AT|error: .*[Ee]xceeded .*memory limit"; }
@@ -95,7 +76,7 @@ watch_time() {
 	while [ "$(date +%s)" -le "$_until" ]; do kill -s 0 "$child" 2>/dev/null && sleep 1 || return; done
 	note "the task has run past its time-out of $task_timeout seconds"
 	: >"$mark.late"
-	end_job 10
+	end_job TERM 10
 }
 
 # Sets code and reason.
@@ -112,16 +93,16 @@ run_command() {
 	find_reason
 	if [ -n "$reason" ]; then
 		# Slurm has asked every process to end, and some may be saving their work. By default it waits 30 seconds.
-		await_job "$(cat "$mark.stop" 2>/dev/null || echo 20)"
+		end_job 0 "$(cat "$mark.stop" 2>/dev/null || echo 20)"
 		wait "$child"
 		_code=$?
 		[ "$_code" = 127 ] || code=$_code # 127 if it was waited for already
 	elif [ -e "$mark.late" ]; then
-		await_job 10
+		end_job 0 10
 		code=124
 	else
 		[ "$code" != 137 ] || [ "$(oom_kills)" = "$_oom_kills" ] || echo OUT_OF_MEMORY >"$mark.why"
-		end_job 5
+		end_job TERM 5
 	fi
 	child=
 }

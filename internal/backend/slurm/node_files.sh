@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2016
+# shellcheck disable=SC2016
 # Gives a batch's task a folder to work in, and gathers its results from there. Part of node.sh.
 
 list_stamps() { find . -type f ! -path "*$newline*" -exec stat -c '%s %y %n' {} +; }

@@ -24,7 +24,8 @@ func (b *Backend) Probe(ctx context.Context, host hostconn.Host, _ gpuprobe.Opti
 		Login:      b.Cluster().Login,
 		Scheduler:  title,
 		Partitions: append([]gpuprobe.Partition{}, partitions...),
-		Docker:     hint.With(errors.New("it is a Slurm login node"), "leave it out of the set; 'fleet run' and 'fleet batch' hand work to Slurm"),
+		Docker: hint.With(errors.New("it is a Slurm login node"),
+			"leave it out of the set; 'fleet run' and 'fleet batch' hand work to Slurm"),
 	}, err
 }
 

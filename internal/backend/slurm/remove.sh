@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Forgets the tasks that are its arguments, and empties a submission that has no other.
 cd "$host_dir/projects" || exit 1
 for task; do

@@ -147,7 +147,7 @@ func (s submission) library() string {
 	} {
 		text.WriteString(v.Name + "=" + sh.Quote(v.Value) + "\n")
 	}
-	return text.String() + nodeFilesLibrary + nodeLibrary
+	return text.String() + sh.Processes + nodeFilesLibrary + nodeLibrary
 }
 
 // exports returns the file that only the login can read: a line of sh for all tasks, and then one for each.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Takes: grace (seconds), ids (words for scancel), and the tasks to mark as arguments.
 cd "$host_dir/projects" || exit 1
 # The marks come first: a task that starts on a card which this frees ends at once.

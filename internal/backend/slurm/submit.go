@@ -3,7 +3,6 @@ package slurm
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/bootstrap"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -22,8 +23,8 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-//go:embed submit.sh
-var submitScript string
+// submitTimeout is more than the helper allows sbatch.
+const submitTimeout = 10 * time.Minute
 
 func batchGroup(batch backend.Batch) string {
 	return path.Join(workspace.Key(batch.Person, batch.Project), kind, "batch-"+job.Slug(batch.Name))
@@ -170,21 +171,28 @@ var (
 
 // send hands s to sbatch, and returns Slurm's id. The host goes through with it even if the connection is lost.
 func (s submission) send(ctx context.Context, host hostconn.Host) (string, error) {
-	out, err := host.Run(ctx, script(host, s.submitScript()))
-	if _, refused := errors.AsType[*remote.ExitError](err); refused {
-		return "", hint.With(err, "check that the login can write to remote_dir, and that its disk is not full")
-	}
+	ctx, cancel := context.WithTimeoutCause(ctx, submitTimeout, &remote.TimeoutError{Script: "sbatch", After: submitTimeout})
+	defer cancel()
+	session, err := bootstrap.Start(ctx, host, protocol.CommandSbatch)
 	if err != nil {
-		return "", errors.Join(errUnsure, err)
+		return "", err
 	}
-	verdict, output, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
-	output = strings.NewReplacer("sbatch: error: ", "", "sbatch: ", "", "\n", "; ").Replace(output)
+	defer session.Close()
+	if err := bootstrap.Send(session, s.forHelper()); err != nil {
+		return "", err
+	}
+	reply, err := bootstrap.Receive[protocol.Submitted](ctx, session)
+	output := strings.NewReplacer("sbatch: error: ", "", "sbatch: ", "", "\n", "; ").Replace(reply.Output)
 	switch {
-	case verdict == "submitted":
-		return output, nil
-	case verdict == "taken":
+	case err != nil:
+		return "", errors.Join(errUnsure, err)
+	case reply.Failure != nil:
+		return "", hint.With(reply.Failure, "check that the login can write to remote_dir, and that its disk is not full")
+	case reply.Verdict == protocol.Accepted:
+		return reply.ID, nil
+	case reply.Verdict == protocol.NumberTaken:
 		return "", backend.ErrTaken
-	case verdict != "refused":
+	case reply.Verdict != protocol.Refused:
 		return "", fmt.Errorf("%w: %s", errUnsure, output)
 	case queueFull.MatchString(output) && s.record.IsArray:
 		return "", fmt.Errorf("%w: %s", backend.ErrQueueFull, output)
@@ -193,31 +201,16 @@ func (s submission) send(ctx context.Context, host hostconn.Host) (string, error
 		"correct [slurm] or the cards asked for; --dry-run shows the script, and 'fleet availability' the partitions")
 }
 
-func (s submission) submitScript() sh.Script {
+func (s submission) forHelper() protocol.Submission {
 	record, _ := json.Marshal(s.record) // strings and a time always encode
-	var stage job.Stage
-	if s.specs[0].Stage != nil {
-		stage = *s.specs[0].Stage
-	}
 	log := "logs/0"
 	if s.record.IsArray {
 		log = "logs/%a"
 	}
-	call := sh.Script{Name: "sbatch", Text: submitScript, Timeout: 10 * time.Minute, Vars: []sh.Var{
-		{Name: "group", Value: s.group},
-		{Name: "number", Value: strconv.Itoa(s.number)},
-		{Name: "record", Value: string(record)},
-		{Name: "names", Value: s.names()},
-		{Name: "exports", Value: s.exports()},
-		{Name: "script", Value: s.script()},
-		{Name: "library", Value: s.library()},
-		{Name: "stage", Value: stage.Dir},
-		{Name: "deploy_dir", Value: stage.DeployDir},
-		{Name: "log", Value: log},
-		{Name: "unset_flags", Value: "-u " + strings.Join(s.header.overridingVariables(), " -u ")},
-	}}
-	for _, number := range s.abandoned {
-		call.Args = append(call.Args, strconv.Itoa(number))
+	return protocol.Submission{
+		Group: s.group, Number: s.number, Abandoned: s.abandoned,
+		Record: job.Text(record), Names: job.Text(s.names()), Exports: job.Text(s.exports()),
+		Script: job.Text(s.script()), Library: job.Text(s.library()),
+		Log: log, Unset: s.header.overridingVariables(), Stage: s.specs[0].Stage,
 	}
-	return call
 }

@@ -74,7 +74,8 @@ func loadService(pool *hosts.Pool, options Options) (*workload.Service, error) {
 	if options.DryRun && options.OnUpload != nil {
 		options.OnUpload(project.Files())
 	}
-	if logf, names := pool.Options.SSH.Logf, project.CallerVariables(); logf != nil && len(names) > 0 {
+	logf, names := pool.Options.SSH.Logf, project.CallerVariables()
+	if logf != nil && len(names) > 0 {
 		logf("passing on from your shell: %v", names)
 	}
 	service := &workload.Service{Project: project, Run: compose.Run{Bind: options.Bind, NoPorts: options.NoPort}}

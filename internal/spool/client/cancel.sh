@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2317
+# shellcheck disable=SC2317
 # Empties a spool's queue, and lists the tasks that have left it but whose end is not on record. It works on a full disk.
 
 cancel_all() {

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Lists the login's spools in which tasks wait.
 echo "login $login"
 cd "$host_dir/projects" 2>/dev/null || exit 0

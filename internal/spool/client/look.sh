@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC1090
+# shellcheck disable=SC1090
 # Prints all that a spool knows, and changes nothing.
 echo "spool $spool_id"
 echo "dir $PWD"

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2034
+# shellcheck disable=SC2034
 # Enters a spool without the helper; docs/batch.md describes the folder. A missing one ends the script.
 # Takes: spool_path, below the projects folder, and known_version.
 { cd -P "$host_dir/projects/$spool_path" && read -r version spool_id <id; } 2>/dev/null || exit 0

@@ -84,7 +84,8 @@ func (c *configured) mustAgreeWithSSH(hosts ...string) {
 			c.cache.indexed = time.Now().Add(time.Hour) // so that a slow machine changes no count
 		}
 		alone := NewResolver(c.options)
-		if got, want := c.settingsOf(c.Resolver, host), c.settingsOf(alone, host); !reflect.DeepEqual(got, want) {
+		got, want := c.settingsOf(c.Resolver, host), c.settingsOf(alone, host)
+		if !reflect.DeepEqual(got, want) {
 			config, _ := os.ReadFile(c.options.ConfigFile)
 			c.t.Errorf("%s:\n got %+v\nwant %+v\nfrom this config:\n%s", host, got, want, config)
 		}

@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC2154
 # Becomes a shell under sudo that waits for a script. sudo logs its arguments, so
 # they hold only markers and a name. With _group the shell is the login's own,
 # with that one group more; without, it is root's.

@@ -33,7 +33,10 @@ func TestWorkGoesPastAHeldLaunchLock(t *testing.T) {
 
 func awaitLockWaiter(t *testing.T, host *lab.Host) {
 	t.Helper()
-	user.Eventually(t, "a launch waits for the lock", func() bool { return host.Run(t, "root", "pgrep -U alice -f '^flock -w 90' || :") != "" })
+	user.Eventually(t, "a launch waits for the lock", func() bool {
+		const openFiles = "for pid in $(pgrep -U alice -x fleet-helper); do ls -l /proc/$pid/fd; done 2>/dev/null || :"
+		return strings.Contains(host.Run(t, "alice", openFiles), "/var/tmp/fleet/launch")
+	})
 }
 
 func TestRanksGoPastAHeldLaunchLockAndAHungHost(t *testing.T) {

@@ -68,7 +68,8 @@ v = [`+list+"]\n", host)
 		equal(t, "the folder", filepath.Dir(task.Results), alice.Path("results/b"))
 		folder := "results/b/" + filepath.Base(task.Results)
 		equal(t, "words", alice.Read(folder+"/got"), strings.Repeat(v+"|", 4)+"/home/alice:$:"+v+"|-k|"+v+"|")
-		if outputs, _ := os.ReadDir(alice.Path(folder + "/o/x")); v != "../up" {
+		outputs, _ := os.ReadDir(alice.Path(folder + "/o/x"))
+		if v != "../up" {
 			equal(t, "outputs", outputs, "[- f"+v+"]")
 		}
 	}

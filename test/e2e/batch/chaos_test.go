@@ -83,7 +83,8 @@ func TestNoTaskRunsTwiceThroughChaos(t *testing.T) {
 	for round := 0; round <= rebootRound || len(started()) < count*9/10; round++ {
 		time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond)
 		host, which := hosts[random.IntN(len(hosts))], random.IntN(2)
-		switch fault := random.IntN(5); {
+		fault := random.IntN(5)
+		switch {
 		case round == rebootRound:
 			reboot(t, host)
 		case fault < 2 || clients[which].Ended():
@@ -108,7 +109,8 @@ func TestNoTaskRunsTwiceThroughChaos(t *testing.T) {
 	}
 	lost := 0
 	for i, task := range tasks {
-		switch n := fmt.Sprint(i + 1); {
+		n := fmt.Sprint(i + 1)
+		switch {
 		case runs[n] > 1 || task.Attempts != 1:
 			t.Errorf("task %s ran %d times, in %d attempts", n, runs[n], task.Attempts)
 		case task.State == "done":

@@ -47,7 +47,8 @@ func TestDeployRunBatchAndRolloutAtOnceNeverShareACard(t *testing.T) {
 			}
 			return len(given) >= 4
 		})
-		if slices.Sort(given); len(given) != 4 || len(slices.Compact(slices.Clone(given))) != 4 {
+		slices.Sort(given)
+		if len(given) != 4 || len(slices.Compact(slices.Clone(given))) != 4 {
 			t.Fatalf("race %d gave out %v", race, given)
 		}
 		other.Fleet("batch", "b.toml", "--cancel")

@@ -31,9 +31,8 @@ func TestAnUnchangedProjectCostsFewCallsOfDocker(t *testing.T) {
 	}
 	equal(t, "calls of Compose, renders and runs", []int{calls("compose"), calls("compose", "config"), calls("compose", "run")}, "[3 1 2]")
 	equal(t, "builds and pulls", calls("build")+calls("pull"), "0")
-	equal(t, "checks of a container's cards", strings.Count(log, "range .HostConfig.DeviceRequests"), "2")
-	// Two looks, the image, the names up to thrice, the first job's wait, and for each container its check and its wait.
-	if others := calls() - calls("compose"); others > 2*2+1+3+1+2*2 {
+	// Two probes, the image, the first job's wait and log, and for each container its name, its check, its wait and its log.
+	if others := calls() - calls("compose"); others > 2*2+1+2+2*4 {
 		t.Errorf("%d other calls:\n%s", others, log)
 	}
 

@@ -77,14 +77,16 @@ func TestAKilledClientLeavesNoCardBlockedAndNoSecret(t *testing.T) {
 	alice.Write("docker/docker-compose.yml", plainService+"    env_file: .env\n")
 
 	for _, step := range []string{"ps", "config", "build", "launch", "run", "wait"} {
+		user.Eventually(t, "no supervisor is left that could pause", func() bool { return host.Run(t, "root", "pgrep -x fleet-helper || :") == "" })
 		if step == "launch" {
-			// The look under the launch lock is the first "docker ps" after the images are checked.
+			// The probe under the launch lock is the first "docker ps" after the images are checked.
 			at("image inspect")
 		} else {
 			at(step)
 		}
 		client := alice.Start("deploy", "train", "--script", "fit", "-n", "2")
-		if reached(); step == "launch" {
+		reached()
+		if step == "launch" {
 			at("ps")
 			user.Eventually(t, "the lock is held", func() bool { return host.Command("root", "! flock -n /var/tmp/fleet/launch true").Run() == nil })
 			equal(t, "the secret is on the host meanwhile", host.FilesHolding(t, secret) != "", "true")
@@ -124,7 +126,7 @@ func TestTheNextCommandCleansUpAfterAKillOnTheHost(t *testing.T) {
 	equal(t, "files with the secret", host.FilesHolding(t, secret), "")
 }
 
-func TestAFrozenClientLosesTheLockAndStartsNothing(t *testing.T) {
+func TestAFrozenClientLosesItsClaimsAndStartsNothing(t *testing.T) {
 	t.Parallel()
 	host := borrow(t, newHost)
 	at, reached, resume := pauseCompose(t, host)
@@ -139,7 +141,7 @@ func TestAFrozenClientLosesTheLockAndStartsNothing(t *testing.T) {
 	frozen.Signal(syscall.SIGSTOP)
 	resume()
 
-	bob.OK("deploy", "train", "--script", "fit")
+	bob.OK("deploy", "train", "--script", "fit", "--total", "4", "--wait")
 	user.Eventually(t, "the secret has gone", func() bool { return host.FilesHolding(t, secret) == "" })
 	if result := frozen.Signal(syscall.SIGCONT).Wait(); result.Code == 0 {
 		t.Errorf("the thawed client went on: %s", result)

@@ -52,7 +52,8 @@ func (g *generator) value() string {
 	quote := g.oneOf("", `"`, "'")
 	text := quote
 	for range g.IntN(6) {
-		switch kind := g.IntN(6); {
+		kind := g.IntN(6)
+		switch {
 		case kind < 2:
 			text += g.reference(0)
 		case kind == 2:

@@ -232,7 +232,8 @@ func TestAFloodDoesNotGrowTheClient(t *testing.T) {
 		if _, scanErr := fmt.Sscan(stderr.String(), &peakKiB); err != nil || scanErr != nil || printed < test.least {
 			t.Fatalf("%s: %v after %d bytes: %s", name, err, printed, &stderr)
 		}
-		if t.Logf("%s: %d MB", name, peakKiB*1024/1e6); peakKiB*1024 > 100e6 {
+		t.Logf("%s: %d MB", name, peakKiB*1024/1e6)
+		if peakKiB*1024 > 100e6 {
 			t.Errorf("%s: the client grew past 100 MB", name)
 		}
 	}

@@ -164,7 +164,8 @@ func TestTwoRolloutsOfOneNameLoseNoContainer(t *testing.T) {
 	u := newProject(t, "alice", idle, host)
 	for _, gpus := range []string{"--no-gpu", "--gpus=all", "--gpus=1"} {
 		both := []*user.Process{u.Start("rollout", "tf", gpus), u.Start("rollout", "tf", gpus)}
-		if first, second := both[0].Wait(), both[1].Wait(); first.Code != 0 && second.Code != 0 {
+		first, second := both[0].Wait(), both[1].Wait()
+		if first.Code != 0 && second.Code != 0 {
 			t.Errorf("neither went through:\n%s\n%s", first, second)
 		}
 		equal(t, "running", host.Run(t, "root", "docker ps --format {{.Names}}"), "tf")

@@ -142,7 +142,8 @@ func BenchmarkShipAGigabyteToFourHosts(b *testing.B) {
 		}
 		b.StartTimer()
 	}
-	if b.ReportMetric(float64(peak)/1e6, "client-MB"); peak > 200e6 {
+	b.ReportMetric(float64(peak)/1e6, "client-MB")
+	if peak > 200e6 {
 		b.Errorf("the client grew to %d bytes", peak)
 	}
 }

@@ -139,7 +139,8 @@ func TestSystemSSHKeepsTheAgentFromAHostUnlessItMayBeNeeded(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := conn.Run(t.Context(), remote.Script{Text: `! ssh-add -l >/dev/null || printf 'has it'`, ForwardAgent: true})
-		if conn.Close(); err != nil || string(got) != want {
+		conn.Close()
+		if err != nil || string(got) != want {
 			t.Errorf("with KeepAgent %v: got %q, %v", keep, got, err)
 		}
 	}

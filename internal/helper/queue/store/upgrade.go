@@ -45,7 +45,8 @@ func (s *Spool) Upgrade(program string) error {
 	}
 	clients, err := s.lockWhileOld(s.localPath(), oldClientTimeout)
 	if err != nil {
-		return hint.With(errors.New("an older fleet is following this batch"), "end that command, which leaves the tasks running, and run this one again")
+		return hint.With(errors.New("an older fleet is following this batch"),
+			"end that command, which leaves the tasks running, and run this one again")
 	}
 	if clients == nil {
 		return nil
@@ -117,7 +118,8 @@ func (s *Spool) readOldTask(run Run) (job.Spec, error) {
 	const script = `job_id=$2 frozen=$3 task_work='' task_kind='' task_shares=''
 		. "$1"
 		printf '%s\0' "$task_kind" "$task_folder" "$task_workdir" "$task_outputs" "$task_shares" "$task_work"`
-	out, err := exec.Command("sh", "-c", script, "sh", s.runPath(run), run.Job, s.Code(run.Entry.CodeID).Frozen).Output() //nolint:noctx // it only sets variables
+	out, err := exec.Command("sh", "-c", script, "sh", s.runPath(run), run.Job,
+		s.Code(run.Entry.CodeID).Frozen).Output() //nolint:noctx // it only sets variables
 	values := strings.Split(string(out), "\x00")
 	if err != nil || len(values) != 7 {
 		return job.Spec{}, fmt.Errorf("%w: cannot read %s", ErrOutdated, s.runPath(run))

@@ -48,7 +48,8 @@ func (a *Attempt) Prepare(isRetry bool) error {
 		return err
 	}
 	var err error
-	switch shared := a.spec.Task.Shared; {
+	shared := a.spec.Task.Shared
+	switch {
 	case shared == nil:
 		err = workdir.Copy(a.code.Frozen, a.work)
 	case isRetry:

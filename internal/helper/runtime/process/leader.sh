@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2016
+# shellcheck disable=SC2016
 # Leads a bare job's session, and notes the exit code in case the supervisor has died by then.
 # Takes the file for that, and a shell. The job's text comes on descriptor 3, where no other login can read it.
 trap : HUP INT TERM

@@ -47,9 +47,7 @@ func (p *process) mark() string { return "FLEET_JOB_ID=" + p.spec.ID }
 
 // environment is the login's, and what holds the job to its cards.
 func (p *process) environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, hostdir.VariablePrefix) || strings.HasPrefix(entry, "LC_ALL=") // fleet's scripts set that
-	})
+	env := append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has CUDA's folder and ~/.local/bin
 	own := []string{p.mark(), "CUDA_VISIBLE_DEVICES=" + strings.Join(p.spec.Assigned.GPUUUIDs, ",")}
 	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own)
 }

@@ -11,7 +11,8 @@ import (
 
 func main() {
 	var err error
-	switch name := filepath.Base(os.Args[0]); name {
+	name := filepath.Base(os.Args[0])
+	switch name {
 	case "nvidia-smi":
 		os.Exit(smi(os.Args[1:]))
 	case "nvidia-container-runtime-hook":
