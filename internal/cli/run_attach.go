@@ -79,7 +79,8 @@ func (l *lastLines) below(head string) string {
 
 // An interactive shell would find conda too, but ~/.bashrc may set CUDA_VISIBLE_DEVICES and so lead to a colleague's card.
 const loadConda = "a job's shell does not get conda from ~/.bashrc, so load it in the command, as in: " +
-	"'. ~/miniconda3/etc/profile.d/conda.sh && conda activate ENV && COMMAND'. In a login on the host, 'conda info --base' prints conda's folder"
+	"'. ~/miniconda3/etc/profile.d/conda.sh && conda activate ENV && COMMAND'. " +
+	"In a login on the host, 'conda info --base' prints conda's folder"
 
 var condaMissing = regexp.MustCompile(`\bconda: (command )?not found|before 'conda activate'|configured to use 'conda activate'`)
 

@@ -193,7 +193,10 @@ func (c *Container) fabfileNames(name string) (service, script string) {
 	rest, found := strings.CutSuffix(name, "_"+strings.Join(c.visibleDevices(), "_"))
 	if found {
 		rest = strings.TrimSuffix(rest, "_gpu")
-	} else if rest = cardSuffix.ReplaceAllString(name, ""); rest == name {
+	} else {
+		rest = cardSuffix.ReplaceAllString(name, "")
+	}
+	if rest == name {
 		return "", ""
 	}
 	if script, ok := strings.CutPrefix(rest, c.Labels.ComposeService+"_"); ok {

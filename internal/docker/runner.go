@@ -55,7 +55,7 @@ func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, er
 	}
 	lines := strings.Split(string(out), "\n")
 	inventory := container.ParseInventory(lines)
-	err := inventory.Err()
+	err = inventory.Err()
 	switch {
 	case inventory.Access == container.Absent:
 		return nil, nil

@@ -55,7 +55,8 @@ func listFor(ctx context.Context, h *hosts.Host, conn hostconn.Host, selector Se
 
 // EachListed runs work on the hosts that have jobs in listed. The others keep their result.
 func EachListed(
-	ctx context.Context, p *hosts.Pool, limit int, listed []hosts.Result[[]job.Job], work func(*hosts.Host, hostconn.Host, []job.Job) ([]job.Job, error),
+	ctx context.Context, p *hosts.Pool, limit int, listed []hosts.Result[[]job.Job],
+	work func(*hosts.Host, hostconn.Host, []job.Job) ([]job.Job, error),
 ) []hosts.Result[[]job.Job] {
 	results := slices.Clone(listed)
 	position := map[string]int{}

@@ -47,7 +47,9 @@ func Attach(ctx context.Context, pool *hosts.Pool, started []hosts.Result[[]job.
 		if i >= 0 {
 			stdout, stderr := output(h.Target.Name, started[i].Value[0])
 			followers = append(followers, &follower{
-				Host: h, index: i, job: started[i].Value[0], stdout: replayed{to: stdout}, stderr: replayed{to: stderr}, stopping: stopping, stopAll: stopAll,
+				Host: h, index: i, job: started[i].Value[0],
+				stdout: replayed{to: stdout}, stderr: replayed{to: stderr},
+				stopping: stopping, stopAll: stopAll,
 			})
 			inSight.Add(1)
 		}

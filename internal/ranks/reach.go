@@ -102,7 +102,8 @@ func (g *Group) chooseMaster(addresses []string) string {
 			best, g.node.Port))
 	}
 	for _, r := range lists.Filter(g.ranks, func(r *rank) bool { return len(r.peers) < len(g.ranks)-1 }) {
-		r.Warn("cannot log in to the other ranks, so a failure there stops them only while 'fleet run' stays attached; 'fleet keys mesh' cures that")
+		r.Warn("cannot log in to the other ranks, so a failure there stops them only while 'fleet run' stays attached; " +
+			"'fleet keys mesh' cures that")
 	}
 	return best
 }

@@ -27,7 +27,8 @@ func readImports(t *testing.T) imports {
 	t.Helper()
 	graph := imports{}
 	for _, name := range filesWith(t, ".go") {
-		if !isProduct(name) {
+		// The helper is built without the files that embed its source.
+		if !isProduct(name) || strings.HasPrefix(read(t, name), "//go:build !fleet_helper") {
 			continue
 		}
 		dir := path.Dir(name)

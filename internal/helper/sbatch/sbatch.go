@@ -142,7 +142,8 @@ func call(dir string, s protocol.Submission) (output string, exitCode int) {
 	}
 	words = append(words, "sbatch", "--parsable", "--chdir="+dir, "--output="+s.Log, "--error="+s.Log, "--open-mode=append", "script")
 	// Some sites have Slurm only on a login shell's PATH. What a profile prints is dropped.
-	const viaProfile = `command -v sbatch >/dev/null && exec "$@"; exec bash -l -c 'cd "$0" && exec "$@" >&3 2>&3' "$PWD" "$@" 3>&1 >/dev/null 2>&1`
+	const viaProfile = `command -v sbatch >/dev/null && exec "$@"
+exec bash -l -c 'cd "$0" && exec "$@" >&3 2>&3' "$PWD" "$@" 3>&1 >/dev/null 2>&1`
 	cmd := exec.Command("timeout", slices.Concat([]string{"-k", "5", timeoutSeconds, "/bin/sh", "-c", viaProfile, "sh"}, words)...)
 	cmd.Dir, cmd.Env = dir, append(env, "PWD="+dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

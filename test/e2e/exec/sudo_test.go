@@ -112,7 +112,7 @@ func TestSudoGivesDockerToALoginOutsideItsGroup(t *testing.T) {
 			equal(t, "cards by the claim alone", cardStates(u), "[{free} {busy}]")
 			user.Eventually(t, "the job prints", func() bool { return strings.Contains(u.OK("--sudo", "logs").Stdout, "a-secret it's the host's") })
 			equal(t, "files that are not carol's", host.Run(t, "root", `find /home/carol /var/tmp/fleet ! -name made \( ! -user carol -o ! -group carol \)`), "")
-			equal(t, "who keeps the claim", host.Run(t, "root", "ps -e -o user=,args= | awk '/fleet-[k]eeper/ { print $1 }' | sort -u"), "carol")
+			equal(t, "who keeps the claim", host.Run(t, "root", "ps -e -o user=,args= | awk '/fleet-[h]elper/ { print $1 }' | sort -u"), "carol")
 
 			u.OK("--sudo", "fetch")
 			equal(t, "the result", u.Read("results/"+gpu+"1/out/made"), "result")
