@@ -13,6 +13,9 @@ import (
 // libraries are the packages whose sh other packages put in front of their own.
 var libraries = []string{"internal/sh", "internal/hostdir", "internal/hostconn", "internal/container"}
 
+// storedByTheHelper are set in files that the helper writes, and that a script sources.
+var storedByTheHelper = []string{"frozen", "task_umask"}
+
 func TestLittleIsWrittenInSh(t *testing.T) {
 	const mostLines = 1800
 	lines := 0
@@ -79,7 +82,7 @@ func TestEveryVariableOfAScriptIsSet(t *testing.T) {
 		}
 	}
 	for name, used := range usedBy {
-		known := setIn[path.Dir(name)]
+		known := slices.Concat(storedByTheHelper, setIn[path.Dir(name)])
 		for _, library := range libraries {
 			known = slices.Concat(known, setIn[library])
 		}

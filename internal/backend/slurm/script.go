@@ -115,7 +115,7 @@ func caseArm(index int, spec job.Spec) string {
 			text += " " + v.Name + "=" + quoteReadably(v.Value)
 		}
 	}
-	return text + "\n\ttask_command=" + quoteReadably(spec.ShellText()) + " ;;\n"
+	return text + "\n\t" + "task_command=" + quoteReadably(spec.ShellText()) + " ;;\n"
 }
 
 // quoteReadably quotes text in the way that changes it least.

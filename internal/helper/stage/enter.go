@@ -6,12 +6,15 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/helper/workdir"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
 )
 
 // ErrEnded says that an upload is no longer there.
@@ -99,7 +102,14 @@ func tidyIfUnused(s job.Stage) {
 	if err != nil {
 		return
 	}
+	// A job may have linked one result to another by a whole path that leads through these.
+	isWayToOutputs := func(file workdir.File) bool {
+		return strings.HasPrefix(string(file.Target), path.Join(s.ProjectDir, "outputs")+"/")
+	}
+	ways := lists.Filter(given.Files, isWayToOutputs)
+	given.Files = slices.DeleteFunc(given.Files, isWayToOutputs)
 	left := workdir.Tidy(s.FrozenDir(), given)
+	left.Files = append(left.Files, ways...)
 	_ = left.Save(s.Manifest()) // the longer one is as true
 }
 

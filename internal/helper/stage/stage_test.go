@@ -116,3 +116,23 @@ func TestKeptFilesStayWholeAndUnusedOnesGo(t *testing.T) {
 		t.Errorf("stages are left: %v, %v", stages, err)
 	}
 }
+
+func TestAResultsLinkByWholePathOutlastsTheJobsFiles(t *testing.T) {
+	dirs := newHost(t)
+	s, err := Create(dirs, "alice/project", "a")
+	must(t, err)
+	s.Code = "v1"
+	outputs := path.Join(s.ProjectDir, "outputs/out")
+	must(t, writeIn(path.Join(s.Dir, "copied"), "train.py", "v1"))
+	must(t, os.Symlink(outputs, path.Join(s.Dir, "copied/out")))
+	must(t, Freeze(s.Stage, []string{outputs}))
+	use(t, s, "job")
+	must(t, s.End())
+	must(t, writeIn(outputs, "model", "weights"))
+	must(t, os.Symlink(path.Join(s.FrozenDir(), "out/model"), path.Join(outputs, "latest")))
+	Release(s.Stage, "job")
+
+	expect(t, dirs, "afterwards", "code/v1/train.py:v1", "outputs/out/model:weights")
+	_, err = os.Stat(path.Join(outputs, "latest"))
+	must(t, err)
+}

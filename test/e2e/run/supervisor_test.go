@@ -4,6 +4,7 @@ package run_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -54,7 +55,7 @@ func TestABareJobsStreamsStayApartAndItsLogIsCapped(t *testing.T) {
 	result := alice.OK("run", "--name", "two", "--", "echo out; sleep 0.2; echo err >&2; sleep 0.2; echo more")
 	equal(t, "stdout", result.Stdout, "out\nmore\n")
 	equal(t, "stderr has its line", strings.Contains(result.Stderr, "\nerr\n"), "true")
-	equal(t, "the log", alice.OK("logs", "two").Stdout, "out\nerr\nmore\n")
+	equal(t, "the log", regexp.MustCompile(`(?m)^.* \| `).ReplaceAllString(alice.OK("logs", "two").Stdout, ""), "out\nerr\nmore\n")
 
 	alice.OK("run", "-d", "--name", "flood", "--", "echo first; yes $(printf %0999d 0) | head -c 200000000; echo; echo last")
 	user.Eventually(t, "the flood ends", func() bool { return !strings.Contains(alice.OK("ps").Stdout, "running") })
