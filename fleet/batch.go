@@ -13,8 +13,6 @@ type (
 	BatchOptions = batch.Options
 	// A BatchOutcome is how a batch stood when Batch returned.
 	BatchOutcome = batch.Outcome
-	// BatchProgress sums up a batch that is being followed.
-	BatchProgress = batch.Progress
 	// A Task is one of a batch's, as far as it has come.
 	Task = batch.Task
 )

@@ -3,8 +3,6 @@
 package fleet
 
 import (
-	"context"
-
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/remote"
 )
@@ -43,14 +41,3 @@ func New(config *Config, targets []remote.Target, options Options) *Fleet {
 
 // Close ends all connections. Jobs go on.
 func (f *Fleet) Close() error { return f.pool.Close() }
-
-// Config returns the configuration that f was made with.
-func (f *Fleet) Config() *Config { return f.pool.Config }
-
-// Names returns what results call the hosts, in their order.
-func (f *Fleet) Names() []string { return f.pool.Names() }
-
-// CheckNames returns a usage error if a word in sets is no host and looks like a mistyped group.
-func (f *Fleet) CheckNames(ctx context.Context, sets []string) error {
-	return f.pool.CheckNames(ctx, sets)
-}

@@ -11,16 +11,6 @@ type (
 	RolloutOptions = rollout.Options
 	// RolledOut tells what a rollout did on a host.
 	RolledOut = rollout.Outcome
-	// Running says which container has a rollout's name on a host.
-	Running = rollout.Running
-)
-
-// What runs after a rollout.
-const (
-	RunningNew     = rollout.RunningNew
-	RunningOld     = rollout.RunningOld
-	RunningNone    = rollout.RunningNone
-	RunningUnknown = rollout.RunningUnknown
 )
 
 // Rollout replaces the container of one name on every host. A usage error, or

@@ -46,8 +46,8 @@ func (r Request) Shortfall(gpus []GPU) string {
 	return fmt.Sprintf("no free GPU (%s)", strings.Join(counts, ", "))
 }
 
-// FitsWhenIdle reports whether r would fit if nobody held any of gpus.
-func (r Request) FitsWhenIdle(gpus []GPU) bool {
+// fitsWhenIdle reports whether r would fit if nobody held any of gpus.
+func (r Request) fitsWhenIdle(gpus []GPU) bool {
 	return len(slices.DeleteFunc(slices.Clone(gpus), func(gpu GPU) bool { return gpu.State == Unusable || !r.Fits(gpu) })) >= r.Count
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
@@ -147,13 +147,13 @@ func (a *app) checkArguments(c command) error {
 	return hint.Usage(unexpected, "%s", usage)
 }
 
-// withFleet runs work on the hosts that the command line selects.
-func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) error {
+// withPool runs work on the hosts that the command line selects.
+func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error {
 	cfg, targets, err := a.loadHosts()
 	if err != nil {
 		return err
 	}
-	options := fleet.Options{SSH: a.ssh, Parallel: a.parallel, Sudo: a.sudo, SudoPassword: a.sudoPassword}
+	options := hosts.Options{SSH: a.ssh, Parallel: a.parallel, Sudo: a.sudo, SudoPassword: a.sudoPassword}
 	if !a.noProgress {
 		options.Progress = a.term.Progress
 	}
@@ -164,20 +164,20 @@ func (a *app) withFleet(ctx context.Context, work func(*fleet.Fleet) error) erro
 	if err := checkFilesExist(append(slices.Clone(a.ssh.IdentityFiles), a.ssh.ConfigFile)); err != nil {
 		return err
 	}
-	f := fleet.New(cfg, targets, options)
-	defer f.Close()
+	pool := hosts.New(cfg, targets, options)
+	defer pool.Close()
 	named := a.include
 	if len(named) == 0 && len(a.hostFiles) == 0 {
 		named = []string{cfg.Default}
 	}
-	if err := f.CheckNames(ctx, named); err != nil {
+	if err := pool.CheckNames(ctx, named); err != nil {
 		return err
 	}
-	return work(f)
+	return work(pool)
 }
 
 // selectHosts reads each host file once, since a batch asks again and again.
-func (a *app) selectHosts(config *fleet.Config) ([]remote.Target, error) {
+func (a *app) selectHosts(config *config.Config) ([]remote.Target, error) {
 	for _, name := range a.hostFiles[len(a.hostFilesRead):] {
 		file, err := hostset.ReadFile(name)
 		if err != nil {

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 func (a *app) availabilityCommand() command {
 	var (
 		kind        gpuprobe.Request
-		probe       fleet.ProbeOptions
+		probe       hosts.ProbeOptions
 		rank, noGPU bool
 	)
 	return command{
@@ -36,10 +36,10 @@ Examples:
 			if !noGPU {
 				kind.Count = max(kind.Count, 1)
 			}
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				results := f.Availability(ctx, probe)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				results := pool.Availability(ctx, probe)
 				if rank {
-					a.term.Ranking(results, f.Rank(results, kind))
+					a.term.Ranking(results, pool.Rank(results, kind))
 					return nil
 				}
 				if len(results) == 1 && results[0].Host == "local" && len(results[0].Value.GPUs) == 0 && len(a.include) == 0 {

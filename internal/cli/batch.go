@@ -11,11 +11,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
@@ -23,7 +24,7 @@ import (
 
 func (a *app) batchCommand() command {
 	var (
-		o     fleet.BatchOptions
+		o     batch.Options
 		parts dpdispatcher.Files
 	)
 	return command{
@@ -71,27 +72,27 @@ Examples:
 			}
 			again := a.batchAgain(args, parts)
 			a.term.Steps = !o.DryRun && !o.Status
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				o.Hosts = a.hostsNow(f.Config())
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				o.Hosts = a.hostsNow(pool.Config)
 				o.Observer = a.term
-				outcome, err := f.Batch(ctx, file, o)
+				outcome, err := batch.Run(ctx, pool, file, o)
 				if outcome == nil {
 					return err
 				}
 				a.term.Batch(outcome, o.Status || o.DryRun, o.DryRun)
-				if err == nil && !o.DryRun && !o.Cancel && (o.Detach && a.report.Count(fleet.OK) > 0 || ctx.Err() != nil) {
+				if err == nil && !o.DryRun && !o.Cancel && (o.Detach && a.report.Count(hosts.OK) > 0 || ctx.Err() != nil) {
 					a.term.Note("the tasks go on; '%s' follows them and fetches their results, and --cancel stops them", again)
 				}
 				if err != nil || o.DryRun || o.Cancel {
 					return err
 				}
-				return batchVerdict(outcome, again, !o.Status && !o.Detach, a.report.Count(fleet.Unreachable) > 0)
+				return batchVerdict(outcome, again, !o.Status && !o.Detach, a.report.Count(hosts.Unreachable) > 0)
 			})
 		},
 	}
 }
 
-func (a *app) readBatch(name string, parts dpdispatcher.Files) (*fleet.BatchFile, error) {
+func (a *app) readBatch(name string, parts dpdispatcher.Files) (*batch.File, error) {
 	isJSON, hasParts := strings.EqualFold(filepath.Ext(name), ".json"), parts.Resources != "" || len(parts.Tasks) > 0
 	switch {
 	case name == "" && !hasParts && a.machineFile == "":
@@ -100,7 +101,7 @@ func (a *app) readBatch(name string, parts dpdispatcher.Files) (*fleet.BatchFile
 		return nil, hint.Usage(fmt.Errorf("--resources and --tasks do not go with %s", name),
 			"leave them out, or give dpdispatcher's JSON as FILE")
 	case name != "" && !isJSON:
-		return fleet.ReadBatch(name)
+		return batch.Read(name)
 	}
 	parts.Submission, parts.Machine = name, a.machineFile
 	submission, err := dpdispatcher.Read(parts)
@@ -146,14 +147,14 @@ func (a *app) batchAgain(args []string, parts dpdispatcher.Files) string {
 }
 
 // hostsNow returns a function that reads the configuration again.
-func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Target, error) {
+func (a *app) hostsNow(first *config.Config) func() (*config.Config, []remote.Target, error) {
 	file := cmp.Or(a.configFile, filepath.Join(first.Root, config.FileName))
 	isBlank := func() bool {
 		text, _ := textfile.ReadBytes(file) // a missing file is blank too
 		return len(bytes.TrimSpace(text)) == 0
 	}
 	wasBlank := isBlank()
-	return func() (*fleet.Config, []remote.Target, error) {
+	return func() (*config.Config, []remote.Target, error) {
 		if !wasBlank && isBlank() {
 			return nil, nil, fmt.Errorf("%s is empty or missing", file)
 		}
@@ -166,13 +167,13 @@ func (a *app) hostsNow(first *fleet.Config) func() (*fleet.Config, []remote.Targ
 }
 
 // batchVerdict returns the error that the tasks' states call for. followed says that they were to end.
-func batchVerdict(o *fleet.BatchOutcome, again string, followed, unreachable bool) error {
+func batchVerdict(o *batch.Outcome, again string, followed, unreachable bool) error {
 	var failed, open int
 	for _, task := range o.Tasks {
 		switch {
-		case task.State == fleet.JobFailed, followed && task.State == fleet.JobStopped:
+		case task.State == job.Failed, followed && task.State == job.Stopped:
 			failed++
-		case task.State == fleet.JobUnknown, followed && (task.State != fleet.JobDone || task.Results == ""):
+		case task.State == job.Unknown, followed && (task.State != job.Done || task.Results == ""):
 			open++
 		}
 	}

@@ -6,13 +6,15 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/results"
 	"github.com/fleet/fleet/internal/view"
 )
 
 func (a *app) cleanCommand() command {
-	var o fleet.CleanOptions
+	var o results.CleanOptions
 	return command{
 		name: "clean", summary: "remove this project's ended jobs and unused uploads",
 		description: `Removes this project's ended jobs, its dangling images, and the uploaded files
@@ -35,44 +37,44 @@ Examples:
 			if o.Results && o.AllProjects {
 				return hint.Usage(errors.New("results are removed for one project at a time"), "run 'fleet clean --results' in the folder of each")
 			}
-			return a.withFleet(ctx, func(f *fleet.Fleet) error { return a.clean(ctx, f, o) })
+			return a.withPool(ctx, func(pool *hosts.Pool) error { return a.clean(ctx, pool, o) })
 		},
 	}
 }
 
-func (a *app) clean(ctx context.Context, f *fleet.Fleet, o fleet.CleanOptions) error {
+func (a *app) clean(ctx context.Context, pool *hosts.Pool, o results.CleanOptions) error {
 	reachesFurther := o.Results || o.AllProjects || o.AllUsers
 	if o.DryRun {
 		o.Force = o.Force || reachesFurther // it shows what a yes would remove
 	} else if o.AllUsers || reachesFurther && !o.Force {
 		var err error
-		o, err = a.confirmClean(ctx, f, o)
+		o, err = a.confirmClean(ctx, pool, o)
 		if err != nil {
 			return err
 		}
 	}
-	a.term.Cleaned(f.Clean(ctx, o), o)
+	a.term.Cleaned(results.Clean(ctx, pool, o), o)
 	return nil
 }
 
 // confirmClean asks if the last copy of something would go, and returns the options for what was agreed.
-func (a *app) confirmClean(ctx context.Context, f *fleet.Fleet, o fleet.CleanOptions) (fleet.CleanOptions, error) {
+func (a *app) confirmClean(ctx context.Context, pool *hosts.Pool, o results.CleanOptions) (results.CleanOptions, error) {
 	plan := o
 	plan.DryRun = true
 	plan.Force = true
-	o.Confirmed = f.Clean(ctx, plan)
+	o.Confirmed = results.Clean(ctx, pool, plan)
 
 	var (
 		listed             jobList
 		results, unfetched int
 	)
 	for _, r := range o.Confirmed {
-		listed = append(listed, fleet.Result[[]fleet.Job]{Host: r.Host, Status: r.Status, Err: r.Err, Value: r.Value.Jobs})
+		listed = append(listed, hosts.Result[[]job.Job]{Host: r.Host, Status: r.Status, Err: r.Err, Value: r.Value.Jobs})
 		results += r.Value.Results
 		unfetched += len(r.Value.Unfetched)
 	}
 	// Only this project's logs have a place to be saved in.
-	foreign := countJobs(listed, func(j fleet.Job) bool { return !j.Mine || j.Project != f.Config().Project })
+	foreign := countJobs(listed, func(j job.Job) bool { return !j.Mine || j.Project != pool.Config.Project })
 	mustAsk := unfetched > 0 || foreign > 0
 	if !mustAsk && (results == 0 || !a.term.Interactive()) {
 		return o, nil

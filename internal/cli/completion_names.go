@@ -13,7 +13,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hostset"
 	"github.com/fleet/fleet/internal/textfile"
@@ -34,12 +33,12 @@ func expandHome(path string) string {
 	return path
 }
 
-func (c completer) config() *fleet.Config {
-	config, err := fleet.LoadConfig(".", c.lastGiven("config"))
+func (c completer) config() *config.Config {
+	loaded, err := config.Load(".", c.lastGiven("config"))
 	if err != nil {
-		return &fleet.Config{Root: "."}
+		return &config.Config{Root: "."}
 	}
-	return config
+	return loaded
 }
 
 // hosts completes what follows the last comma or login of a set.
@@ -99,7 +98,7 @@ func sshAliases(file string, visited map[string]bool) (aliases []string) {
 	return aliases
 }
 
-func inProject(config *fleet.Config, path string) string {
+func inProject(config *config.Config, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}

@@ -10,12 +10,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/filecopy"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 func (a *app) putCommand() command {
-	var o fleet.CopyOptions
+	var o filecopy.Options
 	return command{
 		name: "put", arguments: "FILE... [TO]", summary: "copy files and folders to every host",
 		description: `Copies files, folders and globs to every host, with their modes and times. Each
@@ -38,8 +39,8 @@ Examples:
 				return hint.Usage(fmt.Errorf("the last argument is the place on the hosts, but %s is a file here", o.To),
 					"add the folder, such as . for the login's home; to copy one file to that name, write '~/%s'", o.To)
 			}
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				results, err := f.Put(ctx, o)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				results, err := filecopy.Put(ctx, pool, o)
 				if err == nil {
 					a.term.Copied(results, o.DryRun)
 				}
@@ -50,7 +51,7 @@ Examples:
 }
 
 func (a *app) getCommand() command {
-	var o fleet.CopyOptions
+	var o filecopy.Options
 	return command{
 		name: "get", arguments: "PATH... [DIR]", summary: "copy files and folders from every host",
 		description: `Copies files, folders and globs from every host to DIR/HOST/, with their modes
@@ -66,8 +67,8 @@ Examples:
 			if err := splitPlaces(&o, args, "."); err != nil {
 				return err
 			}
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				a.term.Copied(f.Get(ctx, o), o.DryRun)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				a.term.Copied(filecopy.Get(ctx, pool, o), o.DryRun)
 				return nil
 			})
 		},
@@ -75,7 +76,7 @@ Examples:
 }
 
 // splitPlaces takes the last of several arguments as where the others go.
-func splitPlaces(o *fleet.CopyOptions, args []string, defaultTo string) error {
+func splitPlaces(o *filecopy.Options, args []string, defaultTo string) error {
 	if slices.Contains(args, "") {
 		return hint.Usage(errors.New("a path is empty"), "check the variables on the command line")
 	}

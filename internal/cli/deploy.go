@@ -12,13 +12,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/launch/deploy"
 )
 
 func (a *app) deployCommand() command {
-	var o fleet.DeployOptions
+	var o deploy.Options
 	return command{
 		name: "deploy", arguments: "SERVICE [--script NAME] [-- ARGS]", summary: "fill free cards with a Compose service",
 		description: `Uploads the project, builds SERVICE if it changed, and starts a container on
@@ -60,8 +60,8 @@ Examples:
 				return err
 			}
 			a.term.Steps, a.forwardsAgent = !o.DryRun, o.BuildSSH
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				results, err := f.Deploy(ctx, o)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				results, err := deploy.Run(ctx, pool, o)
 				a.term.Deployed(results, o.DryRun)
 				return err
 			})
@@ -70,7 +70,7 @@ Examples:
 }
 
 // settleDeploy refuses flags that contradict each other, and fills in what the caller's shell tells.
-func settleDeploy(o *fleet.DeployOptions) (err error) {
+func settleDeploy(o *deploy.Options) (err error) {
 	switch {
 	case o.Script != "" && (o.Port != 0 || o.Bind != "" || o.Token != ""):
 		return hint.Usage(errors.New("--port, --bind and --token are for notebooks, not for --script"), "leave them out")

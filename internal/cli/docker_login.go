@@ -9,13 +9,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/registry"
 )
 
 func (a *app) dockerLoginCommand() command {
 	var (
-		o         fleet.DockerLoginOptions
+		o         registry.LoginOptions
 		fromStdin bool
 	)
 	return command{
@@ -34,20 +35,20 @@ Examples:
 		maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
 			o.Registry = strings.Join(args, "")
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
 				if !o.DryRun {
 					if err := a.askCredentials(ctx, &o, fromStdin); err != nil {
 						return err
 					}
 				}
-				a.term.LoggedIn(f.DockerLogin(ctx, o), o)
+				a.term.LoggedIn(registry.Login(ctx, pool, o), o)
 				return nil
 			})
 		},
 	}
 }
 
-func (a *app) askCredentials(ctx context.Context, o *fleet.DockerLoginOptions, fromStdin bool) (err error) {
+func (a *app) askCredentials(ctx context.Context, o *registry.LoginOptions, fromStdin bool) (err error) {
 	const form = "pass --username USER and --password-stdin"
 	prompter := a.term.Prompter()
 	if prompter == nil && (o.User == "" || !fromStdin) {

@@ -3,7 +3,8 @@ package cli
 import (
 	"context"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/doctor"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 func (a *app) doctorCommand() command {
@@ -18,8 +19,8 @@ It leaves nothing behind on the hosts.
 Example:
   fleet on machines doctor`,
 		run: func(ctx context.Context, _ []string) error {
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				a.term.Doctor(f.Doctor(ctx))
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				a.term.Doctor(doctor.Run(ctx, pool))
 				return nil
 			})
 		},

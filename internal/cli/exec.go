@@ -11,13 +11,14 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/execute"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/sh"
 )
 
 type execFlags struct {
-	fleet.ExecOptions
+	execute.Options
 	fold, noPrefix, noStdin bool
 }
 
@@ -52,14 +53,14 @@ Examples:
 			}
 			streams := !o.fold && !o.Detach && !a.term.JSON && o.OutDir == ""
 			a.noProgress = streams && a.term.Piped()
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				v := a.term.ExecView(f.Names())
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				v := a.term.ExecView(pool.Names())
 				v.Fold = o.fold
 				v.NoPrefix = o.noPrefix
 				v.Quiet = o.OutDir != ""
 				o.Output, a.finish = v.Output, v.Finish
 				if o.DryRun {
-					v.Planned(f.Exec(ctx, o.ExecOptions), a.describeCommand(o.Command))
+					v.Planned(execute.Run(ctx, pool, o.Options), a.describeCommand(o.Command))
 					return nil
 				}
 				if o.OutDir != "" {
@@ -67,7 +68,7 @@ Examples:
 						return hint.Usage(err, "give --outdir a folder that you may write to")
 					}
 				}
-				return v.Show(f.Exec(ctx, o.ExecOptions))
+				return v.Show(execute.Run(ctx, pool, o.Options))
 			})
 		},
 	}

@@ -6,11 +6,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/results"
 )
 
 func (a *app) fetchCommand() command {
-	var o fleet.FetchOptions
+	var o results.FetchOptions
 	return command{
 		name: "fetch", arguments: "[JOBS]", summary: "bring home what jobs wrote",
 		description: `Copies what this project's jobs wrote to their folders, and their logs, to
@@ -32,11 +33,11 @@ Examples:
 			if err := checkPatterns(patterns); err != nil {
 				return err
 			}
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				results := f.Fetch(ctx, o)
-				a.term.Fetched(results, o.DryRun)
-				failedOrMatched := func(r fleet.Result[fleet.Fetched]) bool { return r.Err != nil || r.Value.Logs > 0 }
-				if len(patterns) > 0 && !slices.ContainsFunc(results, failedOrMatched) {
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				fetched := results.Fetch(ctx, pool, o)
+				a.term.Fetched(fetched, o.DryRun)
+				failedOrMatched := func(r hosts.Result[results.Fetched]) bool { return r.Err != nil || r.Value.Logs > 0 }
+				if len(patterns) > 0 && !slices.ContainsFunc(fetched, failedOrMatched) {
 					return noJobMatches(patterns)
 				}
 				return nil

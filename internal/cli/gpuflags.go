@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/units"
 )
 
@@ -49,7 +49,7 @@ func checkCardFlags(r gpuprobe.Request, none bool) error {
 	return nil
 }
 
-func probeFlag(options *fleet.ProbeOptions) cli.Flag {
+func probeFlag(options *hosts.ProbeOptions) cli.Flag {
 	const usage = "`HOW` to tell a container's cards: inspect (default), or exec to look inside each"
 	return parsedFlag("probe", "", usage, func(value string) error {
 		options.Exec = value == "exec"

@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 func (a *app) hostsCommand() command {
@@ -15,8 +15,8 @@ may use there, and their groups.
 Example:
   fleet on machines excluding 'gpu[3-4]' hosts`,
 		run: func(ctx context.Context, _ []string) error {
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				a.term.Hosts(f.Hosts(ctx))
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				a.term.Hosts(pool.Describe(ctx))
 				return nil
 			})
 		},

@@ -13,7 +13,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/starter"
@@ -47,7 +46,7 @@ func (a *app) initProject(from string, dryRun bool) error {
 	if _, err := os.Stat(file); err == nil {
 		existing = file
 	}
-	cfg, err := fleet.LoadConfig(".", existing)
+	cfg, err := config.Load(".", existing)
 	if err != nil {
 		return err
 	}
@@ -112,7 +111,7 @@ func (a *app) importScript(from, file string, hosts []string, dryRun bool) error
 }
 
 // namedHosts returns the hosts that the command line names, as a group's members, or nil.
-func (a *app) namedHosts(cfg *fleet.Config) ([]string, error) {
+func (a *app) namedHosts(cfg *config.Config) ([]string, error) {
 	if len(a.include)+len(a.exclude)+len(a.hostFiles) == 0 {
 		return nil, nil
 	}

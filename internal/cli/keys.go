@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/keymgmt"
 	"github.com/fleet/fleet/keys"
 )
@@ -36,9 +36,9 @@ func keyTypeFlag(usage string, to *keys.Type) cli.Flag {
 }
 
 // onKeys runs work, and shows its report if it got as far as the hosts.
-func (a *app) onKeys(ctx context.Context, work func(*fleet.Fleet) (keymgmt.Report, error), show func(keymgmt.Report)) error {
-	return a.withFleet(ctx, func(f *fleet.Fleet) error {
-		report, err := work(f)
+func (a *app) onKeys(ctx context.Context, work func(*hosts.Pool) (keymgmt.Report, error), show func(keymgmt.Report)) error {
+	return a.withPool(ctx, func(pool *hosts.Pool) error {
+		report, err := work(pool)
 		if report.Hosts != nil {
 			show(report)
 		}
@@ -47,7 +47,7 @@ func (a *app) onKeys(ctx context.Context, work func(*fleet.Fleet) (keymgmt.Repor
 }
 
 func (a *app) keysSetupCommand() command {
-	var o fleet.SetupOptions
+	var o keymgmt.SetupOptions
 	return command{
 		name: "setup", summary: "make the keypair, and register it on the hosts",
 		description: `Makes fleet's keypair if there is none, and adds it to each host's
@@ -60,7 +60,7 @@ Examples:
 		flags: []cli.Flag{keyTypeFlag("(default ed25519)", &o.Type), dryRunFlag(&o.DryRun)},
 		run: func(ctx context.Context, _ []string) error {
 			a.term.Steps = !o.DryRun
-			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.SetupKeys(ctx, o) },
+			return a.onKeys(ctx, func(pool *hosts.Pool) (keymgmt.Report, error) { return keymgmt.Setup(ctx, pool, o) },
 				func(report keymgmt.Report) { a.term.KeysSetUp(report, o.DryRun) })
 		},
 	}
@@ -75,13 +75,13 @@ registered, and how far a rotation has come. It changes nothing.
 Example:
   fleet on machines keys status`,
 		run: func(ctx context.Context, _ []string) error {
-			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.KeyStatus(ctx) }, a.term.KeyStatus)
+			return a.onKeys(ctx, func(pool *hosts.Pool) (keymgmt.Report, error) { return keymgmt.Status(ctx, pool) }, a.term.KeyStatus)
 		},
 	}
 }
 
 func (a *app) keysRotateCommand() command {
-	var o fleet.RotateOptions
+	var o keymgmt.RotateOptions
 	return command{
 		name: "rotate", summary: "replace the keypair on every host that has it",
 		description: `Replaces fleet's keypair on every host where it is registered, also outside SET.
@@ -98,14 +98,14 @@ Examples:
 		},
 		run: func(ctx context.Context, _ []string) error {
 			a.term.Steps, o.Exclude = !o.DryRun, a.exclude
-			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.RotateKeys(ctx, o) },
+			return a.onKeys(ctx, func(pool *hosts.Pool) (keymgmt.Report, error) { return keymgmt.Rotate(ctx, pool, o) },
 				func(report keymgmt.Report) { a.term.KeysRotated(report, o) })
 		},
 	}
 }
 
 func (a *app) keysRevokeCommand() command {
-	var o fleet.RevokeOptions
+	var o keymgmt.RevokeOptions
 	return command{
 		name: "revoke", summary: "take the key off the hosts",
 		description: `Takes fleet's key out of each host's authorized_keys. The key stays where no
@@ -124,14 +124,14 @@ Examples:
 				return hint.Usage(errors.New("--force removes the key from a host, and --forget leaves it there"), "pass one of them")
 			}
 			a.term.Steps = !o.DryRun
-			return a.onKeys(ctx, func(f *fleet.Fleet) (keymgmt.Report, error) { return f.RevokeKeys(ctx, o) },
+			return a.onKeys(ctx, func(pool *hosts.Pool) (keymgmt.Report, error) { return keymgmt.Revoke(ctx, pool, o) },
 				func(report keymgmt.Report) { a.term.KeysRevoked(report, o) })
 		},
 	}
 }
 
 func (a *app) keysMeshCommand() command {
-	var o fleet.MeshOptions
+	var o keymgmt.MeshOptions
 	return command{
 		name: "mesh", summary: "let the hosts log in to each other, as MPI needs",
 		description: `Lets each host run 'ssh OTHER' with no question. Each makes its own keypair,
@@ -144,8 +144,8 @@ Examples:
 		flags: []cli.Flag{boolFlag("remove", "", "take the hosts out of the mesh", &o.Remove), dryRunFlag(&o.DryRun)},
 		run: func(ctx context.Context, _ []string) error {
 			a.term.Steps = !o.DryRun
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				results, err := f.Mesh(ctx, o)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				results, err := keymgmt.Mesh(ctx, pool, o)
 				if err == nil {
 					a.term.Meshed(results, o)
 				}

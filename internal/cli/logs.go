@@ -9,14 +9,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/jobctl"
 )
 
 func (a *app) logsCommand() command {
 	var (
-		selector fleet.Selector
-		options  fleet.LogOptions
+		selector jobctl.Selector
+		options  jobctl.LogOptions
 		noPrefix bool
 	)
 	return command{
@@ -46,17 +46,17 @@ Examples:
 		}, selectorFlags(&selector)...),
 		maxArgs: many,
 		run: func(ctx context.Context, patterns []string) error {
-			return a.withJobs(ctx, &selector, patterns, func(f *fleet.Fleet) error { return a.logs(ctx, f, selector, options, !noPrefix) })
+			return a.withJobs(ctx, &selector, patterns, func(pool *hosts.Pool) error { return a.logs(ctx, pool, selector, options, !noPrefix) })
 		},
 	}
 }
 
-func (a *app) logs(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, options fleet.LogOptions, withPrefix bool) error {
+func (a *app) logs(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, options jobctl.LogOptions, withPrefix bool) error {
 	options.Redraws = true
 	writable, stop := a.term.WhileWritable(ctx)
 	defer stop()
 	var oneTurnAtATime sync.Mutex // so that a job's lines stay together
-	read := f.ActOnJobs(writable, selector, func(turn fleet.Turn) jobList {
+	read := jobctl.ActOnJobs(writable, pool, selector, func(turn jobctl.Turn) jobList {
 		if !options.Follow {
 			oneTurnAtATime.Lock()
 			defer oneTurnAtATime.Unlock()
@@ -67,7 +67,7 @@ func (a *app) logs(ctx context.Context, f *fleet.Fleet, selector fleet.Selector,
 	switch {
 	case writable.Err() != nil && ctx.Err() == nil: // the failed output is the error
 	case countJobs(read, anyJob) == 0:
-		return a.noMatch(ctx, f, selector, read)
+		return a.noMatch(ctx, pool, selector, read)
 	default:
 		a.term.RecordJobs(read)
 	}

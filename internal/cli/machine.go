@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
 	"github.com/fleet/fleet/internal/hint"
@@ -27,15 +26,15 @@ func (a *app) useMachine(m *dpdispatcher.Machine) {
 	}
 }
 
-func (a *app) loadConfig() (*fleet.Config, error) {
+func (a *app) loadConfig() (*config.Config, error) {
 	if a.line.name() == "batch" {
 		return config.LoadForBatch(".", a.configFile)
 	}
-	return fleet.LoadConfig(".", a.configFile)
+	return config.Load(".", a.configFile)
 }
 
 // loadHosts returns the configuration and the hosts that the command line selects, as they are now.
-func (a *app) loadHosts() (*fleet.Config, []remote.Target, error) {
+func (a *app) loadHosts() (*config.Config, []remote.Target, error) {
 	if a.machineFile != "" && a.machine == nil {
 		if slices.Contains([]string{"batch", "run", "deploy", "rollout", "ship", "put"}, a.line.name()) {
 			// These could upload the file, and its password with it.

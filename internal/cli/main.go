@@ -1,4 +1,4 @@
-// Package cli turns a command line into one call of package fleet, and its
+// Package cli turns a command line into one operation on a pool of hosts, and its
 // outcome into a message and an exit code.
 package cli
 

@@ -3,11 +3,12 @@ package cli
 import (
 	"context"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/jobctl"
 )
 
 func (a *app) psCommand() command {
-	var selector fleet.Selector
+	var selector jobctl.Selector
 	return command{
 		name: "ps", arguments: "[JOBS]", summary: "list your jobs",
 		description: `Lists your jobs of all projects, and ended ones until 'fleet clean'. The newest
@@ -20,8 +21,8 @@ Examples:
   fleet on gpu1 ps --all-users`,
 		flags: append(selectorFlags(&selector), stateFlag(&selector.States)), maxArgs: many,
 		run: func(ctx context.Context, patterns []string) error {
-			return a.withJobs(ctx, &selector, patterns, func(f *fleet.Fleet) error {
-				listed := f.ActOnJobs(ctx, selector, func(turn fleet.Turn) jobList {
+			return a.withJobs(ctx, &selector, patterns, func(pool *hosts.Pool) error {
+				listed := jobctl.ActOnJobs(ctx, pool, selector, func(turn jobctl.Turn) jobList {
 					if !turn.IsLast {
 						a.term.JobsSoFar(turn.Listed, selector.AllUsers)
 					}

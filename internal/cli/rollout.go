@@ -10,17 +10,18 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/hostset"
+	"github.com/fleet/fleet/internal/rollout"
 	"github.com/fleet/fleet/internal/timing"
 	"github.com/fleet/fleet/internal/view"
 )
 
 type rolloutFlags struct {
-	fleet.RolloutOptions // its RolloutConfig holds what flags lay over fleet.toml
+	rollout.Options // its RolloutConfig holds what flags lay over fleet.toml
 
 	cards            gpuprobe.Request
 	gpus             *config.CardCount
@@ -60,8 +61,8 @@ Examples:
 					a.term.Note("waiting for the hosts to settle; after another Ctrl-C they do so by themselves")
 				}
 			})()
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				results, err := f.Rollout(ctx, report.Options)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				results, err := rollout.Run(ctx, pool, report.Options)
 				a.term.RolledOut(results, report)
 				return err
 			})
@@ -120,7 +121,7 @@ func (a *app) settleRollout(o *rolloutFlags) (report view.RolloutReport, err err
 			return report, err
 		}
 	}
-	config, err := fleet.LoadConfig(".", a.configFile)
+	config, err := config.Load(".", a.configFile)
 	if err != nil {
 		return report, err
 	}
@@ -130,7 +131,7 @@ func (a *app) settleRollout(o *rolloutFlags) (report view.RolloutReport, err err
 			"it has %s; for another, give --image", strings.Join(names, ", "))
 	}
 	o.GPUModel, o.GPUMemoryMiB = o.cards.Model, o.cards.MemoryMiB
-	report.Options, report.CSV = o.RolloutOptions, o.csv
+	report.Options, report.CSV = o.Options, o.csv
 	report.Options.RolloutConfig, err = o.over(table)
 	return report, err
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/config"
 )
 
@@ -59,7 +58,7 @@ func (o *rolloutFlags) containerFlags() []cli.Flag {
 }
 
 // over lays the flags over a table of fleet.toml.
-func (o *rolloutFlags) over(c fleet.RolloutConfig) (fleet.RolloutConfig, error) {
+func (o *rolloutFlags) over(c config.Rollout) (config.Rollout, error) {
 	c.Image = cmp.Or(o.Image, c.Image)
 	c.Pull = cmp.Or(o.Pull, c.Pull)
 	c.Ready = cmp.Or(o.Ready, c.Ready)

@@ -12,13 +12,15 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/launch/run"
 )
 
 func (a *app) runCommand() command {
 	var (
-		o      fleet.RunOptions
+		o      run.Options
 		detach bool
 	)
 	return command{
@@ -72,30 +74,30 @@ Examples:
 			a.attached = !detach && !o.DryRun
 			o.SkipStragglers = a.attached // the job's output must not wait, and the exit code is the job's
 			a.term.Steps = o.Wait
-			return a.withFleet(ctx, func(f *fleet.Fleet) error { return a.runJob(ctx, f, o) })
+			return a.withPool(ctx, func(pool *hosts.Pool) error { return a.runJob(ctx, pool, o) })
 		},
 	}
 }
 
-func (a *app) runJob(ctx context.Context, f *fleet.Fleet, o fleet.RunOptions) error {
+func (a *app) runJob(ctx context.Context, pool *hosts.Pool, o run.Options) error {
 	ctrlC := make(chan os.Signal, 1)
 	signal.Notify(ctrlC, os.Interrupt)
 	// Stop waits for a signal that is being delivered, and leaves a second Ctrl-C its usual effect.
 	pressedCtrlC := sync.OnceValue(func() bool { signal.Stop(ctrlC); return len(ctrlC) > 0 })
 	context.AfterFunc(ctx, func() { pressedCtrlC() })
-	results, err := f.Run(ctx, o)
+	results, err := run.Start(ctx, pool, o)
 	a.term.Steps = false
 	a.term.Ran(results, a.attached, o.DryRun)
-	i := slices.IndexFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return r.Status == fleet.OK })
+	i := slices.IndexFunc(results, func(r hosts.Result[[]job.Job]) bool { return r.Status == hosts.OK })
 	switch {
 	case i < 0 || o.DryRun:
 		return err
 	case results[i].Value[0].Node != nil && a.attached:
-		return a.attachRanks(ctx, f, results, o.Timeout, pressedCtrlC)
+		return a.attachRanks(ctx, pool, results, o.Timeout, pressedCtrlC)
 	case results[i].Value[0].Node != nil:
-		return a.checkRanksStart(ctx, f, results)
+		return a.checkRanksStart(ctx, pool, results)
 	case a.attached:
-		return a.attach(ctx, f, results[i], o.Timeout, pressedCtrlC)
+		return a.attach(ctx, pool, results[i], o.Timeout, pressedCtrlC)
 	}
-	return a.checkStart(ctx, f, results[i])
+	return a.checkStart(ctx, pool, results[i])
 }

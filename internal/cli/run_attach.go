@@ -11,18 +11,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/lines"
 )
 
 func (a *app) attach(
-	ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job], timeout time.Duration, pressedCtrlC func() bool,
+	ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job], timeout time.Duration, pressedCtrlC func() bool,
 ) error {
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
 	output := newLastLines()
-	j, err := f.Attach(ctx, started.Host, started.Value[0], io.MultiWriter(stdout, output), stderr)
+	j, err := jobctl.Attach(ctx, pool, started.Host, started.Value[0], io.MultiWriter(stdout, output), stderr)
 	flush()
 	if ctx.Err() != nil && !pressedCtrlC() {
 		// SIGTERM may be the laptop shutting down, which the job must outlive.
@@ -30,7 +31,7 @@ func (a *app) attach(
 		return nil
 	} else if ctx.Err() != nil {
 		a.term.Note("stopping %s; Ctrl-C again leaves at once", j.Name)
-		a.term.RecordJobs(f.Stop(context.WithoutCancel(ctx), jobList{started}, defaultGrace))
+		a.term.RecordJobs(jobctl.Stop(context.WithoutCancel(ctx), pool, jobList{started}, defaultGrace))
 		return nil
 	}
 	a.term.JobEnded(started.Host, j)
@@ -45,12 +46,12 @@ func (a *app) attach(
 			"its processes were killed there, or the host restarted")
 	case j.Note != "":
 		a.term.Warn(j.Name + ": " + j.Note)
-	case j.State == fleet.JobStopped:
+	case j.State == job.Stopped:
 		a.term.Warn(j.Name + " was stopped")
-	case timeout > 0 && *j.ExitCode == fleet.TimedOutCode:
+	case timeout > 0 && *j.ExitCode == job.TimedOutCode:
 		a.term.Warn(j.Name + " ran into its time-out")
 	}
-	if j.State == fleet.JobFailed && output.missesConda(j) {
+	if j.State == job.Failed && output.missesConda(j) {
 		a.term.Warn(loadConda)
 	}
 	a.jobCode = j.ExitCode
@@ -84,21 +85,21 @@ const loadConda = "a job's shell does not get conda from ~/.bashrc, so load it i
 
 var condaMissing = regexp.MustCompile(`\bconda: (command )?not found|before 'conda activate'|configured to use 'conda activate'`)
 
-func (l *lastLines) missesConda(j fleet.Job) bool {
+func (l *lastLines) missesConda(j job.Job) bool {
 	l.Flush()
 	return j.Kind != job.KindContainer && slices.ContainsFunc(l.tail.Lines, condaMissing.MatchString)
 }
 
 // checkStart keeps a detached job that dies at once from passing for started.
-func (a *app) checkStart(ctx context.Context, f *fleet.Fleet, started fleet.Result[[]fleet.Job]) error {
+func (a *app) checkStart(ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job]) error {
 	ctx, cancel := context.WithTimeout(ctx, firstMoment)
 	defer cancel()
 	output := newLastLines()
-	j, _ := f.Attach(ctx, started.Host, started.Value[0], output, output) // an error means that it goes on
+	j, _ := jobctl.Attach(ctx, pool, started.Host, started.Value[0], output, output) // an error means that it goes on
 	if j.State.Ended() {
 		a.term.JobEnded(started.Host, j)
 	}
-	if j.State != fleet.JobFailed {
+	if j.State != job.Failed {
 		return nil
 	}
 	next := "correct that, and run it again"

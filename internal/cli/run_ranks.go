@@ -8,15 +8,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/ranks"
 	"github.com/fleet/fleet/internal/view"
 )
 
 // attachRanks is attach for a job on several hosts.
-func (a *app) attachRanks(ctx context.Context, f *fleet.Fleet, started jobList, timeout time.Duration, pressedCtrlC func() bool) error {
+func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList, timeout time.Duration, pressedCtrlC func() bool) error {
 	var flushes []func()
-	ended, first := f.AttachRanks(ctx, started, func(host string, j fleet.Job) (io.Writer, io.Writer) {
+	ended, first := ranks.Attach(ctx, pool, started, func(host string, j job.Job) (io.Writer, io.Writer) {
 		stdout, stderr, flush := a.term.RankOutput(host, j)
 		flushes = append(flushes, flush)
 		return stdout, stderr
@@ -30,13 +33,13 @@ func (a *app) attachRanks(ctx context.Context, f *fleet.Fleet, started jobList, 
 		return nil
 	} else if ctx.Err() != nil {
 		a.term.Note("stopping %s; Ctrl-C again leaves at once", whole.Name)
-		a.stopRanks(context.WithoutCancel(ctx), f, started)
+		a.stopRanks(context.WithoutCancel(ctx), pool, started)
 		return nil
 	}
 	a.term.RanksEnded(onlyRanks(ended))
 
 	var unseen error
-	if slices.ContainsFunc(onlyRanks(ended), func(r fleet.Result[[]fleet.Job]) bool { return r.Value[0].State == fleet.JobUnknown }) {
+	if slices.ContainsFunc(onlyRanks(ended), func(r hosts.Result[[]job.Job]) bool { return r.Value[0].State == job.Unknown }) {
 		unseen = hint.With(fmt.Errorf("not every rank of %s was seen to end", whole.Name),
 			"the job may go on; '%s' picks it up again", view.FollowCommand(whole))
 	}
@@ -51,9 +54,9 @@ func (a *app) attachRanks(ctx context.Context, f *fleet.Fleet, started jobList, 
 	switch {
 	case j.ExitCode == nil:
 		return hint.With(fmt.Errorf("%s was lost, with no exit code", which), "its processes were killed there, or the host restarted")
-	case j.State == fleet.JobStopped:
+	case j.State == job.Stopped:
 		a.term.Warn(j.Name + " was stopped")
-	case timeout > 0 && *j.ExitCode == fleet.TimedOutCode:
+	case timeout > 0 && *j.ExitCode == job.TimedOutCode:
 		a.term.Warn(j.Name + " ran into its time-out")
 	default:
 		a.term.Warn(fmt.Sprintf("%s failed first, with exit code %d", which, *j.ExitCode))
@@ -63,23 +66,23 @@ func (a *app) attachRanks(ctx context.Context, f *fleet.Fleet, started jobList, 
 }
 
 func onlyRanks(results jobList) jobList {
-	return slices.DeleteFunc(slices.Clone(results), func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) == 0 })
+	return slices.DeleteFunc(slices.Clone(results), func(r hosts.Result[[]job.Job]) bool { return len(r.Value) == 0 })
 }
 
-func (a *app) stopRanks(ctx context.Context, f *fleet.Fleet, started jobList) {
+func (a *app) stopRanks(ctx context.Context, pool *hosts.Pool, started jobList) {
 	ranks := onlyRanks(started)
 	for i := range ranks {
 		ranks[i].Warnings = nil // they have been shown
 	}
-	a.term.RanksEnded(f.Stop(ctx, ranks, defaultGrace))
+	a.term.RanksEnded(jobctl.Stop(ctx, pool, ranks, defaultGrace))
 }
 
 // checkRanksStart is checkStart for a job on several hosts.
-func (a *app) checkRanksStart(ctx context.Context, f *fleet.Fleet, started jobList) error {
+func (a *app) checkRanksStart(ctx context.Context, pool *hosts.Pool, started jobList) error {
 	watching, cancel := context.WithTimeout(ctx, firstMoment)
 	defer cancel()
 	outputs := map[string]*lastLines{}
-	seen, first := f.AttachRanks(watching, started, func(host string, _ fleet.Job) (io.Writer, io.Writer) {
+	seen, first := ranks.Attach(watching, pool, started, func(host string, _ job.Job) (io.Writer, io.Writer) {
 		outputs[host] = newLastLines()
 		return outputs[host], outputs[host]
 	})
@@ -88,10 +91,10 @@ func (a *app) checkRanksStart(ctx context.Context, f *fleet.Fleet, started jobLi
 			a.term.JobEnded(result.Host, j)
 		}
 	}
-	if first < 0 || seen[first].Value[0].State != fleet.JobFailed {
+	if first < 0 || seen[first].Value[0].State != job.Failed {
 		return nil
 	}
-	a.stopRanks(ctx, f, started)
+	a.stopRanks(ctx, pool, started)
 	host, j := seen[first].Host, seen[first].Value[0]
 	head := fmt.Sprintf("rank %d of %s died at once on %s, so the job does not run", j.Node.Rank, j.Name, host)
 	return hint.With(errors.New(outputs[host].below(head)), "correct that, and run it again")

@@ -10,30 +10,31 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/view"
 )
 
 const aboutJobs = `JOBS is a name or id, a glob on whole names, or a service of this project.`
 
-type jobList = []fleet.Result[[]fleet.Job]
+type jobList = []hosts.Result[[]job.Job]
 
 func scriptFlag(to *string) cli.Flag {
 	return textFlag("script", "", "only the jobs of script `NAME`", to)
 }
 
-func selectorFlags(s *fleet.Selector) []cli.Flag {
+func selectorFlags(s *jobctl.Selector) []cli.Flag {
 	return []cli.Flag{scriptFlag(&s.Script), boolFlag("all-users", "", "take in other people's jobs", &s.AllUsers)}
 }
 
-func stateFlag(to *[]fleet.State) cli.Flag {
+func stateFlag(to *[]job.State) cli.Flag {
 	return &cli.StringSliceFlag{
 		Name: "state", Usage: "only the jobs in `STATE`: running, pending, done, failed, stopped or unknown; several with commas",
 		Action: func(_ *cli.Context, values []string) error {
 			for word := range strings.SplitSeq(strings.Join(values, ","), ",") {
-				state := fleet.State(strings.ToLower(strings.TrimSpace(word)))
+				state := job.State(strings.ToLower(strings.TrimSpace(word)))
 				if !slices.Contains(job.States, state) {
 					return hint.Usage(fmt.Errorf("--state cannot be %q", word), "give running, pending, done, failed, stopped or unknown")
 				}
@@ -46,17 +47,17 @@ func stateFlag(to *[]fleet.State) cli.Flag {
 
 func yesFlag(to *bool) cli.Flag { return boolFlag("yes", "y", "do not ask", to) }
 
-// withJobs is withFleet for a command that takes JOBS, which it puts in selector.
-func (a *app) withJobs(ctx context.Context, selector *fleet.Selector, patterns []string, work func(*fleet.Fleet) error) error {
+// withJobs is withPool for a command that takes JOBS, which it puts in selector.
+func (a *app) withJobs(ctx context.Context, selector *jobctl.Selector, patterns []string, work func(*hosts.Pool) error) error {
 	if err := checkPatterns(patterns); err != nil {
 		return err
 	}
 	selector.Patterns = patterns
-	return a.withFleet(ctx, work)
+	return a.withPool(ctx, work)
 }
 
 // nearMiss says what a selector that picked none of all may have been meant to pick, or "".
-func nearMiss(s fleet.Selector, all jobList) string {
+func nearMiss(s jobctl.Selector, all jobList) string {
 	var names, scripts []string
 	for _, result := range all {
 		for _, j := range result.Value {
@@ -101,38 +102,38 @@ func checkPatterns(patterns []string) error {
 				"hosts come first: fleet %s %s COMMAND", word, patterns[i])
 		}
 	}
-	return fleet.Selector{Patterns: patterns}.Check()
+	return jobctl.Selector{Patterns: patterns}.Check()
 }
 
-func countJobs(listed jobList, counts func(fleet.Job) bool) int {
+func countJobs(listed jobList, counts func(job.Job) bool) int {
 	return len(view.WholeJobs(keepJobs(listed, counts)))
 }
 
-func keepJobs(listed jobList, keep func(fleet.Job) bool) jobList {
+func keepJobs(listed jobList, keep func(job.Job) bool) jobList {
 	kept := slices.Clone(listed)
 	for i := range kept {
-		kept[i].Value = slices.DeleteFunc(slices.Clone(kept[i].Value), func(j fleet.Job) bool { return !keep(j) })
+		kept[i].Value = slices.DeleteFunc(slices.Clone(kept[i].Value), func(j job.Job) bool { return !keep(j) })
 	}
 	return kept
 }
 
-func anyJob(fleet.Job) bool   { return true }
-func isLive(j fleet.Job) bool { return !j.State.Ended() }
+func anyJob(job.Job) bool   { return true }
+func isLive(j job.Job) bool { return !j.State.Ended() }
 
 // noMatch reports the hosts, and explains why no job was picked.
-func (a *app) noMatch(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, listed jobList) error {
+func (a *app) noMatch(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, listed jobList) error {
 	a.term.RecordJobs(listed)
-	if !slices.ContainsFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return r.Status == fleet.OK }) {
+	if !slices.ContainsFunc(listed, func(r hosts.Result[[]job.Job]) bool { return r.Status == hosts.OK }) {
 		return nil // no host could say, and each has said why
 	}
 	if len(selector.Patterns) == 0 {
 		return hint.With(errors.New("no job of yours was found"), "'fleet ps' lists yours, and with --all-users everybody's")
 	}
 	err := noJobMatches(selector.Patterns)
-	if len(selector.States) > 0 || slices.ContainsFunc(listed, func(r fleet.Result[[]fleet.Job]) bool { return r.Err != nil }) {
+	if len(selector.States) > 0 || slices.ContainsFunc(listed, func(r hosts.Result[[]job.Job]) bool { return r.Err != nil }) {
 		return err
 	}
-	if next := nearMiss(selector, f.Jobs(ctx, fleet.Selector{AllUsers: true})); next != "" {
+	if next := nearMiss(selector, jobctl.Jobs(ctx, pool, jobctl.Selector{AllUsers: true})); next != "" {
 		return hint.With(err, "%s", next)
 	}
 	return err

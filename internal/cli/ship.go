@@ -5,11 +5,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/ship"
 )
 
 func (a *app) shipCommand() command {
-	var o fleet.ShipOptions
+	var o ship.Options
 	return command{
 		name: "ship", arguments: "IMAGE", summary: "copy an image to every host, with no registry",
 		description: `Saves IMAGE once, from this machine's Docker or a host's, and sends it
@@ -26,8 +27,8 @@ Examples:
 		minArgs: 1, maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
 			o.Image, a.term.Steps = args[0], !o.DryRun
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
-				results, err := f.Ship(ctx, o)
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
+				results, err := ship.Run(ctx, pool, o)
 				a.term.Shipped(results, o.DryRun)
 				return err
 			})

@@ -4,13 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/jobctl"
 )
 
 const defaultGrace = 10 * time.Second
 
 type stopOptions struct {
-	selector    fleet.Selector
+	selector    jobctl.Selector
 	grace       time.Duration
 	yes, dryRun bool
 }
@@ -46,7 +47,7 @@ func (a *app) endingCommand(o *stopOptions) command {
 		arguments: "JOBS", minArgs: 1, maxArgs: many,
 		flags: append(selectorFlags(&o.selector), yesFlag(&o.yes), dryRunFlag(&o.dryRun)),
 		run: func(ctx context.Context, patterns []string) error {
-			return a.withJobs(ctx, &o.selector, patterns, func(f *fleet.Fleet) error { return a.stop(ctx, f, *o) })
+			return a.withJobs(ctx, &o.selector, patterns, func(pool *hosts.Pool) error { return a.stop(ctx, pool, *o) })
 		},
 	}
 }

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/view"
 )
@@ -24,17 +25,17 @@ type stopping struct {
 	refusal error   // why no more are
 }
 
-func (a *app) stop(ctx context.Context, f *fleet.Fleet, o stopOptions) error {
+func (a *app) stop(ctx context.Context, pool *hosts.Pool, o stopOptions) error {
 	o.selector.FormerNames = true
 	s := &stopping{app: a, stopOptions: o}
-	results := f.ActOnJobs(ctx, o.selector, func(turn fleet.Turn) jobList { return s.onTurn(ctx, turn) })
+	results := jobctl.ActOnJobs(ctx, pool, o.selector, func(turn jobctl.Turn) jobList { return s.onTurn(ctx, turn) })
 	live := countJobs(s.listed, isLive)
 	switch {
 	case s.refusal != nil && !s.begun:
 		a.term.RecordJobs(keepJobs(results, isLive))
 		return s.refusal
 	case countJobs(results, anyJob) == 0:
-		return a.noMatch(ctx, f, o.selector, results)
+		return a.noMatch(ctx, pool, o.selector, results)
 	case live > 0:
 		results = s.wereLive(results)
 	}
@@ -51,12 +52,12 @@ func (s *stopping) wereLive(results jobList) jobList {
 		}
 	}
 	for i, result := range results {
-		results[i].Value = slices.DeleteFunc(slices.Clone(result.Value), func(j fleet.Job) bool { return !wasLive[result.Host+" "+j.Handle] })
+		results[i].Value = slices.DeleteFunc(slices.Clone(result.Value), func(j job.Job) bool { return !wasLive[result.Host+" "+j.Handle] })
 	}
 	return results
 }
 
-func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
+func (s *stopping) onTurn(ctx context.Context, turn jobctl.Turn) jobList {
 	if !s.admit(ctx, turn.Pool.Config.Project, turn.Listed) {
 		return turn.Listed
 	}
@@ -65,7 +66,7 @@ func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
 		otherRanks jobList
 	)
 	elsewhere.Go(func() {
-		otherRanks = turn.ActOnOtherRanks(ctx, func(outside fleet.Turn) jobList {
+		otherRanks = turn.ActOnOtherRanks(ctx, func(outside jobctl.Turn) jobList {
 			s.mu.Lock()
 			s.listed = append(s.listed, outside.Listed...)
 			s.mu.Unlock()
@@ -77,7 +78,7 @@ func (s *stopping) onTurn(ctx context.Context, turn fleet.Turn) jobList {
 	return slices.Concat(stopped, otherRanks)
 }
 
-func (s *stopping) end(ctx context.Context, turn fleet.Turn) jobList {
+func (s *stopping) end(ctx context.Context, turn jobctl.Turn) jobList {
 	if s.dryRun || countJobs(turn.Listed, isLive) == 0 {
 		return turn.Listed
 	}
@@ -113,7 +114,7 @@ func (s *stopping) admit(ctx context.Context, project string, listed jobList) bo
 }
 
 func (s *stopping) refuseAmbiguous(word string, meanings, latest jobList) error {
-	hasJobs := func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 }
+	hasJobs := func(r hosts.Result[[]job.Job]) bool { return len(r.Value) > 0 }
 	if s.begun {
 		late := latest[slices.IndexFunc(latest, hasJobs)]
 		return hint.With(fmt.Errorf("%s answered late, and there %s means another job, which was not stopped", late.Host, word),

@@ -5,8 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 )
 
 var (
@@ -78,7 +79,7 @@ func TestEveryCommandAndFlagIsFoundWithTwoLettersSwapped(t *testing.T) {
 }
 
 func TestJobsThatMatchNothingGetASuggestion(t *testing.T) {
-	all := jobList{{Value: []fleet.Job{
+	all := jobList{{Value: []job.Job{
 		{Name: "alice_train_fit_0", Service: "train", Script: "fit", Project: "vision", Mine: true},
 		{Name: "alice_train_fit_1", Service: "train", Script: "fit", Project: "vision", Mine: true},
 		{Name: "bob_notebook"},
@@ -91,7 +92,7 @@ func TestJobsThatMatchNothingGetASuggestion(t *testing.T) {
 		{"bob_*", "", "bob_notebook is not yours; --all-users takes in other people's jobs"},
 		{"bob_notebock", "", ""},
 	} {
-		if got := nearMiss(fleet.Selector{Patterns: []string{c.pattern}, Script: c.script}, all); got != c.want {
+		if got := nearMiss(jobctl.Selector{Patterns: []string{c.pattern}, Script: c.script}, all); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

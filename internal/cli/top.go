@@ -7,14 +7,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 func (a *app) topCommand() command {
 	var (
 		interval = 2 * time.Second
 		count    int
-		probe    fleet.ProbeOptions
+		probe    hosts.ProbeOptions
 	)
 	return command{
 		name: "top", summary: "watch every card, live",
@@ -31,18 +31,18 @@ Example:
 		},
 		run: func(ctx context.Context, _ []string) error {
 			a.noProgress = true
-			return a.withFleet(ctx, func(f *fleet.Fleet) error {
+			return a.withPool(ctx, func(pool *hosts.Pool) error {
 				// The first probe may ask questions, so it comes before the screen is taken.
-				firstLook := f.FirstLook
+				firstLook := pool.FirstLook
 				if count > 0 {
-					firstLook = f.Availability // there may be no later table to show a straggler in
+					firstLook = pool.Availability // there may be no later table to show a straggler in
 				}
 				top := a.term.Top(firstLook(ctx, probe))
 				var watching sync.WaitGroup
 				defer watching.Wait()
 				ctx, stop := a.term.WhileWritable(ctx)
 				defer stop()
-				watching.Go(func() { f.Watch(ctx, interval, probe, top.Update) })
+				watching.Go(func() { pool.Watch(ctx, interval, probe, top.Update) })
 				return top.Show(ctx, interval, count)
 			})
 		},

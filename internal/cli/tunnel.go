@@ -9,8 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/tunnel"
 )
 
@@ -35,26 +37,26 @@ Examples:
 				}
 				options.JobPort = int(port)
 			}
-			var selector fleet.Selector
-			return a.withJobs(ctx, &selector, args[:1], func(f *fleet.Fleet) error { return a.tunnel(ctx, f, selector, options) })
+			var selector jobctl.Selector
+			return a.withJobs(ctx, &selector, args[:1], func(pool *hosts.Pool) error { return a.tunnel(ctx, pool, selector, options) })
 		},
 	}
 }
 
 // tunnel serves the job of the first hosts to answer with one.
-func (a *app) tunnel(ctx context.Context, f *fleet.Fleet, selector fleet.Selector, options tunnel.Options) error {
+func (a *app) tunnel(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, options tunnel.Options) error {
 	var (
 		first  sync.Once
 		served error
 	)
-	listed := f.ActOnJobs(ctx, selector, func(turn fleet.Turn) jobList {
+	listed := jobctl.ActOnJobs(ctx, pool, selector, func(turn jobctl.Turn) jobList {
 		if countJobs(turn.Listed, hasPorts) > 0 {
 			first.Do(func() { served = a.serveTunnel(ctx, turn, selector.Patterns[0], options) })
 		}
 		return turn.Listed
 	})
 	if countJobs(listed, anyJob) == 0 {
-		return a.noMatch(ctx, f, selector, listed)
+		return a.noMatch(ctx, pool, selector, listed)
 	}
 	a.term.RecordJobs(listed)
 	if countJobs(listed, hasPorts) == 0 {
@@ -64,7 +66,7 @@ func (a *app) tunnel(ctx context.Context, f *fleet.Fleet, selector fleet.Selecto
 	return served
 }
 
-func (a *app) serveTunnel(ctx context.Context, turn fleet.Turn, pattern string, options tunnel.Options) error {
+func (a *app) serveTunnel(ctx context.Context, turn jobctl.Turn, pattern string, options tunnel.Options) error {
 	host, job, err := onlyJobWithPorts(turn.Listed, pattern)
 	if err != nil {
 		return err
@@ -77,9 +79,9 @@ func (a *app) serveTunnel(ctx context.Context, turn fleet.Turn, pattern string, 
 	return opened.Serve(ctx)
 }
 
-func hasPorts(j fleet.Job) bool { return j.State == fleet.JobRunning && j.Port != 0 }
+func hasPorts(j job.Job) bool { return j.State == job.Running && j.Port != 0 }
 
-func onlyJobWithPorts(listed jobList, pattern string) (host string, job fleet.Job, err error) {
+func onlyJobWithPorts(listed jobList, pattern string) (host string, job job.Job, err error) {
 	var choices []string
 	for _, result := range keepJobs(listed, hasPorts) {
 		for _, j := range result.Value {

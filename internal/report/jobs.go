@@ -1,10 +1,10 @@
 package report
 
 import (
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/launch/deploy"
 )
 
 // Jobs is the jobs of a host.
@@ -96,7 +96,7 @@ type Deployed struct {
 }
 
 // NewDeployed returns the JSON form of its input.
-func NewDeployed(d fleet.Deployed) Deployed {
+func NewDeployed(d deploy.Deployed) Deployed {
 	return Deployed{NewJobs(d.Jobs), d.Built, d.Uploaded.Sent, d.Uploaded.Unchanged, d.Uploaded.Bytes, orNull(d.BuiltOn), d.BytesShipped}
 }
 

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/rollout"
 	"github.com/fleet/fleet/internal/timing"
 )
 
@@ -12,7 +12,7 @@ type RolledOut struct {
 	ImageID      *string         `json:"image_id"`
 	Rank         int             `json:"rank"`
 	Cold         bool            `json:"cold"`
-	Running      fleet.Running   `json:"running"`
+	Running      rollout.Running `json:"running"`
 	RunningImage *string         `json:"running_image"`
 	BytesSent    int64           `json:"bytes_sent"`
 	Seconds      timing.Seconds  `json:"seconds"`
@@ -24,7 +24,7 @@ type RolledOut struct {
 
 // NewRolledOut returns one host's part. times are that host's, and earlier is a saved run to compare with, or nil.
 func NewRolledOut(
-	r fleet.RolledOut, o fleet.RolloutOptions, times timing.Host, stragglers []timing.Straggler, earlier []timing.Host,
+	r rollout.Outcome, o rollout.Options, times timing.Host, stragglers []timing.Straggler, earlier []timing.Host,
 ) RolledOut {
 	out := RolledOut{
 		Name: o.Name, Image: orNull(o.Image), ImageID: orNull(r.ImageID), Rank: r.Rank, Cold: o.Cold,

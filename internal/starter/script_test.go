@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/config"
 )
 
@@ -29,7 +28,7 @@ func TestAnImportLoadsAsTheScriptReadsIt(t *testing.T) {
 		if failed := os.WriteFile(filepath.Join(dir, config.FileName), []byte(text), 0o600); err != nil || failed != nil {
 			t.Fatal(err, failed)
 		}
-		config, err := fleet.LoadConfig(dir, "")
+		config, err := config.Load(dir, "")
 		if err != nil {
 			t.Fatalf("%v\n%s", err, text)
 		}

@@ -6,15 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
 )
 
 var gpuStyles = map[gpuprobe.State]style{gpuprobe.Free: green, gpuprobe.Busy: yellow, gpuprobe.Unknown: red, gpuprobe.Unusable: dim}
 
 // Availability shows each host's free cards in one row, and a row for each other card.
-func (t *Terminal) Availability(results []fleet.Result[gpuprobe.Snapshot]) {
+func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
 	tab := table{header: []string{"HOST", "GPU", "MODEL", "STATE", "USER", "MEMORY", "UTIL", "HOLDER"}, right: map[int]bool{5: true, 6: true}}
 	counts := map[gpuprobe.State]int{}
 	total, hostsWithFree := 0, 0

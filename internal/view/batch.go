@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/batch"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/report"
 )
 
@@ -34,7 +34,7 @@ func runTime(task batch.Task) string {
 
 func taskNote(task batch.Task) string {
 	var parts []string
-	if task.ExitCode != nil && task.State == fleet.JobFailed {
+	if task.ExitCode != nil && task.State == job.Failed {
 		parts = append(parts, "exit code "+strconv.Itoa(*task.ExitCode))
 	}
 	if task.Attempts > 1 {
@@ -123,10 +123,10 @@ func codeSummary(tasks []batch.Task) string {
 	return "; mixed code: " + strings.Join(versions, ", ")
 }
 
-func summarizeStates(counts map[fleet.State]int) (text string, ended, all int) {
+func summarizeStates(counts map[job.State]int) (text string, ended, all int) {
 	var parts []string
-	for _, state := range []fleet.State{
-		fleet.JobDone, fleet.JobFailed, fleet.JobStopped, fleet.JobRunning, fleet.JobPending, fleet.JobUnknown,
+	for _, state := range []job.State{
+		job.Done, job.Failed, job.Stopped, job.Running, job.Pending, job.Unknown,
 	} {
 		all += counts[state]
 		if state.Ended() {
@@ -168,7 +168,7 @@ func (t *Terminal) BatchProgress(p batch.Progress) {
 func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 	t.report.DryRun = dryRun
 	tasks := make([]report.Task, 0, len(o.Tasks))
-	counts, home := map[fleet.State]int{}, 0
+	counts, home := map[job.State]int{}, 0
 	var listed []batch.Task
 	for _, task := range o.Tasks {
 		counts[task.State]++
@@ -178,8 +178,8 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 		if task.Results != "" {
 			home++
 		}
-		if listAll || task.State == fleet.JobFailed || task.State == fleet.JobUnknown || task.State == fleet.JobDone && task.Note != "" ||
-			task.State == fleet.JobStopped && task.Scheduled != nil && task.Attempts > 0 && task.Note != "" {
+		if listAll || task.State == job.Failed || task.State == job.Unknown || task.State == job.Done && task.Note != "" ||
+			task.State == job.Stopped && task.Scheduled != nil && task.Attempts > 0 && task.Note != "" {
 			listed = append(listed, task)
 		}
 	}

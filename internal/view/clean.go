@@ -4,16 +4,18 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/results"
 )
 
 // Cleaned shows what was removed from each host.
-func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], options fleet.CleanOptions) {
+func (t *Terminal) Cleaned(outcomes []hosts.Result[results.Cleaned], options results.CleanOptions) {
 	t.report.DryRun = options.DryRun
 	tab := table{header: []string{"HOST", "UPLOADS", "RESULTS", "JOBS"}, right: map[int]bool{1: true, 2: true}}
-	var total fleet.Cleaned
-	for _, result := range results {
+	var total results.Cleaned
+	for _, result := range outcomes {
 		c := result.Value
 		var names []string
 		for _, j := range c.Jobs {
@@ -28,23 +30,23 @@ func (t *Terminal) Cleaned(results []fleet.Result[fleet.Cleaned], options fleet.
 		total.OtherProjects += c.OtherProjects
 	}
 	t.printTable(&tab)
-	record(t, results, report.NewCleaned)
-	jobs := len(WholeJobs([]fleet.Result[[]fleet.Job]{{Value: total.Jobs}}))
+	record(t, outcomes, report.NewCleaned)
+	jobs := len(WholeJobs([]hosts.Result[[]job.Job]{{Value: total.Jobs}}))
 	summary := fmt.Sprintf("%s %s and %s", tense(options.DryRun, "removed", "remove"), Count(jobs, "ended job"),
 		Count(total.Uploads, "uploaded file"))
 	if total.Results > 0 {
 		summary += ", and " + Count(total.Results, "file") + " that jobs wrote"
 	}
 	t.printSummary(summary)
-	t.noteWhatStays(results, options)
+	t.noteWhatStays(outcomes, options)
 	if total.OtherProjects > 0 {
 		t.Note("left %s of your other projects; --all-projects takes those in", Count(total.OtherProjects, "ended job"))
 	}
 }
 
-func (t *Terminal) noteWhatStays(results []fleet.Result[fleet.Cleaned], options fleet.CleanOptions) {
+func (t *Terminal) noteWhatStays(outcomes []hosts.Result[results.Cleaned], options results.CleanOptions) {
 	var logDirs []string
-	for _, result := range results {
+	for _, result := range outcomes {
 		if dir := result.Value.LogsDir; dir != "" {
 			logDirs = append(logDirs, nearby(dir))
 		}
@@ -53,9 +55,9 @@ func (t *Terminal) noteWhatStays(results []fleet.Result[fleet.Cleaned], options 
 		t.Note("their logs are in %s", someOf(logDirs))
 	}
 	if options.Force && options.DryRun {
-		t.NeverFetched(results)
+		t.NeverFetched(outcomes)
 	}
-	for _, result := range results {
+	for _, result := range outcomes {
 		if unfetched := result.Value.Unfetched; len(unfetched) > 0 && !options.Force {
 			t.Warn(fmt.Sprintf("%s: the last copy of %s stays; 'docker cp' gets a file out of a container, and --yes removes it",
 				result.Host, someOf(unfetched)))
@@ -64,8 +66,8 @@ func (t *Terminal) noteWhatStays(results []fleet.Result[fleet.Cleaned], options 
 }
 
 // NeverFetched names what a clean would remove the last copy of.
-func (t *Terminal) NeverFetched(results []fleet.Result[fleet.Cleaned]) {
-	for _, result := range results {
+func (t *Terminal) NeverFetched(outcomes []hosts.Result[results.Cleaned]) {
+	for _, result := range outcomes {
 		if unfetched := result.Value.Unfetched; len(unfetched) > 0 {
 			t.Note("%s has the last copy of %s, never fetched: %s", result.Host, Count(len(unfetched), "file"), someOf(unfetched))
 		}

@@ -6,12 +6,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/rollout"
 	"github.com/fleet/fleet/internal/timing"
 )
 
 // samplesCSV writes a row for each host and run. A host that had no run gets one without times.
-func (t *Terminal) samplesCSV(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOptions) {
+func (t *Terminal) samplesCSV(results []hosts.Result[rollout.Outcome], o rollout.Options) {
 	t.endProgress()
 	rows := [][]string{{"name", "image", "image_id", "host", "run", "status"}}
 	for _, phase := range timing.Columns {
@@ -28,7 +29,7 @@ func (t *Terminal) samplesCSV(results []fleet.Result[fleet.RolledOut], o fleet.R
 				row[4] = strconv.Itoa(sample.Run)
 			}
 			if sample.OK {
-				row[5] = string(fleet.OK)
+				row[5] = string(hosts.OK)
 			}
 			for _, phase := range timing.Columns {
 				row = append(row, "")

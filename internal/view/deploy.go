@@ -4,19 +4,21 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/launch/deploy"
 	"github.com/fleet/fleet/internal/report"
 )
 
 // Deployed shows what a deploy started, or would start.
-func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool) {
+func (t *Terminal) Deployed(results []hosts.Result[deploy.Deployed], dryRun bool) {
 	t.report.DryRun = dryRun
 	t.endProgress()
 	var (
-		tab                = table{header: []string{"HOST", "GPUS", "STATE", "JOB"}}
-		prepared           messageGroups
-		jobs, cards, hosts int
-		tunnel             string
+		tab                    = table{header: []string{"HOST", "GPUS", "STATE", "JOB"}}
+		prepared               messageGroups
+		jobs, cards, hostCount int
+		tunnel                 string
 	)
 	for _, result := range results {
 		host, before := cell{result.Host, bold}, jobs
@@ -28,10 +30,10 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 			if j.Port != 0 {
 				name += fmt.Sprintf(" (port %d)", j.Port)
 			}
-			if j.Port != 0 && j.State == fleet.JobRunning && tunnel == "" {
+			if j.Port != 0 && j.State == job.Running && tunnel == "" {
 				tunnel = fmt.Sprintf("fleet on %s tunnel %s", result.Host, j.Name)
 			}
-			if j.State == fleet.JobRunning || j.State == fleet.JobDone || dryRun {
+			if j.State == job.Running || j.State == job.Done || dryRun {
 				jobs++
 				cards += len(j.GPUs)
 			}
@@ -39,8 +41,8 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 		}
 		switch {
 		case jobs > before:
-			hosts++
-		case result.Status == fleet.Skipped:
+			hostCount++
+		case result.Status == hosts.Skipped:
 			tab.add(host, cell{}, cell{"skipped", dim}, cell{result.Err.Error(), dim})
 		}
 	}
@@ -53,13 +55,13 @@ func (t *Terminal) Deployed(results []fleet.Result[fleet.Deployed], dryRun bool)
 		return
 	}
 	t.printSummary(fmt.Sprintf("%s %s with %s on %s", tense(dryRun, "started", "start"), Count(jobs, "job"), Count(cards, "GPU"),
-		Count(hosts, "host")))
+		Count(hostCount, "host")))
 	if tunnel != "" {
 		t.Note("open it with: %s", tunnel)
 	}
 }
 
-func describePreparation(d fleet.Deployed) string {
+func describePreparation(d deploy.Deployed) string {
 	parts := []string{"no file changed", "image unchanged, not built"}
 	if sent := d.Uploaded; sent.Sent > 0 {
 		parts[0] = fmt.Sprintf("sent %s (%s)", Count(sent.Sent, "file"), byteSize(sent.Bytes))

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/doctor"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
 )
 
@@ -18,7 +18,7 @@ var (
 )
 
 // Doctor shows a row a host and a column a layer, and then what to mend.
-func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
+func (t *Terminal) Doctor(results []hosts.Result[doctor.Report]) {
 	tab := table{header: []string{"HOST", "SSH"}}
 	versions, layers := map[doctor.Layer][]versionGroup{}, hostLayers
 	for _, result := range results {
@@ -39,7 +39,7 @@ func (t *Terminal) Doctor(results []fleet.Result[doctor.Report]) {
 			row = append(row, checkCell(result.Value, layer, versions[layer]))
 		}
 		tab.add(row...)
-		if result.Status == fleet.OK {
+		if result.Status == hosts.OK {
 			ready++
 		}
 	}
@@ -66,7 +66,7 @@ func needsColumn(check doctor.Check) bool {
 	return check.State != doctor.Skipped
 }
 
-func lacking(results []fleet.Result[doctor.Report], layer doctor.Layer, what string) string {
+func lacking(results []hosts.Result[doctor.Report], layer doctor.Layer, what string) string {
 	var hosts []string
 	for _, result := range results {
 		if result.Value.Of(layer).State == doctor.Absent {
@@ -85,7 +85,7 @@ type versionGroup struct {
 }
 
 // groupByVersion puts the commonest version first.
-func groupByVersion(results []fleet.Result[doctor.Report], layer doctor.Layer) (groups []versionGroup) {
+func groupByVersion(results []hosts.Result[doctor.Report], layer doctor.Layer) (groups []versionGroup) {
 	for _, result := range results {
 		version := result.Value.Of(layer).Version
 		if version == "" {

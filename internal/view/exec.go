@@ -13,7 +13,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/execute"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/spill"
@@ -138,7 +139,7 @@ func (p *linePrinter) Close() error {
 }
 
 // Show writes what is left to say once every host has ended.
-func (v *ExecView) Show(results []fleet.Result[fleet.Executed]) (err error) {
+func (v *ExecView) Show(results []hosts.Result[execute.Executed]) (err error) {
 	t := v.t
 	t.endProgress()
 	if v.Fold && !t.JSON {
@@ -167,7 +168,7 @@ func (v *ExecView) Show(results []fleet.Result[fleet.Executed]) (err error) {
 }
 
 // fold writes each different output once, under the hosts that gave it.
-func (v *ExecView) fold(to stream, results []fleet.Result[fleet.Executed], pick func(*keptOutput) *keptStream) error {
+func (v *ExecView) fold(to stream, results []hosts.Result[execute.Executed], pick func(*keptOutput) *keptStream) error {
 	var order []*keptStream
 	hostsOf := map[string][]string{}
 	for _, result := range results {
@@ -197,13 +198,13 @@ func (v *ExecView) fold(to stream, results []fleet.Result[fleet.Executed], pick 
 }
 
 // Planned says what an exec would run, and where.
-func (v *ExecView) Planned(results []fleet.Result[fleet.Executed], what string) {
+func (v *ExecView) Planned(results []hosts.Result[execute.Executed], what string) {
 	v.t.report.DryRun = true
 	record(v.t, results, report.NewExecuted)
 	v.t.Print("would run on %s: %s", FoldHosts(hostNames(results)), what)
 }
 
-func hostNames[T any](results []fleet.Result[T]) []string {
+func hostNames[T any](results []hosts.Result[T]) []string {
 	names := make([]string, len(results))
 	for i, result := range results {
 		names[i] = result.Host

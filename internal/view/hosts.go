@@ -5,12 +5,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
 )
 
 // Hosts shows where each host is reached, and its groups.
-func (t *Terminal) Hosts(results []fleet.Result[fleet.HostInfo]) {
+func (t *Terminal) Hosts(results []hosts.Result[hosts.Info]) {
 	tab := table{header: []string{"HOST", "ADDRESS", "VIA", "GPUS", "GROUPS"}}
 	for _, result := range results {
 		info, address, allowed := result.Value, "", "all"

@@ -1,7 +1,7 @@
 package view
 
 import (
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/starter"
 	"github.com/fleet/fleet/remote"
@@ -17,7 +17,7 @@ func (t *Terminal) Initialised(files []starter.File, next []string, dryRun, whol
 			t.Print("%s %s", tense(dryRun, "wrote", "write"), file.Path)
 		}
 	}
-	record(t, []fleet.Result[[]starter.File]{{Host: remote.Local, Status: fleet.OK, Value: files}}, report.NewProjectFiles)
+	record(t, []hosts.Result[[]starter.File]{{Host: remote.Local, Status: hosts.OK, Value: files}}, report.NewProjectFiles)
 	if whole && !dryRun && !t.JSON {
 		t.Note("next:")
 		for _, step := range next {

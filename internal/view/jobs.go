@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/report"
 )
 
 // noteText tells why a job waits or has ended, after a scheduler's id and nodes if it has them.
-func noteText(j fleet.Job) string {
+func noteText(j job.Job) string {
 	if j.Scheduled == nil {
 		return j.Note
 	}
@@ -26,24 +26,24 @@ func noteText(j fleet.Job) string {
 	return text
 }
 
-var jobStyles = map[fleet.State]style{
-	fleet.JobRunning: green, fleet.JobPending: yellow, fleet.JobFailed: red, fleet.JobUnknown: red, fleet.JobStopped: dim,
+var jobStyles = map[job.State]style{
+	job.Running: green, job.Pending: yellow, job.Failed: red, job.Unknown: red, job.Stopped: dim,
 }
 
-func stateCell(j fleet.Job) cell { return cell{string(j.State), jobStyles[j.State]} }
-func cardsCell(j fleet.Job) cell { return cell{text: foldNumbers(j.GPUs, 0)} }
+func stateCell(j job.Job) cell { return cell{string(j.State), jobStyles[j.State]} }
+func cardsCell(j job.Job) cell { return cell{text: foldNumbers(j.GPUs, 0)} }
 
 // A hostedJob is a row of a table of jobs.
 type hostedJob struct {
 	host string
-	fleet.Job
+	job.Job
 }
 
 // oldestFirst returns the jobs of all hosts in one order.
-func oldestFirst(results []fleet.Result[[]fleet.Job]) []hostedJob {
+func oldestFirst(results []hosts.Result[[]job.Job]) []hostedJob {
 	var (
 		rows []hostedJob
-		jobs []fleet.Job
+		jobs []job.Job
 	)
 	for _, result := range results {
 		jobs = append(jobs, result.Value...)
@@ -57,11 +57,11 @@ func oldestFirst(results []fleet.Result[[]fleet.Job]) []hostedJob {
 }
 
 // runningTime is empty for a job that has not started, or whose end was not recorded.
-func runningTime(j fleet.Job) string {
+func runningTime(j job.Job) string {
 	switch {
 	case j.Started.IsZero():
 		return ""
-	case j.State == fleet.JobRunning:
+	case j.State == job.Running:
 		return span(time.Since(j.Started))
 	case j.Ended.IsZero():
 		return ""
@@ -69,7 +69,7 @@ func runningTime(j fleet.Job) string {
 	return span(j.Ended.Sub(j.Started))
 }
 
-func exitCell(j fleet.Job) cell {
+func exitCell(j job.Job) cell {
 	if j.ExitCode == nil {
 		return cell{}
 	}
@@ -77,14 +77,14 @@ func exitCell(j fleet.Job) cell {
 }
 
 // startCell gives a terminal the job's age, and a pipe the time of its start.
-func (t *Terminal) startCell(j fleet.Job) cell {
+func (t *Terminal) startCell(j job.Job) cell {
 	if t.out.terminal && !j.Started.IsZero() {
 		return cell{text: span(time.Since(j.Started))}
 	}
 	return cell{text: report.Timestamp(j.Started)}
 }
 
-func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) *table {
+func (t *Terminal) jobTable(results []hosts.Result[[]job.Job], withUser bool) *table {
 	start := "STARTED"
 	if t.out.terminal {
 		start = "AGE"
@@ -121,7 +121,7 @@ func (t *Terminal) jobTable(results []fleet.Result[[]fleet.Job], withUser bool) 
 }
 
 // JobsSoFar shows a terminal the jobs of some hosts while others are silent. A pipe waits for one table in order.
-func (t *Terminal) JobsSoFar(results []fleet.Result[[]fleet.Job], withUser bool) {
+func (t *Terminal) JobsSoFar(results []hosts.Result[[]job.Job], withUser bool) {
 	if t.out.terminal && !t.JSON {
 		t.printJobs(results, withUser)
 		t.Note("waiting for the hosts that have not answered")
@@ -129,19 +129,19 @@ func (t *Terminal) JobsSoFar(results []fleet.Result[[]fleet.Job], withUser bool)
 }
 
 // printJobs shows the jobs of the hosts that it has not been given before.
-func (t *Terminal) printJobs(results []fleet.Result[[]fleet.Job], withUser bool) {
-	t.printTable(t.jobTable(slices.DeleteFunc(slices.Clone(results), func(result fleet.Result[[]fleet.Job]) bool {
+func (t *Terminal) printJobs(results []hosts.Result[[]job.Job], withUser bool) {
+	t.printTable(t.jobTable(slices.DeleteFunc(slices.Clone(results), func(result hosts.Result[[]job.Job]) bool {
 		_, wasShown := t.jobsShown.LoadOrStore(result.Host, true)
 		return wasShown
 	}), withUser))
 }
 
 // Jobs shows a list of jobs, and sums up their states.
-func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
+func (t *Terminal) Jobs(results []hosts.Result[[]job.Job], withUser bool) {
 	t.printJobs(results, withUser)
 	record(t, results, report.NewJobs)
 	t.warnOfStrandedRanks(results)
-	counts := map[fleet.State]int{}
+	counts := map[job.State]int{}
 	for _, j := range WholeJobs(results) {
 		counts[j.State]++
 	}
@@ -155,12 +155,12 @@ func (t *Terminal) Jobs(results []fleet.Result[[]fleet.Job], withUser bool) {
 }
 
 // RecordJobs reports on the hosts of a command that shows something other than a list.
-func (t *Terminal) RecordJobs(results []fleet.Result[[]fleet.Job]) {
+func (t *Terminal) RecordJobs(results []hosts.Result[[]job.Job]) {
 	record(t, results, report.NewJobs)
 }
 
 // Affected lists the jobs that a command is about to act on.
-func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job], withUser bool) {
+func (t *Terminal) Affected(results []hosts.Result[[]job.Job], withUser bool) {
 	t.endProgress()
 	if tab := t.jobTable(results, withUser); len(tab.rows) > 0 {
 		t.write(t.err, tab.render(t.err))
@@ -168,7 +168,7 @@ func (t *Terminal) Affected(results []fleet.Result[[]fleet.Job], withUser bool) 
 }
 
 // Stopped shows the jobs after a stop. live is how many were not yet over before it.
-func (t *Terminal) Stopped(results []fleet.Result[[]fleet.Job], live int, withUser, dryRun bool) {
+func (t *Terminal) Stopped(results []hosts.Result[[]job.Job], live int, withUser, dryRun bool) {
 	t.report.DryRun = dryRun
 	t.printJobs(results, withUser)
 	record(t, results, report.NewJobs)

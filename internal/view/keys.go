@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/keymgmt"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/keys"
@@ -35,7 +35,7 @@ func (t *Terminal) keyTable(outcome keymgmt.Report, dryRun bool, change func(key
 		if other != nil {
 			row = append(row, state(got.Next+got.Old)) // at most one of them exists
 		}
-		if result.Status == fleet.Skipped && change != nil {
+		if result.Status == hosts.Skipped && change != nil {
 			row = append(row, cell{"none: " + result.Err.Error(), dim})
 		} else if change != nil {
 			row = append(row, cell{text: orDash(change(got))})
@@ -56,8 +56,8 @@ func (t *Terminal) printPair(name string, pair *keys.Pair) {
 	}
 }
 
-func countHosts[T any](results []fleet.Result[T], counts func(T) bool) int {
-	return len(slices.DeleteFunc(slices.Clone(results), func(r fleet.Result[T]) bool { return !counts(r.Value) }))
+func countHosts[T any](results []hosts.Result[T], counts func(T) bool) int {
+	return len(slices.DeleteFunc(slices.Clone(results), func(r hosts.Result[T]) bool { return !counts(r.Value) }))
 }
 
 func keyWorks(k keymgmt.HostKeys) bool   { return k.Current == keymgmt.Works }
@@ -101,7 +101,7 @@ func (t *Terminal) KeyStatus(outcome keymgmt.Report) {
 }
 
 // KeysRotated shows how far a rotation has come.
-func (t *Terminal) KeysRotated(outcome keymgmt.Report, options fleet.RotateOptions) {
+func (t *Terminal) KeysRotated(outcome keymgmt.Report, options keymgmt.RotateOptions) {
 	dryRun, leaving := options.DryRun, "old"
 	if options.Cancel {
 		leaving = "new"
@@ -122,7 +122,7 @@ func (t *Terminal) KeysRotated(outcome keymgmt.Report, options fleet.RotateOptio
 }
 
 // KeysRevoked shows which hosts have lost fleet's key.
-func (t *Terminal) KeysRevoked(outcome keymgmt.Report, options fleet.RevokeOptions) {
+func (t *Terminal) KeysRevoked(outcome keymgmt.Report, options keymgmt.RevokeOptions) {
 	done, summary := tense(options.DryRun, "removed", "remove"), " the key from "
 	if options.Forget {
 		done = tense(options.DryRun, "forgot", "forget")
@@ -133,7 +133,7 @@ func (t *Terminal) KeysRevoked(outcome keymgmt.Report, options fleet.RevokeOptio
 }
 
 // Meshed shows how the hosts reach each other.
-func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.MeshOptions) {
+func (t *Terminal) Meshed(results []hosts.Result[keymgmt.Meshed], options keymgmt.MeshOptions) {
 	t.report.DryRun = options.DryRun
 	tab := table{header: []string{"HOST", "CHANGE", "REACHED", "KNOWN AS"}, right: map[int]bool{2: true}}
 	done := tense(options.DryRun, "joined", "join")
@@ -147,9 +147,9 @@ func (t *Terminal) Meshed(results []fleet.Result[keymgmt.Meshed], options fleet.
 		if m.Reached > 0 {
 			reached = number(m.Reached)
 		}
-		change := cmp.Or(wordIf(m.Changed, done), wordIf(result.Status == fleet.OK, "none needed"), "-")
+		change := cmp.Or(wordIf(m.Changed, done), wordIf(result.Status == hosts.OK, "none needed"), "-")
 		tab.add(cell{result.Host, bold}, cell{text: change}, reached, cell{text: strings.Join(m.Names, " ")})
-		if result.Status == fleet.OK {
+		if result.Status == hosts.OK {
 			ready++
 		}
 	}

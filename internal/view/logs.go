@@ -6,14 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/report"
 )
 
 var logStyles = []style{cyan, green, yellow, "35", "34"}
 
 // LogPrinter returns the function that shows the lines of the listed jobs.
-func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix bool) func(fleet.LogLine) {
+func (t *Terminal) LogPrinter(listed []hosts.Result[[]job.Job], withPrefix bool) func(jobctl.LogLine) {
 	t.endProgress()
 	hostWidth, nameWidth := 0, 0
 	colours := map[string]style{}
@@ -24,7 +26,7 @@ func (t *Terminal) LogPrinter(listed []fleet.Result[[]fleet.Job], withPrefix boo
 			colours[result.Host+j.Handle] = logStyles[len(colours)%len(logStyles)]
 		}
 	}
-	return func(line fleet.LogLine) {
+	return func(line jobctl.LogLine) {
 		inPlace := line.Redraw && !t.JSON && t.out.terminal && t.err.terminal
 		if line.Redraw && line.Text == "" && !inPlace {
 			return

@@ -5,16 +5,16 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
-func isCluster(result fleet.Result[gpuprobe.Snapshot]) bool {
+func isCluster(result hosts.Result[gpuprobe.Snapshot]) bool {
 	return result.Err == nil && result.Value.Scheduler != ""
 }
 
 // partitionTable marks a cluster's default partition as sinfo does.
-func partitionTable(results []fleet.Result[gpuprobe.Snapshot]) *table {
+func partitionTable(results []hosts.Result[gpuprobe.Snapshot]) *table {
 	tab := &table{header: []string{"HOST", "PARTITION", "MODEL", "FREE", "TOTAL"}, right: map[int]bool{3: true, 4: true}}
 	for _, result := range results {
 		for _, p := range result.Value.Partitions {
@@ -33,7 +33,7 @@ func partitionTable(results []fleet.Result[gpuprobe.Snapshot]) *table {
 }
 
 // clusterSummary names the first partition with the most free cards. They cannot be added up, since partitions share nodes.
-func clusterSummary(result fleet.Result[gpuprobe.Snapshot]) string {
+func clusterSummary(result hosts.Result[gpuprobe.Snapshot]) string {
 	var sums []gpuprobe.Partition
 	for _, p := range result.Value.Partitions {
 		if i := slices.IndexFunc(sums, func(sum gpuprobe.Partition) bool { return sum.Name == p.Name }); i >= 0 {

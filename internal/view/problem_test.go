@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
@@ -38,7 +37,7 @@ func TestEveryErrorHasANextStep(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		term := &Terminal{report: new(report.Report), JSON: true, out: stream{Writer: &stdout}, err: stream{Writer: &stderr}}
-		record(term, []fleet.Result[int]{{Host: "gpu1", Status: fleet.Failed, Err: err}}, func(int) struct{} { return struct{}{} })
+		record(term, []hosts.Result[int]{{Host: "gpu1", Status: hosts.Failed, Err: err}}, func(int) struct{} { return struct{}{} })
 		term.Finish(err)
 		text, inJSON := stderr.String(), `"hint":"`+strings.TrimPrefix(want, "fleet: hint: ")
 		if want == "" && strings.Contains(text+stdout.String(), "hint:") ||

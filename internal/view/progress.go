@@ -9,7 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 )
 
 const (
@@ -33,13 +33,13 @@ type progress struct {
 }
 
 type activity struct {
-	fleet.Event
+	hosts.Event
 	since time.Time
 	told  string // the last step that a pipe was told of
 }
 
 // Progress shows what a host is doing.
-func (t *Terminal) Progress(event fleet.Event) {
+func (t *Terminal) Progress(event hosts.Event) {
 	if event.Log {
 		t.Logf("%s: %s", event.Host, event.Detail)
 	}
@@ -48,7 +48,7 @@ func (t *Terminal) Progress(event fleet.Event) {
 	}
 }
 
-func (t *Terminal) noteEvent(event fleet.Event) (news string) {
+func (t *Terminal) noteEvent(event hosts.Event) (news string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := &t.progress

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
 )
 
@@ -20,20 +20,20 @@ func percentText(value *float64) string {
 }
 
 // Ranking shows the hosts from the best down, with what decided.
-func (t *Terminal) Ranking(snapshots []fleet.Result[gpuprobe.Snapshot], standings []gpuprobe.Standing) {
+func (t *Terminal) Ranking(snapshots []hosts.Result[gpuprobe.Snapshot], standings []gpuprobe.Standing) {
 	type ranked struct {
 		gpuprobe.Snapshot
 		gpuprobe.Standing
 	}
-	results := make([]fleet.Result[ranked], len(snapshots))
+	results := make([]hosts.Result[ranked], len(snapshots))
 	for i, snapshot := range snapshots {
-		results[i] = fleet.Result[ranked]{
+		results[i] = hosts.Result[ranked]{
 			Host: snapshot.Host, Status: snapshot.Status, Err: snapshot.Err, Warnings: snapshot.Warnings, Value: ranked{snapshot.Value,
 				standings[i]},
 		}
 	}
-	order := func(r fleet.Result[ranked]) int { return cmp.Or(r.Value.Rank, math.MaxInt) } // a host that is passed over has rank 0
-	slices.SortStableFunc(results, func(a, b fleet.Result[ranked]) int { return cmp.Compare(order(a), order(b)) })
+	order := func(r hosts.Result[ranked]) int { return cmp.Or(r.Value.Rank, math.MaxInt) } // a host that is passed over has rank 0
+	slices.SortStableFunc(results, func(a, b hosts.Result[ranked]) int { return cmp.Compare(order(a), order(b)) })
 	tab := table{
 		header: []string{"HOST", "RANK", "FREE GPU MEM", "CPU", "MEMORY", "JOBS", "PASSED OVER"},
 		right:  map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true},

@@ -8,15 +8,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/report"
 )
 
 // WholeJobs returns the jobs of all hosts, with the ranks of one job taken as
 // one, in the state that matters most.
-func WholeJobs(results []fleet.Result[[]fleet.Job]) (jobs []fleet.Job) {
-	weight := []fleet.State{fleet.JobDone, fleet.JobStopped, fleet.JobFailed, fleet.JobUnknown, fleet.JobPending, fleet.JobRunning}
+func WholeJobs(results []hosts.Result[[]job.Job]) (jobs []job.Job) {
+	weight := []job.State{job.Done, job.Stopped, job.Failed, job.Unknown, job.Pending, job.Running}
 	indexes := map[string]int{}
 	for _, result := range results {
 		for _, j := range result.Value {
@@ -35,7 +36,7 @@ func WholeJobs(results []fleet.Result[[]fleet.Job]) (jobs []fleet.Job) {
 	return jobs
 }
 
-func rankCell(j fleet.Job) cell {
+func rankCell(j job.Job) cell {
 	if j.Node == nil {
 		return cell{}
 	}
@@ -43,7 +44,7 @@ func rankCell(j fleet.Job) cell {
 }
 
 // withRank returns NAME[RANK] for a rank, and else the name.
-func withRank(name string, j fleet.Job) string {
+func withRank(name string, j job.Job) string {
 	if j.Node == nil {
 		return name
 	}
@@ -51,14 +52,14 @@ func withRank(name string, j fleet.Job) string {
 }
 
 // warnOfStrandedRanks points out the jobs that still hold cards although one of their ranks has failed or was stopped.
-func (t *Terminal) warnOfStrandedRanks(results []fleet.Result[[]fleet.Job]) {
+func (t *Terminal) warnOfStrandedRanks(results []hosts.Result[[]job.Job]) {
 	running := map[string]bool{}
 	for _, j := range WholeJobs(results) {
-		running[j.ID] = j.Node != nil && j.Mine && j.State == fleet.JobRunning
+		running[j.ID] = j.Node != nil && j.Mine && j.State == job.Running
 	}
 	for _, result := range results {
 		for _, j := range result.Value {
-			if running[j.ID] && j.Node != nil && (j.State == fleet.JobFailed || j.State == fleet.JobStopped) {
+			if running[j.ID] && j.Node != nil && (j.State == job.Failed || j.State == job.Stopped) {
 				t.Warn(fmt.Sprintf("rank %d of %s has %s, and other ranks still run; 'fleet on %s stop %s' ends them", j.Node.Rank,
 					j.Name, j.State, result.Host, j.ID))
 				running[j.ID] = false
@@ -68,7 +69,7 @@ func (t *Terminal) warnOfStrandedRanks(results []fleet.Result[[]fleet.Job]) {
 }
 
 // warnOfRanksLeft names the hosts of other people's jobs of which a stop has reached only some ranks.
-func (t *Terminal) warnOfRanksLeft(results []fleet.Result[[]fleet.Job]) {
+func (t *Terminal) warnOfRanksLeft(results []hosts.Result[[]job.Job]) {
 	reached := map[string]int{}
 	for _, result := range results {
 		for _, j := range result.Value {
@@ -83,11 +84,11 @@ func (t *Terminal) warnOfRanksLeft(results []fleet.Result[[]fleet.Job]) {
 }
 
 // ranRanks shows where the ranks of a job were started.
-func (t *Terminal) ranRanks(results []fleet.Result[[]fleet.Job], first fleet.Job, attached, dryRun bool) {
+func (t *Terminal) ranRanks(results []hosts.Result[[]job.Job], first job.Job, attached, dryRun bool) {
 	ranks := make([]string, len(first.Node.Hosts))
 	for _, result := range results {
 		for _, j := range result.Value {
-			if j.State != fleet.JobRunning && !dryRun {
+			if j.State != job.Running && !dryRun {
 				return
 			}
 			ranks[j.Node.Rank] = fmt.Sprintf("  rank %d on %s", j.Node.Rank, withCards(result.Host, j))
@@ -111,12 +112,12 @@ func (t *Terminal) ranRanks(results []fleet.Result[[]fleet.Job], first fleet.Job
 }
 
 // FollowCommand returns the command that shows the output of all the ranks that j is one of.
-func FollowCommand(j fleet.Job) string {
+func FollowCommand(j job.Job) string {
 	return fmt.Sprintf("fleet on %s logs -f %s", strings.Join(j.Node.Hosts, ","), j.Name)
 }
 
 // RankOutput is JobOutput for one of several ranks: each line gets its host and rank in front.
-func (t *Terminal) RankOutput(host string, j fleet.Job) (stdout, stderr io.Writer, flush func()) {
+func (t *Terminal) RankOutput(host string, j job.Job) (stdout, stderr io.Writer, flush func()) {
 	if t.JSON || len(j.Node.Hosts) == 1 {
 		return t.JobOutput(host, j)
 	}
@@ -134,7 +135,7 @@ func (t *Terminal) RankOutput(host string, j fleet.Job) (stdout, stderr io.Write
 }
 
 // RanksEnded puts the ranks' last states in the JSON, and reports the hosts that have something to say.
-func (t *Terminal) RanksEnded(ranks []fleet.Result[[]fleet.Job]) {
+func (t *Terminal) RanksEnded(ranks []hosts.Result[[]job.Job]) {
 	all := t.report.Hosts
 	t.RecordJobs(ranks)
 	for _, host := range t.report.Hosts {

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
 )
 
 // record puts the hosts' results in the report, and writes their warnings and errors.
 // fields returns the struct that a host adds to the JSON.
-func record[T, F any](t *Terminal, results []fleet.Result[T], fields func(T) F) {
+func record[T, F any](t *Terminal, results []hosts.Result[T], fields func(T) F) {
 	t.endProgress()
 	t.report.Hosts = report.Hosts(results, fields)
 	var warnings, failures messageGroups
@@ -21,7 +20,7 @@ func record[T, F any](t *Terminal, results []fleet.Result[T], fields func(T) F) 
 		for _, warning := range result.Warnings {
 			warnings.add(result.Host, warning, "")
 		}
-		if result.Status == fleet.Failed || result.Status == fleet.Unreachable {
+		if result.Status == hosts.Failed || result.Status == hosts.Unreachable {
 			failures.add(result.Host, result.Err.Error(), report.NextStep(result.Err))
 		}
 	}
@@ -61,7 +60,7 @@ func (g *messageGroups) add(host, message, next string) {
 // printSummary writes the line that sums up a result, with the hosts that gave none.
 func (t *Terminal) printSummary(summary string) {
 	parts := []string{summary}
-	for _, status := range []fleet.Status{fleet.Failed, fleet.Unreachable} {
+	for _, status := range []hosts.Status{hosts.Failed, hosts.Unreachable} {
 		if n := t.report.Count(status); n > 0 {
 			parts = append(parts, Count(n, "host")+" "+string(status))
 		}

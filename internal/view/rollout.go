@@ -4,20 +4,21 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/rollout"
 	"github.com/fleet/fleet/internal/timing"
 )
 
 // A RolloutReport says how to show a rollout.
 type RolloutReport struct {
-	Options fleet.RolloutOptions
+	Options rollout.Options
 	CSV     bool
 	Before  []timing.Host // a saved run to set beside it, or nil
 }
 
 // RolledOut shows which container each host runs, and how long each phase took.
-func (t *Terminal) RolledOut(results []fleet.Result[fleet.RolledOut], how RolloutReport) {
+func (t *Terminal) RolledOut(results []hosts.Result[rollout.Outcome], how RolloutReport) {
 	if results == nil {
 		return
 	}
@@ -36,7 +37,7 @@ func (t *Terminal) RolledOut(results []fleet.Result[fleet.RolledOut], how Rollou
 		t.printTable(runningTable(results, o))
 		t.timings(hosts, stragglers, how.Before)
 	}
-	record(t, results, func(r fleet.RolledOut) report.RolledOut {
+	record(t, results, func(r rollout.Outcome) report.RolledOut {
 		return report.NewRolledOut(r, o, hosts[r.Rank], stragglers, how.Before)
 	})
 	if !how.CSV {
@@ -44,11 +45,11 @@ func (t *Terminal) RolledOut(results []fleet.Result[fleet.RolledOut], how Rollou
 	}
 }
 
-var runningStyles = map[fleet.Running]style{
-	fleet.RunningNew: green, fleet.RunningOld: yellow, fleet.RunningNone: dim, fleet.RunningUnknown: red,
+var runningStyles = map[rollout.Running]style{
+	rollout.RunningNew: green, rollout.RunningOld: yellow, rollout.RunningNone: dim, rollout.RunningUnknown: red,
 }
 
-func runningTable(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOptions) *table {
+func runningTable(results []hosts.Result[rollout.Outcome], o rollout.Options) *table {
 	tab := &table{header: []string{"HOST", "STATUS", "RUNS", "GPUS", "IMAGE"}}
 	if o.DryRun {
 		tab.header[2] = "WOULD RUN"
@@ -57,13 +58,13 @@ func runningTable(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOption
 		r, status, cards := result.Value, cell{text: string(result.Status)}, cell{}
 		last := cell{text: r.RunningImage}
 		switch result.Status {
-		case fleet.Skipped:
+		case hosts.Skipped:
 			status.style = dim
 			last.text = strings.TrimSpace(last.text + " (" + result.Err.Error() + ")")
-		case fleet.Failed, fleet.Unreachable:
+		case hosts.Failed, hosts.Unreachable:
 			status.style = red
 		}
-		if len(r.Jobs) > 0 && r.Running != fleet.RunningNone {
+		if len(r.Jobs) > 0 && r.Running != rollout.RunningNone {
 			cards = cardsCell(r.Jobs[0])
 		}
 		tab.add(cell{result.Host, bold}, status, cell{string(r.Running), runningStyles[r.Running]}, cards, last)
@@ -71,15 +72,15 @@ func runningTable(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOption
 	return tab
 }
 
-func rolloutSummary(results []fleet.Result[fleet.RolledOut], o fleet.RolloutOptions) string {
+func rolloutSummary(results []hosts.Result[rollout.Outcome], o rollout.Options) string {
 	var (
 		done, cards, replaced int
 		old                   []string
 	)
 	for _, result := range results {
-		if r := result.Value; r.Running == fleet.RunningOld {
+		if r := result.Value; r.Running == rollout.RunningOld {
 			old = append(old, result.Host)
-		} else if result.Status == fleet.OK && len(r.Jobs) > 0 {
+		} else if result.Status == hosts.OK && len(r.Jobs) > 0 {
 			done++
 			cards += len(r.Jobs[0].GPUs)
 			if r.Replaced {

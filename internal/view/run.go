@@ -7,21 +7,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/launch"
 	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/report"
 )
 
 // Ran shows where a job was started, or else why each host was passed over.
 // With attached, stdout is left to the job.
-func (t *Terminal) Ran(results []fleet.Result[[]fleet.Job], attached, dryRun bool) {
+func (t *Terminal) Ran(results []hosts.Result[[]job.Job], attached, dryRun bool) {
 	t.report.DryRun = dryRun
 	t.endProgress()
-	i := slices.IndexFunc(results, func(r fleet.Result[[]fleet.Job]) bool { return len(r.Value) > 0 })
+	i := slices.IndexFunc(results, func(r hosts.Result[[]job.Job]) bool { return len(r.Value) > 0 })
 	if i < 0 {
 		var reasons messageGroups
 		for _, result := range results {
-			if result.Status == fleet.Skipped && !errors.Is(result.Err, fleet.ErrOutranked) {
+			if result.Status == hosts.Skipped && !errors.Is(result.Err, launch.ErrOutranked) {
 				reasons.add(result.Host, result.Err.Error(), "")
 			}
 		}
@@ -65,7 +68,7 @@ func (t *Terminal) schedulerScript(script string) {
 	}
 }
 
-func withCards(host string, j fleet.Job) string {
+func withCards(host string, j job.Job) string {
 	if len(j.GPUs) == 0 {
 		return host
 	}
@@ -73,16 +76,16 @@ func withCards(host string, j fleet.Job) string {
 }
 
 // JobEnded puts a job's last state in the JSON.
-func (t *Terminal) JobEnded(host string, j fleet.Job) { t.report.SetJobs(host, []fleet.Job{j}) }
+func (t *Terminal) JobEnded(host string, j job.Job) { t.report.SetJobs(host, []job.Job{j}) }
 
 // JobOutput returns where an attached job's output goes: through as it is, like
 // ssh's, or as lines of JSON. Call flush at its end.
-func (t *Terminal) JobOutput(host string, j fleet.Job) (stdout, stderr io.Writer, flush func()) {
+func (t *Terminal) JobOutput(host string, j job.Job) (stdout, stderr io.Writer, flush func()) {
 	if !t.JSON {
 		return t.out, t.err, func() {}
 	}
 	show := t.LogPrinter(nil, false)
-	emit := func(text string) { show(fleet.LogLine{Host: host, Job: &j, Text: text}) }
+	emit := func(text string) { show(jobctl.LogLine{Host: host, Job: &j, Text: text}) }
 	out, err := lines.NewWriter(emit), lines.NewWriter(emit)
 	return out, err, func() { out.Flush(); err.Flush() }
 }

@@ -3,13 +3,14 @@ package view
 import (
 	"fmt"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/ship"
 )
 
 // Shipped shows what each host got of an image.
-func (t *Terminal) Shipped(results []fleet.Result[fleet.Shipped], dryRun bool) {
+func (t *Terminal) Shipped(results []hosts.Result[ship.Shipped], dryRun bool) {
 	t.report.DryRun = dryRun
 	tab := table{header: []string{"HOST", "IMAGE ID", "LAYERS", "SENT", "STATE"}, right: map[int]bool{2: true, 3: true}}
 	var (
@@ -19,7 +20,7 @@ func (t *Terminal) Shipped(results []fleet.Result[fleet.Shipped], dryRun bool) {
 	)
 	for _, result := range results {
 		s := result.Value
-		if result.Status != fleet.OK {
+		if result.Status != hosts.OK {
 			continue
 		}
 		state, sent := cell{"verified", green}, byteSize(s.BytesSent)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/config"
 )
 
 func TestFoldHosts(t *testing.T) {
@@ -35,7 +35,7 @@ func TestAFoldedSetNamesTheSameHosts(t *testing.T) {
 		slices.Sort(names)
 		names = slices.Compact(names)
 		folded := FoldHosts(names)
-		targets, err := new(fleet.Config).Select([]string{folded}, nil)
+		targets, err := new(config.Config).Select([]string{folded}, nil)
 		var got []string
 		for _, target := range targets {
 			got = append(got, target.Name)

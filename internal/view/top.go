@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/clock"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
 )
 
@@ -23,13 +23,13 @@ type Top struct {
 }
 
 type watched struct {
-	latest fleet.Result[gpuprobe.Snapshot]
+	latest hosts.Result[gpuprobe.Snapshot]
 	good   gpuprobe.Snapshot // the last that came through
 	seen   time.Time
 }
 
 // Top returns a live view that begins with these probes.
-func (t *Terminal) Top(first []fleet.Result[gpuprobe.Snapshot]) *Top {
+func (t *Terminal) Top(first []hosts.Result[gpuprobe.Snapshot]) *Top {
 	t.endProgress()
 	top := &Top{term: t}
 	for _, snapshot := range first {
@@ -40,7 +40,7 @@ func (t *Terminal) Top(first []fleet.Result[gpuprobe.Snapshot]) *Top {
 }
 
 // Update takes in a new probe of one host.
-func (top *Top) Update(snapshot fleet.Result[gpuprobe.Snapshot]) {
+func (top *Top) Update(snapshot hosts.Result[gpuprobe.Snapshot]) {
 	top.mu.Lock()
 	defer top.mu.Unlock()
 	if i := slices.IndexFunc(top.hosts, func(w watched) bool { return w.latest.Host == snapshot.Host }); i >= 0 {
@@ -128,10 +128,10 @@ func topCells(gpu gpuprobe.GPU) []cell {
 	return []cell{all[index], all[state], all[user], memory, utilization, all[holder]}
 }
 
-func (top *Top) latest() []fleet.Result[gpuprobe.Snapshot] {
+func (top *Top) latest() []hosts.Result[gpuprobe.Snapshot] {
 	top.mu.Lock()
 	defer top.mu.Unlock()
-	var latest []fleet.Result[gpuprobe.Snapshot]
+	var latest []hosts.Result[gpuprobe.Snapshot]
 	for _, w := range top.hosts {
 		latest = append(latest, w.latest)
 	}

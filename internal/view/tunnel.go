@@ -6,13 +6,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/tunnel"
 )
 
 // Tunnel shows where a job's ports can be opened, one URL a line.
-func (t *Terminal) Tunnel(host string, j fleet.Job, forwards []tunnel.Forward) {
+func (t *Terminal) Tunnel(host string, j job.Job, forwards []tunnel.Forward) {
 	t.endProgress()
 	var ports []string
 	for _, forward := range forwards {

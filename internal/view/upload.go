@@ -3,15 +3,15 @@ package view
 import (
 	"strings"
 
-	"github.com/fleet/fleet/fleet"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/tree"
 )
 
 // mostListed is how many paths of an upload are shown one by one without -v.
 const mostListed = 40
 
 // WouldUpload shows what a dry run would send, and what stays here.
-func (t *Terminal) WouldUpload(upload fleet.Upload) {
+func (t *Terminal) WouldUpload(upload tree.Listing) {
 	listed := report.NewUpload(upload)
 	var total int64
 	for _, file := range upload.Files {

@@ -1,4 +1,3 @@
-// Package direct runs jobs on a host's own cards.
 package direct
 
 import (
