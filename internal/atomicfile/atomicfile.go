@@ -2,7 +2,6 @@
 package atomicfile
 
 import (
-	"cmp"
 	"crypto/rand"
 	"io"
 	"io/fs"
@@ -20,7 +19,14 @@ func Write(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(write(file), file.Sync(), file.Close()); err == nil {
+	err = write(file)
+	if err == nil {
+		err = file.Sync()
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	if err == nil {
 		err = os.Rename(temporary, path)
 	}
 	if err != nil {

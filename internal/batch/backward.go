@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,7 +121,10 @@ func (b *batch) fetchCommon(ctx context.Context) error {
 	incoming := b.home.incoming("common." + digest(runs...))
 	for i, p := range places {
 		to := filepath.Join(incoming, fmt.Sprint(i+1))
-		err := cmp.Or(os.MkdirAll(to, 0o777), b.download(ctx, p.host, p.dir, dpdispatcher.ShellWords(patterns), to))
+		err := os.MkdirAll(to, 0o777)
+		if err == nil {
+			err = b.download(ctx, p.host, p.dir, dpdispatcher.ShellWords(patterns), to)
+		}
 		var absent []string
 		if err == nil {
 			absent, err = b.placeBackward(to, patterns)
@@ -140,7 +142,12 @@ func (b *batch) fetchCommon(ctx context.Context) error {
 		b.Observer.Warn(fmt.Sprintf("the tasks ran in %d folders, so a common backward file may lack some tasks' part; each folder's are in %s",
 			len(places), whole))
 	}
-	err := cmp.Or(os.MkdirAll(incoming, 0o777), os.MkdirAll(filepath.Dir(whole), 0o777), os.Rename(incoming, whole))
+	for _, dir := range []string{incoming, filepath.Dir(whole)} {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+	}
+	err := os.Rename(incoming, whole)
 	if errors.Is(err, fs.ErrExist) { // another client was first
 		return nil
 	}

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -131,7 +130,10 @@ func (h home) settle(a arrival) error {
 	err := writeJSON(filepath.Join(from, receiptName), a.receipt)
 	if had := h.receipt(a.task.folder); err == nil && had.Job != a.receipt.Job {
 		dropUnfinished(from)
-		err = cmp.Or(h.moveAside(a.task.folder, had.Job), os.Rename(from, to))
+		err = h.moveAside(a.task.folder, had.Job)
+		if err == nil {
+			err = os.Rename(from, to)
+		}
 	}
 	if h.receipt(a.task.folder).Job == a.receipt.Job { // perhaps by another client
 		_ = os.RemoveAll(from) // what stays is only a copy
@@ -148,7 +150,14 @@ func (h home) moveAside(folder, itsJob string) error {
 	if _, err := os.Lstat(aside); err == nil || itsJob == "" {
 		aside = h.path(".fleet", "earlier", folder+"."+job.NewID())
 	}
-	return cmp.Or(os.MkdirAll(filepath.Dir(aside), 0o777), os.Rename(h.path(folder), aside))
+	if err := os.MkdirAll(filepath.Dir(aside), 0o777); err != nil {
+		return err
+	}
+	err := os.Rename(h.path(folder), aside)
+	if errors.Is(err, fs.ErrNotExist) { // another client was first
+		return nil
+	}
+	return err
 }
 
 var unfinishedName = regexp.MustCompile(`^\.fleet-[A-Z2-7]{26}$`)
