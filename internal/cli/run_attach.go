@@ -22,8 +22,9 @@ func (a *app) attach(
 	ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job], timeout time.Duration, pressedCtrlC func() bool,
 ) error {
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
-	output := newLastLines()
-	j, err := jobctl.Attach(ctx, pool, started.Host, started.Value[0], io.MultiWriter(stdout, output), stderr)
+	lastOutput := newLastLines()
+	lastErrors := newLastLines()
+	j, err := jobctl.Attach(ctx, pool, started.Host, started.Value[0], io.MultiWriter(stdout, lastOutput), io.MultiWriter(stderr, lastErrors))
 	flush()
 	if ctx.Err() != nil && !pressedCtrlC() {
 		// SIGTERM may be the laptop shutting down, which the job must outlive.
@@ -51,7 +52,7 @@ func (a *app) attach(
 	case timeout > 0 && *j.ExitCode == job.TimedOutCode:
 		a.term.Warn(j.Name + " ran into its time-out")
 	}
-	if j.State == job.Failed && output.missesConda(j) {
+	if j.State == job.Failed && (lastErrors.missesConda(j) || lastOutput.missesConda(j)) {
 		a.term.Warn(loadConda)
 	}
 	a.jobCode = j.ExitCode

@@ -5,11 +5,11 @@ package batch_test
 import (
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 // BenchmarkGrowth reports what ten times the tasks cost, in the client's time and
@@ -24,11 +24,17 @@ func BenchmarkGrowth(b *testing.B) {
 		alice := newProject(b, "alice", "command = 'echo {n}'"+numbers(count), hosts...)
 		for _, step := range steps {
 			cmd, began := alice.Command("batch", "b.toml", step.flag), time.Now()
-			if out, err := cmd.CombinedOutput(); err != nil {
-				b.Fatalf("%v: %s", err, out)
+			var output strings.Builder
+			cmd.Stdout, cmd.Stderr = &output, &output
+			if err := cmd.Start(); err != nil {
+				b.Fatal(err)
+			}
+			peak := user.PeakMemory(cmd.Process)
+			if err := cmd.Wait(); err != nil {
+				b.Fatalf("%v: %s", err, &output)
 			}
 			seconds = append(seconds, time.Since(began).Seconds())
-			megabytes = append(megabytes, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+			megabytes = append(megabytes, float64(<-peak)/1e6)
 		}
 		for _, host := range hosts {
 			host.Run(b, "alice", "mv .fleet \"$(mktemp -d)\"")

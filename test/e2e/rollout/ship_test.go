@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
@@ -106,11 +105,12 @@ func shipAndMeasure(t testing.TB, source *lab.Host, targets []*lab.Host, meanwhi
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+	peak := user.PeakMemory(cmd.Process)
 	meanwhile()
 	if err := cmd.Wait(); err != nil {
 		t.Fatalf("%v\n%s", err, &output)
 	}
-	return cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
+	return <-peak
 }
 
 func TestAStalledHostHoldsUpNoOtherAndFillsNoMemory(t *testing.T) {
@@ -124,8 +124,8 @@ func TestAStalledHostHoldsUpNoOtherAndFillsNoMemory(t *testing.T) {
 		})
 	})
 	equal(t, "the image", imageID(t, hosts[1], "big:1"), imageID(t, hosts[0], "big:1"))
-	if peak >= kilobytes*1000/2 && os.Getenv("FLEET_LAB_RACE") == "" {
-		t.Errorf("the client grew to %d bytes, which is half the image", peak)
+	if peak == 0 || peak >= kilobytes*1000/2 && os.Getenv("FLEET_LAB_RACE") == "" {
+		t.Errorf("the client grew to %d bytes; want some, and less than half the image", peak)
 	}
 }
 

@@ -16,10 +16,14 @@ func TestManyFilesCostNoMoreSessionsAndAreKnownAsUploaded(t *testing.T) {
 	alice := newProject(t, "alice", host)
 	// Each script is read by head, and then sets LC_ALL.
 	host.Before(t, "head", `[ "$LC_ALL" = C ] || echo script >>~/scripts`)
+	alice.OK("run", "--no-gpu", "--", "true") // it sends the helper
+	host.Run(t, "alice", "rm scripts")
 	scripts := func() int { return strings.Count(host.Run(t, "alice", "cat scripts"), "script") }
+	forHelper := strings.Count(host.SSHLog(t), "Starting session")
+	alice.Write("first", "code")
 	alice.OK("run", "--no-gpu", "--", "true")
 	scriptsOfOne := scripts()
-	forOne := strings.Count(host.SSHLog(t), "Starting session")
+	forOne := strings.Count(host.SSHLog(t), "Starting session") - forHelper
 
 	for i := range 200 {
 		alice.Write(fmt.Sprintf("src/%d/%d", i%10, i), "code")
@@ -29,10 +33,10 @@ func TestManyFilesCostNoMoreSessionsAndAreKnownAsUploaded(t *testing.T) {
 	}
 	alice.OK("-v", "run", "--no-gpu", "--", "true").Says("sent 204 files")
 	alice.Write("src/0/0", "edited")
-	alice.OK("-v", "run", "--no-gpu", "--", "echo more >>src/1/1; echo new >src/new").Says("sent 1 files (6 bytes), 204 unchanged")
+	alice.OK("-v", "run", "--no-gpu", "--", "echo more >>src/1/1; echo new >src/new").Says("sent 1 files (6 bytes), 205 unchanged")
 	equal(t, "scripts of three runs", scripts(), fmt.Sprint(3*scriptsOfOne))
 	// Each script may start a spare shell, which goes unused if the next is slow to come.
-	if log := host.SSHLog(t); strings.Count(log, "Starting session") > 5*forOne {
+	if log := host.SSHLog(t); strings.Count(log, "Starting session")-forHelper > 5*forOne {
 		t.Errorf("the first run took %d sessions, and all three these:\n%s", forOne, log)
 	}
 	alice.OK("fetch").Says("fetched 2 files")
