@@ -12,7 +12,6 @@ import (
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/sh"
 )
 
 // needs returns the services that one names as its own dependencies.
@@ -130,11 +129,6 @@ func (d *Deployment) mountsFrozenFiles(service string) bool {
 		_, isFrozen := d.project.fromHost(d.stage.FrozenDir(), mount{volume}.source())
 		return isFrozen
 	})
-}
-
-// networks names the Docker networks that services join, for with_networks.
-func (d *Deployment) networks(services ...string) sh.Var {
-	return sh.Var{Name: "networks", Value: strings.Join(d.networkNames(services...), " ")}
 }
 
 // networkNames returns the Docker networks that services join.

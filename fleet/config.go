@@ -12,8 +12,9 @@ type Config = config.Config
 // read in place of the fleet.toml found upward from dir. No file is needed.
 func LoadConfig(dir, file string) (*Config, error) { return config.Load(dir, file) }
 
-// The tables of fleet.toml that options embed.
 type (
+	// RolloutConfig is a [rollout.NAME] table of fleet.toml.
 	RolloutConfig = config.Rollout
-	SlurmConfig   = job.SchedulerSettings
+	// SlurmConfig is the [slurm] table of fleet.toml.
+	SlurmConfig = job.SchedulerSettings
 )

@@ -46,11 +46,6 @@ func (r Request) Shortfall(gpus []GPU) string {
 	return fmt.Sprintf("no free GPU (%s)", strings.Join(counts, ", "))
 }
 
-// fitsWhenIdle reports whether r would fit if nobody held any of gpus.
-func (r Request) fitsWhenIdle(gpus []GPU) bool {
-	return len(slices.DeleteFunc(slices.Clone(gpus), func(gpu GPU) bool { return gpu.State == Unusable || !r.Fits(gpu) })) >= r.Count
-}
-
 // A Standing is a host's place among others, for one job.
 type Standing struct {
 	Rank          int    // 1 for the best; 0 for a host that is passed over

@@ -128,14 +128,15 @@ type preparation struct {
 }
 
 // planPreparation returns the function that runs tryToPrepare. The host counts as being prepared from now on.
-func (s *batchHost) planPreparation(ctx context.Context) (run func()) {
+func (s *batchHost) planPreparation(ctx context.Context) (run func() error) {
 	ctx, cancel := context.WithCancel(ctx)
 	p := &preparation{cancel: cancel, done: make(chan struct{})}
 	s.batch.change(func() { s.preparation = p })
-	return func() {
+	return func() error {
 		defer close(p.done)
 		defer cancel()
 		p.err = s.tryToPrepare(ctx)
+		return p.err
 	}
 }
 
@@ -170,16 +171,16 @@ func (s *batchHost) abortPreparation() {
 // prepareHosts gives the hosts today's code. Once one can start tasks, stragglers go on in the background.
 func (b *batch) prepareHosts(ctx context.Context) {
 	lacking := lists.Filter(b.batchHosts, (*batchHost).lacksCode)
-	runs := make([]func(), len(lacking))
+	runs := make([]func() error, len(lacking))
 	for i, s := range lacking {
 		runs[i] = s.planPreparation(ctx)
 	}
 	answers := make(chan *batchHost, len(lacking))
 	pool := b.poolOf(lacking)
 	go pool.ForEach(pool.Hosts, func(i int, _ *hosts.Host) error {
-		runs[i]()
+		err := runs[i]()
 		answers <- lacking[i]
-		return nil
+		return err
 	})
 	take := func(s *batchHost) {
 		if err := s.pollPreparation(); err != nil {

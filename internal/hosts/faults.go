@@ -15,6 +15,7 @@ import (
 // shortLockTimeout is how long a launch waits for a host's launch lock while another host could serve.
 const shortLockTimeout = 2 * time.Second
 
+// LockWarning is said of a host that was passed over because of LimitLockWait.
 const LockWarning = "another client held its launch lock, so other hosts went first"
 
 // LimitLockWait makes the next claim give up soon if there is an alternative, but only once for a host.

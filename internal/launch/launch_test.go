@@ -36,9 +36,7 @@ func total(jobs int) placement.Policy {
 	return placement.Policy{Jobs: jobs, PerHost: jobs, AllOrNone: true}
 }
 
-func ranks(count int) placement.Policy {
-	return placement.Policy{Strategy: placement.Best, Jobs: count, PerHost: 1, AllOrNone: true}
-}
+var twoRanks = placement.Policy{Strategy: placement.Best, Jobs: 2, PerHost: 1, AllOrNone: true}
 
 type scene struct {
 	cards   []int
@@ -203,19 +201,19 @@ func TestAllOrNone(t *testing.T) {
 			want: "a failed (no space left on device), b ok running",
 		},
 		"ranks on a host that will not do": {
-			cards: []int{2, 2, 1}, request: Request{Policy: ranks(2)}, isGroup: true,
+			cards: []int{2, 2, 1}, request: Request{Policy: twoRanks}, isGroup: true,
 			arrange: func(_, b *fakeHost) { b.fails("link", hosts.Skip(errors.New("same machine"))) },
 			want:    "a ok running, b skipped (same machine), c ok running",
 		},
 		"too few hosts for the ranks": {
-			cards: []int{1, 0}, request: Request{Policy: ranks(2)}, isGroup: true, want: "a skipped (has room for a rank), b skipped (no GPUs)",
+			cards: []int{1, 0}, request: Request{Policy: twoRanks}, isGroup: true, want: "a skipped (has room for a rank), b skipped (no GPUs)",
 		},
 		"a rank that cannot prepare": {
-			cards: []int{1, 1}, request: Request{Policy: ranks(2)}, isGroup: true, arrange: func(a, _ *fakeHost) { a.fails("prepare", errBroken) },
+			cards: []int{1, 1}, request: Request{Policy: twoRanks}, isGroup: true, arrange: func(a, _ *fakeHost) { a.fails("prepare", errBroken) },
 			want: "a failed (broken), b skipped (another rank could not start)", steps: map[string]string{"claim": ""},
 		},
 		"a rank that is lost as it starts": {
-			cards: []int{1, 1}, request: Request{Policy: ranks(2)}, isGroup: true,
+			cards: []int{1, 1}, request: Request{Policy: twoRanks}, isGroup: true,
 			arrange: func(a, _ *fakeHost) { a.fails("start", errLost); a.fails("stop", errLost) },
 			want:    "a unreachable unknown (lost), b skipped stopped (another rank could not start)", steps: map[string]string{"stop": "ab"},
 		},

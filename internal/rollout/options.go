@@ -16,7 +16,7 @@ import (
 )
 
 // RolloutConfig is a [rollout.NAME] table. The name is that of a field in the Go API.
-type RolloutConfig = config.Rollout //nolint:revive // see above
+type RolloutConfig = config.Rollout
 
 // Options say what a rollout starts, and how.
 type Options struct {

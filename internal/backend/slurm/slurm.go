@@ -157,7 +157,7 @@ func explainFailure(err error) error {
 	case !isExit:
 		return err
 	case exit.Code == notFound:
-		return hint.With(errors.New(title+"'s commands are not installed here, or not on a login shell's PATH"),
+		return hint.With(fmt.Errorf("%s's commands are not installed here, or not on a login shell's PATH", title),
 			`name the cluster's login node, or take scheduler = "slurm" out of fleet.toml`)
 	}
 	return hint.With(fmt.Errorf("the Slurm controller does not answer: %w", err), "jobs go on; try again when 'squeue' works there")

@@ -88,8 +88,12 @@ func TestRivalsGetEachCardOnce(t *testing.T) {
 		})
 	}
 	rivals.Wait()
-	if len(names) != 2 || <-names == <-names {
-		t.Error("two cards did not go to two jobs")
+	if len(names) != 2 {
+		t.Fatalf("two cards went to %d jobs", len(names))
+	}
+	first, second := <-names, <-names
+	if first == second {
+		t.Errorf("both jobs are %s", first)
 	}
 }
 

@@ -212,6 +212,11 @@ func refuse() error { return errors.New("refused") }
 func (h *fakeHost) mark(folder string) error { return os.MkdirAll(folder, 0o777) }
 func (h *fakeHost) neverReady()              { h.swap.replace.Ready = "false" }
 
+func (h *fakeHost) failHealthCheck() error {
+	h.find(newID).Config.Healthcheck.Test = []string{"CMD", "false"}
+	return nil
+}
+
 func (h *fakeHost) awayFor(d time.Duration) func() error {
 	return func() error {
 		if h.awayTill.IsZero() {
@@ -267,10 +272,7 @@ func TestEverySwapEndsWithOneContainerAndItsClaim(t *testing.T) {
 		}, job.SurvivorRestarted, job.SwapNewEnded, wentBack},
 		{"it is never healthy", func(h *fakeHost) {
 			h.swap.replace.Ready = ""
-			h.before["inspect new"] = func() error {
-				h.find(newID).Config.Healthcheck.Test = []string{"CMD", "false"}
-				return nil
-			}
+			h.before["inspect new"] = h.failHealthCheck
 		}, job.SurvivorRestarted, job.SwapNotReady, wentBack},
 		{"cancelled while it waits", func(h *fakeHost) {
 			h.neverReady()

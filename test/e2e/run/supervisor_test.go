@@ -83,7 +83,7 @@ func TestPsSaysWhyABareJobWasKilled(t *testing.T) {
 		equal(t, name+" has the reason", strings.Contains(alice.OK("ps", name).Stdout, "did not end when asked"), fmt.Sprint(name == "stubborn"))
 	}
 
-	client := alice.Start("run", "--name", "greedy", "--", "echo $$ >/tmp/pid; "+untilGo+"; tail /dev/zero").Await("up\n")
+	client := alice.Start("run", "--name", "greedy", "--", "echo $$ >/tmp/pid; "+untilGo+"; head -c 500M /dev/zero | tail").Await("up\n")
 	host.LimitMemory(t, host.Run(t, "root", "cat /tmp/pid"))
 	host.Run(t, "root", "touch /tmp/go")
 	client.Wait().Exits(137).Says("killed for lack of memory")
