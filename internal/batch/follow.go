@@ -257,7 +257,8 @@ func (s *batchHost) refresh(ctx context.Context) error {
 		lacksCode = s.lacksCode()
 	})
 	if lacksCode {
-		go s.planPreparation(ctx)()
+		prepare := s.planPreparation(ctx)
+		go func() { _ = prepare() }() // pollPreparation returns the error
 		return nil
 	}
 	if !isDue {
