@@ -13,8 +13,8 @@ send_parts() {
 		_before=$_part
 		case $_file in log.*) _part=${_file#log.} ;; esac
 		_size=$(wc -c </proc/self/fd/4)
-		_offset=$((sent_${_number}_$_part + _skip)) _skip=$((_skip > _size ? _skip - _size : 0))
-		eval "sent_${_number}_$_part=$_size"
+		eval "_offset=\$((sent_${_number}_$_part + _skip)) sent_${_number}_$_part=$_size"
+		_skip=$((_skip > _size ? _skip - _size : 0))
 		[ "$_size" -gt "$_offset" ] || continue
 		printf '%s\n' "part $_number $_part $_before $_size" "raw $_number $((_size - _offset))"
 		# The frame has its size even if the file shrinks.
@@ -28,7 +28,7 @@ send_round() {
 	number=-1 any_live=''
 	for handle; do
 		number=$((number + 1))
-		[ $((has_ended_$number)) = 0 ] || continue
+		eval "[ \$((has_ended_$number)) = 0 ]" || continue
 		if [ -n "$follow" ] && may_run "$handle"; then any_live=1; else eval "has_ended_$number=1"; fi
 		send_log "$number" "$handle"
 	done

@@ -65,8 +65,9 @@ type Group interface {
 
 // A Member is a host that was chosen for a Group.
 type Member struct {
-	Host   *hosts.Host
-	Person job.Person
+	Host     *hosts.Host
+	Person   job.Person
+	Snapshot gpuprobe.Snapshot
 }
 
 // An Outcome is what a launch did.

@@ -66,7 +66,7 @@ func (p *pipeline) link(ctx context.Context, chosen []*hostLaunch) bool {
 	}
 	members := make([]Member, len(chosen))
 	for i, h := range chosen {
-		members[i] = Member{h.Host, h.person()}
+		members[i] = Member{h.Host, h.person(), h.snapshot}
 	}
 	for i, err := range p.Group.Link(ctx, members) {
 		chosen[i].err = err

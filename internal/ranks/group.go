@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -61,8 +62,7 @@ func (g *Group) NeedsFirstHost() bool { return g.master.address != "" }
 func (g *Group) Link(ctx context.Context, members []launch.Member) []error {
 	g.id, g.secret = job.NewID(), cryptorand.Text()
 	g.name = cmp.Or(g.spec.Name, job.PlainName(members[0].Person.Owner, g.spec.Service, g.spec.Script, g.id[:4]))
-	// At random, so that jobs which start together seldom meet.
-	g.node = job.Node{Port: firstMasterPort + rand.N(masterPorts)}
+	g.node = job.Node{Port: chooseMasterPort(members[0].Snapshot)}
 	g.ranks = nil
 	for number, member := range members {
 		g.ranks = append(g.ranks, &rank{Host: member.Host, number: number, person: member.Person})
@@ -76,6 +76,13 @@ func (g *Group) Link(ctx context.Context, members []launch.Member) []error {
 		errs[i] = r.err
 	}
 	return errs
+}
+
+// chooseMasterPort returns a port that is free in snapshot, if one is. It is random, so that jobs which start together seldom meet.
+func chooseMasterPort(snapshot gpuprobe.Snapshot) int {
+	offsets := rand.Perm(masterPorts)
+	free := slices.IndexFunc(offsets, func(offset int) bool { return !snapshot.PortTaken(firstMasterPort + offset) })
+	return firstMasterPort + offsets[max(free, 0)]
 }
 
 // each runs step for all ranks side by side, and reports whether all is well.

@@ -51,5 +51,5 @@ func (p preparedProcess) Complete(spec job.Spec) (job.Spec, error) {
 }
 
 func (preparedProcess) ExplainStart(failure string) error {
-	return hint.With(errors.New(failure), "check that the host's disk is not full")
+	return hint.With(errors.New(failure), "check that the login can write to remote_dir, and that its disk is not full")
 }

@@ -90,7 +90,7 @@ func (p *process) Start(_ context.Context, claim runtime.Claim) (job.Start, erro
 func (p *process) start(claim runtime.Claim) error {
 	log, err := p.folder.Create(p.spec)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write the job's record: %w", err)
 	}
 	p.output, err = collectOutput(log, path.Join(string(p.folder), "log"))
 	if err != nil {
