@@ -77,7 +77,7 @@ type Snapshot struct {
 	Docker error
 
 	Names     []string // of the containers and claims that are alive
-	Ports     []int    // taken; complete only with Options.Launching
+	Ports     []int    // taken; complete only with Options.Ports
 	Abandoned []string // containers that fleet created and never started
 }
 

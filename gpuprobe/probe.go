@@ -36,9 +36,11 @@ type Options struct {
 	Exec bool
 	// RemoteDir is where the login's uploads lie; "" means ~/.fleet.
 	RemoteDir string
+	// Ports lists the TCP ports that something listens on, which takes a host with much memory a moment.
+	Ports bool
 
 	// Launching is for a caller that has the host's launch lock. The probe then removes dead
-	// claims and lists the ports in use, and spends no time on measuring the load.
+	// claims, and spends no time on measuring the load.
 	Launching bool
 }
 
@@ -66,6 +68,7 @@ func (o Options) script() sh.Script {
 		Vars: []sh.Var{
 			{Name: "containers", Value: containers},
 			sh.Flag("launching", o.Launching),
+			sh.Flag("ports", o.Ports),
 		},
 	})
 }

@@ -1,5 +1,5 @@
 # Defines "probe", which prints all that decides whether a card is free.
-# Takes: containers (inspect or exec), launching.
+# Takes: containers (inspect or exec), launching, ports.
 
 # Pipes keep only short writes whole.
 # shellcheck disable=SC2016 # it is awk
@@ -95,8 +95,8 @@ probe() {
 	section claims
 	for name in docker cards processes driver; do section "$name" & done
 	date '+host time %s'
+	[ -z "$ports" ] || cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "host listening", $2; fflush() }'
 	if [ -n "$launching" ]; then
-		cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "host listening", $2; fflush() }'
 		wait
 	else
 		sweep_stages &

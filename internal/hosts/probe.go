@@ -11,6 +11,14 @@ import (
 type ProbeOptions struct {
 	// Exec asks every running container for its device nodes.
 	Exec bool
+
+	ports bool
+}
+
+// WithPorts returns options that also list the ports in use.
+func WithPorts(options ProbeOptions) ProbeOptions {
+	options.ports = true
+	return options
 }
 
 // ProbeOptions returns how to probe and claim the cards of this host.
@@ -18,7 +26,7 @@ func (h *Host) ProbeOptions(options ProbeOptions) gpuprobe.Options {
 	cfg := h.Pool.Config
 	return gpuprobe.Options{
 		Timeout: h.Pool.Options.SSH.Timeout, Exec: options.Exec, AllowGPUs: h.Config.AllowGPUs,
-		IgnoreContainers: cfg.Probe.IgnoreContainers, RemoteDir: cfg.RemoteDir,
+		IgnoreContainers: cfg.Probe.IgnoreContainers, RemoteDir: cfg.RemoteDir, Ports: options.ports,
 	}
 }
 

@@ -127,6 +127,9 @@ func newPipeline(pool *hosts.Pool, request Request) *pipeline {
 	for _, h := range pool.Hosts {
 		p.hosts = append(p.hosts, &hostLaunch{Host: h, pipeline: p})
 	}
+	if p.Spec.Needs.Port != nil || p.Group != nil {
+		p.Probe = hosts.WithPorts(p.Probe)
+	}
 	if len(pool.Hosts) == 1 {
 		p.scheduler, _ = pool.Hosts[0].Backend.(backend.Scheduler)
 	}

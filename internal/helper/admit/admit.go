@@ -136,6 +136,7 @@ func probe(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 	options.Timeout = min(options.Timeout, longestProbe)
 	options.RemoteDir = dirs.Remote
 	options.Launching = true
+	options.Ports = true
 	snapshot, err := gpuprobe.Probe(ctx, shell, options)
 	if err == nil && request.Spec.Kind() == job.KindContainer {
 		err = snapshot.Docker
