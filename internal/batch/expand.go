@@ -47,7 +47,7 @@ type taskDef struct {
 // hostFolder begins the name of the folder that has the task's results on its host.
 func (r *taskDef) hostFolder() string { return workspace.TaskFolder(r.folder) }
 
-const maxBatchSize = 2_000_000_000
+const maxBatchSize = 200_000_000
 
 // folders returns those that "each" names.
 func (f *File) folders(root string) ([]string, error) {
@@ -94,7 +94,7 @@ func (f *File) expand(dirs []string) ([]*taskDef, error) {
 			// The first of a row tells how large the rest will be.
 			size += int64(r.size)
 			if size > maxBatchSize || n == 0 && int64(r.size)*int64(combinations) > maxBatchSize {
-				return nil, f.refuse("its tasks are larger than 2 GB with their values filled in", "split it, or move the long text into a script")
+				return nil, f.refuse("its tasks are larger than 200 MB with their values filled in", "split it, or move the long text into a script")
 			}
 			// Many laptops' disks do not tell case.
 			if other, taken := folders[strings.ToLower(r.folder)]; taken && other != r.name {

@@ -25,7 +25,8 @@ import (
 	"github.com/fleet/fleet/internal/units"
 )
 
-const maxTasks = 1_000_000
+// The client needs some 4 kB for each task, and has to fit in the 4 GB that a login node may allow.
+const maxTasks = 200_000
 
 const maxRetries = 99 // an entry's name has two digits for them
 

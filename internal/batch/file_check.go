@@ -139,5 +139,5 @@ func (f *File) checkCommands() error {
 }
 
 func (f *File) tooMany() error {
-	return f.refuse("it has more than 1,000,000 tasks", "split it, or let each task do more")
+	return f.refuse("it has more than 200,000 tasks", "split it, or let each task do more")
 }

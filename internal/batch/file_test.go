@@ -73,7 +73,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"command = 'a'\nenv.CUDA_VISIBLE_DEVICES = '0'":                                "leave CUDA_VISIBLE_DEVICES to fleet",
 		"image = 'i'\ndocker_args = ['--gpus=all']":                                    "so that they are claimed",
 		"image = 'i'\nvolumes = ['{v}:/x']\nmatrix.v = '/a:'":                          "volumes has a value",
-		fmt.Sprintf("command = 'a'\n[matrix]\na = %s\nb = %[1]s\nc = %[1]s", hundreds): "more than 1,000,000 tasks",
+		fmt.Sprintf("command = 'a'\n[matrix]\na = %s\nb = %[1]s\nc = %[1]s", hundreds): "more than 200,000 tasks",
 	} {
 		if _, _, err := expandText(t, text); !hint.IsUsage(err) || !strings.Contains(err.Error()+hint.Of(err), want) {
 			t.Errorf("%s\ngot %v (%s); want %q", text, err, hint.Of(err), want)

@@ -72,10 +72,11 @@ func FuzzResultListing(f *testing.F) {
 }
 
 func TestLimitsOfABatchFile(t *testing.T) {
-	thousand := "[" + strings.Repeat("1,", 1000) + "]\n"
+	list := func(length int) string { return "[" + strings.Repeat("1,", length) + "]\n" }
+	thousand := list(1000)
 	for text, words := range map[string]string{
-		"command = 'x'\n[matrix]\na = " + thousand + "b = " + thousand + "c = [1, 2]":                     "1,000,000 tasks",
-		"command = '" + strings.Repeat("x", 3000) + "'\n[matrix]\na = " + thousand + "b = " + thousand:    "2 GB",
+		"command = 'x'\n[matrix]\na = " + thousand + "b = " + list(201):                                   "200,000 tasks",
+		"command = '" + strings.Repeat("x", 3000) + "'\n[matrix]\na = " + thousand + "b = " + list(100):   "200 MB",
 		"command = '" + strings.Repeat("{a}", 2000) + "'\nmatrix.a = '" + strings.Repeat("x", 1000) + "'": "1 MiB",
 		`command = "a\U00000000"`: "NUL",
 	} {

@@ -196,6 +196,7 @@ func (p *planner) batch(c *command) {
 		c.stops = "b"
 		return
 	}
+	c.args = append(c.args, "--mix") // the code changes at every step
 	c.endless = p.oneIn(4)
 	if !c.endless {
 		c.args = append(c.args, "--detach")
