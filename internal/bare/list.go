@@ -28,16 +28,16 @@ type entry struct {
 	foreignIsAProcess     bool
 }
 
-// List implements hostconn.Runner. Of other logins it shows the running jobs.
-func (r Runner) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
-	return hostconn.List(ctx, host, r)
+// List implements hostconn.Manager. Of other logins it shows the running jobs.
+func (m Manager) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
+	return hostconn.List(ctx, host, m)
 }
 
 // ListScript implements hostconn.Lister.
-func (Runner) ListScript() (name, text string) { return "list jobs", listScript }
+func (Manager) ListScript() (name, text string) { return "list jobs", listScript }
 
 // ReadList implements hostconn.Lister.
-func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
+func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -22,8 +22,8 @@ var (
 	attachScript string
 )
 
-// Logs implements hostconn.Runner.
-func (Runner) Logs(
+// Logs implements hostconn.Manager.
+func (Manager) Logs(
 	ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine),
 ) error {
 	var sampled []string
@@ -41,8 +41,8 @@ func (Runner) Logs(
 	})
 }
 
-// Attach implements hostconn.Runner.
-func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+// Attach implements hostconn.Manager.
+func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
 	script := sh.Script{Name: "docker logs", Text: followScript + attachScript, Args: []string{j.Handle}, Timeout: sh.NoTimeout}
 	return host.Stream(ctx, host.Script(script), stdout, stderr)
 }

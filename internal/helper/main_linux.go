@@ -26,7 +26,7 @@ var commands = map[string]command{
 	spool.Command:          queue.Serve,
 	queue.CommandRevive:    queue.Revive,
 	queue.CommandWorker:    queue.Work,
-	queue.CommandKeeper:    queue.Keep,
+	queue.CommandRunner:    queue.RunTask,
 }
 
 // Main runs the command that args name after protocol.Flag, and returns the exit code.

@@ -14,7 +14,7 @@ import (
 
 const listTimeout = 30 * time.Second
 
-// A Lister is a Runner whose List is one script, which can share a remote command with others.
+// A Lister is a Manager whose List is one script, which can share a remote command with others.
 type Lister interface {
 	// ListScript returns what errors call the script, and its text.
 	ListScript() (name, text string)
@@ -22,7 +22,7 @@ type Lister interface {
 	ReadList(host Host, out []byte, err error) ([]job.Job, error)
 }
 
-// A Listing is what a Runner's List returned.
+// A Listing is what a Manager's List returned.
 type Listing struct {
 	Jobs []job.Job
 	Err  error
@@ -34,13 +34,13 @@ func List(ctx context.Context, host Host, lister Lister) ([]job.Job, error) {
 	return listing.Jobs, listing.Err
 }
 
-// ListAll asks the runners in order, since jobs move from one kind to the next. One that fails hides no other.
-func ListAll(ctx context.Context, host Host, runners []Runner) (listings []Listing) {
-	for len(listings) < len(runners) {
-		rest := runners[len(listings):]
+// ListAll asks the managers in order, since jobs move from one kind to the next. One that fails hides no other.
+func ListAll(ctx context.Context, host Host, managers []Manager) (listings []Listing) {
+	for len(listings) < len(managers) {
+		rest := managers[len(listings):]
 		var listers []Lister
-		for _, runner := range rest {
-			lister, ok := runner.(Lister)
+		for _, manager := range rest {
+			lister, ok := manager.(Lister)
 			if !ok {
 				break
 			}

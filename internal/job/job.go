@@ -61,7 +61,7 @@ type Job struct {
 	Node      *Node      // nil unless it is a rank of a job on several hosts
 	Scheduled *Scheduled // nil unless a cluster's scheduler runs it
 
-	Handle  string   // the runner's own name for it
+	Handle  string   // its runtime's or scheduler's own name for it
 	Folders []string // of the host, that it has mounted
 }
 
@@ -125,7 +125,7 @@ func SortLiveFirst(jobs []Job) {
 	})
 }
 
-// Handles returns the runner's names for jobs.
+// Handles returns the Handle of each job.
 func Handles(jobs []Job) []string {
 	handles := make([]string, len(jobs))
 	for i, j := range jobs {

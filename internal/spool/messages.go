@@ -142,7 +142,7 @@ type About struct {
 	Unfit *protocol.Failure `json:"unfit,omitempty"`
 }
 
-// A Status is what a spool's worker and keepers are doing.
+// A Status is what a spool's worker and runners are doing.
 type Status struct {
 	Working   bool   `json:"working,omitempty"`   // the worker is there
 	Waiting   string `json:"waiting,omitempty"`   // why it last left tasks waiting

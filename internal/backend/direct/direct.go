@@ -24,8 +24,8 @@ import (
 	"github.com/fleet/fleet/internal/spool/client"
 )
 
-// There is one runner for each kind of job. Queues stop first, or they would refill the cards.
-var runners = []hostconn.Runner{client.Runner{}, docker.Runner{}, bare.Runner{}}
+// There is one manager for each kind of job. Queues stop first, or they would refill the cards.
+var managers = []hostconn.Manager{client.Manager{}, docker.Manager{}, bare.Manager{}}
 
 // Backend implements backend.Backend.
 type Backend struct{}
@@ -57,8 +57,8 @@ func (Backend) Submit(ctx context.Context, host hostconn.Host, request backend.R
 
 // List implements backend.Backend. A kind of job that cannot be listed hides no other.
 func (Backend) List(ctx context.Context, host hostconn.Host, kinds ...string) (all backend.Listing, failed error) {
-	wanted := slices.DeleteFunc(slices.Clone(runners), func(runner hostconn.Runner) bool {
-		return len(kinds) > 0 && !slices.Contains(kinds, runner.Kind())
+	wanted := slices.DeleteFunc(slices.Clone(managers), func(manager hostconn.Manager) bool {
+		return len(kinds) > 0 && !slices.Contains(kinds, manager.Kind())
 	})
 	for _, listing := range hostconn.ListAll(ctx, host, wanted) {
 		if _, isUnseen := errors.AsType[hostconn.Unseen](listing.Err); isUnseen {
@@ -80,15 +80,15 @@ func (Backend) Logs(
 	if !options.Follow {
 		kinds.SetLimit(1)
 	}
-	for runner, its := range byKind(jobs) {
-		kinds.Go(func() error { return runner.Logs(ctx, host, its, options, emit) })
+	for manager, its := range byKind(jobs) {
+		kinds.Go(func() error { return manager.Logs(ctx, host, its, options, emit) })
 	}
 	return kinds.Wait()
 }
 
 // Attach implements backend.Backend.
 func (Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
-	return forEachKind([]job.Job{j}, func(runner hostconn.Runner, _ []job.Job) error { return runner.Attach(ctx, host, j, stdout, stderr) })
+	return forEachKind([]job.Job{j}, func(manager hostconn.Manager, _ []job.Job) error { return manager.Attach(ctx, host, j, stdout, stderr) })
 }
 
 // Stop implements backend.Backend. A job with no Handle is one whose start was not heard of.
@@ -101,7 +101,7 @@ func (Backend) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, gra
 		}
 	}
 	started := lists.Filter(jobs, func(j job.Job) bool { return j.Handle != "" })
-	return forEachKind(started, func(runner hostconn.Runner, its []job.Job) error { return runner.Stop(ctx, host, its, grace) })
+	return forEachKind(started, func(manager hostconn.Manager, its []job.Job) error { return manager.Stop(ctx, host, its, grace) })
 }
 
 // HaltScript stops a job by its id, once it has started. It leaves alone one that is being stopped already, which may have more grace.
@@ -114,15 +114,15 @@ func HaltScript(j job.Job, grace time.Duration) sh.Script {
 
 // Remove implements backend.Backend.
 func (Backend) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
-	return forEachKind(jobs, func(runner hostconn.Runner, its []job.Job) error { return runner.Remove(ctx, host, its) })
+	return forEachKind(jobs, func(manager hostconn.Manager, its []job.Job) error { return manager.Remove(ctx, host, its) })
 }
 
-// byKind yields the runner and the jobs of each kind among jobs.
-func byKind(jobs []job.Job) iter.Seq2[hostconn.Runner, []job.Job] {
-	return func(yield func(hostconn.Runner, []job.Job) bool) {
-		for _, runner := range runners {
-			its := slices.DeleteFunc(slices.Clone(jobs), func(j job.Job) bool { return j.Kind != runner.Kind() })
-			if len(its) > 0 && !yield(runner, its) {
+// byKind yields the manager and the jobs of each kind among jobs.
+func byKind(jobs []job.Job) iter.Seq2[hostconn.Manager, []job.Job] {
+	return func(yield func(hostconn.Manager, []job.Job) bool) {
+		for _, manager := range managers {
+			its := slices.DeleteFunc(slices.Clone(jobs), func(j job.Job) bool { return j.Kind != manager.Kind() })
+			if len(its) > 0 && !yield(manager, its) {
 				return
 			}
 		}
@@ -130,9 +130,9 @@ func byKind(jobs []job.Job) iter.Seq2[hostconn.Runner, []job.Job] {
 }
 
 // forEachKind calls work for each kind among jobs, also after one has failed, and returns the first error.
-func forEachKind(jobs []job.Job, work func(hostconn.Runner, []job.Job) error) (failed error) {
-	for runner, its := range byKind(jobs) {
-		err := work(runner, its)
+func forEachKind(jobs []job.Job, work func(hostconn.Manager, []job.Job) error) (failed error) {
+	for manager, its := range byKind(jobs) {
+		err := work(manager, its)
 		failed = cmp.Or(failed, err)
 	}
 	return failed

@@ -21,7 +21,7 @@ import (
 const (
 	CommandRevive = "queue-revive"
 	CommandWorker = "queue-worker"
-	CommandKeeper = "queue-keeper"
+	CommandRunner = "queue-runner"
 )
 
 func openSpool(dirs hostdir.Dirs, args []string) (*store.Spool, error) {
@@ -40,7 +40,7 @@ func Revive(dirs hostdir.Dirs, args []string) error {
 	return ensureWorker(s)
 }
 
-// startScript returns the spool's file "program". Keepers of version 1 call it too, with their locks open.
+// startScript returns the spool's file "program". Runners of version 1 call it too, with their locks open.
 func startScript(s *store.Spool) (string, error) {
 	helper, err := os.Executable()
 	if err != nil {
@@ -62,13 +62,13 @@ func ensureWorker(s *store.Spool) error {
 	return startDetached(s.Dirs, detach.Command{Args: []string{CommandWorker, s.Dir}})
 }
 
-// startKeeper returns when the keeper has its run. claim is that of a task which has been placed.
-func startKeeper(s *store.Spool, order keeperOrder, claim ...*os.File) error {
+// startRunner returns when the runner has its run. claim is that of a task which has been placed.
+func startRunner(s *store.Spool, order runnerOrder, claim ...*os.File) error {
 	input, err := json.Marshal(order)
 	if err != nil {
 		return err
 	}
-	return startDetached(s.Dirs, detach.Command{Args: []string{CommandKeeper, s.Dir, order.Run.Job}, Input: input, Files: claim})
+	return startDetached(s.Dirs, detach.Command{Args: []string{CommandRunner, s.Dir, order.Run.Job}, Input: input, Files: claim})
 }
 
 // startDetached waits until a command closes its output. It prints nothing unless it fails.

@@ -25,7 +25,7 @@ import (
 	"github.com/fleet/fleet/internal/spool"
 )
 
-// The test binary is the helper too, so sessions, workers and keepers are real processes.
+// The test binary is the helper too, so sessions, workers and runners are real processes.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == protocol.Flag {
 		os.Exit(helper.Main(os.Args[1:]))

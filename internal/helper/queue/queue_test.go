@@ -73,23 +73,23 @@ func TestAWipedSharedFolderBringsNoSecondWorkerOrRun(t *testing.T) {
 	before := fmt.Sprint(h.processes("queue-"))
 	h.must(os.Rename(h.dirs.Shared, h.dirs.Shared+".gone"))
 	h.connect().submit(nil, spool.Settings{Slots: 1}, taskSpec(1, gated), taskSpec(2, gated))
-	h.equal("worker and keeper", fmt.Sprint(h.processes("queue-")), before)
+	h.equal("worker and runner", fmt.Sprint(h.processes("queue-")), before)
 	h.write("go", "")
 	c.awaitEnd()
 	h.equal("starts", h.read("starts"), "1\n2\n")
 	h.equal("states", c.states(2), "done done")
 }
 
-func TestATaskOutlivesItsKeeperAndWorker(t *testing.T) {
+func TestATaskOutlivesItsRunnerAndWorker(t *testing.T) {
 	c := newHost(t).connect()
 	first := taskSpec(1, gated+"; echo kept >out")
 	first.Task.Outputs = "'out'"
 	c.submit(c.freeze(), spool.Settings{Slots: 1}, first, taskSpec(2, gated))
 	c.awaitStarts(1)
 	c.kill("queue-worker")
-	c.kill("queue-keeper")
+	c.kill("queue-runner")
 	c.ask(spool.Orders{})
-	c.await("the new worker has looked", func() bool { return len(c.processes("queue-keeper")) > 0 })
+	c.await("the new worker has looked", func() bool { return len(c.processes("queue-runner")) > 0 })
 	c.write("go", "")
 	c.awaitEnd()
 	c.equal("starts", c.read("starts"), "1\n2\n")
@@ -170,7 +170,7 @@ func TestPackedRecordsStillKeepATaskFromRunningTwice(t *testing.T) {
 	h.equal("states", c.states(2)+h.read("starts")+h.read(spoolDir+"packed"), "done cancelled")
 }
 
-// The host has restarted under version 1, after the first task had ended and before its keeper had recorded that.
+// The host has restarted under version 1, after the first task had ended and before its runner had recorded that.
 func TestAnOldSpoolIsUpgradedByTheFirstSettings(t *testing.T) {
 	const id = "0123456789ab"
 	h := newHost(t)

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package queue works off a batch's spool with no client there. A worker waits for cards and gives each task
-// a keeper, which has it supervised, gathers its results and records its end. A session carries out a client's orders.
+// a runner, which has it supervised, gathers its results and records its end. A session carries out a client's orders.
 package queue
 
 import (

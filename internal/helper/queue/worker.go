@@ -30,7 +30,7 @@ const (
 	lookahead = 200
 )
 
-// A worker waits for cards, gives each task a keeper, and ends when the spool is empty.
+// A worker waits for cards, gives each task a runner, and ends when the spool is empty.
 type worker struct {
 	spool *store.Spool
 
@@ -110,13 +110,13 @@ func (w *worker) fault(localFault error) string {
 	return w.spool.Fault()
 }
 
-// busyJobs returns the jobs that take a slot. Runs whose keeper has died get a new one.
+// busyJobs returns the jobs that take a slot. Runs whose runner has died get a new one.
 func (w *worker) busyJobs() (ids []string, err error) {
 	runs, err := w.spool.Runs()
 	for _, run := range runs {
 		phase := w.spool.PhaseOf(run)
 		if phase == store.Abandoned {
-			_ = startKeeper(w.spool, keeperOrder{Run: run}) // the next turn tries again
+			_ = startRunner(w.spool, runnerOrder{Run: run}) // the next turn tries again
 		}
 		if phase != store.Gathering {
 			ids = append(ids, run.Job)
@@ -166,7 +166,7 @@ func (w *worker) candidates(n int) ([]candidate, error) {
 	return found, nil
 }
 
-// start claims cards for the next entries, and gives each a keeper.
+// start claims cards for the next entries, and gives each a runner.
 func (w *worker) start(settings spool.Settings, plan turn, siblings []string) (started int, result wait) {
 	ctx, began := context.Background(), time.Now()
 	if plan.heedLimits && settings.HasLimits() {
@@ -227,8 +227,8 @@ func (w *worker) handOver(run store.Run, admitted admit.Job) (isStarted bool, er
 	if !isStarted {
 		return false, err
 	}
-	order := keeperOrder{Run: run, Placed: &placed{Assignment: admitted.Spec.Assigned, Claim: admitted.Claim.Text()}}
-	return true, admitted.Claim.HandOver(func(claim *os.File) error { return startKeeper(w.spool, order, claim) })
+	order := runnerOrder{Run: run, Placed: &placed{Assignment: admitted.Spec.Assigned, Claim: admitted.Claim.Text()}}
+	return true, admitted.Claim.HandOver(func(claim *os.File) error { return startRunner(w.spool, order, claim) })
 }
 
 // leave runs the batch's cleanup if no task is left, and reports whether the worker has given up its lock.

@@ -12,7 +12,7 @@ cancel_all() {
 	find queue -type f -exec rm -f {} +
 }
 
-# The worker takes over from keepers that have died, and runs the batch's cleanup. That of version 1 inherits its lock.
+# The worker takes over from runners that have died, and runs the batch's cleanup. That of version 1 inherits its lock.
 start_old_worker() {
 	flock -n 4 && : "$(setsid sh "$PWD/program" work </dev/null 2>/dev/null 3<&- 6<&- &)"
 } 4<"$local_dir/worker"

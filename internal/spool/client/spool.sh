@@ -3,7 +3,7 @@
 # Takes: spool_path, below the projects folder, and known_version.
 { cd -P "$host_dir/projects/$spool_path" && read -r version spool_id <id; } 2>/dev/null || exit 0
 [ "$version" -le "$known_version" ] || fail "$PWD was made by a later fleet"
-# Version 1 has its locks there, and its keepers may outlast an upgrade.
+# Version 1 has its locks there, and its runners may outlast an upgrade.
 local_dir=$shared_dir/spools/$spool_id
 
 # locked COMMAND... runs it under the spool's lock.

@@ -95,7 +95,7 @@ func TestNoTaskRunsTwiceThroughChaos(t *testing.T) {
 			time.Sleep(500 * time.Millisecond)
 			host.Mend(t)
 		default:
-			host.Run(t, "root", "kill -KILL $(ps -eo pid=,args= | awk '/queu[e]-"+[]string{"worker", "keeper"}[which]+"/ { print $1 }') 2>/dev/null || :")
+			host.Run(t, "root", "kill -KILL $(ps -eo pid=,args= | awk '/queu[e]-"+[]string{"worker", "runner"}[which]+"/ { print $1 }') 2>/dev/null || :")
 		}
 	}
 	hosts[0].Run(t, "root", "rm /tmp/slow")

@@ -85,7 +85,7 @@ func TestTasksInAService(t *testing.T) {
 	}
 }
 
-func TestAContainerOutlivesItsKeeper(t *testing.T) {
+func TestAContainerOutlivesItsRunner(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true})[0]
 	alice := newProject(t, "alice", "image = 'lab/base'\nnetwork = 'none'\nvolumes = ['/tmp:/tmp']\n"+gated+numbers(2), host)

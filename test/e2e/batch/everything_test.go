@@ -67,7 +67,7 @@ func TestAResumeOnOtherHostsAndACleanLoseNothing(t *testing.T) {
 	awaitStarts(t, hosts[0], 1)
 	alice.Fleet("batch", "b.toml").Exits(2).Says("is on " + hosts[0].Name)
 
-	// With its keeper gone, only the job itself knows that it went well.
+	// With its runner gone, only the job itself knows that it went well.
 	hosts[0].Run(t, "root", "kill -KILL $(pgrep -u alice -f 'helper queu[e]-'); touch /tmp/go")
 	user.Eventually(t, "the task ends", func() bool { return strings.Contains(alice.OK("on", hosts[0].Name, "ps").Stdout, "1 done") })
 	alice.OK("on", hosts[0].Name, "clean")

@@ -86,7 +86,7 @@ func awaitStarts(t *testing.T, host *lab.Host, count int) {
 	user.Eventually(t, fmt.Sprint(count, " tasks have started on ", host.Name), func() bool { return len(starts(t, host)) >= count })
 }
 
-// awaitQuiet waits until the host has no worker or keeper.
+// awaitQuiet waits until the host has no worker or runner.
 func awaitQuiet(t *testing.T, host *lab.Host) {
 	t.Helper()
 	user.Eventually(t, "the workers end", func() bool { return host.Run(t, "root", "ps -eo args= | grep 'helper queu[e]-' || :") == "" })

@@ -90,7 +90,7 @@ func TestAHalfDoneBatchOfContainersIsResumedWithoutItsWorker(t *testing.T) {
 	awaitNoProcess(t, b.host)
 }
 
-func TestAHalfDoneBatchIsResumedWithoutItsKeepersAndThenRefusedByTheReleasedFleet(t *testing.T) {
+func TestAHalfDoneBatchIsResumedWithoutItsRunnersAndThenRefusedByTheReleasedFleet(t *testing.T) {
 	b := leaveHalfDone(t, startHost(t, lab.HostSpec{GPUs: 2}), "/tmp/gates", "", "")
 	b.host.Run(t, "alice", `kill -KILL $(ps -o pid=,args= -U alice | awk '/\/progra[m] / { print $1 }')`)
 	b.current.OK("batch", "b.toml", "--detach")
@@ -100,7 +100,7 @@ func TestAHalfDoneBatchIsResumedWithoutItsKeepersAndThenRefusedByTheReleasedFlee
 	awaitNoProcess(t, b.host)
 }
 
-func TestTheRetryOfAReleasedKeeperIsQueuedAgain(t *testing.T) {
+func TestTheRetryOfAReleasedRunnerIsQueuedAgain(t *testing.T) {
 	b := leaveHalfDone(t, startHost(t, lab.HostSpec{GPUs: 2}), "/tmp/gates", "", "retries = 1\n")
 	client := b.current.Start("batch", "b.toml").Await("they go on")
 	b.host.Run(t, "alice", `job=$(dirname "$(grep -l alice_b_n2 .fleet/*/v1/jobs/*/record)"); pkill -KILL -s "$(cut -d ' ' -f 3 "$job/started")"`)

@@ -48,17 +48,17 @@ func (s *Spool) Take(run Run) (bool, error) {
 	return err == nil, err
 }
 
-// A Phase is what a run's keeper is doing.
+// A Phase is what a run's runner is doing.
 type Phase int
 
 // The phases of a run.
 const (
-	Abandoned Phase = iota // it has no keeper; its job may still run
+	Abandoned Phase = iota // it has no runner; its job may still run
 	Computing
 	Gathering // the job has ended, and given up its cards
 )
 
-// PhaseOf reads the lock that a keeper has on its run: an exclusive one while it is Computing, and then a shared one.
+// PhaseOf reads the lock that a runner has on its run: an exclusive one while it is Computing, and then a shared one.
 func (s *Spool) PhaseOf(run Run) Phase {
 	file, err := os.OpenFile(s.runPath(run), os.O_RDWR, 0)
 	if err != nil {
@@ -71,29 +71,29 @@ func (s *Spool) PhaseOf(run Run) Phase {
 	case flock.Lock(file, flock.Exclusive, 0) != nil:
 		return Gathering
 	}
-	return s.oldKeepersPhase(run)
+	return s.oldRunnersPhase(run)
 }
 
-// A Hold is a keeper's lock on its run.
+// A Hold is a runner's lock on its run.
 type Hold struct {
 	Run
 	spool *Spool
 	file  *os.File
 }
 
-// ErrKept says that a run has a keeper, or needs none any more.
-var ErrKept = errors.New("the task has a keeper already")
+// ErrHasRunner says that a run has a runner, or needs none any more.
+var ErrHasRunner = errors.New("the task has a runner already")
 
-// Hold makes the caller the run's keeper.
+// Hold makes the caller the run's runner.
 func (s *Spool) Hold(run Run) (*Hold, error) {
 	file, err := os.OpenFile(s.runPath(run), os.O_RDWR, 0)
 	if err != nil {
-		return nil, ErrKept
+		return nil, ErrHasRunner
 	}
-	// PhaseOf has the lock for a moment. A keeper that had it longer may have concluded the run.
+	// PhaseOf has the lock for a moment. A runner that had it longer may have concluded the run.
 	if flock.Lock(file, flock.Exclusive, probeTimeout) != nil || !exists(s.runPath(run)) {
 		file.Close()
-		return nil, ErrKept
+		return nil, ErrHasRunner
 	}
 	return &Hold{Run: run, spool: s, file: file}, nil
 }
@@ -122,7 +122,7 @@ func parseSpec(text []byte, id string) (job.Spec, error) {
 	return spec, nil
 }
 
-// Begin records that the job starts. Once that is on disk, only this keeper can let the entry start again.
+// Begin records that the job starts. Once that is on disk, only this runner can let the entry start again.
 func (h *Hold) Begin(cards job.Assignment) error {
 	s := h.spool
 	if err := os.WriteFile(s.path(cleanupDueMark), nil, 0o600); err != nil {
@@ -184,6 +184,6 @@ func (h *Hold) Conclude(lines string) error {
 	if err := remove(h.file.Name()); err != nil {
 		return err
 	}
-	s.forgetOldKeeper(h.Run)
+	s.forgetOldRunner(h.Run)
 	return h.file.Close()
 }

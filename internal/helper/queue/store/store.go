@@ -176,7 +176,7 @@ func (s *Spool) SetWaiting(reason string) {
 	}
 }
 
-// Status tells what the worker and the keepers are doing.
+// Status tells what the worker and the runners are doing.
 func (s *Spool) Status() spool.Status {
 	status := spool.Status{
 		Working:  s.HasWorker(),

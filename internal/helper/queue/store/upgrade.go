@@ -17,14 +17,14 @@ import (
 	"github.com/fleet/fleet/internal/spool"
 )
 
-// A spool of version 1 has the same records, but its tasks, its worker and its keepers are sh.
-// Its keepers may still run after an upgrade. They end their tasks by themselves, under these locks on local disk.
+// A spool of version 1 has the same records, but its tasks, its worker and its runners are sh.
+// Its runners may still run after an upgrade. They end their tasks by themselves, under these locks on local disk.
 const (
 	oldSpoolLock  = "spool"
 	oldWorkerLock = "worker"
 
 	oldSettingsFile = "settings"
-	// endOldWorker is a line for that file, which the worker reads as sh before each turn. Keepers read it too.
+	// endOldWorker is a line for that file, which the worker reads as sh before each turn. Runners read it too.
 	endOldWorker = `[ "$role" != work ] || exit 0` + "\n"
 
 	oldClientTimeout = 10 * time.Second
@@ -38,7 +38,7 @@ func (s *Spool) IsOld() bool {
 }
 
 // Upgrade ends the old worker, makes older clients refuse the spool, and cancels its waiting entries as outdated.
-// The caller must not have a ClientLock. program is as for Configure: old keepers start a worker by it.
+// The caller must not have a ClientLock. program is as for Configure: old runners start a worker by it.
 func (s *Spool) Upgrade(program string) error {
 	if err := s.MakeLocalDir(); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (s *Spool) lockWhileOld(name string, timeout time.Duration) (*os.File, erro
 	}
 }
 
-func (s *Spool) oldKeepersPhase(run Run) Phase {
+func (s *Spool) oldRunnersPhase(run Run) Phase {
 	switch {
 	case !isLocked(s.localPath(run.Job)):
 		return Abandoned
@@ -106,14 +106,14 @@ func (s *Spool) oldKeepersPhase(run Run) Phase {
 	return Computing
 }
 
-func (s *Spool) forgetOldKeeper(run Run) {
+func (s *Spool) forgetOldRunner(run Run) {
 	_ = os.Remove(s.localPath(run.Job)) // there mostly is none
 	_ = os.Remove(s.localPath(run.Job + ".over"))
 }
 
 func isOldTask(text []byte) bool { return bytes.HasPrefix(text, []byte("# ")) }
 
-// readOldTask has sh read the variables of a task whose old keeper has died.
+// readOldTask has sh read the variables of a task whose old runner has died.
 func (s *Spool) readOldTask(run Run) (job.Spec, error) {
 	const script = `job_id=$2 frozen=$3 task_work='' task_kind='' task_shares=''
 		. "$1"

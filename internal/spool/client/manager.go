@@ -30,23 +30,23 @@ var (
 // Kind is the kind of the job that stands for all the tasks that wait in a spool.
 const Kind = "queue"
 
-// Runner shows each spool's waiting tasks as one pending job. Tasks that have
+// Manager shows each spool's waiting tasks as one pending job. Tasks that have
 // started are jobs of their own kinds.
-type Runner struct{}
+type Manager struct{}
 
-// Kind implements hostconn.Runner.
-func (Runner) Kind() string { return Kind }
+// Kind implements hostconn.Manager.
+func (Manager) Kind() string { return Kind }
 
-// List implements hostconn.Runner.
-func (r Runner) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
-	return hostconn.List(ctx, host, r)
+// List implements hostconn.Manager.
+func (m Manager) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
+	return hostconn.List(ctx, host, m)
 }
 
 // ListScript implements hostconn.Lister.
-func (Runner) ListScript() (name, text string) { return "list batches", listScript }
+func (Manager) ListScript() (name, text string) { return "list batches", listScript }
 
 // ReadList implements hostconn.Lister.
-func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
+func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +77,8 @@ func parseQueue(line, owner string) (job.Job, bool) {
 	}, true
 }
 
-// Stop implements hostconn.Runner. It also ends the batch's tasks that have started since the listing.
-func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) (failed error) {
+// Stop implements hostconn.Manager. It also ends the batch's tasks that have started since the listing.
+func (Manager) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) (failed error) {
 	for _, j := range jobs {
 		err := stop(ctx, host, j.Handle, grace)
 		failed = cmp.Or(failed, err)
@@ -91,7 +91,7 @@ func (s *Session) Stop(ctx context.Context, grace time.Duration) error {
 	return stop(ctx, s.host, s.Name.Path(), grace)
 }
 
-// stop goes round until no keeper is left, since one may be about to start its task.
+// stop goes round until no runner is left, since one may be about to start its task.
 func stop(ctx context.Context, host hostconn.Host, spoolPath string, grace time.Duration) error {
 	// Where no worker can start, as on a host that has restarted with a full disk, the next resume records the ends.
 	const mostIdleRounds = 10
@@ -118,13 +118,13 @@ func stop(ctx context.Context, host hostconn.Host, spoolPath string, grace time.
 
 // stopRuns stops the jobs that run, of those in a listing of the spool's folder "running".
 func stopRuns(ctx context.Context, host hostconn.Host, runs string, grace time.Duration) (stopped int, err error) {
-	for _, runner := range []hostconn.Runner{bare.Runner{}, docker.Runner{}} {
-		jobs, _ := runner.List(ctx, host) // bare tasks need no Docker; what is missed is still there next round
+	for _, manager := range []hostconn.Manager{bare.Manager{}, docker.Manager{}} {
+		jobs, _ := manager.List(ctx, host) // bare tasks need no Docker; what is missed is still there next round
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State != job.Running || !strings.Contains(runs, "+"+j.ID+"\n") })
 		if len(jobs) == 0 {
 			continue
 		}
-		if err := runner.Stop(ctx, host, jobs, grace); err != nil {
+		if err := manager.Stop(ctx, host, jobs, grace); err != nil {
 			return stopped, err
 		}
 		stopped += len(jobs)
@@ -132,13 +132,15 @@ func stopRuns(ctx context.Context, host hostconn.Host, runs string, grace time.D
 	return stopped, nil
 }
 
-// Logs implements hostconn.Runner. Tasks that wait have printed nothing.
-func (Runner) Logs(context.Context, hostconn.Host, []job.Job, hostconn.LogOptions, func(hostconn.LogLine)) error {
+// Logs implements hostconn.Manager. Tasks that wait have printed nothing.
+func (Manager) Logs(context.Context, hostconn.Host, []job.Job, hostconn.LogOptions, func(hostconn.LogLine)) error {
 	return nil
 }
 
-// Attach implements hostconn.Runner.
-func (Runner) Attach(context.Context, hostconn.Host, job.Job, io.Writer, io.Writer) error { return nil }
+// Attach implements hostconn.Manager.
+func (Manager) Attach(context.Context, hostconn.Host, job.Job, io.Writer, io.Writer) error {
+	return nil
+}
 
-// Remove implements hostconn.Runner. An empty queue is not listed, so there is none to remove.
-func (Runner) Remove(context.Context, hostconn.Host, []job.Job) error { return nil }
+// Remove implements hostconn.Manager. An empty queue is not listed, so there is none to remove.
+func (Manager) Remove(context.Context, hostconn.Host, []job.Job) error { return nil }

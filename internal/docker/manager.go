@@ -30,24 +30,24 @@ var (
 	removeScript string
 )
 
-// Runner manages containers as jobs.
-type Runner struct{}
+// Manager manages containers as jobs.
+type Manager struct{}
 
-// Kind implements hostconn.Runner.
-func (Runner) Kind() string { return job.KindContainer }
+// Kind implements hostconn.Manager.
+func (Manager) Kind() string { return job.KindContainer }
 
-// List implements hostconn.Runner. A host without Docker has no containers.
-func (r Runner) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
-	return hostconn.List(ctx, host, r)
+// List implements hostconn.Manager. A host without Docker has no containers.
+func (m Manager) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
+	return hostconn.List(ctx, host, m)
 }
 
 // ListScript implements hostconn.Lister.
-func (Runner) ListScript() (name, text string) {
+func (Manager) ListScript() (name, text string) {
 	return "docker ps", container.InventoryScript + listScript
 }
 
 // ReadList implements hostconn.Lister.
-func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
+func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if timeout := new(remote.TimeoutError); errors.As(err, &timeout) {
 		return nil, hint.With(err, "try 'docker ps' on the host")
 	} else if err != nil {
@@ -82,8 +82,8 @@ func (Runner) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, er
 // A label can hold anything, and the id becomes part of a path.
 var safeID = regexp.MustCompile(`^[0-9a-z]+$`)
 
-// Stop implements hostconn.Runner.
-func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
+// Stop implements hostconn.Manager.
+func (Manager) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
 	var ids []string
 	for _, j := range jobs {
 		if j.Managed && safeID.MatchString(j.ID) {
@@ -106,8 +106,8 @@ func Halt(id string, grace time.Duration) sh.Script {
 	}
 }
 
-// Remove implements hostconn.Runner.
-func (Runner) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
+// Remove implements hostconn.Manager.
+func (Manager) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
 	_, err := host.Run(ctx, host.Script(sh.Script{Name: "docker rm", Text: removeScript, Args: job.Handles(jobs), Timeout: 10 * time.Minute}))
 	return err
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// A Runner manages the jobs of one kind on a host.
-type Runner interface {
+// A Manager lists, reads, stops and removes the jobs of one kind, with scripts that need no helper.
+type Manager interface {
 	Kind() string
 	// List returns everybody's jobs, ended ones too.
 	List(ctx context.Context, host Host) ([]job.Job, error)

@@ -31,11 +31,11 @@ var (
 // foreignPrefix begins the handle of another login's job, which is out of reach.
 const foreignPrefix = "claim:"
 
-// Runner manages bare jobs.
-type Runner struct{}
+// Manager manages bare jobs.
+type Manager struct{}
 
-// Kind implements hostconn.Runner.
-func (Runner) Kind() string { return job.KindProcess }
+// Kind implements hostconn.Manager.
+func (Manager) Kind() string { return job.KindProcess }
 
 // reachable returns the login's own among jobs, and an error if there are others.
 func reachable(jobs []job.Job) (own []job.Job, err error) {
@@ -49,8 +49,8 @@ func reachable(jobs []job.Job) (own []job.Job, err error) {
 	return own, err
 }
 
-// Logs implements hostconn.Runner.
-func (Runner) Logs(
+// Logs implements hostconn.Manager.
+func (Manager) Logs(
 	ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine),
 ) error {
 	jobs, foreign := reachable(jobs)
@@ -63,13 +63,13 @@ func (Runner) Logs(
 	return foreign
 }
 
-// Attach implements hostconn.Runner.
-func (Runner) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+// Attach implements hostconn.Manager.
+func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
 	return bootstrap.Stream(ctx, host, stdout, stderr, protocol.CommandAttach, j.Handle)
 }
 
-// Stop implements hostconn.Runner. It ends each job's whole process tree.
-func (Runner) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
+// Stop implements hostconn.Manager. It ends each job's whole process tree.
+func (Manager) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error {
 	jobs, foreign := reachable(jobs)
 	_, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "stop", Text: sh.Processes + stopScript, Args: job.Handles(jobs), Timeout: grace + time.Minute,
@@ -87,8 +87,8 @@ func Halt(id string, grace time.Duration) sh.Script {
 	}
 }
 
-// Remove implements hostconn.Runner.
-func (Runner) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
+// Remove implements hostconn.Manager.
+func (Manager) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
 	_, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "remove jobs", Args: job.Handles(jobs), Timeout: 10 * time.Minute,
 		Text: `cd "$host_dir/jobs" && printf './%s\0' "$@" | xargs -0 rm -rf`,

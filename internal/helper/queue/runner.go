@@ -1,0 +1,267 @@
+//go:build linux
+
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/fleet/fleet/internal/helper/claim"
+	"github.com/fleet/fleet/internal/helper/detach"
+	"github.com/fleet/fleet/internal/helper/flock"
+	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/queue/store"
+	"github.com/fleet/fleet/internal/helper/queue/task"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/helper/supervisor"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+const (
+	// notRunCode is the exit code of a task that could not be started, or whose results are not whole.
+	notRunCode = 125
+	retryPause = 2 * time.Second
+)
+
+// A runnerOrder is the stdin of CommandRunner.
+type runnerOrder struct {
+	Run store.Run `json:"run"`
+	// Placed is nil for a run whose runner has died. With it, the claim's file is inherited.
+	Placed *placed `json:"placed,omitempty"`
+}
+
+type placed struct {
+	Assignment job.Assignment `json:"assignment"`
+	Claim      hostdir.Claim  `json:"claim"`
+}
+
+// A runner has one task supervised, gathers its results, and records how it ended.
+type runner struct {
+	spool *store.Spool
+	hold  *store.Hold
+	code  store.Code
+
+	// These are set by load.
+	spec    job.Spec
+	attempt *task.Attempt
+	runtime runtime.Runtime
+}
+
+// RunTask is CommandRunner.
+func RunTask(dirs hostdir.Dirs, args []string) error {
+	var order runnerOrder
+	if err := json.NewDecoder(os.Stdin).Decode(&order); err != nil {
+		return err
+	}
+	var held *claim.Claim
+	if order.Placed != nil {
+		held = claim.Adopt(dirs, order.Placed.Claim, detach.InheritedFile(0))
+		defer held.Release()
+	}
+	s, err := openSpool(dirs, args)
+	if err != nil {
+		return err
+	}
+	hold, err := s.Hold(order.Run)
+	if errors.Is(err, store.ErrHasRunner) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	detach.CloseOutput()
+
+	r := &runner{spool: s, hold: hold, code: s.Code(order.Run.Entry.CodeID)}
+	syscall.Umask(r.code.Umask)
+	// This keeps clean from the frozen files. If they are gone, the task tells.
+	if used, err := flock.Open(r.code.UsedFile(), os.O_RDWR, flock.Shared, 5*time.Second); err == nil {
+		defer used.Close()
+	}
+	if order.Placed != nil {
+		r.run(context.Background(), order.Placed.Assignment, held)
+	} else {
+		r.takeOver(context.Background())
+	}
+	return ensureWorker(s)
+}
+
+func (r *runner) load(cards job.Assignment) error {
+	spec, err := r.hold.Spec()
+	if err != nil {
+		return err
+	}
+	spec.Assigned, spec.Created = cards, time.Now()
+	spec.Assigned.Name = spec.Name
+	r.attempt = task.NewAttempt(spec, r.code, r.spool.WorkDir(spec.ID), spool.ResultsDir(r.spool.Dir))
+	r.spec = r.attempt.Spec()
+	r.runtime, err = supervisor.RuntimeOf(r.spool.Dirs, r.spec)
+	return err
+}
+
+func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Claim) {
+	err := r.load(cards)
+	if err == nil {
+		err = r.hold.Begin(cards)
+	}
+	if err != nil {
+		held.Release()
+		r.putBack(err)
+		return
+	}
+
+	var running *supervisor.Job
+	err = r.attempt.Prepare(r.hold.Entry.Retries > 0)
+	if err == nil {
+		running, err = supervisor.Start(ctx, r.spec, r.runtime, held)
+	}
+	if err == nil {
+		r.finish(ctx, r.await(ctx, running))
+		return
+	}
+	held.Release()
+	if errors.Is(err, runtime.ErrUnsure) {
+		// Docker went away under the start. When it is back, it either has the container or has never run it.
+		exit := r.await(ctx, r.adopt(ctx, time.Now()))
+		if !exit.Lost || !errors.Is(err, runtime.ErrUnavailable) {
+			r.finish(ctx, exit)
+			return
+		}
+	} else if !runtime.IsHostFault(err) && r.spool.FullDisk() == "" {
+		r.hold.BeginGathering()
+		r.attempt.Note("%v", err)
+		r.attempt.Gather()
+		r.conclude(job.Exit{Code: notRunCode, Time: time.Now()}, false)
+		return
+	}
+	r.attempt.Discard()
+	r.putBack(err)
+}
+
+// takeOver goes on from wherever a runner has died.
+func (r *runner) takeOver(ctx context.Context) {
+	var record *spool.Record
+	isRead := r.insist(func() (err error) {
+		record, err = r.spool.Record(r.hold.Entry)
+		return err
+	})
+	if !isRead {
+		return
+	}
+	if record.Is(spool.Queued) {
+		r.putBack(nil)
+		return
+	}
+	if !record.Is(spool.Running) || r.load(job.Assignment{GPUs: record.GPUs, GPUUUIDs: record.GPUUUIDs}) != nil {
+		r.conclude(job.Exit{Lost: true, Time: time.Now()}, false) // an end that is on record stays as it is
+		return
+	}
+	r.finish(ctx, r.await(ctx, r.adopt(ctx, record.Started)))
+}
+
+// adopt supervises a job that may run, and claims its cards again unless its own processes still hold them.
+func (r *runner) adopt(ctx context.Context, started time.Time) *supervisor.Job {
+	var held supervisor.Claim = noClaim{}
+	if !claim.IsLive(r.spool.Dirs, r.spec.ID) && claim.MakeSharedDirs(r.spool.Dirs) == nil {
+		if published, err := claim.Publish(r.spool.Dirs, claim.TextOf(r.spec)); err == nil {
+			held = published
+		}
+	}
+	timeout := r.spec.Timeout
+	if timeout > 0 {
+		timeout = max(timeout-time.Since(started), time.Second)
+	}
+	return supervisor.Adopt(ctx, r.runtime, held, timeout)
+}
+
+type noClaim struct{}
+
+func (noClaim) TieTo(proc.Session) error { return nil }
+func (noClaim) Release()                 {}
+
+// await returns how the job ended, however long its runtime takes to tell.
+func (r *runner) await(ctx context.Context, running *supervisor.Job) job.Exit {
+	exit, err := running.Wait()
+	for err != nil && !r.spool.IsGone() {
+		time.Sleep(retryPause)
+		exit, err = r.runtime.Wait(ctx)
+	}
+	if exit.Time.IsZero() {
+		exit.Time = time.Now()
+	}
+	return exit
+}
+
+// finish gathers the results of a job that has ended, and records its end.
+func (r *runner) finish(ctx context.Context, exit job.Exit) {
+	// Now, before tidying makes a little room.
+	diskFull := exit.State() == job.Failed && r.spool.FullDisk() != ""
+	r.hold.BeginGathering()
+	r.spool.Wake()
+	if r.spool.IsGone() {
+		return
+	}
+
+	writeLog := func(to io.Writer) error { return r.runtime.Logs(ctx, to) }
+	r.attempt.SaveLog(writeLog, filepath.Join(r.spool.Dirs.Job(r.spec.ID), "log"))
+	if r.spec.Kind() == job.KindContainer {
+		r.attempt.TakeBackFiles(ctx, r.spool.Dirs)
+		if exit.TimedOut {
+			r.attempt.Note("the task has run past its time-out of %s seconds", sh.Grace(r.spec.Timeout).Value)
+		}
+	}
+	if exit.Lost && !exit.Stopped {
+		r.attempt.Note("the task was lost: its host restarted, or it was killed from outside")
+	}
+	if reason := exit.Reason(); reason != "" {
+		r.attempt.Note("the task was %s", reason)
+	}
+	if isWhole := r.attempt.Gather(); !isWhole && exit.State() == job.Done {
+		exit.Code = notRunCode
+	}
+	r.conclude(exit, diskFull)
+}
+
+func (r *runner) conclude(exit job.Exit, diskWasFull bool) {
+	r.insist(func() error {
+		return r.spool.Locked(func() error {
+			settings, _ := r.spool.Settings() // with none there is no retry
+			end := ending{
+				entry:     r.hold.Entry,
+				exit:      exit,
+				retries:   settings.Retries,
+				here:      spool.Location{Spool: r.spool.ID, Host: settings.Host},
+				cancelled: r.spool.IsCancelled(),
+				diskFull:  diskWasFull || exit.State() == job.Failed && r.spool.FullDisk() != "",
+			}
+			return r.hold.Conclude(end.lines())
+		})
+	})
+}
+
+// putBack lets a task that has not run wait again. fault is what kept it from starting, or nil.
+func (r *runner) putBack(fault error) {
+	if fault != nil {
+		r.spool.NoteFault(fault, hostFault(fault))
+	}
+	r.insist(func() error { return r.spool.Locked(r.hold.PutBack) })
+}
+
+// insist repeats a step until it works, as when a disk has room again. It reports false if the spool is gone first.
+func (r *runner) insist(step func() error) bool {
+	for step() != nil {
+		if r.spool.IsGone() {
+			return false
+		}
+		time.Sleep(retryPause)
+	}
+	return true
+}
