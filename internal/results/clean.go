@@ -160,7 +160,10 @@ func (c *cleaner) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host,
 	if err != nil {
 		return cleaned, err
 	}
-	err = c.removeJobs(ctx, h, conn, due, copies.Mirrors[0], &cleaned)
+	err = retryWithoutRemoved(ctx, h, conn, due, func(due []job.Job) error {
+		cleaned.Unfetched = nil
+		return c.removeJobs(ctx, h, conn, due, copies.Mirrors[0], &cleaned)
+	})
 	if err == nil {
 		err = c.removeFiles(ctx, h, projects, mountedBy(without(jobs, cleaned.Jobs)), copies, &cleaned)
 	}
@@ -264,10 +267,10 @@ func (c *cleaner) removeFiles(
 	return failed
 }
 
-func without(jobs, removed []job.Job) []job.Job {
-	isRemoved := map[string]bool{}
-	for _, j := range removed {
-		isRemoved[j.Handle] = true
+func without(jobs, others []job.Job) []job.Job {
+	isOther := map[string]bool{}
+	for _, j := range others {
+		isOther[j.Handle] = true
 	}
-	return lists.Filter(jobs, func(j job.Job) bool { return !isRemoved[j.Handle] })
+	return lists.Filter(jobs, func(j job.Job) bool { return !isOther[j.Handle] })
 }

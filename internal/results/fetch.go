@@ -98,7 +98,10 @@ func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *m
 	var logsErr error
 	fetched.Logs = len(jobs)
 	if !options.DryRun {
-		fetched.Logs, logsErr = saveLogs(ctx, h, conn, jobs, folder)
+		logsErr = retryWithoutRemoved(ctx, h, conn, jobs, func(jobs []job.Job) (err error) {
+			fetched.Logs, err = saveLogs(ctx, h, conn, jobs, folder)
+			return err
+		})
 	}
 	return fetched, cmp.Or(err, logsErr, listErr)
 }

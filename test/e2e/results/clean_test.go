@@ -72,3 +72,19 @@ func TestAContainerWithTheLastCopyOfAFileStays(t *testing.T) {
 	alice.OK("clean", "--yes")
 	equal(t, "containers after a yes", host.Run(t, "root", "docker ps -aq"), "")
 }
+
+func TestAJobThatIsRemovedMeanwhileIsNoFailure(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true})[0]
+	alice := newProject(newUser(t, host), "project")
+	alice.OK("run", "--name", "stays", "--image", "lab/cuda", "--", "echo kept")
+	host.Before(t, "docker", `[ "$1" != logs ] || /usr/bin/docker rm goes >/dev/null 2>&1`)
+	for _, command := range []string{"fetch", "clean"} {
+		alice.OK("run", "-d", "--name", "goes", "--image", "lab/cuda", "--", "sleep 1d")
+		alice.OK("kill", "goes")
+		equal(t, "jobs before "+command, len(jobs(alice)), "2")
+		alice.OK(command)
+		equal(t, "logs after "+command, readOnly(t, alice, "results/*/fleet-logs/*"), "kept\n")
+	}
+	equal(t, "jobs", jobs(alice), "[]")
+}
