@@ -67,6 +67,7 @@ func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree
 
 // An upload is a Project on a host. Outside a project it has no stage.
 type upload struct {
+	host  *hosts.Host
 	stage *workspace.Stage
 	env   []string // the values of .env there
 }
@@ -89,13 +90,15 @@ func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, 
 		frozen.Writable = append(frozen.Writable, outputEntry(output, stage.OutputDir(output)))
 	}
 	_, err = stage.Freeze(ctx, frozen, h.Transfer("upload"))
-	return upload{stage: stage}, err
+	return upload{host: h, stage: stage}, err
 }
 
-// Close implements launch.Prepared.
+// Close implements launch.Prepared. It does not wait, since no secret is among a project's files.
 func (u upload) Close(ctx context.Context) {
 	if u.stage != nil {
-		_ = u.stage.Close(ctx) // the host cleans up by itself too
+		u.host.CleanUpMeanwhile(ctx, func(ctx context.Context) {
+			_ = u.stage.Close(ctx) // the host cleans up by itself too
+		})
 	}
 }
 
