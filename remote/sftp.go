@@ -42,6 +42,7 @@ func (c *Conn) SFTP(ctx context.Context, work func(context.Context, *sftp.Client
 		session = opened
 	}
 	err := c.useSFTP(ctx, session, work)
+	c.spares.noteUse()
 	if err != nil || !c.spareSFTP().fill(func() (*sftpSession, error) { return session, nil }) {
 		_ = session.Close()
 	}

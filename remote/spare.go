@@ -22,8 +22,8 @@ type spares struct {
 	shell          spare[transport.Channel]
 	wantsShell     bool
 
-	mu         sync.Mutex
-	lastScript time.Time
+	mu      sync.Mutex
+	lastUse time.Time
 }
 
 func (s *spares) closeReady() {
@@ -37,10 +37,17 @@ func (s *spares) closeReady() {
 func (s *spares) renewShell(t transport.Transport) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.wantsShell && time.Since(s.lastScript) < spareLife {
+	if s.wantsShell && time.Since(s.lastUse) < spareLife {
 		s.shell.fill(func() (transport.Channel, error) { return t.Start(context.Background(), awaitLine, false) })
 	}
-	s.lastScript = time.Now()
+	s.lastUse = time.Now()
+}
+
+// noteUse is called when a transfer has ended, which the next script follows as closely as it would another script.
+func (s *spares) noteUse() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastUse = time.Now()
 }
 
 // A spare holds at most one session, which may still be opening.
