@@ -23,7 +23,8 @@ func Write(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	if err == nil {
 		err = file.Sync()
 	}
-	if closeErr := file.Close(); err == nil {
+	closeErr := file.Close()
+	if err == nil {
 		err = closeErr
 	}
 	if err == nil {

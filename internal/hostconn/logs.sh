@@ -3,7 +3,7 @@
 # send_parts NUMBER FILE... sends what the parts of a log have gained since the last call. Part N is the file "log.N".
 # Its frames are not written at once, so only one process of a script may send.
 send_parts() {
-	_number=$1 _skip=0 _part=0
+	_number=$1 _skip=0 _part=0 _offset=0
 	shift
 	if [ -n "$tail" ]; then
 		_size=$(wc -c "$@" | awk 'END { print $1 }')
