@@ -65,7 +65,7 @@ demo: lab-program
 lab: lab-program
 	@scripts/as-root bin/lab shell
 
-# Narrow a run with, say: make bench BENCHFLAGS='-runs 3 exec version'
+# Narrow a run with, say: make bench BENCHFLAGS='-runs 3 exec deploy'
 bench:
 	@scripts/setup bench
 	@go mod download
