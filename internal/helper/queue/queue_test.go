@@ -201,3 +201,10 @@ func TestAnOldSpoolIsUpgradedByTheFirstSettings(t *testing.T) {
 	h.equal("the waiting task is to be queued again", fmt.Sprint(c.records[entry(2)].Outdated), "true")
 	h.equal("results", h.read(resultsDir+"it's."+id+"/*"), "printed result")
 }
+
+func TestATasksLogKeepsTheOrderOfBothStreams(t *testing.T) {
+	c := newHost(t).connect()
+	c.submit(c.freeze(), spool.Settings{Slots: 1}, taskSpec(1, "for n in $(seq 200); do echo out; echo err >&2; done"))
+	c.awaitEnd()
+	c.equal("log", c.read(resultsDir+"t1.*/fleet.log"), strings.Repeat("out\nerr\n", 200))
+}

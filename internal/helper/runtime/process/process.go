@@ -130,6 +130,10 @@ func (p *process) startLeader() (*os.File, error) {
 	p.leader.Dir = p.dir()
 	p.leader.Env = append(p.environment(), "PWD="+p.dir())
 	p.leader.Stdout, p.leader.Stderr = p.output.stdout, p.output.stderr
+	if p.spec.Task != nil {
+		// Nobody attaches to a task, and only one pipe keeps the order of its lines.
+		p.leader.Stderr = p.output.stdout
+	}
 	p.leader.ExtraFiles = []*os.File{leadersEnd}
 	p.leader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := p.leader.Start(); err != nil {
