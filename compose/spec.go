@@ -22,8 +22,19 @@ type Run struct {
 // and go into the document. A port in its Needs leads to the notebook's. Any of these may hold a job.Placeholder.
 func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	p := d.project
+	if spec.Task == nil && spec.MayStartLater() {
+		if err := d.checkLaterStart(); err != nil {
+			return spec, err
+		}
+	}
 	document, service := d.oneOff()
-	setEnv(service, slices.Concat(p.options.Env, spec.Env))
+	if spec.Task == nil {
+		spec.Stage = d.stage.Spec(job.Slug(p.options.Service))
+		env, volumes := spec.ResultsIn(spec.Stage.Projects()).InContainer()
+		spec.Env, run.Volumes = slices.Concat(spec.Env, env), slices.Concat(run.Volumes, volumes)
+	}
+	cards := []string{"FLEET_GPUS=" + job.Placeholder(job.VariableGPUs), "FLEET_GPU_UUIDS=" + job.Placeholder(job.VariableGPUUUIDs)}
+	setEnv(service, slices.Concat(p.options.Env, spec.Env, cards))
 	if run.Token != "" {
 		service.table("environment").set("JUPYTER_TOKEN", literal(run.Token))
 	}
@@ -34,9 +45,6 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 		service.add("volumes", added.node)
 	}
 	d.pinToPlacedCards(service, spec.Needs.GPUs)
-	if spec.Task == nil {
-		spec.Stage = d.stage.Spec(job.Slug(p.options.Service))
-	}
 	labels := placedLabels(spec)
 	ports := d.setNetwork(service, spec, run)
 	labels.Ports = container.PortsLabel(ports)
@@ -51,8 +59,11 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 		result.MainPort = strconv.Itoa(ports[0].Container) + "/tcp"
 	}
 	if spec.Task != nil {
-		// It starts when the stage has gone, and the document has no relative path.
 		service.remove("tty", "stdin_open")
+	}
+	if spec.MayStartLater() {
+		// It starts when the stage has gone, and the document has no relative path.
+		result.Dir = "/"
 		result.EnvFile = ""
 		result.Variables = p.source.startVariables()
 	}

@@ -15,21 +15,27 @@ func parseClaims(s section) (claims []hostdir.Claim, trouble string) {
 	if !slices.Contains(s.lines, "ok") {
 		return nil, "claims cannot be read: " + strings.Join(s.lines, "; ")
 	}
-	var files [][]string
+	type file struct {
+		lines        []string
+		isSupervised bool
+	}
+	var files []*file
 	for _, line := range s.lines {
-		if line == "claim" {
-			files = append(files, nil)
+		if line == "claim" || line == "claim supervised" {
+			files = append(files, &file{isSupervised: line != "claim"})
 		}
 		if text, inside := strings.CutPrefix(line, " "); inside && len(files) > 0 {
-			files[len(files)-1] = append(files[len(files)-1], text)
+			last := files[len(files)-1]
+			last.lines = append(last.lines, text)
 		}
 	}
-	for _, lines := range files {
-		claim, understood := hostdir.ParseClaim(lines)
+	for _, f := range files {
+		claim, understood := hostdir.ParseClaim(f.lines)
+		claim.IsUnsupervised = !f.isSupervised
 		claims = append(claims, claim)
 		if !understood {
 			trouble = "a claim in /var/tmp/fleet is in a form that this fleet does not know"
 		}
 	}
-	return claims, trouble
+	return hostdir.WithoutCopies(claims), trouble
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/hostrules"
 )
 
 const (
@@ -66,6 +67,7 @@ func classify(output sections, options Options) (Snapshot, error) {
 		Login: cl.host.login, Machine: cl.host.machine, CPUPercent: cl.host.cpu, MemoryPercent: cl.host.memory,
 		Docker: cl.inventory.Err(), Ports: cl.host.listening,
 	}
+	cl.addQueue(output)
 	if len(cl.cards) == 0 && !output.cards.whole {
 		return Snapshot{}, hint.With(errors.New(cmp.Or(claimsTrouble, "the NVIDIA driver does not answer")),
 			"try nvidia-smi on the host, or a longer --connect-timeout")
@@ -85,6 +87,16 @@ func classify(output sections, options Options) (Snapshot, error) {
 	}
 	cl.snapshot.Jobs = cl.countJobs()
 	return cl.snapshot, nil
+}
+
+func (cl *classifier) addQueue(output sections) {
+	queue := hostdir.Queue{Now: cl.host.now, Claims: cl.claims, Rules: parseRules(output.rules)}
+	queue.Tickets, queue.Use = parseQueue(output.queue, queue.Now)
+	if keys := queue.Rules.UnknownKeys; len(keys) > 0 {
+		warning := hostrules.Path + " has keys that this fleet does not know: " + strings.Join(keys, ", ")
+		cl.snapshot.Warnings = append(cl.snapshot.Warnings, warning)
+	}
+	cl.snapshot.Queue = queue
 }
 
 func (cl *classifier) countJobs() int {
@@ -153,6 +165,7 @@ func (cl *classifier) addContainers() (shown []string) {
 			case slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Minors, c.minor):
 				c.hold(Holder{Container, container.Name, cl.inventory.UserOf(container)})
 				c.addTenant(container.JobID())
+				c.containerJobs = append(c.containerJobs, container.JobID())
 			case grant.Unclear || len(grant.Minors) > 0 && c.minor == noMinor && len(grant.IDs) == 0:
 				c.unread = cmp.Or(c.unread, "cannot tell which cards container "+container.Name+" has")
 			}
@@ -198,6 +211,7 @@ func (cl *classifier) addClaims(shownAsContainers []string) {
 				continue
 			}
 			c.addTenant(claim.Job)
+			c.claims = append(c.claims, claim)
 			if len(c.Holders) == 0 || !slices.Contains(shownAsContainers, claim.Job) {
 				c.hold(Holder{Claim, claim.Name, claim.User})
 			}
@@ -219,7 +233,7 @@ func (cl *classifier) addProcesses(answer processesAnswer) {
 		case !p.isDesktop():
 			holder, jobID := cl.holderOf(p)
 			cl.cards[on].hold(holder)
-			cl.cards[on].addTenant(jobID)
+			cl.cards[on].addProcess(p, jobID)
 		case p.memoryMiB != nil:
 			cl.cards[on].desktop += *p.memoryMiB
 		}
@@ -239,6 +253,52 @@ func (cl *classifier) holderOf(p *process) (_ Holder, jobID string) {
 	return Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.pid), user}, p.job
 }
 
+// addProcess finds the job of a process by the card's claims, since other logins' variables and Docker may be closed.
+func (c *card) addProcess(p *process, jobID string) {
+	for _, claim := range c.claims {
+		if p.container != "" && p.container == claim.Container || slices.Contains(p.sessions, claim.SessionID()) {
+			jobID = claim.Job
+		}
+	}
+	c.addTenant(jobID)
+	switch {
+	case c.isClaimedBy(jobID):
+		if c.MemoryByJob == nil {
+			c.MemoryByJob = map[string]int{}
+		}
+		c.MemoryByJob[jobID] += *cmp.Or(p.memoryMiB, new(int))
+	case p.sessions == nil:
+		c.hasUnseenProcess = true
+	case p.container == "" || !slices.ContainsFunc(c.claims, isStarting):
+		c.HasOutsider = true
+	}
+}
+
+// isStarting reports whether a claim has yet to name its processes, which a container may have by then.
+func isStarting(claim hostdir.Claim) bool { return claim.Session == "" && claim.Container == "" }
+
+func (c *card) isClaimedBy(jobID string) bool {
+	return slices.ContainsFunc(c.claims, func(claim hostdir.Claim) bool { return claim.Job == jobID })
+}
+
+// hasOutsider gives a process that cannot be seen in /proc the benefit of the doubt, until every claim has been
+// seen with one of its own: it may just have ended, or the driver may name it by its id outside a container.
+func (c *card) hasOutsider() bool {
+	isUnclaimed := func(jobID string) bool { return !c.isClaimedBy(jobID) }
+	jobs := slices.DeleteFunc(slices.Clone(c.claims), func(claim hostdir.Claim) bool { return claim.IsHold })
+	switch {
+	case c.HasOutsider, slices.ContainsFunc(c.containerJobs, isUnclaimed):
+		return true
+	case len(jobs) == 0 && c.hasMemoryInUse():
+		return true
+	}
+	return c.hasUnseenProcess && len(c.MemoryByJob) >= len(jobs)
+}
+
+func (c *card) hasMemoryInUse() bool {
+	return c.MemoryUsedMiB != nil && *c.MemoryUsedMiB-c.desktop > idleMemoryMiB
+}
+
 func (c *card) addTenant(jobID string) {
 	if !slices.Contains(c.Tenants, jobID) {
 		c.Tenants = append(c.Tenants, jobID)
@@ -246,17 +306,29 @@ func (c *card) addTenant(jobID string) {
 }
 
 func (cl *classifier) stateOf(c *card) GPU {
+	gpu := c.stateUnder(cl.snapshot.Queue.Rules)
+	gpu.HasOutsider = c.hasOutsider() || gpu.State == Busy && len(c.claims) == 0
+	if gpu.State != Unusable && cl.options.AllowGPUs != nil && !slices.Contains(cl.options.AllowGPUs, c.Index) {
+		gpu.ForOthers = gpu.State
+		gpu.State, gpu.Reason = Unusable, "not in allow_gpus"
+	}
+	return gpu
+}
+
+func (c *card) stateUnder(rules hostrules.Rules) GPU {
 	gpu := c.GPU
 	switch {
 	case c.unusable != "":
 		gpu.State, gpu.Reason = Unusable, c.unusable
-	case cl.options.AllowGPUs != nil && !slices.Contains(cl.options.AllowGPUs, c.Index):
-		gpu.State, gpu.Reason = Unusable, "not in allow_gpus"
+	case rules.Closed() != "":
+		gpu.State, gpu.Reason = Unusable, rules.Closed()
+	case rules.AllowGPUs != nil && !slices.Contains(rules.AllowGPUs, c.Index):
+		gpu.State, gpu.Reason = Unusable, "not in allow_gpus of "+hostrules.Path
 	case len(c.Holders) > 0:
 		gpu.State, gpu.Reason = Busy, "held by a "+string(c.Holders[0].Kind)
 	case c.unread != "":
 		gpu.State, gpu.Reason = Unknown, c.unread
-	case c.MemoryUsedMiB != nil && *c.MemoryUsedMiB-c.desktop > idleMemoryMiB:
+	case c.hasMemoryInUse():
 		gpu.State, gpu.Reason = Busy, "memory is in use with no process to be seen"
 	case c.UUID == "":
 		gpu.State, gpu.Reason = Unknown, "the driver tells no UUID"

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/container"
+	"github.com/fleet/fleet/internal/hostdir"
 )
 
 const noMinor = -1
@@ -20,6 +21,10 @@ type card struct {
 	unusable string
 	unread   string // why it cannot be seen to be idle
 	desktop  int    // MiB that a desktop's processes use
+
+	claims           []hostdir.Claim
+	containerJobs    []string // the ids of the jobs whose containers were given it
+	hasUnseenProcess bool
 }
 
 // normalBus joins 0000:3b:00.0 of /proc with 00000000:3B:00.0 of nvidia-smi.

@@ -3,7 +3,10 @@
 package gpuprobe
 
 import (
+	"cmp"
 	"slices"
+
+	"github.com/fleet/fleet/internal/hostdir"
 )
 
 // A State says whether a card may be given to a job.
@@ -28,11 +31,22 @@ type GPU struct {
 	Holders []Holder
 	// Tenants are the ids of fleet's jobs on the card, and "" if it has anything else or may have.
 	Tenants []string
+	// HasOutsider says that something is seen to hold the card which none of its claims accounts for.
+	HasOutsider bool
+	// ForOthers is the State that the card has for colleagues, if only the user's own allow_gpus bars it; else "".
+	ForOthers State
+	// IsExclusive says that its compute mode lets only one process use it.
+	IsExclusive bool
+	// MemoryByJob has the MiB that the processes of each of fleet's jobs use on it.
+	MemoryByJob map[string]int
 
 	MemoryTotalMiB *int
 	MemoryUsedMiB  *int
 	Utilization    *int // per cent
 }
+
+// SharedState returns the state that the card has for everybody, whatever the user's own allow_gpus says.
+func (gpu GPU) SharedState() State { return cmp.Or(gpu.ForOthers, gpu.State) }
 
 // A HolderKind says how a card is held.
 type HolderKind string
@@ -68,6 +82,7 @@ type Snapshot struct {
 	MemoryPercent *float64
 	Jobs          int // fleet's, and whatever else holds a card
 	Warnings      []string
+	Queue         hostdir.Queue
 
 	// Partitions is nil unless the host is a cluster's login node, which has no GPUs here.
 	Partitions []Partition

@@ -42,7 +42,21 @@ type Options struct {
 	// Launching is for a caller that has the host's launch lock. The probe then removes dead
 	// claims, and spends no time on measuring the load.
 	Launching bool
+	// Scope leaves out what the caller has no use for.
+	Scope Scope
 }
+
+// A Scope is how much of a host a probe looks at.
+type Scope int
+
+// The scopes.
+const (
+	Everything Scope = iota
+	// Holders leaves out the load, and the tickets and ledgers, which the helper reads by itself.
+	Holders
+	// Processes leaves out Docker too. It does not tell which cards are free.
+	Processes
+)
 
 func (o Options) timeout() time.Duration {
 	if o.Timeout == 0 {
@@ -60,7 +74,9 @@ func (o Options) ignoredContainers() []string {
 
 func (o Options) script() sh.Script {
 	containers := "inspect"
-	if o.Exec {
+	if o.Scope == Processes {
+		containers = "none"
+	} else if o.Exec {
 		containers = "exec"
 	}
 	return hostdir.Script(o.RemoteDir, sh.Script{
@@ -69,6 +85,7 @@ func (o Options) script() sh.Script {
 			{Name: "containers", Value: containers},
 			sh.Flag("launching", o.Launching),
 			sh.Flag("ports", o.Ports),
+			sh.Flag("brief", o.Scope != Everything),
 		},
 	})
 }
@@ -110,7 +127,7 @@ func Probe(ctx context.Context, shell Shell, options Options) (Snapshot, error) 
 
 // sections is what the probe printed, sorted by who printed it.
 type sections struct {
-	host, claims, driver, cards, processes, docker section
+	host, claims, driver, cards, processes, docker, rules, queue section
 }
 
 type section struct {
@@ -138,6 +155,10 @@ func (s *sections) add(line string) {
 		to = &s.processes
 	case "docker":
 		to = &s.docker
+	case "rules":
+		to = &s.rules
+	case "queue":
+		to = &s.queue
 	default:
 		return
 	}

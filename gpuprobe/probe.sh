@@ -1,5 +1,5 @@
 # Defines "probe", which prints all that decides whether a card is free.
-# Takes: containers (inspect or exec), launching, ports.
+# Takes: containers (inspect, exec or none), launching, brief, ports.
 
 # Pipes keep only short writes whole.
 # shellcheck disable=SC2016 # it is awk
@@ -18,16 +18,35 @@ section() {
 
 read_claims() {
 	shared_dir_is_sound || return
-	for claim in "$claims_dir"/*; do
+	for claim in "$claims_dir"/* ${admin_dir:+"$admin_dir"/claims/*}; do
 		if [ ! -f "$claim" ] || [ -L "$claim" ]; then continue; fi
 		if claim_is_live "$claim"; then
-			text=$(head -c 8192 "$claim") && printf 'claim\n%s\n' "$(printf '%s\n' "$text" | sed 's/^/ /')"
+			text=$(head -c 8192 "$claim") && printf 'claim%s\n%s\n' "${supervised:+ supervised}" "$(printf '%s\n' "$text" | sed 's/^/ /')"
 		elif [ -n "$launching" ]; then
 			rm -f "$claim"
 		fi 2>/dev/null
 	done
 	echo ok
 }
+
+read_rules() {
+	[ -f /etc/fleet.toml ] && [ -r /etc/fleet.toml ] || {
+		echo closed
+		return
+	}
+	head -c 65537 /etc/fleet.toml | sed 's/^/ /'
+}
+
+# Other logins write these, so only so many files count, and only so much of each.
+read_queue() {
+	cd "${admin_dir:-$shared_dir}" || return
+	timeout 3 find tickets -maxdepth 1 -type f -name '[0-9a-z]*' -size -65 -mmin -60 -exec stat -c '%Y %n' {} + | sort -rn | head -n 1000 |
+		while read -r touched ticket; do
+			if [ -f "$ticket" ] && { read -r text <&8 && ! flock -s -n 8; } 8<"$ticket"; then printf 'ticket %s %s\n' "$touched" "$text"; fi
+		done
+	timeout 3 find ledgers -maxdepth 1 -type f ! -name '.*' -size -1025 -perm -004 | head -n 1000 | tr '\n' '\0' |
+		xargs -0 -r timeout 3 grep -ah -m 1 '' | head -c 1000000 | sed 's/^/use /'
+} 2>/dev/null
 
 read_driver() {
 	# shellcheck disable=SC2012 # the driver names them
@@ -67,6 +86,17 @@ read_cards() {
 	done
 }
 
+# Launchers such as torchrun give each worker a session of its own, so those of the ancestors count too.
+# shellcheck disable=SC2016 # it is awk
+print_sessions='
+	{
+		sessions = ""
+		for (file = $0 "/stat"; (getline line <file) > 0 && length(sessions) < 500; file = "/proc/" field[2] "/stat") {
+			close(file); sub(/.*\) /, "", line); split(line, field, " "); sessions = sessions " " field[4]
+		}
+		if (sessions != "") print "sessions " $0 sessions
+	}'
+
 # shellcheck disable=SC2046 # paths without spaces
 read_processes() {
 	command -v nvidia-smi >/dev/null || return
@@ -76,10 +106,11 @@ read_processes() {
 	[ $# -gt 0 ] || return
 	timeout 3 stat -c 'user %n %U' "$@" 2>/dev/null
 	grep -sHoE '[0-9a-f]{64}' $(printf '%s/cgroup ' "$@") | sed 's/^/cgroup /'
+	printf '%s\n' "$@" | awk "$print_sessions"
 	timeout 3 grep -saHoE 'FLEET_JOB_ID=[0-9a-z]+' $(printf '%s/environ ' "$@") | sed 's/^/job /'
 }
 
-read_docker() { inventory "$containers"; }
+read_docker() { if [ "$containers" = none ]; then echo state absent; else inventory "$containers"; fi; }
 
 print_cpu() {
 	read -r reading </proc/stat && read -r own </proc/self/stat && printf 'host %s\nhost own %s\n' "$reading" "${own##*) }"
@@ -90,13 +121,16 @@ print_memory() { awk '/^Mem(Total|Available):/ { print "host", $1, $2 }' /proc/m
 probe() {
 	read -r boot </proc/sys/kernel/random/boot_id
 	printf 'host login %s\nhost machine %s\n' "$login" "$host_name $boot"
-	[ -n "$launching" ] || { print_cpu && print_memory; }
+	[ -n "$launching$brief" ] || { print_cpu && print_memory; }
 	# A job moves from its claim to Docker, so only this order cannot miss it.
 	section claims
 	for name in docker cards processes driver; do section "$name" & done
+	if [ -e /etc/fleet.toml ]; then section rules & fi
+	set -- "${admin_dir:-$shared_dir}"/tickets/*
+	if [ -z "$brief" ] && { [ $# -gt 1 ] || [ -e "$1" ]; }; then section queue & fi
 	date '+host time %s'
 	[ -z "$ports" ] || cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "host listening", $2; fflush() }'
-	if [ -n "$launching" ]; then
+	if [ -n "$launching$brief" ]; then
 		wait
 	else
 		sweep_stages &

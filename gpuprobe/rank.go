@@ -10,6 +10,12 @@ import (
 // Limits are the loads, in per cent, past which a host gets no more work. 0 and 100 set none.
 type Limits struct{ CPU, Memory float64 }
 
+// AreSet reports whether a host's load can be past them.
+func (l Limits) AreSet() bool {
+	isLimit := func(percent float64) bool { return percent > 0 && percent < 100 }
+	return isLimit(l.CPU) || isLimit(l.Memory)
+}
+
 // Overloaded says how a host is past the limits, or "".
 func (s Snapshot) Overloaded(limits Limits) string {
 	for _, load := range []struct {

@@ -81,6 +81,7 @@ func parseCardRow(fields []string, line string) *card {
 		MemoryTotalMiB: number(cell("memory.total")), MemoryUsedMiB: number(cell("memory.used")),
 		Utilization: number(cell("utilization.gpu")),
 	}}
+	c.IsExclusive = strings.HasPrefix(cell("compute_mode"), "Exclusive")
 	action := text("gpu_recovery_action")
 	switch {
 	case strings.Contains(line, "[GPU requires reset]") || action != "" && action != "None":
@@ -101,7 +102,8 @@ type process struct {
 	uuid, pid, name string
 	memoryMiB       *int
 	user, container string
-	job             string // the id of the login's own bare job that it belongs to
+	job             string   // the id of the login's own bare job that it belongs to
+	sessions        []string // its own and its ancestors'; nil if it cannot be seen in /proc
 }
 
 type processesAnswer struct {
@@ -129,6 +131,11 @@ func parseProcesses(s section) processesAnswer {
 			pid, id, _ := strings.Cut(fact, "/environ:FLEET_JOB_ID=")
 			for _, p := range byPID[pid] {
 				p.job = id
+			}
+		} else if fact, ok := strings.CutPrefix(line, "sessions /proc/"); ok {
+			pid, sessions, _ := strings.Cut(fact, " ")
+			for _, p := range byPID[pid] {
+				p.sessions = strings.Fields(sessions)
 			}
 		} else if cells := strings.SplitN(line, ", ", 4); len(cells) == 4 && !strings.Contains(cells[0], " ") {
 			p := &process{uuid: cells[0], pid: cells[1], memoryMiB: number(cells[2]), name: cells[3]}

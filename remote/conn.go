@@ -88,6 +88,9 @@ func awaitSession[T any](ctx context.Context, c *Conn, open func() (T, error)) (
 		if refused {
 			c.spares.closeReady()
 		}
+		if refused && time.Until(giveUp) < sessionTimeout-time.Second {
+			c.spares.closeOthers()
+		}
 		return refused && time.Now().Before(giveUp)
 	})
 	switch {

@@ -24,6 +24,34 @@ type spares struct {
 
 	mu      sync.Mutex
 	lastUse time.Time
+	// others close the sessions that callers hold and can do without.
+	others map[*func()]bool
+}
+
+// GiveWay has closeSession called if sshd refuses another session, until forget is.
+func (c *Conn) GiveWay(closeSession func()) (forget func()) {
+	s := &c.spares
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.others == nil {
+		s.others = map[*func()]bool{}
+	}
+	s.others[&closeSession] = true
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.others, &closeSession)
+	}
+}
+
+func (s *spares) closeOthers() {
+	s.mu.Lock()
+	others := s.others
+	s.others = nil
+	s.mu.Unlock()
+	for closeSession := range others {
+		(*closeSession)()
+	}
 }
 
 func (s *spares) closeReady() {

@@ -8,6 +8,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/placement"
 )
 
 // A Backend runs and manages the jobs of one host. Every host has its own.
@@ -22,6 +23,11 @@ type Backend interface {
 	Probe(ctx context.Context, host hostconn.Host, options gpuprobe.Options) (gpuprobe.Snapshot, error)
 	// Submit has the host accept jobs. None starts before the Reservation is told to.
 	Submit(ctx context.Context, host hostconn.Host, request Request) (Reservation, error)
+
+	// Wait returns a place in the host's queue. A scheduler has none to give: it queues what is submitted.
+	Wait(ctx context.Context, host hostconn.Host) (Ticket, error)
+	// Queue returns everybody's waiting work, first in line first.
+	Queue(ctx context.Context, host hostconn.Host, options gpuprobe.Options) ([]placement.Standing, error)
 
 	// List returns all jobs that can be seen, ended ones too. With kinds, it may leave out jobs of other kinds.
 	// With an error, it returns those that it did see.

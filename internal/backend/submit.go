@@ -9,7 +9,18 @@ import (
 )
 
 // A Request is the jobs that one host is to start.
-type Request = protocol.LaunchRequest
+type Request struct {
+	protocol.LaunchRequest
+	// Waiting, if not nil, is told what the host waits for before it can accept them.
+	Waiting func(reason string)
+}
+
+// A Ticket is a client's place in a host's queue. It lapses when the client goes.
+type Ticket interface {
+	// Renew says what the ticket is for, and returns when there is news of it, or after a few seconds.
+	Renew(ctx context.Context, request protocol.WaitRequest) (protocol.Outlook, error)
+	Close()
+}
 
 // A Reservation is jobs that a host has accepted, and that wait to be started. It lapses when the client goes.
 type Reservation interface {

@@ -1,6 +1,7 @@
 package bare
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -23,8 +24,12 @@ type entry struct {
 	live                  bool
 	grace                 string // that stop gave it; "" if it was not stopped
 	timedOut, outOfMemory bool
-	listed                bool    // it was there before the claims were read
-	foreign               job.Job // as its claim tells, for another login's
+	yielded, outgrown     bool
+	waits                 bool     // a supervisor may yet start it
+	waiting               []string // that supervisor, and why it waits
+	note                  string   // why it never started
+	listed                bool     // it was there before the claims were read
+	foreign               job.Job  // as its claim tells, for another login's
 	foreignIsAProcess     bool
 }
 
@@ -46,6 +51,7 @@ func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, e
 	var jobs []job.Job
 	for id, e := range entries {
 		switch {
+		case e.record != nil && e.isShownAsContainer():
 		case e.record != nil && e.listed:
 			jobs = append(jobs, e.describe(id, me))
 		case e.foreignIsAProcess:
@@ -75,6 +81,8 @@ func parseList(text string) (login string, entries map[string]*entry) {
 			get(id).readFile(name, content)
 		case key == "job":
 			get(value).listed = true
+		case key == "waits":
+			get(value).waits = true
 		case key == "login":
 			login = value
 		case key == "live":
@@ -107,6 +115,14 @@ func (e *entry) readFile(name, line string) {
 		e.grace = line
 	case "timed-out":
 		e.timedOut = true
+	case "yielded":
+		e.yielded = true
+	case "outgrown":
+		e.outgrown = true
+	case "waiting":
+		e.waiting = append(e.waiting, line)
+	case "note":
+		e.note = line
 	case "out-of-memory":
 		e.outOfMemory = true
 	}
@@ -126,6 +142,26 @@ func (e *entry) readClaim(line string) {
 	}
 }
 
+func (e *entry) kind() string {
+	if e.record.Spec == nil {
+		return job.KindProcess
+	}
+	return e.record.Spec.Kind()
+}
+
+func (e *entry) reasonToWait() string {
+	if len(e.waiting) < 2 {
+		return ""
+	}
+	return e.waiting[1]
+}
+
+// isShownAsContainer reports whether the record is only kept for the case that the job's container yields.
+func (e *entry) isShownAsContainer() bool {
+	hasStarted := len(e.waiting) > 0 && e.reasonToWait() == ""
+	return e.kind() == job.KindContainer && hasStarted && (e.live || !e.waits)
+}
+
 func (e *entry) describe(id string, me job.Person) job.Job {
 	r := e.record
 	j := job.Job{
@@ -136,12 +172,19 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 	if len(e.cards) == 2 && e.cards[1] != "" {
 		j.GPUs, j.GPUUUIDs = job.SplitIndexes(e.cards[0]), strings.Split(e.cards[1], ",")
 	}
-	if e.live {
+	if e.kind() == job.KindContainer {
+		j.WillRunAs = e.kind()
+	}
+	switch {
+	case e.live && j.WillRunAs == "":
 		j.State = job.Running
+		return j
+	case e.live || e.waits:
+		j.State, j.WillRunAs, j.Note = job.Pending, e.kind(), e.reasonToWait()
 		return j
 	}
 	// Without an exit code it was lost, as in a reboot.
-	exit := job.Exit{Lost: len(e.exit) == 0, Stopped: e.grace != "", OutOfMemory: e.outOfMemory}
+	exit := job.Exit{Lost: len(e.exit) == 0, Stopped: e.grace != "", OutOfMemory: e.outOfMemory, Yielded: e.yielded, Outgrown: e.outgrown}
 	if !exit.Lost {
 		exit.Code = job.Number(e.exit[0])
 		if e.timedOut {
@@ -153,6 +196,10 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 	if e.grace != "0" { // kill does not ask
 		j.Note = exit.Reason()
 	}
+	if exit.Lost && !exit.Stopped && e.reasonToWait() != "" {
+		j.Note = "lost while it waited: its host restarted, or its supervisor was killed"
+	}
+	j.Note = cmp.Or(e.note, j.Note)
 	return j
 }
 

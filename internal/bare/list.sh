@@ -4,6 +4,7 @@ echo "login $login"
 # the claim. In this order, one with neither claim nor code is really lost.
 for job in "$host_dir"/jobs/*; do
 	echo "job ${job##*/}"
+	[ ! -e "$job/waiting" ] || ! job_waits "${job##*/}" || echo "waits ${job##*/}"
 	# Its claim is missing for a moment after /var/tmp was wiped.
 	if [ ! -e "$job/exit" ] && [ ! -e "$claims_dir/${job##*/}" ] && read -r _ boot sid born <"$job/started" &&
 		[ -e "/proc/$sid" ] && is_same_session "$boot" "$sid" "$born"; then

@@ -1,6 +1,6 @@
 # shellcheck disable=SC2046,SC2317
 # Sends the logs of the jobs whose ids are its arguments.
-may_run() { claim_is_live "$claims_dir/$1"; }
+may_run() { job_waits "$1" || claim_is_live "$claims_dir/$1"; }
 
 send_log() {
 	if cd "$host_dir/jobs/$2" && [ -r log ]; then

@@ -5,10 +5,11 @@ session_and_processes() {
 } 2>/dev/null
 
 for id; do
-	[ -e "$host_dir/jobs/$id/exit" ] || echo "$grace" >"$host_dir/jobs/$id/stopped"
+	if [ ! -e "$host_dir/jobs/$id/exit" ] || job_waits "$id"; then echo "$grace" >"$host_dir/jobs/$id/stopped"; fi
 	end_family TERM "$grace" session_and_processes "$id" &
 done
 wait
 for id; do
+	await_supervisor "$id" $((grace + 40)) || fail "job $id is still waiting for cards"
 	await_release "$id" || fail "job $id has a process that does not end"
 done

@@ -72,25 +72,15 @@ type standing struct {
 // compareStandings puts first the host that is to get the next task.
 func compareStandings(x, y standing) int {
 	return cmp.Or(
-		falseFirst(x.isSuspect, y.isSuspect),
+		lists.TrueFirst(!x.isSuspect, !y.isSuspect),
 		// A host with nothing free gets a task only if no other can, and more when it has come free.
-		falseFirst(x.width == 0, y.width == 0),
+		lists.TrueFirst(x.width > 0, y.width > 0),
 		// The one with fewer tasks for its pace, so that all would finish together.
 		cmp.Compare((x.tasks+1)*y.pace(), (y.tasks+1)*x.pace()),
 	)
 }
 
 func (s standing) pace() int { return cmp.Or(s.width, s.slots) }
-
-func falseFirst(x, y bool) int {
-	switch {
-	case x == y:
-		return 0
-	case y:
-		return -1
-	}
-	return 1
-}
 
 // A dealer shares tasks out among hosts.
 type dealer struct {

@@ -116,7 +116,7 @@ func (b *batch) agreeOnPlan(ctx context.Context, latest *spool.PlanLocation) (er
 // choosePlanHost returns the host that is to keep the plan. Clients that see the same hosts choose the same one, whatever they call them.
 func choosePlanHost(up []*batchHost) *batchHost {
 	return slices.MinFunc(up, func(x, y *batchHost) int {
-		return cmp.Or(falseFirst(x.full != nil, y.full != nil), cmp.Compare(x.session.Host, y.session.Host))
+		return cmp.Or(lists.TrueFirst(x.full == nil, y.full == nil), cmp.Compare(x.session.Host, y.session.Host))
 	})
 }
 

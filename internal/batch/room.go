@@ -110,7 +110,7 @@ func (s *batchHost) needs(cards []gpuprobe.GPU, groups int) job.Needs {
 	file := s.batch.file
 	if file.perGPU > 1 && groups < len(cards) { // sharers would spread over them all
 		cards = slices.Clone(cards)
-		slices.SortStableFunc(cards, func(x, y gpuprobe.GPU) int { return falseFirst(!s.isOpen(x), !s.isOpen(y)) })
+		slices.SortStableFunc(cards, func(x, y gpuprobe.GPU) int { return lists.TrueFirst(s.isOpen(x), s.isOpen(y)) })
 		cards = cards[:groups]
 	}
 	needs := placement.NeedsOf(file.request)

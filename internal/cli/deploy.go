@@ -33,11 +33,11 @@ Examples:
   fleet on gpu1 deploy notebook -n 1`,
 		flags: slices.Concat([]cli.Flag{
 			textFlag("script", "", "run scripts/`NAME`.py", &o.Script),
-			countFlag("per-host", "n", fmt.Sprintf("start at most `N` jobs on a host (default %d; 1 with --no-gpu)", deploy.DefaultPerHost),
-				&o.PerHost),
+			countFlag("per-host", "n",
+				fmt.Sprintf("start at most `N` jobs on a host (default %d; 1 with --no-gpu or --share)", deploy.DefaultPerHost), &o.PerHost),
 			countFlag("total", "", "start exactly `N` jobs, on the least loaded hosts, or none", &o.Total),
-			boolFlag("wait", "", "wait until cards are free", &o.Wait),
-		}, cardFlags(&o.GPUs, &o.NoGPU), []cli.Flag{
+			boolFlag("wait", "", "wait in the queue until cards are free", &o.Wait),
+		}, cardFlags(&o.GPUs, &o.NoGPU), turnFlags(&o.Turn), []cli.Flag{
 			listFlag("env", "e", "set `NAME=VALUE` in the containers; NAME alone takes your shell's", &o.Env),
 			listFlag("file", "f", "lay the compose `FILE` over the project's", &o.Files),
 			boolFlag("no-deps", "", "do not start the services that SERVICE depends on", &o.NoDeps),

@@ -43,8 +43,8 @@ var topics = []struct {
 	title string
 	names []string
 }{
-	{"See the cards", []string{"availability", "top"}},
-	{"Start work", []string{"deploy", "run", "batch", "rollout"}},
+	{"See the cards", []string{"availability", "top", "queue"}},
+	{"Start work", []string{"deploy", "run", "batch", "rollout", "hold"}},
 	{"Look after jobs", []string{"ps", "logs", "tunnel", "fetch", "stop", "kill", "clean"}},
 	{"On every host", []string{"exec", "put", "get", "ship", "docker-login"}},
 	{"Set up", []string{"init", "hosts", "doctor", "keys", "completion", "version"}},

@@ -34,11 +34,14 @@ reads, and a rank that fails stops the others.
 Examples:
   fleet on machines run -- python train.py --lr 0.1
   fleet on machines run --gpus 2 --wait --detach -- 'make data && ./train'
+  fleet on machines run --queue --priority low -- python train.py
   fleet on machines run --image pytorch/pytorch -- python train.py
   fleet on machines run --nodes 2 --gpus 8 -- torchrun train.py`,
 		flags: slices.Concat([]cli.Flag{
 			boolFlag("detach", "d", "return once the job has started", &detach),
-			boolFlag("wait", "", "wait until a host has room", &o.Wait),
+			boolFlag("wait", "", "wait in the queue until a host has room", &o.Wait),
+			boolFlag("queue", "", "leave the job with the hosts, which start it when its turn comes", &o.Queue),
+			textFlag("after", "", "queue it on the host of `JOB`, to start once that has succeeded", &o.After),
 			countFlag("nodes", "", "run on `N` hosts at once, with --gpus on each", &o.Nodes),
 			textFlag("master-addr", "", "with --nodes, the first host's `ADDRESS`, or a subnet", &o.MasterAddr),
 			textFlag("name", "", "call the job `NAME`", &o.Name),
@@ -47,7 +50,7 @@ Examples:
 			listFlag("volume", "", "with --image, mount the host's `SOURCE:TARGET`", &o.Volumes),
 			textFlag("service", "", "run in the Compose service `NAME`", &o.Service),
 			listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", &o.Env),
-		}, cardFlags(&o.GPUs, &o.NoGPU), []cli.Flag{
+		}, cardFlags(&o.GPUs, &o.NoGPU), turnFlags(&o.Turn), []cli.Flag{
 			boolFlag("no-upload", "", "upload nothing, and start in your home there", &o.NoUpload),
 			maxUploadFlag(&o.MaxUpload),
 			textFlag("partition", "", "on Slurm, run in the partition `NAME`", &o.Slurm.Partition),
@@ -71,7 +74,7 @@ Examples:
 			if err := cmp.Or(checkCardFlags(o.GPUs, o.NoGPU), takeFromShell(o.Env)); err != nil {
 				return err
 			}
-			a.attached = !detach && !o.DryRun
+			a.attached = !detach && !o.Queue && o.After == "" && !o.DryRun
 			o.SkipStragglers = a.attached // the job's output must not wait, and the exit code is the job's
 			a.term.Steps = o.Wait
 			return a.withPool(ctx, func(pool *hosts.Pool) error { return a.runJob(ctx, pool, o) })
@@ -90,7 +93,7 @@ func (a *app) runJob(ctx context.Context, pool *hosts.Pool, o run.Options) error
 	a.term.Ran(results, a.attached, o.DryRun)
 	i := slices.IndexFunc(results, func(r hosts.Result[[]job.Job]) bool { return r.Status == hosts.OK })
 	switch {
-	case i < 0 || o.DryRun:
+	case i < 0 || o.DryRun || results[i].Value[0].WillRunAs != "":
 		return err
 	case results[i].Value[0].Node != nil && a.attached:
 		return a.attachRanks(ctx, pool, results, o.Timeout, pressedCtrlC)

@@ -42,9 +42,13 @@ func (a *app) attach(
 	case j.ExitCode == nil && j.Scheduled != nil:
 		return hint.With(fmt.Errorf("%s: %s", j.Name, cmp.Or(j.Note, string(j.State))),
 			"'fleet on %s logs %s' shows how far it came", started.Host, j.Name)
+	case j.ExitCode == nil && j.State == job.Stopped:
+		return hint.None(fmt.Errorf("%s was stopped while it waited for cards", j.Name))
 	case j.ExitCode == nil:
 		return hint.With(fmt.Errorf("%s was lost on %s, with no exit code", j.Name, started.Host),
 			"its processes were killed there, or the host restarted")
+	case j.State == job.Failed && *j.ExitCode == 0: // it ended well when it was asked to
+		return hint.None(fmt.Errorf("%s: %s", j.Name, j.Note))
 	case j.Note != "":
 		a.term.Warn(j.Name + ": " + j.Note)
 	case j.State == job.Stopped:

@@ -132,6 +132,8 @@ type StopMarks struct {
 	Stopped  bool
 	Killed   bool // at once, without being asked to end
 	TimedOut bool
+	Yielded  bool
+	Outgrown bool
 }
 
 // Describe returns c as a job, as me sees it.
@@ -173,6 +175,8 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 		if marks.TimedOut {
 			exit = job.Exit{Code: job.TimedOutCode, Stopped: marks.Stopped, TimedOut: true}
 		}
+		exit.Yielded, exit.Outgrown = marks.Yielded, marks.Outgrown
+		j.Yielded = exit.RunsAgain()
 		j.State, j.ExitCode, j.Ended = exit.State(), &exit.Code, c.Ended
 		if !marks.Killed {
 			j.Note = exit.Reason()

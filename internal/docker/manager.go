@@ -74,6 +74,7 @@ func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, e
 	var jobs []job.Job
 	for _, c := range inventory.Containers {
 		marks := container.StopMarks{Stopped: stopped[c.ID], Killed: stopped[c.ID+".killed"], TimedOut: stopped[c.ID+".timed-out"]}
+		marks.Yielded, marks.Outgrown = stopped[c.ID+".yielded"], stopped[c.ID+".outgrown"]
 		jobs = append(jobs, inventory.Describe(c, me, marks))
 	}
 	return jobs, nil

@@ -7,6 +7,10 @@ if make_shared_dir 2>/dev/null; then
 		[ "$grace" != 0 ] || mkdir "$shared_dir/stopped/$container.killed"
 	done 2>/dev/null
 fi
+# A low job may just have yielded, and must not start again.
+for id in $job_ids; do
+	! job_waits "$id" || echo "$grace" >"$host_dir/jobs/$id/stopped"
+done
 output=$(
 	for container; do
 		if [ "$grace" = 0 ]; then docker kill "$container"; else docker stop -t "$grace" "$container"; fi &
@@ -25,5 +29,6 @@ done
 [ -z "$survivors" ] || fail "${output:-a container is still running}"
 
 for id in $job_ids; do
+	await_supervisor "$id" 40 || fail "job $id is still waiting for cards"
 	await_release "$id" || fail "job $id has ended, but its claim is still held"
 done

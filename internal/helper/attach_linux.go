@@ -27,6 +27,9 @@ func attach(dirs hostdir.Dirs, args []string) error {
 	id := args[0]
 	folder := record.Of(dirs, id)
 	// A claim is missing for a moment after its folder was wiped.
-	isLive := func() bool { return folder.Session().LeaderRuns() || claim.IsLive(dirs, id) }
+	isLive := func() bool { return folder.IsWaiting() || folder.Session().LeaderRuns() || claim.IsLive(dirs, id) }
+	if listed, _ := folder.Record(); listed.Spec != nil && listed.Spec.Kind() == job.KindContainer {
+		isLive = folder.IsPending // from then on its output is the container's
+	}
 	return joblog.Copy(ctx, string(folder), os.Stdout, os.Stderr, isLive)
 }

@@ -20,6 +20,7 @@ type command func(dirs hostdir.Dirs, args []string) error
 var commands = map[string]command{
 	protocol.CommandStage:  prepare.Main,
 	protocol.CommandLaunch: launch,
+	protocol.CommandWait:   wait,
 	protocol.CommandAttach: attach,
 	protocol.CommandSbatch: sbatch.Main,
 	commandSupervise:       supervise,

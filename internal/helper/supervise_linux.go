@@ -4,12 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"sync"
+	"time"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/claim"
 	"github.com/fleet/fleet/internal/helper/detach"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/supervisor"
 	"github.com/fleet/fleet/internal/helper/swap"
+	"github.com/fleet/fleet/internal/helper/waiting"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -20,52 +24,86 @@ const commandSupervise = "supervise"
 // failureLines is how much of a failed start's output a client gets.
 const failureLines = 15
 
-// A supervisorOrder is the stdin of commandSupervise. The claim's file is inherited.
+// A supervisorOrder is the stdin of commandSupervise. With a Claim, its files are inherited.
 type supervisorOrder struct {
-	Spec  job.Spec      `json:"spec"`
-	Claim hostdir.Claim `json:"claim"`
+	Spec  job.Spec         `json:"spec"`
+	Claim *hostdir.Claim   `json:"claim,omitempty"`
+	Probe gpuprobe.Options `json:"probe"`
 }
 
 func supervise(dirs hostdir.Dirs, _ []string) error {
-	file := detach.InheritedFile(0)
 	var order supervisorOrder
 	if err := json.NewDecoder(os.Stdin).Decode(&order); err != nil {
 		return err
 	}
 	ctx := context.Background()
-	spec := order.Spec
-	held := claim.Adopt(dirs, order.Claim, file)
-	defer held.Release()
+	var held *claim.Claim
+	if order.Claim != nil {
+		held = claim.Inherit(dirs, *order.Claim)
+		defer held.Release()
+	}
 	report := func(r protocol.Report) {
-		r.ID = spec.ID
+		r.ID = order.Spec.ID
 		_ = json.NewEncoder(os.Stdout).Encode(r) // the job goes on without a client
 	}
-
 	report(protocol.Report{})
-	if spec.Replace != nil {
-		superviseSwap(ctx, dirs, spec, held, report)
+	if order.Spec.Replace != nil {
+		superviseSwap(ctx, dirs, order.Spec, held, report)
+		return nil
+	}
+
+	var once sync.Once
+	reportStart := func(start job.Start) {
+		once.Do(func() {
+			if start.Failure != "" && held != nil {
+				held.Release()
+			}
+			start.Failure = supervisor.LastLines(start.Failure, failureLines)
+			report(protocol.Report{Start: &start})
+			detach.CloseOutput()
+		})
+	}
+	if err := superviseJob(ctx, dirs, order, held, reportStart); err != nil {
+		reportStart(job.Start{Failure: err.Error()})
+		haltPeers(ctx, order.Spec)
+	}
+	return nil
+}
+
+// superviseJob returns when the job is over. An error says that it did not start.
+func superviseJob(ctx context.Context, dirs hostdir.Dirs, order supervisorOrder, held *claim.Claim, reportStart func(job.Start)) error {
+	spec, results, err := supervisor.OpenResults(dirs, order.Spec)
+	if err != nil {
+		return err
+	}
+	defer results.Close()
+	if spec.MayStartLater() {
+		j, err := waiting.Enlist(dirs, spec, order.Probe)
+		if err != nil {
+			return err
+		}
+		defer j.Close()
+		j.Run(ctx, held, reportStart)
 		return nil
 	}
 	running, err := startJob(ctx, dirs, spec, held)
 	if err != nil {
-		held.Release()
-		report(protocol.Report{Start: &job.Start{Failure: supervisor.LastLines(err.Error(), failureLines)}})
-	} else {
-		report(protocol.Report{Start: &running.Start})
+		return err
 	}
-	detach.CloseOutput()
-
-	hasFailed := err != nil
-	if running != nil {
-		defer running.Tidy(ctx)
-		exit, _ := running.Wait() // an end that cannot be told is lost, and so a failure
-		hasFailed = exit.State() == job.Failed
-	}
-	// Whoever stops a rank sees to the others.
-	if hasFailed && spec.Peers != nil {
-		supervisor.HaltPeers(ctx, *spec.Peers)
+	reportStart(running.Start)
+	defer running.Tidy(ctx)
+	exit, _ := running.Wait() // an end that cannot be told is lost, and so a failure
+	if exit.State() == job.Failed {
+		haltPeers(ctx, spec)
 	}
 	return nil
+}
+
+// haltPeers is for a rank that has failed. Whoever stops one sees to the others.
+func haltPeers(ctx context.Context, spec job.Spec) {
+	if spec.Peers != nil {
+		supervisor.HaltPeers(ctx, *spec.Peers)
+	}
 }
 
 func startJob(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, held *claim.Claim) (*supervisor.Job, error) {
@@ -73,7 +111,7 @@ func startJob(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, held *claim
 	if err != nil {
 		return nil, err
 	}
-	return supervisor.Start(ctx, spec, rt, held)
+	return supervisor.Start(ctx, dirs, spec, rt, held)
 }
 
 // superviseSwap supervises whichever container a swap leaves running.
@@ -82,6 +120,6 @@ func superviseSwap(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, held *
 	report(protocol.Report{Start: &job.Start{Swap: &result}})
 	detach.CloseOutput()
 	if survivor != nil {
-		_, _ = supervisor.Adopt(ctx, survivor, held, spec.Timeout).Wait() // Docker has the record of its end
+		_, _ = supervisor.Adopt(ctx, dirs, spec, survivor, held, time.Now()).Wait() // Docker has the record of its end
 	}
 }

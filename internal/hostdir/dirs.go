@@ -1,6 +1,7 @@
 package hostdir
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"slices"
@@ -12,7 +13,7 @@ const SharedDir = "/var/tmp/fleet"
 
 // ExportDirs is sh for the end of a Script that starts the helper. It passes on what host.sh has found out.
 const ExportDirs = `export FLEET_HELPER_LOGIN="$login" FLEET_HELPER_SHARED_DIR="$shared_dir" ` +
-	`FLEET_HELPER_REMOTE_DIR="$remote_dir" FLEET_HELPER_HOST_DIR="$host_dir" ` +
+	`FLEET_HELPER_ADMIN_DIR="$admin_dir" FLEET_HELPER_REMOTE_DIR="$remote_dir" FLEET_HELPER_HOST_DIR="$host_dir" ` +
 	`FLEET_HELPER_LOGIN_PATH="$_login_path" FLEET_HELPER_LOGIN_LOCALE="$_login_locale"` + "\n"
 
 // VariablePrefix begins the names of the variables in ExportDirs, which no job should inherit.
@@ -22,6 +23,7 @@ const VariablePrefix = "FLEET_HELPER_"
 type Dirs struct {
 	Login  string
 	Shared string // SharedDir, but in tests
+	Admin  string // the shared_dir of /etc/fleet.toml, or ""
 	Remote string // remote_dir
 	Host   string // REMOTE_DIR/LOGIN@HOSTNAME/v1
 }
@@ -31,6 +33,7 @@ func FromEnvironment() Dirs {
 	return Dirs{
 		Login:  os.Getenv(VariablePrefix + "LOGIN"),
 		Shared: os.Getenv(VariablePrefix + "SHARED_DIR"),
+		Admin:  os.Getenv(VariablePrefix + "ADMIN_DIR"),
 		Remote: os.Getenv(VariablePrefix + "REMOTE_DIR"),
 		Host:   os.Getenv(VariablePrefix + "HOST_DIR"),
 	}
@@ -55,6 +58,7 @@ func (d Dirs) Environment() []string {
 	return []string{
 		VariablePrefix + "LOGIN=" + d.Login,
 		VariablePrefix + "SHARED_DIR=" + d.Shared,
+		VariablePrefix + "ADMIN_DIR=" + d.Admin,
 		VariablePrefix + "REMOTE_DIR=" + d.Remote,
 		VariablePrefix + "HOST_DIR=" + d.Host,
 	}
@@ -63,8 +67,35 @@ func (d Dirs) Environment() []string {
 // Claims is the folder of everybody's claims.
 func (d Dirs) Claims() string { return path.Join(d.Shared, "claims") }
 
-// LaunchLock is the folder whose lock is held while cards are chosen.
-func (d Dirs) LaunchLock() string { return path.Join(d.Shared, "launch") }
+// SharedDirs returns the folders that each have a launch lock and a copy of every claim, in the order in which they are locked.
+func (d Dirs) SharedDirs() []string {
+	if d.Admin == "" {
+		return []string{d.Shared}
+	}
+	return []string{d.Shared, d.Admin}
+}
+
+// ClaimDirs returns the folder of claims in each of SharedDirs.
+func (d Dirs) ClaimDirs() []string { return d.inEachShared("claims") }
+
+func (d Dirs) inEachShared(name string) (dirs []string) {
+	for _, shared := range d.SharedDirs() {
+		dirs = append(dirs, path.Join(shared, name))
+	}
+	return dirs
+}
+
+// Projects is the folder of the login's projects.
+func (d Dirs) Projects() string { return path.Join(d.Host, "projects") }
+
+// Tickets is the folder of everybody's tickets.
+func (d Dirs) Tickets() string { return path.Join(cmp.Or(d.Admin, d.Shared), "tickets") }
+
+// Ledgers is the folder in which each login publishes a copy of its ledger.
+func (d Dirs) Ledgers() string { return path.Join(cmp.Or(d.Admin, d.Shared), "ledgers") }
+
+// LaunchLocks are the folders whose locks are held while cards are chosen.
+func (d Dirs) LaunchLocks() []string { return d.inEachShared("launch") }
 
 // NetworksLock is the folder whose lock is held while Compose may create a network.
 func (d Dirs) NetworksLock() string { return path.Join(d.Shared, "networks") }

@@ -4,6 +4,13 @@
 
 shared_dir=/var/tmp/fleet
 claims_dir=$shared_dir/claims
+admin_dir=''
+if [ -f /etc/fleet.toml ]; then
+	admin_dir=$(head -c 65536 /etc/fleet.toml | tr '\r' '\n' |
+		sed -n "s|^[^#[:alnum:]_-]*shared_dir[[:space:]]*=[[:space:]]*[\"']\(/[[:alnum:]_./-]*\)[\"'].*|\1|p" | head -n 1)
+	# shellcheck disable=SC3013 # dash, busybox and bash have -ef
+	if [ "${admin_dir%/}" = "$shared_dir" ] || [ "$admin_dir" -ef "$shared_dir" ]; then admin_dir=''; fi
+fi 2>/dev/null
 
 case $remote_dir in
 /*) ;;
@@ -56,7 +63,8 @@ identify_machine
 [ ! -d "$host_dir" ] || mark_host_dir || :
 
 shared_dir_is_sound() {
-	for _dir in "$shared_dir" "$claims_dir" "$shared_dir/launch" "$shared_dir/networks" "$shared_dir/stopped"; do
+	for _dir in "$shared_dir" "$claims_dir" "$shared_dir/launch" "$shared_dir/networks" "$shared_dir/stopped" \
+		${admin_dir:+"$admin_dir" "$admin_dir/claims"}; do
 		if [ -L "$_dir" ] || { [ -e "$_dir" ] && ! { [ -d "$_dir" ] && [ -r "$_dir" ] && [ -x "$_dir" ]; }; }; then
 			echo "$_dir is a link, a file or closed to this login" >&2
 			return 1
@@ -78,8 +86,9 @@ is_same_session() {
 	[ "$1" = "$_this_boot" ] && { [ ! -e "/proc/$2" ] || [ "$(sed 's/.*) //' "/proc/$2/stat" | cut -d ' ' -f 20)" = "$3" ]; }
 }
 
-# A claim lives while it is locked, or while the bare job that it names has a process.
+# A claim lives while it is locked, or while the bare job that it names has a process. Sets supervised if it is locked.
 claim_is_live() {
+	supervised=1
 	# shellcheck disable=SC2046,SC2094 # the words of one line
 	{
 		flock -s -n 8 || return 0
@@ -87,6 +96,7 @@ claim_is_live() {
 		set -- $(head -c 8192 <&8 | sed -n 's/^session //p')
 		set +f
 	} 8<"$1" || return 1
+	supervised=''
 	[ $# = 3 ] && is_same_session "$@" &&
 		cat /proc/[0-9]*/stat | awk -v session="$2" '{ sub(/.*\) /, "") } $1 != "Z" && $4 == session { found = 1 } END { exit !found }'
 } 2>/dev/null
@@ -140,4 +150,18 @@ sweep_stages() {
 nearest_dir() {
 	while [ ! -d "${1:-/}" ]; do set -- "${1%/*}"; done
 	echo "${1:-/}"
+}
+
+# job_waits ID tells whether a supervisor is there that may yet start the job, or start it again.
+job_waits() {
+	read -r _boot _sid _born <"$host_dir/jobs/$1/waiting" && [ -e "/proc/$_sid" ] && is_same_session "$_boot" "$_sid" "$_born"
+} 2>/dev/null
+
+# await_supervisor ID SECONDS waits until that is no longer so.
+await_supervisor() {
+	_until=$(($(date +%s) + $2))
+	while job_waits "$1"; do
+		[ "$(date +%s)" -le "$_until" ] || return 1
+		sleep 0.1
+	done
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/placement"
 )
 
 // Availability tells of every card whether it is free, or who holds it.
@@ -33,4 +34,12 @@ func (p *Pool) Rank(looks []Result[gpuprobe.Snapshot], request gpuprobe.Request)
 		}
 	}
 	return standings
+}
+
+// Queue returns everybody's waiting work on each host, first in line first.
+func (p *Pool) Queue(ctx context.Context) []Result[[]placement.Standing] {
+	return Each(ctx, p, func(h *Host, conn hostconn.Host) ([]placement.Standing, error) {
+		h.Step("probe", "")
+		return h.Backend.Queue(ctx, conn, h.ProbeOptions(ProbeOptions{}))
+	})
 }

@@ -61,6 +61,10 @@ type Job struct {
 	Node      *Node      // nil unless it is a rank of a job on several hosts
 	Scheduled *Scheduled // nil unless a cluster's scheduler runs it
 
+	// WillRunAs is the kind of a job that only its record stands for, since it waits on its host or never started.
+	WillRunAs string
+	Yielded   bool // it has ended to make room, and waits again under the same ID
+
 	Handle  string   // its runtime's or scheduler's own name for it
 	Folders []string // of the host, that it has mounted
 }

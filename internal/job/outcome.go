@@ -11,6 +11,8 @@ type Start struct {
 	// Scheduled is set if the job went to a scheduler, where it is pending.
 	Scheduled *Scheduled `json:"scheduled,omitempty"`
 
+	// Waiting is set if the job waits on the host, and says what for.
+	Waiting string `json:"waiting,omitempty"`
 	// Failure is why nothing runs.
 	Failure string `json:"failure,omitempty"`
 
@@ -32,6 +34,9 @@ type Exit struct {
 	TimedOut bool `json:"timed_out,omitempty"`
 	// OutOfMemory is set if the kernel killed the job to get memory back.
 	OutOfMemory bool `json:"out_of_memory,omitempty"`
+	// Yielded says that a low job was asked to make room, and Outgrown that a sharing job took more than its share.
+	Yielded  bool `json:"yielded,omitempty"`
+	Outgrown bool `json:"outgrown,omitempty"`
 }
 
 // KilledCode is the exit code of a job that got SIGKILL.
@@ -40,17 +45,24 @@ const KilledCode = 137
 // State returns the state of a job that ended so.
 func (e Exit) State() State {
 	switch {
-	case e.Stopped:
+	case e.Stopped, e.Yielded:
 		return Stopped
-	case e.Code == 0 && !e.Lost:
+	case e.Code == 0 && !e.Lost && !e.Outgrown:
 		return Done
 	}
 	return Failed
 }
 
+// RunsAgain reports whether the job has ended only to make room, and is to wait for cards again.
+func (e Exit) RunsAgain() bool { return e.Yielded && !e.Stopped && !e.TimedOut && !e.Outgrown }
+
 // Reason says what the exit code leaves unsaid, or "".
 func (e Exit) Reason() string {
 	switch {
+	case e.Outgrown:
+		return "stopped, since it outgrew its share of a GPU that others needed"
+	case e.Yielded && !e.Stopped:
+		return "stopped to yield its GPUs"
 	case e.Lost:
 		return ""
 	case e.OutOfMemory:

@@ -63,6 +63,21 @@ type Spec struct {
 
 	Needs   Needs         `json:"needs"`
 	Timeout time.Duration `json:"timeout,omitempty"`
+
+	Priority Priority `json:"priority,omitempty"`
+	// Grace is how long a job of Low priority has to end when it yields; 0 for DefaultGrace.
+	Grace time.Duration `json:"grace,omitempty"`
+	// IsHold says that the job only keeps its cards for the person's other jobs.
+	IsHold bool `json:"is_hold,omitempty"`
+	// IsLasting says that it runs until somebody stops it, so that nobody waits for its cards.
+	IsLasting bool `json:"is_lasting,omitempty"`
+	// IsMeasured has its cards sampled closely, since its peak of memory is asked for.
+	IsMeasured bool `json:"is_measured,omitempty"`
+	// Batch is the id of the ticket that a task has waited under.
+	Batch string `json:"batch,omitempty"`
+	// Queued is set for a job that waits on its host, with no client.
+	Queued *Queued `json:"queued,omitempty"`
+
 	// Watch is how long a start waits to see whether the job ends at once.
 	Watch time.Duration `json:"watch,omitempty"`
 
@@ -91,8 +106,27 @@ type Needs struct {
 	Indexes   []int  `json:"indexes"` // only these cards; nil for any
 	// PerGPU is how many jobs of one batch may use a card together; 0 means 1.
 	PerGPU int `json:"per_gpu,omitempty"`
+	// ShareMiB is the memory that the job needs on each card, if it shares them with anybody's sharing jobs.
+	ShareMiB int `json:"share_mib,omitempty"`
 
 	Port *PortNeed `json:"port,omitempty"`
+}
+
+// The most that Needs may ask for.
+const (
+	MostPerGPU   = 1000
+	MostShareMiB = 1 << 24
+)
+
+// ContextMiB is what a sharing job is allowed on top of its share, for the CUDA context that frameworks do not count.
+const ContextMiB = 1024
+
+// SharingEnv returns the variables that keep JAX and TensorFlow from taking a whole card, if the job shares its own.
+func (n Needs) SharingEnv() []string {
+	if n.ShareMiB == 0 {
+		return nil
+	}
+	return []string{"XLA_PYTHON_CLIENT_PREALLOCATE=false", "TF_FORCE_GPU_ALLOW_GROWTH=true"}
 }
 
 // A PortNeed asks for a free port of the host.
@@ -112,6 +146,17 @@ type Assignment struct {
 	AllGPUs bool `json:"all_gpus,omitempty"`
 	// Inherited are the UUIDs of the predecessor's cards, which a job with a Replace claims too until its swap has ended.
 	Inherited []string `json:"inherited,omitempty"`
+	// Timeout is the host's own limit, for a job that has none.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Fraction is how much of each card counts as the job's use: less than 1 if it shares them.
+	Fraction float64 `json:"fraction,omitempty"`
+	// HeldUntil is when the hold ends whose cards the job got, or zero.
+	HeldUntil time.Time `json:"held_until,omitzero"`
+}
+
+// Env returns the variables that tell a job its cards.
+func (a Assignment) Env() []string {
+	return []string{"FLEET_GPUS=" + JoinIndexes(a.GPUs), "FLEET_GPU_UUIDS=" + strings.Join(a.GPUUUIDs, ",")}
 }
 
 // A Container is how Docker runs a job's image.
@@ -162,6 +207,12 @@ func (s Spec) Kind() string {
 	}
 	return KindProcess
 }
+
+// TimeLimit returns how long a placed job may run; 0 for ever.
+func (s Spec) TimeLimit() time.Duration { return cmp.Or(s.Timeout, s.Assigned.Timeout) }
+
+// MayStartLater reports whether the job may start, or start again, after its client has gone.
+func (s Spec) MayStartLater() bool { return s.Task != nil || s.Queued != nil || s.Priority == Low }
 
 // Image returns the name of the image that the job runs in, or "".
 func (s Spec) Image() string {

@@ -24,3 +24,6 @@ func (s Stage) FrozenDir() string { return path.Join(s.DeployDir, "files") }
 
 // Manifest is the file that lists what FrozenDir was given.
 func (s Stage) Manifest() string { return path.Join(s.DeployDir, "manifest") }
+
+// Projects is the folder that has all the login's projects, each below its person.
+func (s Stage) Projects() string { return path.Dir(path.Dir(s.ProjectDir)) }

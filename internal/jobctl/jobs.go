@@ -111,6 +111,8 @@ func StopOnHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []j
 				stopErr = hint.With(fmt.Errorf("%s is %s", j.Name, now.State), "it may have been starting; stop it again")
 			}
 		case j.State.Ended():
+		case j.WillRunAs != "" && slices.ContainsFunc(listed, func(now job.Job) bool { return now.ID == j.ID && !now.State.Ended() }):
+			stopErr = cmp.Or(stopErr, hint.With(fmt.Errorf("%s is running", j.Name), "it was starting; stop it again"))
 		case listErr == nil:
 			jobs[i].State = job.Stopped // it removed itself
 		default:
@@ -145,10 +147,36 @@ func attach(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, stdo
 	if err != nil {
 		return j, err
 	}
-	if err := h.Backend.Attach(ctx, conn, j, stdout, stderr); err != nil {
-		return j, err
+	for {
+		if err := h.Backend.Attach(ctx, conn, j, stdout, stderr); err != nil {
+			return j, err
+		}
+		ended, err := EndOf(ctx, h, conn, j)
+		if !ended.Yielded && j.WillRunAs != job.KindContainer {
+			return ended, err
+		}
+		// Each attempt of a job in a container is listed apart, and so is each wait between two.
+		next, found := nextAttempt(ctx, h, conn, j)
+		if !found || err == nil && !ended.Yielded {
+			return ended, err
+		}
+		j = next
 	}
-	return EndOf(ctx, h, conn, j)
+}
+
+// nextAttempt returns what stands for the job now that j no longer does.
+func nextAttempt(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job) (next job.Job, found bool) {
+	// Twice, since the job may move from one kind to the other between the parts of a listing.
+	for try := 0; try < 2 && !found; try++ {
+		listing, _ := h.Backend.List(ctx, conn) // what is not seen is not found
+		for _, other := range listing.Jobs {
+			isLater := other.ID == j.ID && !other.Yielded && (other.Handle != j.Handle || other.State == job.Pending)
+			if isLater && (!found || other.Kind == job.KindContainer) {
+				next, found = other, true
+			}
+		}
+	}
+	return next, found
 }
 
 // ErrEndNotSeen says that a job was not found ended.

@@ -6,16 +6,16 @@ import (
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hosts"
-	"github.com/fleet/fleet/internal/job"
 )
 
 // Claim has a host place jobs under its launch lock, and hold their cards. It is the pipeline's step, and a rollout's.
-func Claim(ctx context.Context, h *hosts.Host, specs []job.Spec, allOrNone bool, probe hosts.ProbeOptions) (backend.Reservation, error) {
+func Claim(ctx context.Context, h *hosts.Host, launch protocol.LaunchRequest, probe hosts.ProbeOptions) (backend.Reservation, error) {
 	conn, err := h.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	request := backend.Request{Specs: specs, AllOrNone: allOrNone, Probe: h.ProbeOptions(probe), LockTimeout: h.LockTimeout()}
+	launch.Probe, launch.LockTimeout = h.ProbeOptions(probe), h.LockTimeout()
+	request := backend.Request{LaunchRequest: launch, Waiting: func(reason string) { h.Step("wait", reason) }}
 	reservation, err := h.Backend.Submit(ctx, conn, request)
 	if err != nil {
 		return nil, explain(ctx, h, err)

@@ -255,3 +255,8 @@ func (s fakeScheduler) Submit(_ context.Context, _ hostconn.Host, request backen
 	s.host.start = &job.Start{Handle: "h", Scheduled: &job.Scheduled{Scheduler: "Slurm", ID: "7"}}
 	return &fakeReservation{s.host, request.Specs}, nil
 }
+
+// Wait gives no ticket, so a launch that waits here goes by its own probes.
+func (*fakeHost) Wait(context.Context, hostconn.Host) (backend.Ticket, error) {
+	return nil, errors.ErrUnsupported
+}

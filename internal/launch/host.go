@@ -29,6 +29,8 @@ type hostLaunch struct {
 	member      int // its number among the hosts that were chosen together
 	prepared    Prepared
 	reservation backend.Reservation
+	ticket      *ticket
+	queued      *job.Queued // set if the job is to wait here
 
 	jobs    []job.Job
 	wasTold bool // to start jobs; in a dry run, it would be
@@ -55,11 +57,23 @@ func (h *hostLaunch) newSpec() job.Spec {
 	spec := h.pipeline.Spec
 	spec.Version, spec.ID, spec.Created = job.SpecVersion, job.NewID(), time.Now()
 	spec.Person = h.person()
-	spec.NamePrefix = job.PlainName(spec.Person.Owner, spec.Service, spec.Script)
+	spec.NamePrefix = h.namePrefix()
+	if h.queued != nil {
+		spec.ID, spec.Queued = h.pipeline.queuedID, h.queued
+	}
+	// Cards name a job only if they are known, and its own for life. A hold's go to other jobs.
+	if spec.MayStartLater() || spec.Needs.ShareMiB > 0 || spec.IsHold {
+		spec.Name = cmp.Or(spec.Name, spec.NamePrefix+"_"+spec.ID[:4])
+	}
 	if group := h.pipeline.Group; group != nil {
 		spec = group.Join(h.member, spec)
 	}
-	return spec
+	return withDefaults(spec)
+}
+
+func (h *hostLaunch) namePrefix() string {
+	spec := h.pipeline.Spec
+	return job.PlainName(h.person().Owner, spec.Service, spec.Script)
 }
 
 // launch starts the host's part of the plan, without regard to other hosts.
@@ -101,6 +115,7 @@ func (h *hostLaunch) plannedJobs(ctx context.Context) (jobs []job.Job, err error
 	for _, assignment := range plan.Assignments {
 		spec := h.newSpec()
 		spec.Assigned = assignment
+		spec.Assigned.Name = cmp.Or(spec.Name, assignment.Name)
 		jobs = append(jobs, spec.Job())
 	}
 	return jobs, plan.Err
@@ -134,7 +149,9 @@ func (h *hostLaunch) claim(ctx context.Context) (err error) {
 		}
 		specs = append(specs, spec)
 	}
-	h.reservation, err = Claim(ctx, h.Host, specs, h.pipeline.Policy.AllOrNone, h.pipeline.Probe)
+	policy := h.pipeline.Policy
+	request := protocol.LaunchRequest{Specs: specs, AllOrNone: policy.AllOrNone, Ticket: policy.Ticket}
+	h.reservation, err = Claim(ctx, h.Host, request, h.pipeline.Probe)
 	return err
 }
 
@@ -183,6 +200,9 @@ func (h *hostLaunch) describe(spec job.Spec, start job.Start) (job.Job, error) {
 	case start.Failure != "":
 		j.State = job.Failed
 		return j, h.prepared.ExplainStart(start.Failure)
+	case start.Waiting != "":
+		j = waitingJob(spec, start.Waiting)
+		j.Handle = start.Handle
 	case start.Handle == "":
 		j.State = job.Unknown
 	case start.Scheduled == nil:
@@ -204,7 +224,7 @@ func (h *hostLaunch) close(ctx context.Context) {
 	ctx, cancel := hosts.CleanupContext(ctx)
 	defer cancel()
 	h.prepared.Close(ctx)
-	h.prepared, h.KeepOpen = nil, false
+	h.prepared, h.KeepOpen = nil, h.ticket.isHeld()
 }
 
 // dropConnection forgets a dead connection, and the upload that has ended with it.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
@@ -29,8 +30,10 @@ type Request struct {
 	// Group is set if the jobs are the ranks of one.
 	Group Group
 
-	Probe  hosts.ProbeOptions
-	Wait   bool // for room
+	Probe hosts.ProbeOptions
+	Wait  bool // for room, with a ticket on each host
+	// Queue, if not nil, leaves the one job with the hosts unless it can start at once.
+	Queue  *job.Queued
 	DryRun bool
 	// SkipStragglers returns as soon as the jobs have started, without the answers of hosts that were not needed.
 	SkipStragglers bool
@@ -85,6 +88,8 @@ type Shortage struct {
 	Room int // jobs
 	// MayPass is false if the hosts would not do even when idle.
 	MayPass bool
+	// Rule is one by which a host would never start them, or "".
+	Rule string
 	// NoDocker is set if every host that answered was passed over for that.
 	NoDocker error
 }
@@ -92,6 +97,8 @@ type Shortage struct {
 const (
 	// waitInterval is the mean time between two probes for free cards.
 	waitInterval = 3 * time.Second
+	// withTickets is how many times longer that is while the hosts tell when the jobs have room.
+	withTickets = 4
 	// maxAttempts is how often a launch chooses anew when others take its cards.
 	maxAttempts = 4
 )
@@ -114,16 +121,23 @@ type pipeline struct {
 	scheduler backend.Scheduler // nil unless the one host hands its jobs on
 
 	waitInterval time.Duration
+	began        time.Time
+	news         chan struct{} // of the tickets
+	queuedID     string
 	hasFailed    bool // so badly that no other host is tried
 }
 
 // Run launches jobs on pool's hosts. A usage error comes with no Outcome.
 func Run(ctx context.Context, pool *hosts.Pool, request Request) (Outcome, error) {
+	if pool.Options.Sudo && request.Spec.Kind() == job.KindContainer && (request.Queue != nil || request.Spec.MayStartLater()) {
+		return Outcome{}, errSudoLater
+	}
 	return newPipeline(pool, request).run(ctx)
 }
 
 func newPipeline(pool *hosts.Pool, request Request) *pipeline {
-	p := &pipeline{Request: request, pool: pool, waitInterval: waitInterval}
+	p := &pipeline{Request: request, pool: pool, waitInterval: waitInterval, began: time.Now(), news: make(chan struct{}, 1)}
+	p.Policy.Ticket = job.NewID()
 	for _, h := range pool.Hosts {
 		p.hosts = append(p.hosts, &hostLaunch{Host: h, pipeline: p})
 	}
@@ -133,6 +147,9 @@ func newPipeline(pool *hosts.Pool, request Request) *pipeline {
 	if len(pool.Hosts) == 1 {
 		p.scheduler, _ = pool.Hosts[0].Backend.(backend.Scheduler)
 	}
+	if p.scheduler != nil { // it queues every job
+		p.Spec.Queued, p.Queue = p.Queue, nil
+	}
 	return p
 }
 
@@ -141,12 +158,17 @@ func (p *pipeline) run(ctx context.Context) (Outcome, error) {
 	defer p.survey.Close()
 	for attempt := 1; ; attempt++ {
 		next := p.round(ctx)
+		if next != finished && p.Queue != nil {
+			p.enqueue(ctx)
+			break
+		}
 		mayRetry := next == lostRace && attempt < maxAttempts
 		mayWait := next != finished && p.Wait && !p.DryRun && p.mayYetFit()
 		if !mayRetry && !mayWait || !p.pause(ctx, next) {
 			break
 		}
 	}
+	p.closeTickets()
 	p.each(p.where((*hostLaunch).isPrepared), func(h *hostLaunch) error {
 		h.close(ctx)
 		return nil
@@ -198,9 +220,14 @@ func (p *pipeline) fillEach(ctx context.Context) verdict {
 // startPlan places the jobs that are left on the hosts that have answered, and starts them.
 func (p *pipeline) startPlan(ctx context.Context) verdict {
 	chosen := p.choose()
+	if p.Queue != nil && (p.Queue.After != nil || len(chosen) > 0 && chosen[0].plan.RoomNow == 0) {
+		return noRoom
+	}
 	if len(chosen) == 0 {
 		// CPU load is read over a tenth of a second, and a rival's claims may be about to go.
-		hasCards := func(h *hostLaunch) bool { return h.isOpen() && p.needs().Shortfall(h.snapshot.GPUs) == "" }
+		hasCards := func(h *hostLaunch) bool {
+			return h.couldServe() && len(h.snapshot.Queue.Tickets) == 0 && p.needs().Shortfall(h.snapshot.GPUs) == ""
+		}
 		if p.Policy.Strategy == placement.Best && !p.Wait && slices.ContainsFunc(p.hosts, hasCards) {
 			return lostRace
 		}
@@ -257,18 +284,12 @@ func (p *pipeline) finishedOr(otherwise verdict) verdict {
 func (p *pipeline) pause(ctx context.Context, why verdict) bool {
 	interval := p.waitInterval/2 + rand.N(p.waitInterval)
 	if why == lostRace {
-		interval /= 4
-	} else {
-		for _, h := range p.where((*hostLaunch).mayProbe) {
-			h.Step("wait", h.result().Error())
-		}
+		return clock.Sleep(ctx, interval/4) == nil
 	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(interval):
-		return true
+	if p.holdTickets(ctx) {
+		interval *= withTickets
 	}
+	return p.awaitTurn(ctx, interval)
 }
 
 func (p *pipeline) where(keep func(*hostLaunch) bool) []*hostLaunch {

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,9 @@ func (h *hostLaunch) result() error {
 // shortage returns nil if the hosts' own errors say it all.
 func (p *pipeline) shortage() *Shortage {
 	shortage := &Shortage{MayPass: p.mayYetFit()}
+	for _, h := range p.where((*hostLaunch).isOpen) {
+		shortage.Rule = cmp.Or(shortage.Rule, placement.Barred(h.snapshot, h.demand()))
+	}
 	if open := p.where((*hostLaunch).isOpen); len(open) > 0 {
 		for _, h := range open {
 			shortage.Room += h.plan.Room

@@ -53,7 +53,7 @@ func (h *hostLaunch) noteProbe(snapshot gpuprobe.Snapshot, err error) {
 	case err != nil || !h.lacksDocker:
 	case p.Policy.Strategy == placement.Best:
 		h.err = hosts.Skip(snapshot.Docker)
-	case placement.RoomWhenIdle(snapshot, p.Spec.Needs, 1) > 0: // it was to be filled
+	case h.roomWhenIdle() > 0: // it was to be filled
 		h.err = snapshot.Docker
 	}
 	h.probeFailed = h.err != nil
@@ -92,14 +92,16 @@ func (p *pipeline) hasEnoughRoom() bool {
 // choose places the jobs that are left, and returns the hosts that get some.
 func (p *pipeline) choose() (chosen []*hostLaunch) {
 	open := p.where((*hostLaunch).isOpen)
+	if len(open) == 0 {
+		return nil
+	}
 	candidates := make([]placement.Host, len(open))
 	for i, h := range open {
-		candidates[i] = placement.Host{Snapshot: h.snapshot, LastResort: h.WasLocked}
+		candidates[i] = placement.Host{Snapshot: h.snapshot, Person: h.person(), LastResort: h.WasLocked}
 	}
 	policy := p.Policy
 	policy.Jobs = p.jobsLeft()
-	// Names and ports are each host's own matter, once it is chosen.
-	plan := placement.Place(candidates, job.Spec{Needs: p.Spec.Needs}, policy)
+	plan := placement.Place(candidates, p.hosts[0].demand(), policy)
 	lacksFirst := policy.NeedsFirstHost && !p.hosts[0].isOpen()
 	for i, h := range open {
 		h.plan = plan[i]
@@ -113,14 +115,14 @@ func (p *pipeline) choose() (chosen []*hostLaunch) {
 
 // place plans up to so many jobs on this host alone.
 func (h *hostLaunch) place(jobs int) placement.HostPlan {
-	return h.placeLike(job.Spec{Needs: h.pipeline.Spec.Needs}, jobs)
+	return h.placeLike(h.demand(), jobs)
 }
 
 func (h *hostLaunch) placeLike(spec job.Spec, jobs int) placement.HostPlan {
 	if h.pipeline.scheduler != nil {
 		spec.Needs = job.Needs{}
 	}
-	policy := placement.Policy{PerHost: jobs, Limits: h.pipeline.Policy.Limits}
+	policy := placement.Policy{PerHost: jobs, Limits: h.pipeline.Policy.Limits, Ticket: h.pipeline.Policy.Ticket}
 	return placement.Place([]placement.Host{{Snapshot: h.snapshot}}, spec, policy)[0]
 }
 
@@ -130,7 +132,7 @@ func (p *pipeline) mayYetFit() bool {
 	for i, h := range p.hosts {
 		jobs := 0
 		if h.mayProbe() && h.snapshot.Login != "" && !h.lacksDocker {
-			jobs = placement.RoomWhenIdle(h.snapshot, p.Spec.Needs, p.Policy.PerHost)
+			jobs = h.roomWhenIdle()
 		}
 		if i == 0 && jobs == 0 && p.Policy.NeedsFirstHost {
 			return false

@@ -18,17 +18,20 @@ const lastPort = 65535
 // ErrPortTaken is wrapped by the Err of a host that lacks the port that a job needs.
 var ErrPortTaken = errors.New("is taken")
 
-// assign gives a job each group of cards, and a name and a port that nothing else on the host has.
-func assign(snapshot gpuprobe.Snapshot, spec job.Spec, groups [][]gpuprobe.GPU) ([]job.Assignment, error) {
+// assign gives a job the cards of each start, and a name and a port that nothing else on the host has.
+func assign(snapshot gpuprobe.Snapshot, spec job.Spec, starts []start) ([]job.Assignment, error) {
 	snapshot.Names = slices.Clone(snapshot.Names)
 	snapshot.Ports = slices.Clone(snapshot.Ports)
-	if len(groups) > 0 && spec.Name != "" && snapshot.NameTaken(spec.Name) {
+	if len(starts) > 0 && spec.Name != "" && snapshot.NameTaken(spec.Name) {
 		return nil, hint.With(fmt.Errorf("a job called %s is running there", spec.Name), "choose another --name")
 	}
 	var assignments []job.Assignment
-	for _, group := range groups {
-		var a job.Assignment
-		for _, gpu := range group {
+	for _, s := range starts {
+		a := job.Assignment{Fraction: s.fraction, HeldUntil: s.heldUntil}
+		if spec.Timeout == 0 {
+			a.Timeout = snapshot.Queue.Rules.MaxTime
+		}
+		for _, gpu := range s.gpus {
 			a.GPUs = append(a.GPUs, gpu.Index)
 			a.GPUUUIDs = append(a.GPUUUIDs, gpu.UUID)
 		}

@@ -1,10 +1,12 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
 )
 
 // RequestOf returns the cards that a job needs, in gpuprobe's terms.
@@ -17,61 +19,73 @@ func NeedsOf(request gpuprobe.Request) job.Needs {
 	return job.Needs{GPUs: request.Count, Model: request.Model, MemoryMiB: request.MemoryMiB, Indexes: request.Indexes}
 }
 
-// openGroups returns the cards for each job that a host has room for, or why it has room for none.
-func openGroups(snapshot gpuprobe.Snapshot, needs job.Needs, policy Policy) (groups [][]gpuprobe.GPU, shortfall string) {
-	if needs.GPUs == 0 {
-		groups = make([][]gpuprobe.GPU, policy.PerHost)
-	} else {
-		groups = cardGroups(snapshot.GPUs, needs, policy.Siblings)
+// roomOn returns the cards for each job that a host has room for, those that need no low job to yield first.
+// The plan lacks its assignments.
+func roomOn(snapshot gpuprobe.Snapshot, spec job.Spec, policy Policy) (plan HostPlan, starts []start) {
+	own := ownWaiter(snapshot.Queue, spec, policy)
+	plan.Shortfall = cmp.Or(Barred(snapshot, spec), overLimits(own, snapshot.Queue.Rules))
+	if plan.Shortfall != "" {
+		return plan, nil
 	}
-	if len(groups) == 0 {
-		return nil, RequestOf(needs).Shortfall(snapshot.GPUs)
+	if spec.Needs.GPUs == 0 {
+		own.starts = make([]start, policy.PerHost)
+	} else {
+		p := newPass(snapshot, own)
+		p.runUntil(func(*waiter) bool { return !slices.Contains(p.waiting, own) })
+		plan.Place = slices.Index(p.served, own) + 1
+		plan.CouldCollect, plan.Expected = own.couldCollect, own.expected
+		plan.Collected = own.kept(p)
+	}
+	if len(own.starts) == 0 {
+		plan.Shortfall = own.reason
+		return plan, nil
 	}
 	if overload := snapshot.Overloaded(policy.Limits); overload != "" {
-		return nil, overload
+		return HostPlan{Shortfall: overload, IsOverloaded: true}, nil
 	}
-	return groups[:min(len(groups), policy.PerHost)], ""
-}
-
-// cardGroups gives every card one job before any gets a second.
-func cardGroups(gpus []gpuprobe.GPU, needs job.Needs, siblings []string) (groups [][]gpuprobe.GPU) {
-	jobsOn := map[string]int{}
-	var usable []gpuprobe.GPU
-	for _, gpu := range gpus {
-		if gpu.State == gpuprobe.Free || hasOnly(gpu, siblings) {
-			jobsOn[gpu.UUID] = len(gpu.Tenants)
-			gpu.State = gpuprobe.Free
-			usable = append(usable, gpu)
+	starts = own.starts
+	slices.SortStableFunc(starts, func(a, b start) int { return lists.TrueFirst(len(a.yielding) == 0, len(b.yielding) == 0) })
+	plan.Room = len(starts)
+	for _, s := range starts {
+		if len(s.yielding) == 0 {
+			plan.RoomNow++
 		}
 	}
-	for depth := range max(needs.PerGPU, 1) {
-		open := slices.DeleteFunc(slices.Clone(usable), func(gpu gpuprobe.GPU) bool { return jobsOn[gpu.UUID] > depth })
-		for _, group := range RequestOf(needs).Groups(open) {
-			groups = append(groups, group)
-			for _, gpu := range group {
-				jobsOn[gpu.UUID]++
-			}
-		}
-	}
-	return groups
+	return plan, starts
 }
 
-// hasOnly reports whether a card is busy with some of these jobs, and with nothing else.
-func hasOnly(gpu gpuprobe.GPU, jobIDs []string) bool {
-	isStranger := func(tenant string) bool { return !slices.Contains(jobIDs, tenant) }
-	return gpu.State == gpuprobe.Busy && len(gpu.Tenants) > 0 && !slices.ContainsFunc(gpu.Tenants, isStranger)
+// kept returns the UUIDs of the cards that w is to keep until it starts.
+func (w *waiter) kept(p *pass) (uuids []string) {
+	for _, c := range w.collected {
+		uuids = append(uuids, c.UUID)
+	}
+	if len(w.starts) > 0 && w.mayCollect(p.Now) {
+		return uuidsOf(w.starts[0].gpus)
+	}
+	return uuids
 }
 
 // RoomWhenIdle returns how many jobs would fit on a host if nobody held its cards, up to most.
-func RoomWhenIdle(snapshot gpuprobe.Snapshot, needs job.Needs, most int) int {
-	if needs.GPUs == 0 {
+func RoomWhenIdle(snapshot gpuprobe.Snapshot, spec job.Spec, most int) int {
+	needs := spec.Needs
+	switch {
+	case Barred(snapshot, spec) != "":
+		return 0
+	case needs.GPUs == 0:
 		return most
 	}
-	cards := 0
+	cards, perCard := 0, max(needs.PerGPU, 1)
 	for _, gpu := range snapshot.GPUs {
-		if gpu.State != gpuprobe.Unusable && RequestOf(needs).Fits(gpu) {
-			cards++
+		if gpu.State == gpuprobe.Unusable || !isOfKind(gpu, needs) {
+			continue
+		}
+		cards++
+		if needs.ShareMiB > 0 && !gpu.IsExclusive {
+			perCard = max(capacity(gpu)/(needs.ShareMiB+job.ContextMiB), perCard)
 		}
 	}
-	return min(cards/needs.GPUs*max(needs.PerGPU, 1), most)
+	if limit := snapshot.Queue.Rules.MaxGPUsPerUser; limit > 0 {
+		cards = min(cards, limit)
+	}
+	return min(cards/needs.GPUs*perCard, most)
 }

@@ -5,17 +5,21 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
 )
 
 // quotas returns how many jobs each host gets.
-func quotas(hosts []Host, plan Plan, needs job.Needs, policy Policy) []int {
+func quotas(hosts []Host, starts [][]start, needs job.Needs, policy Policy) []int {
 	quota := make([]int, len(hosts))
-	if policy.Jobs == 0 || policy.Jobs >= plan.Room() {
-		for i := range plan {
-			quota[i] = plan[i].Room
-		}
+	room := 0
+	for i := range starts {
+		quota[i] = len(starts[i])
+		room += quota[i]
+	}
+	if policy.Jobs == 0 || policy.Jobs >= room {
 		return quota
 	}
+	clear(quota)
 	compare := func(a, b int) int {
 		return cmp.Or(
 			cmp.Compare(cardLoad(hosts[a].Snapshot, needs, quota[a]), cardLoad(hosts[b].Snapshot, needs, quota[b])),
@@ -26,10 +30,13 @@ func quotas(hosts []Host, plan Plan, needs job.Needs, policy Policy) []int {
 		compare = byRank(hosts, needs, policy.Limits)
 	}
 	goesBefore := func(a, b int) bool {
-		if hosts[a].LastResort != hosts[b].LastResort {
-			return hosts[b].LastResort
-		}
-		return compare(a, b) < 0
+		onA, onB := starts[a][quota[a]], starts[b][quota[b]]
+		return cmp.Or(
+			lists.TrueFirst(!hosts[a].LastResort, !hosts[b].LastResort),
+			lists.TrueFirst(len(onA.yielding) == 0, len(onB.yielding) == 0),
+			lists.TrueFirst(onA.isPreferred, onB.isPreferred),
+			compare(a, b),
+		) < 0
 	}
 	left := policy.Jobs
 	if policy.NeedsFirstHost {
@@ -39,7 +46,7 @@ func quotas(hosts []Host, plan Plan, needs job.Needs, policy Policy) []int {
 	for range left {
 		next := -1
 		for i := range hosts {
-			if quota[i] < plan[i].Room && (next < 0 || goesBefore(i, next)) {
+			if quota[i] < len(starts[i]) && (next < 0 || goesBefore(i, next)) {
 				next = i
 			}
 		}
@@ -54,7 +61,10 @@ func byRank(hosts []Host, needs job.Needs, limits gpuprobe.Limits) func(a, b int
 		snapshots[i] = host.Snapshot
 	}
 	standings := gpuprobe.Rank(snapshots, RequestOf(needs), limits)
-	return func(a, b int) int { return cmp.Compare(standings[a].Rank, standings[b].Rank) }
+	return func(a, b int) int {
+		// A host with no free card has no rank, and may still have room.
+		return cmp.Or(lists.TrueFirst(standings[a].Rank > 0, standings[b].Rank > 0), cmp.Compare(standings[a].Rank, standings[b].Rank))
+	}
 }
 
 // cardLoad is the share of a host's cards that is taken once it has so many more jobs.

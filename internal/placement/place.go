@@ -3,6 +3,10 @@
 package placement
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -10,6 +14,8 @@ import (
 // A Host is one that jobs may be placed on.
 type Host struct {
 	Snapshot gpuprobe.Snapshot
+	// Person is who the jobs belong to there, if that is not the Spec's.
+	Person job.Person
 	// LastResort puts the host behind all others.
 	LastResort bool
 }
@@ -35,8 +41,10 @@ type Policy struct {
 	// NeedsFirstHost places nothing unless the first host gets a job.
 	NeedsFirstHost bool
 	Limits         gpuprobe.Limits
-	// Siblings are the ids of the live jobs with which a job may share a card, up to its Needs.PerGPU.
-	Siblings []string
+	// Together is AllOrNone for each host: it gets PerHost jobs, or none.
+	Together bool
+	// Ticket is the id of the ticket under which the jobs wait, or "". Without one they are the youngest in each queue.
+	Ticket string
 }
 
 // A Plan has an entry for each host, in their order.
@@ -48,6 +56,22 @@ type HostPlan struct {
 	// Room is how many jobs would fit there, and Shortfall why none does.
 	Room      int
 	Shortfall string
+	// RoomNow is how many of them need not wait for a low job to yield. Their assignments come first.
+	RoomNow int
+	// Yield has the ids of the low jobs that the other assignments wait for.
+	Yield []string
+	// IsOverloaded says that only the Policy's Limits keep the jobs out.
+	IsOverloaded bool
+
+	// Place is the jobs' place in the host's queue, from 1.
+	Place int
+	// Collected has the UUIDs of the cards that their ticket is to keep.
+	Collected []string
+	// CouldCollect is false if they would wait for something whose end is not in sight.
+	CouldCollect bool
+	// Expected is a guess at when their cards are free, if they could collect them and have to.
+	Expected time.Time
+
 	// Err is why the host cannot have the jobs that it was chosen for.
 	Err error
 }
@@ -68,16 +92,18 @@ func (p Plan) Room() (count int) {
 	return count
 }
 
-// Place plans jobs that are all like spec. No card is given twice, unless spec asks to share it.
+// Place plans jobs that are all like spec. No card is given twice, unless spec asks to share it,
+// and none that an earlier ticket has collected or can start on now.
 func Place(hosts []Host, spec job.Spec, policy Policy) Plan {
 	if spec.Replace != nil {
 		return planReplacements(hosts, spec)
 	}
 	plan := make(Plan, len(hosts))
-	groups := make([][][]gpuprobe.GPU, len(hosts))
+	starts := make([][]start, len(hosts))
 	for i, host := range hosts {
-		groups[i], plan[i].Shortfall = openGroups(host.Snapshot, spec.Needs, policy)
-		plan[i].Room = len(groups[i])
+		there := spec
+		there.Person = cmp.Or(host.Person, spec.Person)
+		plan[i], starts[i] = roomOn(host.Snapshot, there, policy)
 	}
 	if policy.AllOrNone && plan.Room() < policy.Jobs {
 		return plan
@@ -85,8 +111,12 @@ func Place(hosts []Host, spec job.Spec, policy Policy) Plan {
 	if policy.NeedsFirstHost && (len(plan) == 0 || plan[0].Room == 0) {
 		return plan
 	}
-	for i, quota := range quotas(hosts, plan, spec.Needs, policy) {
-		plan[i].Assignments, plan[i].Err = assign(hosts[i].Snapshot, spec, groups[i][:quota])
+	for i, quota := range quotas(hosts, starts, spec.Needs, policy) {
+		plan[i].Assignments, plan[i].Err = assign(hosts[i].Snapshot, spec, starts[i][:quota])
+		for _, s := range starts[i][:quota] {
+			plan[i].Yield = append(plan[i].Yield, s.yielding...)
+		}
+		plan[i].Yield = slices.Compact(slices.Sorted(slices.Values(plan[i].Yield)))
 	}
 	return plan
 }

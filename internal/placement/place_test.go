@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -28,6 +29,8 @@ func host(cards string) Host {
 			gpu.State, gpu.Tenants = gpuprobe.Busy, []string{""}
 		default:
 			gpu.State, gpu.Tenants = gpuprobe.Busy, []string{string(letter)}
+			claim := hostdir.Claim{Job: string(letter), GPUUUIDs: []string{gpu.UUID}, Batch: string(letter)}
+			h.Snapshot.Queue.Claims = append(h.Snapshot.Queue.Claims, claim)
 		}
 		h.Snapshot.GPUs = append(h.Snapshot.GPUs, gpu)
 	}
@@ -73,9 +76,9 @@ func TestPolicies(t *testing.T) {
 		{"a master without room", "b fff ff", one, Policy{Strategy: Best, Jobs: 2, PerHost: 1, NeedsFirstHost: true}, "- | - | -"},
 		{"only the named cards", "ffff", job.Needs{GPUs: 1, Indexes: []int{1, 3}}, Policy{PerHost: 9}, "1 3"},
 		{"another model", "ff", job.Needs{GPUs: 1, Model: "H100"}, Policy{PerHost: 9}, "-"},
-		{"each card gets one job before any gets two", "1fb", job.Needs{GPUs: 1, PerGPU: 2}, Policy{PerHost: 9, Siblings: []string{"1"}}, "1 0 1"},
-		{"a stranger's job is not shared with", "12", job.Needs{GPUs: 1, PerGPU: 2}, Policy{PerHost: 9, Siblings: []string{"1"}}, "0"},
-		{"a sibling is shared with only if asked", "1", one, Policy{PerHost: 9, Siblings: []string{"1"}}, "-"},
+		{"each card gets one job before any gets two", "1fb", job.Needs{GPUs: 1, PerGPU: 2}, Policy{PerHost: 9, Ticket: "1"}, "1 0 1"},
+		{"a stranger's job is not shared with", "12", job.Needs{GPUs: 1, PerGPU: 2}, Policy{PerHost: 9, Ticket: "1"}, "0"},
+		{"a sibling is shared with only if asked", "1", one, Policy{PerHost: 9, Ticket: "1"}, "-"},
 	} {
 		if got := cardsOf(Place(hostsOf(c.hosts), job.Spec{Needs: c.needs}, c.policy)); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
@@ -132,8 +135,8 @@ func TestNamesAndPorts(t *testing.T) {
 func TestRoomWhenIdle(t *testing.T) {
 	snapshot := host("bbufx").Snapshot
 	got := []int{
-		RoomWhenIdle(snapshot, job.Needs{GPUs: 2}, 9), RoomWhenIdle(snapshot, job.Needs{GPUs: 5}, 9),
-		RoomWhenIdle(snapshot, job.Needs{GPUs: 1, PerGPU: 3}, 9), RoomWhenIdle(snapshot, NeedsOf(gpuprobe.Request{}), 3),
+		RoomWhenIdle(snapshot, job.Spec{Needs: job.Needs{GPUs: 2}}, 9), RoomWhenIdle(snapshot, job.Spec{Needs: job.Needs{GPUs: 5}}, 9),
+		RoomWhenIdle(snapshot, job.Spec{Needs: job.Needs{GPUs: 1, PerGPU: 3}}, 9), RoomWhenIdle(snapshot, job.Spec{Needs: NeedsOf(gpuprobe.Request{})}, 3),
 	}
 	if !slices.Equal(got, []int{2, 0, 9, 3}) {
 		t.Errorf("got %v", got)
@@ -152,7 +155,7 @@ func TestNoCardIsGivenTwiceOrWhileItIsTaken(t *testing.T) {
 		needs := job.Needs{GPUs: 1 + random.IntN(3), PerGPU: random.IntN(3)}
 		policy := Policy{
 			Strategy: Strategy(random.IntN(2)), Jobs: random.IntN(6), PerHost: 1 + random.IntN(9),
-			AllOrNone: random.IntN(2) == 0, Siblings: []string{"1"},
+			AllOrNone: random.IntN(2) == 0, Ticket: "1",
 		}
 		plan := Place(hostsOf(strings.Join(layout, " ")), job.Spec{Needs: needs}, policy)
 		fail := func(why string) { t.Fatalf("%s: %v, %+v, %+v gave %s", why, layout, needs, policy, cardsOf(plan)) }

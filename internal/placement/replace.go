@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostrules"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 )
@@ -24,18 +25,56 @@ func planReplacements(hosts []Host, spec job.Spec) Plan {
 
 func planReplacement(snapshot gpuprobe.Snapshot, spec job.Spec) HostPlan {
 	inherited := uuidsOf(snapshot.HeldBy(spec.Replace.Predecessor))
-	cards, err := replacementCards(snapshot, spec, inherited)
+	if closed := snapshot.Queue.Rules.Closed(); closed != "" {
+		return HostPlan{Err: hint.With(errors.New(closed), "leave the host out with 'excluding'")}
+	}
+	cards, err := replacementCards(withKeptCards(snapshot, spec), spec, inherited)
+	if err == nil {
+		err = checkLimit(snapshot, spec, cards)
+	}
 	if err != nil {
 		return HostPlan{Err: err}
 	}
 	assignment := job.Assignment{
-		Name: spec.Name, GPUUUIDs: uuidsOf(cards), Inherited: inherited,
+		Name: spec.Name, GPUUUIDs: uuidsOf(cards), Inherited: inherited, Fraction: 1,
 		AllGPUs: spec.Replace.AllCards && len(cards) == len(snapshot.GPUs),
 	}
 	for _, gpu := range cards {
 		assignment.GPUs = append(assignment.GPUs, gpu.Index)
 	}
-	return HostPlan{Assignments: []job.Assignment{assignment}, Room: 1}
+	return HostPlan{Assignments: []job.Assignment{assignment}, Room: 1, RoomNow: 1}
+}
+
+// withKeptCards shows as busy the free cards that earlier tickets have collected or can start on.
+func withKeptCards(snapshot gpuprobe.Snapshot, spec job.Spec) gpuprobe.Snapshot {
+	own := ownWaiter(snapshot.Queue, spec, Policy{PerHost: 1})
+	p := newPass(snapshot, own)
+	p.runUntil(func(next *waiter) bool { return next == own })
+	snapshot.GPUs = slices.Clone(snapshot.GPUs)
+	for i, c := range p.cards {
+		if keeper := cmp.Or(c.collector, c.promisedTo); keeper != nil && c.State == gpuprobe.Free {
+			snapshot.GPUs[i].State = gpuprobe.Busy
+			snapshot.GPUs[i].Reason = fmt.Sprintf("kept for %s of %s, which is ahead in the queue", keeper.Name, keeper.User)
+		}
+	}
+	return snapshot
+}
+
+// checkLimit refuses more cards than a person may have. The predecessor's are given up.
+func checkLimit(snapshot gpuprobe.Snapshot, spec job.Spec, cards []gpuprobe.GPU) error {
+	uuids := uuidsOf(cards)
+	for _, claim := range snapshot.Queue.Claims {
+		if claim.User == spec.Person.Owner && claim.Job != spec.Replace.Predecessor {
+			uuids = append(uuids, claim.GPUUUIDs...)
+		}
+	}
+	slices.Sort(uuids)
+	count, limit := len(slices.Compact(uuids)), snapshot.Queue.Rules.MaxGPUsPerUser
+	if limit == 0 || count <= limit || len(cards) == 0 {
+		return nil
+	}
+	err := fmt.Errorf("max_gpus_per_user in %s allows %d, and you would have %d", hostrules.Path, limit, count)
+	return hint.With(err, "ask for fewer with --gpus N")
 }
 
 func uuidsOf(gpus []gpuprobe.GPU) (uuids []string) {

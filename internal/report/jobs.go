@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+
 	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
@@ -52,7 +54,8 @@ func NewJobs(jobs []job.Job) Jobs {
 	out := Jobs{List: []Job{}}
 	for _, j := range jobs {
 		out.List = append(out.List, Job{
-			j.ID, j.Name, j.Kind, orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script), j.State, j.ExitCode,
+			j.ID, j.Name, cmp.Or(j.WillRunAs, j.Kind), orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script),
+			j.State, j.ExitCode,
 			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), orNull(j.Port), orNull(Timestamp(j.Started)), orNull(Timestamp(j.Ended)), j.Node,
 			orNull(j.Note), newSlurm(j.Scheduled),
 		})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -79,7 +80,7 @@ func (h *hostRollout) holdCards(ctx context.Context) error {
 	spec.Needs = job.Needs{}
 	spec.Replace = &job.Replace{Predecessor: h.old.ID}
 	holder := h.Pool.NewHost(h.Target)
-	reservation, err := launch.Claim(ctx, holder, []job.Spec{spec}, false, h.rollout.Probe)
+	reservation, err := launch.Claim(ctx, holder, protocol.LaunchRequest{Specs: []job.Spec{spec}}, h.rollout.Probe)
 	if err != nil {
 		holder.Disconnect()
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -25,7 +26,7 @@ func (h *hostRollout) swap(ctx context.Context) error {
 	if err := h.findOld(ctx, h.rollout.ContainerKeys); err != nil {
 		return err
 	}
-	reservation, err := launch.Claim(ctx, h.Host, []job.Spec{h.spec()}, false, h.rollout.Probe)
+	reservation, err := launch.Claim(ctx, h.Host, protocol.LaunchRequest{Specs: []job.Spec{h.spec()}}, h.rollout.Probe)
 	h.releaseHold(ctx)
 	if err != nil {
 		// The cards may have gone to another rollout of the name, and the old container with them.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/protocol"
@@ -107,19 +108,15 @@ type Code struct {
 
 // Settings apply to the tasks that start from now on.
 type Settings struct {
-	Host    string           `json:"host"`  // as the client calls it
-	Needs   job.Needs        `json:"needs"` // of each task; Indexes are the cards that the batch may use
-	Slots   int              `json:"slots"` // the most tasks at a time
-	Retries int              `json:"retries"`
-	Limits  gpuprobe.Limits  `json:"limits"`
-	Probe   gpuprobe.Options `json:"probe"`
-	Cleanup job.Text         `json:"cleanup,omitempty"`
-}
-
-// HasLimits reports whether the host's load can keep tasks waiting.
-func (s Settings) HasLimits() bool {
-	isLimit := func(percent float64) bool { return percent > 0 && percent < 100 }
-	return isLimit(s.Limits.CPU) || isLimit(s.Limits.Memory)
+	Host     string           `json:"host"`  // as the client calls it
+	Needs    job.Needs        `json:"needs"` // of each task; Indexes are the cards that the batch may use
+	Priority job.Priority     `json:"priority,omitempty"`
+	Grace    time.Duration    `json:"grace,omitempty"`
+	Slots    int              `json:"slots"` // the most tasks at a time
+	Retries  int              `json:"retries"`
+	Limits   gpuprobe.Limits  `json:"limits"`
+	Probe    gpuprobe.Options `json:"probe"`
+	Cleanup  job.Text         `json:"cleanup,omitempty"`
 }
 
 // A Reply is one part of the helper's answer. The last has a Status or a Failure.

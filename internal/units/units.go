@@ -51,3 +51,12 @@ func ParseMemory(value string) (mib int, err error) {
 	}
 	return int(size), nil
 }
+
+// ParseShare is ParseMemory for the part of a card that a job needs.
+func ParseShare(value string) (mib int, err error) {
+	mib, err = ParseMemory(value)
+	if err != nil || mib < 1 {
+		return 0, errors.New("give the memory that the job needs on a card, such as 6G")
+	}
+	return mib, nil
+}

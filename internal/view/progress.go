@@ -75,7 +75,7 @@ func (t *Terminal) noteEvent(event hosts.Event) (news string) {
 	if news == "wait" {
 		news += ": " + event.Detail
 	}
-	if !t.Steps || news == "" || news == "probe" || news == a.told {
+	if !t.Steps && event.Step != "wait" || news == "" || news == "probe" || news == a.told {
 		return ""
 	}
 	a.told = news

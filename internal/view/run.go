@@ -18,25 +18,15 @@ import (
 // Ran shows where a job was started, or else why each host was passed over.
 // With attached, stdout is left to the job.
 func (t *Terminal) Ran(results []hosts.Result[[]job.Job], attached, dryRun bool) {
-	t.report.DryRun = dryRun
-	t.endProgress()
-	i := slices.IndexFunc(results, func(r hosts.Result[[]job.Job]) bool { return len(r.Value) > 0 })
+	i := t.recordRun(results, dryRun)
 	if i < 0 {
-		var reasons messageGroups
-		for _, result := range results {
-			if result.Status == hosts.Skipped && !errors.Is(result.Err, launch.ErrOutranked) {
-				reasons.add(result.Host, result.Err.Error(), "")
-			}
-		}
-		for _, c := range reasons.list {
-			t.Note("%s: %s", FoldHosts(c.hosts), c.message)
-		}
-	}
-	record(t, results, report.NewJobs)
-	if i < 0 || results[i].Err != nil {
 		return
 	}
 	j := results[i].Value[0]
+	if j.WillRunAs != "" {
+		t.queued(results, dryRun)
+		return
+	}
 	if j.Node != nil {
 		t.ranRanks(results, j, attached, dryRun)
 		return
@@ -57,6 +47,33 @@ func (t *Terminal) Ran(results []hosts.Result[[]job.Job], attached, dryRun bool)
 	if !dryRun {
 		t.Note("follow it with: fleet on %s logs -f %s", results[i].Host, j.Name)
 	}
+}
+
+// recordRun returns the index of the host that has the job, or of one where it waits. With none, it says why.
+func (t *Terminal) recordRun(results []hosts.Result[[]job.Job], dryRun bool) int {
+	t.report.DryRun = dryRun
+	t.endProgress()
+	hasJob := func(r hosts.Result[[]job.Job]) bool { return len(r.Value) > 0 }
+	i := slices.IndexFunc(results, func(r hosts.Result[[]job.Job]) bool { return hasJob(r) && r.Value[0].WillRunAs == "" })
+	if i < 0 {
+		i = slices.IndexFunc(results, hasJob)
+	}
+	if i < 0 {
+		var reasons messageGroups
+		for _, result := range results {
+			if result.Status == hosts.Skipped && !errors.Is(result.Err, launch.ErrOutranked) {
+				reasons.add(result.Host, result.Err.Error(), "")
+			}
+		}
+		for _, c := range reasons.list {
+			t.Note("%s: %s", FoldHosts(c.hosts), c.message)
+		}
+	}
+	record(t, results, report.NewJobs)
+	if i >= 0 && results[i].Err != nil {
+		return -1
+	}
+	return i
 }
 
 func (t *Terminal) schedulerScript(script string) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/mirror"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/remote"
@@ -47,7 +48,8 @@ type fetcher struct {
 // was written among a deploy's frozen files under deploy-ID. A folder that fails keeps no other away.
 func (p *Project) Fetch(ctx context.Context, options FetchOptions) (Fetched, error) {
 	f := &fetcher{Project: p, FetchOptions: options, wanted: p.pathSet(options.Folders), placed: map[string]bool{}}
-	outputs, _ := p.listOutputs(ctx)
+	outputs, top := p.listOutputs(ctx)
+	top.entries = withoutUnusedFolders(top.entries)
 	failed := f.fetch(ctx, outputs)
 	outputs.closeUp(ctx)
 
@@ -65,6 +67,15 @@ func (p *Project) Fetch(ctx context.Context, options FetchOptions) (Fetched, err
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.fetched, failed
+}
+
+// withoutUnusedFolders leaves out the folders that every job gets, as long as they are empty.
+func withoutUnusedFolders(entries []transfer.Entry) []transfer.Entry {
+	isUsed := map[string]bool{}
+	for _, entry := range entries {
+		isUsed[path.Dir(entry.Path)] = true
+	}
+	return slices.DeleteFunc(entries, func(e transfer.Entry) bool { return e.Mode.IsDir() && job.IsResultsName(e.Path) && !isUsed[e.Path] })
 }
 
 func (f *fetcher) wants(name string) bool { return f.Folders == nil || f.wanted.overlaps(name) }

@@ -27,8 +27,10 @@ type Subject struct {
 // A claim remembers its release.
 type claim struct{ isReleased atomic.Bool }
 
-func (*claim) TieTo(proc.Session) error { return nil }
-func (c *claim) Release()               { c.isReleased.Store(true) }
+func (*claim) TieTo(proc.Session) error   { return nil }
+func (*claim) NoteContainer(string) error { return nil }
+func (*claim) NoteYield(time.Time) error  { return nil }
+func (c *claim) Release()                 { c.isReleased.Store(true) }
 
 func (s Subject) spec(script string) job.Spec {
 	id := job.NewID()
@@ -52,7 +54,7 @@ func (s Subject) runtime(t *testing.T, spec job.Spec) runtime.Runtime {
 // start returns once the job has printed "up".
 func (s Subject) start(t *testing.T, spec job.Spec) *supervisor.Job {
 	t.Helper()
-	running, err := supervisor.Start(t.Context(), s.Complete(spec), s.runtime(t, spec), new(claim))
+	running, err := supervisor.Start(t.Context(), s.Dirs, s.Complete(spec), s.runtime(t, spec), new(claim))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +149,7 @@ func (s Subject) recovery(t *testing.T) {
 	spec := s.spec("echo up; sleep 1; exit 5")
 	first := s.start(t, spec)
 	held := new(claim)
-	expectEnd(t, supervisor.Adopt(t.Context(), s.runtime(t, spec), held, 0), job.Failed, 5)
+	expectEnd(t, supervisor.Adopt(t.Context(), s.Dirs, spec, s.runtime(t, spec), held, time.Now()), job.Failed, 5)
 	expectEnd(t, first, job.Failed, 5)
 	if !held.isReleased.Load() {
 		t.Error("its claim is still held")
@@ -158,7 +160,7 @@ func (s Subject) failedStart(t *testing.T) {
 	spec := s.spec("true")
 	spec.Dir = "/proc/none"
 	held := new(claim)
-	_, err := supervisor.Start(t.Context(), s.Complete(spec), s.runtime(t, spec), held)
+	_, err := supervisor.Start(t.Context(), s.Dirs, s.Complete(spec), s.runtime(t, spec), held)
 	if err == nil || runtime.IsHostFault(err) || !held.isReleased.Load() {
 		t.Fatalf("the start gave %v, and the claim is released: %v", err, held.isReleased.Load())
 	}

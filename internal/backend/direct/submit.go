@@ -44,17 +44,21 @@ func Submit(ctx context.Context, host hostconn.Host, request backend.Request) (b
 }
 
 func claim(ctx context.Context, session *bootstrap.Session, request backend.Request) (protocol.Claimed, error) {
-	limit := cmp.Or(request.LockTimeout, protocol.LongestLockWait) + claimTime
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, &remote.TimeoutError{Script: "claiming", After: limit})
-	defer cancel()
-	if err := bootstrap.Send(session, request); err != nil {
+	if err := bootstrap.Send(session, request.LaunchRequest); err != nil {
 		return protocol.Claimed{}, err
 	}
-	claimed, err := bootstrap.Receive[protocol.Claimed](ctx, session)
-	if err != nil {
-		return claimed, err
+	limit := cmp.Or(request.LockTimeout, protocol.LongestLockWait) + claimTime
+	for {
+		receiving, cancel := context.WithTimeoutCause(ctx, limit, &remote.TimeoutError{Script: "claiming", After: limit})
+		claimed, err := bootstrap.Receive[protocol.Claimed](receiving, session)
+		cancel()
+		if err != nil || claimed.Waiting == "" {
+			return claimed, cmp.Or(err, claimed.Failure.Err())
+		}
+		if request.Waiting != nil {
+			request.Waiting(claimed.Waiting)
+		}
 	}
-	return claimed, claimed.Failure.Err()
 }
 
 type reservation struct {

@@ -12,11 +12,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
@@ -161,4 +163,14 @@ func explainFailure(err error) error {
 			`name the cluster's login node, or take scheduler = "slurm" out of fleet.toml`)
 	}
 	return hint.With(fmt.Errorf("the Slurm controller does not answer: %w", err), "jobs go on; try again when 'squeue' works there")
+}
+
+// Wait implements backend.Backend.
+func (*Backend) Wait(context.Context, hostconn.Host) (backend.Ticket, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// Queue implements backend.Backend.
+func (*Backend) Queue(context.Context, hostconn.Host, gpuprobe.Options) ([]placement.Standing, error) {
+	return nil, hint.With(errors.New("Slurm keeps the queue there"), "'squeue' shows it")
 }

@@ -10,11 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/claim"
 	"github.com/fleet/fleet/internal/helper/flock"
+	"github.com/fleet/fleet/internal/helper/ledger"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -34,7 +36,10 @@ type Request struct {
 	Spec      job.Spec
 	Count     int
 	AllOrNone bool
-	Siblings  []string // see placement.Policy
+	// Ticket is what a Waiter shows for the jobs. Admit takes their place in the queue from the ticket that has its ID.
+	Ticket hostdir.Ticket
+	// IsPatient claims nothing while more of the jobs could start once low ones have yielded.
+	IsPatient bool
 	// IsNamed says that the jobs from Next have their names, which need not be free.
 	IsNamed bool
 	// Next returns the job that is to have an assignment, or false if no job is left. It is called under the launch lock.
@@ -44,7 +49,7 @@ type Request struct {
 	LockTimeout time.Duration // 0 for the longest
 }
 
-// A Job has been placed, and has its claim.
+// A Job has been placed, and has its claim. One that is to wait on the host has none.
 type Job struct {
 	Spec  job.Spec
 	Claim *claim.Claim
@@ -54,13 +59,23 @@ type Job struct {
 type Admission struct {
 	Jobs     []Job
 	Snapshot gpuprobe.Snapshot
+	Plan     placement.HostPlan
 }
 
 // Release gives the cards back.
 func (a Admission) Release() {
 	for _, j := range a.Jobs {
-		j.Claim.Release()
+		if j.Claim != nil {
+			j.Claim.Release()
+		}
 	}
+}
+
+// IsYielding reports whether a low job that the plan waits for has begun to end.
+func (a Admission) IsYielding() bool {
+	return slices.ContainsFunc(a.Snapshot.Queue.Claims, func(c hostdir.Claim) bool {
+		return !c.YieldsBy.IsZero() && slices.Contains(a.Plan.Yield, c.Job)
+	})
 }
 
 // Admit claims cards, in one step that no other fleet can enter. shell is ThisHost, but in tests.
@@ -69,6 +84,7 @@ func Admit(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 	if request.needsNothing() {
 		return admitAtOnce(dirs, request)
 	}
+	_ = ledger.Restore(dirs) // a tally must not keep a job from starting
 	lock, err := takeLock(dirs, request.LockTimeout)
 	if err != nil {
 		return Admission{}, err
@@ -76,11 +92,13 @@ func Admit(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 	defer lock.Unlock()
 
 	var admission Admission
-	admission.Snapshot, err = probe(ctx, dirs, shell, request)
+	admission.Snapshot, err = probe(ctx, dirs, shell, request, true)
 	if err != nil {
 		return admission, protocol.Fail(protocol.HostFault, err)
 	}
-	assignments, err := place(admission.Snapshot, request)
+	admission.Snapshot.Queue = withTickets(dirs, admission.Snapshot.Queue)
+	admission.Plan = place(admission.Snapshot, request)
+	assignments, err := toClaim(admission.Plan, request)
 	if err != nil {
 		return admission, err
 	}
@@ -105,7 +123,13 @@ func admitAtOnce(dirs hostdir.Dirs, request Request) (admission Admission, err e
 	if err := claim.MakeSharedDirs(dirs); err != nil {
 		return Admission{}, cannotClaim(err)
 	}
-	admission.Jobs, err = claimAll(dirs, make([]job.Assignment, request.Count), request.Next)
+	admission.Snapshot.Queue.Rules = readRules()
+	admission.Plan = place(admission.Snapshot, request)
+	assignments, err := toClaim(admission.Plan, request)
+	if err != nil {
+		return admission, err
+	}
+	admission.Jobs, err = claimAll(dirs, assignments, request.Next)
 	if err != nil {
 		admission.Release()
 		return Admission{}, cannotClaim(err)
@@ -131,12 +155,13 @@ func takeLock(dirs hostdir.Dirs, timeout time.Duration) (*claim.LaunchLock, erro
 	return lock, nil
 }
 
-func probe(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request Request) (gpuprobe.Snapshot, error) {
+func probe(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request Request, hasLock bool) (gpuprobe.Snapshot, error) {
 	options := request.Probe
 	options.Timeout = min(options.Timeout, longestProbe)
 	options.RemoteDir = dirs.Remote
-	options.Launching = true
-	options.Ports = true
+	options.Scope = gpuprobe.Holders
+	options.Launching = hasLock
+	options.Ports = hasLock
 	snapshot, err := gpuprobe.Probe(ctx, shell, options)
 	if err == nil && request.Spec.Kind() == job.KindContainer {
 		err = snapshot.Docker
@@ -144,18 +169,31 @@ func probe(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 	return snapshot, err
 }
 
-func place(snapshot gpuprobe.Snapshot, request Request) ([]job.Assignment, error) {
-	policy := placement.Policy{Jobs: request.Count, PerHost: request.Count, AllOrNone: request.AllOrNone, Siblings: request.Siblings}
-	plan := placement.Place([]placement.Host{{Snapshot: snapshot}}, request.Spec, policy)[0]
+func place(snapshot gpuprobe.Snapshot, request Request) placement.HostPlan {
+	policy := placement.Policy{PerHost: request.Count, Together: request.AllOrNone, Ticket: request.Ticket.ID}
+	spec := request.Spec
+	if request.IsNamed {
+		spec.Name = ""
+	}
+	return placement.Place([]placement.Host{{Snapshot: snapshot}}, spec, policy)[0]
+}
+
+// toClaim returns the assignments that are to be claimed now. Without an error there is at least one.
+func toClaim(plan placement.HostPlan, request Request) ([]job.Assignment, error) {
+	mustWait := plan.RoomNow == 0 || plan.RoomNow < plan.Room && (request.IsPatient || request.AllOrNone)
 	switch {
 	case errors.Is(plan.Err, placement.ErrPortTaken):
 		return nil, protocol.Fail(protocol.NoRoom, plan.Err)
 	case plan.Err != nil:
 		return nil, plan.Err
-	case len(plan.Assignments) == 0:
-		return nil, protocol.Fail(protocol.NoRoom, errors.New(cmp.Or(plan.Shortfall, fmt.Sprintf("has room for %d", plan.Room))))
+	case plan.Room == 0:
+		return nil, protocol.Fail(protocol.NoRoom, errors.New(plan.Shortfall))
+	case mustWait:
+		return nil, protocol.Fail(protocol.NoRoom, errors.New("waits for a low job to yield"))
+	case request.AllOrNone && plan.Room < request.Count:
+		return nil, protocol.Fail(protocol.NoRoom, fmt.Errorf("has room for %d", plan.Room))
 	}
-	return plan.Assignments, nil
+	return plan.Assignments[:plan.RoomNow], nil
 }
 
 // removeAbandoned removes containers that a dead launch created, before somebody starts them on cards that others have.

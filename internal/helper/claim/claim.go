@@ -5,8 +5,6 @@ package claim
 
 import (
 	"context"
-	"errors"
-	"io"
 	"os"
 	"path"
 	"slices"
@@ -14,8 +12,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/helper/detach"
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/sharedfile"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -35,7 +35,7 @@ type Claim struct {
 
 	mutex     sync.Mutex
 	text      hostdir.Claim
-	file      *os.File   // nil once it has ended
+	files     []*os.File // one in each of the folders of claims; nil once it has ended
 	former    []*os.File // still locked, for whoever has opened one to wait for the job's end
 	sharedDir *os.File
 }
@@ -49,50 +49,65 @@ func TextOf(spec job.Spec) hostdir.Claim {
 			uuids = append(uuids, uuid)
 		}
 	}
-	return hostdir.Claim{Job: spec.ID, Name: given.Name, User: spec.Person.Owner, GPUUUIDs: uuids, Port: given.Port}
+	text := hostdir.Claim{
+		Job: spec.ID, Name: given.Name, User: spec.Person.Owner, GPUUUIDs: uuids, Port: given.Port,
+		Priority: spec.Priority, Since: time.Now(), ShareMiB: spec.Needs.ShareMiB, Batch: spec.Batch,
+		IsHold: spec.IsHold, IsLasting: spec.IsLasting || spec.Replace != nil,
+	}
+	if limit := spec.TimeLimit(); limit > 0 {
+		text.Until = text.Since.Add(limit)
+	}
+	return text
 }
 
 // Publish makes a claim. Call it under the launch lock.
 func Publish(dirs hostdir.Dirs, text hostdir.Claim) (*Claim, error) {
-	file, err := write(dirs, text)
+	files, err := write(dirs, text)
 	if err != nil {
+		closeAll(files)
 		return nil, err
 	}
-	return Adopt(dirs, text, file), nil
+	return adopt(dirs, text, files), nil
 }
 
-// Adopt takes on a claim whose file another process has passed on; see HandOver.
-func Adopt(dirs hostdir.Dirs, text hostdir.Claim, file *os.File) *Claim {
+func adopt(dirs hostdir.Dirs, text hostdir.Claim, files []*os.File) *Claim {
 	ctx, stop := context.WithCancel(context.Background())
-	c := &Claim{dirs: dirs, stop: stop, text: text, file: file}
+	c := &Claim{dirs: dirs, stop: stop, text: text, files: files}
 	c.lockSharedDir()
 	go c.keep(ctx)
 	return c
 }
 
-// write publishes a locked file, in the place of any that has its name.
-func write(dirs hostdir.Dirs, text hostdir.Claim) (*os.File, error) {
-	hidden := path.Join(dirs.Claims(), "."+text.Job+"."+job.NewID())
-	file, err := flock.Open(hidden, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, flock.Exclusive, 0)
-	if err != nil {
-		return nil, err
+// write publishes a locked file in each folder of claims.
+func write(dirs hostdir.Dirs, text hostdir.Claim) (files []*os.File, err error) {
+	for _, name := range pathsOf(dirs, text.Job) {
+		file, err := sharedfile.Publish(name, text.String())
+		if err != nil {
+			return files, err
+		}
+		files = append(files, file)
 	}
-	err = file.Chmod(0o644)
-	if err == nil {
-		_, err = file.WriteString(text.String())
-	}
-	if err == nil {
-		err = os.Rename(hidden, path.Join(dirs.Claims(), text.Job))
-	}
-	if err != nil {
-		os.Remove(hidden)
-		file.Close()
-		return nil, err
-	}
-	return file, nil
+	return files, nil
 }
 
-func (c *Claim) path() string { return path.Join(c.dirs.Claims(), c.text.Job) }
+func pathsOf(dirs hostdir.Dirs, id string) (paths []string) {
+	for _, dir := range dirs.ClaimDirs() {
+		paths = append(paths, path.Join(dir, id))
+	}
+	return paths
+}
+
+func (c *Claim) removeFiles() {
+	for _, name := range pathsOf(c.dirs, c.text.Job) {
+		os.Remove(name)
+	}
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}
 
 // lockSharedDir keeps systemd-tmpfiles away. The claim holds without it.
 func (c *Claim) lockSharedDir() {
@@ -110,7 +125,9 @@ func (c *Claim) keep(ctx context.Context) {
 		case <-check.C:
 			c.restore()
 		case now := <-touch.C:
-			_ = os.Chtimes(path.Join(c.dirs.Claims(), c.Text().Job), now, now) // restore sees to a file that has gone
+			for _, name := range pathsOf(c.dirs, c.Text().Job) {
+				_ = os.Chtimes(name, now, now) // restore sees to a file that has gone
+			}
 		}
 	}
 }
@@ -119,7 +136,7 @@ func (c *Claim) keep(ctx context.Context) {
 func (c *Claim) restore() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.file == nil || flock.IsAt(c.file, c.path()) || MakeSharedDirs(c.dirs) != nil {
+	if c.files == nil || slices.EqualFunc(c.files, pathsOf(c.dirs, c.text.Job), flock.IsAt) || MakeSharedDirs(c.dirs) != nil {
 		return
 	}
 	if c.replace(c.text) == nil {
@@ -128,15 +145,20 @@ func (c *Claim) restore() {
 }
 
 func (c *Claim) replace(text hostdir.Claim) error {
-	file, err := write(c.dirs, text)
+	files, err := write(c.dirs, text)
 	if err != nil {
+		// What was written has taken the place of a live file.
+		for i, file := range files {
+			c.former = append(c.former, c.files[i])
+			c.files[i] = file
+		}
 		return err
 	}
 	if text.Job != c.text.Job {
-		os.Remove(c.path())
+		c.removeFiles()
 	}
-	c.former = append(c.former, c.file)
-	c.file, c.text = file, text
+	c.former = append(c.former, c.files...)
+	c.files, c.text = files, text
 	return nil
 }
 
@@ -156,23 +178,50 @@ func (c *Claim) Rewrite(text hostdir.Claim) error {
 
 // TieTo makes the claim also live while session has a process, so that it outlasts a supervisor that is killed.
 func (c *Claim) TieTo(session proc.Session) error {
+	return c.extend(func(text *hostdir.Claim) { text.Session = session.String() })
+}
+
+// NoteContainer tells the other logins which processes are the job's.
+func (c *Claim) NoteContainer(id string) error {
+	return c.extend(func(text *hostdir.Claim) { text.Container = id })
+}
+
+// NoteYield tells them that the job will have gone by then.
+func (c *Claim) NoteYield(by time.Time) error {
+	return c.extend(func(text *hostdir.Claim) { text.YieldsBy = by })
+}
+
+// extend appends the line that change adds to the end of the text. That fits in the file's block, also on a full disk.
+func (c *Claim) extend(change func(*hostdir.Claim)) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	before := c.text.String()
-	c.text.Session = session.String()
-	// An added line fits in the file's block, also on a full disk.
-	_, err := c.file.WriteString(strings.TrimPrefix(c.text.String(), before))
+	change(&c.text)
+	for _, file := range c.files {
+		if _, err := file.WriteString(strings.TrimPrefix(c.text.String(), before)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// HandOver calls start, which passes the claim's files to a new process. From then on the claim is
+// that process's. If start fails, it is released.
+func (c *Claim) HandOver(start func(files []*os.File) error) error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	err := start(c.files)
+	c.end(err != nil)
 	return err
 }
 
-// HandOver calls start, which passes the claim's file to a new process. From then on the claim is
-// that process's. If start fails, it is released.
-func (c *Claim) HandOver(start func(file *os.File) error) error {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	err := start(c.file)
-	c.end(err != nil)
-	return err
+// Inherit takes on the claim that HandOver has passed to this process.
+func Inherit(dirs hostdir.Dirs, text hostdir.Claim) *Claim {
+	var files []*os.File
+	for i := range dirs.ClaimDirs() {
+		files = append(files, detach.InheritedFile(i))
+	}
+	return adopt(dirs, text, files)
 }
 
 // Release frees the cards. It may be called again.
@@ -182,28 +231,40 @@ func (c *Claim) Release() {
 	c.end(true)
 }
 
-func (c *Claim) end(removeFile bool) {
-	if c.file == nil {
+func (c *Claim) end(removeFiles bool) {
+	if c.files == nil {
 		return
 	}
 	c.stop()
-	if removeFile {
-		os.Remove(c.path())
+	if removeFiles {
+		c.removeFiles()
 	}
-	for _, file := range append(c.former, c.file, c.sharedDir) {
-		file.Close()
-	}
-	c.file = nil
+	closeAll(slices.Concat(c.former, c.files, []*os.File{c.sharedDir}))
+	c.files = nil
 }
 
 // IsLive reports whether the job with that id has a live claim.
 func IsLive(dirs hostdir.Dirs, id string) bool {
-	file, err := flock.Open(path.Join(dirs.Claims(), id), os.O_RDONLY, flock.Shared, 0)
-	if err != nil {
-		return errors.Is(err, flock.ErrHeld)
+	_, isLive := read(path.Join(dirs.Claims(), id))
+	return isLive
+}
+
+func read(name string) (text hostdir.Claim, isLive bool) {
+	file, _ := sharedfile.Read(name, maxText) // what cannot be read is not live
+	text, _ = hostdir.ParseClaim(strings.Split(string(file.Text), "\n"))
+	text.IsUnsupervised = !file.IsLocked
+	return text, file.IsLocked || proc.ParseSession(text.Session).IsLive()
+}
+
+// ReadAll returns the live claims. That is for waiting by: only a probe tells whether a card is free.
+func ReadAll(dirs hostdir.Dirs) (claims []hostdir.Claim) {
+	const most = 10_000
+	for _, dir := range dirs.ClaimDirs() {
+		for _, name := range sharedfile.List(dir, most) {
+			if text, isLive := read(name); isLive {
+				claims = append(claims, text)
+			}
+		}
 	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxText))
-	text, _ := hostdir.ParseClaim(strings.Split(string(content), "\n"))
-	return proc.ParseSession(text.Session).IsLive()
+	return hostdir.WithoutCopies(claims)
 }

@@ -4,11 +4,13 @@ package claim
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -22,13 +24,14 @@ const settleTime = 5 * checkInterval
 
 // MakeSharedDirs makes the folders that all logins use, if they are missing. more are further ones inside dirs.Shared.
 func MakeSharedDirs(dirs hostdir.Dirs, more ...string) error {
-	for _, dir := range append([]string{dirs.Shared, dirs.LaunchLock(), dirs.Claims(), dirs.NetworksLock(), dirs.StopMarks()}, more...) {
+	always := slices.Concat(dirs.SharedDirs(), dirs.LaunchLocks(), dirs.ClaimDirs(), []string{dirs.NetworksLock(), dirs.StopMarks()})
+	for _, dir := range append(always, more...) {
 		err := makeOpenDir(dir)
 		if errors.Is(err, syscall.ENOSPC) {
 			return hint.With(err, "make room in /var/tmp there: claims on cards are written to it")
 		}
 		if err != nil {
-			return hint.With(err, "/var/tmp/fleet and its folders must have mode 0777")
+			return hint.With(err, "%s and its folders must have mode 0777", cmp.Or(dirs.Admin, hostdir.SharedDir))
 		}
 	}
 	return nil
@@ -56,7 +59,7 @@ func makeOpenDir(dir string) error {
 
 // A LaunchLock is held while cards are chosen and claimed.
 type LaunchLock struct {
-	folder *os.File
+	folders []*os.File
 }
 
 // Lock takes the host's launch lock. It fails with flock.ErrHeld after timeout.
@@ -64,19 +67,26 @@ func Lock(dirs hostdir.Dirs, timeout time.Duration) (*LaunchLock, error) {
 	if err := MakeSharedDirs(dirs); err != nil {
 		return nil, err
 	}
-	folder, err := flock.Open(dirs.LaunchLock(), os.O_RDONLY, flock.Exclusive, timeout)
-	if err != nil {
-		return nil, err
+	lock := new(LaunchLock)
+	for _, name := range dirs.LaunchLocks() {
+		folder, err := flock.Open(name, os.O_RDONLY, flock.Exclusive, timeout)
+		if err != nil {
+			lock.Unlock()
+			return nil, err
+		}
+		lock.folders = append(lock.folders, folder)
+		// The folder stays empty, so its time is that of its making.
+		if info, err := folder.Stat(); err == nil {
+			time.Sleep(min(settleTime-time.Since(info.ModTime()), settleTime))
+		}
 	}
-	// The folder stays empty, so its time is that of its making.
-	if info, err := folder.Stat(); err == nil {
-		time.Sleep(min(settleTime-time.Since(info.ModTime()), settleTime))
-	}
-	return &LaunchLock{folder}, nil
+	return lock, nil
 }
 
 // IsIntact reports whether the lock still keeps others out, which it does not once its folder was wiped.
-func (l *LaunchLock) IsIntact() bool { return flock.IsAt(l.folder, l.folder.Name()) }
+func (l *LaunchLock) IsIntact() bool {
+	return !slices.ContainsFunc(l.folders, func(folder *os.File) bool { return !flock.IsAt(folder, folder.Name()) })
+}
 
 // Unlock lets the next launch in.
-func (l *LaunchLock) Unlock() { l.folder.Close() }
+func (l *LaunchLock) Unlock() { closeAll(l.folders) }

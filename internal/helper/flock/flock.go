@@ -39,9 +39,14 @@ func Lock(file *os.File, mode Mode, timeout time.Duration) error {
 	}
 }
 
-// Open opens path as os.OpenFile does, and locks it. It follows no link, and never waits on a named pipe.
+// OpenUnlocked opens path as os.OpenFile does. It follows no link, and never waits on a named pipe.
+func OpenUnlocked(path string, flag int) (*os.File, error) {
+	return os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o644)
+}
+
+// Open is OpenUnlocked and Lock.
 func Open(path string, flag int, mode Mode, timeout time.Duration) (*os.File, error) {
-	file, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o644)
+	file, err := OpenUnlocked(path, flag)
 	if err != nil {
 		return nil, err
 	}

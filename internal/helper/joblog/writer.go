@@ -50,12 +50,23 @@ type Writer struct {
 	dropped int // bytes that no disk took
 }
 
-// Create begins the log in dir.
+// Create begins the log in dir, or goes on with the one that is there.
 func Create(dir string) (*Writer, error) { return create(dir, job.LogStartSize, job.LogPartSize) }
 
 func create(dir string, startSize, partSize int64) (*Writer, error) {
 	w := &Writer{dir: dir, partSize: partSize}
-	return w, w.openPart(0, startSize)
+	part, room := 0, startSize
+	for next := nextPart(dir, 0); next > 0; next = nextPart(dir, next) {
+		part, room = next, partSize
+	}
+	if err := w.openPart(part, room); err != nil {
+		return nil, err
+	}
+	if info, err := w.file.Stat(); err == nil && info.Size() > 0 {
+		w.size, w.room = info.Size(), room-info.Size()
+		w.stream = 0 // not known, so the next bytes name theirs
+	}
+	return w, nil
 }
 
 func appendTo(name string) (*os.File, error) {

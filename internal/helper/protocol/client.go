@@ -83,6 +83,9 @@ func (c *Client) readMessages(in *bufio.Reader) {
 // Gone is closed when the client has closed the dialogue, died or fallen silent.
 func (c *Client) Gone() <-chan struct{} { return c.gone }
 
+// HasMessage reports whether Receive would return one at once.
+func (c *Client) HasMessage() bool { return len(c.messages) > 0 }
+
 // Receive waits for the client's next message. It fails with ErrClientGone.
 func Receive[T any](c *Client) (T, error) {
 	var value T

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -12,16 +13,19 @@ const CommandLaunch = "launch"
 
 // A LaunchRequest asks a host to place jobs on its own cards.
 type LaunchRequest struct {
-	// Specs all have the same Needs. The first ones get the cards.
+	// Specs all have the same Needs. The first ones get the cards. One that is Queued gets none, and waits on the host.
 	Specs []job.Spec `json:"specs"`
 	// AllOrNone refuses the request unless all of Specs fit.
-	AllOrNone   bool             `json:"all_or_none,omitempty"`
-	Probe       gpuprobe.Options `json:"probe"`
-	LockTimeout time.Duration    `json:"lock_timeout,omitempty"` // 0 for the longest
+	AllOrNone bool             `json:"all_or_none,omitempty"`
+	Probe     gpuprobe.Options `json:"probe"`
+	// Ticket is the id of the one that the client holds there, or "".
+	Ticket      string        `json:"ticket,omitempty"`
+	LockTimeout time.Duration `json:"lock_timeout,omitempty"` // 0 for the longest
 }
 
-// Claimed is the reply to a LaunchRequest. It has a Failure, or at least one assignment.
+// Claimed is the reply to a LaunchRequest. It has a Failure, or at least one assignment. Any number with only Waiting come first.
 type Claimed struct {
+	Waiting     string           `json:"waiting,omitempty"`     // for a low job to yield
 	Assignments []job.Assignment `json:"assignments,omitempty"` // in the order of the Specs
 	Warnings    []string         `json:"warnings,omitempty"`
 	Failure     *Failure         `json:"failure,omitempty"`
@@ -39,6 +43,26 @@ type Report struct {
 
 // LongestLockWait is the most that a launch waits for the launch lock.
 const LongestLockWait = 90 * time.Second
+
+// CommandWait holds a ticket for as long as the client lives. It answers each WaitRequest with an Outlook,
+// as soon as that differs from the last, or else after a while.
+const CommandWait = "wait"
+
+// A WaitRequest says what the client's ticket is to be from now on.
+type WaitRequest struct {
+	Ticket hostdir.Ticket   `json:"ticket"`
+	Spec   job.Spec         `json:"spec"`
+	Waited time.Duration    `json:"waited"` // so far
+	Probe  gpuprobe.Options `json:"probe"`
+}
+
+// An Outlook tells how a ticket stands.
+type Outlook struct {
+	Room      int    `json:"room"` // how many of its jobs could start
+	Place     int    `json:"place"`
+	Reason    string `json:"reason,omitempty"`
+	HasFailed bool   `json:"has_failed,omitempty"`
+}
 
 // CommandAttach takes the id of a job that is not a container, and passes on its stdout and stderr until it ends.
 const CommandAttach = "attach"

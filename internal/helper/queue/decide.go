@@ -3,6 +3,7 @@
 package queue
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -52,6 +53,14 @@ type wait struct {
 	pause  time.Duration
 }
 
+// heedsQueue reports whether a change of claims or tickets cuts the pause short. After a fault it does not.
+func (w wait) heedsQueue() bool {
+	return w.pause == turnPause && w.reason != "" && !w.isBlocked()
+}
+
+// isBlocked reports whether the tasks would not start even on a card that is free.
+func (w wait) isBlocked() bool { return spool.Status{Waiting: w.reason}.IsBlocked() }
+
 const (
 	turnPause = 2 * time.Second
 	lockPause = 200 * time.Millisecond
@@ -74,6 +83,8 @@ type admissionResult struct {
 	snapshot        gpuprobe.Snapshot
 	err             error
 	took            time.Duration
+	// inQueue is why the tasks wait, if that is more than a lack of free cards.
+	inQueue string
 }
 
 // afterAdmission tells a host's faults from cards that are only busy.
@@ -88,7 +99,7 @@ func afterAdmission(r admissionResult) wait {
 	case kind == protocol.Locked:
 		return wait{reason: spool.WaitingForLock, pause: lockPause}
 	}
-	result := wait{reason: spool.WaitingForGPU, pause: pauseAfterProbe(r.took)}
+	result := wait{reason: cmp.Or(r.inQueue, spool.WaitingForGPU), pause: pauseAfterProbe(r.took)}
 	switch {
 	case r.err != nil && kind != protocol.NoRoom:
 		result.reason = hostFault(r.err)

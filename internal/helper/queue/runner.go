@@ -64,7 +64,7 @@ func RunTask(dirs hostdir.Dirs, args []string) error {
 	}
 	var held *claim.Claim
 	if order.Placed != nil {
-		held = claim.Adopt(dirs, order.Placed.Claim, detach.InheritedFile(0))
+		held = claim.Inherit(dirs, order.Placed.Claim)
 		defer held.Release()
 	}
 	s, err := openSpool(dirs, args)
@@ -101,10 +101,19 @@ func (r *runner) load(cards job.Assignment) error {
 	}
 	spec.Assigned, spec.Created = cards, time.Now()
 	spec.Assigned.Name = spec.Name
+	settings, _ := r.spool.Settings() // with none it is a normal task
+	spec = withSettings(spec, r.spool, settings)
 	r.attempt = task.NewAttempt(spec, r.code, r.spool.WorkDir(spec.ID), spool.ResultsDir(r.spool.Dir))
 	r.spec = r.attempt.Spec()
 	r.runtime, err = supervisor.RuntimeOf(r.spool.Dirs, r.spec)
 	return err
+}
+
+// withSettings adds to a task what its batch says now, which may have changed since the task was queued.
+func withSettings(spec job.Spec, s *store.Spool, settings spool.Settings) job.Spec {
+	spec.Batch, spec.Priority, spec.Grace = s.ID, settings.Priority, settings.Grace
+	spec.Needs.ShareMiB = settings.Needs.ShareMiB
+	return spec
 }
 
 func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Claim) {
@@ -121,7 +130,7 @@ func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Clai
 	var running *supervisor.Job
 	err = r.attempt.Prepare(r.hold.Entry.Retries > 0)
 	if err == nil {
-		running, err = supervisor.Start(ctx, r.spec, r.runtime, held)
+		running, err = supervisor.Start(ctx, r.spool.Dirs, r.spec, r.runtime, held)
 	}
 	if err == nil {
 		r.finish(ctx, r.await(ctx, running))
@@ -175,17 +184,15 @@ func (r *runner) adopt(ctx context.Context, started time.Time) *supervisor.Job {
 			held = published
 		}
 	}
-	timeout := r.spec.Timeout
-	if timeout > 0 {
-		timeout = max(timeout-time.Since(started), time.Second)
-	}
-	return supervisor.Adopt(ctx, r.runtime, held, timeout)
+	return supervisor.Adopt(ctx, r.spool.Dirs, r.spec, r.runtime, held, started)
 }
 
 type noClaim struct{}
 
-func (noClaim) TieTo(proc.Session) error { return nil }
-func (noClaim) Release()                 {}
+func (noClaim) TieTo(proc.Session) error   { return nil }
+func (noClaim) NoteContainer(string) error { return nil }
+func (noClaim) NoteYield(time.Time) error  { return nil }
+func (noClaim) Release()                   {}
 
 // await returns how the job ended, however long its runtime takes to tell.
 func (r *runner) await(ctx context.Context, running *supervisor.Job) job.Exit {
@@ -215,7 +222,7 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 	if r.spec.Kind() == job.KindContainer {
 		r.attempt.TakeBackFiles(ctx, r.spool.Dirs)
 		if exit.TimedOut {
-			r.attempt.Note("the task has run past its time-out of %s seconds", sh.Grace(r.spec.Timeout).Value)
+			r.attempt.Note("the task has run past its time-out of %s seconds", sh.Grace(r.spec.TimeLimit()).Value)
 		}
 	}
 	if exit.Lost && !exit.Stopped {

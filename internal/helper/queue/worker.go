@@ -13,13 +13,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/admit"
 	"github.com/fleet/fleet/internal/helper/detach"
 	"github.com/fleet/fleet/internal/helper/queue/store"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -36,6 +36,13 @@ type worker struct {
 
 	upcoming []spool.Entry
 	wasBusy  bool
+
+	waiter *admit.Waiter
+	// queued is about how many entries wait, for the ticket. Counting many takes a while, so it is not done before countAfter.
+	queued     int
+	countAfter time.Time
+	// isHeldUp says that the last turn has ended before it came to the cards.
+	isHeldUp bool
 }
 
 // Work is CommandWorker.
@@ -57,7 +64,8 @@ func Work(dirs hostdir.Dirs, args []string) error {
 	debug.SetGCPercent(25) // it may stay for weeks, and needs little
 	s.ClearTrouble()
 
-	w := &worker{spool: s}
+	w := &worker{spool: s, waiter: admit.NewWaiter(dirs, admit.ThisHost{}, time.Time{})}
+	defer w.waiter.Leave()
 	var sleeper store.Sleeper
 	for !s.IsGone() {
 		deaf := sleeper.Listen(s)
@@ -73,28 +81,37 @@ func Work(dirs hostdir.Dirs, args []string) error {
 		if result.reason == "" && w.leave(settings, lock) {
 			return nil
 		}
-		sleeper.Sleep(result.pause)
+		w.sleep(&sleeper, result)
 	}
 	return nil
 }
 
+func (w *worker) sleep(sleeper *store.Sleeper, result wait) {
+	if !result.heedsQueue() || w.isHeldUp {
+		sleeper.Sleep(result.pause)
+		return
+	}
+	for !sleeper.Sleep(admit.PollInterval) && !w.waiter.HasNews() {
+	}
+}
+
 // turn starts what there is room for. localFault is what is wrong with the spool's folder on local disk.
 func (w *worker) turn(settings spool.Settings, localFault error) wait {
+	w.isHeldUp = true
 	busy, err := w.busyJobs()
 	if err != nil {
+		w.waiter.Leave()
 		return wait{reason: hostFault(err), pause: turnPause}
 	}
 	if !w.hasWaiting() {
+		w.waiter.Leave()
 		return wait{pause: turnPause}
 	}
-	plan := decide(situation{slots: settings.Slots, busy: len(busy), fault: w.fault(localFault), wasBusy: w.wasBusy})
-	result := wait{reason: plan.reason, pause: turnPause}
-	started := 0
-	if plan.starts > 0 {
-		started, result = w.start(settings, plan, busy)
-	}
-	w.wasBusy = len(busy)+started > 0
+	plan := decide(situation{slots: settings.Slots, busy: busy, fault: w.fault(localFault), wasBusy: w.wasBusy})
+	started, result := w.start(settings, plan)
+	w.wasBusy = busy+started > 0
 	if !w.hasWaiting() {
+		w.waiter.Leave()
 		result.reason = ""
 	}
 	return result
@@ -110,8 +127,8 @@ func (w *worker) fault(localFault error) string {
 	return w.spool.Fault()
 }
 
-// busyJobs returns the jobs that take a slot. Runs whose runner has died get a new one.
-func (w *worker) busyJobs() (ids []string, err error) {
+// busyJobs returns how many jobs take a slot. Runs whose runner has died get a new one.
+func (w *worker) busyJobs() (count int, err error) {
 	runs, err := w.spool.Runs()
 	for _, run := range runs {
 		phase := w.spool.PhaseOf(run)
@@ -119,10 +136,10 @@ func (w *worker) busyJobs() (ids []string, err error) {
 			_ = startRunner(w.spool, runnerOrder{Run: run}) // the next turn tries again
 		}
 		if phase != store.Gathering {
-			ids = append(ids, run.Job)
+			count++
 		}
 	}
-	return ids, err
+	return count, err
 }
 
 // hasWaiting reports whether an entry waits, and leaves the first one at the head of upcoming.
@@ -142,7 +159,7 @@ type candidate struct {
 	spec job.Spec
 }
 
-// candidates returns up to n of the entries that are next. It cancels those that this fleet cannot run.
+// candidates returns up to n of the entries that are next and have one time-out. It cancels those that this fleet cannot run.
 func (w *worker) candidates(n int) ([]candidate, error) {
 	var found []candidate
 	for _, entry := range w.upcoming {
@@ -152,9 +169,13 @@ func (w *worker) candidates(n int) ([]candidate, error) {
 		run := store.Run{Entry: entry, Job: job.NewID()}
 		spec, err := w.spool.QueuedSpec(entry, run.Job)
 		switch {
+		case err == nil && len(found) > 0 && spec.Timeout != found[0].spec.Timeout:
+			return found, nil
 		case err == nil:
 			// Cards are all that is chosen here, and a task's text may be large.
-			found = append(found, candidate{run, job.Spec{ID: spec.ID, Name: spec.Name, Person: spec.Person, Runtime: spec.Runtime}})
+			found = append(found, candidate{run, job.Spec{
+				ID: spec.ID, Name: spec.Name, Service: spec.Service, Person: spec.Person, Runtime: spec.Runtime, Timeout: spec.Timeout,
+			}})
 		case errors.Is(err, store.ErrOutdated):
 			if err := w.spool.Locked(func() error { return w.spool.CancelIfOutdated(entry) }); err != nil {
 				return nil, err
@@ -167,26 +188,40 @@ func (w *worker) candidates(n int) ([]candidate, error) {
 }
 
 // start claims cards for the next entries, and gives each a runner.
-func (w *worker) start(settings spool.Settings, plan turn, siblings []string) (started int, result wait) {
+func (w *worker) start(settings spool.Settings, plan turn) (started int, result wait) {
 	ctx, began := context.Background(), time.Now()
-	if plan.heedLimits && settings.HasLimits() {
-		snapshot, err := gpuprobe.Probe(ctx, admit.ThisHost{}, settings.Probe)
-		if overload := snapshot.Overloaded(settings.Limits); err == nil && overload != "" {
-			return 0, wait{reason: overload, pause: pauseAfterProbe(time.Since(began))}
-		}
-	}
-	next, err := w.candidates(plan.starts)
+	next, err := w.candidates(max(plan.starts, 1))
 	if err != nil {
+		w.waiter.Leave()
 		return 0, wait{reason: hostFault(err), pause: turnPause}
 	}
 	if len(next) == 0 {
 		return 0, wait{reason: plan.reason}
 	}
-
-	admission, err := w.admit(ctx, settings, next, siblings)
-	result = afterAdmission(admissionResult{
+	request := w.request(settings, next)
+	if plan.starts == 0 {
+		if plan.reason == spool.WaitingForSlot {
+			w.waiter.Stay(request)
+		} else {
+			w.waiter.Block(request, plan.reason)
+		}
+		return 0, wait{reason: plan.reason, pause: turnPause}
+	}
+	if plan.heedLimits {
+		if overload := w.waiter.Overload(ctx, request, settings.Limits); overload != "" {
+			return 0, wait{reason: overload, pause: pauseAfterProbe(time.Since(began))}
+		}
+	}
+	w.isHeldUp = false
+	admission, err := w.waiter.Admit(ctx, request)
+	w.queued -= len(admission.Jobs)
+	outcome := admissionResult{
 		plan: plan, asked: len(next), admitted: len(admission.Jobs), snapshot: admission.Snapshot, err: err, took: time.Since(began),
-	})
+	}
+	if err != nil && err.Error() != placement.RequestOf(settings.Needs).Shortfall(admission.Snapshot.GPUs) {
+		outcome.inQueue = err.Error()
+	}
+	result = afterAdmission(outcome)
 	for i, admitted := range admission.Jobs {
 		isStarted, err := w.handOver(next[i].run, admitted)
 		switch {
@@ -202,20 +237,32 @@ func (w *worker) start(settings spool.Settings, plan turn, siblings []string) (s
 	return started, result
 }
 
-func (w *worker) admit(ctx context.Context, settings spool.Settings, next []candidate, siblings []string) (admit.Admission, error) {
+func (w *worker) request(settings spool.Settings, next []candidate) admit.Request {
+	specOf := func(c candidate) job.Spec {
+		spec := withSettings(c.spec, w.spool, settings)
+		spec.Needs = settings.Needs
+		return spec
+	}
+	first := specOf(next[0])
+	ticket := placement.TicketOf(w.spool.ID, first, max(w.countQueued(), len(next)))
+	ticket.Name, ticket.Slots = job.PlainName(first.Person.Owner, first.Service), settings.Slots
 	asked := 0
-	return admit.Admit(ctx, w.spool.Dirs, admit.ThisHost{}, admit.Request{
-		Spec:        job.Spec{Runtime: next[0].spec.Runtime, Needs: settings.Needs},
-		Count:       len(next),
-		Siblings:    siblings,
-		Probe:       settings.Probe,
-		LockTimeout: launchLockTimeout,
-		IsNamed:     true,
+	return admit.Request{
+		Spec: first, Count: len(next), Ticket: ticket, IsNamed: true, Probe: settings.Probe, LockTimeout: launchLockTimeout,
 		Next: func(job.Assignment) (job.Spec, bool) {
 			asked++
-			return next[asked-1].spec, true
+			return specOf(next[asked-1]), true
 		},
-	})
+	}
+}
+
+// countQueued spends at most a five-hundredth of the time on counting.
+func (w *worker) countQueued() int {
+	if began := time.Now(); began.After(w.countAfter) {
+		w.queued = w.spool.CountQueued()
+		w.countAfter = time.Now().Add(500 * time.Since(began))
+	}
+	return w.queued
 }
 
 func (w *worker) handOver(run store.Run, admitted admit.Job) (isStarted bool, err error) {
@@ -228,7 +275,7 @@ func (w *worker) handOver(run store.Run, admitted admit.Job) (isStarted bool, er
 		return false, err
 	}
 	order := runnerOrder{Run: run, Placed: &placed{Assignment: admitted.Spec.Assigned, Claim: admitted.Claim.Text()}}
-	return true, admitted.Claim.HandOver(func(claim *os.File) error { return startRunner(w.spool, order, claim) })
+	return true, admitted.Claim.HandOver(func(claim []*os.File) error { return startRunner(w.spool, order, claim...) })
 }
 
 // leave runs the batch's cleanup if no task is left, and reports whether the worker has given up its lock.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleet/fleet/internal/helper/joblog"
 	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
@@ -21,15 +22,6 @@ import (
 
 // A Folder is the record of one job.
 type Folder string
-
-// A Mark is a file that says why a job was asked to end. It holds the seconds that the job was given.
-type Mark string
-
-// The marks.
-const (
-	Stopped  Mark = "stopped"
-	TimedOut Mark = "timed-out"
-)
 
 // exitRoom is written before the job starts, so that its exit code has a place on a disk that is full by then.
 var exitRoom = strings.Repeat(" ", 32)
@@ -48,13 +40,16 @@ func (f Folder) read(name string) (text string, exists bool) {
 	return strings.TrimSpace(string(content)), err == nil
 }
 
-// Create makes the folder with an empty log, and with that lists the job.
+// Create makes the folder with its log, and with that lists the job. Of an earlier attempt, only the log stays.
 func (f Folder) Create(spec job.Spec) (*joblog.Writer, error) {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return nil, err
 	}
 	if err := f.write("exit.new", exitRoom); err != nil {
 		return nil, err
+	}
+	for _, name := range []string{"exit", "started", string(runtime.Yielded)} {
+		os.Remove(f.file(name))
 	}
 	cards := job.JoinIndexes(spec.Assigned.GPUs) + "\n" + strings.Join(spec.Assigned.GPUUUIDs, ",") + "\n"
 	if err := f.write("cards", cards); err != nil {
@@ -90,14 +85,20 @@ func (f Folder) Session() proc.Session {
 }
 
 // SetMark records that the job is asked to end within grace.
-func (f Folder) SetMark(mark Mark, grace time.Duration) error {
+func (f Folder) SetMark(mark runtime.Reason, grace time.Duration) error {
 	return f.write(string(mark), sh.Grace(grace).Value+"\n")
 }
 
 // Marked reports whether the job has the mark, and the time that it was given.
-func (f Folder) Marked(mark Mark) (grace time.Duration, isMarked bool) {
+func (f Folder) Marked(mark runtime.Reason) (grace time.Duration, isMarked bool) {
 	seconds, isMarked := f.read(string(mark))
 	return time.Duration(job.Number(seconds)) * time.Second, isMarked
+}
+
+// IsMarked reports whether the job was asked to end for that reason.
+func (f Folder) IsMarked(mark runtime.Reason) bool {
+	_, isMarked := f.Marked(mark)
+	return isMarked
 }
 
 // DraftPath is the file into which a job's own process writes "CODE TIME", in case its supervisor has died.
@@ -114,10 +115,8 @@ func (f Folder) Exit() job.Exit {
 	if code == "" {
 		exit = job.Exit{Lost: true, Time: time.Now()}
 	}
-	_, exit.Stopped = f.Marked(Stopped)
-	_, exit.TimedOut = f.Marked(TimedOut)
 	_, exit.OutOfMemory = f.read("out-of-memory")
-	return exit
+	return runtime.WithMarks(exit, f.IsMarked)
 }
 
 // NoteExit makes the job's end final.

@@ -41,14 +41,29 @@ type Claim interface {
 	TieTo(session proc.Session) error
 }
 
-// A Reason is why a job is asked to end.
-type Reason int
+// A Reason is why a job is asked to end. It names the mark that records that.
+type Reason string
 
 // The reasons.
 const (
-	Stopped Reason = iota
-	TimedOut
+	Stopped  Reason = "stopped"
+	TimedOut Reason = "timed-out"
+	Yielded  Reason = "yielded"
+	Outgrown Reason = "outgrown"
 )
+
+// Reasons are all that there are.
+var Reasons = []Reason{Stopped, TimedOut, Yielded, Outgrown}
+
+// WithMarks returns exit with the reasons for which the job was asked to end.
+func WithMarks(exit job.Exit, isMarked func(Reason) bool) job.Exit {
+	exit.Stopped, exit.TimedOut = isMarked(Stopped), isMarked(TimedOut)
+	exit.Yielded, exit.Outgrown = isMarked(Yielded), isMarked(Outgrown)
+	if exit.TimedOut {
+		exit.Code, exit.Lost = job.TimedOutCode, false
+	}
+	return exit
+}
 
 var (
 	// ErrUnavailable is wrapped by the errors of a runtime that does not answer just now, through no fault of the job.

@@ -56,15 +56,22 @@ func Use(s job.Stage, user, image string) (leave func(), err error) {
 	if err == nil {
 		err = writeIn(usersDir(s), user, "")
 	}
-	if err == nil && image != "" && s.ImageSlot != "" {
-		// That keeps the image from being pruned, until its slot gets another.
-		err = writeIn(path.Join(s.ProjectDir, "images"), s.ImageSlot, image+"\n")
+	if err == nil {
+		err = KeepImage(s, image)
 	}
 	if err != nil {
 		leave()
 		return nil, err
 	}
 	return leave, nil
+}
+
+// KeepImage keeps an image from being pruned, until the stage's ImageSlot gets another.
+func KeepImage(s job.Stage, image string) error {
+	if image == "" || s.ImageSlot == "" {
+		return nil
+	}
+	return writeIn(path.Join(s.ProjectDir, "images"), s.ImageSlot, image+"\n")
 }
 
 // Keep is Use for what is never released: the files stay whole until clean.

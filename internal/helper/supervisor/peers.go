@@ -4,12 +4,10 @@ package supervisor
 
 import (
 	"context"
-	"os"
-	"os/exec"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/helper/peer"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -23,9 +21,9 @@ func HaltPeers(ctx context.Context, peers job.Peers) {
 // haltPeers tries a peer again after each of pauses.
 func haltPeers(ctx context.Context, peers job.Peers, pauses []time.Duration) {
 	var halting sync.WaitGroup
-	for _, peer := range peers.Hosts {
+	for _, other := range peers.Hosts {
 		halting.Go(func() {
-			for try := 0; halt(ctx, peer, peers.Halt) != nil && try < len(pauses); try++ {
+			for try := 0; halt(ctx, other, peers.Halt) != nil && try < len(pauses); try++ {
 				time.Sleep(pauses[try])
 			}
 		})
@@ -33,12 +31,7 @@ func haltPeers(ctx context.Context, peers job.Peers, pauses []time.Duration) {
 	halting.Wait()
 }
 
-func halt(ctx context.Context, peer job.Peer, script string) error {
-	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
-	defer cancel()
-	args := append(strings.Fields(job.PeerSSHOptions), "-l", peer.Login, "--", peer.Host, job.PeerCommand)
-	cmd := exec.CommandContext(ctx, "ssh", args...)
-	cmd.Env = append(os.Environ(), "SSH_AUTH_SOCK=") // a forwarded agent has gone by now
-	cmd.Stdin = strings.NewReader(script)
-	return cmd.Run()
+func halt(ctx context.Context, other job.Peer, script string) error {
+	_, err := peer.Run(ctx, other, script, peerTimeout)
+	return err
 }

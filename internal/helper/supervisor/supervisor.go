@@ -7,10 +7,13 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
+	"github.com/fleet/fleet/internal/helper/ledger"
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/stage"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -27,6 +30,8 @@ const (
 // A Claim is a job's hold on its cards.
 type Claim interface {
 	runtime.Claim
+	NoteContainer(id string) error
+	NoteYield(by time.Time) error
 	Release()
 }
 
@@ -36,24 +41,33 @@ type Job struct {
 	Start   job.Start
 	Runtime runtime.Runtime
 
-	spec  job.Spec
+	dirs     hostdir.Dirs
+	spec     job.Spec
+	claim    Claim
+	started  time.Time
+	usage    usage
+	stopping sync.Once
+
 	ended chan struct{}
 	exit  job.Exit
 	err   error
 }
 
 // Start starts a placed job, and releases its claim when it has ended. After an error the claim is released already.
-func Start(ctx context.Context, spec job.Spec, rt runtime.Runtime, claim Claim) (*Job, error) {
+func Start(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Runtime, claim Claim) (*Job, error) {
 	start, err := startFromStage(ctx, spec, rt, claim)
 	if err != nil {
 		claim.Release()
-		if !errors.Is(err, runtime.ErrUnsure) {
+		if !errors.Is(err, runtime.ErrUnsure) && !spec.MayStartLater() {
 			releaseStage(spec.Stage, spec.ID)
 		}
 		return nil, err
 	}
-	j := Adopt(ctx, rt, claim, spec.Timeout)
-	j.Start, j.spec = start, spec
+	if spec.Kind() == job.KindContainer {
+		_ = claim.NoteContainer(start.Handle) // without it, nobody shares its cards
+	}
+	j := Adopt(ctx, dirs, spec, rt, claim, time.Now())
+	j.Start = start
 	if spec.Watch > 0 {
 		j.watch(ctx, spec.Watch)
 	}
@@ -61,7 +75,7 @@ func Start(ctx context.Context, spec job.Spec, rt runtime.Runtime, claim Claim) 
 }
 
 func startFromStage(ctx context.Context, spec job.Spec, rt runtime.Runtime, claim Claim) (job.Start, error) {
-	if spec.Stage != nil {
+	if spec.Stage != nil && !spec.MayStartLater() { // else its supervisor has seen to that, while the stage was there
 		leave, err := stage.Use(*spec.Stage, spec.ID, spec.Image())
 		if err != nil {
 			return job.Start{}, err
@@ -77,27 +91,55 @@ func releaseStage(s *job.Stage, id string) {
 	}
 }
 
-// Adopt supervises a job that runs already. It stops it after timeout, unless that is 0.
-func Adopt(ctx context.Context, rt runtime.Runtime, claim Claim, timeout time.Duration) *Job {
-	j := &Job{Runtime: rt, ended: make(chan struct{})}
+// Adopt supervises a job that has run since started.
+func Adopt(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Runtime, claim Claim, started time.Time) *Job {
+	j := &Job{Runtime: rt, dirs: dirs, spec: spec, claim: claim, started: started, ended: make(chan struct{})}
+	hasCards := len(spec.Assigned.GPUUUIDs) > 0
 	go func() {
 		j.exit, j.err = rt.Wait(ctx)
 		claim.Release()
+		if hasCards {
+			_ = ledger.Add(dirs, j.ledgerEntry()) // it is a tally, and a full disk must not hide the job's end
+		}
 		close(j.ended)
 	}()
-	if timeout > 0 {
-		go j.stopAfter(ctx, timeout)
+	if limit := spec.TimeLimit(); limit > 0 {
+		go func() {
+			if !j.endsWithin(max(time.Until(started.Add(limit)), time.Millisecond)) {
+				j.stop(ctx, runtime.TimedOut, timeoutGrace)
+			}
+		}()
+	}
+	if hasCards && !spec.IsHold {
+		go j.sample(ctx)
+	}
+	if hasCards && spec.Priority == job.Low {
+		go j.heedTickets(ctx)
 	}
 	return j
 }
 
-// stopAfter keeps at it while the runtime does not answer.
-func (j *Job) stopAfter(ctx context.Context, timeout time.Duration) {
-	for pause := timeout; !j.endsWithin(pause); pause = stopInterval {
-		if j.Runtime.Stop(ctx, runtime.TimedOut, timeoutGrace) == nil {
+// stop does nothing to a job that the supervisor is stopping already, for another reason.
+func (j *Job) stop(ctx context.Context, why runtime.Reason, grace time.Duration) {
+	j.stopping.Do(func() { j.insistOnStop(ctx, why, grace) })
+}
+
+// insistOnStop keeps at it while the runtime does not answer.
+func (j *Job) insistOnStop(ctx context.Context, why runtime.Reason, grace time.Duration) {
+	for pause := time.Duration(0); !j.endsWithin(pause); pause = stopInterval {
+		if j.Runtime.Stop(ctx, why, grace) == nil {
 			return
 		}
 	}
+}
+
+// Ended is closed when the job has ended, and its cards are free.
+func (j *Job) Ended() <-chan struct{} { return j.ended }
+
+// PeakMiB returns the most memory that a sample has seen the job use on one card.
+func (j *Job) PeakMiB() int {
+	peak, _ := j.usage.result()
+	return peak
 }
 
 func (j *Job) endsWithin(d time.Duration) bool {
@@ -124,15 +166,13 @@ func (j *Job) watch(ctx context.Context, d time.Duration) {
 // runtime cannot tell just now; its own Wait may be asked again.
 func (j *Job) Wait() (job.Exit, error) {
 	<-j.ended
+	j.stopping.Do(func() {}) // a stop that is under way must not hit the job's next attempt
 	return j.exit, j.err
 }
 
 // Tidy waits for the job's end, and then gives up the frozen files that it has not touched.
 func (j *Job) Tidy(ctx context.Context) {
 	exit, err := j.Wait()
-	if j.spec.Stage == nil {
-		return
-	}
 	// "docker restart" looks like an end at first, and the container still needs its code.
 	for err == nil && !exit.Lost && j.spec.Kind() == job.KindContainer {
 		time.Sleep(restartDelay)

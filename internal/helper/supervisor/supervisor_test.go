@@ -56,12 +56,14 @@ func (f *fakeJob) Logs(_ context.Context, to io.Writer) error {
 	return err
 }
 
-func (*fakeJob) TieTo(proc.Session) error { return nil }
-func (f *fakeJob) Release()               { f.isReleased.Store(true) }
+func (*fakeJob) TieTo(proc.Session) error   { return nil }
+func (*fakeJob) NoteContainer(string) error { return nil }
+func (*fakeJob) NoteYield(time.Time) error  { return nil }
+func (f *fakeJob) Release()                 { f.isReleased.Store(true) }
 
 func (f *fakeJob) start(t *testing.T, spec job.Spec) *Job {
 	t.Helper()
-	j, err := Start(t.Context(), spec, f, f)
+	j, err := Start(t.Context(), hostdir.Dirs{}, spec, f, f)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,13 +118,13 @@ func TestAFailedStartFreesTheCardsAndKeepsTheFilesOnlyIfItMayRun(t *testing.T) {
 		f := newFakeJob()
 		f.startErr = failure
 		s, isUsed := newStage(t)
-		_, err := Start(t.Context(), job.Spec{ID: "a", Stage: s}, f, f)
+		_, err := Start(t.Context(), hostdir.Dirs{}, job.Spec{ID: "a", Stage: s}, f, f)
 		if !errors.Is(err, failure) || !f.isReleased.Load() || isUsed() != keepsFiles {
 			t.Errorf("after %q: %v, released %v, files kept %v", failure, err, f.isReleased.Load(), isUsed())
 		}
 	}
 	f := newFakeJob()
-	if _, err := Start(t.Context(), job.Spec{Stage: &job.Stage{Dir: t.TempDir()}}, f, f); !errors.Is(err, stage.ErrEnded) {
+	if _, err := Start(t.Context(), hostdir.Dirs{}, job.Spec{Stage: &job.Stage{Dir: t.TempDir()}}, f, f); !errors.Is(err, stage.ErrEnded) {
 		t.Errorf("without its upload: %v", err)
 	}
 }

@@ -43,10 +43,10 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 	}
 	spec := job.Spec{
 		Launch: job.NewID(), Project: pool.Config.Project, Service: options.Service, Script: service.Project.ScriptName(),
-		Runtime: job.RuntimeCompose, Needs: options.needs(), Watch: watchTime,
+		Runtime: job.RuntimeCompose, Needs: options.needs(), Watch: watchTime, IsLasting: options.Script == "",
 	}
 	outcome, err := launch.Run(ctx, pool, launch.Request{
-		Spec: spec, Workload: service, Policy: policy, Probe: options.Probe, Wait: options.Wait, DryRun: options.DryRun,
+		Spec: options.Apply(spec), Workload: service, Policy: policy, Probe: options.Probe, Wait: options.Wait, DryRun: options.DryRun,
 	})
 	if err != nil {
 		return nil, err
@@ -96,6 +96,9 @@ func loadService(pool *hosts.Pool, options Options) (*workload.Service, error) {
 func (o Options) explainShortage(shortage *launch.Shortage) error {
 	if shortage == nil {
 		return nil
+	}
+	if !shortage.MayPass && shortage.Rule != "" {
+		return hint.With(fmt.Errorf("%w: %s", hosts.ErrNoFreeGPU, shortage.Rule), "ask for less, or name other hosts")
 	}
 	next := "add --wait to start when cards come free; 'fleet availability' shows who holds them"
 	if !shortage.MayPass {

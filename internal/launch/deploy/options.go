@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/launch"
 	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/tree"
 )
@@ -35,6 +36,7 @@ type Options struct {
 	GPUs  gpuprobe.Request
 	NoGPU bool
 	Probe hosts.ProbeOptions
+	launch.Turn
 
 	PerHost int // the most jobs on a host; 0 for DefaultPerHost, 1 with NoGPU, or no limit with Total
 	Total   int // if not 0, start exactly so many jobs or none
@@ -57,6 +59,8 @@ func (o Options) withDefaults() (Options, error) {
 		return o, hint.Usage(errors.New("a count is negative"), "give 1 or more")
 	}
 	switch {
+	case o.ShareMiB > 0 && o.Total == 0:
+		o.PerHost = cmp.Or(o.PerHost, 1) // a card has room for many
 	case o.Total > 0:
 		o.PerHost = cmp.Or(o.PerHost, o.Total)
 	case o.NoGPU:
@@ -76,7 +80,7 @@ func (o Options) withDefaults() (Options, error) {
 		err := fmt.Errorf("a job needs %d cards, but --gpu-ids names only %d", o.GPUs.Count, len(o.GPUs.Indexes))
 		return o, hint.Usage(err, "name more, or lower --gpus")
 	}
-	return o, nil
+	return o, o.Check(o.GPUs.Count)
 }
 
 // policy is to fill every host, as far as Total or the configured limit allows.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/launch"
 	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/tree"
 )
@@ -33,10 +35,16 @@ type Options struct {
 	Volumes []string // with Image
 
 	// GPUs is what the job needs. A Count of 0 means 1, unless NoGPU is set.
-	GPUs   gpuprobe.Request
-	NoGPU  bool
-	Probe  hosts.ProbeOptions
-	Wait   bool
+	GPUs  gpuprobe.Request
+	NoGPU bool
+	Probe hosts.ProbeOptions
+	launch.Turn
+	// Wait holds a ticket until a host has room. Queue leaves the job with the hosts, which start it with no client.
+	Wait, Queue bool
+	// After names a job that must succeed first. The job is then queued on that one's host.
+	After string
+	// IsHold starts no command, and only keeps the cards for the user's other jobs, until Timeout.
+	IsHold bool
 	DryRun bool
 	// SkipStragglers makes Start return as soon as the job has started. Hosts that
 	// have not answered by then are Skipped, and not waited for to learn why.
@@ -66,12 +74,17 @@ func (o Options) spec(project string) job.Spec {
 		Scheduling: &job.Scheduling{SchedulerSettings: o.Slurm, Nodes: o.Nodes, MasterAddr: o.MasterAddr},
 	}
 	switch {
+	case o.IsHold:
+		// It ends by itself just before its time is up, and so counts as done.
+		seconds := max(o.Timeout-time.Second, 0).Seconds()
+		spec.IsHold, spec.Service, spec.Script = true, "hold", "gpus"
+		spec.Command = job.Words{"sleep", strconv.FormatFloat(seconds, 'f', 0, 64)}
 	case o.Service != "":
 		spec.Runtime, spec.Command = job.RuntimeCompose, argv(o.Command)
 	case o.Image != "":
 		spec.Runtime, spec.Command = job.RuntimeDocker, argv(o.Command)
 	}
-	return spec
+	return o.Apply(spec)
 }
 
 var exportable = regexp.MustCompile(`^[A-Za-z_]\w*=`)
@@ -79,7 +92,7 @@ var exportable = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 func (o Options) check() error {
 	isBare := o.Image == "" && o.Service == ""
 	switch {
-	case isBare && strings.TrimSpace(strings.Join(o.Command, "")) == "":
+	case isBare && !o.IsHold && strings.TrimSpace(strings.Join(o.Command, "")) == "":
 		return hint.Usage(errors.New("run needs a command"), "as in: fleet run -- python train.py")
 	case o.Image != "" && o.Service != "":
 		return hint.Usage(errors.New("--image and --service both say what to run in"), "leave one of them out")
@@ -93,6 +106,9 @@ func (o Options) check() error {
 	case o.Nodes == 0 && o.MasterAddr != "":
 		return hint.Usage(errors.New("--master-addr goes with --nodes"), "add --nodes N, or leave it out")
 	}
+	if err := o.checkTurn(); err != nil {
+		return err
+	}
 	if err := docker.CheckName(o.Name); o.Name != "" && err != nil {
 		return hint.Usage(fmt.Errorf("%q cannot be a job's name", o.Name), "%s", err)
 	}
@@ -101,6 +117,27 @@ func (o Options) check() error {
 	}
 	if key, err := (docker.Spec{Env: o.Env, Volumes: o.Volumes}).Check(); err != nil {
 		return hint.Usage(fmt.Errorf("the job's %s cannot be used", key), "%s", err)
+	}
+	return nil
+}
+
+func (o Options) checkTurn() error {
+	switch {
+	case o.Wait && (o.Queue || o.After != ""):
+		return hint.Usage(errors.New("--wait stays until the job starts, and --queue and --after leave it with the hosts"), "give one of them")
+	case o.IsHold && o.Priority == job.Low:
+		return hint.Usage(errors.New("a hold does not yield, so it cannot be low"), "leave --priority out")
+	}
+	return o.Check(o.GPUs.Count)
+}
+
+// checkRanks refuses what the ranks of a job could only do together, with nobody there to see to that.
+func (o Options) checkRanks() error {
+	switch {
+	case o.Nodes > 0 && (o.Queue || o.After != ""):
+		return hint.Usage(errors.New("a job with --nodes needs its client to start, so it cannot be queued"), "use --wait --detach")
+	case o.Nodes > 0 && o.Priority == job.Low:
+		return hint.Usage(errors.New("a job with --nodes cannot yield and go on, so it cannot be low"), "leave --priority out")
 	}
 	return nil
 }

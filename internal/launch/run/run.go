@@ -25,6 +25,13 @@ func Start(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Resu
 	if err != nil {
 		return nil, err
 	}
+	if options.After != "" {
+		after, members, err := findPredecessor(ctx, pool, options.After)
+		if err != nil {
+			return nil, err
+		}
+		request.Queue.After, pool = after, pool.Subset(members)
+	}
 	outcome, err := launch.Run(ctx, pool, request)
 	if err != nil {
 		return nil, err
@@ -45,6 +52,9 @@ func newRequest(pool *hosts.Pool, options Options) (launch.Request, error) {
 		Spec:   options.spec(pool.Config.Project),
 		Policy: placement.Policy{Strategy: placement.Best, Jobs: 1, PerHost: 1, Limits: pool.Config.Limits.Load()},
 		Probe:  options.Probe, Wait: options.Wait, DryRun: options.DryRun, SkipStragglers: options.SkipStragglers,
+	}
+	if options.Queue || options.After != "" {
+		request.Queue = &job.Queued{CPULimit: request.Policy.Limits.CPU, MemoryLimit: request.Policy.Limits.Memory}
 	}
 	scheduler, err := pool.Scheduler()
 	if err != nil {
@@ -74,6 +84,9 @@ func newRequest(pool *hosts.Pool, options Options) (launch.Request, error) {
 func addRanks(request *launch.Request, pool *hosts.Pool, options Options) error {
 	if options.Nodes == 0 {
 		return nil
+	}
+	if err := options.checkRanks(); err != nil {
+		return err
 	}
 	if options.Nodes > len(pool.Hosts) {
 		err := fmt.Errorf("--nodes %d needs as many hosts, and the set has %d", options.Nodes, len(pool.Hosts))
@@ -143,7 +156,10 @@ func (o Options) explainShortage(shortage *launch.Shortage) error {
 	if shortage.NoDocker != nil {
 		return hint.With(errors.New("no host can start a container"), "%s", hint.Of(shortage.NoDocker))
 	}
-	next := "add --wait to start when a host has room; [limits] in fleet.toml sets the loads that count as too high"
+	if !shortage.MayPass && shortage.Rule != "" {
+		return hint.With(fmt.Errorf("%w: %s", hosts.ErrNoFreeGPU, shortage.Rule), "ask for less, or name other hosts")
+	}
+	next := "add --wait to start when a host has room, or --queue to leave the job there; [limits] in fleet.toml sets the highest loads"
 	if !shortage.MayPass {
 		next = "these hosts would not do even if idle; ask for less, or for no card with --no-gpu"
 	}

@@ -136,6 +136,15 @@ func (s *Spool) HasQueued() bool {
 	return found
 }
 
+// CountQueued returns how many entries wait.
+func (s *Spool) CountQueued() (count int) {
+	_ = eachName(s.path(queueDir), func(string) bool { // a queue that cannot be read has nothing to run
+		count++
+		return true
+	})
+	return count
+}
+
 // FirstQueued returns the n entries of the queue that are to run first, in that order.
 func (s *Spool) FirstQueued(n int) ([]spool.Entry, error) {
 	var names []string

@@ -185,10 +185,11 @@ func (l *Sleeper) Listen(s *Spool) error {
 }
 
 // Sleep returns after pause, or when it is woken.
-func (l *Sleeper) Sleep(pause time.Duration) {
+func (l *Sleeper) Sleep(pause time.Duration) (isWoken bool) {
 	if l.pipe == nil || l.pipe.SetReadDeadline(time.Now().Add(pause)) != nil {
 		time.Sleep(pause)
-		return
+		return false
 	}
-	_, _ = l.pipe.Read(make([]byte, 4096)) // a time-out is as good
+	_, err := l.pipe.Read(make([]byte, 512))
+	return err == nil
 }

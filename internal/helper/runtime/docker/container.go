@@ -144,7 +144,7 @@ func givesUpName(holder Details, person job.Person) bool {
 func (c *Container) discardAfter(ctx context.Context, failure error) error {
 	for range discardTries {
 		id, err := c.find(ctx)
-		if errors.Is(err, ErrNoContainer) {
+		if errors.Is(err, ErrNoContainer) || err == nil && c.withMarks(id, job.Exit{}).Yielded { // that is an earlier attempt's
 			return failure
 		}
 		if err == nil {
@@ -204,8 +204,8 @@ func (c *Container) waitOnce(ctx context.Context) (exit job.Exit, hasEnded bool,
 
 // StopMark returns the folder that says why fleet stopped a container, which may end with any code when asked to.
 func StopMark(dirs hostdir.Dirs, id string, why runtime.Reason) string {
-	if why == runtime.TimedOut {
-		id += ".timed-out"
+	if why != runtime.Stopped {
+		id += "." + string(why)
 	}
 	return path.Join(dirs.StopMarks(), id)
 }
@@ -215,11 +215,7 @@ func (c *Container) withMarks(id string, exit job.Exit) job.Exit {
 		_, err := os.Stat(StopMark(c.Dirs, id, why))
 		return err == nil
 	}
-	exit.Stopped, exit.TimedOut = isMarked(runtime.Stopped), isMarked(runtime.TimedOut)
-	if exit.TimedOut {
-		exit.Code, exit.Lost = job.TimedOutCode, false
-	}
-	return exit
+	return runtime.WithMarks(exit, isMarked)
 }
 
 // Stop implements runtime.Runtime.

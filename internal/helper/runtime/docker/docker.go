@@ -138,7 +138,7 @@ func createArgs(spec job.Spec, home string) (args []string) {
 
 func containerEnv(spec job.Spec) []string {
 	uuids := strings.Join(spec.Assigned.GPUUUIDs, ",")
-	env := append(slices.Clone(spec.Env), "NVIDIA_VISIBLE_DEVICES="+cmp.Or(uuids, "void"))
+	env := slices.Concat(spec.Env, spec.Assigned.Env(), []string{"NVIDIA_VISIBLE_DEVICES=" + cmp.Or(uuids, "void")})
 	if spec.Container.SeesEveryCard() {
 		env = append(env, "CUDA_VISIBLE_DEVICES="+uuids)
 	}

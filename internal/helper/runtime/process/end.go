@@ -5,11 +5,11 @@ package process
 import (
 	"context"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/proc"
-	"github.com/fleet/fleet/internal/helper/record"
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
@@ -31,12 +31,8 @@ func (p *process) Wait(ctx context.Context) (job.Exit, error) {
 		return exit, ctx.Err()
 	}
 	p.endLeftovers()
-	marks := p.folder.Exit()
-	exit.Stopped, exit.TimedOut = marks.Stopped, marks.TimedOut
-	exit.OutOfMemory = exit.OutOfMemory && !exit.Stopped && !exit.TimedOut
-	if exit.TimedOut {
-		exit.Code, exit.Lost = job.TimedOutCode, false
-	}
+	exit = runtime.WithMarks(exit, p.folder.IsMarked)
+	exit.OutOfMemory = exit.OutOfMemory && !slices.ContainsFunc(runtime.Reasons, p.folder.IsMarked)
 	if p.output != nil {
 		p.output.close()
 	}
@@ -79,7 +75,7 @@ func exitCode(state *os.ProcessState) int {
 }
 
 func (p *process) endLeftovers() {
-	for _, mark := range []record.Mark{record.Stopped, record.TimedOut} {
+	for _, mark := range runtime.Reasons {
 		// They have been asked already, and may be saving their work.
 		if grace, isMarked := p.folder.Marked(mark); isMarked {
 			p.killAfter(grace)
@@ -97,12 +93,15 @@ func (p *process) endLeftovers() {
 }
 
 func (p *process) Stop(_ context.Context, why runtime.Reason, grace time.Duration) error {
-	mark := record.Stopped
-	if why == runtime.TimedOut {
-		mark = record.TimedOut
-		p.note("the job has run past its time-out of " + sh.Grace(p.spec.Timeout).Value + " seconds")
+	switch why {
+	case runtime.TimedOut:
+		p.note("the job has run past its time-out of " + sh.Grace(p.spec.TimeLimit()).Value + " seconds")
+	case runtime.Yielded:
+		p.note("the job yields its GPUs, and has " + sh.Grace(grace).Value + " seconds to end")
+	case runtime.Outgrown:
+		p.note("the job has outgrown its share of a GPU that others need")
 	}
-	_ = p.folder.SetMark(mark, grace) // a full disk must not keep a job running
+	_ = p.folder.SetMark(why, grace) // a full disk must not keep a job running
 	if grace > 0 {
 		p.signal(syscall.SIGTERM)
 	}

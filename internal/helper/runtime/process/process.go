@@ -49,7 +49,7 @@ func (p *process) mark() string { return "FLEET_JOB_ID=" + p.spec.ID }
 func (p *process) environment() []string {
 	env := append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has CUDA's folder and ~/.local/bin
 	own := []string{p.mark(), "CUDA_VISIBLE_DEVICES=" + strings.Join(p.spec.Assigned.GPUUUIDs, ",")}
-	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own)
+	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Assigned.Env())
 }
 
 func (p *process) dir() string { return cmp.Or(string(p.spec.Dir), os.Getenv("HOME")) }
@@ -81,7 +81,9 @@ func shell() []string {
 
 func (p *process) Start(_ context.Context, claim runtime.Claim) (job.Start, error) {
 	if err := p.start(claim); err != nil {
-		p.folder.Remove()
+		if !p.folder.IsWaiting() { // else it has the log of earlier attempts
+			p.folder.Remove()
+		}
 		return job.Start{}, err
 	}
 	return job.Start{Handle: p.spec.ID, Name: p.spec.Assigned.Name}, nil
@@ -107,7 +109,7 @@ func (p *process) start(claim runtime.Claim) error {
 	if err == nil {
 		err = p.folder.NoteStart(session)
 	}
-	if _, isStopped := p.folder.Marked(record.Stopped); err == nil && !isStopped {
+	if _, isStopped := p.folder.Marked(runtime.Stopped); err == nil && !isStopped {
 		_, _ = text.WriteString(p.text()) // fails only if the job was killed, which Wait tells
 	}
 	text.Close()

@@ -1,0 +1,162 @@
+//go:build linux
+
+package waiting
+
+import (
+	"context"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/helper/admit"
+	"github.com/fleet/fleet/internal/helper/claim"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/placement"
+)
+
+// A step is what comes of one look at the queue.
+type step int
+
+const (
+	keepWaiting step = iota
+	awaitOther       // it waits for a job, and not for cards
+	pause            // after a fault
+	hasLeft          // its record says why
+	hasCards
+)
+
+// awaitCards returns the job's claim, or nil if the job is not to start here.
+func (j *Job) awaitCards(ctx context.Context, report func(job.Start)) *claim.Claim {
+	defer j.waiter.Leave()
+	for {
+		held, next := j.look(ctx)
+		if next == hasCards || next == hasLeft {
+			return held
+		}
+		report(job.Start{Handle: j.spec.ID, Name: j.spec.Name, Waiting: j.reason})
+		j.sleep(next)
+	}
+}
+
+func (j *Job) sleep(why step) {
+	began := time.Now()
+	for marksAt := began; ; time.Sleep(admit.PollInterval) {
+		if time.Since(marksAt) >= markInterval {
+			marksAt = time.Now()
+			if why == awaitOther || j.folder.IsMarked(runtime.Stopped) || j.token.isNudged() {
+				return
+			}
+		}
+		if why == pause && time.Since(began) >= faultPause || why == keepWaiting && j.waiter.HasNews() {
+			return
+		}
+	}
+}
+
+func (j *Job) look(ctx context.Context) (*claim.Claim, step) {
+	if _, exists := j.folder.Record(); !exists && !j.folder.IsWaiting() {
+		return nil, hasLeft // its folder was removed, so nobody could stop it
+	}
+	if j.folder.IsMarked(runtime.Stopped) {
+		return nil, j.cancel(ctx, "")
+	}
+	if j.token != nil && j.token.isDue() && j.token.peek(ctx) == taken {
+		return nil, j.withdraw()
+	}
+	for _, condition := range []func(context.Context) step{j.awaitPredecessor, j.awaitLoad, j.awaitToken} {
+		if next := condition(ctx); next != hasCards {
+			return nil, next
+		}
+	}
+	admission, err := j.waiter.Admit(ctx, j.request())
+	switch {
+	case err == nil:
+		j.spec = admission.Jobs[0].Spec
+		return admission.Jobs[0].Claim, hasCards
+	case protocol.KindOf(err) == protocol.NoRoom:
+		j.noteReason(err.Error())
+		return nil, keepWaiting
+	}
+	j.noteReason(err.Error())
+	return nil, pause
+}
+
+func (j *Job) request() admit.Request {
+	request := admit.Request{
+		Spec: j.spec, Count: 1, IsNamed: true, Probe: j.probe, LockTimeout: faultPause,
+		Ticket: placement.TicketOf(j.spec.ID, j.spec, 1),
+		Next:   func(job.Assignment) (job.Spec, bool) { return j.spec, true },
+	}
+	request.Ticket.CollectsElsewhere = j.token != nil && j.spec.Queued.CollectsElsewhere
+	return request
+}
+
+func (j *Job) block(reason string) {
+	j.waiter.Block(j.request(), reason)
+	j.noteReason(reason)
+}
+
+// cancel ends a job that has not started. Of one that waits on several hosts, only one keeps a record.
+func (j *Job) cancel(ctx context.Context, note string) step {
+	j.waiter.Leave()
+	if j.token != nil {
+		switch j.token.take(ctx) {
+		case taken:
+			return j.withdraw()
+		case mine:
+			defer j.token.retire(ctx)
+		}
+	}
+	if !j.folder.IsMarked(runtime.Stopped) {
+		_ = j.folder.SetMark(runtime.Stopped, 0) // else it is lost, and so a failure
+	}
+	j.folder.EndWaiting(note)
+	return hasLeft
+}
+
+// withdraw leaves the job to another host.
+func (j *Job) withdraw() step {
+	j.folder.Remove()
+	return hasLeft
+}
+
+// awaitLoad returns hasCards unless the host is past the job's limits.
+func (j *Job) awaitLoad(ctx context.Context) step {
+	if j.spec.Queued == nil {
+		return hasCards
+	}
+	overload := j.waiter.Overload(ctx, j.request(), gpuprobe.Limits{CPU: j.spec.Queued.CPULimit, Memory: j.spec.Queued.MemoryLimit})
+	if overload == "" {
+		return hasCards
+	}
+	j.noteReason(overload)
+	return pause
+}
+
+// awaitToken returns hasCards once no other host can start the job.
+func (j *Job) awaitToken(ctx context.Context) step {
+	if j.token == nil {
+		return hasCards
+	}
+	plan, err := j.waiter.Look(ctx, j.request())
+	switch {
+	case err != nil:
+		j.noteReason(err.Error())
+		return pause
+	case plan.Room == 0:
+		j.noteReason(plan.Shortfall)
+		return keepWaiting
+	}
+	switch j.token.take(ctx) {
+	case taken:
+		return j.withdraw()
+	case mine:
+		won := j.token
+		j.retiring.Go(func() { won.retire(ctx) })
+		j.token = nil
+		return hasCards
+	}
+	j.block("no answer from " + j.token.keeperName() + ", which decides where it starts")
+	return pause
+}

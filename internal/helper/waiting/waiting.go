@@ -1,0 +1,206 @@
+//go:build linux
+
+// Package waiting sees a job through that waits on its host with no client there: one that was
+// queued, or a low one between its attempts. Its record lists it as pending meanwhile.
+package waiting
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/helper/admit"
+	"github.com/fleet/fleet/internal/helper/claim"
+	"github.com/fleet/fleet/internal/helper/record"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/helper/stage"
+	"github.com/fleet/fleet/internal/helper/supervisor"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+)
+
+const (
+	notRunCode = 125
+	// markInterval is how often the job's record is looked at for a stop, and faultPause how long a fault of the host is left alone.
+	markInterval = 200 * time.Millisecond
+	faultPause   = 5 * time.Second
+)
+
+// A Job is one that may start after its client has gone.
+type Job struct {
+	dirs   hostdir.Dirs
+	spec   job.Spec
+	probe  gpuprobe.Options
+	folder record.Folder
+	waiter *admit.Waiter
+
+	after  *job.After // nil once it has succeeded
+	token  *token     // nil once this host has it
+	reason string     // as last recorded
+
+	retiring sync.WaitGroup // of the token
+}
+
+// Enlist keeps the job's files and image until Close, and lists the job.
+func Enlist(dirs hostdir.Dirs, spec job.Spec, probe gpuprobe.Options) (*Job, error) {
+	if spec.Stage != nil {
+		// A slot of its own, since a later deploy takes over that of the service.
+		own := *spec.Stage
+		own.ImageSlot = "job-" + spec.ID
+		leave, err := stage.Use(own, spec.ID, spec.Image())
+		if err != nil {
+			return nil, err
+		}
+		leave()
+		err = stage.KeepImage(*spec.Stage, spec.Image())
+		if err != nil {
+			return nil, err
+		}
+		if spec.Kind() == job.KindContainer { // until a container mounts them, only this keeps clean away
+			spec.Folders = append(slices.Clone(spec.Folders), spec.Stage.FrozenDir(), path.Join(spec.Stage.ProjectDir, "outputs"))
+		}
+	}
+	j := &Job{dirs: dirs, spec: spec, probe: probe, folder: record.Of(dirs, spec.ID)}
+	j.waiter = admit.NewWaiter(dirs, admit.ThisHost{}, time.Now())
+	if spec.Queued != nil {
+		j.after, j.token = spec.Queued.After, newToken(dirs, spec)
+	}
+	if err := j.list(); err != nil {
+		j.folder.Remove()
+		j.Close()
+		return nil, fmt.Errorf("cannot write the job's record: %w", err)
+	}
+	return j, nil
+}
+
+// list shows the job as pending, with no cards.
+func (j *Job) list() error {
+	j.reason = "waits for its turn"
+	if err := j.folder.NoteWaiting(j.reason); err != nil {
+		return err
+	}
+	unplaced := j.spec
+	unplaced.Assigned = job.Assignment{Name: j.spec.Name}
+	log, err := j.folder.Create(unplaced)
+	if err == nil {
+		log.Close()
+	}
+	return err
+}
+
+// Close gives up the job's files and image.
+func (j *Job) Close() {
+	j.waiter.Leave()
+	j.retiring.Wait()
+	if s := j.spec.Stage; s != nil {
+		os.Remove(path.Join(s.ProjectDir, "images", "job-"+j.spec.ID))
+		stage.Release(*s, j.spec.ID)
+	}
+}
+
+// Run returns when the job is over for good. held is the claim of a job that was placed at once, or nil.
+// report is called once: when the job has started or failed to, or with the first reason for which it waits.
+func (j *Job) Run(ctx context.Context, held *claim.Claim, report func(job.Start)) {
+	isAtOnce := held != nil
+	for ; ; held, isAtOnce = nil, false {
+		if !isAtOnce {
+			held = j.awaitCards(ctx, report)
+		}
+		if held == nil {
+			report(job.Start{Handle: j.spec.ID, Name: j.spec.Name, Waiting: j.reason})
+			return
+		}
+		running, err := j.start(ctx, held)
+		switch {
+		case err == nil:
+			report(running.Start)
+			if !j.runsAgain(ctx, running) {
+				return
+			}
+		case isAtOnce:
+			j.folder.Remove()
+			report(job.Start{Failure: err.Error()})
+			return
+		case runtime.IsHostFault(err):
+			j.block("the host cannot start it: " + err.Error())
+			report(job.Start{Handle: j.spec.ID, Name: j.spec.Name, Waiting: j.reason})
+			time.Sleep(faultPause)
+		default:
+			j.fail(err)
+			report(job.Start{Failure: err.Error()})
+			return
+		}
+	}
+}
+
+func (j *Job) start(ctx context.Context, held *claim.Claim) (*supervisor.Job, error) {
+	rt, err := supervisor.RuntimeOf(j.dirs, j.spec)
+	if err != nil {
+		held.Release()
+		return nil, err
+	}
+	running, err := supervisor.Start(ctx, j.dirs, j.spec, rt, held)
+	if err == nil {
+		j.noteReason("")
+	}
+	return running, err
+}
+
+// runsAgain waits for the end of an attempt.
+func (j *Job) runsAgain(ctx context.Context, running *supervisor.Job) bool {
+	if j.spec.Kind() == job.KindContainer {
+		j.passOnStop(ctx, running)
+	}
+	exit, err := running.Wait()
+	for err != nil {
+		time.Sleep(faultPause)
+		exit, err = running.Runtime.Wait(ctx)
+	}
+	if exit.RunsAgain() {
+		j.spec.Watch = 0
+		_ = j.list() // on a full disk it waits all the same
+		return true
+	}
+	if j.spec.Kind() == job.KindContainer {
+		j.folder.Remove() // the container stands for the job
+	} else {
+		j.folder.EndWaiting("")
+	}
+	running.Tidy(ctx)
+	return false
+}
+
+// passOnStop stops a container whose job was stopped by its record, as it is while it is listed as pending.
+func (j *Job) passOnStop(ctx context.Context, running *supervisor.Job) {
+	for {
+		grace, isStopped := j.folder.Marked(runtime.Stopped)
+		if isStopped && running.Runtime.Stop(ctx, runtime.Stopped, grace) == nil {
+			return
+		}
+		select {
+		case <-running.Ended():
+			return
+		case <-time.After(markInterval):
+		}
+	}
+}
+
+func (j *Job) fail(cause error) {
+	if log, err := j.folder.Create(j.spec); err == nil {
+		log.Note(cause.Error())
+		log.Close()
+	}
+	_ = j.folder.NoteExit(job.Exit{Code: notRunCode, Time: time.Now()}) // else it is lost, and so a failure too
+	j.folder.EndWaiting("it could not be started; its log says why")
+}
+
+func (j *Job) noteReason(reason string) {
+	if reason != j.reason && j.folder.NoteWaiting(reason) == nil {
+		j.reason = reason
+	}
+}

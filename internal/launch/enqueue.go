@@ -1,0 +1,122 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
+	"github.com/fleet/fleet/internal/mesh"
+	"github.com/fleet/fleet/internal/placement"
+)
+
+// mostQueues is on how many hosts a queued job waits. Each needs its upload.
+const mostQueues = 8
+
+// enqueue leaves one job with the hosts that could serve it. The first whose turn comes starts it.
+func (p *pipeline) enqueue(ctx context.Context) {
+	p.survey.AwaitAll()
+	chosen := p.byProspect(p.where((*hostLaunch).couldServe))
+	p.queuedID = job.NewID()
+	if p.Queue.After != nil { // it goes wherever that job does
+		p.leaveWith(ctx, chosen)
+		return
+	}
+	seen := map[string]bool{}
+	chosen = lists.Filter(chosen, func(h *hostLaunch) bool {
+		isTwin := seen[h.snapshot.Machine]
+		seen[h.snapshot.Machine] = true
+		return !isTwin
+	})
+	// A host that fails gives way to the next, as long as no host can have the job.
+	for len(chosen) > 0 && ctx.Err() == nil {
+		some := p.linkQueues(ctx, chosen[:min(len(chosen), mostQueues)])
+		p.leaveWith(ctx, some)
+		if slices.ContainsFunc(some, func(h *hostLaunch) bool { return !h.mayDoElsewhere() }) {
+			return
+		}
+		chosen = lists.Filter(chosen, (*hostLaunch).isOpen)
+	}
+}
+
+func (p *pipeline) leaveWith(ctx context.Context, chosen []*hostLaunch) {
+	p.each(chosen, func(h *hostLaunch) error {
+		if h.queued == nil {
+			h.queued = p.Queue
+		}
+		if p.DryRun {
+			spec := h.newSpec()
+			h.jobs, h.wasTold = []job.Job{waitingJob(spec, h.plan.Shortfall)}, true
+			return nil
+		}
+		if err := h.prepare(ctx); err != nil {
+			return err
+		}
+		defer h.close(ctx)
+		h.plan = placement.HostPlan{Assignments: make([]job.Assignment, 1)}
+		if err := h.claim(ctx); err != nil {
+			return err
+		}
+		return h.start(ctx)
+	})
+	p.hasFailed = slices.ContainsFunc(chosen, func(h *hostLaunch) bool { return h.err != nil && !h.mayDoElsewhere() })
+}
+
+func waitingJob(spec job.Spec, reason string) job.Job {
+	j := spec.Job()
+	j.Kind, j.WillRunAs, j.Note = job.KindProcess, spec.Kind(), reason
+	return j
+}
+
+// linkQueues returns the hosts that can agree, with no client, on which of them starts the job. The first keeps the token for that.
+func (p *pipeline) linkQueues(ctx context.Context, candidates []*hostLaunch) []*hostLaunch {
+	keeper := candidates[0]
+	keeper.queued = nil
+	if len(candidates) == 1 || p.DryRun {
+		return candidates
+	}
+	var place mesh.Place
+	isMade := p.each(candidates[:1], func(h *hostLaunch) error {
+		conn, err := h.Connect(ctx)
+		if err == nil {
+			place, err = mesh.MakeToken(ctx, conn, p.queuedID)
+		}
+		return h.ExplainDisk(ctx, err)
+	})
+	if !isMade {
+		return nil
+	}
+	routes := make([]*job.Peer, len(candidates))
+	p.each(candidates[1:], func(h *hostLaunch) error {
+		h.Step("network", "")
+		conn, err := h.Connect(ctx)
+		if err != nil {
+			return err
+		}
+		routes[slices.Index(candidates, h)], err = mesh.Reach(ctx, conn, place)
+		if errors.Is(err, mesh.ErrNoRoute) {
+			return hosts.Skip(fmt.Errorf("cannot log in to %s", keeper.Target.Name))
+		}
+		return err
+	})
+	linked := lists.Filter(candidates, (*hostLaunch).isOpen)
+	if slices.ContainsFunc(candidates, func(h *hostLaunch) bool { return hosts.StatusOf(h.err) == hosts.Skipped }) {
+		keeper.Warn("the job does not wait on the hosts that cannot log in to this one; 'fleet keys mesh' cures that")
+	}
+	for i, h := range candidates {
+		token := &job.Token{Dir: job.Text(place.Dir), Key: "host" + strconv.Itoa(i), Keeper: routes[i], RemoteDir: p.pool.Config.RemoteDir}
+		for _, other := range linked {
+			if other != h {
+				token.Others = append(token.Others, mesh.PeerOf(other.snapshot))
+			}
+		}
+		queued := *p.Queue
+		queued.Token, queued.CollectsElsewhere = token, h != keeper
+		h.queued = &queued
+	}
+	return linked
+}

@@ -1,0 +1,47 @@
+package launch
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// A Turn says how a job gets on with the others on a host. The zero value takes whole cards at normal priority.
+type Turn struct {
+	Priority job.Priority
+	Grace    time.Duration // that a low job has to end when it yields; 0 for job.DefaultGrace
+	ShareMiB int           // the memory that it needs on each card, if it shares them
+}
+
+// Check returns a usage error if t does not go with a job that needs so many cards.
+func (t Turn) Check(gpus int) error {
+	switch {
+	case t.Grace != 0 && t.Priority != job.Low:
+		return hint.Usage(errors.New("--grace is the time that a low job has to yield"), "add --priority low, or leave it out")
+	case t.Grace < 0 || t.Grace > job.LongestGrace:
+		return hint.Usage(errors.New("--grace is longer than others can be asked to wait"), "give at most 15m")
+	case t.ShareMiB != 0 && gpus == 0:
+		return hint.Usage(errors.New("--no-gpu goes with no other GPU flag"), "leave one of them out")
+	case t.ShareMiB < 0 || t.ShareMiB > job.MostShareMiB:
+		return hint.Usage(errors.New("--share is out of range"), "give the memory that the job needs, such as 6G")
+	}
+	return nil
+}
+
+// Apply returns spec with t in it.
+func (t Turn) Apply(spec job.Spec) job.Spec {
+	spec.Priority, spec.Grace, spec.Needs.ShareMiB = t.Priority, t.Grace, t.ShareMiB
+	return spec
+}
+
+var errSudoLater = hint.Usage(errors.New("with --sudo a container cannot be queued or low: nobody would be there to give a password"),
+	"use --wait and the normal priority, or have the login added to the docker group")
+
+// withDefaults puts under a job's variables those that its kind calls for.
+func withDefaults(spec job.Spec) job.Spec {
+	spec.Env = slices.Concat(spec.Needs.SharingEnv(), spec.Env)
+	return spec
+}
