@@ -20,7 +20,7 @@ for card in $cards; do
 	[ -e "$file" ] || continue
 	echo "card $card" >&7
 	eval "exec $descriptor<\"\$file\""
-	if "$witness/flock" -n $descriptor; then
+	if "$witness/flock" -n ${SOAK_SHARES:+--shared} $descriptor; then
 		echo "job $token" >"$file"
 	else
 		echo "clash $card is held by $(cat "$file")" >&7

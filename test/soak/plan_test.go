@@ -40,6 +40,8 @@ type command struct {
 	removes   bool    // it may remove its login's ended containers
 	results   bool    // and what their jobs wrote
 	endless   bool    // it follows jobs, so its client is killed in the end
+
+	mayBeRefused bool // as a mistake of the user's
 }
 
 func (c *command) String() string {
@@ -61,6 +63,9 @@ type launch struct {
 	codeFile     string // as they see it, or "-"
 	maxStarts    int    // in all; of a batch, for each task; 0 for a rollout, which may start an old container again
 	undone       bool   // fleet may end them by itself, as it does when a rollout goes back
+	yields       bool   // they are low
+	follows      bool   // they wait for another job to succeed
+	wasQueued    bool   // fleet has said that one waits on a host
 }
 
 const forever = "86400"
@@ -86,6 +91,8 @@ type planner struct {
 	*rand.Rand
 	step     *step
 	hasBatch map[string]bool // by login
+
+	lastQueued map[string]*command // by login
 }
 
 func pick[T any](p *planner, choices ...T) T { return choices[p.IntN(len(choices))] }
@@ -95,10 +102,12 @@ func (p *planner) oneIn(n int) bool { return p.IntN(n) == 0 }
 // plan depends on nothing but its arguments, and a shorter plan is the start of a longer one.
 func plan(seed uint64, count int) (steps []*step) {
 	type action = func(*planner, *command)
-	p := &planner{Rand: rand.New(rand.NewPCG(seed, 0)), hasBatch: map[string]bool{}}
+	p := &planner{Rand: rand.New(rand.NewPCG(seed, 0)), hasBatch: map[string]bool{}, lastQueued: map[string]*command{}}
 	actions := deck[action]{all: []action{
 		(*planner).deploy, (*planner).deploy, (*planner).runBare, (*planner).runBare, (*planner).runImage, (*planner).batch, (*planner).batch,
 		(*planner).rollout, (*planner).stop, (*planner).stop, (*planner).stop, (*planner).clean, (*planner).clean,
+		(*planner).runQueued, (*planner).runQueued, (*planner).runLow, (*planner).runSharing, (*planner).runAfter, (*planner).runWaiting,
+		(*planner).hold, (*planner).lookAtQueue,
 	}}
 	faults := deck[faultKind]{all: slices.Concat(quickFaults, slices.Repeat([]faultKind{noFault}, 8))}
 	for number := 1; number <= count; number++ {

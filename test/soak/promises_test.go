@@ -23,6 +23,7 @@ var promises = []string{
 	6:  "if ssh works fleet works, with host keys checked",
 	7:  "secrets stay secret, and text stays text",
 	8:  "one bad host does not hold up or hide the others, and its fault is not a task's",
+	9:  "whoever waits gets a turn",
 	10: "nothing of fleet's runs on a host without a job",
 }
 
@@ -129,6 +130,8 @@ func (w *world) mayHaveBeenEnded(r *run) bool {
 	unconfirmed := f.hits(r.host.Name) && (f.is(helperKilled) || r.container && f.is(dockerRestarts, diskFills, diskFull))
 	takenBack := r.undone || f.is(interrupted) || unconfirmed
 	switch {
+	case r.yields:
+		return true
 	case r.container && dockerStopped && !r.host.liveRestore:
 		return true
 	case takenBack && r.lastAlive <= r.step.number+lateSteps:
@@ -148,6 +151,12 @@ func (w *world) checkStarts() {
 		started[r.task]++
 		if r.maxStarts > 0 && started[r.task] == r.maxStarts+1 {
 			w.broken(5, "%s has started more often than the %d that was asked for", r.task, r.maxStarts)
+		}
+		if r.yields && r.alive() {
+			running[r.task]++
+			if running[r.task] == 2 {
+				w.broken(5, "two attempts of %s run at once", r.task)
+			}
 		}
 		isRollout := r.maxStarts == 0 && r.login != "carol"
 		if !isRollout || !r.alive() {

@@ -22,7 +22,7 @@ func (w *world) checkOthersWereServed(s *step) {
 		if strings.Contains(c.Output(), secret) {
 			w.broken(7, "the secret is in the output of %s", c.command)
 		}
-		if c.signalled {
+		if c.signalled || c.mayBeRefused && len(w.decode(c.result).Hosts) == 0 {
 			continue
 		}
 		d := w.decode(c.result)
@@ -86,6 +86,10 @@ func (w *world) blameFleetIfSSHWorks(login string, report hostReport) {
 func (w *world) awaitReportedJobs(c *client, report hostReport) {
 	otherStops := slices.ContainsFunc(c.step.commands, func(other *command) bool { return other != c.command && other.stops != "" })
 	if c.launch == nil || c.launch.group == "b" || otherStops {
+		return
+	}
+	if len(report.Jobs) > 0 && report.Jobs[0].State == "pending" {
+		c.launch.wasQueued = true
 		return
 	}
 	user.Eventually(w.t, "the jobs of "+c.String()+" run on "+report.Host, func() bool {

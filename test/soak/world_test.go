@@ -89,7 +89,7 @@ func newWorld(t *testing.T) *world {
 		u.Write("docker/Dockerfile", "FROM lab/cuda\n")
 		w.users[login] = u
 	}
-	lab.Fleet(t)
+	w.users["alice"].OK("on", strings.Join(hostNames, ","), "keys", "mesh") // so that only her jobs wait on several hosts
 	w.spy = startSpy(t)
 	return w
 }
@@ -179,7 +179,7 @@ type document struct {
 
 type hostReport struct {
 	Host, Status, Error string
-	Jobs                []struct{ Name, State string }
+	Jobs                []struct{ ID, Name, Kind, State, Note string }
 	GPUs                []struct {
 		Index         int
 		State, Reason string
@@ -205,6 +205,7 @@ func (w *world) windDown() {
 	for _, h := range w.hosts {
 		h.giveBack()
 	}
+	w.awaitTurns()
 	for _, args := range [][]string{{"kill", "*"}, {"clean"}} {
 		s := &step{number: len(w.steps) + 1}
 		for _, login := range logins {

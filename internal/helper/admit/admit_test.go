@@ -32,7 +32,7 @@ func (h twoCards) Lines(context.Context, sh.Script) iter.Seq2[string, error] {
 	files, _ := os.ReadDir(h.dirs.Claims())
 	for _, file := range files {
 		if text, err := os.ReadFile(path.Join(h.dirs.Claims(), file.Name())); err == nil && claim.IsLive(h.dirs, file.Name()) {
-			lines = append(lines, "claims claim")
+			lines = append(lines, "claims claim supervised")
 			for line := range strings.Lines(string(text)) {
 				lines = append(lines, "claims  "+strings.TrimSpace(line))
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/launch"
 	"github.com/fleet/fleet/internal/lists"
 	spoolclient "github.com/fleet/fleet/internal/spool/client"
 	"github.com/fleet/fleet/internal/workspace"
@@ -21,17 +22,45 @@ type listedJob struct {
 	host int
 }
 
-// findPredecessor returns the one job that pattern names, and the hosts on which it is or may come to be.
-func findPredecessor(ctx context.Context, pool *hosts.Pool, pattern string) (*job.After, []*hosts.Host, error) {
+// launchAfter queues the job on the hosts on which the one that pattern names is, or may come to be.
+func launchAfter(ctx context.Context, pool *hosts.Pool, request launch.Request, pattern string) (none launch.Outcome, err error) {
 	selector := jobctl.Selector{Patterns: []string{pattern}}
 	if err := selector.Check(); err != nil {
-		return nil, nil, err
+		return none, err
 	}
+	results := jobctl.Jobs(ctx, pool, selector)
+	found, err := findPredecessor(results, pattern)
+	if err != nil {
+		return none, err
+	}
+	var members []*hosts.Host
+	for _, j := range found {
+		members = append(members, pool.Hosts[j.host])
+	}
+	request.Queue.After = describe(found)
+	outcome, err := launch.Run(ctx, pool.Subset(members), request)
+	if err != nil {
+		return none, err
+	}
+	for i := range results {
+		results[i].Value = nil
+		if results[i].Err == nil {
+			results[i].Status, results[i].Err = hosts.Skipped, hosts.Skip(errors.New("it does not have "+found[0].Name))
+		}
+	}
+	for n, j := range found {
+		results[j.host] = outcome.Results[n]
+	}
+	outcome.Results = results
+	return outcome, nil
+}
+
+func findPredecessor(results []hosts.Result[[]job.Job], pattern string) ([]listedJob, error) {
 	var (
 		found  []listedJob
 		silent error
 	)
-	for i, result := range jobctl.Jobs(ctx, pool, selector) {
+	for i, result := range results {
 		if result.Err != nil && silent == nil {
 			silent = fmt.Errorf("%s: %w", result.Host, result.Err)
 		}
@@ -40,12 +69,12 @@ func findPredecessor(ctx context.Context, pool *hosts.Pool, pattern string) (*jo
 		}
 	}
 	if len(found) == 0 && silent != nil {
-		return nil, nil, silent
+		return nil, silent
 	}
-	found, err := oneJob(found, pattern)
-	if err != nil {
-		return nil, nil, err
-	}
+	return oneJob(found, pattern)
+}
+
+func describe(found []listedJob) *job.After {
 	j := found[0]
 	after := &job.After{
 		ID: j.ID, Name: j.Name, Project: j.Project, MayMove: len(found) > 1,
@@ -54,11 +83,7 @@ func findPredecessor(ctx context.Context, pool *hosts.Pool, pattern string) (*jo
 	if j.Scheduled != nil {
 		after.ScheduledID = j.Scheduled.ID
 	}
-	var members []*hosts.Host
-	for _, each := range found {
-		members = append(members, pool.Hosts[each.host])
-	}
-	return after, members, nil
+	return after
 }
 
 // oneJob returns the job that found stands for: once, or for each host on which it waits.

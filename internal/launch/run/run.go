@@ -25,14 +25,12 @@ func Start(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Resu
 	if err != nil {
 		return nil, err
 	}
-	if options.After != "" {
-		after, members, err := findPredecessor(ctx, pool, options.After)
-		if err != nil {
-			return nil, err
-		}
-		request.Queue.After, pool = after, pool.Subset(members)
+	var outcome launch.Outcome
+	if options.After == "" {
+		outcome, err = launch.Run(ctx, pool, request)
+	} else {
+		outcome, err = launchAfter(ctx, pool, request, options.After)
 	}
-	outcome, err := launch.Run(ctx, pool, request)
 	if err != nil {
 		return nil, err
 	}
