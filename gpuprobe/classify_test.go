@@ -2,13 +2,20 @@ package gpuprobe
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
 
-// look is a host with two cards whose minors are swapped, as the probe prints
-// it. Each of extra is one more line. These are answers that the lab's Docker and driver cannot give.
 func look(t *testing.T, extra ...string) string {
+	t.Helper()
+	gpus := snapshotOf(t, extra...).GPUs
+	return fmt.Sprint(gpus[0].State, " ", gpus[1].State)
+}
+
+// snapshotOf is a host with two cards whose minors are swapped, as the probe prints
+// it. Each of extra is one more line. These are answers that the lab's Docker and driver cannot give.
+func snapshotOf(t *testing.T, extra ...string) Snapshot {
 	t.Helper()
 	var s sections
 	for _, line := range append(append([]string{
@@ -26,7 +33,7 @@ func look(t *testing.T, extra ...string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fmt.Sprint(snapshot.GPUs[0].State, " ", snapshot.GPUs[1].State)
+	return snapshot
 }
 
 func inspected(fields string) string {
@@ -80,5 +87,36 @@ func TestLoad(t *testing.T) {
 	}
 	if facts := parseHost([]string{"cpu  1 0 0 1"}); facts.cpu != nil || facts.memory != nil {
 		t.Errorf("figures without readings: %+v", facts)
+	}
+}
+
+func TestWhoseAProcessIs(t *testing.T) {
+	claim := func(id string, more ...string) (lines []string) {
+		for _, line := range append([]string{"fleet-claim 1", "job " + id, "gpu GPU-aaaa"}, more...) {
+			lines = append(lines, "claims  "+line)
+		}
+		return append([]string{"claims claim supervised"}, lines...)
+	}
+	bare, process := slices.Clip(claim("a", "session boot 40 1")), "processes GPU-aaaa, 7, 900, python"
+	const seen, inContainer = "processes sessions /proc/7 7 1", "processes cgroup /proc/7/cgroup:c0ffee"
+	for name, c := range map[string]struct {
+		lines []string
+		want  string // whether there is an outsider, and each job's memory
+	}{
+		"a worker with a session of its own": {append(bare, process, "processes sessions /proc/7 7 40 40 1"), "false map[a:900]"},
+		"somebody else's":                    {append(bare, process, seen), "true map[]"},
+		"the job's container's":              {append(claim("a", "container c0ffee"), process, seen, inContainer), "false map[a:900]"},
+		"another container's":                {append(claim("a", "container beef"), process, seen, inContainer), "true map[]"},
+		"a container's that may be starting": {append(claim("a"), process, seen, inContainer), "false map[]"},
+		"a hidden one that may be the job's": {append(bare, process), "false map[]"},
+		"a hidden one beside the job's": {
+			append(bare, process, "processes GPU-aaaa, 8, 50, python", "processes sessions /proc/8 40"), "true map[a:50]",
+		},
+		"a hidden one on a held card": {append(claim("a", "kind hold", "session boot 40 1"), process), "true map[]"},
+	} {
+		gpu := snapshotOf(t, c.lines...).GPUs[0]
+		if got := fmt.Sprint(gpu.HasOutsider, gpu.MemoryByJob); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
 	}
 }

@@ -40,7 +40,7 @@ read_rules() {
 # Other logins write these, so only so many files count, and only so much of each.
 read_queue() {
 	cd "${admin_dir:-$shared_dir}" || return
-	timeout 3 find tickets -maxdepth 1 -type f -name '[0-9a-z]*' -size -65 -mmin -60 -exec stat -c '%Y %n' {} + | sort -rn | head -n 1000 |
+	timeout 3 find tickets -maxdepth 1 -type f -name '[0-9a-f]???????????' -size -65 -mmin -60 -exec stat -c '%Y %n' {} + | sort -rn | head -n 1000 |
 		while read -r touched ticket; do
 			if [ -f "$ticket" ] && { read -r text <&8 && ! flock -s -n 8; } 8<"$ticket"; then printf 'ticket %s %s\n' "$touched" "$text"; fi
 		done

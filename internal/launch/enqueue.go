@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
@@ -21,6 +23,10 @@ const mostQueues = 8
 func (p *pipeline) enqueue(ctx context.Context) {
 	p.survey.AwaitAll()
 	chosen := p.byProspect(p.where((*hostLaunch).couldServe))
+	if !p.each(chosen, (*hostLaunch).checkName) {
+		p.hasFailed = true
+		return
+	}
 	p.queuedID = job.NewID()
 	if p.Queue.After != nil { // it goes wherever that job does
 		p.leaveWith(ctx, chosen)
@@ -64,6 +70,16 @@ func (p *pipeline) leaveWith(ctx context.Context, chosen []*hostLaunch) {
 		return h.start(ctx)
 	})
 	p.hasFailed = slices.ContainsFunc(chosen, func(h *hostLaunch) bool { return h.err != nil && !h.mayDoElsewhere() })
+}
+
+// checkName refuses a name of the user's choice that a job which runs or waits there has.
+func (h *hostLaunch) checkName() error {
+	name := h.pipeline.Spec.Name
+	waits := slices.ContainsFunc(h.snapshot.Queue.Tickets, func(t hostdir.Ticket) bool { return t.Name == name })
+	if name != "" && (waits || h.snapshot.NameTaken(name)) {
+		return hint.With(fmt.Errorf("a job called %s is running or waiting there", name), "choose another --name")
+	}
+	return nil
 }
 
 func waitingJob(spec job.Spec, reason string) job.Job {

@@ -14,8 +14,8 @@ import (
 	"github.com/fleet/fleet/internal/report"
 )
 
-// WholeJobs returns the jobs of all hosts, with the ranks of one job taken as
-// one, in the state that matters most.
+// WholeJobs returns the jobs of all hosts, with the ranks of one job, or its waits on
+// several hosts, taken as one, in the state that matters most.
 func WholeJobs(results []hosts.Result[[]job.Job]) (jobs []job.Job) {
 	weight := []job.State{job.Done, job.Stopped, job.Failed, job.Unknown, job.Pending, job.Running}
 	indexes := map[string]int{}
@@ -23,7 +23,7 @@ func WholeJobs(results []hosts.Result[[]job.Job]) (jobs []job.Job) {
 		for _, j := range result.Value {
 			i, seen := indexes[j.ID]
 			switch {
-			case j.Node == nil:
+			case j.Node == nil && j.WillRunAs == "":
 				jobs = append(jobs, j)
 			case !seen:
 				indexes[j.ID] = len(jobs)

@@ -18,6 +18,7 @@ func TestTicketsGoByPriorityThenCardsHeldThenUse(t *testing.T) {
 	start(carol, "c1").Exits(0)
 	start(alice, "a2").Exits(0).Says("queued a2", "no free GPU")
 	start(carol, "c2").Exits(0)
+	start(carol, "c2").Exits(1).Says("a job called c2 is running or waiting")
 	waiting := bob.Start("run", "--wait", "--name", "b1", "--", gated("b1")).Await("in the queue")
 	start(alice, "urgent", "--priority", "high").Exits(0)
 
@@ -133,17 +134,17 @@ func TestNoBrokenTicketOrLedgerStopsAHost(t *testing.T) {
 	alice := newUser(t, "alice", host)
 	host.Run(t, "bob", `umask 0; cd /var/tmp; mkdir -p fleet/tickets fleet/ledgers; cd fleet
 		ticket() { echo '{"version":'$1',"id":"'$2'","name":"'$2'","user":"bob","priority":"high","needs":{"gpus":1},"count":1,"since":"2020-01-01T00:00:00Z"}'; }
-		keep() { (exec 3<"$1" && flock 3 && setsid sleep 600 >/dev/null 2>&1 &); }
-		ticket 1 dead >tickets/dead
-		ticket 1 silent >tickets/silent && touch -d '-2 minutes' tickets/silent
-		ticket 1 future >tickets/future && touch -d tomorrow tickets/future
-		ticket 2 later >tickets/later
-		echo '{"version":1,' >tickets/broken
-		for dir in tickets ledgers; do
-			truncate -s 20G $dir/huge; mkfifo $dir/pipe; ln -s /dev/zero $dir/link; mkdir $dir/folder; echo '[[[' >$dir/text
+		keep() { (exec 3<"$1" && flock 3 && { setsid sleep 600 >/dev/null 2>&1 & }); }
+		at=tickets/00000000000
+		ticket 1 dead >${at}0
+		ticket 1 silent >${at}1 && touch -d '-2 minutes' ${at}1
+		ticket 1 future >${at}2 && touch -d tomorrow ${at}2
+		ticket 2 later >${at}3
+		echo '{"version":1,' >${at}4
+		for odd in $at ledgers/; do
+			truncate -s 20G ${odd}5; mkfifo ${odd}6; ln -s /dev/zero ${odd}7; mkdir ${odd}8; echo '[[[' >${odd}9
 		done
-		for name in silent future later broken huge; do keep tickets/$name; done
-		for name in silent future later broken huge; do while flock -n -s tickets/$name true; do sleep 0.05; done; done`)
+		for n in 1 2 3 4 5; do keep $at$n; done`)
 	for _, ticket := range awaitQueue(t, alice, "future silent") {
 		equal(t, "why "+ticket.Name+" does not count", ticket.Reason, "its holder has fallen silent")
 	}
