@@ -22,6 +22,8 @@ type Outcome struct {
 	Tasks   []Task
 	Scripts []string // that a dry run would hand to a scheduler
 	Hosts   []hosts.Result[struct{}]
+	// IsPaused says that some tasks wait for the batch to be resumed.
+	IsPaused bool
 }
 
 const stopGrace = 10 * time.Second
@@ -59,6 +61,8 @@ type dispatcher interface {
 	tasksAreKnown()
 	// cancel stops the tasks that wait or run.
 	cancel(ctx context.Context) error
+	// pause keeps the tasks that wait from starting, until the next submit.
+	pause(ctx context.Context) error
 	// submit hands over the tasks that are left to do, or plans that in a dry run.
 	submit(ctx context.Context) error
 	// follow fetches results until the batch is over, or with Detach until it can go on alone.
@@ -76,7 +80,7 @@ func (b *batch) change(do func()) {
 	do()
 }
 
-func (b *batch) submits() bool { return !b.Status && !b.Cancel && !b.DryRun }
+func (b *batch) submits() bool { return !b.needsNoCode() && !b.DryRun }
 
 // Run does with a batch what options say. A usage error comes with no Outcome.
 func Run(ctx context.Context, pool *hosts.Pool, file *File, options Options) (*Outcome, error) {
@@ -158,7 +162,10 @@ func (b *batch) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if b.Status || b.Cancel {
+	if b.Pause && !b.DryRun {
+		return b.dispatcher.pause(ctx)
+	}
+	if b.needsNoCode() {
 		return nil
 	}
 	if err := b.dispatcher.submit(ctx); err != nil || b.DryRun {
@@ -175,5 +182,6 @@ func (b *batch) outcome(runErr error) (*Outcome, error) {
 	for i, t := range b.tasks {
 		o.Tasks[i] = b.dispatcher.describe(t)
 	}
+	o.IsPaused = b.isPaused()
 	return o, err
 }

@@ -137,7 +137,7 @@ func (b *batch) rerun(t *task, a *assignment, at *batchHost) string {
 
 // orders returns what the host is to do next.
 func (s *batchHost) orders() (*spool.Orders, error) {
-	b, orders := s.batch, new(spool.Orders)
+	b, orders := s.batch, &spool.Orders{Resume: s.mustResume}
 	// A full disk takes no new file, but a task's record has room for the line that hands it on.
 	hasRoom := s.full == nil
 	if hasRoom {
@@ -161,9 +161,11 @@ func (s *batchHost) orders() (*spool.Orders, error) {
 			s.runAgain(orders, t, a, dealer)
 		}
 	}
-	if !s.isAble() || s.isSuspect() {
+	switch {
+	case s.isPaused(): // a task that left could start
+	case !s.isAble() || s.isSuspect():
 		s.drain(orders, waiting, dealer)
-	} else if s.status.Waiting != "" && orders.Empty() {
+	case s.status.Waiting != "" && orders.Empty():
 		s.share(orders, waiting)
 	}
 	return orders, nil
@@ -232,7 +234,7 @@ func (s *batchHost) drain(orders *spool.Orders, waiting []*task, dealer *dealer)
 
 // isIdle reports whether a task that came here would start at once.
 func (s *batchHost) isIdle() bool {
-	return s.isAble() && s.preparation == nil && s.tally.waiting == 0 && s.width() > s.tally.running && !s.isSuspect()
+	return s.isAble() && !s.isPaused() && s.preparation == nil && s.tally.waiting == 0 && s.width() > s.tally.running && !s.isSuspect()
 }
 
 // share moves the tasks that would start last to idle hosts, in proportion to their width.

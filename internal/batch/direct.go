@@ -20,10 +20,11 @@ type directState struct {
 	needsCode bool // some task is to run with today's
 	fetched   wakeup
 
-	ledger  ledger
-	news    int    // counts the reports that had any
-	partial bool   // a silent host may have folders for more tasks
-	doubt   string // why a task with no assignment may have run all the same
+	ledger    ledger
+	news      int // counts the reports that had any
+	wasPaused bool
+	partial   bool   // a silent host may have folders for more tasks
+	doubt     string // why a task with no assignment may have run all the same
 }
 
 // A directDispatcher deals a batch's tasks to a queue on each host.

@@ -82,6 +82,8 @@ func (s *batchHost) describeRecord(d *Task, t *task, r *spool.Record) {
 	d.ID, d.State, d.ExitCode = r.Job, jobStates[r.State], r.ExitCode
 	d.GPUs, d.GPUUUIDs, d.Started, d.Ended = r.GPUs, r.GPUUUIDs, r.Started, r.Ended
 	switch {
+	case r.State == spool.Queued && s.isPaused():
+		d.Note = spool.WaitingForResume
 	case !d.State.Ended() && !s.status.Working && !s.batch.submits():
 		d.Note = "the queue on its host has stopped; run the batch again to go on"
 		if d.State == job.Running {
@@ -140,7 +142,8 @@ func (b *batch) survey() survey {
 		if at != nil {
 			_, fetching = at.arrival(t)
 			fetching = fetching && at.unfetched == nil
-			open := fetching || !d.State.Ended()
+			isHeldBack := at.isPaused() && a.is(spool.Queued)
+			open := fetching || !d.State.Ended() && !isHeldBack
 			v.busy = v.busy || open && (at.session != nil || time.Since(at.downAt) < downTimeout)
 			v.unplaced = v.unplaced || at.session != nil && d.State == job.Pending && !a.is(spool.Queued)
 		}
@@ -152,7 +155,7 @@ func (b *batch) survey() survey {
 	for _, s := range b.batchHosts {
 		v.unplaced = v.unplaced || s.session != nil && !s.isSetUp
 		// The worker ends after cleanup. One that tasks of an earlier file keep is not waited for.
-		v.busy = v.busy || s.session != nil && s.status.Working && !s.hasStrangers()
+		v.busy = v.busy || s.session != nil && s.status.Working && !s.hasStrangers() && !s.isPaused()
 	}
 	v.Progress, v.busy = tally.progress(), v.busy || v.unplaced
 	return v

@@ -46,6 +46,10 @@ type definition struct {
 	GPUModel  string `toml:"gpu_model"`
 	GPUMemory string `toml:"gpu_memory"`
 
+	Priority string `toml:"priority"`
+	Grace    value  `toml:"grace"`
+	Share    value  `toml:"share"`
+
 	Service string `toml:"service"`
 	Image   string `toml:"image"`
 	Build   string `toml:"build"`
@@ -125,6 +129,10 @@ type File struct {
 	request             gpuprobe.Request
 	perGPU, slots       int
 
+	priority job.Priority
+	grace    time.Duration
+	shareMiB int // 0 unless share names a size
+
 	submission *dpdispatcher.Submission // nil for a file of fleet's own
 }
 
@@ -158,7 +166,7 @@ func Read(path string) (*File, error) {
 	case folderName(f.Name) != f.Name:
 		return nil, f.refuse("its name cannot be that of a folder of results", "rename the file")
 	}
-	return f, cmp.Or(f.checkCards(), f.checkKind(), f.checkTasks())
+	return f, cmp.Or(f.checkCards(), f.checkPriority(), f.checkShare(), f.checkKind(), f.checkTasks())
 }
 
 func (f *File) refuse(problem, next string) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/units"
 )
@@ -44,6 +45,45 @@ func (f *File) checkCards() (err error) {
 		return f.refuse("retries is out of range", fmt.Sprintf("give a number from 0 to %d", maxRetries))
 	case count == 0:
 		f.slots = max(f.slots, 1)
+	}
+	return nil
+}
+
+func (f *File) checkPriority() (err error) {
+	if f.Priority != "" {
+		if err := f.priority.UnmarshalText([]byte(f.Priority)); err != nil {
+			return f.refuse("priority cannot be "+strconv.Quote(f.Priority), err.Error())
+		}
+	}
+	grace := f.Grace.String()
+	if grace == "" {
+		return nil
+	}
+	f.grace, err = units.ParseSeconds(grace)
+	switch {
+	case err != nil:
+		return f.refuse("grace cannot be "+strconv.Quote(grace), err.Error())
+	case f.priority != job.Low:
+		return f.refuse("grace is the time that a low task has to yield", `add priority = "low", or leave it out`)
+	case f.grace > job.LongestGrace:
+		return f.refuse("grace is longer than others can be asked to wait", "give at most 15m")
+	}
+	return nil
+}
+
+func (f *File) checkShare() (err error) {
+	share := f.Share.String()
+	switch {
+	case share == "":
+		return nil
+	case f.PerGPU != nil:
+		return f.refuse("share and per_gpu exclude each other", "keep one: share goes by memory, and per_gpu by a count of tasks")
+	case f.request.Count == 0:
+		return f.refuse("gpus = 0 does not go with share", "leave one of them out")
+	}
+	f.shareMiB, err = units.ParseShare(share)
+	if err != nil || f.shareMiB > job.MostShareMiB {
+		return f.refuse("share cannot be "+strconv.Quote(share), `give the memory that a task needs on a card, such as "6G"`)
 	}
 	return nil
 }
@@ -90,7 +130,7 @@ var placeholderName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
 
 // topKeys are those that are often added at the end of a file, where TOML puts them in the last table.
 var topKeys = []string{"command", "gpus", "per_gpu", "slots", "retries", "timeout", "cleanup", "workdir", "image", "build", "service",
-	"gpu_model", "gpu_memory"}
+	"gpu_model", "gpu_memory", "priority", "grace", "share"}
 
 func (f *File) checkTasks() error {
 	if f.Each != "" && f.EachRemote != "" || f.Each+f.EachRemote != "" && len(f.Tasks) > 0 {

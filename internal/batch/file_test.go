@@ -63,6 +63,12 @@ func TestMistakesAreNamed(t *testing.T) {
 		"command = 'a'\n[matrix]\nx = [[1]]":                                           "it must be text",
 		"command = 'a'\n[matrix]\nx = [1]\nretries = 2":                                "retries belongs at the top",
 		"command = 'a'\ngpus = 2\nper_gpu = 2":                                         "per_gpu",
+		"command = 'a'\npriority = 'top'":                                              "give low, normal or high",
+		"command = 'a'\ngrace = 5":                                                     "time that a low task has",
+		"command = 'a'\npriority = 'low'\ngrace = '1h'":                                "at most 15m",
+		"command = 'a'\nshare = 6":                                                     "share cannot be",
+		"command = 'a'\nshare = '6G'\nper_gpu = 2":                                     "exclude each other",
+		"command = 'a'\nshare = '6G'\ngpus = 0":                                        "does not go with share",
 		"command = 'a'\ngpu_memory = '20'":                                             "with its unit",
 		"command = 'a'\ntimeout = 'soon'":                                              "timeout cannot be",
 		"command = 'a'\nimage = 'i'\nbuild = 'd'":                                      "exclude each other",
@@ -93,6 +99,7 @@ func TestOnlyATasksOwnDefinitionMakesItAnother(t *testing.T) {
 	const want = "b81d45ee80eee677"
 	for more, same := range map[string]bool{
 		"matrix.n = [1]": true, "matrix.n = [1, 2]\nretries = 3\ntimeout = 9\nper_gpu = 2\ngpu_model = 'A100'": true,
+		"matrix.n = [1]\npriority = 'low'\ngrace = 5\nshare = '6G'": true,
 		"matrix.n = [2]": false, "matrix.n = [1]\ngpus = 2": false, "matrix.n = [1]\nmodules = ['m']": false, "matrix.n = [1]\nimage = 'i'": false,
 	} {
 		if got := id(more); (got == want) != same {

@@ -58,6 +58,7 @@ func (b *batch) follow(ctx context.Context) {
 				followers.Go(func() { s.follow(ctx) })
 			}
 			followed = len(b.batchHosts)
+			b.notePause()
 			now = b.overview(time.Since(began))
 		})
 		isPlaced := !now.unplaced || now.isStuck

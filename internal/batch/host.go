@@ -52,6 +52,7 @@ type batchHost struct {
 	sentSettings *spool.Settings // by this session
 	isSetUp      bool            // this session's orders so far have been carried out
 	withdrew     bool
+	mustResume   bool
 	tally        tally
 	heard        wakeup // of tasks
 
@@ -133,6 +134,7 @@ func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
 		session.Close()
 		return errTwin
 	}
+	isLateJoiner := s.spoolID == "" && s.batch.following.Load()
 	s.session, s.spoolID, s.err = session, session.ID, nil
 	s.sentSettings, s.isSetUp = nil, false
 	s.warnings = slices.Clone(s.snapshot.Warnings)
@@ -145,6 +147,9 @@ func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
 		s.unfit, s.noDocker = s.snapshot.Docker, s.snapshot.Docker
 	}
 	s.absorb(report)
+	if isLateJoiner && !s.batch.wasPaused {
+		s.planResume()
+	}
 	return nil
 }
 
@@ -213,7 +218,10 @@ func (s *batchHost) ask(ctx context.Context, orders *spool.Orders) error {
 	defer s.asking.Unlock()
 	report, err := s.session.Ask(ctx, orders)
 	if err == nil {
-		s.batch.change(func() { s.absorb(report) })
+		s.batch.change(func() {
+			s.mustResume = s.mustResume && !orders.Resume
+			s.absorb(report)
+		})
 	}
 	return err
 }

@@ -16,6 +16,7 @@ type Options struct {
 	Detach      bool // return once every task is on a host
 	Status      bool // only look
 	Cancel      bool // empty the queues, and stop what runs
+	Pause       bool // start no more tasks until the batch is resumed
 	RetryFailed bool // run failed, lost and stopped tasks again, with today's code
 	Fresh       bool // cancel, and run every task again
 	Mix         bool // let new tasks run with other code than the rest had
@@ -30,16 +31,19 @@ type Options struct {
 
 // Check returns a usage error if the options contradict each other.
 func (o Options) Check() error {
-	modes := lists.Filter([]bool{o.Status, o.Cancel, o.Fresh, o.RetryFailed}, func(isSet bool) bool { return isSet })
-	if len(modes) > 1 || o.Detach && (o.Status || o.Cancel) {
+	modes := lists.Filter([]bool{o.Status, o.Cancel, o.Pause, o.Fresh, o.RetryFailed}, func(isSet bool) bool { return isSet })
+	if len(modes) > 1 || o.Detach && o.needsNoCode() {
 		return hint.Usage(errors.New("these flags contradict each other"),
-			"give one of --status, --cancel, --fresh and --retry-failed; --detach goes with the last two")
+			"give one of --status, --cancel, --pause, --fresh and --retry-failed; --detach goes with the last two")
 	}
-	if o.Mix && (o.Status || o.Cancel || o.Fresh) {
-		return hint.Usage(errors.New("--mix goes with none of --status, --cancel and --fresh"), "leave one of them out")
+	if o.Mix && (o.needsNoCode() || o.Fresh) {
+		return hint.Usage(errors.New("--mix goes with none of --status, --cancel, --pause and --fresh"), "leave one of them out")
 	}
 	return nil
 }
+
+// needsNoCode reports whether the options only concern the tasks that the hosts have.
+func (o Options) needsNoCode() bool { return o.Status || o.Cancel || o.Pause }
 
 // ErrSudo refuses a batch on hosts that are used through sudo.
 var ErrSudo = hint.Usage(errors.New("batch does not take --sudo: its workers run with nobody there to give a password"),

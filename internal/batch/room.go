@@ -44,7 +44,16 @@ func (s *batchHost) width() int {
 			open++
 		}
 	}
-	return min(open/file.request.Count*file.perGPU, s.settings.Slots)
+	return min(open/file.request.Count*s.tasksPerCard(), s.settings.Slots)
+}
+
+// tasksPerCard returns how many tasks fit on the largest card.
+func (s *batchHost) tasksPerCard() int {
+	file, most := s.batch.file, 1
+	for _, gpu := range s.snapshot.GPUs {
+		most = max(most, placement.JobsPerCard(gpu, job.Needs{PerGPU: file.perGPU, ShareMiB: file.shareMiB}))
+	}
+	return most
 }
 
 // updateSettings works out every host's settings from the configuration.
@@ -60,6 +69,7 @@ func (b *batch) updateSettings() {
 		cards, takesPart := usable[s]
 		s.settings = spool.Settings{
 			Host: s.target.Name, Needs: s.needs(cards, groups[s]), Retries: b.file.Retries,
+			Priority: b.file.priority, Grace: b.file.grace,
 			Limits: b.limits(), Probe: s.probeOptions(), Cleanup: job.Text(b.file.Cleanup),
 		}
 		if takesPart {
@@ -96,7 +106,7 @@ func (b *batch) shareOutCards(usable map[*batchHost][]gpuprobe.GPU) map[*batchHo
 
 func (s *batchHost) slots(cards []gpuprobe.GPU, groups int) int {
 	file := s.batch.file
-	slots := groups * file.perGPU
+	slots := groups * s.tasksPerCard()
 	if groups > 0 && s.batch.config.Limits.MaxGPUs == 0 && s.runsOutside(cards) {
 		slots += s.tally.running // or these would keep the new cards idle
 	}
@@ -108,13 +118,13 @@ func (s *batchHost) slots(cards []gpuprobe.GPU, groups int) int {
 
 func (s *batchHost) needs(cards []gpuprobe.GPU, groups int) job.Needs {
 	file := s.batch.file
-	if file.perGPU > 1 && groups < len(cards) { // sharers would spread over them all
+	if s.tasksPerCard() > 1 && groups < len(cards) { // sharers would spread over them all
 		cards = slices.Clone(cards)
 		slices.SortStableFunc(cards, func(x, y gpuprobe.GPU) int { return lists.TrueFirst(s.isOpen(x), s.isOpen(y)) })
-		cards = cards[:groups]
+		cards = cards[:groups*file.request.Count]
 	}
 	needs := placement.NeedsOf(file.request)
-	needs.PerGPU, needs.Indexes = file.perGPU, []int{}
+	needs.PerGPU, needs.ShareMiB, needs.Indexes = file.perGPU, file.shareMiB, []int{}
 	for _, gpu := range cards {
 		needs.Indexes = append(needs.Indexes, gpu.Index)
 	}

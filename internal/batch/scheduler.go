@@ -149,6 +149,11 @@ func (d *schedulerDispatcher) cancel(ctx context.Context) error {
 	return d.stop(ctx, d.jobsThat(func(j scheduledJob) bool { return !j.State.Ended() }))
 }
 
+func (d *schedulerDispatcher) pause(context.Context) error {
+	return hint.Usage(errors.New("--pause does not work on a "+d.scheduler.Capabilities().Scheduler+" cluster"),
+		"--cancel stops the batch, and a resume goes on")
+}
+
 func (d *schedulerDispatcher) jobsThat(match func(scheduledJob) bool) (jobs []job.Job) {
 	for _, j := range d.jobs {
 		if match(j) {

@@ -25,8 +25,12 @@ func (b *batch) taskSpec(t *task, person job.Person, dotenv []string) job.Spec {
 		Runtime: job.RuntimeProcess,
 		Command: job.Words{t.command},
 		Env:     slices.Concat(dotenv, []string{"FLEET_BATCH=" + file.Name, "FLEET_TASK=" + t.name}),
-		Needs:   job.Needs{GPUs: file.request.Count, PerGPU: file.perGPU},
+		Needs:   job.Needs{GPUs: file.request.Count, PerGPU: file.perGPU, ShareMiB: file.shareMiB},
 		Timeout: t.timeout,
+
+		Priority: file.priority,
+		Grace:    file.grace,
+
 		Task: &job.Task{
 			Key:        t.id,
 			Name:       job.Text(t.name),
@@ -89,6 +93,7 @@ func (s *batchHost) spec(t *task) (job.Spec, error) {
 		spec.Container.Volumes = volumes
 		return spec, nil
 	}
+	spec.Env = slices.Concat(spec.Needs.SharingEnv(), spec.Env) // the host does that for other tasks, but cannot for a document
 	spec, err := s.deployment.Spec(spec, compose.Run{Volumes: volumes})
 	if err != nil {
 		return spec, err

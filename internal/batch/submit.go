@@ -42,6 +42,9 @@ func (b *batch) submit(ctx context.Context) error {
 		return err
 	}
 	b.needsCode = needsCode
+	for _, s := range b.batchHosts {
+		s.planResume()
+	}
 	b.prepareHosts(ctx)
 	if err := context.Cause(ctx); err != nil {
 		return err

@@ -25,7 +25,7 @@ func (b *batch) readProject() error {
 	if err != nil {
 		return err
 	}
-	if !b.Status && !b.Cancel {
+	if !b.needsNoCode() {
 		if err := b.code.load(b.config); err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (b *batch) readProject() error {
 }
 
 func (b *batch) freeze() error {
-	if b.Status || b.Cancel {
+	if b.needsNoCode() {
 		return nil
 	}
 	if b.code.onlyInputs {

@@ -51,6 +51,7 @@ Examples:
 			boolFlag("status", "", "list the tasks, and change nothing", &o.Status),
 			boolFlag("retry-failed", "", "run failed and stopped tasks again, with today's code", &o.RetryFailed),
 			boolFlag("cancel", "", "stop the tasks on these hosts, and start no more there", &o.Cancel),
+			boolFlag("pause", "", "start no more tasks until the batch is run again", &o.Pause),
 			boolFlag("fresh", "", "cancel, and run every task again", &o.Fresh),
 			boolFlag("mix", "", "let new tasks run with today's code, though the others had other code", &o.Mix),
 			textFlag("resources", "", "read dpdispatcher's resources from `FILE`", &parts.Resources),
@@ -80,10 +81,13 @@ Examples:
 					return err
 				}
 				a.term.Batch(outcome, o.Status || o.DryRun, o.DryRun)
-				if err == nil && !o.DryRun && !o.Cancel && (o.Detach && a.report.Count(hosts.OK) > 0 || ctx.Err() != nil) {
+				if err == nil && outcome.IsPaused && (o.Pause || o.Status) {
+					a.term.Note("the batch is paused: tasks that run go on, and '%s' lets the others start", again)
+				}
+				if err == nil && !o.DryRun && !o.Cancel && !o.Pause && (o.Detach && a.report.Count(hosts.OK) > 0 || ctx.Err() != nil) {
 					a.term.Note("the tasks go on; '%s' follows them and fetches their results, and --cancel stops them", again)
 				}
-				if err != nil || o.DryRun || o.Cancel {
+				if err != nil || o.DryRun || o.Cancel || o.Pause {
 					return err
 				}
 				return batchVerdict(outcome, again, !o.Status && !o.Detach, a.report.Count(hosts.Unreachable) > 0)
@@ -179,6 +183,8 @@ func batchVerdict(o *batch.Outcome, again string, followed, unreachable bool) er
 	}
 	unfinished := fmt.Errorf("the end or the results of %s were not seen", view.Count(open, "task"))
 	switch {
+	case followed && o.IsPaused:
+		return hint.With(fmt.Errorf("the batch is paused, with %s left", view.Count(open, "task")), "'%s' goes on with it", again)
 	case failed > 0:
 		return hint.With(fmt.Errorf("%d of %s did not succeed", failed, view.Count(len(o.Tasks), "task")),
 			"'%s --retry-failed' runs them again", again)

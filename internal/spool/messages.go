@@ -45,6 +45,8 @@ type Orders struct {
 	// Settings must come before a session's first delivery.
 	Settings     *Settings     `json:"settings,omitempty"`
 	PlanLocation *PlanLocation `json:"plan_location,omitempty"`
+	// Resume lifts a pause.
+	Resume bool `json:"resume,omitempty"`
 	// Plan is added to the spool's plan. The first transfer for a task and Seq counts.
 	Plan  []Transfer `json:"plan,omitempty"`
 	Moves []Move     `json:"moves,omitempty"`
@@ -89,7 +91,7 @@ func (o *Orders) Move(r *Record, next Transfer) {
 // Empty reports whether there are none.
 func (o *Orders) Empty() bool {
 	lists := len(o.Protect) + len(o.Plan) + len(o.Cancel) + len(o.Deliveries) + len(o.Moves)
-	return lists == 0 && o.Code == nil && o.Settings == nil && o.PlanLocation == nil
+	return lists == 0 && o.Code == nil && o.Settings == nil && o.PlanLocation == nil && !o.Resume
 }
 
 // Full reports whether more deliveries and moves would take a slow link too long.
@@ -146,13 +148,15 @@ type Status struct {
 	Trouble   string `json:"trouble,omitempty"`   // how the batch's cleanup failed
 	FullDisk  string `json:"full_disk,omitempty"` // a folder that tasks need and that has no room
 	Computing bool   `json:"computing,omitempty"` // some task's command has not ended
+	Paused    bool   `json:"paused,omitempty"`
 }
 
 // Reasons for which tasks wait.
 const (
-	WaitingForSlot = "full"
-	WaitingForGPU  = "no free GPU"
-	WaitingForLock = "another client holds the launch lock"
+	WaitingForSlot   = "full"
+	WaitingForGPU    = "no free GPU"
+	WaitingForResume = "paused"
+	WaitingForLock   = "another client holds the launch lock"
 	// WaitingForHost is followed by what keeps the host from starting a job.
 	WaitingForHost = "the host cannot start a task: "
 )

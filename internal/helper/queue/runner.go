@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -103,6 +104,7 @@ func (r *runner) load(cards job.Assignment) error {
 	spec.Assigned.Name = spec.Name
 	settings, _ := r.spool.Settings() // with none it is a normal task
 	spec = withSettings(spec, r.spool, settings)
+	spec.Env = slices.Concat(spec.Needs.SharingEnv(), spec.Env)
 	r.attempt = task.NewAttempt(spec, r.code, r.spool.WorkDir(spec.ID), spool.ResultsDir(r.spool.Dir))
 	r.spec = r.attempt.Spec()
 	r.runtime, err = supervisor.RuntimeOf(r.spool.Dirs, r.spec)

@@ -165,6 +165,11 @@ func (s *session) obey(orders spool.Orders) error {
 			return err
 		}
 	}
+	if orders.Resume {
+		if err := s.spool.Resume(); err != nil {
+			return err
+		}
+	}
 	if len(orders.Plan) > 0 {
 		if err := s.spool.AddToPlan(orders.Plan); err != nil {
 			return err

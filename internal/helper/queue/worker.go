@@ -118,6 +118,9 @@ func (w *worker) turn(settings spool.Settings, localFault error) wait {
 }
 
 func (w *worker) fault(localFault error) string {
+	if w.spool.IsPaused() {
+		return spool.WaitingForResume
+	}
 	if folder := w.spool.FullDisk(); folder != "" {
 		return spool.WaitingForDisk(folder)
 	}

@@ -6,6 +6,7 @@ for spool in */*/batches/*; do
 	waiting=$(find "$spool/queue" -type f | wc -l)
 	[ "$waiting" -gt 0 ] || continue
 	echo "spool $spool $(cat "$spool/id") $waiting $(cat "$spool/about")"
+	[ ! -e "$spool/paused" ] || echo paused
 	sed 's/^/folder /' "$spool/deploys" 2>/dev/null
 done
 exit 0

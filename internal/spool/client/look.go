@@ -90,6 +90,8 @@ func (l *listing) read(line string) {
 		l.about.CodeIDs = append(l.about.CodeIDs, value)
 	case "working":
 		l.report.Working = true
+	case "paused":
+		l.report.Paused = true
 	case "waiting":
 		l.report.Waiting = cmp.Or(l.report.Waiting, value) // only the first line counts
 	case "trouble":

@@ -5,6 +5,7 @@ echo "dir $PWD"
 echo "host $login@$host_name"
 # Before the records, so that a worker which ends well meanwhile is not taken for dead.
 ! locked has_worker || echo working
+[ ! -e paused ] || echo paused
 for file in head waiting trouble plan; do
 	[ ! -s "$file" ] || awk -v key="$file" '{ print key, $0 }' "$file"
 done

@@ -25,6 +25,8 @@ var (
 	listScript string
 	//go:embed cancel.sh
 	cancelScript string
+	//go:embed pause.sh
+	pauseScript string
 )
 
 // Kind is the kind of the job that stands for all the tasks that wait in a spool.
@@ -54,9 +56,17 @@ func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, e
 	for line := range strings.SplitSeq(string(out), "\n") {
 		if queue, ok := parseQueue(line, host.Owner); ok {
 			jobs = append(jobs, queue)
-		} else if folder, ok := strings.CutPrefix(line, "folder "); ok && len(jobs) > 0 {
-			last := &jobs[len(jobs)-1]
-			last.Folders = append(last.Folders, folder)
+		}
+		if len(jobs) == 0 {
+			continue
+		}
+		last := &jobs[len(jobs)-1]
+		key, value, _ := strings.Cut(line, " ")
+		switch key {
+		case "folder":
+			last.Folders = append(last.Folders, value)
+		case "paused":
+			last.Note = spool.WaitingForResume
 		}
 	}
 	return jobs, nil
@@ -89,6 +99,12 @@ func (Manager) Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, gra
 // Stop empties the queue, and ends the tasks that run.
 func (s *Session) Stop(ctx context.Context, grace time.Duration) error {
 	return stop(ctx, s.host, s.Name.Path(), grace)
+}
+
+// Pause keeps the waiting tasks from starting, until Orders.Resume. Once it has returned, no more leave the queue.
+func (s *Session) Pause(ctx context.Context) error {
+	_, err := s.host.Run(ctx, inSpool(s.host, s.Name.Path(), "pause", pauseScript, 2*answerTimeout))
+	return err
 }
 
 // stop goes round until no runner is left, since one may be about to start its task.

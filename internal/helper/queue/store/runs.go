@@ -35,10 +35,10 @@ func (s *Spool) Runs() ([]Run, error) {
 	return runs, err
 }
 
-// Take makes a run of a waiting entry. It reports false if the entry no longer waits.
+// Take makes a run of a waiting entry. It reports false if the entry no longer waits, or the batch is paused.
 func (s *Spool) Take(run Run) (bool, error) {
 	record, err := s.Record(run.Entry)
-	if err != nil || !s.IsQueued(run.Entry) {
+	if err != nil || !s.IsQueued(run.Entry) || s.IsPaused() {
 		return false, err
 	}
 	if !record.Is(spool.Queued) {

@@ -39,6 +39,7 @@ const (
 	packedFile       = "packed"
 
 	cancelledMark  = "cancelled"
+	pausedMark     = "paused"
 	cleanupDueMark = "untidy"
 )
 
@@ -150,6 +151,12 @@ func (s *Spool) Protect(folder string) error { return appendText(s.path(protecte
 // IsCancelled reports whether the batch was stopped here, and has had no delivery since.
 func (s *Spool) IsCancelled() bool { return exists(s.path(cancelledMark)) }
 
+// IsPaused reports whether no task is to start until Resume.
+func (s *Spool) IsPaused() bool { return exists(s.path(pausedMark)) }
+
+// Resume lifts a pause.
+func (s *Spool) Resume() error { return remove(s.path(pausedMark)) }
+
 // IsCleanupDue reports whether a task has started since the batch's cleanup last ran.
 func (s *Spool) IsCleanupDue() bool { return exists(s.path(cleanupDueMark)) }
 
@@ -183,6 +190,7 @@ func (s *Spool) Status() spool.Status {
 		Waiting:  firstLine(s.path(waitingFile)),
 		Trouble:  firstLine(s.path(troubleFile)),
 		FullDisk: s.FullDisk(),
+		Paused:   s.IsPaused(),
 	}
 	if status.FullDisk != "" {
 		status.Waiting = spool.WaitingForDisk(status.FullDisk)

@@ -1,0 +1,4 @@
+# Pauses a spool, and has its worker show that.
+[ "$version" != 1 ] || fail "an earlier fleet's worker cannot pause; run the batch with --detach first"
+locked touch paused || fail "$PWD cannot be paused"
+[ ! -e program ] || sh program work
