@@ -31,7 +31,7 @@ func assign(snapshot gpuprobe.Snapshot, spec job.Spec, starts []start) ([]job.As
 		if spec.Timeout == 0 {
 			a.Timeout = snapshot.Queue.Rules.MaxTime
 		}
-		for _, gpu := range s.gpus {
+		for _, gpu := range s.cards {
 			a.GPUs = append(a.GPUs, gpu.Index)
 			a.GPUUUIDs = append(a.GPUUUIDs, gpu.UUID)
 		}

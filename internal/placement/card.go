@@ -22,10 +22,12 @@ const (
 
 // A card is a GPU during one pass over the queue. The starts of earlier tickets are among its claims.
 type card struct {
-	gpuprobe.GPU
+	*gpuprobe.GPU
 	claims []*hostdir.Claim
 	// leaving are the low jobs that are to yield. Whatever gets the card starts when they have gone.
 	leaving []*hostdir.Claim
+	// isUsable says that it is for somebody, though the user's own allow_gpus may bar it.
+	isUsable bool
 	// isClear says that nothing but claims is seen to hold it, and isCertain that nothing else can.
 	isClear, isCertain bool
 
@@ -37,9 +39,20 @@ type card struct {
 	isContested bool
 }
 
-func newCard(gpu gpuprobe.GPU, claims []*hostdir.Claim) *card {
+func newCards(snapshot gpuprobe.Snapshot) []*card {
+	claims := claimsByCard(snapshot.Queue.Claims)
+	cards := make([]*card, len(snapshot.GPUs))
+	for i := range cards {
+		gpu := &snapshot.GPUs[i]
+		cards[i] = newCard(gpu, claims[gpu.UUID])
+	}
+	return cards
+}
+
+func newCard(gpu *gpuprobe.GPU, claims []*hostdir.Claim) *card {
 	c := &card{GPU: gpu, claims: slices.Clip(claims)}
 	state := gpu.SharedState()
+	c.isUsable = state != gpuprobe.Unusable
 	c.isClear = state == gpuprobe.Free || state == gpuprobe.Busy && len(claims) > 0 && !gpu.HasOutsider
 	c.isCertain = c.isClear && !slices.ContainsFunc(gpu.Tenants, func(id string) bool {
 		return !slices.ContainsFunc(claims, func(claim *hostdir.Claim) bool { return claim.Job == id })
@@ -52,12 +65,24 @@ func (c *card) suits(w *waiter) bool {
 	if w.isOwn && c.State == gpuprobe.Unusable {
 		return false
 	}
-	return c.SharedState() != gpuprobe.Unusable && isOfKind(c.GPU, w.Needs)
+	return c.isUsable && isOfKind(c.GPU, w.Needs)
 }
 
-func isOfKind(gpu gpuprobe.GPU, needs job.Needs) bool {
+func isOfKind(gpu *gpuprobe.GPU, needs job.Needs) bool {
 	fitsShare := needs.ShareMiB == 0 || gpu.MemoryTotalMiB == nil || needs.ShareMiB+job.ContextMiB <= capacity(gpu)
-	return fitsShare && RequestOf(needs).Fits(gpu)
+	takesAny := needs.Model == "" && needs.MemoryMiB == 0 && needs.Indexes == nil // most do, and Fits is slow
+	return fitsShare && (takesAny || RequestOf(needs).Fits(*gpu))
+}
+
+// jobsPerCard returns how many jobs of one ticket an empty card of their kind takes.
+func jobsPerCard(gpu *gpuprobe.GPU, needs job.Needs) int {
+	switch {
+	case gpu.IsExclusive:
+		return 1
+	case needs.ShareMiB > 0:
+		return max(capacity(gpu)/(needs.ShareMiB+job.ContextMiB), 1)
+	}
+	return max(needs.PerGPU, 1)
 }
 
 func (c *card) isUsedBy(user string) bool {
@@ -85,7 +110,7 @@ func (c *card) jobsBeside(w *waiter) []*hostdir.Claim {
 }
 
 // capacity returns the MiB that sharing jobs may have together; 0 if that is not known.
-func capacity(gpu gpuprobe.GPU) int {
+func capacity(gpu *gpuprobe.GPU) int {
 	if gpu.MemoryTotalMiB == nil {
 		return 0
 	}
@@ -93,7 +118,7 @@ func capacity(gpu gpuprobe.GPU) int {
 }
 
 // spareMiB returns the memory that is left beside these sharing jobs. Each counts at the larger of stated and seen.
-func spareMiB(gpu gpuprobe.GPU, sharers []*hostdir.Claim) int {
+func spareMiB(gpu *gpuprobe.GPU, sharers []*hostdir.Claim) int {
 	spare := capacity(gpu)
 	for _, claim := range sharers {
 		spare -= max(claim.ShareMiB+job.ContextMiB, gpu.MemoryByJob[claim.Job])
@@ -139,7 +164,7 @@ func (c *card) freeAt(w *waiter, now time.Time) (time.Time, bool) {
 		if yieldsTo(claim, w, now) {
 			continue
 		}
-		end, isForeseen := expectedEnd(claim, now)
+		end, isForeseen := expectedEnd(claim, now, w.keeps(c))
 		if !isForeseen {
 			return end, false
 		}
@@ -150,14 +175,18 @@ func (c *card) freeAt(w *waiter, now time.Time) (time.Time, bool) {
 	return latest, c.isClear
 }
 
-func expectedEnd(claim *hostdir.Claim, now time.Time) (time.Time, bool) {
-	ran := now.Sub(claim.Since)
+// expectedEnd waits for a notebook or a shell only if it fills a gap, which its time-out has let it do.
+func expectedEnd(claim *hostdir.Claim, now time.Time, isInGap bool) (time.Time, bool) {
+	hasTimeout := !claim.Until.IsZero()
 	switch {
-	case claim.IsLasting, claim.Since.IsZero(): // a fleet with no queue would refill the card
+	case claim.Since.IsZero(): // a fleet with no queue would refill the card
 		return time.Time{}, false
-	case !claim.Until.IsZero():
+	case claim.IsLasting && (!hasTimeout || !isInGap):
+		return time.Time{}, false
+	case hasTimeout:
 		return claim.Until, now.Sub(claim.Until) < stuckAfter
 	}
+	ran := max(now.Sub(claim.Since), time.Second) // one that has only just started is not about to end
 	return now.Add(min(ran, longestGuess)), ran < longRunning
 }
 
@@ -178,7 +207,7 @@ func Outgrown(snapshot gpuprobe.Snapshot, jobID string) bool {
 			return claim.Job == jobID && claim.ShareMiB > 0 && gpu.MemoryByJob[jobID] > claim.ShareMiB+job.ContextMiB
 		}
 		gpu.MemoryUsedMiB = nil // what is not the sharers' own is no reason to stop one
-		return len(sharers) > 1 && slices.ContainsFunc(sharers, isOver) && spareMiB(gpu, sharers) < 0
+		return len(sharers) > 1 && slices.ContainsFunc(sharers, isOver) && spareMiB(&gpu, sharers) < 0
 	})
 }
 

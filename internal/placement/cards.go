@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 )
@@ -24,17 +25,17 @@ func NeedsOf(request gpuprobe.Request) job.Needs {
 func roomOn(snapshot gpuprobe.Snapshot, spec job.Spec, policy Policy) (plan HostPlan, starts []start) {
 	own := ownWaiter(snapshot.Queue, spec, policy)
 	plan.Shortfall = cmp.Or(Barred(snapshot, spec), overLimits(own, snapshot.Queue.Rules))
-	if plan.Shortfall != "" {
+	if plan.Shortfall != "" || own.left < 1 {
 		return plan, nil
 	}
 	if spec.Needs.GPUs == 0 {
 		own.starts = make([]start, policy.PerHost)
 	} else {
 		p := newPass(snapshot, own)
-		p.runUntil(func(*waiter) bool { return !slices.Contains(p.waiting, own) })
+		p.runThrough(own)
 		plan.Place = slices.Index(p.served, own) + 1
 		plan.CouldCollect, plan.Expected = own.couldCollect, own.expected
-		plan.Collected = own.kept(p)
+		plan.Collected = own.kept()
 	}
 	if len(own.starts) == 0 {
 		plan.Shortfall = own.reason
@@ -54,38 +55,16 @@ func roomOn(snapshot gpuprobe.Snapshot, spec job.Spec, policy Policy) (plan Host
 	return plan, starts
 }
 
-// kept returns the UUIDs of the cards that w is to keep until it starts.
-func (w *waiter) kept(p *pass) (uuids []string) {
-	for _, c := range w.collected {
-		uuids = append(uuids, c.UUID)
-	}
-	if len(w.starts) > 0 && w.mayCollect(p.Now) {
-		return uuidsOf(w.starts[0].gpus)
-	}
-	return uuids
-}
-
 // RoomWhenIdle returns how many jobs would fit on a host if nobody held its cards, up to most.
 func RoomWhenIdle(snapshot gpuprobe.Snapshot, spec job.Spec, most int) int {
-	needs := spec.Needs
-	switch {
-	case Barred(snapshot, spec) != "":
-		return 0
-	case needs.GPUs == 0:
-		return most
-	}
-	cards, perCard := 0, max(needs.PerGPU, 1)
+	idle := gpuprobe.Snapshot{Queue: hostdir.Queue{Rules: snapshot.Queue.Rules}}
 	for _, gpu := range snapshot.GPUs {
-		if gpu.State == gpuprobe.Unusable || !isOfKind(gpu, needs) {
-			continue
-		}
-		cards++
-		if needs.ShareMiB > 0 && !gpu.IsExclusive {
-			perCard = max(capacity(gpu)/(needs.ShareMiB+job.ContextMiB), perCard)
+		if gpu.State != gpuprobe.Unusable {
+			idle.GPUs = append(idle.GPUs, gpuprobe.GPU{
+				Index: gpu.Index, Model: gpu.Model, MemoryTotalMiB: gpu.MemoryTotalMiB, IsExclusive: gpu.IsExclusive, State: gpuprobe.Free,
+			})
 		}
 	}
-	if limit := snapshot.Queue.Rules.MaxGPUsPerUser; limit > 0 {
-		cards = min(cards, limit)
-	}
-	return min(cards/needs.GPUs*perCard, most)
+	plan, _ := roomOn(idle, spec, Policy{PerHost: most, Ticket: "any"}) // only the jobs of a ticket share by per_gpu
+	return plan.Room
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/lists"
 )
@@ -36,9 +35,9 @@ type offer struct {
 
 // A start is the cards of one job.
 type start struct {
-	gpus []gpuprobe.GPU
-	// yielding are the ids of the low jobs that must go first.
-	yielding []string
+	cards []*card
+	// yielding are the low jobs that must go first.
+	yielding []*hostdir.Claim
 	// isPreferred says that it takes no card that others could have had whole.
 	isPreferred bool
 	fraction    float64
@@ -50,19 +49,21 @@ func (c *card) offerTo(w *waiter, now time.Time) (offer, bool) {
 	if !c.isClear || !c.suits(w) {
 		return offer{}, false
 	}
+	isHeld := c.holdOf(w) != nil
+	isGap := c.collector != nil && !isHeld
+	if isGap && !c.fitsGap(w, now) {
+		return offer{}, false
+	}
 	o := offer{card: c}
 	others := c.jobsBeside(w)
-	for !c.mayJoin(w, others) {
+	// A collected card takes no new sharer.
+	for isGap && len(others) > 0 || !c.mayJoin(w, others) {
 		next := youngestToYield(others, w, now)
 		if next == nil {
 			return o, false
 		}
 		o.yielding = append(o.yielding, next)
 		others = slices.DeleteFunc(slices.Clone(others), func(claim *hostdir.Claim) bool { return claim == next })
-	}
-	isHeld := c.holdOf(w) != nil
-	if c.collector != nil && !isHeld && (len(others) > 0 || !c.fitsGap(w, now)) {
-		return o, false
 	}
 	if !c.isCertain && len(o.yielding)+len(c.leaving) == 0 {
 		return o, false
@@ -75,7 +76,7 @@ func (c *card) offerTo(w *waiter, now time.Time) (offer, bool) {
 		o.tier = beingLeft
 	case isHeld:
 		o.tier, o.rank = ownHold, int64(len(others))
-	case c.collector != nil:
+	case isGap:
 		o.tier = gap
 	case len(others) == 0:
 		o.tier = free
@@ -146,30 +147,30 @@ func (p *pass) moreAllowed(user string) int {
 	return max(allowed, 0)
 }
 
-// choose returns the cards for one job from the best tiers that have enough, or nil.
+// choose returns the cards for one job from the best tiers that have enough, or nil. They are of one model if they can be.
 func choose(offers []offer, count int) []offer {
-	var open []gpuprobe.GPU
-	for i, o := range offers {
-		open = append(open, gpuprobe.GPU{Index: o.Index, Model: o.Model, State: gpuprobe.Free})
-		if len(open) < count || i+1 < len(offers) && offers[i+1].tier == o.tier {
-			continue
-		}
-		group := gpuprobe.Request{Count: count}.Groups(open)[0]
-		chosen := slices.DeleteFunc(offers, func(o offer) bool {
-			return !slices.ContainsFunc(group, func(gpu gpuprobe.GPU) bool { return gpu.Index == o.Index })
-		})
-		slices.SortFunc(chosen, func(a, b offer) int { return cmp.Compare(a.Index, b.Index) })
-		return chosen
+	if len(offers) < count {
+		return nil
 	}
-	return nil
+	worst := offers[count-1].tier
+	offers = slices.DeleteFunc(offers, func(o offer) bool { return o.tier > worst })
+	ofModel := map[string]int{}
+	for _, next := range offers {
+		ofModel[next.Model]++
+		if ofModel[next.Model] == count {
+			offers = slices.DeleteFunc(offers, func(o offer) bool { return o.Model != next.Model })
+			break
+		}
+	}
+	chosen := offers[:count]
+	slices.SortFunc(chosen, func(a, b offer) int { return cmp.Compare(a.Index, b.Index) })
+	return chosen
 }
 
 // take puts one job of w's on the chosen cards, for the rest of the pass.
 func (p *pass) take(w *waiter, chosen []offer) start {
-	claim := &hostdir.Claim{
-		User: w.User, Priority: w.Priority, Since: p.Now, ShareMiB: w.Needs.ShareMiB, Batch: w.ID, IsHold: w.IsHold,
-		IsUnsupervised: true, // it has yet to start, so it cannot yield
-	}
+	// It has yet to start. So it cannot yield, and if it is a hold, it has no cards for its owner's jobs.
+	claim := &hostdir.Claim{User: w.User, Priority: w.Priority, Since: p.Now, ShareMiB: w.Needs.ShareMiB, Batch: w.ID, IsUnsupervised: true}
 	if w.Timeout > 0 {
 		claim.Until = p.Now.Add(w.Timeout)
 	}
@@ -180,13 +181,11 @@ func (p *pass) take(w *waiter, chosen []offer) start {
 		}
 	}
 	for _, o := range chosen {
-		for _, low := range o.leaving {
-			s.yielding = append(s.yielding, low.Job)
-		}
+		s.yielding = append(s.yielding, o.leaving...)
 		if hold := o.holdOf(w); hold != nil {
 			s.heldUntil = hold.Until
 		}
-		s.gpus = append(s.gpus, o.GPU)
+		s.cards = append(s.cards, o.card)
 		s.isPreferred = s.isPreferred && o.tier < free
 		s.fraction = o.fractionOf(w.Needs.ShareMiB) / float64(max(w.Needs.PerGPU, 1))
 		o.claims = append(slices.Clip(o.claims), claim)

@@ -20,6 +20,9 @@ func Barred(snapshot gpuprobe.Snapshot, spec job.Spec) string {
 	if reason := cmp.Or(rules.Closed(), overLimits(w, rules)); reason != "" {
 		return reason
 	}
+	if rules.AllowGPUs == nil && spec.Needs.ShareMiB == 0 {
+		return ""
+	}
 	ofKind, allowed, largeEnough := 0, 0, 0
 	for _, gpu := range snapshot.GPUs {
 		if !RequestOf(spec.Needs).Fits(gpu) {
@@ -29,7 +32,7 @@ func Barred(snapshot gpuprobe.Snapshot, spec job.Spec) string {
 		if rules.AllowGPUs == nil || slices.Contains(rules.AllowGPUs, gpu.Index) {
 			allowed++
 		}
-		if isOfKind(gpu, spec.Needs) {
+		if isOfKind(&gpu, spec.Needs) {
 			largeEnough++
 		}
 	}
@@ -69,20 +72,14 @@ func brief(d time.Duration) string {
 
 // explain says what a ticket that has had its turn waits for.
 func (p *pass) explain(w *waiter) string {
-	var gpus []gpuprobe.GPU
 	var keeper *waiter // of a card that w could else have had
 	for _, c := range p.cards {
-		gpu := c.GPU
-		if !w.isOwn {
-			gpu.State = gpu.SharedState()
-		}
-		gpus = append(gpus, gpu)
 		if other := cmp.Or(c.collector, c.promisedTo); other != nil && other != w && c.suits(w) && c.isOpenIfAlone(w) {
-			keeper = cmp.Or(keeper, other)
+			keeper = other
+			break
 		}
 	}
 	wanted := w.Needs.GPUs * w.together
-	shortfall := RequestOf(w.Needs).Shortfall(gpus)
 	switch {
 	case p.moreAllowed(w.User) < w.Needs.GPUs:
 		return fmt.Sprintf("max_gpus_per_user in %s allows %s no more than %d", hostrules.Path, w.User, p.Rules.MaxGPUsPerUser)
@@ -92,8 +89,23 @@ func (p *pass) explain(w *waiter) string {
 		return fmt.Sprintf("has collected %d of its %d GPUs", len(w.collected), wanted)
 	case keeper != nil:
 		return fmt.Sprintf("no free GPU but those kept for %s of %s, which is ahead in the queue", keeper.Name, keeper.User)
+	}
+	return p.shortfall(w)
+}
+
+// shortfall says what the host itself lacks.
+func (p *pass) shortfall(w *waiter) string {
+	gpus := make([]gpuprobe.GPU, len(p.cards))
+	for i, c := range p.cards {
+		gpus[i] = *c.GPU
+		if !w.isOwn {
+			gpus[i].State = c.SharedState()
+		}
+	}
+	shortfall := RequestOf(w.Needs).Shortfall(gpus)
+	switch {
 	case shortfall == "":
-		return fmt.Sprintf("no %d free GPUs", wanted)
+		return fmt.Sprintf("no %d free GPUs", w.Needs.GPUs*w.together)
 	case w.Needs.ShareMiB > 0:
 		return shortfall + ", and no shared one with " + gigabytes(w.Needs.ShareMiB) + " to spare"
 	}
@@ -107,14 +119,10 @@ func (c *card) isOpenIfAlone(w *waiter) bool {
 }
 
 // explainStart says what a ticket waits for whose turn has come.
-func (p *pass) explainStart(w *waiter) string {
+func explainStart(w *waiter) string {
 	if len(w.starts) == 0 || len(w.starts[0].yielding) == 0 {
 		return "it is starting"
 	}
-	for _, claim := range p.Claims {
-		if claim.Job == w.starts[0].yielding[0] {
-			return fmt.Sprintf("waits for %s of %s to yield", claim.Name, claim.User)
-		}
-	}
-	return "waits for a low job to yield"
+	low := w.starts[0].yielding[0]
+	return fmt.Sprintf("waits for %s of %s to yield", low.Name, low.User)
 }

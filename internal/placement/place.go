@@ -114,7 +114,9 @@ func Place(hosts []Host, spec job.Spec, policy Policy) Plan {
 	for i, quota := range quotas(hosts, starts, spec.Needs, policy) {
 		plan[i].Assignments, plan[i].Err = assign(hosts[i].Snapshot, spec, starts[i][:quota])
 		for _, s := range starts[i][:quota] {
-			plan[i].Yield = append(plan[i].Yield, s.yielding...)
+			for _, low := range s.yielding {
+				plan[i].Yield = append(plan[i].Yield, low.Job)
+			}
 		}
 		plan[i].Yield = slices.Compact(slices.Sorted(slices.Values(plan[i].Yield)))
 	}

@@ -49,7 +49,9 @@ func planReplacement(snapshot gpuprobe.Snapshot, spec job.Spec) HostPlan {
 func withKeptCards(snapshot gpuprobe.Snapshot, spec job.Spec) gpuprobe.Snapshot {
 	own := ownWaiter(snapshot.Queue, spec, Policy{PerHost: 1})
 	p := newPass(snapshot, own)
-	p.runUntil(func(next *waiter) bool { return next == own })
+	for w := p.next(); w != own; w = p.next() {
+		p.takeTurn(w)
+	}
 	snapshot.GPUs = slices.Clone(snapshot.GPUs)
 	for i, c := range p.cards {
 		if keeper := cmp.Or(c.collector, c.promisedTo); keeper != nil && c.State == gpuprobe.Free {

@@ -7,11 +7,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lists"
 )
-
-// overdueAfter is how long a ticket waits before only priority and age count for it.
-const overdueAfter = time.Hour
 
 // TicketOf returns the ticket of count jobs that are like spec, and that have yet to begin waiting.
 func TicketOf(id string, spec job.Spec, count int) hostdir.Ticket {
@@ -31,10 +27,13 @@ type waiter struct {
 	maySplit bool // its jobs may also start one by one, since other hosts can take the rest
 	isOwn    bool // Place was asked about it
 
-	held, use float64 // of its user
+	isOverdue bool
+	account   *account // of its user
 
 	starts    []start
 	collected []*card
+	// isBehindEqual says that an earlier ticket of its priority starts or collects.
+	isBehindEqual bool
 	// couldCollect says that it waits only for jobs whose end may be waited for, whether or not it is its turn.
 	couldCollect bool
 	expected     time.Time // when it would then start
@@ -47,6 +46,7 @@ const maxStarts = 256
 func newWaiter(ticket hostdir.Ticket, queue hostdir.Queue) *waiter {
 	w := &waiter{Ticket: ticket, left: min(ticket.Count, maxStarts), together: 1}
 	w.Timeout = queue.Rules.Timeout(ticket.Timeout)
+	w.isOverdue = queue.Now.Sub(ticket.Since) >= overdueAfter
 	if ticket.Together {
 		w.together = w.left
 	}
@@ -84,48 +84,8 @@ func ownWaiter(queue hostdir.Queue, spec job.Spec, policy Policy) *waiter {
 	return w
 }
 
-func (w *waiter) isOverdue(now time.Time) bool { return now.Sub(w.Since) >= overdueAfter }
-
 // mayCollect is false where other hosts keep cards for it, until it has waited too long for those.
-func (w *waiter) mayCollect(now time.Time) bool {
-	return !w.CollectsElsewhere || !w.SpansHosts() && w.isOverdue(now)
-}
+func (w *waiter) mayCollect() bool { return !w.CollectsElsewhere || !w.SpansHosts() && w.isOverdue }
 
-// compareTurns is the order of the queue.
-func compareTurns(a, b *waiter, now time.Time) int {
-	byAge := cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID))
-	first := cmp.Or(
-		cmp.Compare(b.Priority, a.Priority),
-		lists.TrueFirst(len(a.Collected) > 0, len(b.Collected) > 0),
-		lists.TrueFirst(a.isOverdue(now), b.isOverdue(now)),
-	)
-	if first != 0 {
-		return first
-	}
-	if a.isOverdue(now) || len(a.Collected) > 0 {
-		return byAge
-	}
-	return cmp.Or(cmp.Compare(a.held, b.held), cmp.Compare(a.use, b.use), byAge)
-}
-
-// sortTurns puts the next waiter first. Those that span hosts then swap places among themselves, into an order
-// that is the same on every host, or two of them could each keep what the other needs.
-func sortTurns(waiters []*waiter, now time.Time) {
-	slices.SortFunc(waiters, func(a, b *waiter) int { return compareTurns(a, b, now) })
-	var (
-		places   []int
-		spanning []*waiter
-	)
-	for i, w := range waiters {
-		if w.SpansHosts() && (w.isOwn || w.mayCollect(now)) {
-			places = append(places, i)
-			spanning = append(spanning, w)
-		}
-	}
-	slices.SortFunc(spanning, func(a, b *waiter) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Submitted.Compare(b.Submitted), cmp.Compare(a.ID, b.ID))
-	})
-	for n, i := range places {
-		waiters[i] = spanning[n]
-	}
-}
+// keeps reports whether the ticket shows the card as collected.
+func (w *waiter) keeps(c *card) bool { return slices.Contains(w.Collected, c.UUID) }

@@ -1,0 +1,118 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/lists"
+)
+
+// A prospect is a card that a ticket may wait for.
+type prospect struct {
+	*card
+	at      time.Time
+	isEmpty bool
+	// isDraining says that the ticket keeps it already, and that its jobs have yet to end.
+	isDraining bool
+}
+
+// collect keeps for w the cards that will be free first, unless an earlier ticket waits for those.
+func (p *pass) collect(w *waiter) {
+	isOpen := func(c *card) bool { return !c.isContested }
+	if !w.isOwn && (!w.mayCollect() || !slices.ContainsFunc(p.cards, isOpen)) {
+		return
+	}
+	prospects := p.prospectsOf(w)
+	wanted := w.cardsWanted(prospects)
+	if len(prospects) < wanted {
+		return
+	}
+	if len(w.starts) == 0 {
+		w.couldCollect, w.expected = true, latestOf(prospects[:wanted])
+	}
+	open := slices.DeleteFunc(prospects, func(c prospect) bool { return c.isContested })
+	if len(open) < wanted || !w.mayCollect() {
+		return
+	}
+	for _, c := range open {
+		c.isContested = true
+	}
+	neededAt := latestOf(open[:wanted])
+	for _, c := range open[:wanted] {
+		c.collector, c.neededAt = w, neededAt
+		if len(w.starts) == 0 && c.isOpenToOthers(w, p.Now) {
+			w.collected = append(w.collected, c.card)
+		}
+	}
+	p.lastTaker = w
+}
+
+func latestOf(prospects []prospect) time.Time {
+	return slices.MaxFunc(prospects, func(a, b prospect) int { return a.at.Compare(b.at) }).at
+}
+
+// cardsWanted returns how many of these cards are sure to suffice for w's next start.
+func (w *waiter) cardsWanted(prospects []prospect) int {
+	perCard := w.together
+	for _, c := range prospects {
+		perCard = min(perCard, jobsPerCard(c.GPU, w.Needs))
+	}
+	return w.Needs.GPUs * ((w.together + perCard - 1) / perCard)
+}
+
+// prospectsOf returns the cards that w may wait for, the earliest first, as far as the host's limit for a person allows.
+func (p *pass) prospectsOf(w *waiter) []prospect {
+	prospects := make([]prospect, 0, len(p.cards))
+	for _, c := range p.cards {
+		if at, isWorthIt := c.freeAt(w, p.Now); isWorthIt && c.suits(w) {
+			isEmpty := len(c.jobsBeside(w)) == 0
+			prospects = append(prospects, prospect{c, at, isEmpty, !isEmpty && w.keeps(c)})
+		}
+	}
+	slices.SortStableFunc(prospects, func(a, b prospect) int {
+		return cmp.Or(
+			lists.TrueFirst(a.isEmpty, b.isEmpty),
+			lists.TrueFirst(!a.at.After(p.Now), !b.at.After(p.Now)),
+			// A card that sharers are leaving stays the choice, or new ones would come each time that another looks better.
+			lists.TrueFirst(a.isDraining, b.isDraining),
+			a.at.Compare(b.at),
+		)
+	})
+	allowed := p.moreAllowed(w.User)
+	if allowed >= w.cardsWanted(prospects) {
+		return prospects
+	}
+	// It awaits the limit, and only the person's own low jobs can lift that at once.
+	return slices.DeleteFunc(prospects, func(c prospect) bool {
+		if c.isUsedBy(w.User) {
+			return c.at.After(p.Now)
+		}
+		allowed--
+		return allowed < 0
+	})
+}
+
+// isOpenToOthers reports whether anybody could start on the card if w did not keep it.
+func (c *card) isOpenToOthers(w *waiter, now time.Time) bool {
+	isShared := len(c.claims) > 1 || slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return claim.ShareMiB > 0 })
+	isFree := !slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return !yieldsTo(claim, w, now) })
+	return isFree || isShared || w.keeps(c)
+}
+
+// kept returns the UUIDs of the cards that w is to show as collected. By that it would go ahead of its equals in priority,
+// and could take their cards. So it shows none until those before it have started.
+func (w *waiter) kept() (uuids []string) {
+	if !w.mayCollect() || w.isBehindEqual {
+		return nil
+	}
+	cards := w.collected
+	if len(w.starts) > 0 {
+		cards = w.starts[0].cards
+	}
+	for _, c := range cards {
+		uuids = append(uuids, c.UUID)
+	}
+	return uuids
+}
