@@ -11,7 +11,7 @@ func JobsPerCard(gpu gpuprobe.GPU, needs job.Needs) int {
 	case gpu.IsExclusive:
 		return 1
 	case needs.ShareMiB > 0:
-		return max(capacity(gpu)/(needs.ShareMiB+job.ContextMiB), 1)
+		return max(capacity(&gpu)/(needs.ShareMiB+job.ContextMiB), 1)
 	}
 	return max(needs.PerGPU, 1)
 }
