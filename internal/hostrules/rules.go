@@ -70,7 +70,7 @@ func (r *Rules) set(s setting) error {
 	case "max_gpus_per_user":
 		r.MaxGPUsPerUser = s.value.number()
 		if r.MaxGPUsPerUser < 1 {
-			next = errors.New("give a whole number of 1 or more; drain closes the host")
+			next = errors.New("give a whole number of 1 or more, without quotes")
 		}
 	case "max_time":
 		r.MaxTime, next = units.ParseDuration(s.value.text)

@@ -43,6 +43,7 @@ func TestAFileThatCannotBeReadClosesTheHost(t *testing.T) {
 	for text, want := range map[string]string{
 		"\ndrain = true":                   "line 2: drain: give the reason in quotes",
 		"drain = “new driver”":             "line 1: write the value as a number, as text in straight quotes",
+		"drain =\u00a0'x'":                 "no-break space",
 		"max_time = 12":                    "line 1: max_time: give a time with its unit",
 		"max_gpus_per_user = 0":            "1 or more",
 		`max_gpus_per_user = "2"`:          "whole number",

@@ -82,6 +82,9 @@ func (s *scanner) setting() (next setting, err error) {
 	if !found {
 		return next, errors.New("write KEY = VALUE; the file has no tables")
 	}
+	if strings.HasPrefix(s.rest, "\u00a0") {
+		return next, errors.New("it has a no-break space; type a plain one")
+	}
 	next.key = strings.TrimRight(head, " \t=")
 	if _, isList := s.take(listStart); isList {
 		next.value, err = s.list()
