@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -60,6 +61,9 @@ func newCard(gpu *gpuprobe.GPU, claims []*hostdir.Claim) *card {
 	return c
 }
 
+// keeper returns the first ticket in this pass to start on the card or to collect it, or nil.
+func (c *card) keeper() *waiter { return cmp.Or(c.promisedTo, c.collector) }
+
 // suits reports whether the card is of the kind that w may have, free or not.
 func (c *card) suits(w *waiter) bool {
 	if w.isOwn && c.State == gpuprobe.Unusable {
@@ -72,17 +76,6 @@ func isOfKind(gpu *gpuprobe.GPU, needs job.Needs) bool {
 	fitsShare := needs.ShareMiB == 0 || gpu.MemoryTotalMiB == nil || needs.ShareMiB+job.ContextMiB <= capacity(gpu)
 	takesAny := needs.Model == "" && needs.MemoryMiB == 0 && needs.Indexes == nil // most do, and Fits is slow
 	return fitsShare && (takesAny || RequestOf(needs).Fits(*gpu))
-}
-
-// jobsPerCard returns how many jobs of one ticket an empty card of their kind takes.
-func jobsPerCard(gpu *gpuprobe.GPU, needs job.Needs) int {
-	switch {
-	case gpu.IsExclusive:
-		return 1
-	case needs.ShareMiB > 0:
-		return max(capacity(gpu)/(needs.ShareMiB+job.ContextMiB), 1)
-	}
-	return max(needs.PerGPU, 1)
 }
 
 func (c *card) isUsedBy(user string) bool {

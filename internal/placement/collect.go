@@ -30,7 +30,7 @@ func (p *pass) collect(w *waiter) {
 		return
 	}
 	if len(w.starts) == 0 {
-		w.couldCollect, w.expected = true, latestOf(prospects[:wanted])
+		w.couldCollect, w.expected = true, whenFree(prospects, wanted)
 	}
 	open := slices.DeleteFunc(prospects, func(c prospect) bool { return c.isContested })
 	if len(open) < wanted || !w.mayCollect() {
@@ -39,7 +39,7 @@ func (p *pass) collect(w *waiter) {
 	for _, c := range open {
 		c.isContested = true
 	}
-	neededAt := latestOf(open[:wanted])
+	neededAt := whenFree(open, wanted)
 	for _, c := range open[:wanted] {
 		c.collector, c.neededAt = w, neededAt
 		if len(w.starts) == 0 && c.isOpenToOthers(w, p.Now) {
@@ -49,15 +49,21 @@ func (p *pass) collect(w *waiter) {
 	p.lastTaker = w
 }
 
-func latestOf(prospects []prospect) time.Time {
-	return slices.MaxFunc(prospects, func(a, b prospect) int { return a.at.Compare(b.at) }).at
+// whenFree returns when so many of these cards will be free.
+func whenFree(prospects []prospect, count int) time.Time {
+	times := make([]time.Time, len(prospects))
+	for i, c := range prospects {
+		times[i] = c.at
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times[count-1]
 }
 
 // cardsWanted returns how many of these cards are sure to suffice for w's next start.
 func (w *waiter) cardsWanted(prospects []prospect) int {
 	perCard := w.together
 	for _, c := range prospects {
-		perCard = min(perCard, jobsPerCard(c.GPU, w.Needs))
+		perCard = min(perCard, JobsPerCard(*c.GPU, w.Needs))
 	}
 	return w.Needs.GPUs * ((w.together + perCard - 1) / perCard)
 }
@@ -96,6 +102,9 @@ func (p *pass) prospectsOf(w *waiter) []prospect {
 
 // isOpenToOthers reports whether anybody could start on the card if w did not keep it.
 func (c *card) isOpenToOthers(w *waiter, now time.Time) bool {
+	if slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return claim.IsHold }) {
+		return false
+	}
 	isShared := len(c.claims) > 1 || slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return claim.ShareMiB > 0 })
 	isFree := !slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return !yieldsTo(claim, w, now) })
 	return isFree || isShared || w.keeps(c)

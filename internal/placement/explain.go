@@ -74,7 +74,7 @@ func brief(d time.Duration) string {
 func (p *pass) explain(w *waiter) string {
 	var keeper *waiter // of a card that w could else have had
 	for _, c := range p.cards {
-		if other := cmp.Or(c.collector, c.promisedTo); other != nil && other != w && c.suits(w) && c.isOpenIfAlone(w) {
+		if other := c.keeper(); other != nil && other != w && c.suits(w) && c.isOpenIfAlone(w) {
 			keeper = other
 			break
 		}

@@ -54,7 +54,7 @@ func withKeptCards(snapshot gpuprobe.Snapshot, spec job.Spec) gpuprobe.Snapshot 
 	}
 	snapshot.GPUs = slices.Clone(snapshot.GPUs)
 	for i, c := range p.cards {
-		if keeper := cmp.Or(c.collector, c.promisedTo); keeper != nil && c.State == gpuprobe.Free {
+		if keeper := c.keeper(); keeper != nil && c.State == gpuprobe.Free {
 			snapshot.GPUs[i].State = gpuprobe.Busy
 			snapshot.GPUs[i].Reason = fmt.Sprintf("kept for %s of %s, which is ahead in the queue", keeper.Name, keeper.User)
 		}

@@ -87,5 +87,8 @@ func ownWaiter(queue hostdir.Queue, spec job.Spec, policy Policy) *waiter {
 // mayCollect is false where other hosts keep cards for it, until it has waited too long for those.
 func (w *waiter) mayCollect() bool { return !w.CollectsElsewhere || !w.SpansHosts() && w.isOverdue }
 
-// keeps reports whether the ticket shows the card as collected.
-func (w *waiter) keeps(c *card) bool { return slices.Contains(w.Collected, c.UUID) }
+// keeps reports whether the ticket shows the card as collected, and has not lost it to a higher priority since.
+func (w *waiter) keeps(c *card) bool {
+	hasTaken := func(claim *hostdir.Claim) bool { return claim.Priority > w.Priority && claim.ShareMiB == 0 }
+	return slices.Contains(w.Collected, c.UUID) && !slices.ContainsFunc(c.claims, hasTaken)
+}
