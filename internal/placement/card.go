@@ -78,8 +78,10 @@ func isOfKind(gpu *gpuprobe.GPU, needs job.Needs) bool {
 	return fitsShare && (takesAny || RequestOf(needs).Fits(*gpu))
 }
 
+// isUsedBy counts a low job until it has gone.
 func (c *card) isUsedBy(user string) bool {
-	return slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return claim.User == user })
+	isTheirs := func(claim *hostdir.Claim) bool { return claim.User == user }
+	return slices.ContainsFunc(c.claims, isTheirs) || slices.ContainsFunc(c.leaving, isTheirs)
 }
 
 func (w *waiter) owns(hold *hostdir.Claim) bool {

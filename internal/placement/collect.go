@@ -12,8 +12,9 @@ import (
 // A prospect is a card that a ticket may wait for.
 type prospect struct {
 	*card
-	at      time.Time
-	isEmpty bool
+	at time.Time
+	// isAtHand says that it is free, or has only jobs that would yield.
+	isAtHand bool
 	// isDraining says that the ticket keeps it already, and that its jobs have yet to end.
 	isDraining bool
 }
@@ -73,14 +74,15 @@ func (p *pass) prospectsOf(w *waiter) []prospect {
 	prospects := make([]prospect, 0, len(p.cards))
 	for _, c := range p.cards {
 		if at, isWorthIt := c.freeAt(w, p.Now); isWorthIt && c.suits(w) {
-			isEmpty := len(c.jobsBeside(w)) == 0
-			prospects = append(prospects, prospect{c, at, isEmpty, !isEmpty && w.keeps(c)})
+			isAtHand := !at.After(p.Now)
+			prospects = append(prospects, prospect{c, at, isAtHand, !isAtHand && w.keeps(c)})
 		}
 	}
 	slices.SortStableFunc(prospects, func(a, b prospect) int {
 		return cmp.Or(
-			lists.TrueFirst(a.isEmpty, b.isEmpty),
-			lists.TrueFirst(!a.at.After(p.Now), !b.at.After(p.Now)),
+			// A free card is no better than a low job's. Else the choice would move to each that is freed for a later ticket.
+			lists.TrueFirst(a.isAtHand, b.isAtHand),
+			lists.TrueFirst(a.holdOf(w) != nil, b.holdOf(w) != nil),
 			// A card that sharers are leaving stays the choice, or new ones would come each time that another looks better.
 			lists.TrueFirst(a.isDraining, b.isDraining),
 			a.at.Compare(b.at),
@@ -93,7 +95,7 @@ func (p *pass) prospectsOf(w *waiter) []prospect {
 	// It awaits the limit, and only the person's own low jobs can lift that at once.
 	return slices.DeleteFunc(prospects, func(c prospect) bool {
 		if c.isUsedBy(w.User) {
-			return c.at.After(p.Now)
+			return !c.isAtHand
 		}
 		allowed--
 		return allowed < 0

@@ -66,7 +66,7 @@ func (p *pass) add(w *waiter) {
 		return
 	}
 	p.waiting = append(p.waiting, w)
-	if w.SpansHosts() && (w.isOwn || w.mayCollect()) {
+	if w.SpansHosts() {
 		p.spanning = append(p.spanning, w)
 	}
 }

@@ -177,6 +177,10 @@ func TestWorkThatSpansHosts(t *testing.T) {
 		{"low jobs use its cards while it waits for the other hosts", scene{cards: 1, waiting: []waiting{
 			{name: "ann", submitted: minute}, {name: "bob", priority: job.Low},
 		}}, "ann gets 0; bob gets 0"},
+		{"it does not take the card that a low job has left for a later ticket", scene{
+			cards: 2, running: []running{{name: "cat", on: on(0), priority: job.Low}},
+			waiting: []waiting{{name: "ann", submitted: hour, waited: hour, collected: on(0)}, {name: "bob"}},
+		}, "ann gets 1; bob gets 1"},
 		{"but not once it is starting", scene{cards: 2, running: []running{{name: "bob1", on: on(0), priority: job.Low, yieldsIn: minute}},
 			waiting: []waiting{{name: "ann", gpus: 2, submitted: minute, yield: []string{"bob1"}}, {name: "bob", priority: job.Low}},
 		}, "ann gets 0,1 after bob1"},
@@ -382,6 +386,10 @@ func TestTheCapOnCardsForAPerson(t *testing.T) {
 		{"the person's own low job makes room", scene{
 			cards: 3, rules: two, running: []running{{name: "ann1", on: on(0, 1), priority: job.Low}}, waiting: []waiting{{name: "ann"}},
 		}, "ann gets 0 after ann1"},
+		{"a low job that is to yield counts until it has gone", scene{
+			cards: 4, rules: two, running: []running{{name: "ann1", on: on(0, 1), priority: job.Low}},
+			waiting: []waiting{{name: "bob", only: on(0)}, {name: "ann", only: on(2, 3), priority: job.Low}},
+		}, "bob gets 0 after ann1"},
 		{"a ticket that is over it is in nobody's way", scene{cards: 3, rules: two, waiting: []waiting{
 			{name: "ann", gpus: 3, waited: 2 * hour}, {name: "bob"},
 		}}, "bob gets 0"},
