@@ -159,7 +159,7 @@ func (c *card) freeAt(w *waiter, now time.Time) (time.Time, bool) {
 		if yieldsTo(claim, w, now) {
 			continue
 		}
-		end, isForeseen := expectedEnd(claim, now, w.keeps(c))
+		end, isForeseen := expectedEnd(claim, now, w.keeps(c) && claim.Priority <= w.Priority)
 		if !isForeseen {
 			return end, false
 		}

@@ -27,7 +27,7 @@ func (p *pass) collect(w *waiter) {
 	}
 	prospects := p.prospectsOf(w)
 	wanted := w.cardsWanted(prospects)
-	if len(prospects) < wanted {
+	if len(prospects) < wanted || p.awaitsCap(w, wanted) {
 		return
 	}
 	if len(w.starts) == 0 {
@@ -43,7 +43,7 @@ func (p *pass) collect(w *waiter) {
 	neededAt := whenFree(open, wanted)
 	for _, c := range open[:wanted] {
 		c.collector, c.neededAt = w, neededAt
-		if len(w.starts) == 0 && c.isOpenToOthers(w, p.Now) {
+		if len(w.starts) == 0 && p.isOpenToOthers(c.card, w) {
 			w.collected = append(w.collected, c.card)
 		}
 	}
@@ -69,7 +69,7 @@ func (w *waiter) cardsWanted(prospects []prospect) int {
 	return w.Needs.GPUs * ((w.together + perCard - 1) / perCard)
 }
 
-// prospectsOf returns the cards that w may wait for, the earliest first, as far as the host's limit for a person allows.
+// prospectsOf returns the cards that w may wait for, the earliest first.
 func (p *pass) prospectsOf(w *waiter) []prospect {
 	prospects := make([]prospect, 0, len(p.cards))
 	for _, c := range p.cards {
@@ -88,28 +88,34 @@ func (p *pass) prospectsOf(w *waiter) []prospect {
 			a.at.Compare(b.at),
 		)
 	})
-	allowed := p.moreAllowed(w.User)
-	if allowed >= w.cardsWanted(prospects) {
-		return prospects
+	return prospects
+}
+
+// awaitsCap reports whether the host's limit for a person bars so many more cards, even with their holds and their low jobs' cards.
+func (p *pass) awaitsCap(w *waiter, wanted int) bool {
+	stays := func(claim *hostdir.Claim) bool {
+		return claim.User == w.User && !w.owns(claim) && !yieldsTo(claim, w, p.Now)
 	}
-	// It awaits the limit, and only the person's own low jobs can lift that at once.
-	return slices.DeleteFunc(prospects, func(c prospect) bool {
-		if c.isUsedBy(w.User) {
-			return !c.isAtHand
+	for _, c := range p.cards {
+		if slices.ContainsFunc(c.claims, stays) {
+			wanted++
 		}
-		allowed--
-		return allowed < 0
-	})
+	}
+	return p.Rules.MaxGPUsPerUser > 0 && wanted > p.Rules.MaxGPUsPerUser
 }
 
 // isOpenToOthers reports whether anybody could start on the card if w did not keep it.
-func (c *card) isOpenToOthers(w *waiter, now time.Time) bool {
+func (p *pass) isOpenToOthers(c *card, w *waiter) bool {
 	if slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return claim.IsHold }) {
 		return false
 	}
-	isShared := len(c.claims) > 1 || slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return claim.ShareMiB > 0 })
-	isFree := !slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return !yieldsTo(claim, w, now) })
-	return isFree || isShared || w.keeps(c)
+	isFree := !slices.ContainsFunc(c.claims, func(claim *hostdir.Claim) bool { return !yieldsTo(claim, w, p.Now) })
+	return isFree || w.keeps(c) || slices.ContainsFunc(c.claims, p.mayBeJoined)
+}
+
+// mayBeJoined reports whether the job shares its cards, with anybody or with tasks of its batch that wait.
+func (p *pass) mayBeJoined(claim *hostdir.Claim) bool {
+	return claim.ShareMiB > 0 || slices.ContainsFunc(p.waiting, func(w *waiter) bool { return w.ID == claim.Batch && w.Needs.PerGPU > 1 })
 }
 
 // kept returns the UUIDs of the cards that w is to show as collected. By that it would go ahead of its equals in priority,

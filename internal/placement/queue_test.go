@@ -297,6 +297,10 @@ func TestSharing(t *testing.T) {
 			cards: 2, running: []running{{name: "ann1", on: on(0), batch: "ann"}, {name: "ann2", on: on(1), batch: "other"}},
 			waiting: []waiting{{name: "ann", perGPU: 3, count: 9}},
 		}, "ann gets 0 0"},
+		{"a card that per_gpu would refill is collected too", scene{
+			cards: 1, running: []running{{name: "bob1", on: on(0), batch: "bob"}},
+			waiting: []waiting{{name: "ann"}, {name: "bob", perGPU: 2}},
+		}, "ann keeps 0"},
 		{"a collected card takes no new sharer", scene{
 			cards: 1, running: []running{{name: "cat", on: on(0), share: 4, left: 5 * hour}},
 			waiting: []waiting{{name: "ann", waited: minute}, {name: "bob", share: 4, timeout: minute}},
@@ -386,10 +390,15 @@ func TestTheCapOnCardsForAPerson(t *testing.T) {
 		{"the person's own low job makes room", scene{
 			cards: 3, rules: two, running: []running{{name: "ann1", on: on(0, 1), priority: job.Low}}, waiting: []waiting{{name: "ann"}},
 		}, "ann gets 0 after ann1"},
+		{"its cards and those of a hold are no bar to collecting", scene{
+			cards: 3, rules: hostrules.Rules{MaxGPUsPerUser: 3}, waiting: []waiting{{name: "ann", gpus: 3}}, running: []running{
+				{name: "ann1", on: on(0), priority: job.Low}, {name: "ann2", on: on(1), isHold: true, left: hour}, {name: "bob", on: on(2)},
+			},
+		}, "ann keeps 0"},
 		{"a low job that is to yield counts until it has gone", scene{
 			cards: 4, rules: two, running: []running{{name: "ann1", on: on(0, 1), priority: job.Low}},
 			waiting: []waiting{{name: "bob", only: on(0)}, {name: "ann", only: on(2, 3), priority: job.Low}},
-		}, "bob gets 0 after ann1"},
+		}, "bob gets 0 after ann1; ann keeps 2"},
 		{"a ticket that is over it is in nobody's way", scene{cards: 3, rules: two, waiting: []waiting{
 			{name: "ann", gpus: 3, waited: 2 * hour}, {name: "bob"},
 		}}, "bob gets 0"},

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -259,10 +260,10 @@ func (l *lab) checkGetsItsTurn(w *work) {
 	l.tally.turns++
 }
 
-// interruptTurns is for a job of a higher priority, which may have come and started between two checks.
-func (h *host) interruptTurns(r *run) {
+// interruptTurns is for a ticket of a higher priority, which may come and go between two checks.
+func (h *host) interruptTurns(priority job.Priority) {
 	for _, t := range h.tickets {
-		if t.Priority < r.Priority {
+		if t.Priority < priority {
 			t.work.turn = turn{}
 		}
 	}
@@ -291,7 +292,8 @@ func (l *lab) deadlineOf(first []*ticket) time.Time {
 	for _, t := range first {
 		for _, c := range t.awaitedCards(l.now) {
 			for _, r := range c.runsAhead(t.work) {
-				latest = slices.MaxFunc([]time.Time{latest, r.ends, r.Until}, time.Time.Compare)
+				ends := cmp.Or(r.ends, l.now.Add(r.work.length))
+				latest = slices.MaxFunc([]time.Time{latest, ends, r.Until}, time.Time.Compare)
 			}
 		}
 	}

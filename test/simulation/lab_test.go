@@ -219,7 +219,6 @@ func (l *lab) claim(w *work, h *host, given job.Assignment) *run {
 		r.cards = append(r.cards, h.cards[index])
 	}
 	l.checkClaim(r)
-	h.interruptTurns(r)
 	for _, c := range r.cards {
 		c.runs = append(c.runs, r)
 	}

@@ -81,6 +81,7 @@ func (l *lab) submit(w *work, hosts []*host) {
 		}
 	}
 	for _, t := range w.tickets {
+		t.host.interruptTurns(t.Priority)
 		t.host.tickets = append(t.host.tickets, t)
 		l.restartAge(t)
 	}
