@@ -17,7 +17,7 @@ import (
 func (b *batch) count() {
 	bySpool := map[string]*tally{}
 	for _, s := range b.batchHosts {
-		s.tally = tally{cards: map[string]bool{}}
+		s.tally = tally{cards: map[string]int{}}
 		bySpool[s.spoolID] = &s.tally
 	}
 	for _, t := range b.tasks {
@@ -38,7 +38,7 @@ func (t *tally) add(a *assignment, earlier []*assignment, isLast bool) {
 	case a.is(spool.Running):
 		t.running++
 		for _, uuid := range a.record.GPUUUIDs {
-			t.cards[uuid] = true
+			t.cards[uuid]++
 		}
 	case a.record != nil && a.record.State == spool.Done:
 		t.done++
@@ -54,17 +54,34 @@ func (s *batchHost) isSuspect() bool {
 		slices.ContainsFunc(s.batch.batchHosts, func(other *batchHost) bool { return other.tally.done > 0 && other.isAble() })
 }
 
-func (s *batchHost) isAble() bool { return s.session != nil && s.unfit == nil && s.settings.Slots > 0 }
+func (s *batchHost) isAble() bool {
+	return s.session != nil && s.unfit == nil && s.settings.Slots > 0 && s.room.barred == ""
+}
 
 // takes reports whether t may go here.
 func (s *batchHost) takes(t *task, codeID string) bool {
-	return s.isAble() && (s.has(codeID) || s.batch.DryRun) && (s.folders == nil || s.folders[t.dir])
+	canRun := s.isAble() && (s.has(codeID) || s.batch.DryRun) && (s.folders == nil || s.folders[t.dir]) && !s.barsTask(t.taskDef)
+	return canRun && cmp.Or(s.batch.checkpointHost(t), s) == s
+}
+
+// checkpointHost returns the host that t must stay on, or nil. One that has ended is free of a host that is no longer named.
+func (b *batch) checkpointHost(t *task) *batchHost {
+	if !b.ledger.hasCheckpoint(t.id) {
+		return nil
+	}
+	last := b.ledger.last(t.id)
+	at := b.hostOf(last.To)
+	if at == nil || !at.wanted && !last.is(spool.Queued) {
+		return nil
+	}
+	return at
 }
 
 // A standing is how good a host is for one more task.
 type standing struct {
 	isSuspect bool
 	width     int // how many tasks could run there now
+	turns     int // how many more would get cards from its queue
 	slots     int // and if nobody else used it
 	tasks     int // that wait or run there
 }
@@ -73,14 +90,19 @@ type standing struct {
 func compareStandings(x, y standing) int {
 	return cmp.Or(
 		lists.TrueFirst(!x.isSuspect, !y.isSuspect),
-		// A host with nothing free gets a task only if no other can, and more when it has come free.
-		lists.TrueFirst(x.width > 0, y.width > 0),
+		lists.TrueFirst(x.tasks < x.width, y.tasks < y.width),
+		// Only a task that waits there gets the batch a place in a host's queue.
+		lists.TrueFirst(x.lacksTicket(), y.lacksTicket()),
+		// A host that others keep for nobody knows how long gets a task only if no other can, and more when it has come free.
+		lists.TrueFirst(x.width+x.turns > 0, y.width+y.turns > 0),
 		// The one with fewer tasks for its pace, so that all would finish together.
 		cmp.Compare((x.tasks+1)*y.pace(), (y.tasks+1)*x.pace()),
 	)
 }
 
-func (s standing) pace() int { return cmp.Or(s.width, s.slots) }
+func (s standing) pace() int { return cmp.Or(s.width+s.turns, s.slots) }
+
+func (s standing) lacksTicket() bool { return s.turns > 0 && s.tasks <= s.width }
 
 // A dealer shares tasks out among hosts.
 type dealer struct {
@@ -91,7 +113,7 @@ type dealer struct {
 func (b *batch) newDealer() *dealer {
 	d := &dealer{hosts: b.batchHosts}
 	for _, s := range d.hosts {
-		d.standings = append(d.standings, standing{isSuspect: s.isSuspect(), width: s.width(), slots: s.settings.Slots})
+		d.standings = append(d.standings, standing{isSuspect: s.isSuspect(), width: s.width(), turns: s.turns(), slots: s.settings.Slots})
 	}
 	return d
 }
@@ -144,7 +166,7 @@ func (s *batchHost) orders() (*spool.Orders, error) {
 		s.configure(orders)
 	}
 	canDeliver := hasRoom && s.preparation == nil && !s.lacksCode() && !disk.IsFull(s.unfit)
-	var waiting []*task
+	var waiting, barred []*task
 	dealer := b.newDealer()
 	for _, t := range b.tasks {
 		a := b.ledger.last(t.id)
@@ -155,17 +177,21 @@ func (s *batchHost) orders() (*spool.Orders, error) {
 			if err := s.deliver(orders, t, a.Entry); err != nil {
 				return nil, err
 			}
+		case a.is(spool.Queued) && s.barsTask(t.taskDef):
+			barred = append(barred, t)
 		case a.is(spool.Queued):
 			waiting = append(waiting, t)
 		default:
 			s.runAgain(orders, t, a, dealer)
 		}
 	}
-	switch {
-	case s.isPaused(): // a task that left could start
-	case !s.isAble() || s.isSuspect():
+	if s.isPaused() { // a task that left could start
+		return orders, nil
+	}
+	s.drain(orders, barred, dealer)
+	if !s.isAble() || s.isSuspect() {
 		s.drain(orders, waiting, dealer)
-	case s.status.Waiting != "" && orders.Empty():
+	} else if s.status.Waiting != "" && orders.Empty() {
 		s.share(orders, waiting)
 	}
 	return orders, nil
@@ -216,7 +242,7 @@ func (s *batchHost) strangers(states ...spool.State) (entries []spool.Entry) {
 	return entries
 }
 
-// drain moves all that waits to other hosts.
+// drain moves tasks that wait to other hosts.
 func (s *batchHost) drain(orders *spool.Orders, waiting []*task, dealer *dealer) {
 	for _, t := range waiting {
 		a := s.batch.ledger.last(t.id)
@@ -232,22 +258,26 @@ func (s *batchHost) drain(orders *spool.Orders, waiting []*task, dealer *dealer)
 	}
 }
 
-// isIdle reports whether a task that came here would start at once.
-func (s *batchHost) isIdle() bool {
-	return s.isAble() && !s.isPaused() && s.preparation == nil && s.tally.waiting == 0 && s.width() > s.tally.running && !s.isSuspect()
+// hasRunDry reports whether the host could take tasks from others, and has none waiting.
+func (s *batchHost) hasRunDry() bool {
+	return s.isAble() && !s.isPaused() && s.preparation == nil && s.tally.waiting == 0 && !s.isSuspect()
 }
 
-// share moves the tasks that would start last to idle hosts, in proportion to their width.
+// isIdle reports whether a task that came here would start at once.
+func (s *batchHost) isIdle() bool { return s.hasRunDry() && s.width() > s.tally.running }
+
+// share moves the tasks that would start last to hosts that have run dry.
 func (s *batchHost) share(orders *spool.Orders, waiting []*task) {
-	idle := lists.Filter(s.batch.batchHosts, func(other *batchHost) bool { return other != s && other.isIdle() })
-	total, count := s.tally.running, len(waiting)
-	for _, to := range idle {
-		total += to.width()
+	dry := lists.Filter(s.batch.batchHosts, func(other *batchHost) bool { return other != s && other.hasRunDry() })
+	standings := make([]standing, len(dry))
+	for i, to := range dry {
+		standings[i] = standing{width: to.width(), turns: to.turns(), tasks: to.tally.running}
 	}
-	for _, to := range idle {
-		due := max(count*to.width()/total, to.width()-to.tally.running)
+	dues := dueFrom(standing{width: s.tally.running, turns: s.turns()}, len(waiting), standings)
+	for i, to := range dry {
+		due := dues[i]
 		if to.tally.done == 0 && to.tally.failed > 0 {
-			due = 1 // a host that fails at once would else swallow the batch
+			due = min(due, 1) // a host that fails at once would else swallow the batch
 		}
 		for i := len(waiting) - 1; i >= 0 && due > 0 && !orders.Full(); i-- {
 			if waiting[i] == nil {
@@ -261,4 +291,31 @@ func (s *batchHost) share(orders *spool.Orders, waiting []*task) {
 			}
 		}
 	}
+}
+
+// dueFrom returns how many of a host's waiting tasks each dry one is to get: what it can start at once, or its part by pace.
+// No host gives its last task for a mere place in a queue, or that task would go to and fro.
+func dueFrom(from standing, waiting int, dry []standing) []int {
+	dues := make([]int, len(dry))
+	left, total := waiting, from.width+from.turns
+	for i, to := range dry {
+		dues[i] = min(max(to.width-to.tasks, 0), left)
+		left -= dues[i]
+		if dues[i] > 0 || to.turns > 0 {
+			total += to.pace()
+		}
+	}
+	for i, to := range dry {
+		if dues[i] == 0 && to.turns == 0 {
+			continue
+		}
+		spare := left
+		if to.turns > 0 || from.turns > 0 {
+			spare = max(left-1, 0)
+		}
+		more := min(max(waiting*to.pace()/total-dues[i], min(to.turns, 1)), spare)
+		dues[i] += more
+		left -= more
+	}
+	return dues
 }

@@ -89,6 +89,8 @@ func (s *batchHost) describeRecord(d *Task, t *task, r *spool.Record) {
 		if d.State == job.Running {
 			d.State = job.Unknown
 		}
+	case r.State == spool.Queued && !s.wanted && s.batch.ledger.hasCheckpoint(t.id):
+		d.Note = "its checkpoint is on a host that is not named; name it, or --cancel there to start the task anew"
 	case r.State == spool.Queued && s.status.Waiting != spool.WaitingForSlot:
 		d.Note = s.status.Waiting
 	case r.Outdated:
@@ -99,8 +101,14 @@ func (s *batchHost) describeRecord(d *Task, t *task, r *spool.Record) {
 		d.Note = "its host's disk was full"
 	case t.vanished == r.Job && r.Job != "":
 		d.Note = "its results are no longer on its host"
+	case t.again != nil && t.again.record == r && s.batch.checkpointHost(t) == s:
+		d.Note = "its checkpoint is on a host that cannot run it; leave that host out to start the task anew"
+	default:
+		d.Note = endNote(r)
 	}
 }
+
+func endNote(r *spool.Record) string { return job.Exit{Outgrown: r.Outgrown}.Reason() }
 
 // arrival returns the results of t that are still to be fetched from s.
 func (s *batchHost) arrival(t *task) (arrival, bool) {
@@ -115,7 +123,7 @@ func (s *batchHost) arrival(t *task) (arrival, bool) {
 	return arrival{task: t, receipt: receipt{
 		Version: homeVersion, Task: t.id, Job: r.Job, State: jobStates[r.State], ExitCode: r.ExitCode,
 		Host: s.target.Name, Attempts: s.batch.ledger.attempts(t.id), GPUs: r.GPUs, GPUUUIDs: r.GPUUUIDs,
-		Started: r.Started, Ended: r.Ended, Code: versionOf(r.Entry.CodeID),
+		Started: r.Started, Ended: r.Ended, Code: versionOf(r.Entry.CodeID), Note: endNote(r),
 	}}, true
 }
 
@@ -176,7 +184,7 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 			result.Status = hosts.Unreachable
 		case result.Err != nil:
 			result.Status = hosts.Failed
-		case s.wanted && s.settings.Slots == 0:
+		case s.wanted && (s.settings.Slots == 0 || s.isBarred()):
 			result.Status, result.Err = hosts.Skipped, errors.New(s.whyUnable())
 		}
 		if s.isSuspect() {
@@ -196,6 +204,8 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 func (s *batchHost) whyUnable() string {
 	request := s.batch.file.request
 	switch {
+	case s.isBarred():
+		return s.ruleAgainst(s.batch.taskDefs[0])
 	case len(s.snapshot.GPUs) == 0:
 		return "no GPUs"
 	case len(s.usable()) < request.Count:

@@ -112,5 +112,5 @@ func (b *batch) failedForDisk(t *task, a *assignment) bool {
 		return false
 	}
 	// A task may itself be what fills the disks, so each host gets one such try.
-	return b.ledger.attempts(t.id) <= b.file.Retries+len(b.batchHosts)
+	return b.ledger.attempts(t.id)-b.ledger.excused(t.id) <= b.file.Retries+len(b.batchHosts)
 }

@@ -129,9 +129,10 @@ type File struct {
 	request             gpuprobe.Request
 	perGPU, slots       int
 
-	priority job.Priority
-	grace    time.Duration
-	shareMiB int // 0 unless share names a size
+	priority    job.Priority
+	grace       time.Duration
+	shareMiB    int // 0 unless share names a size
+	isAutoShare bool
 
 	submission *dpdispatcher.Submission // nil for a file of fleet's own
 }

@@ -80,10 +80,13 @@ func (f *File) checkShare() (err error) {
 		return f.refuse("share and per_gpu exclude each other", "keep one: share goes by memory, and per_gpu by a count of tasks")
 	case f.request.Count == 0:
 		return f.refuse("gpus = 0 does not go with share", "leave one of them out")
+	case share == "auto":
+		f.isAutoShare = true
+		return nil
 	}
 	f.shareMiB, err = units.ParseShare(share)
 	if err != nil || f.shareMiB > job.MostShareMiB {
-		return f.refuse("share cannot be "+strconv.Quote(share), `give the memory that a task needs on a card, such as "6G"`)
+		return f.refuse("share cannot be "+strconv.Quote(share), `give the memory that a task needs on a card, such as "6G", or "auto"`)
 	}
 	return nil
 }

@@ -157,7 +157,7 @@ func (s *batchHost) redialPause() time.Duration {
 }
 
 func (s *batchHost) lacksCode() bool {
-	return s.batch.needsCode && !s.batch.DryRun && s.isAble() && !s.has(s.batch.code.codeID)
+	return s.batch.needsCode && !s.batch.DryRun && s.isAble() && !s.has(s.batch.code.codeID) && !s.isBarred()
 }
 
 // tryToPrepare fails only if the host has dropped out. One that cannot be prepared still has its spool followed.
@@ -249,13 +249,13 @@ func (s *batchHost) refresh(ctx context.Context) error {
 	if s.preparation != nil {
 		return s.pollPreparation()
 	}
-	var isDue, lacksCode bool
+	var isDue, lacksCode, wasBarred bool
 	b.change(func() {
 		othersWait := slices.ContainsFunc(b.batchHosts, func(other *batchHost) bool { return other != s && other.tally.waiting > 0 })
 		wantsMore := othersWait && s.tally.waiting == 0 && s.tally.running < s.settings.Slots
 		age := time.Since(s.probedAt)
-		isDue = age > probeAnyway || (wantsMore || s.lacksDocker()) && age > probeIdle
-		lacksCode = s.lacksCode()
+		isDue = s.isStale || age > probeAnyway || (wantsMore || s.lacksDocker()) && age > probeIdle
+		lacksCode, wasBarred = s.lacksCode(), s.room.barred != ""
 	})
 	if lacksCode {
 		prepare := s.planPreparation(ctx)
@@ -268,7 +268,11 @@ func (s *batchHost) refresh(ctx context.Context) error {
 	err := s.probe(ctx)
 	b.change(func() {
 		isBack := s.noteDocker()
-		if isBack || b.config.Limits.MaxGPUs == 0 { // shares of max_gpus stay, or hosts together could pass it
+		if !wasBarred && s.room.barred != "" {
+			b.Observer.Warn(s.target.Name + " starts no more tasks: " + s.room.barred)
+		}
+		// Else shares of max_gpus stay, or hosts together could pass it.
+		if isBack || wasBarred != (s.room.barred != "") || b.config.Limits.MaxGPUs == 0 {
 			b.updateSettings()
 		}
 	})

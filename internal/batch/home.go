@@ -49,6 +49,7 @@ type receipt struct {
 	Started  time.Time `json:"started"`
 	Ended    time.Time `json:"ended"`
 	Code     string    `json:"code"`
+	Note     string    `json:"note,omitempty"`
 }
 
 // receipt returns the zero value if there is none that can be read.

@@ -46,6 +46,8 @@ type batchHost struct {
 
 	snapshot gpuprobe.Snapshot
 	probedAt time.Time
+	room     room
+	isStale  bool         // the host's rules or its tasks' peak have changed since the probe
 	status   spool.Status // the latest
 
 	settings     spool.Settings
@@ -65,8 +67,8 @@ type batchHost struct {
 // A tally counts a host's part of the ledger.
 type tally struct {
 	waiting, running, done int
-	failed                 int // tasks, not attempts
-	cards                  map[string]bool
+	failed                 int            // tasks, not attempts
+	cards                  map[string]int // how many tasks run on each, by UUID
 }
 
 func (s *batchHost) location() spool.Location {
@@ -177,7 +179,10 @@ func (s *batchHost) probe(ctx context.Context) error {
 	s.batch.change(func() { options = s.probeOptions() })
 	snapshot, err := gpuprobe.Probe(ctx, s.host.Conn, options)
 	if err == nil {
-		s.batch.change(func() { s.snapshot, s.probedAt = snapshot, time.Now() })
+		s.batch.change(func() {
+			s.snapshot, s.probedAt, s.isStale = snapshot, time.Now(), false
+			s.room = s.estimateRoom()
+		})
 	}
 	return err
 }
@@ -208,6 +213,7 @@ func (s *batchHost) absorb(report spool.Report) {
 		s.batch.news++
 		s.heard.wake()
 	}
+	s.isStale = s.isStale || s.sentSettings != nil && report.RulesChanged != s.status.RulesChanged || report.PeakMiB != s.status.PeakMiB
 	s.status = report.Status
 	s.noteFaults()
 	s.batch.count()

@@ -20,7 +20,10 @@ func (a *assignment) is(states ...spool.State) bool {
 // hasRun reports whether its job has ended, and the task has not been handed on.
 func (a *assignment) hasRun() bool { return a.is(spool.Done, spool.Failed, spool.Lost, spool.Stopped) }
 
-func (a *assignment) failed() bool { return a.record != nil && a.record.State == spool.Failed }
+// failed is false for a failure that says nothing of the host.
+func (a *assignment) failed() bool {
+	return a.record != nil && a.record.State == spool.Failed && !a.record.IsExcused() && !a.record.Outgrown
+}
 
 // next returns the transfer for the assignment after a.
 func (a *assignment) next(to *batchHost, codeID string, retries int) spool.Transfer {
@@ -79,6 +82,29 @@ func (l ledger) attempts(task string) (n int) {
 		}
 	}
 	return n
+}
+
+// excused returns how many of a task's attempts have cost it no retry.
+func (l ledger) excused(task string) (n int) {
+	for _, a := range l[task] {
+		if a.record != nil && a.record.IsExcused() {
+			n++
+		}
+	}
+	return n
+}
+
+// hasCheckpoint reports whether a task has a checkpoint on the host that it was last assigned to.
+func (l ledger) hasCheckpoint(task string) bool {
+	for _, a := range slices.Backward(l[task]) {
+		switch {
+		case a.To.Spool != l.last(task).To.Spool:
+			return false
+		case a.record != nil && a.record.Job != "":
+			return a.record.HasCheckpoint || a.record.State == spool.Running // then its end has yet to be heard of
+		}
+	}
+	return false
 }
 
 func (l ledger) assignments() (n int) {

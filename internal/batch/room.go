@@ -1,138 +1,140 @@
 package batch
 
 import (
-	"math"
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/placement"
-	"github.com/fleet/fleet/internal/spool"
 )
 
 // All that is here needs the batch's lock.
 
-// usable returns the cards that tasks may get here, busy or not.
+// A room is what a host's queue would do with the batch's tasks, as of the last probe.
+type room struct {
+	// barred is the rule by which the host would start none of them, or "".
+	barred string
+	// tasksOn says how many could run on each card if the batch had none there yet, by UUID.
+	tasksOn map[string]int
+	// turns is about how many would run on the other cards, once the batch takes turns with those who queue for them.
+	turns int
+}
+
+// roomFor asks the queue's own rule, which knows of the person's holds and of low jobs that would yield.
+// spec is a task, and ticket the id under which the batch waits there.
+func roomFor(snapshot gpuprobe.Snapshot, spec job.Spec, ticket string) room {
+	r := room{barred: placement.Barred(snapshot, spec), tasksOn: map[string]int{}}
+	if r.barred != "" || spec.Needs.GPUs == 0 {
+		return r
+	}
+	queue := snapshot.Queue
+	queue.Claims = lists.Filter(queue.Claims, func(c hostdir.Claim) bool { return c.Batch == "" || c.Batch != ticket })
+	queue.Tickets = lists.Filter(queue.Tickets, func(t hostdir.Ticket) bool { return t.ID != ticket && t.Blocked == "" })
+	const enough = 256
+	plan := placement.Place([]placement.Host{{Snapshot: snapshot.WithQueue(queue)}}, spec, placement.Policy{PerHost: enough})[0]
+	for _, assignment := range plan.Assignments {
+		for _, uuid := range assignment.GPUUUIDs {
+			r.tasksOn[uuid]++
+		}
+	}
+	if plan.CouldCollect && len(queue.Tickets) > 0 {
+		r.turns = turnsAmong(queue.Tickets, spec.Priority, placement.RoomWhenIdle(snapshot, spec, enough), plan.Room)
+	}
+	return r
+}
+
+// turnsAmong returns a batch's fair part of a host with so many slots, less those that it has at once.
+func turnsAmong(tickets []hostdir.Ticket, priority job.Priority, slots, atOnce int) int {
+	rivals := map[string]bool{}
+	for _, t := range tickets {
+		if t.Priority > priority {
+			return 1 // to keep a place in the queue
+		}
+		if t.Priority == priority {
+			rivals[t.User] = true
+		}
+	}
+	return max(slots/(len(rivals)+1)-atOnce, 1)
+}
+
+func (s *batchHost) estimateRoom() room {
+	b := s.batch
+	spec := job.Spec{Person: job.NewPerson(s.snapshot.Login, b.pool.Config.Owner), Priority: b.file.priority}
+	spec.Needs = placement.NeedsOf(b.file.request)
+	spec.Needs.PerGPU, spec.Needs.ShareMiB = b.file.perGPU, s.settings.ShareMiB(s.status.PeakMiB)
+	spec.Needs.ShareMiB = cmp.Or(b.file.shareMiB, spec.Needs.ShareMiB) // there may be no settings yet
+	spec.Needs.Indexes = b.config.ProbeOptions(s.target).AllowGPUs
+	return roomFor(s.snapshot, spec, s.spoolID)
+}
+
+// barsTask reports whether the host's rules keep t from ever starting there.
+func (s *batchHost) barsTask(t *taskDef) bool { return s.ruleAgainst(t) != "" }
+
+// isBarred reports whether that is so for all tasks.
+func (s *batchHost) isBarred() bool {
+	all := s.batch.taskDefs
+	return len(all) > 0 && !slices.ContainsFunc(all, func(t *taskDef) bool { return !s.barsTask(t) })
+}
+
+// ruleAgainst returns the rule by which the host would never start t, or "".
+func (s *batchHost) ruleAgainst(t *taskDef) string {
+	if limit := s.snapshot.Queue.Rules.MaxTime; s.room.barred != "" || limit == 0 || t.timeout <= limit {
+		return s.room.barred
+	}
+	return placement.Barred(s.snapshot, job.Spec{Timeout: t.timeout})
+}
+
+// usable returns the cards that tasks may get here, busy or not. A drain does not count, since it may end with no client there.
 func (s *batchHost) usable() []gpuprobe.GPU {
-	allowed := s.batch.config.ProbeOptions(s.target).AllowGPUs
+	allowed, drain := s.batch.config.ProbeOptions(s.target).AllowGPUs, s.snapshot.Queue.Rules.Closed()
 	return lists.Filter(s.snapshot.GPUs, func(gpu gpuprobe.GPU) bool {
 		isAllowed := allowed == nil || slices.Contains(allowed, gpu.Index)
-		return isAllowed && gpu.State != gpuprobe.Unusable && gpu.UUID != "" && s.batch.file.request.Fits(gpu)
+		isSound := gpu.State != gpuprobe.Unusable || drain != "" && gpu.Reason == drain
+		return isAllowed && isSound && gpu.UUID != "" && s.batch.file.request.Fits(gpu)
 	})
 }
 
-// isOpen reports whether a card is free or the batch's own.
-func (s *batchHost) isOpen(gpu gpuprobe.GPU) bool {
-	return gpu.State == gpuprobe.Free || s.tally.cards[gpu.UUID]
+// tasksOn returns how many tasks could be on a card now, with those that are.
+func (s *batchHost) tasksOn(gpu gpuprobe.GPU) int {
+	if own := s.tally.cards[gpu.UUID]; own > 0 {
+		return max(own, s.batch.file.perGPU, s.room.tasksOn[gpu.UUID])
+	}
+	return s.room.tasksOn[gpu.UUID]
+}
+
+func (s *batchHost) isOpen(gpu gpuprobe.GPU) bool { return s.tasksOn(gpu) > 0 }
+
+func (s *batchHost) isHeldUp() bool {
+	isOverloaded := s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != ""
+	return isOverloaded || time.Since(s.blockedAt) < blockedPause
 }
 
 // width is how many tasks could run here at once, with others' work as it was last seen.
 func (s *batchHost) width() int {
-	file := s.batch.file
-	isOverloaded := s.tally.running == 0 && s.snapshot.Overloaded(s.batch.limits()) != ""
-	if isOverloaded || time.Since(s.blockedAt) < blockedPause {
+	each := s.batch.file.request.Count
+	switch {
+	case s.isHeldUp():
 		return 0
-	}
-	if file.request.Count == 0 {
+	case each == 0:
 		return s.settings.Slots
 	}
-	open := 0
+	places := 0
 	for _, gpu := range s.snapshot.GPUs {
-		if s.isOpen(gpu) && slices.Contains(s.settings.Needs.Indexes, gpu.Index) {
-			open++
+		if slices.Contains(s.settings.Needs.Indexes, gpu.Index) {
+			places += s.tasksOn(gpu)
 		}
 	}
-	return min(open/file.request.Count*s.tasksPerCard(), s.settings.Slots)
+	return min(places/each, s.settings.Slots)
 }
 
-// tasksPerCard returns how many tasks fit on the largest card.
-func (s *batchHost) tasksPerCard() int {
-	file, most := s.batch.file, 1
-	for _, gpu := range s.snapshot.GPUs {
-		most = max(most, placement.JobsPerCard(gpu, job.Needs{PerGPU: file.perGPU, ShareMiB: file.shareMiB}))
+// turns is how many more would, if the batch had tasks waiting here.
+func (s *batchHost) turns() int {
+	if s.isHeldUp() {
+		return 0
 	}
-	return most
-}
-
-// updateSettings works out every host's settings from the configuration.
-func (b *batch) updateSettings() {
-	usable := map[*batchHost][]gpuprobe.GPU{}
-	for _, s := range b.batchHosts {
-		if s.wanted && (s.unfit == nil || s.tally.waiting > 0) { // what it has already may still run
-			usable[s] = s.usable()
-		}
-	}
-	groups := b.shareOutCards(usable)
-	for _, s := range b.batchHosts {
-		cards, takesPart := usable[s]
-		s.settings = spool.Settings{
-			Host: s.target.Name, Needs: s.needs(cards, groups[s]), Retries: b.file.Retries,
-			Priority: b.file.priority, Grace: b.file.grace,
-			Limits: b.limits(), Probe: s.probeOptions(), Cleanup: job.Text(b.file.Cleanup),
-		}
-		if takesPart {
-			s.settings.Slots = s.slots(cards, groups[s])
-		}
-	}
-}
-
-// shareOutCards returns for how many tasks each host has cards. max_gpus goes round the hosts a task at a time, to open cards first.
-func (b *batch) shareOutCards(usable map[*batchHost][]gpuprobe.GPU) map[*batchHost]int {
-	each, groups := b.file.request.Count, map[*batchHost]int{}
-	left := math.MaxInt
-	if most := b.config.Limits.MaxGPUs; most > 0 {
-		left = most
-	}
-	for _, onlyOpen := range []bool{true, false} {
-		for hasGiven := each > 0; hasGiven; {
-			hasGiven = false
-			for _, s := range b.batchHosts {
-				cards := usable[s]
-				if onlyOpen {
-					cards = lists.Filter(cards, s.isOpen)
-				}
-				if left >= each && groups[s] < len(cards)/each {
-					groups[s]++
-					left -= each
-					hasGiven = true
-				}
-			}
-		}
-	}
-	return groups
-}
-
-func (s *batchHost) slots(cards []gpuprobe.GPU, groups int) int {
-	file := s.batch.file
-	slots := groups * s.tasksPerCard()
-	if groups > 0 && s.batch.config.Limits.MaxGPUs == 0 && s.runsOutside(cards) {
-		slots += s.tally.running // or these would keep the new cards idle
-	}
-	if file.slots > 0 && (file.request.Count == 0 || file.slots < slots) {
-		return file.slots
-	}
-	return slots
-}
-
-func (s *batchHost) needs(cards []gpuprobe.GPU, groups int) job.Needs {
-	file := s.batch.file
-	if s.tasksPerCard() > 1 && groups < len(cards) { // sharers would spread over them all
-		cards = slices.Clone(cards)
-		slices.SortStableFunc(cards, func(x, y gpuprobe.GPU) int { return lists.TrueFirst(s.isOpen(x), s.isOpen(y)) })
-		cards = cards[:groups*file.request.Count]
-	}
-	needs := placement.NeedsOf(file.request)
-	needs.PerGPU, needs.ShareMiB, needs.Indexes = file.perGPU, file.shareMiB, []int{}
-	for _, gpu := range cards {
-		needs.Indexes = append(needs.Indexes, gpu.Index)
-	}
-	return needs
-}
-
-// runsOutside reports whether a task has a card that is no longer among cards.
-func (s *batchHost) runsOutside(cards []gpuprobe.GPU) bool {
-	inUse := lists.Filter(cards, func(gpu gpuprobe.GPU) bool { return s.tally.cards[gpu.UUID] })
-	return len(inUse) < len(s.tally.cards)
+	return min(s.room.turns, s.settings.Slots)
 }

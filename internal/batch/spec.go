@@ -81,6 +81,11 @@ func (s *batchHost) deliver(orders *spool.Orders, t *task, entry spool.Entry) er
 func (s *batchHost) spec(t *task) (job.Spec, error) {
 	file := s.batch.file
 	spec := s.batch.taskSpec(t, s.session.Name.Person(), s.env)
+	for _, a := range s.batch.ledger[t.id] {
+		if a.record != nil {
+			a.record.Inform(spec.Task)
+		}
+	}
 	if !file.inContainers() {
 		return spec, nil
 	}
@@ -93,7 +98,9 @@ func (s *batchHost) spec(t *task) (job.Spec, error) {
 		spec.Container.Volumes = volumes
 		return spec, nil
 	}
-	spec.Env = slices.Concat(spec.Needs.SharingEnv(), spec.Env) // the host does that for other tasks, but cannot for a document
+	// The host adds these two to other tasks, but it cannot edit a document.
+	spec.Env = slices.Concat(s.settings.SharingEnv(), spec.Env)
+	volumes = append(volumes, spool.CheckpointDir(s.session.Results(), spec.Task)+":"+job.CheckpointInside)
 	spec, err := s.deployment.Spec(spec, compose.Run{Volumes: volumes})
 	if err != nil {
 		return spec, err
@@ -113,9 +120,10 @@ func inContainer(spec job.Spec, t *task) job.Spec {
 		spec.Command = t.flags
 	}
 	spec.Dir = job.Text(path.Join(workInside, t.workdir))
-	spec.Env = append(spec.Env, "FLEET_OUT="+outInside)
+	spec.Env = append(spec.Env, "FLEET_OUT="+outInside, "FLEET_CHECKPOINT="+job.CheckpointInside)
 	inside := strings.NewReplacer(
-		job.Placeholder("FLEET_OUT"), outInside, job.Placeholder("FLEET_TASK"), t.name, job.Placeholder("FLEET_BATCH"), spec.Service)
+		job.Placeholder("FLEET_OUT"), outInside, job.Placeholder("FLEET_CHECKPOINT"), job.CheckpointInside,
+		job.Placeholder("FLEET_TASK"), t.name, job.Placeholder("FLEET_BATCH"), spec.Service)
 	for _, entry := range t.env {
 		spec.Env = append(spec.Env, inside.Replace(entry))
 	}

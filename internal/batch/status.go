@@ -55,7 +55,7 @@ func (r *taskDef) shown() string { return cmp.Or(r.given, r.command, QuoteWords(
 func (d *Task) fillFrom(r receipt, results string) {
 	d.ID, d.State, d.ExitCode, d.Host, d.Attempts = r.Job, r.State, r.ExitCode, r.Host, max(d.Attempts, r.Attempts)
 	d.GPUs, d.GPUUUIDs, d.Started, d.Ended, d.Results = r.GPUs, r.GPUUUIDs, r.Started, r.Ended, results
-	d.Code = cmp.Or(r.Code, d.Code)
+	d.Code, d.Note = cmp.Or(r.Code, d.Code), r.Note
 }
 
 // downTimeout is how long a client with nothing else to do waits for a host that has dropped out.

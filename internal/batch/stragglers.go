@@ -116,7 +116,8 @@ func (b *batch) canStartWithout(silent []*batchHost, plan *spool.PlanLocation) b
 		return false
 	}
 	return slices.ContainsFunc(b.up(), func(s *batchHost) bool {
-		return s.wanted && s.unfit == nil && b.file.request.Shortfall(s.usable()) == "" && s.snapshot.Overloaded(b.limits()) == ""
+		hasRoom := s.room.barred == "" && !slices.ContainsFunc(b.taskDefs, s.barsTask) && b.file.request.Shortfall(s.usable()) == ""
+		return s.wanted && s.unfit == nil && hasRoom && s.snapshot.Overloaded(b.limits()) == ""
 	})
 }
 

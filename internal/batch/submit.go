@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,10 +104,14 @@ func (b *batch) makeTransfers(tasks []*task) ([]spool.Transfer, error) {
 	}
 	hasBegun := slices.ContainsFunc(b.tasks, func(t *task) bool { return b.ledger.last(t.id) != nil })
 	if len(left) > 0 && len(transfers) == 0 && !hasBegun {
-		return nil, b.noHost()
+		return nil, b.noHost(left[0])
 	}
 	if len(left) > 0 {
-		b.Observer.Warn(fmt.Sprintf("no host can take %d of the tasks, such as %s", len(left), left[0].name))
+		warning := fmt.Sprintf("no host can take %d of the tasks, such as %s", len(left), left[0].name)
+		if i := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.barsTask(left[0].taskDef) }); i >= 0 {
+			warning += "; " + b.batchHosts[i].target.Name + ": " + b.batchHosts[i].ruleAgainst(left[0].taskDef)
+		}
+		b.Observer.Warn(warning)
 	}
 	return transfers, nil
 }
@@ -138,11 +143,12 @@ func (b *batch) record(ctx context.Context, transfers []spool.Transfer) error {
 	return nil
 }
 
-func (b *batch) noHost() error {
+// noHost tells why no host takes t.
+func (b *batch) noHost(t *task) error {
 	var reasons []string
 	for _, s := range b.up() {
 		if s.unfit == nil {
-			reasons = append(reasons, s.target.Name+": "+s.whyUnable())
+			reasons = append(reasons, s.target.Name+": "+cmp.Or(s.ruleAgainst(t.taskDef), s.whyUnable()))
 		}
 	}
 	if len(reasons) == 0 {
@@ -150,6 +156,10 @@ func (b *batch) noHost() error {
 			return errors.New("no host can take the tasks")
 		}
 		return &remote.UnreachableError{Err: errors.New("no host answers")}
+	}
+	if slices.ContainsFunc(b.up(), func(s *batchHost) bool { return s.barsTask(t.taskDef) }) {
+		return hint.With(fmt.Errorf("%w: no host would ever start a task\n%s", hosts.ErrNoFreeGPU, strings.Join(reasons, "\n")),
+			"ask for less in gpus, share or timeout, or name other hosts")
 	}
 	return hint.With(fmt.Errorf("%w: no host has the cards that a task needs\n%s", hosts.ErrNoFreeGPU, strings.Join(reasons, "\n")),
 		"check gpus, gpu_model and gpu_memory; tasks that need no card have gpus = 0")

@@ -14,6 +14,11 @@ type Task struct {
 	Folder  Text `json:"folder"`
 	Retries int  `json:"retries,omitempty"`
 
+	// Continues is the id of the attempt that has yielded, if this one is to go on in its folders.
+	Continues string `json:"continues,omitempty"`
+	// RunsAlone says that the task has run out of memory beside others, and shares no card any more.
+	RunsAlone bool `json:"runs_alone,omitempty"`
+
 	// Workdir is where the command starts, below the task's copy of the code.
 	Workdir Text `json:"workdir"`
 	// Outputs are the patterns of the files to gather, from Workdir, as words of sh; see package glob.

@@ -15,3 +15,6 @@ func JobsPerCard(gpu gpuprobe.GPU, needs job.Needs) int {
 	}
 	return max(needs.PerGPU, 1)
 }
+
+// LargestShare returns the most MiB that each of so many jobs may state, and all still fit on a card; 0 if they cannot.
+func LargestShare(gpu gpuprobe.GPU, jobs int) int { return max(capacity(&gpu)/jobs-job.ContextMiB, 0) }

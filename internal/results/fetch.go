@@ -124,6 +124,9 @@ func mountedBy(jobs []job.Job) []string {
 	var folders []string
 	for _, j := range jobs {
 		folders = append(folders, j.Folders...)
+		for _, results := range lists.Filter(j.Folders, workspace.IsTaskFolder) {
+			folders = append(folders, results+".work")
+		}
 	}
 	return folders
 }

@@ -37,6 +37,11 @@ func ResultsDir(dir string) string {
 	return path.Join(path.Dir(path.Dir(dir)), "outputs", "batch-"+path.Base(dir))
 }
 
+// CheckpointDir returns a task's FLEET_CHECKPOINT. It lies among the results, so that fetch and clean take it for one.
+func CheckpointDir(results string, task *job.Task) string {
+	return path.Join(results, string(task.Folder)+"."+task.Key+".checkpoint")
+}
+
 // Orders are carried out in the order of their fields, under the spool's lock. With none, the spool only reports.
 type Orders struct {
 	Code *Code `json:"code,omitempty"`
@@ -119,6 +124,38 @@ type Settings struct {
 	Limits   gpuprobe.Limits  `json:"limits"`
 	Probe    gpuprobe.Options `json:"probe"`
 	Cleanup  job.Text         `json:"cleanup,omitempty"`
+	// AutoShare is set if the host is to find out by itself how much of a card a task needs.
+	AutoShare *AutoShare `json:"auto_share,omitempty"`
+	// Generation changes when what the tasks have done so far no longer tells how the next ones will do.
+	Generation string `json:"generation,omitempty"`
+}
+
+// An AutoShare bounds the share that follows from the tasks' peak of memory.
+type AutoShare struct {
+	LeastMiB int `json:"least_mib"`
+	MostMiB  int `json:"most_mib"` // tasks that need more get whole cards
+}
+
+// SharingEnv returns the variables of a task that shares its cards, or may come to.
+func (s Settings) SharingEnv() []string {
+	needs := s.Needs
+	if s.AutoShare != nil {
+		needs.ShareMiB = s.AutoShare.LeastMiB
+	}
+	return needs.SharingEnv()
+}
+
+// ShareMiB returns what a task states once tasks have been seen to use peakMiB, which may be 0. With 0 it gets whole cards.
+func (s Settings) ShareMiB(peakMiB int) int {
+	if s.AutoShare == nil {
+		return s.Needs.ShareMiB
+	}
+	const headroomPercent = 20
+	share := max(peakMiB*(100+headroomPercent)/100, s.AutoShare.LeastMiB)
+	if peakMiB == 0 || share > s.AutoShare.MostMiB {
+		return 0
+	}
+	return share
 }
 
 // A Reply is one part of the helper's answer. The last has a Status or a Failure.
@@ -149,6 +186,9 @@ type Status struct {
 	FullDisk  string `json:"full_disk,omitempty"` // a folder that tasks need and that has no room
 	Computing bool   `json:"computing,omitempty"` // some task's command has not ended
 	Paused    bool   `json:"paused,omitempty"`
+	PeakMiB   int    `json:"peak_mib,omitempty"` // of the tasks here, with AutoShare
+	// RulesChanged is the time of the host's hostrules.Path, in nanoseconds; 0 if it has none.
+	RulesChanged int64 `json:"rules_changed,omitempty"`
 }
 
 // Reasons for which tasks wait.

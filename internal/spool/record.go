@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,9 +37,47 @@ type Record struct {
 	GPUs           []int
 	GPUUUIDs       []string
 	ExitCode       *int
-	DiskWasFull    bool // when it failed
+	Remarks
 	// Outdated says that it was cancelled only because it held no Spec, as in version 1. A client queues it again.
 	Outdated bool
+}
+
+// Remarks are what the end of a job tells besides its state.
+type Remarks struct {
+	DiskWasFull bool // when it failed
+	Outgrown    bool // it was stopped, since it took more than its share of a card
+	// Yielded and Crowded say that its host has queued the task again, at no cost in retries:
+	// after it made room for others, or after it ran out of memory on a card that it shared.
+	Yielded, Crowded bool
+	// HasCheckpoint says that the task's checkpoint folder on that host had something in it.
+	HasCheckpoint bool
+}
+
+type remark struct {
+	word  string
+	isSet *bool
+}
+
+func (r *Remarks) all() []remark {
+	return []remark{
+		{"full-disk", &r.DiskWasFull}, {"outgrown", &r.Outgrown}, {"yielded", &r.Yielded}, {"crowded", &r.Crowded},
+		{"checkpoint", &r.HasCheckpoint},
+	}
+}
+
+// IsExcused reports whether the attempt's end counts neither against the task nor against its host.
+func (r Remarks) IsExcused() bool { return r.Yielded || r.Crowded }
+
+// Inform tells a task what its next attempt needs to know of this one.
+func (r *Record) Inform(task *job.Task) {
+	if r.Job == "" {
+		return
+	}
+	task.RunsAlone = task.RunsAlone || r.Crowded
+	task.Continues = ""
+	if r.Yielded && r.HasCheckpoint {
+		task.Continues = r.Job
+	}
 }
 
 // Is reports whether the entry is in that state, and has not been handed on.
@@ -46,7 +85,6 @@ func (r *Record) Is(state State) bool { return r.State == state && r.Sent == nil
 
 const (
 	sentWord     = "sent"
-	fullDiskWord = "full-disk"
 	outdatedWord = "outdated"
 	none         = "-"
 )
@@ -69,14 +107,16 @@ func RunningLine(id string, started time.Time, cards job.Assignment) string {
 }
 
 // EndLine says how a job ended.
-func EndLine(exit job.Exit, diskWasFull bool) string {
+func EndLine(exit job.Exit, remarks Remarks) string {
 	state, code := StateOf(exit), strconv.Itoa(exit.Code)
 	if exit.Lost {
 		code = none
 	}
 	line := fmt.Sprintf("%s %s %d", state, code, exit.Time.Unix())
-	if diskWasFull {
-		line += " " + fullDiskWord
+	for _, remark := range remarks.all() {
+		if *remark.isSet {
+			line += " " + remark.word
+		}
 	}
 	return line + "\n"
 }
@@ -84,11 +124,11 @@ func EndLine(exit job.Exit, diskWasFull bool) string {
 // StateOf returns the state of an entry whose job ended so.
 func StateOf(exit job.Exit) State {
 	switch {
-	case exit.Stopped:
+	case exit.Stopped, exit.RunsAgain():
 		return Stopped
 	case exit.Lost:
 		return Lost
-	case exit.Code == 0:
+	case exit.Code == 0 && !exit.Outgrown:
 		return Done
 	}
 	return Failed
@@ -133,7 +173,10 @@ func (r *Record) read(words []string) {
 			r.GPUs, r.GPUUUIDs = job.SplitIndexes(word(3)), strings.Split(word(4), ",")
 		}
 	case Done, Failed, Stopped, Lost:
-		r.State, r.Ended, r.DiskWasFull = state, job.UnixTime(word(2)), word(3) == fullDiskWord
+		r.State, r.Ended = state, job.UnixTime(word(2))
+		for _, remark := range r.all() {
+			*remark.isSet = slices.Contains(words, remark.word)
+		}
 		if code, err := strconv.Atoi(word(1)); err == nil {
 			r.ExitCode = &code
 		}

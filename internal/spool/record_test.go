@@ -16,13 +16,13 @@ func TestARecordsLines(t *testing.T) {
 	next := Transfer{Entry: Entry{Retries: 1, Order: 1, Task: "ab", Seq: 2, CodeID: "cd"}, To: Location{Spool: "s", Host: "gpu2"}}
 	cards := job.Assignment{GPUs: []int{0, 1}, GPUUUIDs: []string{"GPU-a", "GPU-b"}}
 	text := QueuedLine + RunningLine("0123456789ab", time.Unix(5, 0), cards) +
-		EndLine(job.Exit{Code: 3, Time: time.Unix(9, 0)}, true) + SentLine(next)
+		EndLine(job.Exit{Code: 3, Time: time.Unix(9, 0)}, Remarks{DiskWasFull: true}) + SentLine(next)
 	if want := "queued\nrunning 0123456789ab 5 0,1 GPU-a,GPU-b\nfailed 3 9 full-disk\nsent s 01-0000001-ab-2-cd gpu2\n"; text != want {
 		t.Fatalf("got %q, want %q", text, want)
 	}
 	want := &Record{
 		Entry: first, State: Failed, Sent: &next, Job: "0123456789ab", Started: job.UnixTime("5"), Ended: job.UnixTime("9"),
-		GPUs: cards.GPUs, GPUUUIDs: cards.GPUUUIDs, ExitCode: new(3), DiskWasFull: true,
+		GPUs: cards.GPUs, GPUUUIDs: cards.GPUUUIDs, ExitCode: new(3), Remarks: Remarks{DiskWasFull: true},
 	}
 	if got := ParseRecord(first, text); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -51,4 +51,36 @@ func FuzzRecord(f *testing.F) {
 			t.Fatalf("%+v does not lead onward", r.Sent)
 		}
 	})
+}
+
+func TestWhatTheNextAttemptIsTold(t *testing.T) {
+	const running = "queued\nrunning 0123456789ab 5 - -\n"
+	var task job.Task
+	for _, step := range []struct {
+		record string
+		want   job.Task
+	}{
+		{running + "stopped 0 9 yielded\n", job.Task{}},
+		{running + "stopped 0 9 yielded checkpoint\n", job.Task{Continues: "0123456789ab"}},
+		{"queued\ncancelled\n", job.Task{Continues: "0123456789ab"}},
+		{running + "failed 1 9 crowded checkpoint\n", job.Task{RunsAlone: true}},
+		{running + "failed 1 9\n", job.Task{RunsAlone: true}},
+	} {
+		ParseRecord(first, step.record).Inform(&task)
+		if !reflect.DeepEqual(task, step.want) {
+			t.Errorf("after %q: got %+v, want %+v", step.record, task, step.want)
+		}
+	}
+}
+
+func TestAShareFollowsFromThePeak(t *testing.T) {
+	auto := Settings{AutoShare: &AutoShare{LeastMiB: 2000, MostMiB: 11000}}
+	for peak, want := range map[int]int{0: 0, 300: 2000, 5000: 6000, 10000: 0} {
+		if got := auto.ShareMiB(peak); got != want {
+			t.Errorf("a peak of %d gives %d, want %d", peak, got, want)
+		}
+	}
+	if got := (Settings{Needs: job.Needs{ShareMiB: 7}}).ShareMiB(5000); got != 7 {
+		t.Errorf("a stated share has become %d", got)
+	}
 }

@@ -5,6 +5,7 @@ package claim
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path"
 	"slices"
@@ -173,6 +174,9 @@ func (c *Claim) Text() hostdir.Claim {
 func (c *Claim) Rewrite(text hostdir.Claim) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	if c.files == nil {
+		return errors.New("the claim has been released")
+	}
 	return c.replace(text)
 }
 

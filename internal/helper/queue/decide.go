@@ -130,21 +130,33 @@ type ending struct {
 	here      spool.Location
 	cancelled bool
 	diskFull  bool
+
+	hasCheckpoint bool
+	isCrowded     bool // it has run out of memory in a share that fleet chose
 }
 
 // lines returns what the entry's record is to say.
 func (e ending) lines() string {
 	state := spool.StateOf(e.exit)
+	remarks := spool.Remarks{Outgrown: e.exit.Outgrown, HasCheckpoint: e.hasCheckpoint}
+	next := e.entry
+	next.Seq++
 	switch {
-	case state != spool.Failed && state != spool.Lost, e.cancelled:
-		return spool.EndLine(e.exit, false)
+	case e.cancelled:
+		return spool.EndLine(e.exit, remarks)
+	case e.exit.RunsAgain():
+		remarks.Yielded = true
+	case state != spool.Failed && state != spool.Lost:
+		return spool.EndLine(e.exit, remarks)
+	case e.isCrowded:
+		remarks.Crowded = true
 	case e.diskFull:
-		return spool.EndLine(e.exit, true) // a client moves it to where there is room
+		remarks.DiskWasFull = true
+		return spool.EndLine(e.exit, remarks) // a client moves it to where there is room
 	case e.entry.Retries >= e.retries:
-		return spool.EndLine(e.exit, false)
+		return spool.EndLine(e.exit, remarks)
+	default:
+		next.Retries++
 	}
-	retry := e.entry
-	retry.Retries++
-	retry.Seq++
-	return spool.EndLine(e.exit, false) + spool.SentLine(spool.Transfer{Entry: retry, To: e.here})
+	return spool.EndLine(e.exit, remarks) + spool.SentLine(spool.Transfer{Entry: next, To: e.here})
 }

@@ -59,7 +59,7 @@ func TestAHostsFaultIsNotALackOfCards(t *testing.T) {
 }
 
 func TestWhenATaskRunsAgain(t *testing.T) {
-	const retry = "sent s 02-0000003-ab-5-cd gpu1\n"
+	const retry, again = "sent s 02-0000003-ab-5-cd gpu1\n", "sent s 01-0000003-ab-5-cd gpu1\n"
 	for want, end := range map[string]ending{
 		"done 0 9\n":             {retries: 2, diskFull: true},
 		"stopped 143 9\n":        {retries: 2, exit: job.Exit{Code: 143, Stopped: true}},
@@ -68,11 +68,47 @@ func TestWhenATaskRunsAgain(t *testing.T) {
 		"failed 2 9\n":           {retries: 1, exit: job.Exit{Code: 2}},
 		"failed 3 9\n":           {retries: 2, exit: job.Exit{Code: 3}, cancelled: true},
 		"failed 4 9 full-disk\n": {retries: 2, exit: job.Exit{Code: 4}, diskFull: true},
+
+		"stopped 0 9 yielded checkpoint\n" + again: {exit: job.Exit{Yielded: true}, hasCheckpoint: true},
+		"stopped 137 9 yielded\n" + again:          {exit: job.Exit{Code: 137, Yielded: true}, diskFull: true},
+		"stopped 0 9\n":                            {exit: job.Exit{Yielded: true}, cancelled: true},
+		"stopped 1 9\n":                            {exit: job.Exit{Code: 1, Yielded: true, Stopped: true}},
+		"failed 124 9\n":                           {exit: job.Exit{Code: 124, Yielded: true, TimedOut: true}},
+		"failed 0 9 outgrown\n":                    {exit: job.Exit{Outgrown: true}},
+		"failed 1 9 crowded\n" + again:             {exit: job.Exit{Code: 1}, isCrowded: true},
 	} {
 		end.entry = spool.Entry{Retries: 1, Order: 3, Task: "ab", Seq: 4, CodeID: "cd"}
 		end.here, end.exit.Time = spool.Location{Spool: "s", Host: "gpu1"}, time.Unix(9, 0)
 		if got := end.lines(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAPeakSettlesOnlyWhenItHasStoppedGrowing(t *testing.T) {
+	var watch peakWatch
+	for _, sample := range []struct {
+		second, peakMiB int
+		want            bool
+	}{{0, 0, false}, {60, 0, false}, {61, 400, false}, {75, 5000, false}, {90, 5050, false}, {95, 5080, true}, {99, 6000, false}} {
+		if got := watch.hasSettled(sample.peakMiB, time.Unix(int64(sample.second), 0)); got != sample.want {
+			t.Errorf("%+v: got %v", sample, got)
+		}
+	}
+}
+
+func TestRunningOutOfMemoryIsToldFromOtherFailures(t *testing.T) {
+	for output, want := range map[string]bool{
+		"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB": true,
+		"XlaRuntimeError: RESOURCE_EXHAUSTED":                                 true,
+		"CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate":                true,
+		"KeyError: 'zoom'": false,
+	} {
+		if got := ranOutOfMemory(job.Exit{Code: 1}, []byte(output)); got != want {
+			t.Errorf("%s: got %v", output, got)
+		}
+	}
+	if ranOutOfMemory(job.Exit{}, []byte("out of memory, so the batch size is halved")) || !ranOutOfMemory(job.Exit{Outgrown: true}, nil) {
+		t.Error("how the job ended does not count")
 	}
 }

@@ -208,3 +208,14 @@ func TestATasksLogKeepsTheOrderOfBothStreams(t *testing.T) {
 	c.awaitEnd()
 	c.equal("log", c.read(resultsDir+"t1.*/fleet.log"), strings.Repeat("out\nerr\n", 200))
 }
+
+func TestACheckpointLastsAcrossAttemptsAndAnEmptyOneGoes(t *testing.T) {
+	c := newHost(t).connect()
+	counting := taskSpec(1, `printf + >>$FLEET_CHECKPOINT/n; [ $(cat $FLEET_CHECKPOINT/n) = ++ ]`)
+	c.submit(c.freeze(), spool.Settings{Slots: 1, Retries: 1}, counting, taskSpec(2, "test -d $FLEET_CHECKPOINT"))
+	c.awaitEnd()
+	c.equal("states", c.states(2), "failed done")
+	c.equal("on record", fmt.Sprint(c.records[entry(1)].HasCheckpoint, c.records[entry(2)].HasCheckpoint), "true false")
+	left, _ := filepath.Glob(filepath.Join(c.home, resultsDir, "*.checkpoint"))
+	c.equal("checkpoints", fmt.Sprint(len(left), c.read(resultsDir+"*.checkpoint/n")), "1++")
+}

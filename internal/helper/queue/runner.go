@@ -52,9 +52,12 @@ type runner struct {
 	code  store.Code
 
 	// These are set by load.
-	spec    job.Spec
-	attempt *task.Attempt
-	runtime runtime.Runtime
+	settings spool.Settings
+	spec     job.Spec
+	attempt  *task.Attempt
+	runtime  runtime.Runtime
+
+	isSharing bool // others may have come on the task's cards
 }
 
 // RunTask is CommandRunner.
@@ -95,16 +98,21 @@ func RunTask(dirs hostdir.Dirs, args []string) error {
 	return ensureWorker(s)
 }
 
-func (r *runner) load(cards job.Assignment) error {
+// load reads the task. held is nil if its claim is not at hand.
+func (r *runner) load(cards job.Assignment, held *claim.Claim) error {
 	spec, err := r.hold.Spec()
 	if err != nil {
 		return err
 	}
 	spec.Assigned, spec.Created = cards, time.Now()
 	spec.Assigned.Name = spec.Name
-	settings, _ := r.spool.Settings() // with none it is a normal task
-	spec = withSettings(spec, r.spool, settings)
-	spec.Env = slices.Concat(spec.Needs.SharingEnv(), spec.Env)
+	r.settings, _ = r.spool.Settings() // with none it is a normal task
+	spec = withSettings(spec, r.spool, r.settings)
+	if held != nil {
+		spec.Needs.ShareMiB = held.Text().ShareMiB // the batch's may have changed since
+	}
+	r.isSharing = spec.Needs.ShareMiB > 0
+	spec.Env = slices.Concat(r.settings.SharingEnv(), spec.Env)
 	r.attempt = task.NewAttempt(spec, r.code, r.spool.WorkDir(spec.ID), spool.ResultsDir(r.spool.Dir))
 	r.spec = r.attempt.Spec()
 	r.runtime, err = supervisor.RuntimeOf(r.spool.Dirs, r.spec)
@@ -114,12 +122,16 @@ func (r *runner) load(cards job.Assignment) error {
 // withSettings adds to a task what its batch says now, which may have changed since the task was queued.
 func withSettings(spec job.Spec, s *store.Spool, settings spool.Settings) job.Spec {
 	spec.Batch, spec.Priority, spec.Grace = s.ID, settings.Priority, settings.Grace
-	spec.Needs.ShareMiB = settings.Needs.ShareMiB
+	spec.IsMeasured = settings.AutoShare != nil
+	spec.Needs.ShareMiB = settings.ShareMiB(s.History(settings).PeakMiB)
+	if spec.IsMeasured && spec.Task.RunsAlone {
+		spec.Needs.ShareMiB = 0
+	}
 	return spec
 }
 
 func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Claim) {
-	err := r.load(cards)
+	err := r.load(cards, held)
 	if err == nil {
 		err = r.hold.Begin(cards)
 	}
@@ -135,6 +147,9 @@ func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Clai
 		running, err = supervisor.Start(ctx, r.spool.Dirs, r.spec, r.runtime, held)
 	}
 	if err == nil {
+		if r.spec.IsMeasured {
+			r.measure(running, held)
+		}
 		r.finish(ctx, r.await(ctx, running))
 		return
 	}
@@ -150,7 +165,7 @@ func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Clai
 		r.hold.BeginGathering()
 		r.attempt.Note("%v", err)
 		r.attempt.Gather()
-		r.conclude(job.Exit{Code: notRunCode, Time: time.Now()}, false)
+		r.conclude(ending{exit: job.Exit{Code: notRunCode, Time: time.Now()}, hasCheckpoint: r.attempt.CloseCheckpoint()})
 		return
 	}
 	r.attempt.Discard()
@@ -171,8 +186,8 @@ func (r *runner) takeOver(ctx context.Context) {
 		r.putBack(nil)
 		return
 	}
-	if !record.Is(spool.Running) || r.load(job.Assignment{GPUs: record.GPUs, GPUUUIDs: record.GPUUUIDs}) != nil {
-		r.conclude(job.Exit{Lost: true, Time: time.Now()}, false) // an end that is on record stays as it is
+	if !record.Is(spool.Running) || r.load(job.Assignment{GPUs: record.GPUs, GPUUUIDs: record.GPUUUIDs}, nil) != nil {
+		r.conclude(ending{exit: job.Exit{Lost: true, Time: time.Now()}}) // an end that is on record stays as it is
 		return
 	}
 	r.finish(ctx, r.await(ctx, r.adopt(ctx, record.Started)))
@@ -206,6 +221,10 @@ func (r *runner) await(ctx context.Context, running *supervisor.Job) job.Exit {
 	if exit.Time.IsZero() {
 		exit.Time = time.Now()
 	}
+	// One that broke off, or never got going, has not shown what a task needs.
+	if r.spec.IsMeasured && (exit.State() == job.Done || exit.Outgrown) {
+		r.notePeak(running.PeakMiB())
+	}
 	return exit
 }
 
@@ -219,7 +238,8 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 		return
 	}
 
-	writeLog := func(to io.Writer) error { return r.runtime.Logs(ctx, to) }
+	var output supervisor.Tail
+	writeLog := func(to io.Writer) error { return r.runtime.Logs(ctx, io.MultiWriter(to, &output)) }
 	r.attempt.SaveLog(writeLog, filepath.Join(r.spool.Dirs.Job(r.spec.ID), "log"))
 	if r.spec.Kind() == job.KindContainer {
 		r.attempt.TakeBackFiles(ctx, r.spool.Dirs)
@@ -233,24 +253,27 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 	if reason := exit.Reason(); reason != "" {
 		r.attempt.Note("the task was %s", reason)
 	}
-	if isWhole := r.attempt.Gather(); !isWhole && exit.State() == job.Done {
-		exit.Code = notRunCode
+	end := ending{exit: exit, diskFull: diskFull, hasCheckpoint: r.attempt.CloseCheckpoint()}
+	end.isCrowded = r.spec.IsMeasured && r.isSharing && ranOutOfMemory(exit, output)
+	if end.isCrowded {
+		r.attempt.Note("the task has run out of memory on a GPU that it shared, and runs again alone")
 	}
-	r.conclude(exit, diskFull)
+	if exit.RunsAgain() && end.hasCheckpoint && !r.spool.IsCancelled() {
+		r.attempt.Suspend()
+	} else if isWhole := r.attempt.Gather(); !isWhole && exit.State() == job.Done {
+		end.exit.Code = notRunCode
+	}
+	r.conclude(end)
 }
 
-func (r *runner) conclude(exit job.Exit, diskWasFull bool) {
+// conclude adds to end what the spool says, and records it.
+func (r *runner) conclude(end ending) {
 	r.insist(func() error {
 		return r.spool.Locked(func() error {
 			settings, _ := r.spool.Settings() // with none there is no retry
-			end := ending{
-				entry:     r.hold.Entry,
-				exit:      exit,
-				retries:   settings.Retries,
-				here:      spool.Location{Spool: r.spool.ID, Host: settings.Host},
-				cancelled: r.spool.IsCancelled(),
-				diskFull:  diskWasFull || exit.State() == job.Failed && r.spool.FullDisk() != "",
-			}
+			end.entry, end.retries, end.cancelled = r.hold.Entry, settings.Retries, r.spool.IsCancelled()
+			end.here = spool.Location{Spool: r.spool.ID, Host: settings.Host}
+			end.diskFull = end.diskFull || end.exit.State() == job.Failed && r.spool.FullDisk() != ""
 			return r.hold.Conclude(end.lines())
 		})
 	})

@@ -28,6 +28,8 @@ const (
 	cleanupTimeout    = time.Hour
 	// lookahead is how many entries one reading of the queue yields.
 	lookahead = 200
+	// mostAtOnce bounds the entries that one turn reads, so that many slots cost nothing while they wait.
+	mostAtOnce = 32
 )
 
 // A worker waits for cards, gives each task a runner, and ends when the spool is empty.
@@ -38,9 +40,9 @@ type worker struct {
 	wasBusy  bool
 
 	waiter *admit.Waiter
-	// queued is about how many entries wait, for the ticket. Counting many takes a while, so it is not done before countAfter.
-	queued     int
-	countAfter time.Time
+	// queued is about how many entries wait, for the ticket. Reading many takes a while, so it is not done before readAfter.
+	queued    int
+	readAfter time.Time
 	// isHeldUp says that the last turn has ended before it came to the cards.
 	isHeldUp bool
 }
@@ -103,6 +105,7 @@ func (w *worker) turn(settings spool.Settings, localFault error) wait {
 		w.waiter.Leave()
 		return wait{reason: hostFault(err), pause: turnPause}
 	}
+	w.rereadQueue()
 	if !w.hasWaiting() {
 		w.waiter.Leave()
 		return wait{pause: turnPause}
@@ -162,7 +165,20 @@ type candidate struct {
 	spec job.Spec
 }
 
-// candidates returns up to n of the entries that are next and have one time-out. It cancels those that this fleet cannot run.
+// outline returns as much of a task as choosing its cards takes. Its text may be large, and hold secrets.
+func outline(spec job.Spec) job.Spec {
+	return job.Spec{
+		ID: spec.ID, Name: spec.Name, Service: spec.Service, Person: spec.Person, Runtime: spec.Runtime, Timeout: spec.Timeout,
+		Task: &job.Task{RunsAlone: spec.Task.RunsAlone},
+	}
+}
+
+// areAlike reports whether two tasks can wait under one ticket.
+func areAlike(a, b job.Spec) bool {
+	return a.Timeout == b.Timeout && a.Task.RunsAlone == b.Task.RunsAlone
+}
+
+// candidates returns up to n of the entries that are next and alike. It cancels those that this fleet cannot run.
 func (w *worker) candidates(n int) ([]candidate, error) {
 	var found []candidate
 	for _, entry := range w.upcoming {
@@ -172,13 +188,10 @@ func (w *worker) candidates(n int) ([]candidate, error) {
 		run := store.Run{Entry: entry, Job: job.NewID()}
 		spec, err := w.spool.QueuedSpec(entry, run.Job)
 		switch {
-		case err == nil && len(found) > 0 && spec.Timeout != found[0].spec.Timeout:
+		case err == nil && len(found) > 0 && !areAlike(spec, found[0].spec):
 			return found, nil
 		case err == nil:
-			// Cards are all that is chosen here, and a task's text may be large.
-			found = append(found, candidate{run, job.Spec{
-				ID: spec.ID, Name: spec.Name, Service: spec.Service, Person: spec.Person, Runtime: spec.Runtime, Timeout: spec.Timeout,
-			}})
+			found = append(found, candidate{run, outline(spec)})
 		case errors.Is(err, store.ErrOutdated):
 			if err := w.spool.Locked(func() error { return w.spool.CancelIfOutdated(entry) }); err != nil {
 				return nil, err
@@ -193,7 +206,7 @@ func (w *worker) candidates(n int) ([]candidate, error) {
 // start claims cards for the next entries, and gives each a runner.
 func (w *worker) start(settings spool.Settings, plan turn) (started int, result wait) {
 	ctx, began := context.Background(), time.Now()
-	next, err := w.candidates(max(plan.starts, 1))
+	next, err := w.candidates(min(max(plan.starts, 1), mostAtOnce))
 	if err != nil {
 		w.waiter.Leave()
 		return 0, wait{reason: hostFault(err), pause: turnPause}
@@ -241,31 +254,30 @@ func (w *worker) start(settings spool.Settings, plan turn) (started int, result 
 }
 
 func (w *worker) request(settings spool.Settings, next []candidate) admit.Request {
-	specOf := func(c candidate) job.Spec {
-		spec := withSettings(c.spec, w.spool, settings)
-		spec.Needs = settings.Needs
-		return spec
-	}
-	first := specOf(next[0])
-	ticket := placement.TicketOf(w.spool.ID, first, max(w.countQueued(), len(next)))
+	first := next[0].spec
+	first.Needs = settings.Needs
+	first = withSettings(first, w.spool, settings)
+	ticket := placement.TicketOf(w.spool.ID, first, max(w.queued, len(next)))
 	ticket.Name, ticket.Slots = job.PlainName(first.Person.Owner, first.Service), settings.Slots
 	asked := 0
 	return admit.Request{
 		Spec: first, Count: len(next), Ticket: ticket, IsNamed: true, Probe: settings.Probe, LockTimeout: launchLockTimeout,
 		Next: func(job.Assignment) (job.Spec, bool) {
+			spec := first
+			spec.ID, spec.Name = next[asked].spec.ID, next[asked].spec.Name
 			asked++
-			return specOf(next[asked-1]), true
+			return spec, true
 		},
 	}
 }
 
-// countQueued spends at most a five-hundredth of the time on counting.
-func (w *worker) countQueued() int {
-	if began := time.Now(); began.After(w.countAfter) {
+// rereadQueue lets a task that has yielded go first again. It spends at most a five-hundredth of the time on that.
+func (w *worker) rereadQueue() {
+	if began := time.Now(); began.After(w.readAfter) {
+		w.upcoming, _ = w.spool.FirstQueued(lookahead) // hasWaiting looks again
 		w.queued = w.spool.CountQueued()
-		w.countAfter = time.Now().Add(500 * time.Since(began))
+		w.readAfter = time.Now().Add(500 * time.Since(began))
 	}
-	return w.queued
 }
 
 func (w *worker) handOver(run store.Run, admitted admit.Job) (isStarted bool, err error) {

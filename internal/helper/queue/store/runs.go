@@ -175,9 +175,9 @@ func (h *Hold) Conclude(lines string) error {
 	if err != nil {
 		return err
 	}
-	// An entry with no retries used is a client's order, and that client's to deliver.
-	if next := record.Sent; next != nil && next.To.Spool == s.ID && next.Entry.Retries > 0 {
-		if spec, err := os.ReadFile(h.file.Name()); err == nil && !s.IsCancelled() {
+	// Any other entry is a client's order, and that client's to deliver.
+	if next := record.Sent; next != nil && next.To.Spool == s.ID && (next.Entry.Retries > 0 || record.IsExcused()) {
+		if spec, err := h.nextSpec(record); err == nil && !s.IsCancelled() {
 			_ = s.Deliver(next.Entry, spec) // a client repeats a delivery that has failed
 		}
 	}
@@ -186,4 +186,19 @@ func (h *Hold) Conclude(lines string) error {
 	}
 	s.forgetOldRunner(h.Run)
 	return h.file.Close()
+}
+
+// nextSpec returns the JSON of the task's next attempt, after the one that has this record.
+func (h *Hold) nextSpec(record *spool.Record) ([]byte, error) {
+	text, err := os.ReadFile(h.file.Name())
+	if err != nil || isOldTask(text) {
+		return text, err
+	}
+	spec, err := parseSpec(text, h.Job)
+	if err != nil {
+		return nil, err
+	}
+	spec.ID = ""
+	record.Inform(spec.Task)
+	return json.Marshal(spec)
 }

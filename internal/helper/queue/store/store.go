@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/hostrules"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -36,6 +37,7 @@ const (
 	protectedFile    = "deploys"
 	waitingFile      = "waiting"
 	troubleFile      = "trouble"
+	historyFile      = "history.json"
 	packedFile       = "packed"
 
 	cancelledMark  = "cancelled"
@@ -191,6 +193,12 @@ func (s *Spool) Status() spool.Status {
 		Trouble:  firstLine(s.path(troubleFile)),
 		FullDisk: s.FullDisk(),
 		Paused:   s.IsPaused(),
+	}
+	if settings, err := s.Settings(); err == nil {
+		status.PeakMiB = s.History(settings).PeakMiB
+	}
+	if rules, err := os.Stat(hostrules.Path); err == nil {
+		status.RulesChanged = rules.ModTime().UnixNano()
 	}
 	if status.FullDisk != "" {
 		status.Waiting = spool.WaitingForDisk(status.FullDisk)

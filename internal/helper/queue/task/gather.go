@@ -29,11 +29,23 @@ func (a *Attempt) Gather() (isWhole bool) {
 		return a.gatherShared()
 	}
 	a.gatherOwn()
+	a.keepRest()
+	return true
+}
+
+// restSuffix names the folder beside a job's results that has what else it wrote in its copy.
+const restSuffix = ".work"
+
+func (a *Attempt) keepRest() {
+	a.tidy()
+	_ = os.Rename(a.work, a.out+restSuffix) // it is gone if the task left nothing
+}
+
+// tidy takes out of the task's copy the files that it has not touched.
+func (a *Attempt) tidy() {
 	if given, err := workdir.Load(a.code.ManifestFile()); err == nil {
 		workdir.Tidy(a.work, given)
 	}
-	_ = os.Rename(a.work, a.out+".work") // it is gone if the task left nothing
-	return true
 }
 
 func (a *Attempt) gatherOwn() {
@@ -171,17 +183,19 @@ func place(source, target string, info fs.FileInfo) error {
 
 // TakeBackFiles gives the login the files that a container has written as another user.
 func (a *Attempt) TakeBackFiles(ctx context.Context, dirs hostdir.Dirs) {
-	if !hasForeignFile(a.out) && !hasForeignFile(a.work) {
+	if !hasForeignFile(a.out) && !hasForeignFile(a.work) && !hasForeignFile(a.checkpoint) {
 		return
 	}
 	container, err := (&docker.Container{Dirs: dirs, Spec: a.spec}).Details(ctx)
 	if err != nil {
 		return
 	}
+	_ = os.MkdirAll(a.checkpoint, 0o777) // or Docker would, as root
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
 	chown := exec.CommandContext(ctx, "docker", "run", "--rm", "--network", "none", "--user", "0", "-e", "NVIDIA_VISIBLE_DEVICES=void",
-		"-v", a.out+":/fleet/out", "-v", a.work+":/fleet/work", "--entrypoint", "chown", container.Image, "-hR", a.code.User, "/fleet")
+		"-v", a.out+":/fleet/out", "-v", a.work+":/fleet/work", "-v", a.checkpoint+":"+job.CheckpointInside,
+		"--entrypoint", "chown", container.Image, "-hR", a.code.User, "/fleet")
 	_ = chown.Run() // the image may have no chown; a fetch then tells what it cannot read
 }
 

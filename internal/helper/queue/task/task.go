@@ -25,11 +25,20 @@ type Attempt struct {
 	code store.Code
 	work string // where it works
 	out  string // its results
+	// checkpoint lasts across the task's attempts.
+	checkpoint string
+	// yielded is the out of the attempt that this one goes on from, or "".
+	yielded    string
+	hasResumed bool // it has begun to take over that attempt's files
 }
 
 // NewAttempt says where the job of spec has its folders. ownCopy is the one that it works in, unless it shares another.
 func NewAttempt(spec job.Spec, code store.Code, ownCopy, results string) *Attempt {
 	a := &Attempt{spec: spec, code: code, work: ownCopy, out: filepath.Join(results, string(spec.Task.Folder)+"."+spec.ID)}
+	a.checkpoint = spool.CheckpointDir(results, spec.Task)
+	if id := spec.Task.Continues; job.IsID(id) {
+		a.yielded = filepath.Join(results, string(spec.Task.Folder)+"."+id)
+	}
 	if shared := spec.Task.Shared; shared != nil {
 		a.work = cmp.Or(string(shared.Dir), code.Frozen)
 	}
@@ -44,10 +53,10 @@ func (a *Attempt) Prepare(isRetry bool) error {
 	if !a.code.Exists() {
 		return ErrCodeGone
 	}
-	if err := os.MkdirAll(a.out, 0o777); err != nil {
+	err := errors.Join(os.MkdirAll(a.out, 0o777), os.MkdirAll(a.checkpoint, 0o777))
+	if err != nil {
 		return err
 	}
-	var err error
 	shared := a.spec.Task.Shared
 	switch {
 	case shared == nil:
@@ -56,6 +65,9 @@ func (a *Attempt) Prepare(isRetry bool) error {
 		err = a.restoreInputs(shared)
 	}
 	if err != nil {
+		return err
+	}
+	if err := a.resume(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(a.startDir(), 0o777); err != nil {
@@ -68,16 +80,17 @@ func (a *Attempt) Prepare(isRetry bool) error {
 		_ = os.MkdirAll(a.expand(source), 0o777) // it may be a file; else Docker makes it, as root
 	}
 	// Containers run as any user. The folders above these keep other logins out.
-	if err := workdir.OpenTo(a.out, ""); err != nil {
-		return err
-	}
-	return workdir.OpenTo(a.work, "")
+	return errors.Join(os.Chmod(a.checkpoint, 0o777), workdir.OpenTo(a.out, ""), workdir.OpenTo(a.work, ""))
 }
 
 func (a *Attempt) startDir() string { return filepath.Join(a.work, string(a.spec.Task.Workdir)) }
 
 // Discard removes the folders of a task that has not run.
 func (a *Attempt) Discard() {
+	a.CloseCheckpoint()
+	if a.handBack() != nil {
+		return // they hold what an earlier attempt wrote
+	}
 	_ = os.RemoveAll(a.out) // what stays goes with the next clean
 	if a.spec.Task.Shared == nil {
 		_ = os.RemoveAll(a.work)
@@ -93,7 +106,7 @@ func (a *Attempt) Spec() job.Spec {
 		container := *spec.Container
 		container.Image = cmp.Or(a.code.Image, container.Image)
 		container.User = cmp.Or(container.User, a.code.User)
-		container.Volumes = a.expandAll(container.Volumes)
+		container.Volumes = append(a.expandAll(container.Volumes), a.checkpoint+":"+job.CheckpointInside)
 		spec.Container = &container
 	case spec.Compose != nil:
 		compose := *spec.Compose
@@ -102,8 +115,8 @@ func (a *Attempt) Spec() job.Spec {
 		spec.Compose = &compose
 	default:
 		spec.Dir = job.Text(a.startDir())
-		spec.Env = append(spec.Env, "FLEET_OUT="+a.out)
-		spec.Folders = append(slices.Clone(spec.Folders), a.out)
+		spec.Env = append(spec.Env, "FLEET_OUT="+a.out, "FLEET_CHECKPOINT="+a.checkpoint)
+		spec.Folders = append(slices.Clone(spec.Folders), a.out, a.checkpoint)
 	}
 	return spec
 }
@@ -132,9 +145,17 @@ func (a *Attempt) logFile() string { return filepath.Join(a.out, spool.LogName) 
 
 // SaveLog puts the job's output with its results. If the disk has no room for that, it links to the file spare, if there is one.
 func (a *Attempt) SaveLog(write func(io.Writer) error, spare string) {
-	if atomicfile.Write(a.logFile(), 0o666, write) != nil {
+	err := atomicfile.Write(a.logFile(), 0o666, func(to io.Writer) error {
+		if err := a.copyEarlierLog(to); err != nil {
+			return err
+		}
+		return write(to)
+	})
+	if err != nil {
 		_ = os.Link(spare, a.logFile()) // else the output stays with the job
+		return
 	}
+	_ = os.Remove(a.earlierLogFile()) // there mostly is none
 }
 
 // Note adds a line of fleet's own to the task's log.

@@ -1,0 +1,109 @@
+package batch
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
+)
+
+func TestHowTasksAreDealt(t *testing.T) {
+	for name, c := range map[string]struct {
+		hosts []standing
+		tasks int
+		want  string
+	}{
+		"by free cards":                  {[]standing{{width: 1}, {width: 3}}, 8, "[2 6]"},
+		"none behind an outsider":        {[]standing{{slots: 8}, {width: 1}}, 8, "[0 8]"},
+		"free cards first":               {[]standing{{turns: 4}, {width: 2}}, 2, "[0 2]"},
+		"then a place in each queue":     {[]standing{{turns: 1}, {turns: 1}, {width: 8}}, 10, "[1 1 8]"},
+		"and the rest by the fair share": {[]standing{{turns: 2}, {width: 4}}, 30, "[10 20]"},
+	} {
+		dealt := make([]int, len(c.hosts))
+		for range c.tasks {
+			next := slices.Index(c.hosts, slices.MinFunc(c.hosts, compareStandings))
+			c.hosts[next].tasks++
+			dealt[next]++
+		}
+		if got := fmt.Sprint(dealt); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestWhatHostsThatHaveRunDryGet(t *testing.T) {
+	for name, c := range map[string]struct {
+		from    standing
+		waiting int
+		dry     []standing
+		want    string
+	}{
+		"an idle one its part":             {standing{width: 2}, 12, []standing{{width: 4, tasks: 3}}, "[8]"},
+		"a full one nothing":               {standing{width: 2}, 12, []standing{{width: 4, tasks: 4}, {}}, "[0 0]"},
+		"all, if none can start here":      {standing{}, 5, []standing{{width: 1}}, "[5]"},
+		"but for one that keeps the place": {standing{turns: 1}, 3, []standing{{width: 8, tasks: 7}}, "[2]"},
+		"a place in a queue":               {standing{width: 8}, 2, []standing{{turns: 1}}, "[1]"},
+		"but not for the last task":        {standing{width: 8}, 1, []standing{{turns: 1}}, "[0]"},
+		"which goes to a free card":        {standing{turns: 1}, 1, []standing{{turns: 1}, {width: 1}}, "[0 1]"},
+	} {
+		if got := fmt.Sprint(dueFrom(c.from, c.waiting, c.dry)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestWhichCardsAreOpenToABatch(t *testing.T) {
+	now := time.Now()
+	var host gpuprobe.Snapshot
+	host.Queue.Now = now
+	for i, claim := range []hostdir.Claim{
+		{User: "alice", IsHold: true}, {User: "bob", IsHold: true}, {User: "bob", Priority: job.Low}, {User: "bob"}, {User: "alice", Batch: "own"},
+	} {
+		uuid := fmt.Sprint("card", i)
+		claim.Job, claim.GPUUUIDs, claim.Since = fmt.Sprint("job", i), []string{uuid}, now
+		host.Queue.Claims = append(host.Queue.Claims, claim)
+		host.GPUs = append(host.GPUs, gpuprobe.GPU{Index: i, UUID: uuid, State: gpuprobe.Busy, Tenants: []string{claim.Job}})
+	}
+	spec := job.Spec{Person: job.NewPerson("alice", ""), Needs: job.Needs{GPUs: 1}}
+	check := func(what, want string) {
+		t.Helper()
+		if got := fmt.Sprint(roomFor(host, spec, "own")); got != want {
+			t.Errorf("%s: got %s, want %s", what, got, want)
+		}
+	}
+	check("a normal batch", "{ map[card0:1 card2:1 card4:1] 0}")
+	spec.Priority = job.Low
+	check("a low one", "{ map[card0:1 card4:1] 0}")
+	host.Queue.Tickets = []hostdir.Ticket{{ID: "other", User: "carol", Needs: spec.Needs, Count: 9, Since: now}}
+	check("behind another", "{ map[card0:1] 1}")
+	host.Queue.Rules.Drain = "repair"
+	check("on a drained host", "{drained by /etc/fleet.toml: repair map[] 0}")
+}
+
+func TestATaskStaysWithItsCheckpoint(t *testing.T) {
+	const running = "queued\nrunning 0123456789ab 5 - -\n"
+	l, seq := ledger{}, 0
+	for _, step := range []struct {
+		spool, record string
+		want          bool
+	}{
+		{"a", "queued\n", false},
+		{"a", running + "stopped 0 9 yielded checkpoint\n", true},
+		{"a", "queued\ncancelled\n", true},
+		{"a", running + "failed 1 9\n", false},
+		{"a", running + "failed 1 9 checkpoint\n", true},
+		{"b", "queued\n", false},
+	} {
+		seq++
+		record := spool.ParseRecord(spool.Entry{Task: "ab", Seq: seq}, step.record)
+		l.absorb(spool.Location{Spool: step.spool}, spool.Report{Records: []*spool.Record{record}})
+		if got := l.hasCheckpoint("ab"); got != step.want {
+			t.Errorf("after %q on %s: got %v", step.record, step.spool, got)
+		}
+	}
+}

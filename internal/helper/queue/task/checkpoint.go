@@ -1,0 +1,95 @@
+//go:build linux
+
+package task
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// CloseCheckpoint removes the task's checkpoint folder if it is empty, and reports whether it has something in it.
+func (a *Attempt) CloseCheckpoint() (isUsed bool) {
+	err := syscall.Rmdir(a.checkpoint)
+	return errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EEXIST)
+}
+
+// Suspend is Gather for an attempt that the next one is to go on from. Its outputs stay where it wrote them.
+func (a *Attempt) Suspend() {
+	if a.spec.Task.Shared == nil {
+		a.keepRest()
+	}
+}
+
+// resume moves all that the attempt which has yielded wrote to this one's folders.
+func (a *Attempt) resume() error {
+	if a.yielded == "" {
+		return nil
+	}
+	a.hasResumed = true
+	if err := moveOver(a.yielded+restSuffix, a.work); err != nil {
+		return err
+	}
+	if err := moveOver(a.yielded, a.out); err != nil {
+		return err
+	}
+	return moveOver(a.logFile(), a.earlierLogFile())
+}
+
+// handBack undoes resume, or as much as was done of it, for an attempt that has not run.
+func (a *Attempt) handBack() error {
+	if !a.hasResumed {
+		return nil
+	}
+	if err := moveOver(a.out, a.yielded); err != nil || a.spec.Task.Shared != nil {
+		return err
+	}
+	a.tidy()
+	return moveOver(a.work, a.yielded+restSuffix)
+}
+
+// moveOver renames source to target. Two folders become one, in which source's files count. A missing source is no error.
+func moveOver(source, target string) error {
+	from, err := os.Lstat(source)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if to, err := os.Lstat(target); err != nil || !from.IsDir() || !to.IsDir() {
+		if err := os.RemoveAll(target); err != nil {
+			return err
+		}
+		return os.Rename(source, target)
+	}
+	entries, err := os.ReadDir(source)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := moveOver(filepath.Join(source, entry.Name()), filepath.Join(target, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return os.Remove(source)
+}
+
+// earlierLogFile has the output of the attempts that have yielded, while the next one runs.
+func (a *Attempt) earlierLogFile() string { return filepath.Join(a.out, ".fleet-earlier.log") }
+
+func (a *Attempt) copyEarlierLog(to io.Writer) error {
+	earlier, err := os.Open(a.earlierLogFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer earlier.Close()
+	_, err = io.Copy(to, earlier)
+	return err
+}
