@@ -44,6 +44,9 @@ type batchHost struct {
 	folders    map[string]bool // of each_remote
 	env        []string        // the values of .env here
 
+	asPeer    spool.Peer
+	peerGroup string // the same for hosts that may exchange tasks; "" if it is to have no peers
+
 	snapshot gpuprobe.Snapshot
 	probedAt time.Time
 	room     room
@@ -139,6 +142,7 @@ func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
 	isLateJoiner := s.spoolID == "" && s.batch.following.Load()
 	s.session, s.spoolID, s.err = session, session.ID, nil
 	s.sentSettings, s.isSetUp = nil, false
+	s.notePeer()
 	s.warnings = slices.Clone(s.snapshot.Warnings)
 	s.codeIDs = map[string]bool{}
 	for _, id := range session.CodeIDs {

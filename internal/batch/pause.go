@@ -29,8 +29,8 @@ func (d directDispatcher) pause(ctx context.Context) error {
 
 // All that follows needs the batch's lock.
 
-// planResume has the host's next orders lift a pause that it has now. One that comes later is meant for this client too.
-func (s *batchHost) planResume() { s.mustResume = s.status.Paused }
+// planResume has the host's next orders lift a pause or a cancel that it has now. One that comes later is meant for this client too.
+func (s *batchHost) planResume() { s.mustResume = s.status.Paused || s.status.Cancelled }
 
 func (s *batchHost) isPaused() bool { return s.session != nil && s.status.Paused && !s.mustResume }
 

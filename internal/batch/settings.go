@@ -23,12 +23,12 @@ func (b *batch) updateSettings() {
 			usable[s] = s.usable()
 		}
 	}
-	groups := b.shareOutCards(usable)
+	groups, peers := b.shareOutCards(usable), b.peers()
 	for _, s := range b.batchHosts {
 		cards, takesPart := usable[s]
 		s.settings = spool.Settings{
 			Host: s.target.Name, Needs: s.needs(cards, groups[s]), Retries: b.file.Retries,
-			Priority: b.file.priority, Grace: b.file.grace, AutoShare: s.autoShare(cards), Generation: b.generation(),
+			Priority: b.file.priority, Grace: b.file.grace, AutoShare: s.autoShare(cards), Generation: b.generation(), Peers: peers[s.spoolID],
 			Limits: b.limits(), Probe: s.probeOptions(), Cleanup: job.Text(b.file.Cleanup),
 		}
 		if takesPart {

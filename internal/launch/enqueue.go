@@ -13,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/mesh"
+	"github.com/fleet/fleet/internal/mesh/route"
 	"github.com/fleet/fleet/internal/placement"
 )
 
@@ -95,7 +96,7 @@ func (p *pipeline) linkQueues(ctx context.Context, candidates []*hostLaunch) []*
 	if len(candidates) == 1 || p.DryRun {
 		return candidates
 	}
-	var place mesh.Place
+	var place route.Place
 	isMade := p.each(candidates[:1], func(h *hostLaunch) error {
 		conn, err := h.Connect(ctx)
 		if err == nil {
@@ -114,7 +115,7 @@ func (p *pipeline) linkQueues(ctx context.Context, candidates []*hostLaunch) []*
 			return err
 		}
 		routes[slices.Index(candidates, h)], err = mesh.Reach(ctx, conn, place)
-		if errors.Is(err, mesh.ErrNoRoute) {
+		if errors.Is(err, route.ErrNone) {
 			return hosts.Skip(fmt.Errorf("cannot log in to %s", keeper.Target.Name))
 		}
 		return err
@@ -124,7 +125,7 @@ func (p *pipeline) linkQueues(ctx context.Context, candidates []*hostLaunch) []*
 		keeper.Warn("the job does not wait on the hosts that cannot log in to this one; 'fleet keys mesh' cures that")
 	}
 	for i, h := range candidates {
-		token := &job.Token{Dir: job.Text(place.Dir), Key: "host" + strconv.Itoa(i), Keeper: routes[i], RemoteDir: p.pool.Config.RemoteDir}
+		token := &job.Token{Dir: place.Dir, Key: "host" + strconv.Itoa(i), Keeper: routes[i], RemoteDir: p.pool.Config.RemoteDir}
 		for _, other := range linked {
 			if other != h {
 				token.Others = append(token.Others, mesh.PeerOf(other.snapshot))

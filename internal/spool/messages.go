@@ -9,6 +9,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/mesh/route"
 )
 
 // Command is the helper's dialogue on a spool. The client sends a Name, which makes the spool
@@ -50,7 +51,7 @@ type Orders struct {
 	// Settings must come before a session's first delivery.
 	Settings     *Settings     `json:"settings,omitempty"`
 	PlanLocation *PlanLocation `json:"plan_location,omitempty"`
-	// Resume lifts a pause.
+	// Resume lifts a pause, and lets a spool that was cancelled take tasks from its peers again.
 	Resume bool `json:"resume,omitempty"`
 	// Plan is added to the spool's plan. The first transfer for a task and Seq counts.
 	Plan  []Transfer `json:"plan,omitempty"`
@@ -126,9 +127,20 @@ type Settings struct {
 	Cleanup  job.Text         `json:"cleanup,omitempty"`
 	// AutoShare is set if the host is to find out by itself how much of a card a task needs.
 	AutoShare *AutoShare `json:"auto_share,omitempty"`
+	// Peers are the spools with which this one exchanges waiting tasks while no client is there.
+	Peers []Peer `json:"peers,omitempty"`
 	// Generation changes when what the tasks have done so far no longer tells how the next ones will do.
 	Generation string `json:"generation,omitempty"`
 }
+
+// A Peer is another spool of the batch, where a task would be described just as it is here.
+type Peer struct {
+	Location
+	Inbox route.Place `json:"inbox"`
+}
+
+// InboxDir returns the folder in which other hosts leave letters for a spool. No other spool has that path, on any host.
+func InboxDir(dir, id string) string { return path.Join(dir, "inbox-"+id) }
 
 // An AutoShare bounds the share that follows from the tasks' peak of memory.
 type AutoShare struct {
@@ -169,8 +181,9 @@ type Reply struct {
 
 // About is what a spool tells of itself once.
 type About struct {
-	ID           string        `json:"id"`   // "" if there is no spool
-	Host         string        `json:"host"` // LOGIN@HOSTNAME
+	ID           string        `json:"id"`                // "" if there is no spool
+	Host         string        `json:"host"`              // LOGIN@HOSTNAME
+	Address      string        `json:"address,omitempty"` // at which the client has reached the host
 	Dir          string        `json:"dir"`
 	PlanLocation *PlanLocation `json:"plan_location,omitempty"`
 	CodeIDs      []string      `json:"code_ids,omitempty"` // whose files are still there
@@ -186,6 +199,7 @@ type Status struct {
 	FullDisk  string `json:"full_disk,omitempty"` // a folder that tasks need and that has no room
 	Computing bool   `json:"computing,omitempty"` // some task's command has not ended
 	Paused    bool   `json:"paused,omitempty"`
+	Cancelled bool   `json:"cancelled,omitempty"`
 	PeakMiB   int    `json:"peak_mib,omitempty"` // of the tasks here, with AutoShare
 	// RulesChanged is the time of the host's hostrules.Path, in nanoseconds; 0 if it has none.
 	RulesChanged int64 `json:"rules_changed,omitempty"`
@@ -197,6 +211,8 @@ const (
 	WaitingForGPU    = "no free GPU"
 	WaitingForResume = "paused"
 	WaitingForLock   = "another client holds the launch lock"
+	// WaitingElsewhere is for a worker that has no tasks, and stays to take some from other hosts. list.sh knows its first words.
+	WaitingElsewhere = "stands by for tasks that wait on other hosts"
 	// WaitingForHost is followed by what keeps the host from starting a job.
 	WaitingForHost = "the host cannot start a task: "
 )

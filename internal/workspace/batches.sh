@@ -9,6 +9,8 @@ lock_out_clients() {
 # is_at_rest SPOOL succeeds if no task can start there while this shell lasts.
 is_at_rest() {
 	[ -s "$1/id" ] || return 0
+	# A worker with no tasks may take some from other hosts.
+	! grep -qs '^stands by' "$1/waiting" || (flock -s -n 4) 4<"$1/queue" || return 1
 	# The queue twice, since a retry goes back there.
 	lock_out_clients "$1" && [ -z "$(find "$1/queue" "$1/running" "$1/queue" -mindepth 1 | head -n 1)" ]
 }

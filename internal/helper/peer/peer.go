@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/mesh/route"
 )
 
 // Run returns what script prints on the peer.
@@ -24,4 +25,28 @@ func Run(ctx context.Context, peer job.Peer, script string, timeout time.Duratio
 	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
 	return string(output), err
+}
+
+// RunAt runs script on the peer, or on this host if that is nil.
+func RunAt(ctx context.Context, peer *job.Peer, script string, timeout time.Duration) (string, error) {
+	if peer != nil {
+		return Run(ctx, *peer, script, timeout)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh")
+	cmd.Stdin = strings.NewReader(script)
+	cmd.WaitDelay = time.Second
+	output, err := cmd.Output()
+	return string(output), err
+}
+
+// Find returns how this host logs in to the one that has place, or nil if it sees the folder itself.
+func Find(ctx context.Context, place route.Place) (*job.Peer, error) {
+	search := place.Search()
+	output, err := RunAt(ctx, nil, search.Source(), search.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	return place.Found(output)
 }

@@ -46,8 +46,13 @@ func startScript(s *store.Spool) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// Tasks are to get the login's PATH, also from a worker that another host has started.
+	env := s.Dirs.Environment()
+	for _, name := range []string{hostdir.VariablePrefix + "LOGIN_PATH", hostdir.VariablePrefix + "LOGIN_LOCALE"} {
+		env = append(env, name+"="+os.Getenv(name))
+	}
 	return fmt.Sprintf("[ \"$1\" = work ] || exit 0\nexport %s\nexec %s </dev/null >/dev/null 2>&1 3<&- 4<&-\n",
-		sh.Quote(s.Dirs.Environment()...), sh.Quote(helper, protocol.Flag, CommandRevive, s.Dir)), nil
+		sh.Quote(env...), sh.Quote(helper, protocol.Flag, CommandRevive, s.Dir)), nil
 }
 
 // ensureWorker returns when a worker has left this session and has its lock, or one that had it was woken.

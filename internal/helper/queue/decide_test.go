@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/queue/store"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -110,5 +111,49 @@ func TestRunningOutOfMemoryIsToldFromOtherFailures(t *testing.T) {
 	}
 	if ranOutOfMemory(job.Exit{}, []byte("out of memory, so the batch size is halved")) || !ranOutOfMemory(job.Exit{Outgrown: true}, nil) {
 		t.Error("how the job ended does not count")
+	}
+}
+
+func TestWhenAPeerHearsOfAnOffer(t *testing.T) {
+	of := func(timeout time.Duration, count int) *offer {
+		return &offer{kind: kind{Outline: job.Spec{Timeout: timeout, Task: new(job.Task)}}, Count: count}
+	}
+	for name, c := range map[string]struct {
+		told, now *offer
+		since     time.Duration
+		want      bool
+	}{
+		"nothing ever waited":  {nil, nil, time.Hour, false},
+		"tasks begin to wait":  {nil, of(0, 9), 0, true},
+		"the last has started": {of(0, 9), nil, 0, true},
+		"only the count falls": {of(0, 9), of(0, 5), time.Minute, false},
+		"before it lapses":     {of(0, 9), of(0, 9), offerRefresh, true},
+		"another kind at once": {of(0, 9), of(1, 9), time.Second, false},
+		"another kind later":   {of(0, 9), of(1, 9), offerPause, true},
+	} {
+		if got := isNews(c.told, c.now, c.since); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestHowManyTasksAHostWithRoomGets(t *testing.T) {
+	for name, c := range map[string]struct {
+		history       store.History
+		waiting, want int
+	}{
+		"a new host what it can start":  {store.History{}, 1000, 4},
+		"after a failure, one":          {store.History{Failures: 1}, 1000, 1},
+		"after two, none":               {store.History{Failures: 2}, 1000, 0},
+		"a proven one a part":           {store.History{Failures: 9, HasSucceeded: true}, 80, 20},
+		"but not too many for a letter": {store.History{HasSucceeded: true}, 1000, mostGiven},
+	} {
+		got := 0
+		if wanted := wantFor(kind{}, 4, c.history); wanted != nil {
+			got = wanted.due(c.waiting, 1)
+		}
+		if got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
 	}
 }

@@ -47,6 +47,11 @@ type host struct {
 func newHost(t *testing.T) *host {
 	t.Helper()
 	t.Parallel()
+	return anotherHost(t)
+}
+
+func anotherHost(t *testing.T) *host {
+	t.Helper()
 	home := t.TempDir()
 	h := &host{T: t, home: home, dirs: hostdir.Dirs{Login: "alice", Shared: home + "/shared", Remote: home, Host: home + "/v1"}}
 	t.Cleanup(func() {
@@ -148,8 +153,9 @@ const gated = `echo $N >>~/starts; until [ -e ~/go ]; do sleep 0.02; done; echo 
 // A client is the other end of a session.
 type client struct {
 	*host
-	in  io.Writer
-	out *bufio.Scanner
+	in    io.Writer
+	out   *bufio.Scanner
+	leave func()
 
 	about   spool.About
 	status  spool.Status
@@ -166,11 +172,12 @@ func (h *host) connect() *client {
 	out, err := cmd.StdoutPipe()
 	h.must(err)
 	h.must(cmd.Start())
-	h.Cleanup(func() {
+	leave := func() {
 		in.Close()
 		_ = cmd.Wait()
-	})
-	c := &client{host: h, in: in, out: bufio.NewScanner(out), records: map[spool.Entry]*spool.Record{}}
+	}
+	h.Cleanup(leave)
+	c := &client{host: h, leave: leave, in: in, out: bufio.NewScanner(out), records: map[spool.Entry]*spool.Record{}}
 	c.out.Buffer(nil, 1<<20)
 	c.out.Scan() // the greeting
 	message, err := json.Marshal(batchName)

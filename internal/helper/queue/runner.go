@@ -162,6 +162,7 @@ func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Clai
 			return
 		}
 	} else if !runtime.IsHostFault(err) && r.spool.FullDisk() == "" {
+		r.noteVerdict(job.Exit{Code: notRunCode})
 		r.hold.BeginGathering()
 		r.attempt.Note("%v", err)
 		r.attempt.Gather()
@@ -232,6 +233,7 @@ func (r *runner) await(ctx context.Context, running *supervisor.Job) job.Exit {
 func (r *runner) finish(ctx context.Context, exit job.Exit) {
 	// Now, before tidying makes a little room.
 	diskFull := exit.State() == job.Failed && r.spool.FullDisk() != ""
+	r.noteVerdict(exit)
 	r.hold.BeginGathering()
 	r.spool.Wake()
 	if r.spool.IsGone() {
@@ -264,6 +266,21 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 		end.exit.Code = notRunCode
 	}
 	r.conclude(end)
+}
+
+// noteVerdict lets the worker know, before it asks a peer for more tasks, whether this host gets them done.
+func (r *runner) noteVerdict(exit job.Exit) {
+	state := spool.StateOf(exit)
+	if len(r.settings.Peers) == 0 || state != spool.Done && state != spool.Failed || r.spool.History(r.settings).HasSucceeded {
+		return
+	}
+	_ = r.spool.AddToHistory(r.settings, func(h *store.History) { // on a full disk it asks for none anyway
+		if state == spool.Done {
+			h.HasSucceeded = true
+		} else {
+			h.Failures++
+		}
+	})
 }
 
 // conclude adds to end what the spool says, and records it.

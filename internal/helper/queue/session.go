@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/detach"
@@ -39,7 +40,7 @@ func Serve(dirs hostdir.Dirs, _ []string) error {
 
 func serve(dirs hostdir.Dirs, client *protocol.Client) error {
 	s := &session{client: client}
-	defer s.presence.Release()
+	defer s.close()
 	err := s.open(dirs)
 	for err == nil {
 		err = s.answer()
@@ -48,6 +49,25 @@ func serve(dirs hostdir.Dirs, client *protocol.Client) error {
 		protocol.Send(client, spool.Reply{Failure: protocol.FailureOf(err)})
 	}
 	return nil
+}
+
+// close leaves it to the worker to move tasks, and starts one if there is none and others may have tasks for it.
+func (s *session) close() {
+	defer s.presence.Release()
+	if s.spool == nil || s.spool.IsOld() {
+		return
+	}
+	if settings, err := s.spool.Settings(); err != nil || len(settings.Peers) == 0 {
+		return
+	}
+	// Under the lock, a worker that is about to end either sees that the client has gone, or has ended by now.
+	err := s.spool.Locked(func() error {
+		s.presence.Release()
+		return nil
+	})
+	if err == nil {
+		_ = ensureWorker(s.spool) // nobody is there to be told
+	}
 }
 
 func (s *session) open(dirs hostdir.Dirs) (err error) {
@@ -80,6 +100,9 @@ func (s *session) open(dirs hostdir.Dirs) (err error) {
 		return err
 	}
 	about.Host = dirs.Login + "@" + hostname
+	if ends := strings.Fields(os.Getenv("SSH_CONNECTION")); len(ends) == 4 {
+		about.Address = ends[2]
+	}
 	about.Unfit = protocol.FailureOf(detach.CheckSurvival(dirs.Login))
 	protocol.Send(s.client, spool.Reply{About: &about})
 	s.changes = s.spool.Watch()

@@ -39,6 +39,10 @@ type worker struct {
 	upcoming []spool.Entry
 	wasBusy  bool
 
+	exchange exchange
+	// blockedAt is when the host last could not have started a task even on a free card.
+	blockedAt time.Time
+
 	waiter *admit.Waiter
 	// queued is about how many entries wait, for the ticket. Reading many takes a while, so it is not done before readAfter.
 	queued    int
@@ -66,7 +70,10 @@ func Work(dirs hostdir.Dirs, args []string) error {
 	debug.SetGCPercent(25) // it may stay for weeks, and needs little
 	s.ClearTrouble()
 
-	w := &worker{spool: s, waiter: admit.NewWaiter(dirs, admit.ThisHost{}, time.Time{})}
+	ctx, cancel := context.WithCancel(context.Background())
+	w := &worker{spool: s, exchange: exchange{spool: s}, waiter: admit.NewWaiter(dirs, admit.ThisHost{}, time.Time{})}
+	defer w.exchange.awaitCalls()
+	defer cancel()
 	defer w.waiter.Leave()
 	var sleeper store.Sleeper
 	for !s.IsGone() {
@@ -77,10 +84,15 @@ func Work(dirs hostdir.Dirs, args []string) error {
 		}
 		result := wait{reason: hostFault(err), pause: turnPause}
 		if err == nil {
-			result = w.turn(settings, deaf)
+			w.exchange.receive(settings)
+			result = w.turn(ctx, settings, deaf)
+			w.exchange.send(ctx, w.upcoming, w.queued)
+		}
+		if result.isBlocked() {
+			w.blockedAt = time.Now()
 		}
 		s.SetWaiting(result.reason)
-		if result.reason == "" && w.leave(settings, lock) {
+		if result.reason == "" && !w.exchange.isBusy() && w.leave(settings, lock) {
 			return nil
 		}
 		w.sleep(&sleeper, result)
@@ -98,7 +110,7 @@ func (w *worker) sleep(sleeper *store.Sleeper, result wait) {
 }
 
 // turn starts what there is room for. localFault is what is wrong with the spool's folder on local disk.
-func (w *worker) turn(settings spool.Settings, localFault error) wait {
+func (w *worker) turn(ctx context.Context, settings spool.Settings, localFault error) wait {
 	w.isHeldUp = true
 	busy, err := w.busyJobs()
 	if err != nil {
@@ -107,17 +119,18 @@ func (w *worker) turn(settings spool.Settings, localFault error) wait {
 	}
 	w.rereadQueue()
 	if !w.hasWaiting() {
-		w.waiter.Leave()
-		return wait{pause: turnPause}
+		return w.standBy(ctx, settings, busy, localFault)
 	}
-	plan := decide(situation{slots: settings.Slots, busy: busy, fault: w.fault(localFault), wasBusy: w.wasBusy})
-	started, result := w.start(settings, plan)
+	started, result := w.start(ctx, settings, w.plan(settings, busy, localFault))
 	w.wasBusy = busy+started > 0
 	if !w.hasWaiting() {
-		w.waiter.Leave()
-		result.reason = ""
+		return w.standBy(ctx, settings, busy+started, localFault)
 	}
 	return result
+}
+
+func (w *worker) plan(settings spool.Settings, busy int, localFault error) turn {
+	return decide(situation{slots: settings.Slots, busy: busy, fault: w.fault(localFault), wasBusy: w.wasBusy})
 }
 
 func (w *worker) fault(localFault error) string {
@@ -204,8 +217,8 @@ func (w *worker) candidates(n int) ([]candidate, error) {
 }
 
 // start claims cards for the next entries, and gives each a runner.
-func (w *worker) start(settings spool.Settings, plan turn) (started int, result wait) {
-	ctx, began := context.Background(), time.Now()
+func (w *worker) start(ctx context.Context, settings spool.Settings, plan turn) (started int, result wait) {
+	began := time.Now()
 	next, err := w.candidates(min(max(plan.starts, 1), mostAtOnce))
 	if err != nil {
 		w.waiter.Leave()
@@ -216,11 +229,7 @@ func (w *worker) start(settings spool.Settings, plan turn) (started int, result 
 	}
 	request := w.request(settings, next)
 	if plan.starts == 0 {
-		if plan.reason == spool.WaitingForSlot {
-			w.waiter.Stay(request)
-		} else {
-			w.waiter.Block(request, plan.reason)
-		}
+		w.stay(request, plan.reason)
 		return 0, wait{reason: plan.reason, pause: turnPause}
 	}
 	if plan.heedLimits {
@@ -251,6 +260,15 @@ func (w *worker) start(settings spool.Settings, plan turn) (started int, result 
 		}
 	}
 	return started, result
+}
+
+// stay keeps the ticket in a turn that is to start nothing.
+func (w *worker) stay(request admit.Request, reason string) {
+	if reason == spool.WaitingForSlot {
+		w.waiter.Stay(request)
+	} else {
+		w.waiter.Block(request, reason)
+	}
 }
 
 func (w *worker) request(settings spool.Settings, next []candidate) admit.Request {

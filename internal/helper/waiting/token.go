@@ -6,7 +6,6 @@ import (
 	"context"
 	_ "embed"
 	"os"
-	"os/exec"
 	"path"
 	"strings"
 	"sync"
@@ -88,15 +87,7 @@ func (t *token) ask(ctx context.Context, action string) ownership {
 	script := sh.Script{Text: tokenScript, Vars: []sh.Var{
 		{Name: "action", Value: action}, {Name: "dir", Value: string(t.Dir)}, {Name: "key", Value: t.Key},
 	}}.Source()
-	var output string
-	if t.Keeper != nil {
-		output, _ = peer.Run(ctx, *t.Keeper, script, peerTimeout) // only an answer counts
-	} else {
-		shell := exec.CommandContext(ctx, "/bin/sh")
-		shell.Stdin = strings.NewReader(script)
-		printed, _ := shell.Output() // as above
-		output = string(printed)
-	}
+	output, _ := peer.RunAt(ctx, t.Keeper, script, peerTimeout) // only an answer counts
 	for _, answer := range []ownership{mine, taken} {
 		if strings.HasSuffix(output, "token "+string(answer)+"\n") { // a login's rc files may print too
 			return answer

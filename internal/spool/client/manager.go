@@ -65,8 +65,8 @@ func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, e
 		switch key {
 		case "folder":
 			last.Folders = append(last.Folders, value)
-		case "paused":
-			last.Note = spool.WaitingForResume
+		case "note":
+			last.Note = value
 		}
 	}
 	return jobs, nil

@@ -144,23 +144,38 @@ func TestMaxGPUsHoldsOverAllHosts(t *testing.T) {
 	alice.OK("free").Says("5 of 8 GPUs free")
 }
 
-func TestASlowHostsTasksMoveAndASharedHomeIsNoMatter(t *testing.T) {
+func TestASlowHostsTasksMove(t *testing.T) {
 	t.Parallel()
-	spec := lab.HostSpec{GPUs: 1, SharedHome: "nfs"}
-	hosts := lab.Start(t, spec, spec)
-	slow, quick := hosts[0], hosts[1]
-	alice := newProject(t, "alice", gated+numbers(8), hosts...)
-	batch(alice, 0, "--detach")
-	awaitStarts(t, slow, 1)
-	quick.Run(t, "root", "touch /tmp/go")
-	awaitStarts(t, quick, 4)
-	awaitQuiet(t, quick)
-	equal(t, "with no client, each runs its own", []int{len(starts(t, slow)), len(starts(t, quick))}, "[1 4]")
-
-	client := alice.Start("batch", "b.toml", "--json")
-	awaitStarts(t, quick, 7)
-	slow.Run(t, "root", "touch /tmp/go")
-	equal(t, "tasks", user.Decode[document](client.Wait().Exits(0)).states(), "d1 d1 d1 d1 d1 d1 d1 d1")
+	for _, mover := range []string{"client", "mesh", "home"} {
+		t.Run(mover, func(t *testing.T) {
+			t.Parallel()
+			spec := lab.HostSpec{GPUs: 1}
+			if mover == "home" {
+				spec.SharedHome = "nfs"
+			}
+			hosts := lab.Start(t, spec, spec)
+			slow, quick := hosts[0], hosts[1]
+			alice := newProject(t, "alice", gated+numbers(8), hosts...)
+			if mover == "mesh" {
+				alice.OK("keys", "mesh")
+			}
+			batch(alice, 0, "--detach")
+			awaitStarts(t, slow, 1)
+			quick.Run(t, "root", "touch /tmp/go")
+			if mover == "client" {
+				awaitStarts(t, quick, 4)
+				awaitQuiet(t, quick)
+				equal(t, "with no client, each runs its own", []int{len(starts(t, slow)), len(starts(t, quick))}, "[1 4]")
+				alice.Start("batch", "b.toml")
+			}
+			awaitStarts(t, quick, 7)
+			awaitQuiet(t, quick)
+			slow.Run(t, "root", "touch /tmp/go")
+			awaitQuiet(t, slow)
+			equal(t, "tasks", batch(alice, 0).states(), "d1 d1 d1 d1 d1 d1 d1 d1")
+			equal(t, "starts", len(starts(t, slow))+len(starts(t, quick)), "8")
+		})
+	}
 }
 
 func TestAHostThatFailsEveryTaskUsesUpNoRetries(t *testing.T) {

@@ -113,3 +113,32 @@ func TestAHostsRulesKeepTasksAway(t *testing.T) {
 	hosts[0].Run(t, "root", "touch /tmp/go")
 	equal(t, "tasks", user.Decode[document](client.Wait().Exits(0)).states(), "d1 d1 d1 d1 d1 d1")
 }
+
+func TestASecondSweepQueuesOnEachHostAndAnEmptyHostStandsBy(t *testing.T) {
+	t.Parallel()
+	hosts := lab.Start(t, lab.HostSpec{GPUs: 1}, lab.HostSpec{GPUs: 1})
+	waitsOn := func(u *user.User, host *lab.Host) bool {
+		return strings.Contains(u.OK("on", host.Name, "queue").Stdout, "alice_b")
+	}
+	bob, alice := newProject(t, "bob", gated+numbers(3), hosts[0]), newProject(t, "alice", gated+numbers(4), hosts...)
+	batch(bob, 0, "--detach")
+	awaitStarts(t, hosts[0], 1)
+	alice.OK("keys", "mesh")
+	batch(alice, 0, "--detach")
+	equal(t, "the host of her second task", status(alice).Tasks[1].Host, hosts[0].Name)
+
+	// Once that task is gone, her worker there waits for those of the other host.
+	alice.OK("on", hosts[0].Name, "batch", "b.toml", "--cancel")
+	awaitStarts(t, hosts[1], 1)
+	user.Eventually(t, "a cancelled host has no ticket", func() bool { return !waitsOn(bob, hosts[0]) })
+	alice.Write("b.toml", gated+"\n[matrix]\nn = [1, 3]")
+	batch(alice, 0, "--detach")
+	user.Eventually(t, "she has a ticket on both", func() bool { return waitsOn(bob, hosts[0]) && waitsOn(bob, hosts[1]) })
+	alice.OK("ps").Says("stands by")
+	alice.OK("stop", "b", "--yes")
+	bob.OK("batch", "b.toml", "--cancel")
+	for _, host := range hosts {
+		awaitQuiet(t, host)
+		equal(t, "starts", len(starts(t, host)), "1")
+	}
+}

@@ -13,6 +13,9 @@ import (
 type History struct {
 	Generation string `json:"generation"`
 	PeakMiB    int    `json:"peak_mib,omitempty"` // the most memory that one has used on a card
+	// Failures counts the attempts that have failed before the first one succeeded.
+	Failures     int  `json:"failures,omitempty"`
+	HasSucceeded bool `json:"has_succeeded,omitempty"`
 }
 
 // History returns that of the settings' generation.

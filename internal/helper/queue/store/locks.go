@@ -70,7 +70,7 @@ func (s *Spool) HasWorker() bool {
 // HasWork reports whether a worker would have anything to do.
 func (s *Spool) HasWork() bool {
 	runs, _ := s.Runs() // what cannot be read is no work
-	return len(runs) > 0 || s.HasQueued() || s.IsCleanupDue()
+	return len(runs) > 0 || s.HasQueued() || s.IsCleanupDue() || s.hasWorkWithPeers()
 }
 
 // ErrHasWorker says that the spool has its worker.
@@ -149,6 +149,15 @@ func (l *ClientLock) Release() {
 		l.file.Close()
 		l.file = nil
 	}
+}
+
+// HasClient reports whether somebody has a ClientLock.
+func (s *Spool) HasClient() bool {
+	file, err := lockPath(s.localPath(), flock.Exclusive, 0)
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, flock.ErrHeld)
 }
 
 // Wake cuts the worker's Sleep short.

@@ -27,6 +27,7 @@ const (
 	recordsDir = "records"
 	codeDir    = "editions"
 	workDir    = "work"
+	outboxDir  = "outbox"
 
 	idFile           = "id"
 	planFile         = "plan"
@@ -130,6 +131,9 @@ func (s *Spool) Configure(name spool.Name, settings spool.Settings, program stri
 	if err := s.update(programFile, program); err != nil {
 		return err
 	}
+	if err := s.setUpMail(settings); err != nil {
+		return err
+	}
 	if !exists(s.path(waitingFile)) {
 		s.SetWaiting("") // so that it has its block when the disk fills
 	}
@@ -156,8 +160,10 @@ func (s *Spool) IsCancelled() bool { return exists(s.path(cancelledMark)) }
 // IsPaused reports whether no task is to start until Resume.
 func (s *Spool) IsPaused() bool { return exists(s.path(pausedMark)) }
 
-// Resume lifts a pause.
-func (s *Spool) Resume() error { return remove(s.path(pausedMark)) }
+// Resume undoes a pause, and what a cancel has said of the future.
+func (s *Spool) Resume() error {
+	return errors.Join(remove(s.path(pausedMark)), remove(s.path(cancelledMark)))
+}
 
 // IsCleanupDue reports whether a task has started since the batch's cleanup last ran.
 func (s *Spool) IsCleanupDue() bool { return exists(s.path(cleanupDueMark)) }
@@ -188,11 +194,12 @@ func (s *Spool) SetWaiting(reason string) {
 // Status tells what the worker and the runners are doing.
 func (s *Spool) Status() spool.Status {
 	status := spool.Status{
-		Working:  s.HasWorker(),
-		Waiting:  firstLine(s.path(waitingFile)),
-		Trouble:  firstLine(s.path(troubleFile)),
-		FullDisk: s.FullDisk(),
-		Paused:   s.IsPaused(),
+		Working:   s.HasWorker(),
+		Waiting:   firstLine(s.path(waitingFile)),
+		Trouble:   firstLine(s.path(troubleFile)),
+		FullDisk:  s.FullDisk(),
+		Paused:    s.IsPaused(),
+		Cancelled: s.IsCancelled(),
 	}
 	if settings, err := s.Settings(); err == nil {
 		status.PeakMiB = s.History(settings).PeakMiB

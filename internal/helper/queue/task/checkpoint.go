@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/spool"
 )
 
 // CloseCheckpoint removes the task's checkpoint folder if it is empty, and reports whether it has something in it.
@@ -92,4 +95,10 @@ func (a *Attempt) copyEarlierLog(to io.Writer) error {
 	defer earlier.Close()
 	_, err = io.Copy(to, earlier)
 	return err
+}
+
+// HasCheckpoint reports whether a waiting task has anything in its checkpoint folder, or whether that cannot be told.
+func HasCheckpoint(results string, task *job.Task) bool {
+	names, err := os.ReadDir(spool.CheckpointDir(results, task))
+	return len(names) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist)
 }
