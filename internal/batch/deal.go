@@ -280,7 +280,7 @@ func (s *batchHost) share(orders *spool.Orders, waiting []*task) {
 			due = min(due, 1) // a host that fails at once would else swallow the batch
 		}
 		for i := len(waiting) - 1; i >= 0 && due > 0 && !orders.Full(); i-- {
-			if waiting[i] == nil {
+			if waiting[i] == nil || s.batch.ledger.runsAlone(waiting[i].id) && !to.hasWholeCards() {
 				continue
 			}
 			if a := s.batch.ledger.last(waiting[i].id); to.takes(waiting[i], a.Entry.CodeID) {

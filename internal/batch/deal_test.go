@@ -76,13 +76,13 @@ func TestWhichCardsAreOpenToABatch(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", what, got, want)
 		}
 	}
-	check("a normal batch", "{ map[card0:1 card2:1 card4:1] 0}")
+	check("a normal batch", "{ map[card0:1 card2:1 card4:1] 3 0}")
 	spec.Priority = job.Low
-	check("a low one", "{ map[card0:1 card4:1] 0}")
+	check("a low one", "{ map[card0:1 card4:1] 2 0}")
 	host.Queue.Tickets = []hostdir.Ticket{{ID: "other", User: "carol", Needs: spec.Needs, Count: 9, Since: now}}
-	check("behind another", "{ map[card0:1] 1}")
+	check("behind another", "{ map[card0:1] 2 1}")
 	host.Queue.Rules.Drain = "repair"
-	check("on a drained host", "{drained by /etc/fleet.toml: repair map[] 0}")
+	check("on a drained host", "{drained by /etc/fleet.toml: repair map[] 0 0}")
 }
 
 func TestATaskStaysWithItsCheckpoint(t *testing.T) {

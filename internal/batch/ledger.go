@@ -94,6 +94,10 @@ func (l ledger) excused(task string) (n int) {
 	return n
 }
 
+func (l ledger) runsAlone(task string) bool {
+	return slices.ContainsFunc(l[task], func(a *assignment) bool { return a.record != nil && a.record.Crowded })
+}
+
 // hasCheckpoint reports whether a task has a checkpoint on the host that it was last assigned to.
 func (l ledger) hasCheckpoint(task string) bool {
 	for _, a := range slices.Backward(l[task]) {

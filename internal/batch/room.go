@@ -20,6 +20,8 @@ type room struct {
 	barred string
 	// tasksOn says how many could run on each card if the batch had none there yet, by UUID.
 	tasksOn map[string]int
+	// most is how many ran there, and could have started beside those.
+	most int
 	// turns is about how many would run on the other cards, once the batch takes turns with those who queue for them.
 	turns int
 }
@@ -31,11 +33,16 @@ func roomFor(snapshot gpuprobe.Snapshot, spec job.Spec, ticket string) room {
 	if r.barred != "" || spec.Needs.GPUs == 0 {
 		return r
 	}
-	queue := snapshot.Queue
-	queue.Claims = lists.Filter(queue.Claims, func(c hostdir.Claim) bool { return c.Batch == "" || c.Batch != ticket })
-	queue.Tickets = lists.Filter(queue.Tickets, func(t hostdir.Ticket) bool { return t.ID != ticket && t.Blocked == "" })
 	const enough = 256
-	plan := placement.Place([]placement.Host{{Snapshot: snapshot.WithQueue(queue)}}, spec, placement.Policy{PerHost: enough})[0]
+	place := func(queue hostdir.Queue) placement.HostPlan {
+		return placement.Place([]placement.Host{{Snapshot: snapshot.WithQueue(queue)}}, spec, placement.Policy{PerHost: enough})[0]
+	}
+	queue := snapshot.Queue
+	queue.Tickets = lists.Filter(queue.Tickets, func(t hostdir.Ticket) bool { return t.ID != ticket && t.Blocked == "" })
+	spare := place(queue).Room
+	queue.Claims = lists.Filter(queue.Claims, func(c hostdir.Claim) bool { return c.Batch == "" || c.Batch != ticket })
+	r.most = len(snapshot.Queue.Claims) - len(queue.Claims) + spare
+	plan := place(queue)
 	for _, assignment := range plan.Assignments {
 		for _, uuid := range assignment.GPUUUIDs {
 			r.tasksOn[uuid]++
@@ -128,7 +135,13 @@ func (s *batchHost) width() int {
 			places += s.tasksOn(gpu)
 		}
 	}
-	return min(places/each, s.settings.Slots)
+	return min(places/each, s.settings.Slots, max(s.room.most, s.tally.running))
+}
+
+// hasWholeCards reports whether a task that shares none could start here.
+func (s *batchHost) hasWholeCards() bool {
+	isFree := func(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Free && s.tally.cards[gpu.UUID] == 0 }
+	return len(lists.Filter(s.usable(), isFree)) >= s.batch.file.request.Count
 }
 
 // turns is how many more would, if the batch had tasks waiting here.

@@ -38,20 +38,22 @@ func (b *batch) updateSettings() {
 }
 
 // shareOutCards returns for how many tasks each host has cards. max_gpus goes round the hosts a task at a time, to open cards first.
+// A host whose rules bar the batch gets what is left.
 func (b *batch) shareOutCards(usable map[*batchHost][]gpuprobe.GPU) map[*batchHost]int {
 	each, groups := b.file.request.Count, map[*batchHost]int{}
 	left := math.MaxInt
 	if most := b.config.Limits.MaxGPUs; most > 0 {
 		left = most
 	}
-	for _, onlyOpen := range []bool{true, false} {
+	isBarred := map[*batchHost]bool{}
+	for s := range usable {
+		isBarred[s] = s.isBarred()
+	}
+	goRound := func(counts func(*batchHost, gpuprobe.GPU) bool) {
 		for hasGiven := each > 0; hasGiven; {
 			hasGiven = false
 			for _, s := range b.batchHosts {
-				cards := usable[s]
-				if onlyOpen {
-					cards = lists.Filter(cards, s.isOpen)
-				}
+				cards := lists.Filter(usable[s], func(gpu gpuprobe.GPU) bool { return counts(s, gpu) })
 				if left >= each && groups[s] < len(cards)/each {
 					groups[s]++
 					left -= each
@@ -60,6 +62,9 @@ func (b *batch) shareOutCards(usable map[*batchHost][]gpuprobe.GPU) map[*batchHo
 			}
 		}
 	}
+	goRound(func(s *batchHost, gpu gpuprobe.GPU) bool { return !isBarred[s] && s.isOpen(gpu) })
+	goRound(func(s *batchHost, _ gpuprobe.GPU) bool { return !isBarred[s] })
+	goRound(func(*batchHost, gpuprobe.GPU) bool { return true })
 	return groups
 }
 

@@ -15,7 +15,8 @@ import (
 const (
 	// answerTimeout is how long cards are kept for tasks that have been asked for.
 	answerTimeout = 30 * time.Second
-	refusalPause  = 5 * time.Second
+	// refusalPause follows an answer with no tasks.
+	refusalPause = 5 * time.Second
 	// freshTime is how long a want may have lain in the inbox, and still be served.
 	freshTime = time.Minute
 	// mostLetterSize is about how many bytes of tasks go in one letter.
@@ -106,9 +107,9 @@ func (x *exchange) bestOffer() (best *link) {
 	return best
 }
 
-// ask has the next send ask for tasks, unless that is under way, or was in vain just now.
+// ask has the next send ask for tasks, unless that is under way.
 func (l *link) ask(wanted *want) {
-	if wanted != nil && l.wantedAt.IsZero() && time.Since(l.refusedAt) >= refusalPause {
+	if wanted != nil && l.wantedAt.IsZero() {
 		l.ourWant, l.wantedAt = wanted, time.Now()
 	}
 }

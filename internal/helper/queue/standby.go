@@ -36,6 +36,8 @@ func (w *worker) standBy(ctx context.Context, settings spool.Settings, busy int,
 		w.stay(request, plan.reason)
 	case time.Since(w.blockedAt) < blockedPause:
 		w.waiter.Block(request, spool.WaitingForHost+"it could not just now")
+	case time.Since(from.refusedAt) < refusalPause:
+		w.waiter.Block(request, "its tasks are on another host, which gave none just now")
 	case plan.heedLimits && w.waiter.Overload(ctx, request, settings.Limits) != "":
 	default:
 		began := time.Now()
