@@ -30,6 +30,7 @@ type Labels struct {
 	Port     string `json:"fleet.port,omitempty"`
 	Ports    string `json:"fleet.ports,omitempty"`
 	Node     string `json:"fleet.node,omitempty"`
+	Priority string `json:"fleet.priority,omitempty"`
 
 	ComposeService string `json:"com.docker.compose.service,omitempty"`
 	ComposeDir     string `json:"com.docker.compose.project.working_dir,omitempty"`
@@ -47,6 +48,7 @@ func LabelsOf(j job.Job, person job.Person) Labels {
 // LabelsOfSpec returns the labels of the container that runs a placed job.
 func LabelsOfSpec(spec job.Spec) Labels {
 	labels := LabelsOf(spec.Job(), spec.Person)
+	labels.Priority = spec.Priority.String()
 	if spec.Stage != nil {
 		labels.Code = spec.Stage.Code
 	}
@@ -170,6 +172,7 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 		j.State = job.Pending
 	case "running", "paused", "restarting":
 		j.State = job.Running
+		j.MayRunAgain = j.Managed && l.Priority == job.Low.String()
 	case "exited", "dead", "removing":
 		exit := job.Exit{Code: c.ExitCode, Stopped: marks.Stopped, OutOfMemory: c.OutOfMemory && c.ExitCode != 0 && !marks.Stopped}
 		if marks.TimedOut {

@@ -64,6 +64,8 @@ type Job struct {
 	// WillRunAs is the kind of a job that only its record stands for, since it waits on its host or never started.
 	WillRunAs string
 	Yielded   bool // it has ended to make room, and waits again under the same ID
+	// MayRunAgain is set for a container that runs, and whose job would get another if it yielded.
+	MayRunAgain bool
 
 	Handle  string   // its runtime's or scheduler's own name for it
 	Folders []string // of the host, that it has mounted

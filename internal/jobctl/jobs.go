@@ -155,28 +155,12 @@ func attach(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, stdo
 		if !ended.Yielded && j.WillRunAs != job.KindContainer {
 			return ended, err
 		}
-		// Each attempt of a job in a container is listed apart, and so is each wait between two.
 		next, found := nextAttempt(ctx, h, conn, j)
 		if !found || err == nil && !ended.Yielded {
 			return ended, err
 		}
 		j = next
 	}
-}
-
-// nextAttempt returns what stands for the job now that j no longer does.
-func nextAttempt(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job) (next job.Job, found bool) {
-	// Twice, since the job may move from one kind to the other between the parts of a listing.
-	for try := 0; try < 2 && !found; try++ {
-		listing, _ := h.Backend.List(ctx, conn) // what is not seen is not found
-		for _, other := range listing.Jobs {
-			isLater := other.ID == j.ID && !other.Yielded && (other.Handle != j.Handle || other.State == job.Pending)
-			if isLater && (!found || other.Kind == job.KindContainer) {
-				next, found = other, true
-			}
-		}
-	}
-	return next, found
 }
 
 // ErrEndNotSeen says that a job was not found ended.

@@ -62,7 +62,11 @@ func Logs(
 				floor.Unlock()
 			}
 		}
-		err := h.Backend.Logs(ctx, conn, jobs, read, pass)
+		send := func(jobs []job.Job) error { return h.Backend.Logs(ctx, conn, jobs, read, pass) }
+		if options.Follow {
+			return jobs, followAttempts(ctx, h, conn, jobs, send)
+		}
+		err := send(jobs)
 		if hasFloor {
 			floor.Unlock()
 		}

@@ -22,6 +22,7 @@ func TestALowJobYieldsAndGoesOnFromItsCheckpoint(t *testing.T) {
 			alice, bob := newUser(t, "alice", host), newUser(t, "bob", host)
 			low := alice.Start(append(append([]string{"run", "--priority", "low", "--name", "low"}, flags...), "--", resuming)...)
 			low.Await("attempt 1 on 0")
+			follower := alice.Start("logs", "-f", "low").Await("attempt 1")
 
 			bob.Fleet("run", "--priority", "low", "--", "true").Exits(4)
 			bob.OK("run", "--", "echo mine").Says("mine", "yielding")
@@ -32,6 +33,7 @@ func TestALowJobYieldsAndGoesOnFromItsCheckpoint(t *testing.T) {
 			equal(t, "carol's process", host.Run(t, "root", "pgrep -c -u carol sleep"), "1")
 			leave()
 			low.Wait().Exits(7).Says("attempt 3")
+			follower.Wait().Exits(0).Says("attempt 2", "attempt 3")
 			awaitQuiet(t, host)
 
 			alice.OK("fetch")
