@@ -21,7 +21,12 @@ type header struct {
 	gpus      int // a node
 	gresType  string
 	requeue   bool
+	priority  job.Priority
+	afterID   string // Slurm's, of the job that must succeed first
 }
+
+// lowNice is taken off the priority of a low job. Slurm's own default of 100 is lost among the usual weights.
+const lowNice = 10000
 
 var gpuFlag = regexp.MustCompile(`(?:^|\s)(--gres[=\s]\S*gpu|--gpus|-G)`)
 
@@ -46,6 +51,12 @@ func (h header) flags() []string {
 	}
 	if h.Time != "" {
 		flags = append(flags, "--time="+timeLimit(h.Time))
+	}
+	if h.priority == job.Low {
+		flags = append(flags, fmt.Sprint("--nice=", lowNice))
+	}
+	if h.afterID != "" {
+		flags = append(flags, "--dependency=afterok:"+h.afterID, "--kill-on-invalid-dep=yes")
 	}
 	// Most clusters start a job again when its node fails, and no task may run twice unasked.
 	if h.requeue {

@@ -45,6 +45,7 @@ func listSubmissions(ctx context.Context, host hostconn.Host, group string, skip
 	for _, s := range l.submissions {
 		all = append(all, l.describe(s, cmp.Or(host.Owner, l.login)))
 	}
+	blamePredecessors(l.submissions, all)
 	slices.SortStableFunc(all, func(a, b backend.Submission) int { return a.Number - b.Number })
 	return all, l.queueErr
 }
@@ -52,6 +53,7 @@ func listSubmissions(ctx context.Context, host hostconn.Host, group string, skip
 // A listing is the output of list.sh.
 type listing struct {
 	login       string
+	projects    string // the folder
 	now         int
 	queueErr    error // why squeue failed
 	submissions []*storedSubmission
@@ -87,6 +89,8 @@ func parseList(text string) (l listing) {
 		switch key {
 		case "login":
 			l.login = value
+		case "projects":
+			l.projects = value
 		case "now":
 			l.now = job.Number(value)
 		case "silent":
@@ -186,6 +190,9 @@ func (l listing) describe(s *storedSubmission, me string) backend.Submission {
 			continue
 		}
 		j := s.job(i, me)
+		for _, folder := range s.record.Own {
+			j.Folders = append(j.Folders, path.Join(l.projects, folder))
+		}
 		f := s.factsOf(strconv.Itoa(i))
 		f.describe(&j, isSending, l.queueErr != nil)
 		submission.Tasks = append(submission.Tasks, backend.Task{

@@ -3,6 +3,7 @@
 # and the folders to leave out as arguments.
 printf 'login %s\nnow %s\n' "$login" "$(date +%s)"
 cd "$host_dir/projects" 2>/dev/null || exit 0
+echo "projects $(pwd -P)"
 settled=" $* "
 set --
 for dir in ${group:-*/*/slurm/*}/[0-9]*; do

@@ -3,7 +3,7 @@
 # Takes: code_dir, own_copy, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
 
 index=${SLURM_ARRAY_TASK_ID:-0}
-mark=$PWD/marks/$index log=$PWD/logs/$index scratch=$PWD/logs/$index.scratch
+mark=$PWD/marks/$index log=$PWD/logs/$index scratch=$PWD/logs/$index.scratch projects=${PWD%/*/*/*/*/*}
 task_setup='' task_folder='' task_workdir='' task_outputs='' task_timeout='' signalled='' child=''
 newline='
 '
@@ -40,14 +40,16 @@ find_reason() {
 start_command() {
 	eval "set -- $common_env $task_env"
 	[ $# = 0 ] || export "${@?}"
+	# The job before this one has removed its folder if that was empty.
+	[ -z "${FLEET_AFTER-}" ] || mkdir -p "$FLEET_AFTER"
 	export FLEET_JOB_ID="$job_id" PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}" FLEET_HERE="$task_work/$task_workdir" FLEET_TEXT="$scratch/command"
 	printf '%s\n' 'unset FLEET_TEXT; cd "$FLEET_HERE" || exit' "$task_setup" '[ -z "$FLEET_CARDS" ] || export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"' \
 		"$task_exports" "$task_command" >"$FLEET_TEXT" || exit 125
 	_on_node='export FLEET_CARDS=$CUDA_VISIBLE_DEVICES; exec "$(command -v bash || echo sh)" -l -c "eval \"\$(cat \"\$FLEET_TEXT\" || echo exit 125)\""'
-	set -- sh -c "$_on_node"
+	set -- sh -c "$export_cards$_on_node"
 	if [ "$nodes" != 0 ]; then
 		export_master
-		set -- srun --nodes="$nodes" --ntasks="$nodes" --ntasks-per-node=1 --kill-on-bad-exit=1 --export=ALL --label sh -c "$export_rank$_on_node"
+		set -- srun --nodes="$nodes" --ntasks="$nodes" --ntasks-per-node=1 --kill-on-bad-exit=1 --export=ALL --label sh -c "$export_rank$export_cards$_on_node"
 	fi
 	# A background process inherits ignored signals, which a shell cannot undo.
 	! env --default-signal true 2>/dev/null || set -- env --default-signal "$@"
@@ -70,6 +72,11 @@ export_rank='export NODE_RANK=$SLURM_NODEID PET_NODE_RANK=$SLURM_NODEID FLEET_NO
 	export FLEET_NODE_ADDR="$(echo "$FLEET_NODE_ADDRS" | cut -d , -f "$((SLURM_NODEID + 1))")"
 	export FLEET_NODE_GPUS="$(echo "$CUDA_VISIBLE_DEVICES" | tr , "\n" | grep -c "^[0-9GM]")"
 	export PET_NPROC_PER_NODE="${PET_NPROC_PER_NODE:-$((FLEET_NODE_GPUS > 0 ? FLEET_NODE_GPUS : 1))}"; '
+
+# The indexes are those of nvidia-smi inside the job, where a cgroup may hide the other cards.
+export_cards='export FLEET_GPUS="$([ -z "$SLURM_STEP_GPUS$SLURM_JOB_GPUS" ] || echo "$CUDA_VISIBLE_DEVICES" | grep -x "[0-9,]*")"
+	export FLEET_GPU_UUIDS="$([ -z "$FLEET_GPUS" ] || timeout -k 1 10 nvidia-smi -i "$FLEET_GPUS" --query-gpu=uuid --format=csv,noheader 2>&1 |
+		grep ^GPU- | paste -sd ,)"; '
 
 watch_time() {
 	_until=$(($(date +%s) + task_timeout))
@@ -110,7 +117,7 @@ run_command() {
 attempt_task() {
 	code=125 reason=''
 	rm -f "$mark.late" "$mark.why"
-	mkdir -p "$scratch" && make_folders && run_command
+	eval "mkdir -p \"\$scratch\" $task_own" && make_folders && run_command
 	[ -n "$results" ] || return 0
 	# A task is done only if its results are whole.
 	(trap '' HUP INT TERM USR1 USR2 && gather_outputs) || [ "$code" != 0 ] || code=125
@@ -120,7 +127,9 @@ attempt_task() {
 
 run_task() {
 	# Slurm may start a job again whose task was done.
-	if [ -e void ] || [ -e "$mark.stop" ] || grep -qsx '0 [0-9]* ' "$mark.end"; then exit 0; fi
+	! grep -qsx '0 [0-9]* ' "$mark.end" || exit 0
+	# This is no success, or the jobs that come after it would start.
+	if [ -e void ] || [ -e "$mark.stop" ]; then exit 1; fi
 	trap 'signalled=1' TERM
 	# The command gets what sbatch's --signal=B: sends to this script.
 	for _signal in HUP INT USR1 USR2; do trap "woken=1; kill -s $_signal \$child 2>/dev/null" "$_signal"; done
@@ -136,6 +145,7 @@ run_task() {
 		[ "$code" = 0 ] || [ -n "$reason" ] || find_reason
 		if [ "$code" = 0 ] || [ -n "$reason" ] || [ "$attempt" -gt "$retries" ]; then break; fi
 	done
+	eval "rmdir $task_own" 2>/dev/null # fails for a folder that the job has written to
 	# A run's own copy of the code is tidied only once the mark keeps Slurm from starting it again.
 	echo "$code $(date +%s) $reason" >"$mark.new" && mv "$mark.new" "$mark.end" &&
 		[ "$code$reason" = 0 ] && [ -n "$own_copy" ] && task_work=$own_copy && tidy_work

@@ -35,6 +35,8 @@ type record struct {
 	Code    string    `json:"code,omitempty"`    // the version of its batch's code
 	Results string    `json:"results,omitempty"` // where each task has a folder
 	Folders []string  `json:"folders,omitempty"` // that clean must leave while a task is listed
+	Own     []string  `json:"own,omitempty"`     // more such folders, below projects/: a single job's job.Results
+	After   string    `json:"after,omitempty"`   // the id of the job that must succeed first
 	Created time.Time `json:"created"`
 }
 
@@ -67,6 +69,18 @@ func taskOf(spec job.Spec) *job.Task {
 		return new(job.Task)
 	}
 	return spec.Task
+}
+
+// resultsOnNode returns a single job's folders, in a form that the node's script completes.
+func resultsOnNode(spec job.Spec) job.Results { return spec.ResultsIn(job.Placeholder("projects")) }
+
+// ownFolders returns those that the node makes for a job, and removes again if they stay empty.
+func ownFolders(spec job.Spec) []string {
+	if !spec.HasResults() {
+		return nil
+	}
+	results := resultsOnNode(spec)
+	return []string{string(results.Out), string(results.Checkpoint)}
 }
 
 // Fit implements backend.Scheduler.
@@ -167,6 +181,7 @@ func (s submission) exports() string {
 	for _, spec := range s.specs {
 		writeLine(
 			sh.Var{Name: "task_env", Value: envWords(spec.Env[len(common):])},
+			sh.Var{Name: "task_own", Value: envWords(ownFolders(spec))},
 			sh.Var{Name: "task_exports", Value: taskOf(spec).ExportText()},
 			sh.Var{Name: "task_inputs", Value: sh.Quote(sharedFolderOf(spec).Inputs...)},
 		)

@@ -12,13 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/backend"
-	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/remote"
 )
@@ -57,23 +54,6 @@ func (*Backend) Capabilities() backend.Capabilities {
 
 // Defaults implements backend.Scheduler.
 func (b *Backend) Defaults() job.SchedulerSettings { return b.defaults }
-
-// Check implements backend.Backend.
-func (*Backend) Check(spec job.Spec) error {
-	scheduling := schedulingOf(spec)
-	if key, next := config.CheckSlurm(scheduling.SchedulerSettings); key != "" {
-		return hint.Usage(fmt.Errorf("the job's %s for Slurm cannot be used", key), "%s", next)
-	}
-	if spec.Kind() == job.KindContainer {
-		return hint.Usage(errors.New("a Slurm cluster runs no Docker for its users"),
-			"leave out --image and --service; the command may call apptainer")
-	}
-	if len(spec.Needs.Indexes) > 0 || spec.Needs.MemoryMiB > 0 || scheduling.MasterAddr != "" {
-		return hint.Usage(errors.New("on a cluster, Slurm chooses cards and nodes"),
-			"leave out --gpu-ids, --gpu-memory and --master-addr; --gpu-model and --partition narrow its choice")
-	}
-	return nil
-}
 
 func schedulingOf(spec job.Spec) job.Scheduling {
 	if spec.Scheduling == nil {
@@ -168,9 +148,4 @@ func explainFailure(err error) error {
 // Wait implements backend.Backend.
 func (*Backend) Wait(context.Context, hostconn.Host) (backend.Ticket, error) {
 	return nil, errors.ErrUnsupported
-}
-
-// Queue implements backend.Backend.
-func (*Backend) Queue(context.Context, hostconn.Host, gpuprobe.Options) ([]placement.Standing, error) {
-	return nil, hint.With(errors.New("Slurm keeps the queue there"), "'squeue' shows it")
 }

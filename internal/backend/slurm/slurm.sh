@@ -12,9 +12,11 @@ slurm() {
 	fi </dev/null
 }
 
-# Prints ARRAY|INDEX|STATE|NODES|REASON|FOLDER for each job of the login, also those that ended lately.
-# The user's own SQUEUE_ variables could hide jobs, which would pass for lost.
-print_queue() {
-	slurm env -u SQUEUE_PARTITION -u SQUEUE_ACCOUNT -u SQUEUE_QOS -u SQUEUE_NAMES -u SQUEUE_LICENSES -u SQUEUE_FORMAT2 \
-		-u SQUEUE_PRIORITY -u SQUEUE_ARRAY_UNIQUE squeue --noheader --all --array --states=all --user="$(id -u)" --format='%F|%K|%T|%N|%r|%Z'
+# ask_squeue FLAG... leaves out the user's own SQUEUE_ variables: they could hide jobs, which would pass for lost.
+ask_squeue() {
+	slurm env -u SQUEUE_PARTITION -u SQUEUE_ACCOUNT -u SQUEUE_QOS -u SQUEUE_NAMES -u SQUEUE_LICENSES -u SQUEUE_USERS -u SQUEUE_FORMAT \
+		-u SQUEUE_FORMAT2 -u SQUEUE_PRIORITY -u SQUEUE_ARRAY_UNIQUE SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 squeue --noheader --all "$@"
 }
+
+# Prints ARRAY|INDEX|STATE|NODES|REASON|FOLDER for each job of the login, also those that ended lately.
+print_queue() { ask_squeue --array --states=all --user="$(id -u)" --format='%F|%K|%T|%N|%r|%Z'; }

@@ -28,6 +28,24 @@ cpu   up    n6 idle       (null)                     (null)
 	}
 }
 
+func TestPendingJobsAreCountedInEveryVersionsWords(t *testing.T) {
+	var got []string
+	for _, s := range parsePending(`9|N/A|al|-5|1700000000|2-4|2|N/A|gres:gpu:a100:4|N/A|Resources|a|b
+7|3|bo|0|1700000001|1|1|N/A|gres/gpu|N/A|Priority|sweep
+8|N/A|cy|10000|1700000002|1|3|N/A|N/A|cpu=2,gres/gpu=2|Dependency|tasks
+7|4,6-20:2,30-31%2|bo|0|1700000001|1|1|N/A|gres/gpu|N/A|JobArrayTaskLimit|sweep
+6|N/A|di|0|1700000003|1|1|gpu:3|gres:shard:9|N/A|ReqNodeNotAvail, UnavailableNodes:n1|two
+lines
+`) {
+		got = append(got, fmt.Sprintf("%s %s %s %dx%d %d %s", s.ID, s.Name, s.Priority, s.Count, s.Needs.GPUs, s.Since.Unix()%10, s.Reason))
+	}
+	const want = "9 a|b high 1x8 0 Resources; 7 sweep normal 12x1 1 Priority; 8 tasks low 1x6 2 Dependency; " +
+		"6 two normal 1x3 3 ReqNodeNotAvail, UnavailableNodes:n1"
+	if strings.Join(got, "; ") != want {
+		t.Errorf("got  %s\nwant %s", strings.Join(got, "; "), want)
+	}
+}
+
 func TestTheSmallerArrayLimitCounts(t *testing.T) {
 	c, err := parseConfig("al\nClusterName             = Big One\nMaxArraySize            = 1001\nSchedulerParameters     = bf_continue,max_array_tasks=500\n")
 	if err != nil || c.maxArray != 500 || c.login != "al" {
@@ -102,6 +120,11 @@ func FuzzWhatAClusterSends(f *testing.F) {
 				if task.State == "" || strings.Contains(task.ID+task.Handle, ".") {
 					t.Errorf("got %+v", task)
 				}
+			}
+		}
+		for _, s := range parsePending(text) {
+			if s.Count < 1 {
+				t.Errorf("got %+v", s)
 			}
 		}
 		for _, p := range parsePartitions(text) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,10 @@ func batchGroup(batch backend.Batch) string {
 	return path.Join(workspace.Key(batch.Person, batch.Project), kind, "batch-"+job.Slug(batch.Name))
 }
 
+func runGroup(person job.Person, project, id string) string {
+	return path.Join(workspace.Key(person, project), kind, "run-"+id)
+}
+
 // newSubmission fills in what an array and a single job have in common.
 func (b *Backend) newSubmission(ctx context.Context, host hostconn.Host, specs []job.Spec) (submission, error) {
 	first := specs[0]
@@ -37,8 +42,10 @@ func (b *Backend) newSubmission(ctx context.Context, host hostconn.Host, specs [
 	scheduling.SchedulerSettings = scheduling.Over(b.defaults)
 	gresType, err := b.gresType(ctx, host, gresQuery{scheduling.Partition, first.Needs.Model})
 	return submission{
-		specs:  specs,
-		header: header{Scheduling: scheduling, gpus: first.Needs.GPUs, gresType: gresType, requeue: taskOf(first).Retries > 0},
+		specs: specs,
+		header: header{
+			Scheduling: scheduling, gpus: first.Needs.GPUs, gresType: gresType, requeue: taskOf(first).Retries > 0, priority: first.Priority,
+		},
 		record: record{
 			Version: recordVersion, Created: time.Now(),
 			Owner: first.Person.Owner, Project: first.Project, Service: first.Service, Script: first.Script, Folders: first.Folders,
@@ -51,8 +58,16 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 		return submission{}, err
 	}
 	spec.Assigned.Name = cmp.Or(spec.Name, spec.NamePrefix+"_"+spec.ID[:min(len(spec.ID), 4)])
+	spec.Env = slices.Concat(spec.Env, resultsOnNode(spec).Env())
 	s, err := b.newSubmission(ctx, host, []job.Spec{spec})
-	s.group = path.Join(workspace.Key(spec.Person, spec.Project), kind, "run-"+spec.ID)
+	if err != nil {
+		return s, err
+	}
+	s.group = runGroup(spec.Person, spec.Project, spec.ID)
+	s.record.Own = spec.ResultsIn("").Folders()
+	if after := afterOf(spec); after != nil {
+		s.record.After = after.ID
+	}
 	s.number = 1
 	s.codeDir = string(spec.Dir)
 	if spec.Stage != nil {
@@ -63,6 +78,7 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 	if s.header.Time == "" && spec.Timeout > 0 {
 		s.header.Time = (spec.Timeout + time.Minute).String() // a job that says it is short starts sooner
 	}
+	s.header.afterID, err = dependencyOf(ctx, host, spec)
 	return s, err
 }
 

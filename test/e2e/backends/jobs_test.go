@@ -15,6 +15,7 @@ func TestJobs(t *testing.T) {
 		{"life", aJobIsListedFollowedAndRemoved},
 		{"exit", aJobHasItsFilesAndVariablesAndGivesItsExitCode},
 		{"timeout", aJobEndsAtItsTimeout},
+		{"queue", queuedJobsAreListedAndFollowTheOneBefore},
 		{"stop", stopGivesAJobTimeAndThenKillsIt},
 	})
 }

@@ -19,16 +19,19 @@ var equal = user.Equal
 // A backend is a host with two cards to give out.
 type backend struct {
 	host      *lab.Host
+	node      *lab.Host // that has the cards
 	scheduler string // as fleet.toml names it
 	kind      string // of its jobs
 }
 
 var backends = map[string]func(*testing.T) backend{
 	"direct": func(t *testing.T) backend {
-		return backend{host: lab.Start(t, lab.HostSpec{GPUs: 2})[0], kind: "process"}
+		host := lab.Start(t, lab.HostSpec{GPUs: 2})[0]
+		return backend{host: host, node: host, kind: "process"}
 	},
 	"slurm": func(t *testing.T) backend {
-		return backend{host: lab.StartCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 2}).Login, scheduler: "slurm", kind: "slurm"}
+		c := lab.StartCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 2})
+		return backend{host: c.Login, node: c.Nodes[0], scheduler: "slurm", kind: "slurm"}
 	},
 }
 

@@ -16,6 +16,11 @@ func TestASlurmJobThatIsKilledForMemorySaysSo(t *testing.T) {
 	u := backend{host: c.Login, scheduler: "slurm"}.newProject(t, "memory")
 	u.Fleet("run", "--", "head -c 1000000000 /dev/zero | tail").Exits(137).Says("out of memory")
 	u.Fleet("run", "--", "kill -s KILL $$").Exits(137).Omits("memory")
+
+	u.Fleet("hold", "--for", "1h").Exits(2).Says("hold cannot keep cards on a Slurm cluster", "salloc")
+	u.Fleet("run", "--priority", "high", "--", "true").Exits(2).Says("--priority high cannot be had")
+	u.Fleet("run", "--priority", "low", "--grace", "5s", "--", "true").Exits(2).Says("--grace has no equal")
+	u.Fleet("run", "--share", "6G", "--", "true").Exits(2).Says("--share has no equal")
 }
 
 // Such a cluster shows the job as cancelled, and soon forgets it.
@@ -26,8 +31,14 @@ func TestSoDoesOneOnAClusterThatPollsForMemory(t *testing.T) {
 		"JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherFrequency=1", "JobAcctGatherParams=OverMemoryKill",
 	}})
 	u := backend{host: c.Login, scheduler: "slurm"}.newProject(t, "memory")
+	u.OK("run", "--name", "first", "--", "true")
 	u.OK("run", "-d", "--name", "greedy", "--sbatch=--mem=1M", "--", `big=$(head -c 30000000 /dev/zero | tr '\0' x); sleep 600; :`)
 	user.Eventually(t, "Slurm has forgotten the job", func() bool { return c.Login.Run(t, "root", "squeue -h -t all") == "" })
 	greedy := find(u, "greedy")
 	equal(t, "its end", greedy.State+": "+greedy.Note, "failed: ended by Slurm: out of memory")
+
+	u.Fleet("run", "--after", "greedy", "--", "true").Exits(1).Says("greedy has not succeeded")
+	u.Fleet("run", "--after", "first", "--sbatch=--dependency=singleton", "--", "true").Exits(2).Says("both say what the job waits for")
+	u.OK("run", "--after", "first", "--name", "second", "--", `ls "$FLEET_AFTER"`)
+	equal(t, "a job after one that Slurm has forgotten", awaitEnd(t, u, "second").ending(), "done 0")
 }

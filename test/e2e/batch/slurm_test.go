@@ -106,6 +106,11 @@ flags = ["--comment=mine"]`+numbers(7))
 	equal(t, "the retried task has today's code", strings.HasSuffix(alice.Read("results/b/n=2/out.txt"), "new\n"), "true")
 }
 
+type ticket struct {
+	Name, User  string
+	GPUs, Count int
+}
+
 func TestWhatSlurmEndsIsReportedAsThat(t *testing.T) {
 	c := startCluster(t, lab.ClusterSpec{Nodes: 2, GPUs: 1})
 	alice := onCluster(t, c, gatedOnCluster+numbers(4))
@@ -113,6 +118,8 @@ func TestWhatSlurmEndsIsReportedAsThat(t *testing.T) {
 	awaitClusterStarts(t, c, "1 2")
 	tasks := status(alice).Tasks
 	equal(t, "the note of one that waits", strings.HasPrefix(tasks[3].Note, "waiting: ") || tasks[3].Note == "", "true")
+	waiting := user.Decode[struct{ Hosts []struct{ Tickets []ticket } }](alice.OK("queue", "--json")).Hosts[0].Tickets
+	equal(t, "the queue", waiting, "[{alice_b alice 1 2}]")
 	alice.OK("availability").Says("PARTITION", "0 of 2 GPUs free in partition gpu")
 	c.Login.Run(t, "alice", "scancel "+tasks[2].Slurm.ID)
 	alice.OK("stop", "alice_b_n4").Says("stopped 1 job")
@@ -218,10 +225,10 @@ func TestRunOnSlurm(t *testing.T) {
 		Exits(5).Says("uploaded\none b c 0,1\n", "as Slurm's job")
 	alice.OK("fetch").Says("1 file")
 
-	ranks := alice.Fleet("run", "--nodes", "2", "--", `echo "$(hostname) $PET_NODE_RANK/$PET_NNODES $MASTER_ADDR $FLEET_NODE_ADDR $FLEET_NODE_GPUS"; touch ~/up$NODE_RANK
+	ranks := alice.Fleet("run", "--nodes", "2", "--", `echo "$(hostname) $PET_NODE_RANK/$PET_NNODES $MASTER_ADDR $FLEET_NODE_ADDR $FLEET_NODE_GPUS $FLEET_GPU_UUIDS"; touch ~/up$NODE_RANK
 		[ $NODE_RANK = 1 ] || exec sleep 600; until [ -e ~/up0 ]; do sleep 0.1; done; exit 3`)
 	for rank, node := range c.Nodes {
-		ranks.Says(fmt.Sprintf("%s %d/2 %s %s 1", node.Name, rank, c.Nodes[0].Addr, node.Addr))
+		ranks.Says(fmt.Sprintf("%s %d/2 %s %s 1 %s", node.Name, rank, c.Nodes[0].Addr, node.Addr, node.UUID(0)))
 	}
 	equal(t, "a rank's failure ends the job with an error", ranks.Code != 0, "true")
 
