@@ -35,13 +35,9 @@ func busySpan(logs string) time.Duration {
 func measureBatch(b *bench) {
 	const work, cards, tasks = "`batch` of 200 one-second tasks on 8 cards, 40 ms", 8, 200
 	hosts := b.boot(1, lab.HostSpec{GPUs: cards}, roundTrip)
-	numbers := make([]string, tasks)
-	for i := range numbers {
-		numbers[i] = fmt.Sprint(i)
-	}
 	p := b.project()
 	p.write("train.py", []byte("print('a project has some code')\n"))
-	p.write("sweep.toml", fmt.Appendf(nil, "command = '%s {n}'\n[matrix]\nn = [%s]\n", oneSecond, strings.Join(numbers, ", ")))
+	p.write("sweep.toml", fmt.Appendf(nil, "command = '%s {n}'\n[matrix]\nn = %s\n", oneSecond, numberList(tasks)))
 	results := filepath.Join(p.dir, "results")
 
 	loops := fmt.Sprintf("for CUDA_VISIBLE_DEVICES in $(seq %d); do for n in $(seq %d); do %s; done & done; wait", cards,

@@ -51,14 +51,21 @@ func (b *bench) tidy() {
 
 // boot starts count hosts of one kind at a round trip from the client, until the row ends.
 func (b *bench) boot(count int, spec lab.HostSpec, roundTrip time.Duration) []*lab.Host {
-	hosts, err := lab.Boot(slices.Repeat([]lab.HostSpec{spec}, count)...)
-	b.must(err)
+	hosts := b.bootEach(slices.Repeat([]lab.HostSpec{spec}, count))
 	for _, host := range hosts {
-		b.atEnd(host.Close)
 		if roundTrip > 0 {
 			host.SetRoundTrip(b, roundTrip)
 			b.checkDistance(host, roundTrip)
 		}
+	}
+	return hosts
+}
+
+func (b *bench) bootEach(specs []lab.HostSpec) []*lab.Host {
+	hosts, err := lab.Boot(specs...)
+	b.must(err)
+	for _, host := range hosts {
+		b.atEnd(host.Close)
 	}
 	return hosts
 }
@@ -74,8 +81,10 @@ func (b *bench) checkDistance(host *lab.Host, roundTrip time.Duration) {
 }
 
 // folder makes an empty folder of the login's on the client, until the row ends.
-func (b *bench) folder() string {
-	made, err := command("mktemp", "-d").Output()
+func (b *bench) folder() string { return b.folderOf(login) }
+
+func (b *bench) folderOf(owner string) string {
+	made, err := lab.Command(owner, "mktemp", "-d").Output()
 	b.must(err)
 	dir := strings.TrimSpace(string(made))
 	b.atEnd(func() error { return os.RemoveAll(dir) })
@@ -120,6 +129,12 @@ type timing struct {
 
 func (t timing) median() time.Duration {
 	return (t.times[(len(t.times)-1)/2] + t.times[len(t.times)/2]) / 2
+}
+
+func (t timing) worst() time.Duration { return t.times[len(t.times)-1] }
+
+func (t timing) describeWorst() string {
+	return fmt.Sprintf("%s at worst of %d; the median %s", brief(t.worst()), len(t.times), brief(t.median()))
 }
 
 func (t timing) total() (total time.Duration) {

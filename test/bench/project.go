@@ -4,22 +4,25 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/fleet/fleet/test/lab"
 )
 
-// A project is a folder of the login's on the client.
+// A project is a folder of a login's on the client.
 type project struct {
 	*bench
-	dir string
+	dir, owner string
 }
 
 // project makes one whose jobs heed no limit on load, since the lab's hosts show the client's.
-func (b *bench) project() project {
-	p := project{b, filepath.Join(b.folder(), "project")}
+func (b *bench) project() project { return b.projectOf(login, "project") }
+
+func (b *bench) projectOf(owner, name string) project {
+	p := project{b, filepath.Join(b.folderOf(owner), name), owner}
 	p.write("fleet.toml", []byte("[limits]\ncpu = 100\nmemory = 100\n"))
-	b.must(exec.Command("chown", "-R", login, p.dir).Run())
+	b.must(exec.Command("chown", "-R", owner, p.dir).Run())
 	return p
 }
 
@@ -38,5 +41,5 @@ func (p project) in(cmd *exec.Cmd) *exec.Cmd {
 }
 
 func (p project) fleet(hosts []*lab.Host, args ...string) *exec.Cmd {
-	return p.in(fleetOn(names(hosts), args...))
+	return p.in(lab.Command(p.owner, "fleet", append([]string{"on", strings.Join(names(hosts), ",")}, args...)...))
 }

@@ -8,20 +8,27 @@ import (
 	"testing"
 )
 
-//go:embed slurm.sh
-var slurmScript string
+var (
+	//go:embed slurm.sh
+	slurmScript string
+	//go:embed slurm_accounting.sh
+	accountingScript string
+)
 
-// A Cluster is a real Slurm with no accounting, on hosts that share their homes.
+// A Cluster is a real Slurm, on hosts that share their homes.
 // Its partitions are gpu, the default, with every node, and debug with the first.
 type Cluster struct {
 	Login *Host // which also runs the controller
 	Nodes []*Host
 }
 
-// ClusterSpec describes a cluster. Every node has 8 CPUs, whatever the machine has.
+// ClusterSpec describes a cluster. Every node has 8 CPUs and 1000 MB, whatever the machine has.
 type ClusterSpec struct {
 	Nodes, GPUs int      // GPUs is a node's, of the type a100
 	Config      []string // further lines of slurm.conf
+	// Accounting adds slurmdbd and MariaDB, with equal shares for the logins, and use counted in cards.
+	// Only `scripts/setup bench` installs them.
+	Accounting bool
 }
 
 // StartCluster boots a cluster and waits until its nodes take jobs. It is removed when the test ends.
@@ -31,12 +38,22 @@ func StartCluster(t testing.TB, spec ClusterSpec) *Cluster {
 	if missing, ok := needPrograms("slurmctld", "slurmd", "sbatch", "munged").(notInstalledError); ok { //nolint:errorlint // it is not wrapped
 		skip(t, missing)
 	}
+	return NewCluster(t, spec, Start(t, spec.Hosts()...))
+}
+
+// Hosts describes the login node, and then the others.
+func (spec ClusterSpec) Hosts() []HostSpec {
 	home := rand.Text()
 	specs := []HostSpec{{SharedHome: home}}
 	for range spec.Nodes {
 		specs = append(specs, HostSpec{SharedHome: home, GPUs: spec.GPUs})
 	}
-	hosts := Start(t, specs...)
+	return specs
+}
+
+// NewCluster starts Slurm on hosts that were booted from spec.Hosts, and waits until its nodes take jobs.
+func NewCluster(t T, spec ClusterSpec, hosts []*Host) *Cluster {
+	t.Helper()
 	c := &Cluster{hosts[0], hosts[1:]}
 	config, key := c.config(spec), rand.Text()+rand.Text()
 	must(t, onEach(hosts, func(h *Host) error {
@@ -46,6 +63,9 @@ func StartCluster(t testing.TB, spec ClusterSpec) *Cluster {
 		files.write("/run/munge.key", key, 0o600, 0)
 		return files.err
 	}))
+	if spec.Accounting {
+		c.startAccounting(t)
+	}
 	c.StartController(t)
 	for _, node := range c.Nodes {
 		c.startNode(t, node)
@@ -63,11 +83,28 @@ func (c *Cluster) config(spec ClusterSpec) string {
 		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "GresTypes=gpu", "PropagateResourceLimits=NONE",
 		"SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1", "ReturnToService=2",
 	}
+	if spec.Accounting {
+		lines = append(lines, "AccountingStorageType=accounting_storage/slurmdbd", "AccountingStorageHost="+c.Login.Addr,
+			"AccountingStorageEnforce=associations", "AccountingStorageTRES=gres/gpu", "PartitionName=DEFAULT TRESBillingWeights=GRES/gpu=1")
+	}
 	for _, node := range c.Nodes {
-		lines = append(lines, fmt.Sprintf("NodeName=%s NodeAddr=%s CPUs=8 Gres=gpu:a100:%d", node.Name, node.Addr, spec.GPUs))
+		lines = append(lines, fmt.Sprintf("NodeName=%s NodeAddr=%s CPUs=8 RealMemory=1000 Gres=gpu:a100:%d", node.Name, node.Addr, spec.GPUs))
 	}
 	lines = append(lines, "PartitionName=gpu Nodes=ALL Default=YES", "PartitionName=debug Nodes="+c.Nodes[0].Name)
 	return strings.Join(append(lines, spec.Config...), "\n") + "\n"
+}
+
+func (c *Cluster) startAccounting(t T) {
+	t.Helper()
+	must(t, needPrograms("slurmdbd", "mariadbd", "mariadb"))
+	c.Login.Run(t, "root", accountingScript)
+	c.await(t, "mariadb --no-defaults --socket=/run/mariadb/socket -e 'SELECT 1'")
+	c.Login.Run(t, "root", "daemon=slurmdbd\n"+slurmScript)
+	c.await(t, "sacctmgr show cluster")
+	c.Login.Run(t, "root", "sacctmgr -i add cluster lab && sacctmgr -i add account group")
+	for _, login := range logins {
+		c.Login.Run(t, "root", "sacctmgr -i add user "+login.name+" account=group")
+	}
 }
 
 // StartController starts slurmctld, and waits until it answers.
