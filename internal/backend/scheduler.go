@@ -28,6 +28,10 @@ type Scheduler interface {
 	// Submissions returns those of a batch in their order, but for the settled numbers.
 	// If the scheduler does not answer, there is an error beside them.
 	Submissions(ctx context.Context, host hostconn.Host, batch Batch, settled []int) ([]Submission, error)
+
+	// Pause keeps waiting tasks from starting, and Resume lets them. Submissions tells for which that has worked.
+	Pause(ctx context.Context, host hostconn.Host, jobs []job.Job) error
+	Resume(ctx context.Context, host hostconn.Host, jobs []job.Job) error
 }
 
 // A Cluster is what a scheduler tells of itself.
@@ -83,6 +87,7 @@ type Task struct {
 	Attempts int
 	Removed  bool
 	InQueue  bool // it waits for its cards, or still has them
+	IsPaused bool // it waits for Resume
 }
 
 // The errors of a submission that a caller acts on.

@@ -63,6 +63,8 @@ type dispatcher interface {
 	cancel(ctx context.Context) error
 	// pause keeps the tasks that wait from starting, until the next submit.
 	pause(ctx context.Context) error
+	// isPaused reports whether some tasks wait for that. It needs the batch's lock.
+	isPaused() bool
 	// submit hands over the tasks that are left to do, or plans that in a dry run.
 	submit(ctx context.Context) error
 	// follow fetches results until the batch is over, or with Detach until it can go on alone.
@@ -139,11 +141,7 @@ func (b *batch) chooseDispatcher() error {
 		return b.file.checkCardLimit(cfg.Limits.MaxGPUs)
 	}
 	b.dispatcher = &schedulerDispatcher{batch: b, scheduler: scheduler, login: b.batchHosts[0], submissions: map[int]backend.Submission{}}
-	if can := scheduler.Capabilities(); b.file.inContainers() && !can.Containers {
-		return b.file.refuse("a "+can.Scheduler+" cluster runs no Docker for its users",
-			"take out image, build and service; the command may call apptainer")
-	}
-	return nil
+	return b.file.checkForCluster(scheduler.Capabilities())
 }
 
 func (b *batch) run(ctx context.Context) error {
@@ -182,6 +180,6 @@ func (b *batch) outcome(runErr error) (*Outcome, error) {
 	for i, t := range b.tasks {
 		o.Tasks[i] = b.dispatcher.describe(t)
 	}
-	o.IsPaused = b.isPaused()
+	o.IsPaused = b.dispatcher.isPaused()
 	return o, err
 }

@@ -40,7 +40,7 @@ func (b *batch) isPaused() bool {
 
 // notePause warns a client that follows the batch when somebody has paused it.
 func (b *batch) notePause() {
-	isPaused := b.isPaused()
+	isPaused := b.dispatcher.isPaused()
 	if isPaused && !b.wasPaused {
 		b.Observer.Warn(fmt.Sprintf("%s has been paused; this command ends with the tasks that run", b.file.Name))
 	}

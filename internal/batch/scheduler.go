@@ -48,6 +48,23 @@ func (b *batch) errElsewhere(location spool.Location) error {
 		"begin with 'fleet on %s' to follow it; to move it, --cancel it there and start it here with --fresh", location.Host)
 }
 
+// checkForCluster refuses the keys that a scheduler has no equal for.
+func (f *File) checkForCluster(can backend.Capabilities) error {
+	cluster := "a " + can.Scheduler + " cluster"
+	switch {
+	case f.inContainers() && !can.Containers:
+		return f.refuse(cluster+" runs no Docker for its users", "take out image, build and service; the command may call apptainer")
+	case f.priority > job.Normal:
+		return f.refuse(`priority = "high" cannot be had on `+cluster+", where only an admin may raise a job",
+			"take it out; if the cluster has a QOS for urgent work, name that among the flags of [slurm]")
+	case f.Grace.String() != "":
+		return f.refuse("grace has no equal on "+cluster+", whose admin sets the time that a preempted job gets", "take it out")
+	case f.Share.String() != "":
+		return f.refuse("share has no equal on "+cluster+", which does not share cards by memory", "take it out")
+	}
+	return nil
+}
+
 func (d *schedulerDispatcher) open(ctx context.Context) error {
 	local, err := d.home.planLocation()
 	if err != nil {
@@ -147,11 +164,6 @@ func (d *schedulerDispatcher) latestJobID(t *task) string {
 
 func (d *schedulerDispatcher) cancel(ctx context.Context) error {
 	return d.stop(ctx, d.jobsThat(func(j scheduledJob) bool { return !j.State.Ended() }))
-}
-
-func (d *schedulerDispatcher) pause(context.Context) error {
-	return hint.Usage(errors.New("--pause does not work on a "+d.scheduler.Capabilities().Scheduler+" cluster"),
-		"--cancel stops the batch, and a resume goes on")
 }
 
 func (d *schedulerDispatcher) jobsThat(match func(scheduledJob) bool) (jobs []job.Job) {

@@ -33,7 +33,8 @@ func (d *schedulerDispatcher) follow(ctx context.Context) error {
 			err = d.fetch(ctx)
 		}
 		ended := d.reportProgress()
-		if err == nil {
+		d.notePause()
+		if err == nil && !d.isPaused() {
 			if err := d.sendMore(ctx, ended-endedBefore); err != nil {
 				return err
 			}
@@ -41,6 +42,8 @@ func (d *schedulerDispatcher) follow(ctx context.Context) error {
 		endedBefore = ended
 		switch {
 		case ctx.Err() != nil:
+			return nil
+		case err == nil && !d.isBusy() && d.isPaused():
 			return nil
 		case err == nil && !d.isBusy():
 			return d.runCleanup(ctx)
@@ -93,7 +96,7 @@ func (d *schedulerDispatcher) reconnectAndRefresh(ctx context.Context, lastErr e
 func (d *schedulerDispatcher) isBusy() bool {
 	return slices.ContainsFunc(d.tasks, func(t *task) bool {
 		last, known := d.jobs[t.id]
-		return known && !last.State.Ended()
+		return known && !last.State.Ended() && !last.IsPaused
 	})
 }
 

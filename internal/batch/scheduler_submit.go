@@ -46,6 +46,9 @@ func (d *schedulerDispatcher) submit(ctx context.Context) error {
 		if err := d.withdrawRemovedTasks(ctx); err != nil {
 			return err
 		}
+		if err := d.resume(ctx); err != nil {
+			return err
+		}
 	}
 	if len(d.unsent) == 0 {
 		return nil

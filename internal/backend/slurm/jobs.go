@@ -82,13 +82,14 @@ func cancelJobs(ctx context.Context, host hostconn.Host, handles, ids []string, 
 		return nil
 	}
 	_, err := host.Run(ctx, script(host, sh.Script{
-		Name: "scancel", Text: stopScript, Args: handles, Vars: []sh.Var{sh.Grace(grace), {Name: "ids", Value: foldIDs(ids)}},
+		Name: "scancel", Text: stopScript, Args: handles,
+		Vars: []sh.Var{sh.Grace(grace), {Name: "ids", Value: strings.Join(foldIDs(ids), " ")}},
 	}))
 	return err
 }
 
-// foldIDs returns a word for each array, since scancel asks the controller once a word.
-func foldIDs(ids []string) string {
+// foldIDs returns a word for each array, since scancel and scontrol ask the controller once a word.
+func foldIDs(ids []string) []string {
 	arrays := map[string][]string{}
 	for _, id := range ids {
 		array, index, _ := strings.Cut(id, "_")
@@ -100,7 +101,7 @@ func foldIDs(ids []string) string {
 			words = append(words, strings.TrimSuffix(array+"_["+strings.Join(indexes, ",")+"]", "_[]"))
 		}
 	}
-	return strings.Join(words, " ")
+	return words
 }
 
 // Remove implements backend.Backend. A batch still knows that its tasks have ended.

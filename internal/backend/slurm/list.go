@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -197,6 +198,7 @@ func (l listing) describe(s *storedSubmission, me string) backend.Submission {
 		f.describe(&j, isSending, l.queueErr != nil)
 		submission.Tasks = append(submission.Tasks, backend.Task{
 			Job: j, Key: t.Key, Attempts: len(f.attempts), Removed: f.cleaned, InQueue: f.queue.isLive(),
+			IsPaused: j.State == job.Pending && f.queue.reason == heldByUser,
 		})
 	}
 	return submission
@@ -215,7 +217,8 @@ func (s *storedSubmission) job(index int, me string) job.Job {
 	}
 	if r.Results != "" {
 		results := path.Join(r.Results, t.Folder+"."+t.Job)
-		j.Folders = append(j.Folders, results, results+".work")
+		checkpoint := spool.CheckpointDir(r.Results, &job.Task{Folder: job.Text(t.Folder), Key: t.Key})
+		j.Folders = append(j.Folders, results, results+".work", checkpoint)
 	}
 	return j
 }

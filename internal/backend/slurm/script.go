@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/spool"
 )
 
 var (
@@ -75,9 +76,9 @@ func taskOf(spec job.Spec) *job.Task {
 func resultsOnNode(spec job.Spec) job.Results { return spec.ResultsIn(job.Placeholder("projects")) }
 
 // ownFolders returns those that the node makes for a job, and removes again if they stay empty.
-func ownFolders(spec job.Spec) []string {
-	if !spec.HasResults() {
-		return nil
+func (s submission) ownFolders(spec job.Spec) []string {
+	if spec.Task != nil {
+		return []string{spool.CheckpointDir(s.record.Results, spec.Task)}
 	}
 	results := resultsOnNode(spec)
 	return []string{string(results.Out), string(results.Checkpoint)}
@@ -181,7 +182,7 @@ func (s submission) exports() string {
 	for _, spec := range s.specs {
 		writeLine(
 			sh.Var{Name: "task_env", Value: envWords(spec.Env[len(common):])},
-			sh.Var{Name: "task_own", Value: envWords(ownFolders(spec))},
+			sh.Var{Name: "task_own", Value: envWords(s.ownFolders(spec))},
 			sh.Var{Name: "task_exports", Value: taskOf(spec).ExportText()},
 			sh.Var{Name: "task_inputs", Value: sh.Quote(sharedFolderOf(spec).Inputs...)},
 		)

@@ -20,6 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
@@ -83,7 +84,11 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 }
 
 func (b *Backend) arraySubmission(ctx context.Context, host hostconn.Host, array backend.Array) (submission, error) {
-	s, err := b.newSubmission(ctx, host, array.Specs)
+	specs := slices.Clone(array.Specs)
+	for i, spec := range specs {
+		specs[i].Env = slices.Concat(spec.Env, []string{"FLEET_CHECKPOINT=" + spool.CheckpointDir(array.Results, spec.Task)})
+	}
+	s, err := b.newSubmission(ctx, host, specs)
 	s.group = batchGroup(array.Batch)
 	s.number = array.Number
 	s.abandoned = array.Abandoned

@@ -20,8 +20,8 @@ var equal = user.Equal
 type backend struct {
 	host      *lab.Host
 	node      *lab.Host // that has the cards
-	scheduler string // as fleet.toml names it
-	kind      string // of its jobs
+	scheduler string    // as fleet.toml names it
+	kind      string    // of its jobs
 }
 
 var backends = map[string]func(*testing.T) backend{

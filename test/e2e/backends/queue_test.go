@@ -51,7 +51,9 @@ func queuedJobsAreListedAndFollowTheOneBefore(t *testing.T, b backend, u *user.U
 
 	own := func(name string) string { return "job-" + find(u, name).ID }
 	first, second := own("first"), own("second")
-	onHost := func() []string { return strings.Fields(b.host.Run(t, "alice", "ls .fleet/*/v1/projects/*/queue/outputs")) }
+	onHost := func() []string {
+		return strings.Fields(b.host.Run(t, "alice", "ls .fleet/*/v1/projects/*/queue/outputs"))
+	}
 	equal(t, "the folders that were not left empty", onHost(), "["+strings.Join(slices.Sorted(slices.Values([]string{first, first + ".checkpoint", second})), " ")+"]")
 	u.OK("fetch", "second")
 	equal(t, "the first job's cards", u.Read(path.Join("results", b.host.Name, second, "copy")), "0,1 "+b.node.UUID(0)+","+b.node.UUID(1)+"\n")

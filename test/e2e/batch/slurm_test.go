@@ -107,19 +107,19 @@ flags = ["--comment=mine"]`+numbers(7))
 }
 
 type ticket struct {
-	Name, User  string
-	GPUs, Count int
+	Name, User, Priority string
+	GPUs, Count          int
 }
 
 func TestWhatSlurmEndsIsReportedAsThat(t *testing.T) {
 	c := startCluster(t, lab.ClusterSpec{Nodes: 2, GPUs: 1})
-	alice := onCluster(t, c, gatedOnCluster+numbers(4))
+	alice := onCluster(t, c, "priority = 'low'\n"+gatedOnCluster+numbers(4))
 	batch(alice, 0, "--detach")
 	awaitClusterStarts(t, c, "1 2")
 	tasks := status(alice).Tasks
 	equal(t, "the note of one that waits", strings.HasPrefix(tasks[3].Note, "waiting: ") || tasks[3].Note == "", "true")
 	waiting := user.Decode[struct{ Hosts []struct{ Tickets []ticket } }](alice.OK("queue", "--json")).Hosts[0].Tickets
-	equal(t, "the queue", waiting, "[{alice_b alice 1 2}]")
+	equal(t, "the queue", waiting, "[{alice_b alice low 1 2}]")
 	alice.OK("availability").Says("PARTITION", "0 of 2 GPUs free in partition gpu")
 	c.Login.Run(t, "alice", "scancel "+tasks[2].Slurm.ID)
 	alice.OK("stop", "alice_b_n4").Says("stopped 1 job")
@@ -190,16 +190,34 @@ func TestNothingIsSubmittedTwice(t *testing.T) {
 	}
 	equal(t, "calls of sbatch", sbatchCalls(t, c), "3")
 	equal(t, "starts", clusterStarts(t, c), "1 2 3 4")
+
+	// Nor by the resume of a paused batch.
+	c.Login.Run(t, "alice", "rm go")
+	alice.Write("b.toml", gatedOnCluster+numbers(8))
+	follower := alice.Start("batch", "b.toml")
+	awaitClusterStarts(t, c, "1 2 3 4 5 6")
+	alice.OK("batch", "b.toml", "--pause").Says("the batch is paused")
+	c.Login.Run(t, "alice", "touch go")
+	follower.Wait().Exits(1).Says("the batch is paused, with 2 tasks left")
+	equal(t, "starts in the pause", clusterStarts(t, c), "1 2 3 4 5 6")
+	equal(t, "states after it", batch(alice, 0).states(), "d1 d1 d1 d1 d1 d1 d1 d1")
+	equal(t, "calls of sbatch", sbatchCalls(t, c), "4")
 }
 
 func TestRefusalsLimitsAndRetriesOnSlurm(t *testing.T) {
 	c := startCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 2})
-	const flaky = "retries = 1\ncommand = 'echo {n} >>~/starts; [ ! -e left ] || exit 9; touch left; [ -e ~/tried{n} ] || { touch ~/tried{n}; exit 1; }'\n"
+	const flaky = "retries = 1\ncommand = 'echo {n} >>~/starts; [ ! -e left ] || exit 9; touch left; " +
+		"[ -e $FLEET_CHECKPOINT/tried ] || { touch $FLEET_CHECKPOINT/tried; exit 1; }'\n"
 	alice := onCluster(t, c, flaky+"[slurm]\npartition = 'none'"+numbers(3))
 	alice.Fleet("batch", "b.toml").Exits(1).Says("sbatch refuses", "invalid partition")
 	alice.Fleet("on", c.Login.Name+","+c.Nodes[0].Name, "batch", "b.toml").Exits(2).Says("name it alone")
 	alice.Fleet("on", c.Nodes[0].Name, "batch", "b.toml").Exits(2).Says("is on " + c.Login.Name)
 	alice.Fleet("run", "--gpu-model", "h100", "--", "true").Exits(2).Says("it has a100")
+
+	for _, key := range []string{`priority = "high"`, "grace = 5\npriority = 'low'", "share = '6G'"} {
+		alice.Write("refused.toml", key+"\ncommand = 'true'")
+		alice.Fleet("batch", "refused.toml").Exits(2).Says(strings.Fields(key)[0]+" ", "a Slurm cluster", "take it out")
+	}
 
 	alice.Fleet("rollout", "app", "--image", "lab/base").Exits(1).Says("it is a Slurm login node")
 	alice.OK("availability", "--rank", "--no-gpu").Says("it is a Slurm login node")
