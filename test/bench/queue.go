@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"time"
 
@@ -59,7 +60,7 @@ func measureQueue(b *bench) {
 	spec := lab.ClusterSpec{Nodes: 1, GPUs: mixedCards, Accounting: true, Config: fairSlurm}
 	cluster := lab.NewCluster(b, spec, b.bootEach(spec.Hosts()))
 	theirs := b.play(cluster.Nodes[0], func(w work) *exec.Cmd { return w.viaSbatch(cluster.Login) })
-	b.checkFairShareWasOn(cluster)
+	b.checkFairShareSaw(cluster, theirs)
 
 	b.compareSchedules(ours, theirs)
 }
@@ -98,11 +99,15 @@ func (b *bench) play(node *lab.Host, submit func(work) *exec.Cmd) schedule {
 	return newSchedule(began, arrivals, b.awaitTurns(node, works...))
 }
 
-func (b *bench) checkFairShareWasOn(cluster *lab.Cluster) {
-	for _, person := range people {
-		usage := cluster.Login.Run(b, "root", "sshare --noheader --Users --format=RawUsage --users="+person)
-		if usage == "" || usage == "0" {
-			b.Fatalf("Slurm has counted no use by %s", person)
+// checkFairShareSaw fails unless Slurm's fair share has counted each person's card time.
+func (b *bench) checkFairShareSaw(cluster *lab.Cluster, played schedule) {
+	for person, used := range played.cardSeconds() {
+		text := cluster.Login.Run(b, "root", "sshare --noheader --Users --format=RawUsage --users="+person)
+		counted, err := strconv.ParseFloat(text, 64)
+		b.must(err)
+		fmt.Fprintf(os.Stderr, "Slurm has counted %.0f card-seconds for %s, whose jobs recorded %.0f\n", counted, person, used)
+		if counted < 0.8*used { // it counts in whole seconds, and may not have heard of the last jobs' end
+			b.Fatalf("Slurm's fair share has missed much of %s's use", person)
 		}
 	}
 }

@@ -84,8 +84,9 @@ func (c *Cluster) config(spec ClusterSpec) string {
 		"SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1", "ReturnToService=2",
 	}
 	if spec.Accounting {
+		// Without "limits", the fair share misses what a job has used since its last recalculation, and so all of a short one.
 		lines = append(lines, "AccountingStorageType=accounting_storage/slurmdbd", "AccountingStorageHost="+c.Login.Addr,
-			"AccountingStorageEnforce=associations", "AccountingStorageTRES=gres/gpu", "PartitionName=DEFAULT TRESBillingWeights=GRES/gpu=1")
+			"AccountingStorageEnforce=associations,limits", "AccountingStorageTRES=gres/gpu", "PartitionName=DEFAULT TRESBillingWeights=GRES/gpu=1")
 	}
 	for _, node := range c.Nodes {
 		lines = append(lines, fmt.Sprintf("NodeName=%s NodeAddr=%s CPUs=8 RealMemory=1000 Gres=gpu:a100:%d", node.Name, node.Addr, spec.GPUs))
