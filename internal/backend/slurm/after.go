@@ -33,7 +33,8 @@ func dependencyOf(ctx context.Context, host hostconn.Host, spec job.Spec) (strin
 	if len(submissions) == 0 || len(submissions[0].Tasks) == 0 {
 		return "", hint.With(errors.New(after.Name+" is gone, so nothing is to start after it"), "'fleet ps' lists your jobs")
 	}
-	switch state := submissions[0].Tasks[0].State; {
+	state := submissions[0].Tasks[0].State
+	switch {
 	case state == job.Done:
 		return "", nil
 	case state.Ended():
