@@ -107,3 +107,21 @@ func TestATaskStaysWithItsCheckpoint(t *testing.T) {
 		}
 	}
 }
+
+func TestPeersKnowEachOtherAndAreFew(t *testing.T) {
+	for size, want := range map[int]int{1: 0, 2: 1, 9: 8, 40: 8} {
+		ring := make([]spool.Peer, size)
+		for i := range ring {
+			ring[i].Spool = fmt.Sprint(i)
+		}
+		near := neighbours(ring, 0)
+		if len(near) != want {
+			t.Errorf("of %d hosts it knows %d, want %d", size, len(near), want)
+		}
+		for _, other := range near {
+			if neighbours(ring, job.Number(other.Spool))[0].Spool != "0" {
+				t.Errorf("of %d hosts, %s does not know the first", size, other.Spool)
+			}
+		}
+	}
+}
