@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
+	"github.com/fleet/fleet/internal/spool/client"
 )
 
 func TestHowTasksAreDealt(t *testing.T) {
@@ -33,6 +35,20 @@ func TestHowTasksAreDealt(t *testing.T) {
 		if got := fmt.Sprint(dealt); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
+	}
+}
+
+func TestATaskThatAnotherClientHasJustDealtIsNotDealtAgain(t *testing.T) {
+	b := &batch{config: new(config.Config), file: new(File), code: &code{codeID: "c0de"}}
+	b.ledger = ledger{}
+	b.batchHosts = []*batchHost{{
+		batch: b, session: new(client.Session), spoolID: "a", codeIDs: map[string]bool{"c0de": true}, settings: spool.Settings{Slots: 1},
+	}}
+	b.tasks = []*task{{taskDef: &taskDef{}, id: "aa"}, {taskDef: &taskDef{}, id: "bb"}}
+	b.ledger.note(spool.Transfer{Entry: spool.Entry{Task: "aa"}, To: spool.Location{Spool: "a"}})
+	transfers, err := b.makeTransfers(b.tasks)
+	if err != nil || len(transfers) != 1 || transfers[0].Entry.Task != "bb" {
+		t.Errorf("got %+v and %v, want only the task bb", transfers, err)
 	}
 }
 

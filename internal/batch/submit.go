@@ -88,13 +88,17 @@ func (b *batch) makeTransfers(tasks []*task) ([]spool.Transfer, error) {
 	)
 	dealer := b.newDealer()
 	for _, t := range tasks {
+		last := b.ledger.last(t.id)
+		if !b.isToBeDealt(last) {
+			continue // another client has dealt it while the hosts were prepared
+		}
 		to := dealer.pick(t, b.code.codeID)
 		if to == nil {
 			left = append(left, t)
 			continue
 		}
 		entry := spool.Entry{Order: t.order, Task: t.id, CodeID: b.code.codeID}
-		if last := b.ledger.last(t.id); last != nil {
+		if last != nil {
 			entry.Seq = last.Entry.Seq + pastUnknown
 		}
 		transfers = append(transfers, spool.Transfer{Entry: entry, To: to.location()})
