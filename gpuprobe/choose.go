@@ -25,6 +25,9 @@ func (r Request) Fits(gpu GPU) bool {
 
 // modelMatches does not take an A100 for an A10: a number must match whole.
 func modelMatches(model, wanted string) bool {
+	if wanted == "" {
+		return true
+	}
 	isDigit := func(text string, i int) bool { return i >= 0 && i < len(text) && text[i] >= '0' && text[i] <= '9' }
 	plain := strings.NewReplacer("-", " ", "_", " ")
 	model, wanted = plain.Replace(strings.ToLower(model)), strings.ReplaceAll(plain.Replace(strings.ToLower(wanted)), " ", "")

@@ -52,6 +52,21 @@ func TestAWaiterKeepsItsTurnAndProbesOnlyWhenThatHasCome(t *testing.T) {
 	}
 }
 
+func TestNoCardIsKeptForAWaiterThatMayNotUseIt(t *testing.T) {
+	t.Parallel()
+	host := newHost(t)
+	host.admit(t, requestOf("ann", 1, job.Normal))
+	waiter, request := NewWaiter(host.dirs, host, time.Now()), requestOf("bob", 1, job.High)
+	defer waiter.Leave()
+	request.Probe.AllowGPUs = []int{0}
+	if _, err := waiter.Admit(t.Context(), request); protocol.KindOf(err) != protocol.NoRoom {
+		t.Fatalf("with its only card busy: %v", err)
+	}
+	if _, kind := host.admit(t, requestOf("cy", 1, job.Normal)); kind != "" {
+		t.Errorf("a later job does not get the other card: %q", kind)
+	}
+}
+
 func TestAWaiterAsksOneLowJobToYield(t *testing.T) {
 	t.Parallel()
 	host := newHost(t)
