@@ -74,12 +74,12 @@ func ParseTicket(text []byte, silence time.Duration) (Ticket, bool) {
 
 func (t Ticket) isSound() bool {
 	const longestText = 500
-	within := func(n, least, most int) bool { return n >= least && n <= most }
+	upTo := func(n, most int) bool { return n >= 0 && n <= most }
 	return t.Version == TicketVersion && job.IsID(t.ID) && t.User != "" && !t.Since.IsZero() &&
 		max(len(t.Name), len(t.User), len(t.Blocked), len(t.Needs.Model)) <= longestText &&
 		t.Count >= 1 && t.Slots >= 0 && t.Timeout >= 0 &&
-		within(t.Needs.GPUs, 0, mostCards) && within(t.Needs.PerGPU, 0, job.MostPerGPU) && len(t.Needs.Indexes) <= mostCards+1 &&
-		within(t.Needs.ShareMiB, 0, job.MostShareMiB) && within(t.Needs.MemoryMiB, 0, job.MostShareMiB)
+		upTo(t.Needs.GPUs, mostCards) && upTo(t.Needs.PerGPU, job.MostPerGPU) && len(t.Needs.Indexes) <= mostCards+1 &&
+		upTo(t.Needs.ShareMiB, job.MostShareMiB) && upTo(t.Needs.MemoryMiB, job.MostShareMiB)
 }
 
 // A Queue is what decides, besides the cards themselves, who is next on a host.

@@ -253,7 +253,7 @@ func (w *world) runsByKind() map[string]int {
 
 func (w *world) summary() string {
 	counts := w.runsByKind()
-	text := fmt.Sprintf("all promises held; %d command lines were read; jobs that got cards:", w.spy.read.Load())
+	text := fmt.Sprintf("%d breaches; %d command lines were read; jobs that got cards:", len(w.breaches), w.spy.read.Load())
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
 		text += fmt.Sprintf(" %s=%d", kind, counts[kind])
 	}
