@@ -34,7 +34,7 @@ func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
 		case slices.ContainsFunc(gpus, func(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Free }):
 			hostsWithFree++
 		}
-		for _, row := range groupCards(result.Value.GPUs) {
+		for _, row := range groupCards(withKeepers(result.Value)) {
 			tab.add(append([]cell{host}, cardCells(row)...)...)
 			counts[row[0].State] += len(row)
 			total += len(row)
@@ -59,6 +59,19 @@ func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
 		clusters = slices.Insert(clusters, 0, summary)
 	}
 	t.printSummary(strings.Join(clusters, "; "))
+}
+
+// withKeepers returns a host's cards, with a word on each free one that a waiting job has collected.
+func withKeepers(snapshot gpuprobe.Snapshot) []gpuprobe.GPU {
+	gpus := slices.Clone(snapshot.GPUs)
+	for i, gpu := range gpus {
+		for _, ticket := range snapshot.Queue.Tickets {
+			if gpu.State == gpuprobe.Free && slices.Contains(ticket.Collected, gpu.UUID) {
+				gpus[i].Reason = fmt.Sprintf("kept for %s of %s", ticket.Name, ticket.User)
+			}
+		}
+	}
+	return gpus
 }
 
 // groupCards puts together the cards of which there is the same to say, free ones first.

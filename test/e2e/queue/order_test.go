@@ -86,6 +86,7 @@ func TestAJobCollectsCardsAndShortOnesFillTheGap(t *testing.T) {
 	user.Eventually(t, "the pair has collected", func() bool { return tickets(carol)[0].Reason == "has collected 1 of its 2 GPUs" })
 
 	carol.Fleet("run", "--", "true").Exits(4).Says("kept for pair of bob")
+	carol.OK("availability").Says("kept for pair of bob")
 	carol.Fleet("run", "--timeout", "2h", "--", "true").Exits(4)
 	carol.OK("run", "--timeout", "10m", "--", "true")
 	start(carol, "filler", "--priority", "low", "--grace", "1").Exits(0).Says("started")
