@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
@@ -16,9 +17,6 @@ var hugeBatch = waiter{"a batch of 100,000 tasks", func(b *bench, host *lab.Host
 	p := b.projectOf(w.person, w.name)
 	p.write("huge.toml", fmt.Appendf(nil, "command = 'echo {a} {b}'\n[matrix]\na = %s\nb = %s\n", numberList(1000), numberList(100)))
 	b.succeed(p.fleet([]*lab.Host{host}, "batch", "huge.toml", "--detach"))
-	queue, err := p.fleet([]*lab.Host{host}, "queue").Output()
-	b.must(err)
-	b.must(expectCount("100000", 1)(string(queue)))
 }}
 
 func measureWaiting(b *bench) {
@@ -26,12 +24,17 @@ func measureWaiting(b *bench) {
 	type scene struct {
 		title  string
 		host   *lab.Host
+		jobs   int
 		before time.Duration
 	}
 	var scenes []scene
-	for _, w := range []waiter{queuedRun, hugeBatch} {
+	for _, w := range []struct {
+		waiter
+		jobs int
+	}{{queuedRun, 1}, {hugeBatch, 100_000}} {
 		for _, h := range holders {
-			s := scene{title: fmt.Sprintf("%s that waits behind %s", w.name, h.name), host: b.boot(1, lab.HostSpec{GPUs: 1}, 0)[0]}
+			host := b.boot(1, lab.HostSpec{GPUs: 1}, 0)[0]
+			s := scene{title: fmt.Sprintf("%s that waits behind %s", w.name, h.name), host: host, jobs: w.jobs}
 			fmt.Fprintln(os.Stderr, s.title, "...")
 			h.take(b, s.host)
 			w.wait(b, s.host, next)
@@ -46,6 +49,17 @@ func measureWaiting(b *bench) {
 	for _, s := range scenes {
 		percent := 100 * (b.cpuTime(s.host, next.person) - s.before).Seconds() / watched.Seconds()
 		b.target(s.title, fmt.Sprintf("%.2f %% of a core", percent), "under 1 %", percent < 1)
+	}
+	for _, s := range scenes {
+		queue, err := fleetOn([]string{s.host.Name}, "queue", "--json").Output()
+		b.must(err)
+		var shown struct {
+			Hosts []struct{ Tickets []struct{ Count int } }
+		}
+		b.must(json.Unmarshal(queue, &shown))
+		if tickets := shown.Hosts[0].Tickets; len(tickets) != 1 || tickets[0].Count != s.jobs {
+			b.Fatalf("%s should show as %d waiting jobs:\n%s", s.title, s.jobs, queue)
+		}
 	}
 }
 
