@@ -20,7 +20,7 @@ import (
 
 const (
 	// PollInterval is how often a Waiter is to be asked for news.
-	PollInterval = 50 * time.Millisecond
+	PollInterval = 100 * time.Millisecond
 	// rereadInterval is how soon it notices a holder that was killed, which leaves its file behind.
 	rereadInterval = 2 * time.Second
 
