@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -35,11 +36,11 @@ func (w playedWork) waits() (waits []time.Duration) {
 }
 
 func (w playedWork) describeWaits() string {
-	waits := w.waits()
+	waits := timing{times: w.waits()}
 	if !w.isSweep() {
-		return brief(waits[0])
+		return brief(waits.worst())
 	}
-	return brief(waits[0]) + " to " + brief(slices.Max(waits))
+	return fmt.Sprintf("%s to %s, the median %s", brief(waits.times[0]), brief(waits.worst()), brief(waits.median()))
 }
 
 func (s schedule) waits() (all timing) {
