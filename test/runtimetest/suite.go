@@ -92,6 +92,7 @@ func Run(t *testing.T, s Subject) {
 		"a job gets its cards, folder and variables": s.surroundings,
 		"a stop asks first":                          s.stop,
 		"and then kills":                             s.kill,
+		"a yield after the end does not count":       s.lateYield,
 		"a time-out":                                 s.timeout,
 		"another process finds the job":              s.recovery,
 		"a job that cannot start leaves nothing":     s.failedStart,
@@ -136,6 +137,18 @@ func (s Subject) kill(t *testing.T) {
 	}
 	if exit := expectEnd(t, running, job.Stopped, job.KilledCode); exit.Reason() == "" {
 		t.Error("no reason is given")
+	}
+}
+
+func (s Subject) lateYield(t *testing.T) {
+	spec := s.spec("echo up")
+	running := s.start(t, spec)
+	expectEnd(t, running, job.Done, 0)
+	if err := running.Runtime.Stop(t.Context(), runtime.Yielded, time.Second); err != nil {
+		t.Fatal(err)
+	}
+	if exit, err := s.runtime(t, spec).Wait(t.Context()); err != nil || exit.Yielded {
+		t.Errorf("it is on record as %+v: %v", exit, err)
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/proc"
@@ -54,6 +56,38 @@ const (
 
 // Reasons are all that there are.
 var Reasons = []Reason{Stopped, TimedOut, Yielded, Outgrown}
+
+// Asked remembers the reasons for which this process has asked a job to end, since a full disk takes no mark.
+type Asked struct {
+	mutex    sync.Mutex
+	reasons  []Reason
+	hasEnded bool
+}
+
+// Add reports false if the reason comes too late to count: a job that has ended by itself has not yielded, and is not to run again.
+func (a *Asked) Add(why Reason) bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	if a.hasEnded && why != Stopped {
+		return false
+	}
+	a.reasons = append(a.reasons, why)
+	return true
+}
+
+// Has reports whether the reason was added.
+func (a *Asked) Has(why Reason) bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return slices.Contains(a.reasons, why)
+}
+
+// NoteEnd says that the job's command has ended.
+func (a *Asked) NoteEnd() {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.hasEnded = true
+}
 
 // WithMarks returns exit with the reasons for which the job was asked to end.
 func WithMarks(exit job.Exit, isMarked func(Reason) bool) job.Exit {

@@ -38,6 +38,7 @@ type Container struct {
 	pid int
 	// logKeeper is nil unless its log is capped.
 	logKeeper *logKeeper
+	asked     runtime.Asked
 }
 
 // Adopt makes c stand for a container that has been started.
@@ -213,7 +214,7 @@ func StopMark(dirs hostdir.Dirs, id string, why runtime.Reason) string {
 func (c *Container) withMarks(id string, exit job.Exit) job.Exit {
 	isMarked := func(why runtime.Reason) bool {
 		_, err := os.Stat(StopMark(c.Dirs, id, why))
-		return err == nil
+		return err == nil || c.asked.Has(why)
 	}
 	return runtime.WithMarks(exit, isMarked)
 }
@@ -223,6 +224,14 @@ func (c *Container) Stop(ctx context.Context, why runtime.Reason, grace time.Dur
 	id, err := c.find(ctx)
 	if err != nil {
 		return err
+	}
+	if why != runtime.Stopped {
+		if details, err := Inspect(ctx, id); err == nil && !details.State.Running {
+			c.asked.NoteEnd()
+		}
+	}
+	if !c.asked.Add(why) {
+		return nil
 	}
 	_ = os.Mkdir(StopMark(c.Dirs, id, why), 0o777) // a full disk must not keep a job running
 	_, err = Output(exec.CommandContext(ctx, "docker", "stop", "-t", sh.Grace(grace).Value, id))

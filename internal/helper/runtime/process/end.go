@@ -30,9 +30,11 @@ func (p *process) Wait(ctx context.Context) (job.Exit, error) {
 	if ctx.Err() != nil {
 		return exit, ctx.Err()
 	}
+	p.asked.NoteEnd()
 	p.endLeftovers()
-	exit = runtime.WithMarks(exit, p.folder.IsMarked)
-	exit.OutOfMemory = exit.OutOfMemory && !slices.ContainsFunc(runtime.Reasons, p.folder.IsMarked)
+	isMarked := func(why runtime.Reason) bool { return p.asked.Has(why) || p.folder.IsMarked(why) }
+	exit = runtime.WithMarks(exit, isMarked)
+	exit.OutOfMemory = exit.OutOfMemory && !slices.ContainsFunc(runtime.Reasons, isMarked)
 	if p.output != nil {
 		p.output.close()
 	}
@@ -93,6 +95,9 @@ func (p *process) endLeftovers() {
 }
 
 func (p *process) Stop(_ context.Context, why runtime.Reason, grace time.Duration) error {
+	if !p.asked.Add(why) {
+		return nil
+	}
 	switch why {
 	case runtime.TimedOut:
 		p.note("the job has run past its time-out of " + sh.Grace(p.spec.TimeLimit()).Value + " seconds")

@@ -31,6 +31,7 @@ var leaderScript string
 type process struct {
 	spec   job.Spec
 	folder record.Folder
+	asked  runtime.Asked
 
 	// These are nil in a process that did not start the job.
 	leader *exec.Cmd

@@ -5,11 +5,13 @@ package process_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/internal/helper/joblog"
 	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/runtime/process"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
@@ -59,6 +61,24 @@ func TestMuchTextAndAnyBytesArrive(t *testing.T) {
 	spec.Env = append(spec.Env, "ODD=caf\xe9")
 	if code, stdout, stderr := run(t, spec); code != 0 || stdout != "caf\xe9" || stderr != "1501\n" {
 		t.Errorf("exit code %d, stdout %q, stderr %q", code, stdout, stderr)
+	}
+}
+
+func TestAYieldCountsThoughItsMarkCannotBeWritten(t *testing.T) {
+	dirs := newDirs(t)
+	spec := job.Spec{ID: job.NewID(), Dir: job.Text(t.TempDir()), Command: job.Words{"sleep 600"}}
+	rt := process.New(dirs, spec)
+	if _, err := rt.Start(t.Context(), noClaim{}); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Mkdir(filepath.Join(dirs.Job(spec.ID), string(runtime.Yielded)), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := rt.Stop(t.Context(), runtime.Yielded, 0); err != nil {
+		t.Fatal(err)
+	}
+	if exit, err := rt.Wait(t.Context()); err != nil || !exit.RunsAgain() {
+		t.Errorf("it ended with %+v: %v", exit, err)
 	}
 }
 
