@@ -181,6 +181,9 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 		return j
 	case e.live || e.waits:
 		j.State, j.WillRunAs, j.Note = job.Pending, e.kind(), e.reasonToWait()
+		if r.Spec != nil {
+			j.Queues = r.Spec.Queued.Queues()
+		}
 		return j
 	}
 	// Without an exit code it was lost, as in a reboot.

@@ -63,6 +63,7 @@ type Job struct {
 
 	// WillRunAs is the kind of a job that only its record stands for, since it waits on its host or never started.
 	WillRunAs string
+	Queues    int  // on how many hosts it waits, if on several
 	Yielded   bool // it has ended to make room, and waits again under the same ID
 	// MayRunAgain is set for a container that runs, and whose job would get another if it yielded.
 	MayRunAgain bool

@@ -20,8 +20,24 @@ type After struct {
 	// ScheduledID is the id that a cluster's scheduler has for it, or "".
 	ScheduledID string `json:"scheduled_id,omitempty"`
 	IsContainer bool   `json:"is_container,omitempty"`
-	// MayMove says that it waits on several hosts. Where it goes away, so does the job that comes after it.
-	MayMove bool `json:"may_move,omitempty"`
+	// Queues is on how many hosts it waits, if the job that comes after it waits on each of them too; else 0.
+	Queues int `json:"queues,omitempty"`
+}
+
+// IsFollowed reports whether, wherever the job starts, the one after it is there too. On the other hosts that one can then go unrecorded.
+func (a After) IsFollowed() bool { return a.Queues > 1 }
+
+// Queues returns on how many hosts the job was left to wait, or 0 if only on this one.
+func (q *Queued) Queues() int {
+	switch {
+	case q == nil:
+		return 0
+	case q.Token != nil:
+		return len(q.Token.Others) + 1
+	case q.After != nil:
+		return q.After.Queues
+	}
+	return 0
 }
 
 // A Token is a folder on one host, with one file that a single host can rename to its own name.

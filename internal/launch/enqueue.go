@@ -29,16 +29,16 @@ func (p *pipeline) enqueue(ctx context.Context) {
 		return
 	}
 	p.queuedID = job.NewID()
-	if p.Queue.After != nil { // it goes wherever that job does
-		p.leaveWith(ctx, chosen)
-		return
-	}
 	seen := map[string]bool{}
 	chosen = lists.Filter(chosen, func(h *hostLaunch) bool {
 		isTwin := seen[h.snapshot.Machine]
 		seen[h.snapshot.Machine] = true
 		return !isTwin
 	})
+	if p.Queue.After != nil {
+		p.leaveBehind(ctx, chosen, *p.Queue.After)
+		return
+	}
 	// A host that fails gives way to the next, as long as no host can have the job.
 	for len(chosen) > 0 && ctx.Err() == nil {
 		some := p.linkQueues(ctx, chosen[:min(len(chosen), mostQueues)])
@@ -48,6 +48,22 @@ func (p *pipeline) enqueue(ctx context.Context) {
 		}
 		chosen = lists.Filter(chosen, (*hostLaunch).isOpen)
 	}
+}
+
+// leaveBehind leaves the job on the hosts of the one that it comes after. No other host can stand in for one that fails.
+func (p *pipeline) leaveBehind(ctx context.Context, chosen []*hostLaunch, after job.After) {
+	if len(chosen) > 0 && len(chosen) < after.Queues {
+		chosen[0].Warn(fmt.Sprintf("%s waits on %d hosts, and this job on only %d of them; it is cancelled on each where %s does not start",
+			after.Name, after.Queues, len(chosen), after.Name))
+		after.Queues = 0
+	}
+	queued := *p.Queue
+	queued.After = &after
+	for _, h := range chosen {
+		h.queued = &queued
+	}
+	p.leaveWith(ctx, chosen)
+	p.hasFailed = slices.ContainsFunc(chosen, func(h *hostLaunch) bool { return h.err != nil })
 }
 
 func (p *pipeline) leaveWith(ctx context.Context, chosen []*hostLaunch) {

@@ -49,6 +49,13 @@ func (t *ticket) latest() protocol.Outlook {
 	return t.outlook
 }
 
+func (t *ticket) close() {
+	if t != nil {
+		t.stop()
+		<-t.ended
+	}
+}
+
 func (t *ticket) change(request protocol.WaitRequest) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -82,6 +89,11 @@ func (h *hostLaunch) couldServe() bool { return h.isOpen() && h.roomWhenIdle() >
 
 // holdTickets gives the launch a ticket on each host that could serve it, and reports whether it has all of them.
 func (p *pipeline) holdTickets(ctx context.Context) bool {
+	for _, h := range p.hosts {
+		if !h.couldServe() { // it would keep cards there that the launch never takes
+			h.ticket.close()
+		}
+	}
 	serving := p.where((*hostLaunch).couldServe)
 	shares := p.shareOut(serving)
 	members := make([]*hosts.Host, len(serving))
@@ -117,10 +129,7 @@ func (h *hostLaunch) takeTicket(ctx context.Context, conn hostconn.Host, request
 
 func (p *pipeline) closeTickets() {
 	for _, h := range p.hosts {
-		if h.ticket != nil {
-			h.ticket.stop()
-			<-h.ticket.ended
-		}
+		h.ticket.close()
 	}
 }
 

@@ -69,6 +69,12 @@ func (w *Waiter) Leave() {
 	w.readAt, w.nextProbe = time.Now(), time.Now().Add(routineProbe)
 }
 
+// Since returns when the ticket began to wait, for Resume.
+func (w *Waiter) Since() time.Time { return w.since }
+
+// Resume gives their age back to jobs that were admitted, and could not use their cards.
+func (w *Waiter) Resume(since time.Time) { w.since = since }
+
 // Block shows that the jobs wait for something else than cards. They keep their age, and are in nobody's way.
 func (w *Waiter) Block(request Request, reason string) {
 	const longest = 400

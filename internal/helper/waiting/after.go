@@ -21,12 +21,13 @@ func (j *Job) awaitPredecessor(ctx context.Context) step {
 	}
 	state, exists := stateOf(ctx, j.dirs, *j.after)
 	switch {
-	case !exists && j.after.MayMove:
+	case !exists && j.after.IsFollowed():
 		return j.withdraw()
 	case !exists:
-		return j.cancel(ctx, fmt.Sprintf("cancelled, since %s is gone", j.after.Name))
+		return j.cancel(ctx, fmt.Sprintf("cancelled, since %s is gone from this host", j.after.Name))
 	case state == job.Done:
 		j.after = nil
+		j.settleHere()
 		j.waiter.Leave() // its age counts from now
 		return hasCards
 	case state == job.Stopped:

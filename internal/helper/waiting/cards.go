@@ -4,6 +4,9 @@ package waiting
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
@@ -55,8 +58,12 @@ func (j *Job) sleep(why step) {
 }
 
 func (j *Job) look(ctx context.Context) (*claim.Claim, step) {
-	if _, exists := j.folder.Record(); !exists && !j.folder.IsWaiting() {
+	switch _, err := os.ReadDir(string(j.folder)); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, hasLeft // its folder was removed, so nobody could stop it
+	case err != nil:
+		j.block("its folder cannot be read")
+		return nil, pause
 	}
 	if j.folder.IsMarked(runtime.Stopped) {
 		return nil, j.cancel(ctx, "")
@@ -64,15 +71,21 @@ func (j *Job) look(ctx context.Context) (*claim.Claim, step) {
 	if j.token != nil && j.token.isDue() && j.token.peek(ctx) == taken {
 		return nil, j.withdraw()
 	}
-	for _, condition := range []func(context.Context) step{j.awaitPredecessor, j.awaitLoad, j.awaitToken} {
+	for _, condition := range []func(context.Context) step{j.awaitPredecessor, j.awaitLoad, j.awaitRoom} {
 		if next := condition(ctx); next != hasCards {
 			return nil, next
 		}
 	}
+	since := j.waiter.Since()
 	admission, err := j.waiter.Admit(ctx, j.request())
 	switch {
 	case err == nil:
 		j.spec = admission.Jobs[0].Spec
+		if next := j.takeToken(ctx); next != hasCards {
+			admission.Release()
+			j.waiter.Resume(since)
+			return nil, next
+		}
 		return admission.Jobs[0].Claim, hasCards
 	case protocol.KindOf(err) == protocol.NoRoom:
 		j.noteReason(err.Error())
@@ -134,10 +147,14 @@ func (j *Job) awaitLoad(ctx context.Context) step {
 	return pause
 }
 
-// awaitToken returns hasCards once no other host can start the job.
-func (j *Job) awaitToken(ctx context.Context) step {
+// awaitRoom returns hasCards once a job that waits on several hosts is to claim cards on this one.
+// It takes the token only with the claim in hand, or a host that cannot write one would strand it. But no low job yields to a mere candidate.
+func (j *Job) awaitRoom(ctx context.Context) step {
 	if j.token == nil {
 		return hasCards
+	}
+	if j.token.isSilent && j.token.peek(ctx) == unheard {
+		return j.awaitKeeper()
 	}
 	plan, err := j.waiter.Look(ctx, j.request())
 	switch {
@@ -147,6 +164,16 @@ func (j *Job) awaitToken(ctx context.Context) step {
 	case plan.Room == 0:
 		j.noteReason(plan.Shortfall)
 		return keepWaiting
+	case plan.RoomNow == 0:
+		return j.takeToken(ctx)
+	}
+	return hasCards
+}
+
+// takeToken returns hasCards if no other host can start the job.
+func (j *Job) takeToken(ctx context.Context) step {
+	if j.token == nil {
+		return hasCards
 	}
 	switch j.token.take(ctx) {
 	case taken:
@@ -155,8 +182,25 @@ func (j *Job) awaitToken(ctx context.Context) step {
 		won := j.token
 		j.retiring.Go(func() { won.retire(ctx) })
 		j.token = nil
+		j.settleHere()
 		return hasCards
 	}
+	j.token.isSilent = true
+	return j.awaitKeeper()
+}
+
+// settleHere keeps the job's next record from telling of other hosts.
+func (j *Job) settleHere() {
+	queued := *j.spec.Queued
+	queued.Token = nil
+	if queued.After != nil {
+		queued.After = new(*queued.After)
+		queued.After.Queues = 0
+	}
+	j.spec.Queued = &queued
+}
+
+func (j *Job) awaitKeeper() step {
 	j.block("no answer from " + j.token.keeperName() + ", which decides where it starts")
 	return pause
 }

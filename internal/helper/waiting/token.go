@@ -32,6 +32,7 @@ type token struct {
 	dirs     hostdir.Dirs
 	jobID    string
 	peekedAt time.Time
+	isSilent bool // its keeper did not answer the last take
 }
 
 // An ownership is what the token's keeper says.
@@ -40,6 +41,7 @@ type ownership string
 const (
 	mine    ownership = "mine"
 	taken   ownership = "taken"
+	open    ownership = "open"
 	unheard ownership = ""
 )
 
@@ -75,7 +77,7 @@ func (t *token) peek(ctx context.Context) ownership {
 	os.Remove(t.nudgeFile())
 	t.peekedAt = time.Now()
 	if _, err := os.Lstat(path.Join(string(t.Dir), "open")); t.Keeper == nil && err == nil {
-		return unheard // and no process was started for it
+		return open // and no process was started for it
 	}
 	return t.ask(ctx, "peek")
 }
@@ -88,7 +90,7 @@ func (t *token) ask(ctx context.Context, action string) ownership {
 		{Name: "action", Value: action}, {Name: "dir", Value: string(t.Dir)}, {Name: "key", Value: t.Key},
 	}}.Source()
 	output, _ := peer.RunAt(ctx, t.Keeper, script, peerTimeout) // only an answer counts
-	for _, answer := range []ownership{mine, taken} {
+	for _, answer := range []ownership{mine, taken, open} {
 		if strings.HasSuffix(output, "token "+string(answer)+"\n") { // a login's rc files may print too
 			return answer
 		}

@@ -77,7 +77,7 @@ func findPredecessor(results []hosts.Result[[]job.Job], pattern string) ([]liste
 func describe(found []listedJob) *job.After {
 	j := found[0]
 	after := &job.After{
-		ID: j.ID, Name: j.Name, Project: j.Project, MayMove: len(found) > 1,
+		ID: j.ID, Name: j.Name, Project: j.Project, Queues: j.Queues,
 		IsContainer: j.Kind == job.KindContainer || j.WillRunAs == job.KindContainer,
 	}
 	if j.Scheduled != nil {

@@ -5,6 +5,7 @@ package queue_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
@@ -62,6 +63,41 @@ func TestAQueuedJobStartsOnceOnTheHostThatFreesFirst(t *testing.T) {
 	}
 }
 
+func TestAHostWithAFullDiskHoldsUpNobody(t *testing.T) {
+	t.Parallel()
+	hosts := lab.Start(t, lab.HostSpec{GPUs: 1}, lab.HostSpec{GPUs: 1})
+	full, sound := hosts[0], hosts[1]
+	alice, bob := newUser(t, "alice", hosts...), newUser(t, "bob", hosts...)
+	block := func(name string) {
+		for _, host := range hosts {
+			bob.OK("on", host.Name, "run", "--queue", "--name", name, "--", gated(name))
+		}
+	}
+	alice.OK("keys", "mesh")
+	block("first")
+	start(alice, "job").Exits(0).Says("whichever of")
+	alice.OK("on", full.Name, "run", "--after", "job", "--name", "stray", "--", "true").Says("job waits on 2 hosts, and this job on only 1")
+	free := full.FillDisk(t, "/var/tmp")
+	letGo(t, full, "first")
+	user.Eventually(t, "the job has failed to claim a card", func() bool {
+		return slices.ContainsFunc(jobs(alice, "job"), func(j listedJob) bool { return strings.Contains(j.Note, "no space") })
+	})
+	letGo(t, sound, "first", "job")
+	awaitStarts(t, sound, "first job")
+	free()
+	equal(t, "the job after it", awaitState(t, alice, "stray", "stopped").Note, "cancelled, since job is gone from this host")
+
+	// A launch that has given a host up keeps no card there.
+	block("second")
+	waiting := alice.Start("run", "--wait", "--name", "patient", "--", "true")
+	awaitQueue(t, bob, "patient patient")
+	full.FillDisk(t, "/home")
+	letGo(t, full, "second")
+	awaitQueue(t, bob, "patient")
+	letGo(t, sound, "second")
+	waiting.Wait().Exits(0)
+}
+
 func TestAJobAfterOneThatFailsIsCancelled(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 2})[0]
@@ -69,7 +105,9 @@ func TestAJobAfterOneThatFailsIsCancelled(t *testing.T) {
 	alice.Fleet("run", "--after", "nothing", "--", "true").Exits(2).Says("no such job")
 	alice.OK("run", "--queue", "--name", "first", "--", gated("first")+"; exit 3")
 	alice.OK("run", "--after", "first", "--name", "second", "--gpus", "2", "--", gated("second")).Says("waits for first to succeed")
-	alice.OK("run", "--after", "second", "--name", "third", "--", gated("third"))
+	alice.OK("on", host.Name+","+host.Addr, "run", "--after", "second", "--name", "third", "--", gated("third"))
+	awaitQueue(t, alice, "second third")
+	equal(t, "supervisors", host.Run(t, "root", "ps -eo args= | grep -c -e '--helpe[r]'"), "3")
 	alice.OK("run", "--", "true") // they keep no card meanwhile
 	letGo(t, host, "first")
 	equal(t, "the second", awaitState(t, alice, "second", "stopped").Note, "cancelled, since first failed")
