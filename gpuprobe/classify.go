@@ -232,8 +232,10 @@ func (cl *classifier) addProcesses(answer processesAnswer) {
 			cl.markAllUnknown("nvidia-smi does not say which card process " + p.pid + " is on")
 		case !p.isDesktop():
 			holder, jobID := cl.holderOf(p)
+			if claim := cl.cards[on].addProcess(p, jobID); claim != nil && holder.Kind == Process {
+				holder.User = claim.User // on a shared login that is the person
+			}
 			cl.cards[on].hold(holder)
-			cl.cards[on].addProcess(p, jobID)
 		case p.memoryMiB != nil:
 			cl.cards[on].desktop += *p.memoryMiB
 		}
@@ -254,24 +256,27 @@ func (cl *classifier) holderOf(p *process) (_ Holder, jobID string) {
 }
 
 // addProcess finds the job of a process by the card's claims, since other logins' variables and Docker may be closed.
-func (c *card) addProcess(p *process, jobID string) {
+// It returns the job's claim, or nil.
+func (c *card) addProcess(p *process, jobID string) *hostdir.Claim {
 	for _, claim := range c.claims {
 		if p.container != "" && p.container == claim.Container || slices.Contains(p.sessions, claim.SessionID()) {
 			jobID = claim.Job
 		}
 	}
 	c.addTenant(jobID)
-	switch {
-	case c.isClaimedBy(jobID):
+	switch i := slices.IndexFunc(c.claims, func(claim hostdir.Claim) bool { return claim.Job == jobID }); {
+	case i >= 0:
 		if c.MemoryByJob == nil {
 			c.MemoryByJob = map[string]int{}
 		}
 		c.MemoryByJob[jobID] += *cmp.Or(p.memoryMiB, new(int))
+		return &c.claims[i]
 	case p.sessions == nil:
 		c.hasUnseenProcess = true
 	case p.container == "" || !slices.ContainsFunc(c.claims, isStarting):
 		c.HasOutsider = true
 	}
+	return nil
 }
 
 // isStarting reports whether a claim has yet to name its processes, which a container may have by then.
