@@ -14,7 +14,7 @@ type Task struct {
 	Folder  Text `json:"folder"`
 	Retries int  `json:"retries,omitempty"`
 
-	// Continues is the id of the attempt that has yielded, if this one is to go on in its folders.
+	// Continues is the id of the attempt that has yielded or was crowded out, if this one is to go on in its folders.
 	Continues string `json:"continues,omitempty"`
 	// RunsAlone says that the task has run out of memory beside others, and shares no card any more.
 	RunsAlone bool `json:"runs_alone,omitempty"`

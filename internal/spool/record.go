@@ -75,7 +75,7 @@ func (r *Record) Inform(task *job.Task) {
 	}
 	task.RunsAlone = task.RunsAlone || r.Crowded
 	task.Continues = ""
-	if r.Yielded && r.HasCheckpoint {
+	if r.IsExcused() && r.HasCheckpoint {
 		task.Continues = r.Job
 	}
 }

@@ -63,7 +63,7 @@ func TestWhatTheNextAttemptIsTold(t *testing.T) {
 		{running + "stopped 0 9 yielded\n", job.Task{}},
 		{running + "stopped 0 9 yielded checkpoint\n", job.Task{Continues: "0123456789ab"}},
 		{"queued\ncancelled\n", job.Task{Continues: "0123456789ab"}},
-		{running + "failed 1 9 crowded checkpoint\n", job.Task{RunsAlone: true}},
+		{running + "failed 1 9 crowded checkpoint\n", job.Task{RunsAlone: true, Continues: "0123456789ab"}},
 		{running + "failed 1 9\n", job.Task{RunsAlone: true}},
 	} {
 		ParseRecord(first, step.record).Inform(&task)

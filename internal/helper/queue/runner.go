@@ -260,7 +260,7 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 	if end.isCrowded {
 		r.attempt.Note("the task has run out of memory on a GPU that it shared, and runs again alone")
 	}
-	if exit.RunsAgain() && end.hasCheckpoint && !r.spool.IsCancelled() {
+	if (exit.RunsAgain() || end.isCrowded) && end.hasCheckpoint && !r.spool.IsCancelled() {
 		r.attempt.Suspend()
 	} else if isWhole := r.attempt.Gather(); !isWhole && exit.State() == job.Done {
 		end.exit.Code = notRunCode

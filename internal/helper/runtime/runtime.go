@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -60,26 +59,30 @@ var Reasons = []Reason{Stopped, TimedOut, Yielded, Outgrown}
 // Asked remembers the reasons for which this process has asked a job to end, since a full disk takes no mark.
 type Asked struct {
 	mutex    sync.Mutex
-	reasons  []Reason
+	graces   map[Reason]time.Duration
 	hasEnded bool
 }
 
 // Add reports false if the reason comes too late to count: a job that has ended by itself has not yielded, and is not to run again.
-func (a *Asked) Add(why Reason) bool {
+func (a *Asked) Add(why Reason, grace time.Duration) bool {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	if a.hasEnded && why != Stopped {
 		return false
 	}
-	a.reasons = append(a.reasons, why)
+	if a.graces == nil {
+		a.graces = map[Reason]time.Duration{}
+	}
+	a.graces[why] = grace
 	return true
 }
 
-// Has reports whether the reason was added.
-func (a *Asked) Has(why Reason) bool {
+// Grace reports whether the reason was added, and the time that the job was given.
+func (a *Asked) Grace(why Reason) (grace time.Duration, isAsked bool) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	return slices.Contains(a.reasons, why)
+	grace, isAsked = a.graces[why]
+	return grace, isAsked
 }
 
 // NoteEnd says that the job's command has ended.

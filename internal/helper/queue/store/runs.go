@@ -178,7 +178,10 @@ func (h *Hold) Conclude(lines string) error {
 	// Any other entry is a client's order, and that client's to deliver.
 	if next := record.Sent; next != nil && next.To.Spool == s.ID && (next.Entry.Retries > 0 || record.IsExcused()) {
 		if spec, err := h.nextSpec(record); err == nil && !s.IsCancelled() {
-			_ = s.Deliver(next.Entry, spec) // a client repeats a delivery that has failed
+			// A client repeats a delivery that has failed, but a task that has yielded is to go on without one.
+			if err := s.Deliver(next.Entry, spec); IsNoRoom(err) && record.IsExcused() {
+				return err
+			}
 		}
 	}
 	if err := remove(h.file.Name()); err != nil {

@@ -214,7 +214,8 @@ func StopMark(dirs hostdir.Dirs, id string, why runtime.Reason) string {
 func (c *Container) withMarks(id string, exit job.Exit) job.Exit {
 	isMarked := func(why runtime.Reason) bool {
 		_, err := os.Stat(StopMark(c.Dirs, id, why))
-		return err == nil || c.asked.Has(why)
+		_, isAsked := c.asked.Grace(why)
+		return err == nil || isAsked
 	}
 	return runtime.WithMarks(exit, isMarked)
 }
@@ -230,7 +231,7 @@ func (c *Container) Stop(ctx context.Context, why runtime.Reason, grace time.Dur
 			c.asked.NoteEnd()
 		}
 	}
-	if !c.asked.Add(why) {
+	if !c.asked.Add(why, grace) {
 		return nil
 	}
 	_ = os.Mkdir(StopMark(c.Dirs, id, why), 0o777) // a full disk must not keep a job running

@@ -32,7 +32,10 @@ func (p *process) Wait(ctx context.Context) (job.Exit, error) {
 	}
 	p.asked.NoteEnd()
 	p.endLeftovers()
-	isMarked := func(why runtime.Reason) bool { return p.asked.Has(why) || p.folder.IsMarked(why) }
+	isMarked := func(why runtime.Reason) bool {
+		_, isAsked := p.grace(why)
+		return isAsked
+	}
 	exit = runtime.WithMarks(exit, isMarked)
 	exit.OutOfMemory = exit.OutOfMemory && !slices.ContainsFunc(runtime.Reasons, isMarked)
 	if p.output != nil {
@@ -76,10 +79,18 @@ func exitCode(state *os.ProcessState) int {
 	return state.ExitCode()
 }
 
+// grace reports whether this process or another has asked the job to end for that reason, and the time that it was given.
+func (p *process) grace(why runtime.Reason) (_ time.Duration, isAsked bool) {
+	if grace, isAsked := p.asked.Grace(why); isAsked {
+		return grace, true
+	}
+	return p.folder.Marked(why)
+}
+
 func (p *process) endLeftovers() {
 	for _, mark := range runtime.Reasons {
 		// They have been asked already, and may be saving their work.
-		if grace, isMarked := p.folder.Marked(mark); isMarked {
+		if grace, isMarked := p.grace(mark); isMarked {
 			p.killAfter(grace)
 			return
 		}
@@ -95,7 +106,7 @@ func (p *process) endLeftovers() {
 }
 
 func (p *process) Stop(_ context.Context, why runtime.Reason, grace time.Duration) error {
-	if !p.asked.Add(why) {
+	if !p.asked.Add(why, grace) {
 		return nil
 	}
 	switch why {

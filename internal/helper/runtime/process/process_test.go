@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fleet/fleet/internal/helper/joblog"
 	"github.com/fleet/fleet/internal/helper/proc"
@@ -15,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/runtime/process"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/test/runtimetest"
 )
 
@@ -64,21 +66,28 @@ func TestMuchTextAndAnyBytesArrive(t *testing.T) {
 	}
 }
 
-func TestAYieldCountsThoughItsMarkCannotBeWritten(t *testing.T) {
-	dirs := newDirs(t)
-	spec := job.Spec{ID: job.NewID(), Dir: job.Text(t.TempDir()), Command: job.Words{"sleep 600"}}
+func TestAYieldCountsAndHasItsGraceThoughItsMarkIsEmpty(t *testing.T) {
+	dirs, dir := newDirs(t), t.TempDir()
+	const saver = `trap 'sleep 0.5; echo >saved; exit' TERM; echo >up; while :; do sleep 0.1; done`
+	spec := job.Spec{ID: job.NewID(), Dir: job.Text(dir), Command: job.Words{"sh -c " + sh.Quote(saver) + "; true"}}
 	rt := process.New(dirs, spec)
 	if _, err := rt.Start(t.Context(), noClaim{}); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.Mkdir(filepath.Join(dirs.Job(spec.ID), string(runtime.Yielded)), 0o700); err != nil {
+	exists := func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	}
+	for !exists("up") {
+		time.Sleep(10 * time.Millisecond)
+	}
+	// As on a full disk, nothing that is written to the mark can be read from it.
+	if err := os.Symlink(os.DevNull, filepath.Join(dirs.Job(spec.ID), string(runtime.Yielded))); err != nil {
 		t.Fatal(err)
 	}
-	if err := rt.Stop(t.Context(), runtime.Yielded, 0); err != nil {
-		t.Fatal(err)
-	}
-	if exit, err := rt.Wait(t.Context()); err != nil || !exit.RunsAgain() {
-		t.Errorf("it ended with %+v: %v", exit, err)
+	go func() { _ = rt.Stop(t.Context(), runtime.Yielded, time.Minute) }() // Wait tells
+	if exit, err := rt.Wait(t.Context()); err != nil || !exit.RunsAgain() || !exists("saved") {
+		t.Errorf("it ended with %+v (%v); has saved: %v", exit, err, exists("saved"))
 	}
 }
 
