@@ -51,14 +51,25 @@ func measureWaiting(b *bench) {
 		b.target(s.title, fmt.Sprintf("%.2f %% of a core", percent), "under 1 %", percent < 1)
 	}
 	for _, s := range scenes {
-		queue, err := fleetOn([]string{s.host.Name}, "queue", "--json").Output()
+		b.awaitTicket(s.host, s.jobs)
+	}
+}
+
+// awaitTicket fails unless a host shows one ticket for so many jobs. A huge batch counts its tasks only now and then.
+func (b *bench) awaitTicket(host *lab.Host, jobs int) {
+	for began := time.Now(); ; time.Sleep(2 * time.Second) {
+		queue, err := fleetOn([]string{host.Name}, "queue", "--json").Output()
 		b.must(err)
 		var shown struct {
 			Hosts []struct{ Tickets []struct{ Count int } }
 		}
 		b.must(json.Unmarshal(queue, &shown))
-		if tickets := shown.Hosts[0].Tickets; len(tickets) != 1 || tickets[0].Count != s.jobs {
-			b.Fatalf("%s should show as %d waiting jobs:\n%s", s.title, s.jobs, queue)
+		tickets := shown.Hosts[0].Tickets
+		if len(tickets) == 1 && tickets[0].Count == jobs {
+			return
+		}
+		if time.Since(began) > 5*time.Minute {
+			b.Fatalf("%s should show %d waiting jobs:\n%s", host.Name, jobs, queue)
 		}
 	}
 }
