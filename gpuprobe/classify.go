@@ -264,7 +264,8 @@ func (c *card) addProcess(p *process, jobID string) *hostdir.Claim {
 		}
 	}
 	c.addTenant(jobID)
-	switch i := slices.IndexFunc(c.claims, func(claim hostdir.Claim) bool { return claim.Job == jobID }); {
+	i := slices.IndexFunc(c.claims, func(claim hostdir.Claim) bool { return claim.Job == jobID })
+	switch {
 	case i >= 0:
 		if c.MemoryByJob == nil {
 			c.MemoryByJob = map[string]int{}

@@ -58,7 +58,8 @@ func (j *Job) sleep(why step) {
 }
 
 func (j *Job) look(ctx context.Context) (*claim.Claim, step) {
-	switch _, err := os.ReadDir(string(j.folder)); {
+	_, err := os.ReadDir(string(j.folder))
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, hasLeft // its folder was removed, so nobody could stop it
 	case err != nil:
@@ -148,7 +149,8 @@ func (j *Job) awaitLoad(ctx context.Context) step {
 }
 
 // awaitRoom returns hasCards once a job that waits on several hosts is to claim cards on this one.
-// It takes the token only with the claim in hand, or a host that cannot write one would strand it. But no low job yields to a mere candidate.
+// It takes the token only with the claim in hand, or a host that cannot write one would strand it.
+// But no low job yields to a mere candidate.
 func (j *Job) awaitRoom(ctx context.Context) step {
 	if j.token == nil {
 		return hasCards
