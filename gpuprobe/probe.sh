@@ -30,10 +30,10 @@ read_claims() {
 }
 
 read_rules() {
-	[ -f /etc/fleet.toml ] && [ -r /etc/fleet.toml ] || {
+	if [ ! -f /etc/fleet.toml ] || [ ! -r /etc/fleet.toml ]; then
 		echo closed
 		return
-	}
+	fi
 	head -c 65537 /etc/fleet.toml | sed 's/^/ /'
 }
 
