@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostrules"
 )
 
 // load writes files, as pairs of a path below the home and its text, and reads
@@ -193,6 +194,12 @@ func TestEveryConfigInTheManualAndTheExamplesLoads(t *testing.T) {
 			blocks = [][][]byte{{nil, text}}
 		}
 		for _, block := range blocks {
+			if strings.HasPrefix(string(block[1]), "# "+hostrules.Path) {
+				if rules := hostrules.Parse(string(block[1])); len(rules.UnknownKeys) > 0 || rules.MaxTime == 0 {
+					t.Errorf("%s: got %+v", file, rules)
+				}
+				continue
+			}
 			if _, err := load(t, ".config/fleet/fleet.toml", string(block[1])); err != nil {
 				t.Errorf("%s: %v", file, err)
 			}
