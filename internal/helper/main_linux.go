@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/fleet/fleet/internal/helper/enter"
 	"github.com/fleet/fleet/internal/helper/prepare"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/queue"
@@ -22,6 +23,7 @@ var commands = map[string]command{
 	protocol.CommandLaunch: launch,
 	protocol.CommandWait:   wait,
 	protocol.CommandAttach: attach,
+	protocol.CommandEnter:  enter.Main,
 	protocol.CommandSbatch: sbatch.Main,
 	commandSupervise:       supervise,
 	spool.Command:          queue.Serve,

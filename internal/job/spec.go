@@ -56,6 +56,9 @@ type Spec struct {
 	Container *Container `json:"container,omitempty"` // for RuntimeDocker
 	Compose   *Compose   `json:"compose,omitempty"`   // for RuntimeCompose
 
+	// Terminal is set for a job that has one.
+	Terminal *Terminal `json:"terminal,omitempty"`
+
 	// Stage is the upload that the job's files come from; nil if it has none.
 	Stage *Stage `json:"stage,omitempty"`
 	// Folders are those of the host that clean must leave while the job is listed.

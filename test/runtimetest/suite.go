@@ -118,7 +118,7 @@ func (s Subject) surroundings(t *testing.T) {
 
 func (s Subject) stop(t *testing.T) {
 	running := s.start(t, s.spec(untilTerm))
-	inside, err := running.Runtime.Exec(t.Context(), "sh", "-c", tellSurroundings).Output()
+	inside, err := running.Runtime.Exec(t.Context(), runtime.Command{Text: tellSurroundings}).Output()
 	if err != nil || string(inside) != s.wantSurroundings() {
 		t.Errorf("a command inside printed %q: %v", inside, err)
 	}

@@ -28,9 +28,17 @@ type Runtime interface {
 	// Stop asks the job to end, and kills it after grace.
 	Stop(ctx context.Context, why Reason, grace time.Duration) error
 	// Exec returns a command that runs inside the job, with its folder, cards and variables.
-	Exec(ctx context.Context, args ...string) *exec.Cmd
+	// If it is started in a session of its own, it gets SIGHUP when ctx ends.
+	Exec(ctx context.Context, command Command) *exec.Cmd
 	// Logs writes the job's output so far.
 	Logs(ctx context.Context, to io.Writer) error
+}
+
+// A Command is what Exec runs.
+type Command struct {
+	Text string // for bash, or for sh where there is none
+	// Terminal is set if the caller starts the command on one.
+	Terminal *job.Terminal
 }
 
 // New makes the Runtime of a placed job.

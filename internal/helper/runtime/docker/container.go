@@ -3,7 +3,6 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -237,14 +236,6 @@ func (c *Container) Stop(ctx context.Context, why runtime.Reason, grace time.Dur
 	_ = os.Mkdir(StopMark(c.Dirs, id, why), 0o777) // a full disk must not keep a job running
 	_, err = Output(exec.CommandContext(ctx, "docker", "stop", "-t", sh.Grace(grace).Value, id))
 	return err
-}
-
-// Exec implements runtime.Runtime.
-func (c *Container) Exec(ctx context.Context, args ...string) *exec.Cmd {
-	id, err := c.find(ctx)
-	cmd := exec.CommandContext(ctx, "docker", append([]string{"exec", "-i", id}, args...)...)
-	cmd.Err = cmp.Or(err, cmd.Err)
-	return cmd
 }
 
 // Logs implements runtime.Runtime.

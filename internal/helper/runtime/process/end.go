@@ -4,7 +4,6 @@ package process
 
 import (
 	"context"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -22,7 +21,6 @@ const (
 	leftoverGrace = 5 * time.Second
 	// memoryInterval is how closely a SIGKILL must follow a kill for memory to count as one.
 	memoryInterval = 3 * time.Second
-	signalledCode  = 128
 )
 
 func (p *process) Wait(ctx context.Context) (job.Exit, error) {
@@ -66,17 +64,10 @@ func (p *process) awaitLeader(ctx context.Context) job.Exit {
 		case <-time.After(memoryInterval):
 			earlierKills, recentKills = recentKills, proc.MemoryKills()
 		case <-ended:
-			code := exitCode(p.leader.ProcessState)
+			code := proc.ExitCode(p.leader.ProcessState)
 			return job.Exit{Code: code, Time: time.Now(), OutOfMemory: code == job.KilledCode && proc.MemoryKills() > earlierKills}
 		}
 	}
-}
-
-func exitCode(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return signalledCode + int(status.Signal())
-	}
-	return state.ExitCode()
 }
 
 // grace reports whether this process or another has asked the job to end for that reason, and the time that it was given.

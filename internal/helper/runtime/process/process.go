@@ -50,6 +50,9 @@ func (p *process) mark() string { return "FLEET_JOB_ID=" + p.spec.ID }
 func (p *process) environment() []string {
 	env := append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has CUDA's folder and ~/.local/bin
 	own := []string{p.mark(), "CUDA_VISIBLE_DEVICES=" + strings.Join(p.spec.Assigned.GPUUUIDs, ",")}
+	if p.spec.Terminal != nil {
+		own = append(own, "TERM="+p.spec.Terminal.Type)
+	}
 	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Assigned.Env())
 }
 
@@ -137,21 +140,15 @@ func (p *process) startLeader() (*os.File, error) {
 		// Nobody attaches to a task, and only one pipe keeps the order of its lines.
 		p.leader.Stderr = p.output.stdout
 	}
-	p.leader.ExtraFiles = []*os.File{leadersEnd}
+	spec, _ := p.specInMemory() // without it the job runs, and only cannot be entered
+	defer spec.Close()
+	p.leader.ExtraFiles = []*os.File{leadersEnd, spec}
 	p.leader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := p.leader.Start(); err != nil {
 		text.Close()
 		return nil, fmt.Errorf("cannot start a process in %s: %w", p.dir(), err)
 	}
 	return text, nil
-}
-
-func (p *process) Exec(ctx context.Context, args ...string) *exec.Cmd {
-	// The shell looks the program up in the job's own PATH.
-	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, args...)...)
-	cmd.Dir = p.dir()
-	cmd.Env = append(p.environment(), p.spec.Env...)
-	return cmd
 }
 
 func (p *process) Logs(ctx context.Context, to io.Writer) error {

@@ -1,0 +1,132 @@
+//go:build linux
+
+// Package enter runs a client's command within a running job of the login.
+package enter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/fleet/fleet/internal/frame"
+	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/pty"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/helper/runtime/docker"
+	"github.com/fleet/fleet/internal/helper/runtime/process"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+)
+
+const (
+	// drainTimeout is how long a terminal may stay silent and open after its command, as it does if that has left a process behind.
+	drainTimeout = 200 * time.Millisecond
+	// hangUpTimeout is how long a command has to end once its client has gone.
+	hangUpTimeout = 5 * time.Second
+)
+
+// Main serves protocol.CommandEnter.
+func Main(dirs hostdir.Dirs, _ []string) error {
+	fmt.Fprintln(os.Stdout, protocol.Hello)
+	client := frame.NewConn(os.Stdin, os.Stdout)
+	request, err := frame.ReceiveStart[protocol.Enter](client)
+	if err != nil {
+		return err
+	}
+	code, err := run(dirs, request, client)
+	return frame.SendJSON(client, frame.End, protocol.Ended{Code: code, Failure: protocol.FailureOf(err)})
+}
+
+// find returns the job's runtime. It calls ended when the job ends, unless its commands end with it by themselves.
+func find(dirs hostdir.Dirs, request protocol.Enter, ended func()) (runtime.Runtime, error) {
+	switch {
+	case request.Container != "":
+		return docker.Find(dirs, request.Container), nil
+	case !job.IsID(request.Job):
+		return nil, errors.New("enter takes a job's id")
+	}
+	return process.Find(dirs, request.Job, ended)
+}
+
+func run(dirs hostdir.Dirs, request protocol.Enter, client *frame.Conn) (code int, err error) {
+	ctx, hangUp := context.WithCancel(context.Background())
+	defer hangUp()
+	rt, err := find(dirs, request, hangUp)
+	if err != nil {
+		return 0, err
+	}
+	cmd := rt.Exec(ctx, runtime.Command{Text: string(request.Text), Terminal: request.Terminal})
+	if request.Terminal != nil {
+		err = runOnTerminal(cmd, request.Terminal.Size, client, hangUp)
+	} else {
+		err = runOnPipes(cmd, client, hangUp)
+	}
+	if cmd.ProcessState == nil {
+		return 0, err
+	}
+	return proc.ExitCode(cmd.ProcessState), nil
+}
+
+func runOnPipes(cmd *exec.Cmd, client *frame.Conn, hangUp func()) error {
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	cmd.Stdout, cmd.Stderr = client.Writer(frame.Stdout), client.Writer(frame.Stderr)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() {
+		defer hangUp()
+		for {
+			received, err := client.Receive()
+			switch {
+			case err != nil:
+				stdin.Close()
+				time.AfterFunc(hangUpTimeout, func() { os.Exit(1) }) // what ignores the hang-up goes on, as it would under ssh
+				return
+			case received.Kind == frame.Stdin:
+				_, _ = stdin.Write(received.Data) // the command need not read it
+			case received.Kind == frame.StdinEnded:
+				stdin.Close()
+			}
+		}
+	}()
+	return cmd.Wait()
+}
+
+func runOnTerminal(cmd *exec.Cmd, size job.WindowSize, client *frame.Conn, hangUp func()) error {
+	terminal, err := pty.Open(size)
+	if err != nil {
+		return err
+	}
+	defer terminal.Close()
+	cmd.WaitDelay = hangUpTimeout
+	if err := terminal.Start(cmd); err != nil {
+		return err
+	}
+	go func() {
+		defer hangUp()
+		terminal.TakeInput(client)
+	}()
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	buffer := make([]byte, 32<<10)
+	for {
+		_ = terminal.SetReadDeadline(time.Now().Add(drainTimeout)) // a terminal takes deadlines
+		n, err := terminal.Read(buffer)
+		if n > 0 {
+			_ = client.Send(frame.Stdout, buffer[:n]) // TakeInput notices that the client has gone
+		}
+		isSilent := errors.Is(err, os.ErrDeadlineExceeded)
+		if err != nil && (!isSilent || len(ended) > 0) {
+			return <-ended
+		}
+	}
+}

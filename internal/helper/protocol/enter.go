@@ -1,0 +1,21 @@
+package protocol
+
+import "github.com/fleet/fleet/internal/job"
+
+// CommandEnter runs a command within a running job. After Hello it speaks in frames: from an Enter to an Ended.
+const CommandEnter = "enter"
+
+// An Enter says what to run, and in which job.
+type Enter struct {
+	Job string `json:"job"`
+	// Container is the id of the job's container; "" for a process.
+	Container string        `json:"container,omitempty"`
+	Text      job.Text      `json:"text"` // for a shell
+	Terminal  *job.Terminal `json:"terminal,omitempty"`
+}
+
+// Ended tells how a command has ended, or why it did not start.
+type Ended struct {
+	Code    int      `json:"code"`
+	Failure *Failure `json:"failure,omitempty"`
+}

@@ -1,0 +1,46 @@
+//go:build linux
+
+package docker
+
+import (
+	"cmp"
+	"context"
+	"os/exec"
+	"slices"
+
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// noDetachKeys names bytes that no keyboard sends. Docker would else keep Ctrl-P for itself.
+const noDetachKeys = "--detach-keys=\xff,\xfe,\xfe,\xff"
+
+// hangUpScript sends SIGHUP to the process that docker exec has started with the mark $1, and to its group. Only such a one has no parent.
+const hangUpScript = `for p in /proc/[0-9]*; do
+grep -qs "$1" "$p/environ" && grep -qs '^PPid:.0$' "$p/status" && { kill -s HUP -- "-${p#/proc/}" || kill -s HUP "${p#/proc/}"; }
+done`
+
+// Find returns the runtime of a container that runs, whoever has started it.
+func Find(dirs hostdir.Dirs, containerID string) runtime.Runtime {
+	return &ImageContainer{Container{Dirs: dirs, id: containerID}}
+}
+
+// Exec implements runtime.Runtime.
+func (c *Container) Exec(ctx context.Context, command runtime.Command) *exec.Cmd {
+	id, err := c.find(ctx)
+	mark := "FLEET_EXEC_ID=" + job.NewID()
+	args := []string{"exec", "-i", "--env=" + mark}
+	if command.Terminal != nil {
+		args = append(args, "-t", "--env=TERM="+command.Terminal.Type, noDetachKeys)
+	}
+	const inBashOrSh = `command -v bash >/dev/null && exec bash --norc -c "$1"; exec sh -c "$1"`
+	cmd := exec.CommandContext(ctx, "docker", slices.Concat(args, []string{"--", id, "sh", "-c", inBashOrSh, "sh", command.Text})...)
+	cmd.Err = cmp.Or(err, cmd.Err)
+	cmd.Cancel = func() error {
+		// Docker leaves the command running when its client goes.
+		_, _ = Call(context.WithoutCancel(ctx), "exec", "--", id, "sh", "-c", hangUpScript, "sh", mark)
+		return cmd.Process.Kill()
+	}
+	return cmd
+}

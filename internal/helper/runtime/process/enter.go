@@ -1,0 +1,71 @@
+//go:build linux
+
+package process
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/helper/record"
+	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
+)
+
+// specDescriptor is where a job's leader keeps the Spec open. Its variables may be secrets, so it is on no disk.
+const specDescriptor = 4
+
+func (p *process) specInMemory() (*os.File, error) {
+	text, err := json.Marshal(p.spec)
+	if err != nil {
+		return nil, err
+	}
+	return proc.FileInMemory(text)
+}
+
+// Find returns the runtime of the login's running job with that id, and calls ended when the job's command has ended.
+func Find(dirs hostdir.Dirs, id string, ended func()) (runtime.Runtime, error) {
+	session := record.Of(dirs, id).Session()
+	text, err := session.ReadLeadersFile(specDescriptor)
+	if !session.LeaderRuns() {
+		return nil, hint.With(errors.New("the job does not run just now"), "'fleet ps' shows its state")
+	}
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("the job's variables cannot be read: %w", err), "a job that an older fleet started cannot be entered")
+	}
+	spec, err := job.ParseSpec(text)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for session.LeaderRuns() {
+			time.Sleep(pollInterval / 2) // sooner than the supervisor takes the command for a leftover
+		}
+		ended()
+	}()
+	return New(dirs, spec), nil
+}
+
+func (p *process) Exec(ctx context.Context, command runtime.Command) *exec.Cmd {
+	inside := process{spec: p.spec}
+	inside.spec.Command, inside.spec.Terminal = job.Words{command.Text}, command.Terminal
+	words := append(shell(), "-c", `_text=$(cat <&3); exec 3<&-; eval "$_text"`)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd.Dir = p.dir()
+	cmd.Env = append(inside.environment(), "PWD="+p.dir())
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGHUP) }
+	text, err := proc.FileInMemory([]byte(inside.text()))
+	cmd.ExtraFiles = []*os.File{text}
+	if err != nil {
+		cmd.Err = err
+	}
+	return cmd
+}

@@ -1,0 +1,35 @@
+package job
+
+import "github.com/fleet/fleet/internal/sh"
+
+// A Terminal is what a job, or a command within one, has in place of pipes.
+type Terminal struct {
+	Type string     `json:"type"` // TERM
+	Size WindowSize `json:"size"`
+	// IsShell says that the job is a person's shell, whose files follow that person's edits.
+	IsShell bool `json:"is_shell,omitempty"`
+}
+
+// A WindowSize is that of a terminal, in characters.
+type WindowSize struct {
+	Columns uint16 `json:"columns"`
+	Rows    uint16 `json:"rows"`
+}
+
+// shellStartup takes the place of ~/.bashrc, which may lead to another folder, another Python or a colleague's card.
+// An interactive bash would ignore the SIGTERM of a stop.
+const shellStartup = `fleet_folder=$PWD fleet_cards=${CUDA_VISIBLE_DEVICES+:$CUDA_VISIBLE_DEVICES}
+[ ! -r ~/.bashrc ] || . ~/.bashrc
+[ -z "$fleet_cards" ] || export CUDA_VISIBLE_DEVICES="${fleet_cards#:}"
+[ -z "${FLEET_ENV-}" ] || PATH=$FLEET_ENV/bin:$PATH
+cd "$fleet_folder"
+unset fleet_folder fleet_cards
+PS1="(fleet${FLEET_GPUS:+ GPU $FLEET_GPUS}) $PS1"
+trap 'exit 143' TERM
+`
+
+// InteractiveShell returns sh that becomes bash, or sh where there is none, with the variables that it has.
+func InteractiveShell() string {
+	const startBash = `exec bash --rcfile <(printf %s "$1") -i`
+	return `command -v bash >/dev/null || exec sh -i; exec bash --norc -c ` + sh.Quote(startBash, "bash", shellStartup)
+}
