@@ -33,8 +33,12 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 		env, volumes := spec.ResultsIn(spec.Stage.Projects()).InContainer()
 		spec.Env, run.Volumes = slices.Concat(spec.Env, env), slices.Concat(run.Volumes, volumes)
 	}
-	cards := []string{"FLEET_GPUS=" + job.Placeholder(job.VariableGPUs), "FLEET_GPU_UUIDS=" + job.Placeholder(job.VariableGPUUUIDs)}
-	setEnv(service, slices.Concat(p.options.Env, spec.Env, cards))
+	assigned := []string{
+		"FLEET_GPUS=" + job.Placeholder(job.VariableGPUs),
+		"FLEET_GPU_UUIDS=" + job.Placeholder(job.VariableGPUUUIDs),
+		job.PortVariable + "=" + job.Placeholder(job.VariableJobPort),
+	}
+	setEnv(service, slices.Concat(p.options.Env, spec.Env, assigned))
 	if run.Token != "" {
 		service.table("environment").set("JUPYTER_TOKEN", literal(run.Token))
 	}

@@ -205,7 +205,7 @@ func (cl *classifier) ignored(container *container.Container) bool {
 func (cl *classifier) addClaims(shownAsContainers []string) {
 	for _, claim := range cl.claims {
 		cl.snapshot.Names = append(cl.snapshot.Names, claim.Name)
-		cl.snapshot.Ports = append(cl.snapshot.Ports, claim.Port)
+		cl.snapshot.Ports = append(cl.snapshot.Ports, claim.Port, claim.JobPort)
 		for _, c := range cl.cards {
 			if !slices.ContainsFunc(claim.GPUUUIDs, c.answersTo) {
 				continue

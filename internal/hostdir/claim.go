@@ -17,7 +17,8 @@ const claimHeader = "fleet-claim 1"
 type Claim struct {
 	Job, Name, User string
 	GPUUUIDs        []string
-	Port            int
+	Port            int // of its notebook, or of its ranks' master
+	JobPort         int // its $FLEET_PORT
 
 	Priority job.Priority
 	// Since is zero in the claims of a fleet that has no queue. Until is when the job's time is up, or zero.
@@ -56,6 +57,7 @@ func (c Claim) String() string {
 		field("gpu", uuid)
 	}
 	fieldIf(c.Port != 0, "port", strconv.Itoa(c.Port))
+	fieldIf(c.JobPort != 0, "job-port", strconv.Itoa(c.JobPort))
 	field("user", c.User)
 	field("name", c.Name)
 	fieldIf(c.Priority != job.Normal, "priority", c.Priority.String())
@@ -89,6 +91,8 @@ func ParseClaim(lines []string) (c Claim, understood bool) {
 			understood = true
 		case "port":
 			c.Port = job.Number(value)
+		case "job-port":
+			c.JobPort = job.Number(value)
 		case "priority":
 			_ = c.Priority.UnmarshalText([]byte(value)) // one that is not known is normal
 		case "since":

@@ -16,6 +16,7 @@ const (
 	VariableGPUs          = "FLEET_PLACED_GPUS"
 	VariableGPUUUIDs      = "FLEET_PLACED_GPU_UUIDS"
 	VariablePort          = "FLEET_PLACED_PORT"
+	VariableJobPort       = "FLEET_PLACED_JOB_PORT"
 )
 
 // VariableGPUUUID returns the variable for the job's card number n, from 0.
@@ -31,6 +32,7 @@ func (s Spec) ComposeVariables(containerName string) []string {
 		VariableGPUs + "=" + JoinIndexes(s.Assigned.GPUs),
 		VariableGPUUUIDs + "=" + strings.Join(s.Assigned.GPUUUIDs, ","),
 		VariablePort + "=" + strconv.Itoa(s.Assigned.Port),
+		VariableJobPort + "=" + strconv.Itoa(s.Assigned.JobPort),
 	}
 	for n, uuid := range s.Assigned.GPUUUIDs {
 		variables = append(variables, VariableGPUUUID(n)+"="+uuid)

@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -145,6 +146,8 @@ type Assignment struct {
 	GPUs     []int    `json:"gpus,omitempty"` // nvidia-smi's indexes
 	GPUUUIDs []string `json:"gpu_uuids,omitempty"`
 	Port     int      `json:"port,omitempty"`
+	// JobPort is the job's $FLEET_PORT. It is chosen with the claim, so a Plan has none.
+	JobPort int `json:"job_port,omitempty"`
 	// AllGPUs says that a job that wants all cards has all that the host has, and asks Docker for them so.
 	AllGPUs bool `json:"all_gpus,omitempty"`
 	// Inherited are the UUIDs of the predecessor's cards, which a job with a Replace claims too until its swap has ended.
@@ -157,9 +160,16 @@ type Assignment struct {
 	HeldUntil time.Time `json:"held_until,omitzero"`
 }
 
-// Env returns the variables that tell a job its cards.
+// PortVariable names the port that a job has to itself.
+const PortVariable = "FLEET_PORT"
+
+// Env returns the variables that tell a job its cards and its port.
 func (a Assignment) Env() []string {
-	return []string{"FLEET_GPUS=" + JoinIndexes(a.GPUs), "FLEET_GPU_UUIDS=" + strings.Join(a.GPUUUIDs, ",")}
+	env := []string{"FLEET_GPUS=" + JoinIndexes(a.GPUs), "FLEET_GPU_UUIDS=" + strings.Join(a.GPUUUIDs, ",")}
+	if a.JobPort != 0 {
+		env = append(env, PortVariable+"="+strconv.Itoa(a.JobPort))
+	}
+	return env
 }
 
 // A Container is how Docker runs a job's image.

@@ -42,7 +42,8 @@ start_command() {
 	[ $# = 0 ] || export "${@?}"
 	# The job before this one has removed its folder if that was empty.
 	[ -z "${FLEET_AFTER-}" ] || mkdir -p "$FLEET_AFTER"
-	export FLEET_JOB_ID="$job_id" PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}" FLEET_HERE="$task_work/$task_workdir" FLEET_TEXT="$scratch/command"
+	find_port 20000 8000
+	export FLEET_PORT="$_port" FLEET_JOB_ID="$job_id" PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}" FLEET_HERE="$task_work/$task_workdir" FLEET_TEXT="$scratch/command"
 	printf '%s\n' 'unset FLEET_TEXT; cd "$FLEET_HERE" || exit' "$task_setup" '[ -z "$FLEET_CARDS" ] || export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"' \
 		"$task_exports" "$task_command" >"$FLEET_TEXT" || exit 125
 	_on_node='export FLEET_CARDS=$CUDA_VISIBLE_DEVICES; exec "$(command -v bash || echo sh)" -l -c "eval \"\$(cat \"\$FLEET_TEXT\" || echo exit 125)\""'
@@ -56,10 +57,15 @@ start_command() {
 	cd "$FLEET_HERE" && exec "$@"
 }
 
+# find_port FIRST COUNT sets _port to a free one. The job's id keeps it apart from those that do not listen yet.
+find_port() {
+	_port=$(($1 + SLURM_JOB_ID % $2))
+	while grep -qs ":$(printf %04X "$_port") " /proc/net/tcp /proc/net/tcp6; do _port=$((_port + 1)); done
+}
+
 # The script runs on the first node, which is rank 0.
 export_master() {
-	_port=$((28000 + SLURM_JOB_ID % 1000))
-	while grep -qs ":$(printf %04X "$_port") " /proc/net/tcp /proc/net/tcp6; do _port=$((_port + 1)); done
+	find_port 28000 1000
 	_addresses=$(scontrol show node "$SLURM_JOB_NODELIST" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p' | paste -sd ,)
 	_secret=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 	export MASTER_ADDR="${_addresses%%,*}" MASTER_PORT="$_port" NNODES="$nodes" FLEET_NNODES="$nodes" FLEET_NODE_ADDRS="$_addresses"

@@ -207,6 +207,8 @@ func removeAbandoned(ctx context.Context, containers []string) {
 }
 
 func claimAll(dirs hostdir.Dirs, assignments []job.Assignment, next func(job.Assignment) (job.Spec, bool)) (jobs []Job, err error) {
+	ports := claim.ReservePorts(dirs, len(assignments))
+	defer ports.Close()
 	for _, assignment := range assignments {
 		spec, ok := next(assignment)
 		if !ok {
@@ -214,6 +216,9 @@ func claimAll(dirs hostdir.Dirs, assignments []job.Assignment, next func(job.Ass
 		}
 		spec.Assigned = assignment
 		spec.Assigned.Name = cmp.Or(spec.Name, assignment.Name)
+		if !spec.IsHold && spec.Replace == nil {
+			spec.Assigned.JobPort = ports.Take()
+		}
 		held, err := claim.Publish(dirs, claim.TextOf(spec))
 		if err != nil {
 			return jobs, hint.With(err, "check that the disk of /var/tmp/fleet/claims is not full, and that its mode is 0777")

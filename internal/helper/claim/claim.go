@@ -51,7 +51,7 @@ func TextOf(spec job.Spec) hostdir.Claim {
 		}
 	}
 	text := hostdir.Claim{
-		Job: spec.ID, Name: given.Name, User: spec.Person.Owner, GPUUUIDs: uuids, Port: given.Port,
+		Job: spec.ID, Name: given.Name, User: spec.Person.Owner, GPUUUIDs: uuids, Port: given.Port, JobPort: given.JobPort,
 		Priority: spec.Priority, Since: time.Now(), ShareMiB: spec.Needs.ShareMiB, Batch: spec.Batch,
 		IsHold: spec.IsHold, IsLasting: spec.IsLasting || spec.Replace != nil,
 	}
