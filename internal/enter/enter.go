@@ -23,6 +23,8 @@ type Command struct {
 
 	Stdin          io.Reader // nil for none; a Read may still be under way when Run returns
 	Stdout, Stderr io.Writer
+
+	helper string // a command of the helper, to run in place of Text
 }
 
 // A Terminal is the client's own.
@@ -52,7 +54,7 @@ func Run(ctx context.Context, host hostconn.Host, j job.Job, command Command) (e
 	if err := Check(j); err != nil {
 		return 0, err
 	}
-	request := protocol.Enter{Job: j.ID, Text: job.Text(cmp.Or(command.Text, job.InteractiveShell()))}
+	request := protocol.Enter{Job: j.ID, Text: job.Text(cmp.Or(command.Text, job.InteractiveShell())), Helper: command.helper}
 	if j.Kind == job.KindContainer {
 		request.Container = j.Handle
 	}
@@ -67,12 +69,12 @@ func Run(ctx context.Context, host hostconn.Host, j job.Job, command Command) (e
 	}
 	helper := frame.NewConn(pipe, pipe)
 	_ = frame.SendJSON(helper, frame.Start, request) // the answer has a better reason
-	ended, err := relay(ctx, helper, command)
+	ended, err := passStreams(ctx, helper, command)
 	return ended.Code, cmp.Or(err, ended.Failure.Err())
 }
 
-// relay passes on the command's streams until the helper's last frame. It returns at once when ctx ends, also on a dead link.
-func relay(ctx context.Context, helper *frame.Conn, command Command) (protocol.Ended, error) {
+// passStreams passes on the command's streams until the helper's last frame. It returns at once when ctx ends, also on a dead link.
+func passStreams(ctx context.Context, helper *frame.Conn, command Command) (protocol.Ended, error) {
 	go sendInput(helper, command.Stdin)
 	if command.Terminal != nil {
 		go sendResizes(ctx, helper, command.Terminal.Resizes)

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/fleet/fleet/internal/helper/enter"
+	"github.com/fleet/fleet/internal/helper/inside"
 	"github.com/fleet/fleet/internal/helper/prepare"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/queue"
@@ -24,6 +25,7 @@ var commands = map[string]command{
 	protocol.CommandWait:   wait,
 	protocol.CommandAttach: attach,
 	protocol.CommandEnter:  enter.Main,
+	protocol.CommandRelay:  inside.Relay,
 	protocol.CommandSbatch: sbatch.Main,
 	commandSupervise:       supervise,
 	spool.Command:          queue.Serve,

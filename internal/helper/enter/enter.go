@@ -21,6 +21,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/runtime/process"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 const (
@@ -60,7 +61,11 @@ func run(dirs hostdir.Dirs, request protocol.Enter, client *frame.Conn) (code in
 	if err != nil {
 		return 0, err
 	}
-	cmd := rt.Exec(ctx, runtime.Command{Text: string(request.Text), Terminal: request.Terminal})
+	text, err := textOf(ctx, request)
+	if err != nil {
+		return 0, err
+	}
+	cmd := rt.Exec(ctx, runtime.Command{Text: text, Terminal: request.Terminal})
 	if request.Terminal != nil {
 		err = runOnTerminal(cmd, request.Terminal.Size, client, hangUp)
 	} else {
@@ -70,6 +75,17 @@ func run(dirs hostdir.Dirs, request protocol.Enter, client *frame.Conn) (code in
 		return 0, err
 	}
 	return proc.ExitCode(cmd.ProcessState), nil
+}
+
+func textOf(ctx context.Context, request protocol.Enter) (text string, err error) {
+	if request.Helper == "" {
+		return string(request.Text), nil
+	}
+	program := fmt.Sprintf("/proc/%d/exe", os.Getpid())
+	if request.Container != "" {
+		program, err = docker.BringHelper(ctx, request.Container)
+	}
+	return "exec " + sh.Quote(program, protocol.Flag, request.Helper), err
 }
 
 func runOnPipes(cmd *exec.Cmd, client *frame.Conn, hangUp func()) error {

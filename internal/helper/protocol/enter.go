@@ -5,6 +5,9 @@ import "github.com/fleet/fleet/internal/job"
 // CommandEnter runs a command within a running job. After Hello it speaks in frames: from an Enter to an Ended.
 const CommandEnter = "enter"
 
+// CommandRelay runs within a job, and is the helper's end of package relay.
+const CommandRelay = "relay"
+
 // An Enter says what to run, and in which job.
 type Enter struct {
 	Job string `json:"job"`
@@ -12,6 +15,8 @@ type Enter struct {
 	Container string        `json:"container,omitempty"`
 	Text      job.Text      `json:"text"` // for a shell
 	Terminal  *job.Terminal `json:"terminal,omitempty"`
+	// Helper is a command of the helper itself, to run in place of Text.
+	Helper string `json:"helper,omitempty"`
 }
 
 // Ended tells how a command has ended, or why it did not start.

@@ -1,0 +1,52 @@
+//go:build linux
+
+package docker
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"strconv"
+
+	"github.com/fleet/fleet/internal/hint"
+)
+
+// helperFolders are tried in this order. /dev is in memory, so it takes a file in a read-only container too, and no image
+// or result ever has what lies there.
+var helperFolders = []string{"/dev", "/"}
+
+// receiveScript makes the program $1 of the $2 bytes on stdin, unless it is there.
+const receiveScript = `[ ! -x "$1" ] || exit 0
+trap 'rm -f "$1.$$"' EXIT
+cat >"$1.$$" && [ "$(wc -c <"$1.$$")" -eq "$2" ] && chmod 755 "$1.$$" && [ -x "$1.$$" ] && mv -f "$1.$$" "$1"`
+
+// BringHelper copies this program into a running container, and returns its path there. It writes to no folder of the host's.
+func BringHelper(ctx context.Context, containerID string) (string, error) {
+	details, err := Inspect(ctx, containerID)
+	if err != nil {
+		return "", err
+	}
+	program, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.Sum256(program)
+	for _, folder := range helperFolders {
+		name := path.Join(folder, fmt.Sprintf(".fleet-helper-%x", digest[:6]))
+		if isMounted(details, name) {
+			continue
+		}
+		args := []string{"exec", "-i", "--user=0", "--", details.ID, "sh", "-c", receiveScript, "sh", name, strconv.Itoa(len(program))}
+		cmd := exec.CommandContext(ctx, "docker", args...)
+		cmd.Stdin = bytes.NewReader(program)
+		if _, err = Output(cmd); err == nil {
+			return name, nil
+		}
+	}
+	return "", hint.With(fmt.Errorf("fleet's helper cannot be brought into the container: %w", err),
+		"its image needs sh, cat, wc, chmod and mv, as busybox has them")
+}
