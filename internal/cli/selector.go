@@ -19,6 +19,8 @@ import (
 
 const aboutJobs = `JOBS is a name or id, a glob on whole names, or a service of this project.`
 
+const takeInOthers = "--all-users takes in other people's jobs"
+
 type jobList = []hosts.Result[[]job.Job]
 
 func scriptFlag(to *string) cli.Flag {
@@ -66,7 +68,7 @@ func nearMiss(s jobctl.Selector, all jobList) string {
 			switch {
 			case !j.Mine && !s.AllUsers:
 				if byName {
-					return fmt.Sprintf("%s is not yours; --all-users takes in other people's jobs", j.Name)
+					return j.Name + " is not yours; " + takeInOthers
 				}
 			case named && s.Script != "" && j.Script != strings.TrimSuffix(s.Script, ".py"):
 				scripts = append(scripts, j.Script)
