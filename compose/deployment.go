@@ -75,6 +75,7 @@ func (d *Deployment) Close(ctx context.Context) error {
 
 // Upload has the host's Compose render the project, and sends what the service mounts.
 func (d *Deployment) Upload(ctx context.Context, progress Progress) error {
+	git := d.project.git()
 	if err := d.fillInHost(ctx); err != nil {
 		return err
 	}
@@ -93,6 +94,10 @@ func (d *Deployment) Upload(ctx context.Context, progress Progress) error {
 	if err != nil {
 		return err
 	}
+	if kept := d.project.options.Kept; kept != nil {
+		return d.stage.Restore(ctx, *kept, frozen.Outputs)
+	}
+	frozen.Git = git
 	result, err = d.stage.Freeze(ctx, frozen, progress.Upload)
 	d.count(result)
 	return err

@@ -14,12 +14,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/typo"
+	"github.com/fleet/fleet/internal/workspace"
 )
 
 // ResultsDir is the folder of a project that results are fetched to.
@@ -43,6 +46,8 @@ type Options struct {
 	Args    []string // of the script, or in place of the command
 	Env     []string // NAME=VALUE
 	NoDeps  bool
+	// Kept, if not nil, is mounted in place of the project's files as they are now.
+	Kept *workspace.Version
 
 	NoCache    bool
 	Pull       bool
@@ -65,7 +70,8 @@ type Project struct {
 	script     string // below scriptsDir, with .py
 	outputs    []string
 	texts      *texts
-	source     *source // for any host; a Deployment has a copy of the Project with its own
+	git        func() *gitstate.Reading // asks git when it is first called
+	source     *source                  // for any host; a Deployment has a copy of the Project with its own
 
 	// A project that reaches above its root is laid out on the host below the
 	// last folders of the root's path, which are prefix.
@@ -95,6 +101,7 @@ func Load(options Options) (*Project, error) {
 			return nil, err
 		}
 	}
+	p.git = sync.OnceValue(func() *gitstate.Reading { return gitstate.Start(p.tree, p.filesWithoutSecrets) })
 	return p, nil
 }
 

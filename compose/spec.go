@@ -56,6 +56,7 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	capLog(service)
 
 	result := d.call()
+	result.Made = d.made(spec)
 	result.Networks = d.networkNames(p.options.Service)
 	result.Service = p.options.Service
 	result.Image = service.get("image").text()

@@ -10,7 +10,10 @@ import (
 
 // ReadNow reads the service's files at once, and not when the first host needs
 // them, so that a deploy which waits runs the code as it was.
-func (p *Project) ReadNow() { p.Files() }
+func (p *Project) ReadNow() {
+	p.git()
+	p.Files()
+}
 
 // Files lists what a host that has nothing of the project would be sent, as far as can be told without one.
 func (p *Project) Files() tree.Listing {

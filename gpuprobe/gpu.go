@@ -25,6 +25,8 @@ type GPU struct {
 	Index int    // nvidia-smi's, which people see
 	UUID  string // which fleet goes by
 	Model string
+	// Driver is the version of the driver, or "".
+	Driver string
 
 	State   State
 	Reason  string // why it is not free

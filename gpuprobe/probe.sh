@@ -80,7 +80,7 @@ read_cards() {
 	}
 	# One field that an older driver does not know fails the whole query.
 	for newer in 'mig.mode.current,gpu_recovery_action,' 'mig.mode.current,' ''; do
-		fields=index,uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,compute_mode,pstate,${newer}name
+		fields=index,uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,compute_mode,pstate,driver_version,${newer}name
 		echo "fields $fields"
 		query "--query-gpu=$fields" && break
 	done

@@ -77,7 +77,7 @@ func parseCardRow(fields []string, line string) *card {
 		return ""
 	}
 	c := &card{bus: normalBus(cell("pci.bus_id")), minor: noMinor, GPU: GPU{
-		Index: *number(cells[0]), UUID: text("uuid"), Model: text("name"),
+		Index: *number(cells[0]), UUID: text("uuid"), Model: text("name"), Driver: text("driver_version"),
 		MemoryTotalMiB: number(cell("memory.total")), MemoryUsedMiB: number(cell("memory.used")),
 		Utilization: number(cell("utilization.gpu")),
 	}}

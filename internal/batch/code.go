@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dotenv"
+	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
@@ -34,6 +35,7 @@ type code struct {
 	env           dotenv.JobEnv    // of the .env file, which a service reads by itself
 	onlyInputs    bool             // a home is nothing to upload
 	commonForward []string         // the files and folders that all tasks of a submission get
+	git           *gitstate.Reading
 
 	file   *File
 	root   string
@@ -147,6 +149,9 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		seen[f.Path] = true
 		return drop
 	})
+	if !isShared {
+		c.git = gitstate.Start(c.tree, func() tree.Listing { return c.tree.List(c.files) })
+	}
 	// More tasks bring more inputs and folders, which does not make other code of the rest.
 	c.shared = slices.DeleteFunc(slices.Clone(c.files), func(f transfer.File) bool {
 		return !isShared && (c.isSomeTasksOwn(f.Path) || shellLog.MatchString(f.Path))
@@ -187,5 +192,5 @@ func (c *code) frozen() workspace.Frozen {
 	if c.file.submission != nil {
 		return workspace.Frozen{Writable: c.files}
 	}
-	return workspace.Frozen{ReadOnly: c.files}
+	return workspace.Frozen{ReadOnly: c.files, Git: c.git}
 }

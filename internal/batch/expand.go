@@ -24,6 +24,7 @@ import (
 type taskDef struct {
 	name, folder string
 	dir          string // of each or each_remote
+	values       []job.Value
 
 	command      string   // shell text; "" runs the image's own
 	flags        []string // from [args], for the image's own command
@@ -132,9 +133,21 @@ func (f *File) combine(n int, rowName string, values map[string]string) combinat
 	return combination{name, values}
 }
 
+// listValues puts the keys of the matrix last, in the file's order. It leaves out what only repeats the task's name.
+func (f *File) listValues(values map[string]string) (listed []job.Value) {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(key string) bool {
+		return key == "name" || slices.Contains(f.matrixKeys, key)
+	})
+	for _, key := range slices.Concat(others, f.matrixKeys) {
+		listed = append(listed, job.Value{Name: key, Value: job.Text(values[key])})
+	}
+	return listed
+}
+
 func (f *File) defineTask(listed listedTask, c combination) (r *taskDef, err error) {
 	fill := filler{values: c.values}
 	r = &taskDef{name: c.name, folder: folderName(c.name), dir: c.values["dir"], flags: f.flags(&fill)}
+	r.values = f.listValues(c.values)
 	r.workdir = path.Clean(fill.text(cmp.Or(listed.Workdir, f.Workdir)))
 	if command := strings.TrimSpace(cmp.Or(listed.Command, f.Command)); command != "" {
 		r.command, r.flags = strings.TrimSpace(fill.shell(command)+" "+QuoteWords(r.flags)), nil

@@ -36,6 +36,7 @@ func (b *batch) taskSpec(t *task, person job.Person, dotenv []string) job.Spec {
 			Name:       job.Text(t.name),
 			Folder:     job.Text(t.hostFolder()),
 			Retries:    file.Retries,
+			Values:     t.values,
 			Workdir:    job.Text(t.workdir),
 			Outputs:    job.Text(t.outputs),
 			LoginShell: setup != "" || file.submission != nil,

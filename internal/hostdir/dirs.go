@@ -106,6 +106,9 @@ func (d Dirs) StopMarks() string { return path.Join(d.Shared, "stopped") }
 // Job is the folder with the record and the log of a job that is not a container.
 func (d Dirs) Job(id string) string { return path.Join(d.Host, "jobs", id) }
 
+// Record is the file that tells how a job of any kind has run.
+func (d Dirs) Record(id string) string { return path.Join(d.Host, "records", id) }
+
 // Rollout is the folder whose lock is held while the container of that name is swapped.
 func (d Dirs) Rollout(name string) string { return path.Join(d.Shared, "rollouts", name) }
 

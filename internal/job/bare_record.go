@@ -5,7 +5,7 @@ import "time"
 // RecordVersion is the version of the Records that this fleet writes.
 const RecordVersion = 1
 
-// A Record is what lists of a host's jobs need of a job that is not a container.
+// A Record is what is kept of a job: for lists of a host's jobs, and with its results. It holds no secret.
 type Record struct {
 	Version int       `json:"version"`
 	Name    string    `json:"name"`
@@ -19,19 +19,26 @@ type Record struct {
 
 	// Spec is the job's, less its variables, which may be secrets. Records of the first release lack it.
 	Spec *Spec `json:"spec,omitempty"`
+	// Variables are the names of those that the user has given it.
+	Variables []string `json:"variables,omitempty"`
+	// Attempts are its starts so far. The record by which a host lists the job has none.
+	Attempts []Attempt `json:"attempts,omitempty"`
 }
 
 // RecordOf returns the record of a placed job.
 func RecordOf(spec Spec) Record {
-	spec.Env, spec.Compose, spec.Peers = nil, nil, nil
-	if spec.Task != nil {
-		task := *spec.Task
-		task.Env, task.Exports = nil, ""
-		spec.Task = &task
+	variables := spec.userVariables()
+	spec.Env, spec.Peers = nil, nil
+	spec.Task = spec.Task.withoutValues()
+	if spec.Rerun != nil {
+		spec.Rerun = &Rerun{Of: spec.Rerun.Of, Task: spec.Rerun.Task.withoutValues()}
+	}
+	if c := spec.Compose; c != nil {
+		spec.Compose = &Compose{Project: c.Project, Service: c.Service, Image: c.Image, Made: c.Made}
 	}
 	return Record{
 		Version: RecordVersion, Name: spec.Assigned.Name, Owner: spec.Person.Owner,
 		Project: spec.Project, Service: spec.Service, Script: spec.Script,
-		Folders: spec.Folders, Created: spec.Created, Node: spec.Node, Spec: &spec,
+		Folders: spec.Folders, Created: spec.Created, Node: spec.Node, Spec: &spec, Variables: variables,
 	}
 }

@@ -92,6 +92,9 @@ type Spec struct {
 	// Task is set for a task of a batch.
 	Task *Task `json:"task,omitempty"`
 
+	// Rerun is set for a job that repeats another.
+	Rerun *Rerun `json:"rerun,omitempty"`
+
 	// Scheduling is for a cluster's scheduler; nil asks it for nothing but Needs.
 	Scheduling *Scheduling `json:"scheduling,omitempty"`
 
@@ -148,6 +151,8 @@ type Assignment struct {
 	Port     int      `json:"port,omitempty"`
 	// JobPort is the job's $FLEET_PORT. It is chosen with the claim, so a Plan has none.
 	JobPort int `json:"job_port,omitempty"`
+	// Cards describe those cards. They are filled in with the claim, so a Plan has none.
+	Cards []Card `json:"cards,omitempty"`
 	// AllGPUs says that a job that wants all cards has all that the host has, and asks Docker for them so.
 	AllGPUs bool `json:"all_gpus,omitempty"`
 	// Inherited are the UUIDs of the predecessor's cards, which a job with a Replace claims too until its swap has ended.
@@ -184,6 +189,10 @@ type Container struct {
 	Privileged bool     `json:"privileged,omitempty"`
 	Init       bool     `json:"init,omitempty"`
 	DockerArgs Words    `json:"docker_args,omitempty"`
+
+	// These are for the job's record: the id that Image stood for, and the name where Image is that id.
+	ImageID   string `json:"image_id,omitempty"`
+	ImageName string `json:"image_name,omitempty"`
 }
 
 // SeesEveryCard reports whether Docker shows the container more than it is given.
@@ -211,6 +220,8 @@ type Compose struct {
 	Image        string `json:"image"`
 	KeepTerminal bool   `json:"keep_terminal,omitempty"`
 	MainPort     string `json:"main_port,omitempty"` // of the container, such as "7860/tcp"
+
+	Made Made `json:"made,omitzero"`
 }
 
 // Kind returns the kind that the job is listed as.

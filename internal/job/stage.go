@@ -9,6 +9,8 @@ type Stage struct {
 	DeployDir  string `json:"deploy_dir"`
 	// Code is the digest of the frozen files, under which the project keeps that version until clean.
 	Code string `json:"code,omitempty"`
+	// Git is nil unless the files are of a git repository.
+	Git *Git `json:"git,omitempty"`
 	// ImageSlot is the name under which the job's image is kept from being pruned; "" for none.
 	ImageSlot string `json:"image_slot,omitempty"`
 }
@@ -24,6 +26,14 @@ func (s Stage) FrozenDir() string { return path.Join(s.DeployDir, "files") }
 
 // Manifest is the file that lists what FrozenDir was given.
 func (s Stage) Manifest() string { return path.Join(s.DeployDir, "manifest") }
+
+// Patch is the file with the uncommitted changes, or "" if there are none. s may be nil.
+func (s *Stage) Patch() string {
+	if s == nil || s.Git == nil || s.Git.Changed == 0 {
+		return ""
+	}
+	return path.Join(s.DeployDir, "patch")
+}
 
 // Projects is the folder that has all the login's projects, each below its person.
 func (s Stage) Projects() string { return path.Dir(path.Dir(s.ProjectDir)) }

@@ -13,6 +13,8 @@ type Task struct {
 	// Folder begins the name of the folder on the host that holds the task's results.
 	Folder  Text `json:"folder"`
 	Retries int  `json:"retries,omitempty"`
+	// Values are those of its matrix, folder or table. They are for its record.
+	Values []Value `json:"values,omitempty"`
 
 	// Continues is the id of the attempt that has yielded or was crowded out, if this one is to go on in its folders.
 	Continues string `json:"continues,omitempty"`

@@ -45,7 +45,7 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 		err = uploaded.stage.MakeWritable(ctx, []workspace.Writable{{Path: uploaded.stage.FrozenDir(), User: user}})
 	}
 	uploaded.env = slices.Concat(env, w.Env)
-	prepared := preparedImage{uploaded, w}
+	prepared := preparedImage{uploaded, w, image.ID}
 	if err != nil {
 		closeNow(ctx, prepared)
 		return nil, err
@@ -67,13 +67,14 @@ func FetchImage(ctx context.Context, h *hosts.Host, conn hostconn.Host, name str
 
 type preparedImage struct {
 	upload
-	image Image
+	image   Image
+	imageID string
 }
 
 func (p preparedImage) Complete(spec job.Spec) (job.Spec, error) {
 	spec.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, rankDefaults(spec), p.env, spec.Env)
 	// Data loaders need more than Docker's 64 MB of shared memory.
-	c := &job.Container{Image: p.image.Name, Volumes: slices.Clone(p.image.Volumes), Init: true, ShmSize: "8g"}
+	c := &job.Container{Image: p.image.Name, ImageID: p.imageID, Volumes: slices.Clone(p.image.Volumes), Init: true, ShmSize: "8g"}
 	spec.Container = c
 	if spec.Node != nil {
 		c.Network = "host" // ranks reach each other on ports of their own choice

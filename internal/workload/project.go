@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dotenv"
+	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -30,6 +31,7 @@ type Project struct {
 	outputs []string
 	dir     string // that the job starts in
 	env     dotenv.JobEnv
+	git     *gitstate.Reading
 }
 
 // LoadProject selects the files of the configured project. The job starts in the local folder dir, if that is among them.
@@ -55,6 +57,8 @@ func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree
 	if err != nil {
 		return project, hint.Usage(err, "%s", hint.Of(err))
 	}
+	selected := project.files
+	project.git = gitstate.Start(files, func() tree.Listing { return files.List(selected) })
 	name := files.Name(dir)
 	if dir != "" && slices.ContainsFunc(project.files, func(f transfer.File) bool { return f.Path == name }) {
 		project.dir = name
@@ -84,7 +88,7 @@ func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, 
 	if err != nil {
 		return upload{}, err
 	}
-	frozen := workspace.Frozen{Writable: slices.Clone(p.files)}
+	frozen := workspace.Frozen{Writable: slices.Clone(p.files), Git: p.git}
 	for _, output := range p.outputs {
 		frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
 		frozen.Writable = append(frozen.Writable, outputEntry(output, stage.OutputDir(output)))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/transfer"
@@ -22,7 +23,8 @@ const filesTimeout = time.Hour
 type Frozen struct {
 	ReadOnly []transfer.File
 	Writable []transfer.File
-	Outputs  []string // from OutputDir
+	Outputs  []string          // from OutputDir
+	Git      *gitstate.Reading // of the files; may be nil
 }
 
 // Freeze sends the files, and gives them a folder that no later launch changes.
@@ -32,9 +34,26 @@ func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (t
 	if err != nil {
 		return result, err
 	}
-	s.folders.Code = codeDigest(slices.Concat(frozen.ReadOnly, frozen.Writable), s.folders.ProjectDir)
-	order := protocol.Order{Freeze: &protocol.Freeze{Code: s.folders.Code, Outputs: frozen.Outputs}}
-	return result, s.helper.do(ctx, call{name: "freeze", timeout: filesTimeout, order: order})
+	git, patch := frozen.Git.Wait()
+	code := codeDigest(slices.Concat(frozen.ReadOnly, frozen.Writable), s.folders.ProjectDir)
+	return result, s.freeze(ctx, protocol.Freeze{Code: code, Outputs: frozen.Outputs, Git: git, Patch: job.Text(patch)})
+}
+
+// A Version is one of the code that a host keeps from an earlier upload.
+type Version struct {
+	Code  string
+	Git   *job.Git
+	Patch []byte
+}
+
+// Restore is Freeze for files that the host has already. outputs are from OutputDir.
+func (s *Stage) Restore(ctx context.Context, v Version, outputs []string) error {
+	return s.freeze(ctx, protocol.Freeze{Code: v.Code, Outputs: outputs, IsKept: true, Git: v.Git, Patch: job.Text(v.Patch)})
+}
+
+func (s *Stage) freeze(ctx context.Context, order protocol.Freeze) error {
+	s.folders.Code, s.folders.Git = order.Code, order.Git
+	return s.helper.do(ctx, call{name: "freeze", timeout: filesTimeout, order: protocol.Order{Freeze: &order}})
 }
 
 func moved(folder string, files []transfer.File) []transfer.File {

@@ -1,6 +1,6 @@
 # shellcheck disable=SC2016,SC2034,SC2046,SC2064,SC2086
 # Runs one task on its node, and records how it ended, since Slurm soon forgets that.
-# Takes: code_dir, own_copy, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
+# Takes: code_dir, own_copy, patch, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
 
 index=${SLURM_ARRAY_TASK_ID:-0}
 mark=$PWD/marks/$index log=$PWD/logs/$index scratch=$PWD/logs/$index.scratch projects=${PWD%/*/*/*/*/*}
@@ -147,8 +147,10 @@ run_task() {
 		echo "$(date +%s) $SLURM_JOB_NODELIST ${SLURM_JOB_GPUS-}" >>"$mark.run" || exit 125
 		attempt=$(($(wc -l <"$mark.run")))
 		[ "$attempt" = 1 ] || note "attempt $attempt"
+		record_start
 		attempt_task
 		[ "$code" = 0 ] || [ -n "$reason" ] || find_reason
+		record_end
 		if [ "$code" = 0 ] || [ -n "$reason" ] || [ "$attempt" -gt "$retries" ]; then break; fi
 	done
 	eval "rmdir $task_own" 2>/dev/null # fails for a folder that the job has written to

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"fmt"
@@ -20,6 +21,8 @@ var (
 	nodeLibrary string
 	//go:embed node_files.sh
 	nodeFilesLibrary string
+	//go:embed node_record.sh
+	nodeRecordLibrary string
 )
 
 const recordVersion = 1
@@ -155,6 +158,7 @@ func (s submission) library() string {
 	for _, v := range []sh.Var{
 		{Name: "code_dir", Value: s.codeDir},
 		{Name: "own_copy", Value: s.ownCopy},
+		{Name: "patch", Value: s.specs[0].Stage.Patch()},
 		{Name: "shared", Value: sharedDir},
 		{Name: "results", Value: s.record.Results},
 		{Name: "retries", Value: strconv.Itoa(task.Retries)},
@@ -162,7 +166,7 @@ func (s submission) library() string {
 	} {
 		text.WriteString(v.Name + "=" + sh.Quote(v.Value) + "\n")
 	}
-	return text.String() + sh.Processes + nodeFilesLibrary + nodeLibrary
+	return text.String() + sh.Processes + nodeFilesLibrary + nodeRecordLibrary + nodeLibrary
 }
 
 // exports returns the file that only the login can read: a line of sh for all tasks, and then one for each.
@@ -183,7 +187,7 @@ func (s submission) exports() string {
 		writeLine(
 			sh.Var{Name: "task_env", Value: envWords(spec.Env[len(common):])},
 			sh.Var{Name: "task_own", Value: envWords(s.ownFolders(spec))},
-			sh.Var{Name: "task_exports", Value: taskOf(spec).ExportText()},
+			sh.Var{Name: "task_exports", Value: cmp.Or(spec.ShellTask(), new(job.Task)).ExportText()},
 			sh.Var{Name: "task_inputs", Value: sh.Quote(sharedFolderOf(spec).Inputs...)},
 		)
 	}

@@ -75,6 +75,9 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 		s.ownCopy = spec.Stage.FrozenDir()
 	}
 	s.setup = sh.ModuleSteps("load", s.header.Modules)
+	if task := spec.ShellTask(); task != nil {
+		s.setup = string(task.Setup) // which has the modules
+	}
 	s.header.name = spec.Assigned.Name
 	if s.header.Time == "" && spec.Timeout > 0 {
 		s.header.Time = (spec.Timeout + time.Minute).String() // a job that says it is short starts sooner
@@ -228,8 +231,12 @@ func (s submission) forHelper() protocol.Submission {
 	if s.record.IsArray {
 		log = "logs/%a"
 	}
+	var jobs []job.Record
+	for _, spec := range s.specs {
+		jobs = append(jobs, job.RecordOf(spec))
+	}
 	return protocol.Submission{
-		Group: s.group, Number: s.number, Abandoned: s.abandoned,
+		Group: s.group, Number: s.number, Abandoned: s.abandoned, Jobs: jobs,
 		Record: job.Text(record), Names: job.Text(s.names()), Exports: job.Text(s.exports()),
 		Script: job.Text(s.script()), Library: job.Text(s.library()),
 		Log: log, Unset: s.header.overridingVariables(), Stage: s.specs[0].Stage,

@@ -136,8 +136,7 @@ func (s *session) answer(ctx context.Context, order protocol.Order) {
 func (s *session) do(ctx context.Context, order protocol.Order, log io.Writer) (result any, err error) {
 	switch {
 	case order.Freeze != nil:
-		s.stage.Code = order.Freeze.Code
-		return nil, stage.Freeze(s.stage, order.Freeze.Outputs)
+		return nil, s.freeze(*order.Freeze)
 	case order.MakeWritable != nil:
 		return nil, makeWritable(order.MakeWritable)
 	case order.Keep != nil:
@@ -156,6 +155,19 @@ func (s *session) do(ctx context.Context, order protocol.Order, log io.Writer) (
 		return nil, stage.NoteBuilt(s.stage)
 	}
 	return nil, errors.New("the order is empty")
+}
+
+func (s *session) freeze(order protocol.Freeze) error {
+	s.stage.Code, s.stage.Git = order.Code, order.Git
+	if order.IsKept {
+		if err := stage.Restore(s.stage); err != nil {
+			return err
+		}
+	}
+	if err := stage.NoteSource(s.stage, string(order.Patch)); err != nil {
+		return err
+	}
+	return stage.Freeze(s.stage, order.Outputs)
 }
 
 func makeWritable(paths []protocol.Writable) error {

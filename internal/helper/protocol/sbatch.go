@@ -18,6 +18,9 @@ type Submission struct {
 	Script  job.Text `json:"script"`
 	Library job.Text `json:"library"`
 
+	// Jobs has the record of each.
+	Jobs []job.Record `json:"jobs,omitempty"`
+
 	Log   string     `json:"log"`             // sbatch's pattern for a task's log
 	Unset []string   `json:"unset,omitempty"` // the variables that would override the script's flags
 	Stage *job.Stage `json:"stage,omitempty"`

@@ -57,6 +57,12 @@ type OrderReply struct {
 type Freeze struct {
 	Code    string    `json:"code"`    // their digest
 	Outputs job.Words `json:"outputs"` // the lasting folders to make
+	// IsKept says that nothing was uploaded: the files are the version Code that the project keeps.
+	IsKept bool `json:"is_kept,omitempty"`
+
+	// Git and Patch, which leads from its commit to the files, are for the records of the jobs.
+	Git   *job.Git `json:"git,omitempty"`
+	Patch job.Text `json:"patch,omitempty"`
 }
 
 // A Writable is a path among the frozen files that a container is to write to.

@@ -249,6 +249,7 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 			r.attempt.Note("the task has run past its time-out of %s seconds", sh.Grace(r.spec.TimeLimit()).Value)
 		}
 	}
+	r.attempt.SaveRecord(r.spool.Dirs)
 	if exit.Lost && !exit.Stopped {
 		r.attempt.Note("the task was lost: its host restarted, or it was killed from outside")
 	}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/provenance"
 	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/helper/supervisor"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -59,6 +60,7 @@ func submit(dirs hostdir.Dirs, s protocol.Submission) (protocol.Submitted, error
 	if err != nil {
 		return protocol.Submitted{}, err
 	}
+	_ = provenance.NoteSubmitted(dirs, s.Jobs) // a job runs without one too
 	reply := verdictOf(call(dir, s))
 	// The queue tells which job a submission is, also if these fail.
 	switch reply.Verdict {
@@ -69,6 +71,7 @@ func submit(dirs hostdir.Dirs, s protocol.Submission) (protocol.Submitted, error
 		})
 	case protocol.Refused:
 		_ = makeVoid(dir)
+		provenance.Withdraw(dirs, s.Jobs)
 	}
 	return reply, nil
 }

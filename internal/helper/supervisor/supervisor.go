@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/ledger"
+	"github.com/fleet/fleet/internal/helper/provenance"
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -66,7 +67,9 @@ func Start(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Run
 	if spec.Kind() == job.KindContainer {
 		_ = claim.NoteContainer(start.Handle) // without it, nobody shares its cards
 	}
-	j := Adopt(ctx, dirs, spec, rt, claim, time.Now())
+	started := time.Now()
+	_ = provenance.NoteStart(dirs, spec, started) // its end tries again
+	j := Adopt(ctx, dirs, spec, rt, claim, started)
 	j.Start = start
 	if spec.Watch > 0 {
 		j.watch(ctx, spec.Watch)
@@ -97,6 +100,7 @@ func Adopt(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Run
 	hasCards := len(spec.Assigned.GPUUUIDs) > 0
 	go func() {
 		j.exit, j.err = rt.Wait(ctx)
+		j.recordEnd()
 		claim.Release()
 		if hasCards {
 			_ = ledger.Add(dirs, j.ledgerEntry()) // it is a tally, and a full disk must not hide the job's end

@@ -13,8 +13,11 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/internal/atomicfile"
+	"github.com/fleet/fleet/internal/helper/provenance"
 	"github.com/fleet/fleet/internal/helper/queue/store"
+	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/helper/workdir"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -101,9 +104,11 @@ func (a *Attempt) Discard() {
 func (a *Attempt) Spec() job.Spec {
 	spec := a.spec
 	spec.Env = a.expandAll(spec.Env)
+	spec.Stage = stage.Of(a.code.Frozen)
 	switch {
 	case spec.Container != nil:
 		container := *spec.Container
+		container.ImageName, container.ImageID = container.Image, a.code.Image
 		container.Image = cmp.Or(a.code.Image, container.Image)
 		container.User = cmp.Or(container.User, a.code.User)
 		container.Volumes = append(a.expandAll(container.Volumes), a.checkpoint+":"+job.CheckpointInside)
@@ -139,6 +144,11 @@ func (a *Attempt) expandAll(words job.Words) job.Words {
 		expanded[i] = a.expand(word)
 	}
 	return expanded
+}
+
+// SaveRecord puts the job's record with its results.
+func (a *Attempt) SaveRecord(dirs hostdir.Dirs) {
+	_ = provenance.LeaveIn(dirs, a.spec.ID, a.out) // the results matter more
 }
 
 func (a *Attempt) logFile() string { return filepath.Join(a.out, spool.LogName) }
