@@ -38,7 +38,7 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 		"FLEET_GPU_UUIDS=" + job.Placeholder(job.VariableGPUUUIDs),
 		job.PortVariable + "=" + job.Placeholder(job.VariableJobPort),
 	}
-	setEnv(service, slices.Concat(p.options.Env, spec.Env, assigned))
+	setEnv(service, slices.Concat(spec.Terminal.Env(), p.options.Env, spec.Env, assigned))
 	if run.Token != "" {
 		service.table("environment").set("JUPYTER_TOKEN", literal(run.Token))
 	}
@@ -65,6 +65,10 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	}
 	if spec.Task != nil {
 		service.remove("tty", "stdin_open")
+	}
+	if spec.Terminal != nil {
+		service.set("tty", yes())
+		service.set("stdin_open", yes())
 	}
 	if spec.MayStartLater() {
 		// It starts when the stage has gone, and the document has no relative path.

@@ -176,6 +176,8 @@ func (n node) add(key string, item node) { n.set(key, list(append(n.get(key).one
 func mapping() node { return node{&yaml.Node{Kind: yaml.MappingNode}} }
 func null() node    { return node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}} }
 
+func yes() node { return node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"}} }
+
 func scalar(raw string) node {
 	return node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: raw}}
 }

@@ -109,6 +109,9 @@ func (d Dirs) Job(id string) string { return path.Join(d.Host, "jobs", id) }
 // Record is the file that tells how a job of any kind has run.
 func (d Dirs) Record(id string) string { return path.Join(d.Host, "records", id) }
 
+// Terminals is the folder that has a socket for each job with a terminal.
+func (d Dirs) Terminals() string { return path.Join(d.Host, "terminals") }
+
 // Rollout is the folder whose lock is held while the container of that name is swapped.
 func (d Dirs) Rollout(name string) string { return path.Join(d.Shared, "rollouts", name) }
 

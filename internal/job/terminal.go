@@ -8,6 +8,16 @@ type Terminal struct {
 	Size WindowSize `json:"size"`
 	// IsShell says that the job is a person's shell, whose files follow that person's edits.
 	IsShell bool `json:"is_shell,omitempty"`
+	// Origin is the id of the client's folder in which those edits are made.
+	Origin string `json:"origin,omitempty"`
+}
+
+// Env returns the variable that tells a program of its terminal. t may be nil.
+func (t *Terminal) Env() []string {
+	if t == nil {
+		return nil
+	}
+	return []string{"TERM=" + t.Type}
 }
 
 // A WindowSize is that of a terminal, in characters.
@@ -33,3 +43,6 @@ func InteractiveShell() string {
 	const startBash = `exec bash --rcfile <(printf %s "$1") -i`
 	return `command -v bash >/dev/null || exec sh -i; exec bash --norc -c ` + sh.Quote(startBash, "bash", shellStartup)
 }
+
+// ScriptShell is InteractiveShell for commands that come through a pipe.
+const ScriptShell = `command -v bash >/dev/null || exec sh; exec bash --norc`

@@ -33,9 +33,12 @@ func (b *Backend) Check(spec job.Spec) error {
 	return checkTurn(spec)
 }
 
-// checkTurn refuses the parts of fleet's own queue that Slurm has no equal for.
+// checkTurn refuses the parts of fleet's own queue and supervisor that Slurm has no equal for.
 func checkTurn(spec job.Spec) error {
 	switch {
+	case spec.Terminal != nil:
+		return hint.Usage(errors.New("shell and run -t are not for a Slurm cluster, which gives out terminals itself"),
+			"on the login node, run: srun --gpus %d --pty bash", spec.Needs.GPUs)
 	case spec.IsHold:
 		return hint.Usage(errors.New("hold cannot keep cards on a Slurm cluster"),
 			"use salloc on the login node, or ask the cluster's admin for a reservation")

@@ -129,7 +129,7 @@ func runOnTerminal(cmd *exec.Cmd, size job.WindowSize, client *frame.Conn, hangU
 	}
 	go func() {
 		defer hangUp()
-		terminal.TakeInput(client)
+		pty.TakeInput(client, terminal)
 	}()
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()

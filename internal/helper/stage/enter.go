@@ -91,6 +91,9 @@ func Release(s job.Stage, user string) {
 	}
 }
 
+// IsUsedBy reports whether user has yet to be released.
+func IsUsedBy(s job.Stage, user string) bool { return exists(path.Join(usersDir(s), user)) }
+
 // usersDir has a file for each user. Unlike a lock, that outlasts a supervisor which is killed under its job.
 func usersDir(s job.Stage) string { return path.Join(s.DeployDir, "users") }
 

@@ -48,11 +48,13 @@ func (s *service) run(ctx context.Context, name string) error {
 	project := *s.Spec.Compose
 	project.Variables = slices.Concat(project.Variables, s.Spec.ComposeVariables(name))
 	args := []string{"-f", "-", "run", "-d", "-T", "--no-deps", "--service-ports", "--name", name, project.Service}
-	if project.KeepTerminal {
+	if s.Spec.Terminal != nil {
+		args = []string{"-f", "-", "up", "--no-start", "--no-deps", project.Service}
+	} else if project.KeepTerminal {
 		// "run -d" gives no terminal, without which a shell ends at once.
 		args = []string{"-f", "-", "up", "-d", "--no-deps", project.Service}
 	}
-	return WithNetworks(ctx, s.Dirs, project.Networks, func() error {
+	err := WithNetworks(ctx, s.Dirs, project.Networks, func() error {
 		ctx, cancel := context.WithTimeout(ctx, startTimeout)
 		defer cancel()
 		return docker.WithLogCap(nil, func(capLog bool) error {
@@ -64,6 +66,10 @@ func (s *service) run(ctx context.Context, name string) error {
 			return err
 		})
 	})
+	if err != nil || s.Spec.Terminal == nil {
+		return err
+	}
+	return s.StartCreated(ctx, name)
 }
 
 // Command returns a call of the project's Compose. Its stdin is the project's document, which "-f -" reads.

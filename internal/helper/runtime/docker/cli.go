@@ -68,6 +68,7 @@ type Details struct {
 	Image string // its id
 	State struct {
 		Status     string
+		Error      string
 		Running    bool
 		Pid        int
 		ExitCode   int

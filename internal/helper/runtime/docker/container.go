@@ -38,6 +38,8 @@ type Container struct {
 	// logKeeper is nil unless its log is capped.
 	logKeeper *logKeeper
 	asked     runtime.Asked
+	// terminalClosed is nil unless this process keeps the job's terminal.
+	terminalClosed chan struct{}
 }
 
 // Adopt makes c stand for a container that has been started.
@@ -163,6 +165,7 @@ func (c *Container) Wait(ctx context.Context) (job.Exit, error) {
 		exit, hasEnded, err := c.waitOnce(ctx)
 		if hasEnded {
 			c.logKeeper.end()
+			c.awaitTerminal()
 			return exit, nil
 		}
 		if err != nil && c.processHasGone() {

@@ -33,8 +33,7 @@ func (c *ImageContainer) Start(ctx context.Context, _ runtime.Claim) (job.Start,
 		if err != nil {
 			return err
 		}
-		_, err = Call(ctx, "start", created.ID)
-		return err
+		return c.StartCreated(ctx, created.ID)
 	}
 	start, _, err := c.StartWith(ctx, run, func(Details) error { return nil }) // Create has checked the cards
 	return start, err
@@ -120,6 +119,9 @@ func createArgs(spec job.Spec, home string) (args []string) {
 	if c.Init {
 		args = append(args, "--init")
 	}
+	if spec.Terminal != nil {
+		args = append(args, "--interactive", "--tty")
+	}
 	args = append(args, c.DockerArgs...)
 
 	// An image made by docker commit would hand on those that are not set.
@@ -138,7 +140,7 @@ func createArgs(spec job.Spec, home string) (args []string) {
 
 func containerEnv(spec job.Spec) []string {
 	uuids := strings.Join(spec.Assigned.GPUUUIDs, ",")
-	env := slices.Concat(spec.Env, spec.Assigned.Env(), []string{"NVIDIA_VISIBLE_DEVICES=" + cmp.Or(uuids, "void")})
+	env := slices.Concat(spec.Terminal.Env(), spec.Env, spec.Assigned.Env(), []string{"NVIDIA_VISIBLE_DEVICES=" + cmp.Or(uuids, "void")})
 	if spec.Container.SeesEveryCard() {
 		env = append(env, "CUDA_VISIBLE_DEVICES="+uuids)
 	}

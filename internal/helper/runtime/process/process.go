@@ -14,12 +14,12 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/fleet/fleet/internal/helper/joblog"
 	"github.com/fleet/fleet/internal/helper/proc"
 	"github.com/fleet/fleet/internal/helper/record"
 	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/helper/terminal"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
@@ -29,6 +29,7 @@ import (
 var leaderScript string
 
 type process struct {
+	dirs   hostdir.Dirs
 	spec   job.Spec
 	folder record.Folder
 	asked  runtime.Asked
@@ -40,7 +41,7 @@ type process struct {
 
 // New implements runtime.New.
 func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
-	return &process{spec: spec, folder: record.Of(dirs, spec.ID)}
+	return &process{dirs: dirs, spec: spec, folder: record.Of(dirs, spec.ID)}
 }
 
 // mark is in the environment of all of the job's processes, also of those that leave its session.
@@ -50,10 +51,7 @@ func (p *process) mark() string { return "FLEET_JOB_ID=" + p.spec.ID }
 func (p *process) environment() []string {
 	env := append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has CUDA's folder and ~/.local/bin
 	own := []string{p.mark(), "CUDA_VISIBLE_DEVICES=" + strings.Join(p.spec.Assigned.GPUUUIDs, ",")}
-	if p.spec.Terminal != nil {
-		own = append(own, "TERM="+p.spec.Terminal.Type)
-	}
-	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Assigned.Env())
+	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Terminal.Env(), p.spec.Assigned.Env())
 }
 
 func (p *process) dir() string { return cmp.Or(string(p.spec.Dir), os.Getenv("HOME")) }
@@ -98,7 +96,14 @@ func (p *process) start(claim runtime.Claim) error {
 	if err != nil {
 		return fmt.Errorf("cannot write the job's record: %w", err)
 	}
-	p.output, err = collectOutput(log, path.Join(string(p.folder), "log"))
+	var jobsTerminal *terminal.Terminal
+	if p.spec.Terminal != nil {
+		jobsTerminal, err = terminal.Open(p.dirs, p.spec)
+		if err != nil {
+			return err
+		}
+	}
+	p.output, err = collectOutput(log, path.Join(string(p.folder), "log"), jobsTerminal)
 	if err != nil {
 		return err
 	}
@@ -135,16 +140,11 @@ func (p *process) startLeader() (*os.File, error) {
 	p.leader = exec.Command("/bin/sh", append([]string{"-c", leaderScript, "fleet-job", p.folder.DraftPath()}, shell()...)...)
 	p.leader.Dir = p.dir()
 	p.leader.Env = append(p.environment(), "PWD="+p.dir())
-	p.leader.Stdout, p.leader.Stderr = p.output.stdout, p.output.stderr
-	if p.spec.Task != nil {
-		// Nobody attaches to a task, and only one pipe keeps the order of its lines.
-		p.leader.Stderr = p.output.stdout
-	}
 	spec, _ := p.specInMemory() // without it the job runs, and only cannot be entered
 	defer spec.Close()
 	p.leader.ExtraFiles = []*os.File{leadersEnd, spec}
-	p.leader.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := p.leader.Start(); err != nil {
+	hasOnePipe := p.spec.Task != nil // nobody attaches to a task, and only one pipe keeps the order of its lines
+	if err := p.output.start(p.leader, hasOnePipe); err != nil {
 		text.Close()
 		return nil, fmt.Errorf("cannot start a process in %s: %w", p.dir(), err)
 	}
