@@ -41,20 +41,25 @@ type Tree struct {
 // names. Private files, such as env files and .git, are selected only if the user
 // names them. Links below the folders in followIn are followed; others stay links.
 func Open(root string, excluded, followIn []string) (*Tree, error) {
-	file := filepath.Join(root, ".fleetignore")
-	patterns, err := readPatterns(file, anyDepth)
-	if err != nil {
-		return nil, err
-	}
 	t := &Tree{
 		root: root, excluded: excluded, followIn: followIn,
 		private: map[string]Reason{}, leftOut: map[string]Reason{}, files: map[string]transfer.File{}, walks: map[selection][]transfer.File{},
 	}
-	t.ignored, err = patternmatcher.New(patterns)
+	return t, t.readIgnored()
+}
+
+func (t *Tree) readIgnored() error {
+	file := filepath.Join(t.root, ".fleetignore")
+	patterns, err := readPatterns(file, anyDepth)
 	if err != nil {
-		return nil, hint.Usage(fmt.Errorf("%s: %w", file, err), "correct the pattern")
+		return err
 	}
-	return t, nil
+	ignored, err := patternmatcher.New(patterns)
+	if err != nil {
+		return hint.Usage(fmt.Errorf("%s: %w", file, err), "correct the pattern")
+	}
+	t.ignored = ignored
+	return nil
 }
 
 // anyDepth reads a pattern as git does: one without a slash matches in every folder.

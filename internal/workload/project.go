@@ -34,22 +34,37 @@ type Project struct {
 	git     *gitstate.Reading
 }
 
-// LoadProject selects the files of the configured project. The job starts in the local folder dir, if that is among them.
-func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree.Listing)) (project Project, err error) {
+// OpenProject returns the files that jobs get of the configured project.
+func OpenProject(c *config.Config) (*tree.Tree, error) {
+	files, err := tree.Open(c.Root, append([]string{compose.ResultsDir}, localOutputs(c)...), nil)
+	if err != nil {
+		return nil, err
+	}
+	envFile, err := compose.FindEnvFile(c.ComposeOptions())
+	files.MarkPrivate(envFile, tree.EnvFile)
+	return files, err
+}
+
+func localOutputs(c *config.Config) (outputs []string) {
 	for _, output := range c.Deploy.Outputs {
 		if filepath.IsLocal(output) {
-			project.outputs = append(project.outputs, path.Clean(filepath.ToSlash(output)))
+			outputs = append(outputs, path.Clean(filepath.ToSlash(output)))
 		}
 	}
-	files, err := tree.Open(c.Root, append([]string{compose.ResultsDir}, project.outputs...), nil)
+	return outputs
+}
+
+// LoadProject selects the files of the configured project. The job starts in the local folder dir, if that is among them.
+func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree.Listing)) (project Project, err error) {
+	files, err := OpenProject(c)
 	if err != nil {
 		return project, err
 	}
+	project.outputs = localOutputs(c)
 	project.env, err = c.JobEnv()
 	if err != nil {
 		return project, err
 	}
-	files.MarkPrivate(project.env.Name, tree.EnvFile)
 	if err := files.CheckSize(cmp.Or(maxUpload, config.DefaultMaxUpload)); err != nil {
 		return project, hint.Usage(err, "list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload")
 	}

@@ -1,0 +1,261 @@
+// Package edits has the files of a shell follow those on this machine.
+package edits
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/bootstrap"
+	"github.com/fleet/fleet/internal/clock"
+	"github.com/fleet/fleet/internal/config"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/workdir"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/transfer"
+	"github.com/fleet/fleet/internal/tree"
+	"github.com/fleet/fleet/internal/workload"
+	"github.com/fleet/fleet/remote"
+)
+
+const (
+	lookInterval = 200 * time.Millisecond
+	// retryPause is the wait before a file that the host could not write is offered again.
+	retryPause = 10 * time.Second
+	// freshTime is how long after a write another one may leave a file's time as it is.
+	freshTime = 2 * time.Second
+	// largestFile is also the most that one order holds, but for its last file.
+	largestFile   = 16 << 20
+	filesPerOrder = 500
+	// mostFiles keeps the host's answer to a whole list within one line.
+	mostFiles = 100_000
+)
+
+// A stamp is what tells that a local file may have changed.
+type stamp struct {
+	size     int64
+	modified int64
+	mode     fs.FileMode
+}
+
+// A known is a local file as it was last offered.
+type known struct {
+	stamp
+	digest string
+	// doubtUntil is when it is looked at once more, whatever its stamp says; zero for never.
+	doubtUntil time.Time
+}
+
+type follower struct {
+	exchange func(protocol.EditOrder) (protocol.EditReply, error)
+	notice   func(string)
+
+	known map[string]known // nil before the first look
+	told  map[string]bool
+}
+
+// Follow sends each change among the project's files to the shell with that id, until ctx ends. notice is told what the user must know.
+func Follow(ctx context.Context, c *config.Config, host hostconn.Host, jobID string, shell protocol.Shell, notice func(string)) {
+	source, err := sourceOf(c, shell)
+	if err == nil {
+		err = follow(ctx, host, jobID, shell.Stage, source, notice)
+	}
+	if ctx.Err() == nil && !remote.IsUnreachable(err) { // a lost link ends the terminal too
+		notice("edits are not followed: " + err.Error())
+	}
+}
+
+// A source lists the local files that a shell has, by their paths in its folder.
+type source func() ([]tree.Found, error)
+
+func sourceOf(c *config.Config, shell protocol.Shell) (source, error) {
+	if here := c.Origin(); here == nil || here.Record().ID() != shell.Origin {
+		return nil, errors.New("the shell was started in another folder")
+	}
+	if shell.Service == "" {
+		files, err := workload.OpenProject(c)
+		return func() ([]tree.Found, error) { return files.Find(".") }, err
+	}
+	options := c.ComposeOptions()
+	options.Service = shell.Service
+	project, err := compose.Load(options)
+	if err != nil {
+		return nil, err
+	}
+	return project.FindMounted, nil
+}
+
+func follow(ctx context.Context, host hostconn.Host, jobID string, stage job.Stage, list source, notice func(string)) error {
+	session, err := bootstrap.Start(ctx, host, protocol.CommandEdits)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	f := follower{notice: notice, told: map[string]bool{}}
+	f.exchange = func(order protocol.EditOrder) (protocol.EditReply, error) {
+		order.Job, order.Stage = jobID, stage
+		if err := bootstrap.Send(session, order); err != nil {
+			return protocol.EditReply{}, err
+		}
+		return bootstrap.Receive[protocol.EditReply](ctx, session)
+	}
+	for {
+		began := time.Now()
+		files, err := list()
+		looking := time.Since(began)
+		if err != nil {
+			f.tellOnce("edits are not followed just now: " + err.Error())
+		} else if err := f.catchUp(files); err != nil {
+			return err
+		}
+		if err := clock.Sleep(ctx, max(lookInterval, 2*looking)); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *follower) tellOnce(text string) {
+	if !f.told[text] {
+		f.told[text] = true
+		f.notice(text)
+	}
+}
+
+// catchUp offers what has changed, and sends what the host wants of it.
+func (f *follower) catchUp(files []tree.Found) error {
+	if len(files) > mostFiles {
+		f.tellOnce(fmt.Sprintf("edits are not followed among more than %d files; list data in .fleetignore", mostFiles))
+		return nil
+	}
+	order := protocol.EditOrder{IsWhole: f.known == nil}
+	now := make(map[string]known, len(files))
+	var offered []tree.Found
+	for _, file := range files {
+		before := f.known[file.Name]
+		current := look(file, before)
+		now[file.Name] = current
+		if order.IsWhole || current.digest != "" && (current.digest != before.digest || current.mode != before.mode) {
+			offered = append(offered, file)
+			order.Offered = append(order.Offered, describe(file, current.digest))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.known)) {
+		if _, isThere := now[name]; !isThere {
+			order.Removed = append(order.Removed, job.Text(name))
+		}
+	}
+	if len(order.Offered)+len(order.Removed) == 0 {
+		f.known = now
+		return nil
+	}
+	reply, err := f.exchange(order)
+	if err != nil {
+		return err
+	}
+	if reply.Failure != nil {
+		f.tellOnce("edits are not followed just now: " + reply.Failure.Message)
+		return nil
+	}
+	f.known = now
+	var wanted []tree.Found
+	for _, i := range reply.Wanted {
+		if i >= 0 && i < len(offered) {
+			wanted = append(wanted, offered[i])
+		}
+	}
+	return f.send(wanted)
+}
+
+// look reads a file only if it may have changed. One that cannot be read has no digest.
+func look(file tree.Found, before known) known {
+	current := known{stamp: stamp{file.Info.Size(), file.Info.ModTime().UnixNano(), file.Info.Mode()}}
+	isDue := !before.doubtUntil.IsZero() && time.Now().After(before.doubtUntil)
+	if current.stamp == before.stamp && !isDue {
+		return before
+	}
+	if time.Since(file.Info.ModTime()).Abs() < freshTime {
+		current.doubtUntil = time.Now().Add(lookInterval)
+	}
+	current.digest, _ = workdir.Digest(file.Local)
+	return current
+}
+
+func describe(file tree.Found, digest string) protocol.Edit {
+	edit := protocol.Edit{Path: job.Text(file.Name), Digest: digest, Mode: uint32(transfer.LocalMode(file.Info))}
+	if file.Info.Mode().Type() == fs.ModeSymlink {
+		target, _ := os.Readlink(file.Local) // the next look finds that it has gone
+		edit.Target = job.Text(filepath.ToSlash(target))
+	}
+	return edit
+}
+
+// read returns the file as it is now, which may be later than it was offered.
+func (f *follower) read(file tree.Found) (edit protocol.Edit, err error) {
+	edit = describe(file, f.known[file.Name].digest)
+	if edit.Target != "" {
+		return edit, nil
+	}
+	if file.Info.Size() > largestFile {
+		return edit, fmt.Errorf("a shell follows files of up to %d MiB; a new shell uploads it", largestFile>>20)
+	}
+	edit.Content, err = os.ReadFile(file.Local)
+	edit.Digest, _ = workdir.DigestOf(bytes.NewReader(edit.Content))
+	return edit, err
+}
+
+func (f *follower) send(files []tree.Found) error {
+	for len(files) > 0 {
+		var order protocol.EditOrder
+		for size := 0; len(files) > 0 && size < largestFile && len(order.Saved) < filesPerOrder; files = files[1:] {
+			edit, err := f.read(files[0])
+			if err == nil {
+				order.Saved = append(order.Saved, edit)
+				size += len(edit.Content)
+			} else if !os.IsNotExist(err) {
+				f.tellStale(files[0].Name, err.Error())
+			}
+		}
+		reply, err := f.exchange(order)
+		if err != nil {
+			return err
+		}
+		f.noteReply(order, reply)
+	}
+	return nil
+}
+
+func (f *follower) tellStale(name, why string) {
+	f.tellOnce(name + " is NOT up to date on the host: " + why)
+}
+
+func (f *follower) noteReply(order protocol.EditOrder, reply protocol.EditReply) {
+	for i, edit := range order.Saved {
+		name := string(edit.Path)
+		outcome := protocol.EditOutcome{Failure: "the host did not answer for it"}
+		if i < len(reply.Outcomes) {
+			outcome = reply.Outcomes[i]
+		}
+		if reply.Failure != nil {
+			outcome.Failure = reply.Failure.Message
+		}
+		if outcome.KeptAs != "" {
+			f.notice(fmt.Sprintf("%s had been changed on the host too; that version is now %s", name, outcome.KeptAs))
+		}
+		file := f.known[name]
+		file.digest = edit.Digest
+		if outcome.Failure != "" {
+			f.tellStale(name, outcome.Failure)
+			file.digest, file.doubtUntil = "", time.Now().Add(retryPause)
+		}
+		f.known[name] = file
+	}
+}
