@@ -27,18 +27,6 @@ func (t *Terminal) fullScreen(ctx context.Context, page func() (title, table str
 		t.setScreenTaken(false)
 	}()
 
-	keys := make(chan string, 16)
-	go func() {
-		defer close(keys)
-		buffer := make([]byte, 16)
-		for {
-			n, err := os.Stdin.Read(buffer)
-			if err != nil {
-				return
-			}
-			keys <- string(buffer[:n])
-		}
-	}()
 	redraw := time.NewTicker(250 * time.Millisecond)
 	defer redraw.Stop()
 	for first, drawn := 0, ""; ; {
@@ -54,7 +42,7 @@ func (t *Terminal) fullScreen(ctx context.Context, page func() (title, table str
 		case <-ctx.Done():
 			return nil
 		case <-redraw.C:
-		case key, open := <-keys:
+		case key, open := <-typed():
 			if !open || strings.ContainsAny(key, "qQ\x03\x04") {
 				return nil
 			}
