@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/hostset"
+	"github.com/fleet/fleet/internal/jobnames"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/view"
 	"github.com/fleet/fleet/remote"
@@ -37,7 +38,8 @@ type app struct {
 	ssh              remote.Options
 	forwardsAgent    bool
 
-	line commandLine
+	line     commandLine
+	jobNames *jobnames.Seen
 	// noProgress is for output that another program may be writing to the same terminal.
 	noProgress bool
 	// finish writes the error and the JSON document.
@@ -153,7 +155,7 @@ func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error 
 	if err != nil {
 		return err
 	}
-	options := hosts.Options{SSH: a.ssh, Parallel: a.parallel, Sudo: a.sudo, SudoPassword: a.sudoPassword}
+	options := hosts.Options{SSH: a.ssh, Parallel: a.parallel, Sudo: a.sudo, SudoPassword: a.sudoPassword, OnList: a.jobNames.Listed}
 	if !a.noProgress {
 		options.Progress = a.term.Progress
 	}
@@ -166,6 +168,7 @@ func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error 
 	}
 	pool := hosts.New(cfg, targets, options)
 	defer pool.Close()
+	defer a.jobNames.Save()
 	named := a.include
 	if len(named) == 0 && len(a.hostFiles) == 0 {
 		named = []string{cfg.Default}

@@ -170,8 +170,10 @@ func (c completer) named(placeholder, word string) []candidate {
 	switch placeholder {
 	case "SET", "HOST", "HOSTS":
 		return c.hosts(word)
-	case "SERVICE", "JOB", "JOBS":
+	case "SERVICE":
 		return c.services()
+	case "JOB", "JOBS", "BATCH":
+		return append(c.services(), c.jobs()...)
 	case "NAME":
 		return c.tables()
 	case "FILE", "DIR":

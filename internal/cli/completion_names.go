@@ -15,7 +15,9 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hostset"
+	"github.com/fleet/fleet/internal/jobnames"
 	"github.com/fleet/fleet/internal/textfile"
+	"github.com/fleet/fleet/remote"
 )
 
 // Completion has no way to report an error, so a file that cannot be read just gives no names.
@@ -117,6 +119,18 @@ func (c completer) services() []candidate {
 		}
 	}
 	return nil
+}
+
+// jobs returns the names that were last seen on the hosts that the line names, or on any.
+func (c completer) jobs() (found []candidate) {
+	byHost := jobnames.Load()
+	named, _ := c.config().Select(c.given("hosts"), c.given("exclude"))
+	for _, host := range slices.Sorted(maps.Keys(byHost)) {
+		if len(c.given("hosts")) == 0 || slices.ContainsFunc(named, func(target remote.Target) bool { return target.Name == host }) {
+			found = append(found, candidatesOf("job on "+host, byHost[host]...)...)
+		}
+	}
+	return found
 }
 
 func (c completer) scripts() (found []candidate) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/jobnames"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/textfile"
 	"github.com/fleet/fleet/internal/view"
@@ -46,7 +47,7 @@ func Main(args []string) int {
 }
 
 func newApp() *app {
-	a := &app{report: new(report.Report)}
+	a := &app{report: new(report.Report), jobNames: jobnames.NewSeen()}
 	a.term = view.New(a.report)
 	a.finish = a.term.Finish
 	return a

@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/remote"
 )
@@ -35,6 +36,8 @@ type Options struct {
 	SudoPassword string
 	// Progress, if not nil, is told what each host is doing, from many goroutines.
 	Progress func(Event)
+	// OnList, if not nil, is told all the jobs of a host whenever they are listed, from many goroutines.
+	OnList func(host string, jobs []job.Job)
 }
 
 // An Event tells what a host is doing.

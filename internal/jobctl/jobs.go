@@ -50,6 +50,9 @@ func listFor(ctx context.Context, h *hosts.Host, conn hostconn.Host, selector Se
 		h.Warn(listing.Unseen...)
 	}
 	job.SortLiveFirst(listing.Jobs)
+	if onList := h.Pool.Options.OnList; onList != nil && err == nil {
+		onList(h.Target.Name, listing.Jobs)
+	}
 	return listing.Jobs, err
 }
 
@@ -130,15 +133,25 @@ func mayMeanContainers(p *hosts.Pool, selector Selector, seen []job.Job) bool {
 
 // Attach passes on all the output of j, on the named host, and returns j once it has ended.
 func Attach(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, stdout, stderr io.Writer) (job.Job, error) {
-	ended, err := attach(ctx, p, hostName, j, stdout, stderr)
+	return Follow(ctx, p, hostName, j, func(h *hosts.Host, conn hostconn.Host, attempt job.Job) error {
+		return h.Backend.Attach(ctx, conn, attempt, stdout, stderr)
+	})
+}
+
+// A Show lasts as long as one attempt of a job, or its wait for the next.
+type Show func(h *hosts.Host, conn hostconn.Host, attempt job.Job) error
+
+// Follow shows j through all its attempts, and returns it once it has ended.
+func Follow(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, show Show) (job.Job, error) {
+	ended, err := follow(ctx, p, hostName, j, show)
 	if err != nil {
 		j.State = job.Unknown
-		return j, hint.With(err, "the job may go on; 'fleet on %s logs -f %s' picks it up again", hostName, j.Name)
+		return j, hint.With(err, "the job may go on; 'fleet on %s attach %s' picks it up again", hostName, j.Name)
 	}
 	return ended, nil
 }
 
-func attach(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, stdout, stderr io.Writer) (job.Job, error) {
+func follow(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, show Show) (job.Job, error) {
 	h, err := p.Host(hostName)
 	if err != nil {
 		return j, err
@@ -148,7 +161,7 @@ func attach(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, stdo
 		return j, err
 	}
 	for {
-		if err := h.Backend.Attach(ctx, conn, j, stdout, stderr); err != nil {
+		if err := show(h, conn, j); err != nil {
 			return j, err
 		}
 		ended, err := EndOf(ctx, h, conn, j)

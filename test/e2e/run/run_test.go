@@ -130,7 +130,7 @@ func TestAJobOutlivesItsClientAndItsSupervisor(t *testing.T) {
 	alice := newProject(t, "alice", host)
 	client := alice.Start("run", "--name", "long", "--", "echo first; until [ -e /tmp/go ]; do sleep 0.1; done; printf last; exit 5").Await("first")
 	host.Run(t, "root", "kill -KILL $(pgrep -u alice -f '^sshd:')")
-	client.Wait().Exits(125).Says("logs -f long")
+	client.Wait().Exits(125).Says("attach long")
 
 	following := alice.Start("logs", "-f", "long").Await("first")
 	host.Run(t, "root", "kill -KILL $(pgrep -u alice -f '^fleet-helper --helper supervise')")
