@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -33,6 +34,7 @@ type batch struct {
 	Options
 	pool       *hosts.Pool
 	file       *File
+	notify     job.Notify
 	code       *code
 	home       home
 	taskDefs   []*taskDef
@@ -92,7 +94,11 @@ func Run(ctx context.Context, pool *hosts.Pool, file *File, options Options) (*O
 	if pool.Options.Sudo {
 		return nil, ErrSudo
 	}
-	b := &batch{Options: options.withDefaults(pool), pool: pool, file: file, ids: map[string]bool{}}
+	notify, err := pool.Config.NotifyWith(options.Notify)
+	if err != nil {
+		return nil, err
+	}
+	b := &batch{Options: options.withDefaults(pool), pool: pool, file: file, notify: notify, ids: map[string]bool{}}
 	if file.submission != nil {
 		b.Hosts = file.withinCards(b.Hosts)
 	}
@@ -109,7 +115,7 @@ func Run(ctx context.Context, pool *hosts.Pool, file *File, options Options) (*O
 			return nil, err
 		}
 	}
-	err := b.run(ctx)
+	err = b.run(ctx)
 	if hint.IsUsage(err) {
 		return nil, err
 	}

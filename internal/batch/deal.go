@@ -207,6 +207,7 @@ func (s *batchHost) configure(orders *spool.Orders) {
 		s.sentSettings = new(s.settings)
 		orders.Settings = s.sentSettings
 	}
+	s.orderNews(orders)
 }
 
 func (s *batchHost) runAgain(orders *spool.Orders, t *task, a *assignment, dealer *dealer) {

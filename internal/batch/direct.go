@@ -20,6 +20,9 @@ type directState struct {
 	needsCode bool // some task is to run with today's
 	fetched   wakeup
 
+	newsOrder  *spool.News // nil if the spools are to keep the one that they have
+	newsTeller *batchHost  // set once this client has seen the end
+
 	ledger    ledger
 	news      int // counts the reports that had any
 	wasPaused bool
@@ -54,6 +57,7 @@ func (d directDispatcher) tasksAreKnown() {
 }
 
 func (d directDispatcher) follow(ctx context.Context) error {
+	d.change(d.planNews)
 	d.batch.follow(ctx)
 	return nil
 }

@@ -28,11 +28,6 @@ func (b *batch) isGone(location spool.Location) bool {
 	return b.hostOf(location) == nil && slices.ContainsFunc(b.batchHosts, answers)
 }
 
-var jobStates = map[spool.State]job.State{
-	spool.Queued: job.Pending, spool.Running: job.Running, spool.Done: job.Done,
-	spool.Failed: job.Failed, spool.Lost: job.Failed, spool.Stopped: job.Stopped, spool.Cancelled: job.Stopped,
-}
-
 // describe needs the batch's lock.
 func (b *batch) describe(t *task) Task {
 	d := b.pendingStatus(t)
@@ -79,7 +74,7 @@ func (b *batch) hasLastRunAtHome(t *task, a *assignment, at *batchHost) bool {
 }
 
 func (s *batchHost) describeRecord(d *Task, t *task, r *spool.Record) {
-	d.ID, d.State, d.ExitCode = r.Job, jobStates[r.State], r.ExitCode
+	d.ID, d.State, d.ExitCode = r.Job, r.State.OfJob(), r.ExitCode
 	d.GPUs, d.GPUUUIDs, d.Started, d.Ended = r.GPUs, r.GPUUUIDs, r.Started, r.Ended
 	switch {
 	case r.State == spool.Queued && s.isPaused():
@@ -121,7 +116,7 @@ func (s *batchHost) arrival(t *task) (arrival, bool) {
 		return arrival{}, false
 	}
 	return arrival{task: t, receipt: receipt{
-		Version: homeVersion, Task: t.id, Job: r.Job, State: jobStates[r.State], ExitCode: r.ExitCode,
+		Version: homeVersion, Task: t.id, Job: r.Job, State: r.State.OfJob(), ExitCode: r.ExitCode,
 		Host: s.target.Name, Attempts: s.batch.ledger.attempts(t.id), GPUs: r.GPUs, GPUUUIDs: r.GPUUUIDs,
 		Started: r.Started, Ended: r.Ended, Code: versionOf(r.Entry.CodeID), Note: endNote(r),
 	}}, true
@@ -161,7 +156,7 @@ func (b *batch) survey() survey {
 		}
 	}
 	for _, s := range b.batchHosts {
-		v.unplaced = v.unplaced || s.session != nil && !s.isSetUp
+		v.unplaced = v.unplaced || s.session != nil && !s.isSetUp || s.lacksNews()
 		// The worker ends after cleanup. One that tasks of an earlier file keep is not waited for.
 		v.busy = v.busy || s.session != nil && s.status.Working && !s.hasStrangers() && !s.isPaused()
 	}
@@ -193,6 +188,7 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 		if s.status.Trouble != "" {
 			result.Warnings = append(result.Warnings, s.status.Trouble)
 		}
+		result.Warnings = append(result.Warnings, s.status.CannotNotify...)
 		if s.hasStrangers() {
 			result.Warnings = append(result.Warnings, strangersWarning)
 		}

@@ -77,6 +77,11 @@ func (b *batch) follow(ctx context.Context) {
 		}
 		b.Observer.BatchProgress(now.Progress)
 		if (!now.busy || now.isStuck) && !now.hasLate {
+			var hasOrders bool
+			b.change(func() { hasOrders = b.concludeNews() })
+			if hasOrders {
+				continue
+			}
 			b.change(b.noteUnprepared)
 			return
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/mesh/route"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/shellglob"
 	"github.com/fleet/fleet/internal/spool"
@@ -46,6 +47,9 @@ type batchHost struct {
 
 	asPeer    spool.Peer
 	peerGroup string // the same for hosts that may exchange tasks; "" if it is to have no peers
+
+	newsPlace route.Place
+	sentNews  *spool.News // the batch's order, as this session has last passed it on
 
 	snapshot gpuprobe.Snapshot
 	probedAt time.Time
@@ -143,6 +147,7 @@ func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
 	s.session, s.spoolID, s.err = session, session.ID, nil
 	s.sentSettings, s.isSetUp = nil, false
 	s.notePeer()
+	s.noteNewsPlace()
 	s.warnings = slices.Clone(s.snapshot.Warnings)
 	s.codeIDs = map[string]bool{}
 	for _, id := range session.CodeIDs {

@@ -6,6 +6,7 @@ import (
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
@@ -22,6 +23,8 @@ type Options struct {
 	Mix         bool // let new tasks run with other code than the rest had
 	DryRun      bool
 	MaxUpload   int64 // bytes; 0 for config.DefaultMaxUpload
+	// Notify is a URL that is told of the end, in the place of the configuration's.
+	Notify job.Secret
 
 	// Hosts, if not nil, returns the configuration and the set of hosts as they are now, so that the batch follows edits.
 	Hosts func() (*config.Config, []remote.Target, error)
@@ -38,6 +41,9 @@ func (o Options) Check() error {
 	}
 	if o.Mix && (o.needsNoCode() || o.Fresh) {
 		return hint.Usage(errors.New("--mix goes with none of --status, --cancel, --pause and --fresh"), "leave one of them out")
+	}
+	if o.Notify != "" && o.needsNoCode() {
+		return hint.Usage(errors.New("--notify goes with none of --status, --cancel and --pause"), "give it when you start or resume the batch")
 	}
 	return nil
 }

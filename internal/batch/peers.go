@@ -3,9 +3,7 @@ package batch
 import (
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/fleet/fleet/internal/mesh/route"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -21,9 +19,7 @@ func (s *batchHost) notePeer() {
 	if s.batch.file.Service != "" || session.ID == "" {
 		return
 	}
-	hostname := strings.TrimPrefix(session.Host, session.Name.Login+"@")
-	inbox := route.NewPlace(spool.InboxDir(session.Dir, session.ID), session.Name.Login, hostname, session.Address, s.target.Host)
-	s.asPeer = spool.Peer{Location: s.location(), Inbox: inbox}
+	s.asPeer = spool.Peer{Location: s.location(), Inbox: s.place(spool.InboxDir(session.Dir, session.ID))}
 	s.peerGroup = digest(session.Name.Login, session.Name.Owner, digest(s.env...), digest(slices.Sorted(maps.Keys(s.folders))...))
 }
 

@@ -56,6 +56,7 @@ Examples:
 			boolFlag("mix", "", "let new tasks run with today's code, though the others had other code", &o.Mix),
 			textFlag("resources", "", "read dpdispatcher's resources from `FILE`", &parts.Resources),
 			listFlag("tasks", "", "read dpdispatcher's tasks from `FILE`", &parts.Tasks),
+			notifyFlag(&o.Notify),
 			maxUploadFlag(&o.MaxUpload),
 			dryRunFlag(&o.DryRun),
 		},

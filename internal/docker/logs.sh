@@ -28,6 +28,8 @@ print_log() {
 send_log() {
 	send_lost_start "$1" "$2"
 	{ { print_log "$2" 5>&- || echo "failed $1" >&5; } | "$3" "$1"; } 5>&1
+	# What the supervisor had to say after the container's end.
+	[ ! -f "$host_dir/log-starts/$2.end" ] || tail -n "${tail:-+1}" "$host_dir/log-starts/$2.end" | send_input "$1"
 }
 
 # send_samples NUMBER CONTAINER PID sends the end of each second's output, for as long as that process lives.

@@ -12,5 +12,5 @@ cd "$host_dir/log-starts" 2>/dev/null || exit 0
 set -- *
 existing=$(docker ps -aq --no-trunc) || exit 0
 for container; do
-	case $existing in *"$container"*) ;; *) rm -f "./$container" ;; esac
+	case $existing in *"${container%.end}"*) ;; *) rm -f "./$container" ;; esac
 done

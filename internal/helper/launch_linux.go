@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/admit"
 	"github.com/fleet/fleet/internal/helper/detach"
+	"github.com/fleet/fleet/internal/helper/notify"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
@@ -36,7 +36,7 @@ func launch(dirs hostdir.Dirs, _ []string) error {
 		return err
 	}
 	admission, err := claimFor(dirs, request, client)
-	reply := protocol.Claimed{Warnings: admission.Snapshot.Warnings, Failure: protocol.FailureOf(err)}
+	reply := protocol.Claimed{Warnings: append(notify.Warnings(request.Notify), admission.Snapshot.Warnings...), Failure: protocol.FailureOf(err)}
 	for _, j := range admission.Jobs {
 		reply.Assignments = append(reply.Assignments, j.Spec.Assigned)
 	}
@@ -50,7 +50,7 @@ func launch(dirs hostdir.Dirs, _ []string) error {
 	}
 	var starting sync.WaitGroup
 	for _, j := range admission.Jobs {
-		starting.Go(func() { handOver(dirs, j, request.Probe, client) })
+		starting.Go(func() { handOver(dirs, j, request, client) })
 	}
 	starting.Wait()
 	return nil
@@ -131,12 +131,12 @@ func admitAfterYields(dirs hostdir.Dirs, client *protocol.Client, request admit.
 }
 
 // handOver gives a job and its claim, unless it is queued, to a supervisor, and passes that one's reports on.
-func handOver(dirs hostdir.Dirs, j admit.Job, probe gpuprobe.Options, client *protocol.Client) {
+func handOver(dirs hostdir.Dirs, j admit.Job, request protocol.LaunchRequest, client *protocol.Client) {
 	fail := func(failure string) {
 		protocol.Send(client, protocol.Report{ID: j.Spec.ID, Start: &job.Start{Failure: failure}})
 	}
 	var output io.ReadCloser
-	order := supervisorOrder{Spec: j.Spec, Probe: probe}
+	order := supervisorOrder{Spec: j.Spec, Probe: request.Probe, Notify: request.Notify}
 	start := func(files []*os.File) error {
 		input, err := json.Marshal(order)
 		if err != nil {

@@ -32,6 +32,8 @@ var commands = map[string]command{
 	queue.CommandRevive:    queue.Revive,
 	queue.CommandWorker:    queue.Work,
 	queue.CommandRunner:    queue.RunTask,
+	queue.CommandNews:      queue.SendNews,
+	queue.CommandAnswer:    queue.Answer,
 }
 
 // Main runs the command that args name after protocol.Flag, and returns the exit code.

@@ -26,9 +26,10 @@ const failureLines = 15
 
 // A supervisorOrder is the stdin of commandSupervise. With a Claim, its files are inherited.
 type supervisorOrder struct {
-	Spec  job.Spec         `json:"spec"`
-	Claim *hostdir.Claim   `json:"claim,omitempty"`
-	Probe gpuprobe.Options `json:"probe"`
+	Spec   job.Spec         `json:"spec"`
+	Claim  *hostdir.Claim   `json:"claim,omitempty"`
+	Probe  gpuprobe.Options `json:"probe"`
+	Notify job.Notify       `json:"notify,omitzero"`
 }
 
 func supervise(dirs hostdir.Dirs, _ []string) error {
@@ -63,40 +64,48 @@ func supervise(dirs hostdir.Dirs, _ []string) error {
 			detach.CloseOutput()
 		})
 	}
-	if err := superviseJob(ctx, dirs, order, held, reportStart); err != nil {
+	ended, err := superviseJob(ctx, dirs, order, held, reportStart)
+	if err != nil {
 		reportStart(job.Start{Failure: err.Error()})
 		haltPeers(ctx, order.Spec)
+	}
+	if ended.State.Ended() { // last of all, when the job holds nothing
+		sendNews(dirs, order.Notify, ended)
 	}
 	return nil
 }
 
-// superviseJob returns when the job is over. An error says that it did not start.
-func superviseJob(ctx context.Context, dirs hostdir.Dirs, order supervisorOrder, held *claim.Claim, reportStart func(job.Start)) error {
+// superviseJob returns the job when it is over, or the zero Job if its end is not this host's to tell. An error says that it did not start.
+func superviseJob(
+	ctx context.Context, dirs hostdir.Dirs, order supervisorOrder, held *claim.Claim, reportStart func(job.Start),
+) (ended job.Job, err error) {
 	spec, results, err := supervisor.OpenResults(dirs, order.Spec)
 	if err != nil {
-		return err
+		return ended, err
 	}
 	defer results.Close()
 	if spec.MayStartLater() {
 		j, err := waiting.Enlist(dirs, spec, order.Probe)
 		if err != nil {
-			return err
+			return ended, err
 		}
 		defer j.Close()
-		j.Run(ctx, held, reportStart)
-		return nil
+		return j.Run(ctx, held, reportStart), nil
 	}
 	running, err := startJob(ctx, dirs, spec, held)
 	if err != nil {
-		return err
+		return ended, err
 	}
 	reportStart(running.Start)
 	defer running.Tidy(ctx)
-	exit, _ := running.Wait() // an end that cannot be told is lost, and so a failure
+	exit, err := running.Wait() // an end that cannot be told is lost, and so a failure
 	if exit.State() == job.Failed {
 		haltPeers(ctx, spec)
 	}
-	return nil
+	if err != nil && !order.Notify.IsZero() {
+		exit = running.Await(ctx)
+	}
+	return running.Describe(exit), nil
 }
 
 // haltPeers is for a rank that has failed. Whoever stops one sees to the others.

@@ -57,6 +57,7 @@ type Job struct {
 	GPUUUIDs []string
 	Port     int // of its notebook, on the host; 0 for none
 
+	Attempt   int        // that runs, waits or was the last, from 1; 0 if that is not known
 	Note      string     // what its state leaves unsaid
 	Node      *Node      // nil unless it is a rank of a job on several hosts
 	Scheduled *Scheduled // nil unless a cluster's scheduler runs it

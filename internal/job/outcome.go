@@ -53,6 +53,21 @@ func (e Exit) State() State {
 	return Failed
 }
 
+// Ended returns j as it is after that exit.
+func (e Exit) Ended(j Job) Job {
+	j.State, j.Ended, j.Note = e.State(), e.Time, e.Reason()
+	switch {
+	case e.Lost && !e.Stopped:
+		j.Note = "lost, with no exit code"
+	case e.TimedOut && !e.Stopped:
+		j.Note = "it ran past its time-out"
+	}
+	if !e.Lost {
+		j.ExitCode = &e.Code
+	}
+	return j
+}
+
 // RunsAgain reports whether the job has ended only to make room, and is to wait for cards again.
 func (e Exit) RunsAgain() bool { return e.Yielded && !e.Stopped && !e.TimedOut && !e.Outgrown }
 

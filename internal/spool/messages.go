@@ -51,6 +51,7 @@ type Orders struct {
 	// Settings must come before a session's first delivery.
 	Settings     *Settings     `json:"settings,omitempty"`
 	PlanLocation *PlanLocation `json:"plan_location,omitempty"`
+	News         *News         `json:"news,omitempty"`
 	// Resume lifts a pause, and lets a spool that was cancelled take tasks from its peers again.
 	Resume bool `json:"resume,omitempty"`
 	// Plan is added to the spool's plan. The first transfer for a task and Seq counts.
@@ -97,7 +98,7 @@ func (o *Orders) Move(r *Record, next Transfer) {
 // Empty reports whether there are none.
 func (o *Orders) Empty() bool {
 	lists := len(o.Protect) + len(o.Plan) + len(o.Cancel) + len(o.Deliveries) + len(o.Moves)
-	return lists == 0 && o.Code == nil && o.Settings == nil && o.PlanLocation == nil && !o.Resume
+	return lists == 0 && o.Code == nil && o.Settings == nil && o.PlanLocation == nil && o.News == nil && !o.Resume
 }
 
 // Full reports whether more deliveries and moves would take a slow link too long.
@@ -195,12 +196,14 @@ type About struct {
 type Status struct {
 	Working   bool   `json:"working,omitempty"`   // the worker is there
 	Waiting   string `json:"waiting,omitempty"`   // why it last left tasks waiting
-	Trouble   string `json:"trouble,omitempty"`   // how the batch's cleanup failed
+	Trouble   string `json:"trouble,omitempty"`   // with the batch's cleanup or its news
 	FullDisk  string `json:"full_disk,omitempty"` // a folder that tasks need and that has no room
 	Computing bool   `json:"computing,omitempty"` // some task's command has not ended
 	Paused    bool   `json:"paused,omitempty"`
 	Cancelled bool   `json:"cancelled,omitempty"`
 	PeakMiB   int    `json:"peak_mib,omitempty"` // of the tasks here, with AutoShare
+	// CannotNotify is why the host will fail to send the news that it owes.
+	CannotNotify []string `json:"cannot_notify,omitempty"`
 	// RulesChanged is the time of the host's hostrules.Path, in nanoseconds; 0 if it has none.
 	RulesChanged int64 `json:"rules_changed,omitempty"`
 }

@@ -26,6 +26,14 @@ const (
 	Cancelled State = "cancelled" // it never started
 )
 
+var jobStates = map[State]job.State{
+	Queued: job.Pending, Running: job.Running, Done: job.Done,
+	Failed: job.Failed, Lost: job.Failed, Stopped: job.Stopped, Cancelled: job.Stopped,
+}
+
+// OfJob returns the state as that of a job.
+func (s State) OfJob() job.State { return jobStates[s] }
+
 // A Record is what a spool knows of an entry. On disk it is lines that are only ever added.
 type Record struct {
 	Entry Entry

@@ -21,6 +21,8 @@ type LaunchRequest struct {
 	// Ticket is the id of the one that the client holds there, or "".
 	Ticket      string        `json:"ticket,omitempty"`
 	LockTimeout time.Duration `json:"lock_timeout,omitempty"` // 0 for the longest
+	// Notify is told of the end of each job.
+	Notify job.Notify `json:"notify,omitzero"`
 }
 
 // Claimed is the reply to a LaunchRequest. It has a Failure, or at least one assignment. Any number with only Waiting come first.

@@ -22,6 +22,8 @@ const (
 	CommandRevive = "queue-revive"
 	CommandWorker = "queue-worker"
 	CommandRunner = "queue-runner"
+	CommandNews   = "queue-news"
+	CommandAnswer = "queue-answer"
 )
 
 func openSpool(dirs hostdir.Dirs, args []string) (*store.Spool, error) {
@@ -37,6 +39,7 @@ func Revive(dirs hostdir.Dirs, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer startNews(s) // after a cancel, where the worker had died
 	return ensureWorker(s)
 }
 
@@ -51,8 +54,13 @@ func startScript(s *store.Spool) (string, error) {
 	for _, name := range []string{hostdir.VariablePrefix + "LOGIN_PATH", hostdir.VariablePrefix + "LOGIN_LOCALE"} {
 		env = append(env, name+"="+os.Getenv(name))
 	}
-	return fmt.Sprintf("[ \"$1\" = work ] || exit 0\nexport %s\nexec %s </dev/null >/dev/null 2>&1 3<&- 4<&-\n",
-		sh.Quote(env...), sh.Quote(helper, protocol.Flag, CommandRevive, s.Dir)), nil
+	const script = `export %s
+[ "$1" != answer ] || exec %s
+[ "$1" = work ] || exit 0
+exec %s </dev/null >/dev/null 2>&1 3<&- 4<&-
+`
+	call := func(command string) string { return sh.Quote(helper, protocol.Flag, command, s.Dir) }
+	return fmt.Sprintf(script, sh.Quote(env...), call(CommandAnswer), call(CommandRevive)), nil
 }
 
 // ensureWorker returns when a worker has left this session and has its lock, or one that had it was woken.

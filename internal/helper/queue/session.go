@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/detach"
+	"github.com/fleet/fleet/internal/helper/notify"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/queue/store"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -31,6 +32,8 @@ type session struct {
 	presence store.ClientLock
 	changes  *store.Watcher
 	planSeen int64 // how much of the plan the client has
+
+	cannotNotify []string
 }
 
 // Serve is the command spool.Command.
@@ -52,12 +55,13 @@ func serve(dirs hostdir.Dirs, client *protocol.Client) error {
 }
 
 // close leaves it to the worker to move tasks, and starts one if there is none and others may have tasks for it.
+// An end that has come meanwhile is told now.
 func (s *session) close() {
 	defer s.presence.Release()
 	if s.spool == nil || s.spool.IsOld() {
 		return
 	}
-	if settings, err := s.spool.Settings(); err != nil || len(settings.Peers) == 0 {
+	if settings, err := s.spool.Settings(); err != nil || len(settings.Peers) == 0 && !s.spool.OwesNews() {
 		return
 	}
 	// Under the lock, a worker that is about to end either sees that the client has gone, or has ended by now.
@@ -67,6 +71,7 @@ func (s *session) close() {
 	})
 	if err == nil {
 		_ = ensureWorker(s.spool) // nobody is there to be told
+		startNews(s.spool)
 	}
 }
 
@@ -188,6 +193,12 @@ func (s *session) obey(orders spool.Orders) error {
 			return err
 		}
 	}
+	if orders.News != nil {
+		if err := s.spool.SetNews(*orders.News); err != nil {
+			return err
+		}
+		s.cannotNotify = notify.Warnings(orders.News.To)
+	}
 	if orders.Resume {
 		if err := s.spool.Resume(); err != nil {
 			return err
@@ -237,7 +248,9 @@ func (s *session) report() error {
 	if err := s.reportRecords(); err != nil {
 		return err
 	}
-	protocol.Send(s.client, spool.Reply{Status: new(s.spool.Status())})
+	status := s.spool.Status()
+	status.CannotNotify = s.cannotNotify
+	protocol.Send(s.client, spool.Reply{Status: &status})
 	return nil
 }
 

@@ -93,6 +93,7 @@ func Work(dirs hostdir.Dirs, args []string) error {
 		}
 		s.SetWaiting(result.reason)
 		if result.reason == "" && !w.exchange.isBusy() && w.leave(settings, lock) {
+			startNews(s)
 			return nil
 		}
 		w.sleep(&sleeper, result)

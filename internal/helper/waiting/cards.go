@@ -125,7 +125,7 @@ func (j *Job) cancel(ctx context.Context, note string) step {
 	if !j.folder.IsMarked(runtime.Stopped) {
 		_ = j.folder.SetMark(runtime.Stopped, 0) // else it is lost, and so a failure
 	}
-	j.folder.EndWaiting(note)
+	j.endUnstarted(job.Exit{Stopped: true, Lost: true, Time: time.Now()}, note)
 	return hasLeft
 }
 

@@ -5,6 +5,7 @@
 package waiting
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -42,6 +43,7 @@ type Job struct {
 	after  *job.After // nil once it has succeeded
 	token  *token     // nil once this host has it
 	reason string     // as last recorded
+	ended  job.Job    // zero until it is over here for good
 
 	retiring sync.WaitGroup // of the token
 }
@@ -103,9 +105,15 @@ func (j *Job) Close() {
 	}
 }
 
-// Run returns when the job is over for good. held is the claim of a job that was placed at once, or nil.
+// Run returns the job when it is over for good, or the zero Job if it was left to another host or to its client.
+// held is the claim of a job that was placed at once, or nil.
 // report is called once: when the job has started or failed to, or with the first reason for which it waits.
-func (j *Job) Run(ctx context.Context, held *claim.Claim, report func(job.Start)) {
+func (j *Job) Run(ctx context.Context, held *claim.Claim, report func(job.Start)) job.Job {
+	j.runAttempts(ctx, held, report)
+	return j.ended
+}
+
+func (j *Job) runAttempts(ctx context.Context, held *claim.Claim, report func(job.Start)) {
 	isAtOnce := held != nil
 	for ; ; held, isAtOnce = nil, false {
 		if !isAtOnce {
@@ -156,11 +164,7 @@ func (j *Job) runsAgain(ctx context.Context, running *supervisor.Job) bool {
 	if j.spec.Kind() == job.KindContainer {
 		j.passOnStop(ctx, running)
 	}
-	exit, err := running.Wait()
-	for err != nil {
-		time.Sleep(faultPause)
-		exit, err = running.Runtime.Wait(ctx)
-	}
+	exit := running.Await(ctx)
 	if exit.RunsAgain() {
 		j.spec.Watch = 0
 		_ = j.list() // on a full disk it waits all the same
@@ -172,6 +176,7 @@ func (j *Job) runsAgain(ctx context.Context, running *supervisor.Job) bool {
 		j.folder.EndWaiting("")
 	}
 	running.Tidy(ctx)
+	j.ended = running.Describe(exit)
 	return false
 }
 
@@ -195,8 +200,16 @@ func (j *Job) fail(cause error) {
 		log.Note(cause.Error())
 		log.Close()
 	}
-	_ = j.folder.NoteExit(job.Exit{Code: notRunCode, Time: time.Now()}) // else it is lost, and so a failure too
-	j.folder.EndWaiting("it could not be started; its log says why")
+	exit := job.Exit{Code: notRunCode, Time: time.Now()}
+	_ = j.folder.NoteExit(exit) // else it is lost, and so a failure too
+	j.endUnstarted(exit, "it could not be started; its log says why")
+}
+
+// endUnstarted ends a job that has waited, and gets no start. note says why, or is "".
+func (j *Job) endUnstarted(exit job.Exit, note string) {
+	j.folder.EndWaiting(note)
+	j.ended = exit.Ended(j.spec.Job())
+	j.ended.Note = cmp.Or(note, "it was waiting for its turn")
 }
 
 func (j *Job) noteReason(reason string) {

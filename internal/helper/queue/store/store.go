@@ -196,7 +196,7 @@ func (s *Spool) Status() spool.Status {
 	status := spool.Status{
 		Working:   s.HasWorker(),
 		Waiting:   firstLine(s.path(waitingFile)),
-		Trouble:   firstLine(s.path(troubleFile)),
+		Trouble:   lastLine(s.path(troubleFile)),
 		FullDisk:  s.FullDisk(),
 		Paused:    s.IsPaused(),
 		Cancelled: s.IsCancelled(),
@@ -260,6 +260,12 @@ func firstLine(name string) string {
 	text, _ := os.ReadFile(name) // a missing file says nothing
 	line, _, _ := strings.Cut(string(text), "\n")
 	return line
+}
+
+func lastLine(name string) string {
+	text, _ := os.ReadFile(name) // a missing file says nothing
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	return lines[len(lines)-1]
 }
 
 func exists(name string) bool {
