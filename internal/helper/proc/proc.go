@@ -81,6 +81,9 @@ func ParseSession(text string) Session {
 // String returns "BOOT_ID SID START_TIME".
 func (s Session) String() string { return fmt.Sprintf("%s %d %s", s.boot, s.leader, s.started) }
 
+// Leader returns the pid of the session's first process.
+func (s Session) Leader() int { return s.leader }
+
 // isCurrent reports whether the session's id can still mean that session.
 func (s Session) isCurrent() bool {
 	if s.leader <= 0 || s.boot != bootID() {

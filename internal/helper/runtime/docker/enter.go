@@ -16,6 +16,9 @@ import (
 // noDetachKeys names bytes that no keyboard sends. Docker would else keep Ctrl-P for itself.
 const noDetachKeys = "--detach-keys=\xff,\xfe,\xfe,\xff"
 
+// rareDetachKeys is for docker exec, which takes only ASCII. Ctrl-^ then reaches the program with the next key.
+const rareDetachKeys = "--detach-keys=ctrl-^,ctrl-@,ctrl-_,ctrl-@,ctrl-^,ctrl-_"
+
 // hangUpScript sends SIGHUP to the process that docker exec has started with the mark $1, and to its group. Only such a one has no parent.
 const hangUpScript = `for p in /proc/[0-9]*; do
 grep -qs "$1" "$p/environ" && grep -qs '^PPid:.0$' "$p/status" && { kill -s HUP -- "-${p#/proc/}" || kill -s HUP "${p#/proc/}"; }
@@ -32,7 +35,7 @@ func (c *Container) Exec(ctx context.Context, command runtime.Command) *exec.Cmd
 	mark := "FLEET_EXEC_ID=" + job.NewID()
 	args := []string{"exec", "-i", "--env=" + mark}
 	if command.Terminal != nil {
-		args = append(args, "-t", "--env=TERM="+command.Terminal.Type, noDetachKeys)
+		args = append(args, "-t", "--env=TERM="+command.Terminal.Type, rareDetachKeys)
 	}
 	const inBashOrSh = `command -v bash >/dev/null && exec bash --norc -c "$1"; exec sh -c "$1"`
 	cmd := exec.CommandContext(ctx, "docker", slices.Concat(args, []string{"--", id, "sh", "-c", inBashOrSh, "sh", command.Text})...)

@@ -56,8 +56,12 @@ func Find(dirs hostdir.Dirs, id string, ended func()) (runtime.Runtime, error) {
 
 func (p *process) Exec(ctx context.Context, command runtime.Command) *exec.Cmd {
 	inside := process{spec: p.spec}
-	inside.spec.Command, inside.spec.Terminal = job.Words{command.Text}, command.Terminal
-	words := append(shell(), "-c", `_text=$(cat <&3); exec 3<&-; eval "$_text"`)
+	// What the job's setup prints goes to stderr, or it would spoil the stream of rsync and its like.
+	const divertStdout, restoreStdout = "exec 8>&1 >&2; ", "exec >&8 8>&-; "
+	inside.spec.Command, inside.spec.Terminal = job.Words{restoreStdout + command.Text}, command.Terminal
+	// The supervisor looks for the job's processes once the leader has gone. One that started later would outlast the claim.
+	whileJobRuns := fmt.Sprintf("kill -0 %d 2>/dev/null || exit %d; ", p.folder.Session().Leader(), job.KilledCode)
+	words := append(shell(), "-c", whileJobRuns+divertStdout+`_text=$(cat <&3); exec 3<&-; eval "$_text"`)
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir = p.dir()
 	cmd.Env = append(inside.environment(), "PWD="+p.dir())

@@ -5,7 +5,7 @@
 trap : HUP INT QUIT TERM
 draft=$1
 shift
-"$@" -c '_text=$(cat <&3); exec 3<&-; eval "${_text:-exit 125}"' "$1" 4<&-
+"$@" -c '_text=$(cat <&3); exec 3<&- 4<&-; eval "${_text:-exit 125}"' "$1"
 code=$?
 echo "$code $(date +%s)" 1<>"$draft"
 exit "$code"
