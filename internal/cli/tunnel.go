@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/tunnel"
 )
 
@@ -20,12 +19,14 @@ func (a *app) tunnelCommand() command {
 	var options tunnel.Options
 	return command{
 		name: "tunnel", arguments: "JOB [PORT]", summary: "open a job's ports from this machine",
-		description: `Forwards a local port to each port that JOB publishes, prints their URLs, and
-runs until Ctrl-C. JOB is a name, or a service or glob that picks one job with
-ports. PORT opens only that port, as it is numbered inside the container.
+		description: `Forwards a local port to each port that JOB declares and to its $FLEET_PORT,
+prints their URLs, and runs until Ctrl-C or the job's end. PORT opens only that
+port, declared or not, as it is numbered inside the job. JOB is a name or id,
+or a service or glob that picks one job.
 
 Examples:
-  fleet on gpu1 tunnel alice_lab_notebook_0
+  fleet run -d --name board -- 'tensorboard --logdir runs --port $FLEET_PORT'
+  fleet tunnel board
   fleet on gpu1 tunnel web 7860`,
 		flags:   []cli.Flag{portFlag("listen on the local `PORT` for the first one (default: the job's own, if it is free)", &options.LocalPort)},
 		minArgs: 1, maxArgs: 2,
@@ -37,66 +38,33 @@ Examples:
 				}
 				options.JobPort = int(port)
 			}
-			var selector jobctl.Selector
-			return a.withJobs(ctx, &selector, args[:1], func(pool *hosts.Pool) error { return a.tunnel(ctx, pool, selector, options) })
+			return a.withMeantJobs(ctx, args[0], func(pool *hosts.Pool, found []jobctl.Found) error {
+				j, err := jobToTunnel(args[0], found)
+				if err != nil {
+					return err
+				}
+				return a.tunnel(ctx, pool, j, options)
+			})
 		},
 	}
 }
 
-// tunnel serves the job of the first hosts to answer with one.
-func (a *app) tunnel(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, options tunnel.Options) error {
-	var (
-		first  sync.Once
-		served error
-	)
-	listed := jobctl.ActOnJobs(ctx, pool, selector, func(turn jobctl.Turn) jobList {
-		if countJobs(turn.Listed, hasPorts) > 0 {
-			first.Do(func() { served = a.serveTunnel(ctx, turn, selector.Patterns[0], options) })
-		}
-		return turn.Listed
-	})
-	if countJobs(listed, anyJob) == 0 {
-		return a.noMatch(ctx, pool, selector, listed)
+// jobToTunnel lets a service stand for its notebook, also while its scripts run. Of a job's ranks it returns the first.
+func jobToTunnel(pattern string, found []jobctl.Found) (jobctl.Found, error) {
+	withPorts := lists.Filter(found, func(j jobctl.Found) bool { return j.State == job.Running && j.Port != 0 })
+	if len(withPorts) == 0 {
+		return found[0], checkIsOne(pattern, "jobs", found)
 	}
-	a.term.RecordJobs(listed)
-	if countJobs(listed, hasPorts) == 0 {
-		_, _, err := onlyJobWithPorts(listed, selector.Patterns[0])
-		return err
-	}
-	return served
+	return withPorts[0], checkIsOne(pattern, "notebooks or other jobs with ports", withPorts)
 }
 
-func (a *app) serveTunnel(ctx context.Context, turn jobctl.Turn, pattern string, options tunnel.Options) error {
-	host, job, err := onlyJobWithPorts(turn.Listed, pattern)
+func (a *app) tunnel(ctx context.Context, pool *hosts.Pool, j jobctl.Found, options tunnel.Options) error {
+	a.term.RecordJobs(jobctl.Results([]jobctl.Found{j}))
+	host, err := pool.Connect(ctx, j.Host)
 	if err != nil {
 		return err
 	}
-	opened, err := tunnel.Open(ctx, turn.Pool, host, job, options)
-	if err != nil {
-		return fmt.Errorf("%s: %w", host, err)
-	}
-	a.term.Tunnel(host, job, opened.Forwards)
-	return opened.Serve(ctx)
-}
-
-func hasPorts(j job.Job) bool { return j.State == job.Running && j.Port != 0 }
-
-func onlyJobWithPorts(listed jobList, pattern string) (host string, job job.Job, err error) {
-	var choices []string
-	for _, result := range keepJobs(listed, hasPorts) {
-		for _, j := range result.Value {
-			host, job = result.Host, j
-			choices = append(choices, j.Name+" on "+result.Host)
-		}
-	}
-	switch len(choices) {
-	case 0:
-		err = hint.With(fmt.Errorf("%s is not a running job with a notebook port, or with ports in its compose file", pattern),
-			"list the port under the service's 'ports', and deploy without --no-port; for other jobs, use ssh -L")
-	case 1:
-	default:
-		err = hint.Usage(fmt.Errorf("%s matches several notebooks or other jobs with ports:\n%s", pattern, strings.Join(choices, "\n")),
-			"name one, as in: fleet on %s tunnel %s", host, job.Name)
-	}
-	return host, job, err
+	options.Opened = func(forwards []tunnel.Forward) { a.term.Tunnel(j.Host, j.Job, forwards) }
+	options.Unanswered = func(forward tunnel.Forward) { a.term.Unanswered(j.Job, forward) }
+	return fmt.Errorf("%s: %w", j.Host, tunnel.Serve(ctx, host, j.Job, options))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/fleet/fleet/internal/lists"
 )
 
 // NotebookPort is where a notebook listens inside its container.
@@ -34,18 +36,26 @@ func (l Labels) portPairs() []PortPair {
 	return pairs
 }
 
-// A Port leads from the host to a port of a job.
+// A Port is one that a job declares.
 type Port struct {
 	PortPair
-	HostIP   string
-	HostPort int
+	// Listening is where the job's server listens. Only a notebook on the host's network has another than Container.
+	Listening int
+	HostIP    string
+	HostPort  int // 0 unless it is published
 }
+
+// IsPublished reports whether the port has an Address.
+func (p Port) IsPublished() bool { return p.HostPort != 0 }
 
 // Address is where the host reaches the port.
 func (p Port) Address() string { return net.JoinHostPort(p.HostIP, strconv.Itoa(p.HostPort)) }
 
-// PublishedPorts returns the ports of a running job, the main one first.
-func (c *Container) PublishedPorts() []Port {
+// PublishedPorts returns those of DeclaredPorts that the host reaches.
+func (c *Container) PublishedPorts() []Port { return lists.Filter(c.DeclaredPorts(), Port.IsPublished) }
+
+// DeclaredPorts returns the ports of a running job, the main one first.
+func (c *Container) DeclaredPorts() []Port {
 	pairs := c.Labels.portPairs()
 	notebook, _ := strconv.Atoi(c.Labels.Port)
 	if notebook != 0 && !slices.ContainsFunc(pairs, func(pair PortPair) bool { return pair.Container == NotebookPort }) {
@@ -53,20 +63,21 @@ func (c *Container) PublishedPorts() []Port {
 	}
 	var ports []Port
 	for _, pair := range pairs {
-		port := Port{PortPair: pair, HostIP: "127.0.0.1"}
-		if bindings := c.Published[strconv.Itoa(pair.Container)+"/tcp"]; len(bindings) > 0 {
+		port := Port{PortPair: pair, Listening: pair.Container, HostIP: "127.0.0.1"}
+		bindings := c.Published[strconv.Itoa(pair.Container)+"/tcp"]
+		if len(bindings) > 0 {
 			port.HostPort, _ = strconv.Atoi(bindings[0].HostPort)
 			if ip := net.ParseIP(bindings[0].HostIP); ip != nil && !ip.IsUnspecified() {
 				port.HostIP = ip.String()
 			}
 		}
-		// A notebook on the host's network has no binding.
 		if pair.Container == NotebookPort && notebook != 0 {
 			port.HostPort, port.Wanted = notebook, notebook
+			if len(bindings) == 0 { // it is on the host's network
+				port.Listening = notebook
+			}
 		}
-		if port.HostPort != 0 {
-			ports = append(ports, port)
-		}
+		ports = append(ports, port)
 	}
 	return ports
 }

@@ -14,7 +14,7 @@ import (
 //go:embed endpoint.sh
 var endpointScript string
 
-// Ports returns those that a job publishes, the main one first, and its JUPYTER_TOKEN.
+// Ports returns those that a job declares, the main one first, and its JUPYTER_TOKEN.
 func Ports(ctx context.Context, host hostconn.Host, j job.Job) (ports []container.Port, token string, err error) {
 	out, err := host.Run(ctx, sh.Script{Name: "docker inspect", Text: container.InventoryScript + endpointScript, Args: []string{j.Handle}})
 	if err != nil {
@@ -25,5 +25,5 @@ func Ports(ctx context.Context, host hostconn.Host, j job.Job) (ports []containe
 	if len(inventory.Containers) == 0 {
 		return nil, "", inventory.Err()
 	}
-	return inventory.Containers[0].PublishedPorts(), strings.TrimPrefix(token, "JUPYTER_TOKEN="), nil
+	return inventory.Containers[0].DeclaredPorts(), strings.TrimPrefix(token, "JUPYTER_TOKEN="), nil
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/fleet/fleet/internal/frame"
@@ -52,7 +53,15 @@ const (
 
 // A Job is what the helper tells of the job that it runs within.
 type Job struct {
-	Port int `json:"port"` // $FLEET_PORT, or 0
+	Port    int    `json:"port"`    // $FLEET_PORT, or 0
+	Network string `json:"network"` // as Network returns it there
+}
+
+// Network returns a text that is equal for processes that have one loopback; "" on a system other than Linux.
+func Network() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/net")
+	return string(boot) + namespace
 }
 
 // A RefusedError says that the helper could not reach a Target. The relay goes on.
@@ -223,16 +232,15 @@ func (c *Client) Open(ctx context.Context, target Target) (*Stream, error) {
 	c.link.mutex.Unlock()
 
 	s := c.link.add(number)
-	request, _ := json.Marshal(target) // strings always encode
-	err := c.link.send(kindOpen, number, request)
-	if err == nil {
-		select {
-		case err = <-s.answer:
-		case <-c.ended:
-			err = c.err
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		}
+	request, _ := json.Marshal(target)         // strings always encode
+	_ = c.link.send(kindOpen, number, request) // the link's end has a better reason
+	var err error
+	select {
+	case err = <-s.answer:
+	case <-c.ended:
+		err = c.err
+	case <-ctx.Done():
+		err = context.Cause(ctx)
 	}
 	if err != nil {
 		s.Close()

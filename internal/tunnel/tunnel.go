@@ -6,109 +6,155 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strconv"
-	"strings"
+	"sync"
 
-	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/enter"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/remote"
+	"github.com/fleet/fleet/internal/lists"
+	"github.com/fleet/fleet/internal/relay"
 )
 
-// A Tunnel leads from ports on this machine's loopback to those of a job.
-type Tunnel struct {
-	Forwards []Forward // the job's main port first
-
-	conn *remote.Conn
-}
-
-// A Forward is one port of a Tunnel.
+// A Forward is one port of a tunnel.
 type Forward struct {
-	Port    int    // the local one
-	JobPort int    // the one that it leads to, inside the job
-	Token   string // a notebook's, or ""
+	Port        int    // the local one
+	JobPort     int    // the one that it leads to, inside the job
+	Token       string // a notebook's, or ""
+	IsFleetPort bool   // JobPort is the job's $FLEET_PORT
 
 	listener net.Listener
-	address  string // as the host reaches it
+	target   container.Port
 }
 
-// Options say which ports a Tunnel joins.
+// Options say which ports a tunnel joins.
 type Options struct {
-	JobPort   int // 0 for all that the job publishes
+	JobPort   int // 0 for those that the job declares, and its $FLEET_PORT
 	LocalPort int // of the first forward; 0 for the one that the job is known by, or any if that is in use here
+
+	// Opened is called once all forwards listen, with the job's main port first.
+	Opened func([]Forward)
+	// Unanswered is called for the first connection of a forward that finds no server.
+	Unanswered func(Forward)
 }
 
-// Open listens for connections to the ports of j, on the named host.
-func Open(ctx context.Context, pool *hosts.Pool, hostName string, j job.Job, options Options) (*Tunnel, error) {
-	conn, err := pool.Connect(ctx, hostName)
-	if err != nil {
-		return nil, err
-	}
-	ports, token, err := docker.Ports(ctx, conn, j)
-	if err != nil {
-		return nil, err
-	}
-	ports, err = choosePorts(j, ports, options.JobPort)
-	if err != nil {
-		return nil, err
-	}
-	t := &Tunnel{conn: conn.Conn}
-	if far, err := t.dial(ctx, ports[0].Address()); err != nil {
-		return nil, err
-	} else if far != nil {
-		_ = far.Close()
-	}
+// A tunnel leads from ports on this machine's loopback to those of a job.
+type tunnel struct {
+	options  Options
+	relay    *relay.Client // nil if the job cannot run it
+	dial     dialer
+	forwards []Forward
+}
 
-	for i, port := range ports {
-		var listener net.Listener
-		if i == 0 && options.LocalPort != 0 {
-			listener, err = listenLocally(options.LocalPort)
-		} else {
-			listener, err = listenPreferring(port.Wanted)
+// Serve forwards connections to the ports of j until ctx or the job ends, or the host is lost.
+func Serve(ctx context.Context, host hostconn.Host, j job.Job, options Options) error {
+	if err := check(j, host.Target().Name, options.JobPort); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		t := &tunnel{options: options}
+		defer t.stopListening()
+		if err := t.open(ctx, host, j); err != nil {
+			return err
 		}
+		options.Opened(t.forwards)
+		for _, forward := range t.forwards {
+			group.Go(func() error { return t.accept(ctx, group, forward) })
+		}
+		if t.relay != nil {
+			group.Go(t.relay.Wait)
+		}
+		<-ctx.Done()
+		return context.Cause(ctx)
+	})
+	return group.Wait()
+}
+
+func check(j job.Job, hostName string, port int) error {
+	if j.Scheduled == nil {
+		return enter.Check(j)
+	}
+	number, node := "PORT", "NODE"
+	if port != 0 {
+		number = strconv.Itoa(port)
+	}
+	if j.Scheduled.Nodes != "" && j.Node == nil {
+		node = j.Scheduled.Nodes
+	}
+	return hint.Usage(fmt.Errorf("%s runs under %s, where fleet opens no tunnel", j.Name, j.Scheduled.Scheduler),
+		"have its server listen on the node's address, and run: ssh -N -L %s:%s:%[1]s %[3]s", number, node, hostName)
+}
+
+func (t *tunnel) open(ctx context.Context, host hostconn.Host, j job.Job) (err error) {
+	var (
+		declared []container.Port
+		token    string
+	)
+	if j.Kind == job.KindContainer {
+		declared, token, err = docker.Ports(ctx, host, j)
 		if err != nil {
-			t.stopListening()
-			return nil, hint.With(err, "choose another local port with --port")
+			return err
 		}
-		forward := Forward{Port: listener.Addr().(*net.TCPAddr).Port, JobPort: port.Container, listener: listener, address: port.Address()}
+	}
+	ports, err := t.reach(ctx, host, j, declared)
+	if err != nil {
+		return err
+	}
+	if len(ports) == 0 {
+		return hint.Usage(fmt.Errorf("%s declares no port, and has no $%s", j.Name, job.PortVariable),
+			"name the port, as in: fleet tunnel %s 6006", j.Name)
+	}
+	for _, port := range ports {
+		listener, err := t.listen(port)
+		if err != nil {
+			return hint.With(err, "choose another local port with --port")
+		}
+		forward := Forward{Port: listener.Addr().(*net.TCPAddr).Port, JobPort: port.Container, listener: listener, target: port}
+		forward.IsFleetPort = t.relay != nil && port.Container == t.relay.Job.Port
 		if port.Container == container.NotebookPort {
 			forward.Token = token
 		}
-		t.Forwards = append(t.Forwards, forward)
+		t.forwards = append(t.forwards, forward)
 	}
-	return t, nil
+	return nil
 }
 
-func choosePorts(j job.Job, ports []container.Port, only int) ([]container.Port, error) {
-	if len(ports) == 0 {
-		return nil, hint.With(fmt.Errorf("%s publishes no port", j.Name),
-			"list the port under the service's 'ports' in the compose file, and start it again")
+// reach finds the way into the job, and returns the ports to forward.
+func (t *tunnel) reach(ctx context.Context, host hostconn.Host, j job.Job, declared []container.Port) ([]container.Port, error) {
+	client, err := enter.Relay(ctx, host, j)
+	if err == nil {
+		t.relay, t.dial = client, throughRelay(client)
+		return choosePorts(declared, client.Job.Port, t.options.JobPort), nil
 	}
-	if only == 0 {
-		return ports, nil
+	published := lists.Filter(choosePorts(declared, 0, t.options.JobPort), container.Port.IsPublished)
+	if len(published) == 0 {
+		return nil, err
 	}
-	var published []string
-	for _, port := range ports {
-		if port.Container == only {
-			return []container.Port{port}, nil
+	host.Logf("only published ports can be reached: %v", err)
+	t.dial = throughSSHD(host.Conn)
+	return published, nil
+}
+
+func (t *tunnel) listen(port container.Port) (net.Listener, error) {
+	// On the job's own network the tunnel would take the port from a server that has yet to start, and lead to itself.
+	isBesideJob := t.relay != nil && t.relay.Job.Network != "" && t.relay.Job.Network == relay.Network()
+	isChosen := len(t.forwards) == 0 && t.options.LocalPort != 0
+	switch {
+	case isChosen && isBesideJob && t.options.LocalPort == port.Listening:
+		return nil, fmt.Errorf("the job runs on this machine, where port %d is its own", port.Listening)
+	case isChosen:
+		return listenLocally(t.options.LocalPort)
+	case !isBesideJob:
+		if listener, err := listenLocally(port.Wanted); err == nil {
+			return listener, nil
 		}
-		published = append(published, strconv.Itoa(port.Container))
-	}
-	return nil, hint.With(fmt.Errorf("%s does not publish its port %d", j.Name, only),
-		"name one of %s, or none to open them all", strings.Join(published, ", "))
-}
-
-// listenPreferring takes any free port if that one is in use.
-func listenPreferring(port int) (net.Listener, error) {
-	if listener, err := listenLocally(port); err == nil {
-		return listener, nil
 	}
 	return listenLocally(0)
 }
@@ -117,76 +163,30 @@ func listenLocally(port int) (net.Listener, error) {
 	return net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
 }
 
-func (t *Tunnel) stopListening() {
-	for _, forward := range t.Forwards {
+func (t *tunnel) stopListening() {
+	for _, forward := range t.forwards {
 		_ = forward.listener.Close()
 	}
 }
 
-// dial returns neither a connection nor an error while nothing listens yet.
-func (t *Tunnel) dial(ctx context.Context, address string) (net.Conn, error) {
-	far, err := t.conn.Dial(ctx, address)
-	refused, isRefusal := errors.AsType[*ssh.OpenChannelError](err)
-	switch {
-	case err == nil:
-		return far, nil
-	case isRefusal && refused.Reason == ssh.Prohibited:
-		return nil, hint.With(errors.New("the host's sshd forbids port forwarding"),
-			"have AllowTcpForwarding turned on, or deploy with --bind 0.0.0.0")
-	case isRefusal || t.conn.Target().IsLocal():
-		return nil, nil
-	}
-	return nil, hint.With(&remote.UnreachableError{Err: fmt.Errorf("the connection was lost: %w", err)},
-		"the job goes on; open the tunnel again")
-}
-
-// Serve forwards connections until ctx ends or the host is lost.
-func (t *Tunnel) Serve(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	context.AfterFunc(ctx, t.stopListening)
-	for _, forward := range t.Forwards {
+func (t *tunnel) accept(ctx context.Context, group *errgroup.Group, forward Forward) error {
+	tellUnanswered := sync.OnceFunc(func() { t.options.Unanswered(forward) })
+	for {
+		near, err := forward.listener.Accept()
+		if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
 		group.Go(func() error {
-			for {
-				near, err := forward.listener.Accept()
-				if err != nil {
-					return cmp.Or(context.Cause(ctx), err)
-				}
-				group.Go(func() error { return t.handle(ctx, near, forward.address) })
+			defer near.Close()
+			far, err := t.dial(ctx, forward.target)
+			if _, isRefused := errors.AsType[*relay.RefusedError](err); isRefused {
+				tellUnanswered()
+				return nil
 			}
+			if err == nil {
+				relay.Join(ctx, near, far)
+			}
+			return err
 		})
-	}
-	return group.Wait()
-}
-
-func (t *Tunnel) handle(ctx context.Context, near net.Conn, address string) error {
-	defer near.Close()
-	far, err := t.dial(ctx, address)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	if far != nil {
-		relay(ctx, near, far)
-	}
-	return nil
-}
-
-func relay(ctx context.Context, near, far net.Conn) {
-	defer far.Close()
-	done := make(chan struct{}, 2)
-	forward := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // either end may hang up at any time
-		if half, ok := to.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite()
-		}
-		done <- struct{}{}
-	}
-	go forward(near, far)
-	go forward(far, near)
-	for range 2 {
-		select {
-		case <-done:
-		case <-ctx.Done():
-			return
-		}
 	}
 }

@@ -24,7 +24,19 @@ func (t *Terminal) Tunnel(host string, j job.Job, forwards []tunnel.Forward) {
 			event(t, report.Forward{Schema: report.Schema, Host: host, Name: j.Name, URL: address, JobPort: forward.JobPort})
 		}
 		t.Print("%s", address)
-		ports = append(ports, strconv.Itoa(forward.JobPort))
+		ports = append(ports, jobPortOf(forward))
 	}
 	t.Note("forwarding to port %s of %s on %s; Ctrl-C closes the tunnel and leaves the job running", strings.Join(ports, ", "), j.Name, host)
+}
+
+// Unanswered says that a connection through a tunnel has found no server.
+func (t *Terminal) Unanswered(j job.Job, forward tunnel.Forward) {
+	t.Note("nothing listens on port %s of %s yet; the tunnel stays open", jobPortOf(forward), j.Name)
+}
+
+func jobPortOf(forward tunnel.Forward) string {
+	if forward.IsFleetPort {
+		return fmt.Sprintf("%d ($%s)", forward.JobPort, job.PortVariable)
+	}
+	return strconv.Itoa(forward.JobPort)
 }

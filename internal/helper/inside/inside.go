@@ -9,7 +9,9 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/sftpserver"
@@ -22,7 +24,9 @@ const dialTimeout = 30 * time.Second
 
 // Relay serves protocol.CommandRelay.
 func Relay(hostdir.Dirs, []string) error {
-	return relay.Serve(os.Stdin, os.Stdout, relay.Job{Port: job.Number(os.Getenv(job.PortVariable))}, dial)
+	signal.Reset(syscall.SIGHUP) // which tells it that the job has ended
+	within := relay.Job{Port: job.Number(os.Getenv(job.PortVariable)), Network: relay.Network()}
+	return relay.Serve(os.Stdin, os.Stdout, within, dial)
 }
 
 func dial(target relay.Target) (io.ReadWriteCloser, error) {

@@ -160,5 +160,5 @@ func TestNotebooksGetPortsTokensAndATunnel(t *testing.T) {
 	alice.OK("deploy", "train", "--no-port")
 	equal(t, "no port", host.Run(t, "root", "docker port alice_train_notebook_3"), "")
 	equal(t, "the shell's token", inside(t, host, "alice_train_notebook_3", "cat /tmp/token"), "from-shell")
-	alice.Fleet("tunnel", "alice_train_notebook_3").Exits(1).Says("notebook port")
+	alice.Start("tunnel", "alice_train_notebook_3", "8888").Await("/?token=from-shell")
 }

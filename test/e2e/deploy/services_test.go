@@ -51,13 +51,12 @@ func TestAServicesOwnPortsArePublishedAndTunnelled(t *testing.T) {
 
 		tunnel := alice.Start("tunnel", jobs[1].Name).Await("Ctrl-C")
 		urls := tunnelURL.FindAllString(tunnel.Output(), -1)
-		if len(urls) != 3 {
-			t.Fatalf("want the two ports and the notebook's in %s", tunnel.Output())
+		if len(urls) != 4 {
+			t.Fatalf("want the two ports, the notebook's and $FLEET_PORT in %s", tunnel.Output())
 		}
 		awaitPage(t, urls[0], "app")
 		awaitPage(t, urls[1], "board")
 		tunnel.Signal(syscall.SIGINT).Wait().Exits(130)
-		alice.Fleet("tunnel", jobs[1].Name, "81").Exits(1).Says("7860, 80")
 
 		alice.OK("run", "-d", "--name", "web", "--service", "train", "--", serve)
 		tunnel = alice.Start("tunnel", "web", "80").Await("Ctrl-C")
