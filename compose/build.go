@@ -61,6 +61,9 @@ func (d *Deployment) Build(ctx context.Context, progress Progress) (changed bool
 			return true, err
 		}
 	}
+	if err := d.mountDataInWorkDir(ctx); err != nil {
+		return changed, err
+	}
 	return changed, d.openWritableBinds(ctx, users)
 }
 

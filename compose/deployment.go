@@ -31,6 +31,7 @@ type Deployment struct {
 	project *Project
 	stage   *workspace.Stage
 	person  job.Person
+	data    job.Data // with the paths of this host
 
 	command      string // "docker compose" or "docker-compose"
 	isCompose1   bool
@@ -58,6 +59,10 @@ func (p *Project) Open(ctx context.Context, conn *remote.Conn, login string) (*D
 	d := &Deployment{project: p, images: Images{}, person: job.NewPerson(login, p.options.Owner)}
 	host := hostconn.Host{Conn: conn, RemoteDir: p.options.RemoteDir, Owner: p.options.Owner, Origin: p.options.Origin}
 	var err error
+	d.data, err = host.LocateData(ctx, p.options.Data)
+	if err != nil {
+		return nil, err
+	}
 	d.stage, err = workspace.Open(ctx, host, workspace.Key(d.person, p.options.Name))
 	if err != nil {
 		return nil, err

@@ -112,6 +112,10 @@ func (mp *mountPlacer) place(service node, m mount) error {
 	if slices.Contains(p.source.secretPaths, name) {
 		return nil // the mount keeps the file alive when the stage has gone
 	}
+	if hostPath, isData := mp.data.OnHost(name); isData {
+		m.setSource(hostPath)
+		return nil
+	}
 	info, err := os.Stat(p.local(name))
 	isOutput := func(output string) bool { return tree.Within(name, output) }
 	isInput := err == nil && (!info.IsDir() || m.readOnly()) // a fetched checkpoint, say
@@ -140,6 +144,7 @@ func (mp *mountPlacer) place(service node, m mount) error {
 			}
 		}
 	}
+	files = mp.mountDataBelow(service, name, m.target(), files)
 	if m.readOnly() {
 		mp.readOnlyNames = append(mp.readOnlyNames, name)
 		mp.frozen.ReadOnly = append(mp.frozen.ReadOnly, files...)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/origin"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
@@ -40,6 +41,7 @@ type Options struct {
 	EnvFile    string   // "" for .env, if there is one
 	Files      []string // more compose files
 	Outputs    []string // folders that last on the host, and are not uploaded
+	Data       job.Data // folders of the host that stand in for the project's
 
 	Service string
 	Script  string   // "" runs the service's own command
@@ -168,7 +170,7 @@ func (p *Project) openTree() (err error) {
 	}
 	// The fabfile sent these two folders with scp, which follows links.
 	followIn := slices.DeleteFunc([]string{p.composeDir, p.scriptsDir}, func(dir string) bool { return tree.Within(".", dir) })
-	p.tree, err = tree.Open(p.options.Root, append([]string{ResultsDir}, p.outputs...), followIn)
+	p.tree, err = tree.Open(p.options.Root, slices.Concat([]string{ResultsDir}, p.outputs, p.options.Data.Names()), followIn)
 	return err
 }
 

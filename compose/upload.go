@@ -29,7 +29,8 @@ func (p *Project) Files() tree.Listing {
 			files = append(files, selected...)
 		}
 		for _, bind := range used.binds {
-			if !slices.ContainsFunc(append([]string{ResultsDir}, p.outputs...), func(output string) bool { return tree.Within(bind, output) }) {
+			onHosts := slices.Concat([]string{ResultsDir}, p.outputs, p.options.Data.Names())
+			if !slices.ContainsFunc(onHosts, func(folder string) bool { return tree.Within(bind, folder) }) {
 				selected, _ := p.tree.Select(bind, "")
 				files = append(files, selected...)
 			}

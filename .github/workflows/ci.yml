@@ -25,6 +25,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2 # scripts/setup gets uv and the tests' micromamba with it
       - run: make ${{ matrix.target }}
 
   dist:

@@ -16,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
@@ -36,6 +37,8 @@ type code struct {
 	onlyInputs    bool             // a home is nothing to upload
 	commonForward []string         // the files and folders that all tasks of a submission get
 	git           *gitstate.Reading
+	environment   *job.Environment // nil unless the tasks are processes, and the project has one
+	data          job.Data
 
 	file   *File
 	root   string
@@ -44,7 +47,7 @@ type code struct {
 }
 
 func openCode(file *File, cfg *config.Config) (*code, error) {
-	c := &code{file: file, root: cfg.Root, inputs: map[string]string{}, own: map[string]bool{}}
+	c := &code{file: file, root: cfg.Root, inputs: map[string]string{}, own: map[string]bool{}, data: cfg.DataFolders()}
 	// Editing the two files that steer a batch must not make new code of the rest.
 	envFile := path.Clean(cmp.Or(cfg.Deploy.EnvFile, ".env"))
 	left := []string{compose.ResultsDir, ".git", config.FileName, envFile}
@@ -54,7 +57,7 @@ func openCode(file *File, cfg *config.Config) (*code, error) {
 		}
 	}
 	var err error
-	c.tree, err = tree.Open(c.root, slices.Concat(left, cfg.Deploy.Outputs), nil)
+	c.tree, err = tree.Open(c.root, slices.Concat(left, cfg.Deploy.Outputs, c.data.Names()), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -149,6 +152,7 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		seen[f.Path] = true
 		return drop
 	})
+	c.files = workspace.WithoutData(c.files, c.data) // inputs may have named some
 	if !isShared {
 		c.git = gitstate.Start(c.tree, func() tree.Listing { return c.tree.List(c.files) })
 	}

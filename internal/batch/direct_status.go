@@ -173,7 +173,7 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 		result := hosts.Result[struct{}]{Host: s.target.Name, Status: hosts.OK, Warnings: slices.Clone(s.warnings)}
 		result.Err = cmp.Or(s.err, s.unfit, s.unfetched, s.unreadable)
 		switch {
-		case errors.Is(result.Err, errTwin):
+		case errors.Is(result.Err, errTwin), hosts.LacksData(result.Err):
 			result.Status = hosts.Skipped
 		case remote.IsUnreachable(result.Err):
 			result.Status = hosts.Unreachable

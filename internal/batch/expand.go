@@ -256,8 +256,5 @@ func (f *File) setup(clusterModules ...string) string {
 		text += sh.Step("module purge")
 	}
 	text += sh.ModuleSteps("unload", f.ModuleUnload) + sh.ModuleSteps("load", slices.Concat(clusterModules, f.Modules))
-	for _, words := range f.Source {
-		text += sh.Step("source " + words)
-	}
-	return text
+	return text + sh.SourceSteps(f.Source)
 }

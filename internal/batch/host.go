@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,6 +37,7 @@ type batchHost struct {
 	err        error           // why it is down
 	downAt     time.Time       // zero unless it was up before
 	unfit      error           // why it gets no tasks although it is up
+	lackOfData error
 	unfetched  error
 	unreadable error // why some task's results came only in part
 	warnings   []string
@@ -119,6 +121,10 @@ func (s *batchHost) connect(ctx context.Context, h *hosts.Host) error {
 	if err != nil {
 		return err
 	}
+	lackOfData, err := s.checkData(ctx)
+	if err != nil {
+		return err
+	}
 	open := client.Look
 	if b.submits() {
 		open = client.Open
@@ -130,7 +136,7 @@ func (s *batchHost) connect(ctx context.Context, h *hosts.Host) error {
 		return disk.Explain(ctx, s.host, err)
 	}
 	b.change(func() {
-		s.folders = folders
+		s.folders, s.lackOfData = folders, lackOfData
 		err = s.adopt(session, report)
 	})
 	return err
@@ -149,11 +155,14 @@ func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
 	s.notePeer()
 	s.noteNewsPlace()
 	s.warnings = slices.Clone(s.snapshot.Warnings)
+	if s.lackOfData != nil {
+		s.warn("it gets no tasks, since it " + s.lackOfData.Error())
+	}
 	s.codeIDs = map[string]bool{}
 	for _, id := range session.CodeIDs {
 		s.codeIDs[id] = true
 	}
-	s.unfit, s.noDocker = session.Unfit.Err(), nil
+	s.unfit, s.noDocker = cmp.Or(s.lackOfData, session.Unfit.Err()), nil
 	if file := s.batch.file; s.unfit == nil && file.inContainers() && s.wanted && len(s.snapshot.GPUs) >= file.request.Count {
 		s.unfit, s.noDocker = s.snapshot.Docker, s.snapshot.Docker
 	}

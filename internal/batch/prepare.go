@@ -26,7 +26,10 @@ func (s *batchHost) prepare(ctx context.Context) error {
 		return err
 	}
 	defer closeSoon(ctx, stage.Close)
-	if _, err := stage.Freeze(ctx, code.frozen(), s.uploaded); err != nil {
+	if err := s.freezeCode(ctx, stage); err != nil {
+		return err
+	}
+	if _, err := s.makeEnvironment(ctx, stage); err != nil {
 		return err
 	}
 	var (

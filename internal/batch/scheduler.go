@@ -30,6 +30,8 @@ type schedulerDispatcher struct {
 
 	unsent []*task          // that this client is still to submit
 	stage  *workspace.Stage // with their code, once it is uploaded
+	// environment is as the login node has made it from that code.
+	environment *job.Environment
 }
 
 // A scheduledJob is the latest job of a task.

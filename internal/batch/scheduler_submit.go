@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/workspace"
@@ -54,10 +55,16 @@ func (d *schedulerDispatcher) submit(ctx context.Context) error {
 		return nil
 	}
 	d.warnOfIgnoredKeys()
+	lackOfData, err := d.login.checkData(ctx)
+	if err != nil {
+		return err
+	} else if lackOfData != nil {
+		d.Observer.Warn(hosts.WarningOfLoginNode(lackOfData))
+	}
 	if d.DryRun {
 		return d.writeScripts(ctx)
 	}
-	err := d.send(ctx, len(d.unsent))
+	err = d.send(ctx, len(d.unsent))
 	if errors.Is(err, backend.ErrQueueFull) && !d.Detach && d.isBusy() {
 		d.Observer.Warn(fmt.Sprintf("%v; the other %d tasks follow as room comes, while this command runs", err, len(d.unsent)))
 		return nil
@@ -180,6 +187,7 @@ func (d *schedulerDispatcher) nextArray(tasks []*task, dotenv []string) backend.
 		if d.stage != nil {
 			spec.Stage = d.stage.Spec("")
 			spec.Folders = job.Words{array.CodeDir}
+			spec.Environment = d.environment.StartingIn(t.workdir)
 		}
 		array.Specs = append(array.Specs, spec)
 	}
@@ -198,7 +206,10 @@ func (d *schedulerDispatcher) upload(ctx context.Context) error {
 		return err
 	}
 	d.stage = stage
-	_, err = stage.Freeze(ctx, d.code.frozen(), d.login.uploaded)
+	if err := d.login.freezeCode(ctx, stage); err != nil {
+		return err
+	}
+	d.environment, err = d.login.makeEnvironment(ctx, stage)
 	return err
 }
 

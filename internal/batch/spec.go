@@ -28,6 +28,9 @@ func (b *batch) taskSpec(t *task, person job.Person, dotenv []string) job.Spec {
 		Needs:   job.Needs{GPUs: file.request.Count, PerGPU: file.perGPU, ShareMiB: file.shareMiB},
 		Timeout: t.timeout,
 
+		Environment: b.code.environment.StartingIn(t.workdir),
+		Data:        b.code.data,
+
 		Priority: file.priority,
 		Grace:    file.grace,
 
@@ -91,7 +94,7 @@ func (s *batchHost) spec(t *task) (job.Spec, error) {
 		return spec, nil
 	}
 	work, out := job.Placeholder(job.WorkVariable), job.Placeholder(job.OutVariable)
-	volumes := append([]string{work + ":" + workInside, out + ":" + outInside}, t.volumes...)
+	volumes := withData(append([]string{work + ":" + workInside, out + ":" + outInside}, t.volumes...), spec.Data)
 	spec = inContainer(spec, t)
 	if file.Service == "" {
 		spec.Runtime = job.RuntimeDocker

@@ -156,6 +156,9 @@ func (b *batch) noHost(t *task) error {
 		}
 	}
 	if len(reasons) == 0 {
+		if up := b.up(); len(up) > 0 && !slices.ContainsFunc(up, func(s *batchHost) bool { return !hosts.LacksData(s.unfit) }) {
+			return hosts.ErrNoData
+		}
 		if slices.ContainsFunc(b.batchHosts, func(s *batchHost) bool { return !remote.IsUnreachable(s.err) }) {
 			return errors.New("no host can take the tasks")
 		}

@@ -52,6 +52,9 @@ func (b *batch) freeze() error {
 		b.Observer.Warn("this is your home folder, so tasks get only their inputs; run the batch in a project's folder to give them all of it")
 	}
 	err := b.code.freeze(cmp.Or(b.MaxUpload, config.DefaultMaxUpload), b.Fresh || b.RetryFailed)
+	if err == nil {
+		err = b.readEnvironment()
+	}
 	if err == nil && b.DryRun {
 		b.Observer.WouldUpload(b.code.upload())
 	}
@@ -64,6 +67,9 @@ func (b *batch) expand(dirs []string) error {
 		return err
 	}
 	for _, r := range taskDefs {
+		if err := b.code.checkWorkdir(r); err != nil {
+			return err
+		}
 		r.inputsDigest, err = b.code.addInputs(r)
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -32,6 +33,9 @@ func (c *code) listVersion() versionFile {
 	}
 	if c.envDigest != "" {
 		list.Files[c.envName] = c.envDigest[:4] // enough to tell a change, and too little to guess a secret by
+	}
+	if tables := c.tablesDigest(); tables != "" {
+		list.Files[config.FileName] = tables
 	}
 	return list
 }

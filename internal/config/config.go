@@ -39,6 +39,9 @@ type Config struct {
 	Deploy    Deploy                `toml:"deploy"`
 	Slurm     job.SchedulerSettings `toml:"slurm"`
 
+	Environment Environment       `toml:"environment"`
+	Data        map[string]string `toml:"data"`
+
 	Rollouts map[string]Rollout `toml:"rollout"`
 
 	fabricrc     fabricrc
@@ -200,6 +203,12 @@ func (c *Config) findBadValue() (key, next string) {
 	}
 	if key, next := CheckSlurm(c.Slurm); key != "" {
 		return "slurm." + key, next
+	}
+	if key, next := c.Environment.findBadValue(); key != "" {
+		return key, next
+	}
+	if key, next := c.findBadData(); key != "" {
+		return key, next
 	}
 	for _, pattern := range c.Probe.IgnoreContainers {
 		if _, err := path.Match(pattern, ""); err != nil {

@@ -90,6 +90,7 @@ func (c *Config) ComposeOptions() compose.Options {
 		Root: c.Root, Name: c.Project, Origin: c.Origin(), RemoteDir: c.RemoteDir, Owner: c.Owner, NoCache: c.Deploy.NoCache,
 		DockerDir: c.Deploy.DockerDir, ScriptsDir: c.Deploy.ScriptsDir, EnvFile: c.Deploy.EnvFile, Outputs: c.Deploy.Outputs,
 		BuildKey: c.Deploy.BuildSSHKey.Path, NoBuildKey: c.Deploy.BuildSSHKey.Off, ComposeProject: c.Deploy.ComposeProject,
+		Data: c.DataFolders(),
 	}
 }
 

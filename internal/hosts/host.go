@@ -132,6 +132,9 @@ func (h *Host) Log(step string) func(line string) {
 	}
 }
 
+// InstallStep is the step in which a host makes an environment.
+const InstallStep = "install"
+
 // Warn adds warnings to the host's next Result, each once.
 func (h *Host) Warn(warnings ...string) {
 	for _, warning := range warnings {

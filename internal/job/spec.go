@@ -60,6 +60,11 @@ type Spec struct {
 	// Terminal is set for a job that has one.
 	Terminal *Terminal `json:"terminal,omitempty"`
 
+	// Environment is set for a process whose project has one.
+	Environment *Environment `json:"environment,omitempty"`
+	// Data are the folders that its host must have. Its frozen files or its mounts lead to them.
+	Data Data `json:"data,omitempty"`
+
 	// Stage is the upload that the job's files come from; nil if it has none.
 	Stage *Stage `json:"stage,omitempty"`
 	// Folders are those of the host that clean must leave while the job is listed.

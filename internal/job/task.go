@@ -60,24 +60,6 @@ func (t *Task) ExportText() string {
 	return text.String()
 }
 
-// Script returns the bash that runs command as a process. The task's variables are set last, after modules have changed PATH.
-func (t *Task) Script(command string) string {
-	text := t.ExportText() + command
-	if !t.LoginShell {
-		return text
-	}
-	// A profile may change the folder, and a module the cards.
-	text = strings.Join([]string{
-		`unset fleet_text; cd "$FLEET_HERE" || exit`,
-		string(t.Setup) + `export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"`,
-		text,
-	}, "\n")
-	// By a pipe, since an argument is open to other logins, and a variable holds only 128 KiB.
-	const readAndRun = `IFS= read -r -d '' fleet_text <&19; exec 19<&-; eval "$fleet_text"`
-	return `FLEET_HERE=$PWD FLEET_CARDS=$CUDA_VISIBLE_DEVICES exec bash -l -c ` + sh.Quote(readAndRun) +
-		` 19< <(printf %s ` + sh.Quote(text) + `)`
-}
-
 // The Placeholders that a host fills in for a task, besides the login's variables. Their names are part of tasks' keys.
 const (
 	WorkVariable = "task_work" // the task's copy of the code

@@ -92,6 +92,8 @@ type Shortage struct {
 	Rule string
 	// NoDocker is set if every host that answered was passed over for that.
 	NoDocker error
+	// NoData says that every host that answered was passed over for a folder of [data].
+	NoData bool
 }
 
 const (

@@ -84,5 +84,6 @@ func (p *pipeline) shortage() *Shortage {
 	if len(skipped) == 0 {
 		return nil
 	}
+	shortage.NoData = !slices.ContainsFunc(skipped, func(h *hostLaunch) bool { return !hosts.LacksData(h.err) })
 	return shortage
 }

@@ -24,12 +24,21 @@ func (p *pipeline) probeUntilEnough(ctx context.Context) {
 }
 
 func (p *pipeline) probe(ctx context.Context, h *hosts.Host) (gpuprobe.Snapshot, error) {
+	conn, err := h.Connect(ctx)
+	if err != nil {
+		return gpuprobe.Snapshot{}, err
+	}
+	err = hosts.CheckData(ctx, conn, p.Spec.Data)
+	if p.scheduler != nil && hosts.LacksData(err) {
+		h.Warn(hosts.WarningOfLoginNode(err))
+	} else if err != nil {
+		return gpuprobe.Snapshot{}, err
+	}
 	if p.scheduler == nil {
-		return h.ConnectAndProbe(ctx, p.Probe)
+		return h.Probe(ctx, p.Probe)
 	}
 	// A scheduler has room for every job, in its queue.
-	_, err := h.Connect(ctx)
-	return gpuprobe.Snapshot{Login: p.scheduler.Cluster().Login}, err
+	return gpuprobe.Snapshot{Login: p.scheduler.Cluster().Login}, nil
 }
 
 // mayProbe reports whether the host may be asked (again). One that never answered may have refused the

@@ -15,11 +15,13 @@ type Cleaned struct {
 	UploadsRemoved int `json:"uploads_removed"`
 	ResultsRemoved int `json:"results_removed"`
 	Unfetched      int `json:"unfetched"`
+
+	EnvironmentsRemoved int `json:"environments_removed"`
 }
 
 // NewCleaned returns the JSON form of its input.
 func NewCleaned(c results.Cleaned) Cleaned {
-	return Cleaned{NewJobs(c.Jobs), c.Uploads, c.Results, len(c.Unfetched)}
+	return Cleaned{NewJobs(c.Jobs), c.Uploads, c.Results, len(c.Unfetched), c.Environments}
 }
 
 // Fetched is what a fetch brought from a host.

@@ -41,6 +41,8 @@ type CleanOptions struct {
 type Cleaned struct {
 	Jobs                          []job.Job
 	Uploads, Results, ResultsKept int
+	// Environments counts whole environments.
+	Environments int
 
 	// Unfetched names what the host has the last copy of. It has stayed, unless Force was set.
 	Unfetched []string
@@ -259,6 +261,7 @@ func (c *cleaner) removeFiles(
 		}
 		files, err := project.Clean(ctx, options)
 		cleaned.Uploads += files.Uploads
+		cleaned.Environments += files.Environments
 		cleaned.Results += files.Results
 		cleaned.ResultsKept += files.ResultsKept
 		cleaned.Unfetched = append(cleaned.Unfetched, files.Unfetched...)

@@ -114,6 +114,9 @@ func (h *hostRollout) plan(ctx context.Context) error {
 	if err := h.findOld(ctx, r.ContainerKeys); err != nil {
 		return err
 	}
+	if err := hosts.CheckData(ctx, h.conn, r.data); err != nil {
+		return err
+	}
 	h.dotenv, err = h.conn.Env(ctx, r.dotenv, ".")
 	if err != nil {
 		return err
@@ -171,7 +174,7 @@ func (h *hostRollout) spec() job.Spec {
 		// Its containers are one thing, also when hosts got theirs at different times.
 		Launch: job.Slug(h.person.Owner + "/" + project + "/" + r.Name),
 		Person: h.person, Project: project, Service: r.Name, Created: time.Now(),
-		Runtime: job.RuntimeDocker, Container: r.Container(r.Image),
+		Runtime: job.RuntimeDocker, Container: h.container(), Data: r.data,
 		Command: r.Command, Env: slices.Concat[job.Words](rankEnv, h.dotenv, job.Words(r.Env)),
 		Needs: job.Needs{GPUs: max(int(r.GPUs), 0), Model: r.GPUModel, MemoryMiB: r.GPUMemoryMiB, Indexes: r.GPUIDs},
 		Replace: &job.Replace{

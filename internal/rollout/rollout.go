@@ -47,11 +47,12 @@ type rollout struct {
 	source *ship.Source
 	peers  []string // FLEET_HOSTS
 	dotenv dotenv.JobEnv
+	data   job.Data
 }
 
 // Run rolls out on every host of pool. A usage error, or one about the source of the image, comes with no results.
 func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result[Outcome], error) {
-	r := &rollout{Options: options, pool: pool}
+	r := &rollout{Options: options, pool: pool, data: pool.Config.DataFolders()}
 	if err := r.readEnv(); err != nil {
 		return nil, err
 	}
@@ -79,6 +80,9 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 	}
 	if hint.IsUsage(err) {
 		return nil, err
+	}
+	if r.allLackData() {
+		err = hosts.ErrNoData
 	}
 	results := make([]hosts.Result[Outcome], len(r.hosts))
 	for i, h := range r.hosts {

@@ -13,3 +13,12 @@ func ModuleSteps(verb string, entries []string) string {
 	}
 	return text.String()
 }
+
+// SourceSteps returns a Step that reads each entry's file. An entry is shell text, and may have arguments.
+func SourceSteps(entries []string) string {
+	var text strings.Builder
+	for _, words := range entries {
+		text.WriteString(Step("source " + words))
+	}
+	return text.String()
+}

@@ -26,6 +26,7 @@ func (t *Terminal) Cleaned(outcomes []hosts.Result[results.Cleaned], options res
 		}
 		total.Jobs = append(total.Jobs, c.Jobs...)
 		total.Uploads += c.Uploads
+		total.Environments += c.Environments
 		total.Results += c.Results
 		total.OtherProjects += c.OtherProjects
 	}
@@ -34,6 +35,9 @@ func (t *Terminal) Cleaned(outcomes []hosts.Result[results.Cleaned], options res
 	jobs := len(WholeJobs([]hosts.Result[[]job.Job]{{Value: total.Jobs}}))
 	summary := fmt.Sprintf("%s %s and %s", tense(options.DryRun, "removed", "remove"), Count(jobs, "ended job"),
 		Count(total.Uploads, "uploaded file"))
+	if total.Environments > 0 {
+		summary += ", and " + Count(total.Environments, "environment")
+	}
 	if total.Results > 0 {
 		summary += ", and " + Count(total.Results, "file") + " that jobs wrote"
 	}

@@ -75,7 +75,8 @@ func (t *Terminal) noteEvent(event hosts.Event) (news string) {
 	if news == "wait" {
 		news += ": " + event.Detail
 	}
-	if !t.Steps && event.Step != "wait" || news == "" || news == "probe" || news == a.told {
+	mayTakeLong := event.Step == "wait" || event.Step == hosts.InstallStep
+	if !t.Steps && !mayTakeLong || news == "" || news == "probe" || news == a.told {
 		return ""
 	}
 	a.told = news

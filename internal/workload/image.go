@@ -10,7 +10,6 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/launch"
-	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/workspace"
 )
 
@@ -40,7 +39,7 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 	if err != nil {
 		return nil, err
 	}
-	uploaded, err := w.Project.upload(ctx, h, conn, person, func(name, _ string) transfer.File { return transfer.NewFolder(name) })
+	uploaded, err := w.Project.upload(ctx, h, conn, person, job.KindContainer)
 	if user := workspace.OtherUser(image.Config.User); err == nil && uploaded.stage != nil && user != "" {
 		err = uploaded.stage.MakeWritable(ctx, []workspace.Writable{{Path: uploaded.stage.FrozenDir(), User: user}})
 	}
@@ -88,6 +87,7 @@ func (p preparedImage) Complete(spec job.Spec) (job.Spec, error) {
 	for _, output := range p.image.Project.outputs {
 		c.Volumes = append(c.Volumes, p.stage.OutputDir(output)+":"+path.Join(workDir, output))
 	}
+	c.Volumes = spec.Data.AddVolumes(c.Volumes, workDir)
 	return spec, nil
 }
 

@@ -29,6 +29,7 @@ import (
 type Project struct {
 	files   []transfer.File
 	outputs []string
+	data    job.Data
 	dir     string // that the job starts in
 	env     dotenv.JobEnv
 	git     *gitstate.Reading
@@ -36,7 +37,7 @@ type Project struct {
 
 // OpenProject returns the files that jobs get of the configured project.
 func OpenProject(c *config.Config) (*tree.Tree, error) {
-	files, err := tree.Open(c.Root, append([]string{compose.ResultsDir}, localOutputs(c)...), nil)
+	files, err := tree.Open(c.Root, slices.Concat([]string{compose.ResultsDir}, localOutputs(c), c.DataFolders().Names()), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +73,8 @@ func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree
 	if err != nil {
 		return project, hint.Usage(err, "%s", hint.Of(err))
 	}
+	project.data = c.DataFolders()
+	project.files = workspace.WithoutData(project.files, project.data)
 	selected := project.files
 	project.git = gitstate.Start(files, func() tree.Listing { return files.List(selected) })
 	name := files.Name(dir)
@@ -91,22 +94,24 @@ type upload struct {
 	env   []string // the values of .env there
 }
 
-// upload freezes the project on the host. outputEntry returns what stands in the place of a lasting folder.
-func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person,
-	outputEntry func(name, lastingDir string) transfer.File,
-) (upload, error) {
+// upload freezes the project on the host, for a job of that kind.
+func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person, kind string) (upload, error) {
 	if p.files == nil {
 		return upload{}, nil
 	}
 	h.Step("upload", "")
+	data, err := conn.LocateData(ctx, p.data)
+	if err != nil {
+		return upload{}, err
+	}
 	stage, err := workspace.Open(ctx, conn, workspace.Key(person, h.Pool.Config.Project))
 	if err != nil {
 		return upload{}, err
 	}
-	frozen := workspace.Frozen{Writable: slices.Clone(p.files), Git: p.git}
+	frozen := workspace.Frozen{Writable: slices.Concat(p.files, workspace.DataEntries(data, kind)), Git: p.git}
 	for _, output := range p.outputs {
 		frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
-		frozen.Writable = append(frozen.Writable, outputEntry(output, stage.OutputDir(output)))
+		frozen.Writable = append(frozen.Writable, workspace.WayTo(stage.OutputDir(output), output, kind))
 	}
 	_, err = stage.Freeze(ctx, frozen, h.Transfer("upload"))
 	return upload{host: h, stage: stage}, err

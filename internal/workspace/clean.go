@@ -25,6 +25,8 @@ type CleanOptions struct {
 // Cleaned counts the files that Clean removed and left.
 type Cleaned struct {
 	Uploads, Results, ResultsKept int
+	// Environments counts whole environments, and not their files.
+	Environments int
 	// Unfetched names the results that have no copy, as fetch would. Without Force their folders stay.
 	Unfetched []string
 }
@@ -37,7 +39,7 @@ type cleaner struct {
 	cleaned  Cleaned
 }
 
-// Clean removes the uploaded files that no job uses, and dangling images.
+// Clean removes the uploaded files and the environments that no job uses, and dangling images.
 func (p *Project) Clean(ctx context.Context, options CleanOptions) (Cleaned, error) {
 	c := cleaner{Project: p, CleanOptions: options, inUse: p.pathSet(options.InUse), released: map[*deploy]bool{}}
 	err := c.clean(ctx)
@@ -53,6 +55,9 @@ func (c *cleaner) clean(ctx context.Context) error {
 		if err := c.cleanOutputs(ctx); err != nil {
 			return err
 		}
+	}
+	if err := c.cleanEnvironments(ctx); err != nil {
+		return err
 	}
 	return c.cleanCode(ctx)
 }
@@ -149,7 +154,7 @@ func (c *cleaner) removeDeploys(ctx context.Context, deploys []*deploy, keepsRes
 		for _, entry := range d.disposable {
 			first = append(first, path.Join(d.name, entry.Path))
 		}
-		last = append(last, path.Join(d.id, "code"))
+		last = append(last, path.Join(d.id, "code"), path.Join(d.id, "environment"))
 	}
 	for _, paths := range [][]string{first, last} {
 		if c.DryRun || len(paths) == 0 {

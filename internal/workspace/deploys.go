@@ -30,6 +30,8 @@ type deploy struct {
 	starting bool   // its jobs may not exist yet
 	ofBatch  bool   // a batch may come to need it again
 	hasFiles bool
+	// environment is the digest of the one that was made for its code, or "".
+	environment string
 
 	uploaded uploadSet
 	// Its entries are what jobs wrote, once the deploy is listed.

@@ -34,6 +34,8 @@ type Project struct {
 	dir      string
 	versions []string // of its code, by their digests
 	deploys  []*deploy
+	// environments says of each, by its digest, whether it is whole.
+	environments map[string]bool
 }
 
 // Survey returns the person's projects on host, each good for one Fetch or Clean.
@@ -48,7 +50,7 @@ func Survey(ctx context.Context, host hostconn.Host) ([]*Project, error) {
 
 func parseSurvey(text string, host hostconn.Host) (projects []*Project) {
 	var root, person string
-	project := new(Project) // that the lines are about
+	project := &Project{environments: map[string]bool{}} // that the lines are about
 	for line := range strings.SplitSeq(text, "\n") {
 		key, value, _ := strings.Cut(line, " ")
 		switch key {
@@ -58,7 +60,7 @@ func parseSurvey(text string, host hostconn.Host) (projects []*Project) {
 			root = value
 		case "project":
 			slug, isMine := strings.CutPrefix(value, person+"/")
-			project = &Project{Slug: slug, host: host, dir: path.Join(root, value)}
+			project = &Project{Slug: slug, host: host, dir: path.Join(root, value), environments: map[string]bool{}}
 			if isMine {
 				projects = append(projects, project)
 			}
@@ -66,6 +68,8 @@ func parseSurvey(text string, host hostconn.Host) (projects []*Project) {
 			project.Unsettled = append(project.Unsettled, path.Base(value))
 		case "version":
 			project.versions = append(project.versions, path.Base(value))
+		case "environment", "whole":
+			project.environments[path.Base(value)] = key == "whole"
 		case "deploy":
 			project.deploys = append(project.deploys, newDeploy(path.Base(value)))
 		default:
@@ -87,6 +91,8 @@ func (d *deploy) note(key, value string) {
 		d.hasFiles = true
 	case "code":
 		d.code = value
+	case "uses":
+		d.environment = value
 	}
 }
 

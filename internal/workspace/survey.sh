@@ -15,6 +15,10 @@ for project in */*; do
 	for version in "$project"/code/*; do
 		[ ! -d "$version" ] || echo "version $version"
 	done
+	for environment in "$project"/environments/*; do
+		[ ! -d "$environment" ] || echo "environment $environment"
+		[ ! -e "$environment/activate" ] || echo "whole $environment"
+	done
 	for deploy in "$project"/deploys/*; do
 		[ -d "$deploy" ] || continue
 		echo "deploy $deploy"
@@ -24,5 +28,6 @@ for project in */*; do
 		case $of_batches in *"/$deploy"*) echo of-batch ;; esac
 		[ ! -e "$deploy/files" ] || echo has-files
 		! read -r digest <"$deploy/code" || echo "code $digest"
+		[ ! -e "$deploy/environment" ] || sed -n 's/.*"id":"\([0-9a-f]*\)".*/uses \1/p' "$deploy/environment"
 	done 2>/dev/null
 done

@@ -97,3 +97,15 @@ remove_versions() {
 	! mkdir code.old 2>/dev/null || (cd code && mv "$@" ../code.old)
 	remove "$project_dir/code" "$@" && remove "$project_dir" code.old
 }
+
+# remove_environments DIGEST... removes and prints those that no deploy has come to name. The project must be locked.
+remove_environments() {
+	cd "$project_dir" || return
+	_named=$([ ! -d deploys ] || find deploys -maxdepth 2 -name environment -exec cat {} +) || return
+	for _digest; do
+		case $_named in *"$_digest"*) continue ;; esac
+		# Without this file, what an interrupted removal leaves is never used.
+		rm -f "$project_dir/environments/$_digest/activate" && remove "$project_dir/environments" "$_digest" || return
+		echo "$_digest"
+	done
+}

@@ -1,10 +1,10 @@
 # shellcheck disable=SC2016,SC2034,SC2046,SC2064,SC2086
 # Runs one task on its node, and records how it ended, since Slurm soon forgets that.
-# Takes: code_dir, own_copy, patch, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
+# Takes: code_dir, own_copy, data_names, patch, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
 
 index=${SLURM_ARRAY_TASK_ID:-0}
 mark=$PWD/marks/$index log=$PWD/logs/$index scratch=$PWD/logs/$index.scratch projects=${PWD%/*/*/*/*/*}
-task_setup='' task_folder='' task_workdir='' task_outputs='' task_timeout='' signalled='' child=''
+task_setup='' task_project='' task_folder='' task_workdir='' task_outputs='' task_timeout='' signalled='' child=''
 newline='
 '
 
@@ -44,7 +44,7 @@ start_command() {
 	[ -z "${FLEET_AFTER-}" ] || mkdir -p "$FLEET_AFTER"
 	find_port 20000 8000
 	export FLEET_PORT="$_port" FLEET_JOB_ID="$job_id" PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}" FLEET_HERE="$task_work/$task_workdir" FLEET_TEXT="$scratch/command"
-	printf '%s\n' 'unset FLEET_TEXT; cd "$FLEET_HERE" || exit' "$task_setup" '[ -z "$FLEET_CARDS" ] || export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"' \
+	printf '%s\n' 'unset FLEET_TEXT; cd "$FLEET_HERE" || exit' "$task_setup" "$task_project" '[ -z "$FLEET_CARDS" ] || export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"' \
 		"$task_exports" "$task_command" >"$FLEET_TEXT" || exit 125
 	_on_node='export FLEET_CARDS=$CUDA_VISIBLE_DEVICES; exec "$(command -v bash || echo sh)" -l -c "eval \"\$(cat \"\$FLEET_TEXT\" || echo exit 125)\""'
 	set -- sh -c "$export_cards$_on_node"

@@ -30,6 +30,9 @@ make_folders() {
 
 # Fails if a copy from a shared folder is not whole, since that would replace the user's own file.
 gather_outputs() (
+	# Without these links, no pattern leads into a data folder.
+	eval "set -- $data_names"
+	for _name; do [ ! -L "$task_work/$_name" ] || rm -f "$task_work/$_name"; done
 	cd -P "$task_work/$task_workdir" || exit 0
 	[ -z "$shared" ] || pwd -P >"$task_out/.fleet-folder"
 	case $task_outputs in *'**'*) # bash expands these, and sed quotes the names

@@ -127,6 +127,7 @@ func caseArm(index int, spec job.Spec) string {
 		{Name: "task_folder", Value: string(task.Folder)},
 		{Name: "task_workdir", Value: strings.TrimPrefix(path.Clean("/"+string(task.Workdir)), "/")},
 		{Name: "task_outputs", Value: strings.TrimSpace(string(task.Outputs))},
+		{Name: "task_project", Value: projectSetup(spec)},
 		sh.Seconds("task_timeout", spec.Timeout),
 	} {
 		if v.Value != "" {
@@ -159,6 +160,7 @@ func (s submission) library() string {
 		{Name: "code_dir", Value: s.codeDir},
 		{Name: "own_copy", Value: s.ownCopy},
 		{Name: "patch", Value: s.specs[0].Stage.Patch()},
+		{Name: "data_names", Value: sh.Quote(s.specs[0].Data.Names()...)},
 		{Name: "shared", Value: sharedDir},
 		{Name: "results", Value: s.record.Results},
 		{Name: "retries", Value: strconv.Itoa(task.Retries)},

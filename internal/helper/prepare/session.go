@@ -13,6 +13,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/fleet/fleet/internal/helper/environment"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/helper/workdir"
@@ -143,6 +144,8 @@ func (s *session) do(ctx context.Context, order protocol.Order, log io.Writer) (
 		kept := s.stage
 		kept.ImageSlot = order.Keep.Slot
 		return nil, stage.Keep(kept, order.Keep.Image)
+	case order.Environment != nil:
+		return nil, environment.Make(ctx, s.stage, *order.Environment, log)
 	case order.Render != nil:
 		return render(ctx, *order.Render)
 	case order.FindImages != nil:

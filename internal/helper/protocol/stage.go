@@ -37,6 +37,8 @@ type Order struct {
 	MakeWritable []Writable `json:"make_writable,omitempty"`
 	Keep         *Keep      `json:"keep,omitempty"`
 
+	Environment *Environment `json:"environment,omitempty"`
+
 	Render       *Render       `json:"render,omitempty"`
 	FindImages   []string      `json:"find_images,omitempty"` // its result is ImageUsers
 	Build        *Build        `json:"build,omitempty"`

@@ -44,6 +44,7 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 	spec := job.Spec{
 		Launch: job.NewID(), Project: pool.Config.Project, Service: options.Service, Script: service.Project.ScriptName(),
 		Runtime: job.RuntimeCompose, Needs: options.needs(), Watch: watchTime, IsLasting: options.Script == "",
+		Data: pool.Config.DataFolders(),
 	}
 	outcome, err := launch.Run(ctx, pool, launch.Request{
 		Spec: options.Apply(spec), Workload: service, Policy: policy, Probe: options.Probe, Wait: options.Wait, DryRun: options.DryRun,
@@ -96,6 +97,9 @@ func loadService(pool *hosts.Pool, options Options) (*workload.Service, error) {
 func (o Options) explainShortage(shortage *launch.Shortage) error {
 	if shortage == nil {
 		return nil
+	}
+	if shortage.NoData {
+		return hosts.ErrNoData
 	}
 	if !shortage.MayPass && shortage.Rule != "" {
 		return hint.With(fmt.Errorf("%w: %s", hosts.ErrNoFreeGPU, shortage.Rule), "ask for less, or name other hosts")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
@@ -75,6 +76,9 @@ func newRequest(pool *hosts.Pool, options Options) (launch.Request, error) {
 			return request, err
 		}
 	}
+	if options.Service != "" || !options.NoUpload && pool.Config.IsProject() {
+		request.Spec.Data = pool.Config.DataFolders()
+	}
 	request.Workload, err = loadWorkload(pool, options)
 	return request, err
 }
@@ -108,10 +112,17 @@ func loadWorkload(pool *hosts.Pool, options Options) (launch.Workload, error) {
 		return loadService(pool.Config, options)
 	}
 	project, err := loadProject(pool, options)
-	if options.Image != "" {
-		return workload.Image{Project: project, Name: options.Image, Volumes: options.Volumes, Env: options.Env}, err
+	if err != nil {
+		return nil, err
 	}
-	return workload.Process{Project: project}, err
+	if options.Image != "" {
+		return workload.Image{Project: project, Name: options.Image, Volumes: options.Volumes, Env: options.Env}, nil
+	}
+	scheduler, err := pool.Scheduler()
+	if err != nil {
+		return nil, err
+	}
+	return workload.NewProcess(pool.Config, project, backend.ModulesOf(scheduler, options.Slurm))
 }
 
 func loadService(c *config.Config, options Options) (launch.Workload, error) {
@@ -150,6 +161,9 @@ func loadProject(pool *hosts.Pool, options Options) (none workload.Project, err 
 func (o Options) explainShortage(shortage *launch.Shortage) error {
 	if shortage == nil {
 		return nil
+	}
+	if shortage.NoData {
+		return hosts.ErrNoData
 	}
 	if shortage.NoDocker != nil {
 		return hint.With(errors.New("no host can start a container"), "%s", hint.Of(shortage.NoDocker))

@@ -28,6 +28,7 @@ func (a *Attempt) Gather() (isWhole bool) {
 	if a.spec.Task.Shared != nil {
 		return a.gatherShared()
 	}
+	a.unlinkData()
 	a.gatherOwn()
 	a.keepRest()
 	return true

@@ -120,6 +120,7 @@ func (a *Attempt) Spec() job.Spec {
 		spec.Compose = &compose
 	default:
 		spec.Dir = job.Text(a.startDir())
+		spec.Environment = a.environment()
 		spec.Env = append(spec.Env, "FLEET_OUT="+a.out, "FLEET_CHECKPOINT="+a.checkpoint)
 		spec.Folders = append(slices.Clone(spec.Folders), a.out, a.checkpoint)
 	}

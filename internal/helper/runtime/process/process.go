@@ -67,9 +67,7 @@ func (p *process) text() string {
 		// A program takes the shell's place, so that its own answer to SIGTERM is the job's exit code.
 		command = "case $(command -v -- " + sh.Quote(words[0]) + ") in */*) exec " + command + ";; esac; " + command
 	}
-	if task := p.spec.ShellTask(); task != nil {
-		command = task.Script(command)
-	}
+	command = p.spec.InShell(command)
 	// bash shows the line that has a syntax error, so the command is evaluated apart from the values.
 	return "{ " + exports + "unset _text; eval " + sh.Quote(command) + "; }"
 }

@@ -1,0 +1,61 @@
+package compose
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+
+	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/transfer"
+	"github.com/fleet/fleet/internal/tree"
+	"github.com/fleet/fleet/internal/workspace"
+)
+
+// mountDataBelow gives a service the data folders that lie in a folder of the project which it mounts at target.
+// It returns that folder's files, with a mount point for each.
+func (d *Deployment) mountDataBelow(service node, name, target string, files []transfer.File) []transfer.File {
+	files = workspace.WithoutData(files, d.data)
+	for _, folder := range d.data {
+		below, err := relative(name, folder.Name)
+		if err != nil || !tree.Within(folder.Name, name) {
+			continue
+		}
+		files = append(files, transfer.NewFolder(folder.Name))
+		if !hasMountAt(service, path.Join(target, below)) {
+			service.add("volumes", newBind(folder.Path, path.Join(target, below)))
+		}
+	}
+	return files
+}
+
+func hasMountAt(service node, target string) bool {
+	return slices.ContainsFunc(service.get("volumes").oneOrMany(), func(n node) bool { return mount{n}.target() == target })
+}
+
+// mountDataInWorkDir gives the service each data folder in the folder that it starts in.
+// It needs the service's image.
+func (d *Deployment) mountDataInWorkDir(ctx context.Context) error {
+	if len(d.data) == 0 {
+		return nil
+	}
+	service := d.target()
+	image, err := docker.InspectImage(ctx, d.stage.Host.Conn, service.get("image").text())
+	if err != nil {
+		return err
+	}
+	workDir := cmp.Or(service.get("working_dir").text(), image.Config.WorkingDir, "/")
+	for _, folder := range d.data {
+		target := path.Join(workDir, folder.Name)
+		holdsTarget := func(n node) bool { return mount{n}.readOnly() && tree.Within(target, mount{n}.target()) }
+		switch {
+		case hasMountAt(service, target):
+		case slices.ContainsFunc(service.get("volumes").oneOrMany(), holdsTarget):
+			d.warn("%s starts in a read-only mount, so it has no ./%s there; mount the project's %s in the compose file",
+				d.project.options.Service, folder.Name, folder.Name)
+		default:
+			service.add("volumes", newBind(folder.Path, target))
+		}
+	}
+	return nil
+}
