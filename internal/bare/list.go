@@ -28,6 +28,7 @@ type entry struct {
 	waits                 bool     // a supervisor may yet start it
 	waiting               []string // that supervisor, and why it waits
 	note                  string   // why it never started
+	attempt               int      // that runs or is next, if it is not the first
 	listed                bool     // it was there before the claims were read
 	foreign               job.Job  // as its claim tells, for another login's
 	foreignIsAProcess     bool
@@ -121,6 +122,8 @@ func (e *entry) readFile(name, line string) {
 		e.outgrown = true
 	case "waiting":
 		e.waiting = append(e.waiting, line)
+	case "attempt":
+		e.attempt = job.Number(line)
 	case "note":
 		e.note = line
 	case "out-of-memory":
@@ -156,10 +159,10 @@ func (e *entry) reasonToWait() string {
 	return e.waiting[1]
 }
 
-// isShownAsContainer reports whether the record is only kept for the case that the job's container yields.
+// isShownAsContainer reports whether the job has got its container, and has no supervisor left that could give it another.
 func (e *entry) isShownAsContainer() bool {
 	hasStarted := len(e.waiting) > 0 && e.reasonToWait() == ""
-	return e.kind() == job.KindContainer && hasStarted && (e.live || !e.waits)
+	return e.kind() == job.KindContainer && hasStarted && !e.waits
 }
 
 func (e *entry) describe(id string, me job.Person) job.Job {
@@ -167,7 +170,7 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 	j := job.Job{
 		ID: id, Handle: id, Name: r.Name, Kind: job.KindProcess, User: r.Owner, Mine: r.Owner == me.Owner, Managed: true,
 		Project: r.Project, Service: r.Service, Script: r.Script, Folders: r.Folders, Created: r.Created, Started: timeAt(e.started, 0),
-		Node: r.Node,
+		Node: r.Node, Attempt: e.attempt,
 	}
 	if len(e.cards) == 2 && e.cards[1] != "" {
 		j.GPUs, j.GPUUUIDs = job.SplitIndexes(e.cards[0]), strings.Split(e.cards[1], ",")

@@ -48,11 +48,11 @@ func (s *stopping) wereLive(results jobList) jobList {
 	wasLive := map[string]bool{}
 	for _, result := range keepJobs(s.listed, isLive) {
 		for _, j := range result.Value {
-			wasLive[result.Host+" "+j.Handle] = true
+			wasLive[result.Host+" "+j.ID] = true
 		}
 	}
 	for i, result := range results {
-		results[i].Value = slices.DeleteFunc(slices.Clone(result.Value), func(j job.Job) bool { return !wasLive[result.Host+" "+j.Handle] })
+		results[i].Value = slices.DeleteFunc(slices.Clone(result.Value), func(j job.Job) bool { return !wasLive[result.Host+" "+j.ID] })
 	}
 	return results
 }

@@ -172,7 +172,6 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 		j.State = job.Pending
 	case "running", "paused", "restarting":
 		j.State = job.Running
-		j.MayRunAgain = j.Managed && l.Priority == job.Low.String()
 	case "exited", "dead", "removing":
 		exit := job.Exit{Code: c.ExitCode, Stopped: marks.Stopped, OutOfMemory: c.OutOfMemory && c.ExitCode != 0 && !marks.Stopped}
 		if marks.TimedOut {

@@ -64,9 +64,18 @@ const diffScript = `printf '%s\n' "$@" | xargs -n 1 -P 8 sh -c '
 	diff=$(docker container diff "$0") || ! docker container inspect "$0" >/dev/null 2>&1 || exit
 	printf "%s\n" "$diff" | while IFS= read -r line; do printf "%s %s\n" "$0" "$line"; done'`
 
-// UnmountedFiles returns what these containers wrote outside their mounts, and so would
-// take with them, by their handles. Caches and the system's own folders do not count.
-func UnmountedFiles(ctx context.Context, host hostconn.Host, containers []job.Job) (map[string][]string, error) {
+// UnmountedFiles returns what the containers of these jobs wrote outside their mounts, and so would
+// take with them, by the jobs' handles. Caches and the system's own folders do not count.
+func UnmountedFiles(ctx context.Context, host hostconn.Host, jobs []job.Job) (map[string][]string, error) {
+	var containers []job.Job
+	jobOf := map[string]string{}
+	for _, j := range jobs {
+		for _, part := range j.Parts() {
+			if part.Kind == job.KindContainer {
+				containers, jobOf[part.Handle] = append(containers, part), j.Handle
+			}
+		}
+	}
 	all, err := inspectFolders(ctx, host, containers)
 	if err != nil || len(containers) == 0 {
 		return nil, err
@@ -87,7 +96,7 @@ func UnmountedFiles(ctx context.Context, host hostconn.Host, containers []job.Jo
 			madeByDocker = append(madeByDocker, mount.Destination)
 		}
 		if names := worthKeeping(strings.Join(diff, ""), madeByDocker); len(names) > 0 {
-			written[id] = names
+			written[jobOf[id]] = slices.Compact(slices.Sorted(slices.Values(append(written[jobOf[id]], names...))))
 		}
 	}
 	return written, nil

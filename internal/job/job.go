@@ -66,8 +66,10 @@ type Job struct {
 	WillRunAs string
 	Queues    int  // on how many hosts it waits, if on several
 	Yielded   bool // it has ended to make room, and waits again under the same ID
-	// MayRunAgain is set for a container that runs, and whose job would get another if it yielded.
+	// MayRunAgain is set for a live job in containers whose supervisor may give it another.
 	MayRunAgain bool
+	// Earlier are the containers of its earlier attempts, oldest first.
+	Earlier []Job
 
 	Handle  string   // its runtime's or scheduler's own name for it
 	Folders []string // of the host, that it has mounted

@@ -1,7 +1,9 @@
 package jobctl
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,24 +16,66 @@ import (
 	"github.com/fleet/fleet/internal/lists"
 )
 
-// A queued or low job in a container is listed once for each attempt, and once more while it waits. All these have its ID.
+// A job in containers gets a new one for each attempt, and its record stands for it in between. Its ID stays.
 
-// pendingInterval is how often a follower looks whether such a job has a new container.
-const pendingInterval = 2 * time.Second
+const (
+	// pendingInterval is how often a follower looks whether such a job has a new container.
+	pendingInterval = 2 * time.Second
+	// decisionPause is what its supervisor gets to decide whether another attempt follows.
+	decisionPause = 200 * time.Millisecond
+)
 
-// nextAttempt returns what stands for the job now that j no longer does.
-func nextAttempt(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job) (next job.Job, found bool) {
-	// Twice, since the job may move from one kind to the other between the parts of a listing.
-	for try := 0; try < 2 && !found; try++ {
-		listing, _ := h.Backend.List(ctx, conn) // what is not seen is not found
-		for _, other := range listing.Jobs {
-			isLater := other.ID == j.ID && !other.Yielded && (other.Handle != j.Handle || other.State == job.Pending)
-			if isLater && (!found || other.Kind == job.KindContainer) {
-				next, found = other, true
+func isSameJob(a, b job.Job) bool { return a.ID == b.ID && a.Mine == b.Mine }
+
+// showContainers is follow for such a job.
+func showContainers(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job, show Show) (job.Job, error) {
+	shown := map[string]bool{}
+	for {
+		for _, part := range j.Parts() {
+			if shown[part.Handle] && !awaitsContainer(part) {
+				continue
+			}
+			shown[part.Handle] = true
+			if err := show(h, conn, part); err != nil {
+				return j, err
 			}
 		}
+		if j.State.Ended() {
+			return j, nil
+		}
+		now, err := listAgain(ctx, h, conn, j)
+		switch {
+		case err != nil:
+			return j, err
+		case now.State.Ended() || !shown[now.Handle]:
+		case !awaitsContainer(now):
+			return j, ErrEndNotSeen
+		default:
+			if err := clock.Sleep(ctx, decisionPause); err != nil {
+				return j, err
+			}
+		}
+		j = now
 	}
-	return next, found
+}
+
+// listAgain returns j as it is now.
+func listAgain(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job) (job.Job, error) {
+	// Twice, since the job may move from one kind to the other between the parts of a listing.
+	for range 2 {
+		listing, err := h.Backend.List(ctx, conn)
+		i := slices.IndexFunc(listing.Jobs, func(now job.Job) bool { return isSameJob(now, j) })
+		if i >= 0 && (err == nil || listing.Jobs[i].State.Ended()) {
+			return listing.Jobs[i], nil
+		}
+		if len(listing.Unseen) > 0 {
+			err = cmp.Or(err, errors.New(listing.Unseen[0]))
+		}
+		if err != nil {
+			return j, err
+		}
+	}
+	return j, ErrEndNotSeen
 }
 
 func awaitsContainer(j job.Job) bool {
@@ -42,12 +86,12 @@ func awaitsContainer(j job.Job) bool {
 func followAttempts(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []job.Job, follow func([]job.Job) error) error {
 	var following errgroup.Group
 	mayGoOn := func(j job.Job) bool { return j.MayRunAgain || awaitsContainer(j) }
-	if now := slices.DeleteFunc(slices.Clone(jobs), awaitsContainer); len(now) > 0 {
+	if now := lists.Filter(jobs, func(j job.Job) bool { return !awaitsContainer(j) || len(j.Earlier) > 0 }); len(now) > 0 {
 		following.Go(func() error { return follow(now) })
 	}
 	followed := map[string]bool{}
-	for _, j := range jobs {
-		followed[j.Handle] = true
+	for _, part := range job.PartsOf(jobs) {
+		followed[part.Handle] = true
 	}
 	// A job must be missed twice to be over, since it may move between the parts of a listing.
 	open := lists.Filter(jobs, mayGoOn)
@@ -57,18 +101,24 @@ func followAttempts(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs
 			following.Go(func() error { return err })
 			break
 		}
-		attempts := lists.Filter(listing.Jobs, func(now job.Job) bool {
-			return slices.ContainsFunc(open, func(j job.Job) bool { return j.ID == now.ID })
-		})
-		for _, j := range attempts {
-			if !followed[j.Handle] && !j.Started.IsZero() {
-				followed[j.Handle] = true
-				following.Go(func() error { return follow([]job.Job{j}) })
-			}
-		}
 		misses++
-		if slices.ContainsFunc(attempts, mayGoOn) {
-			misses = 0
+		for _, now := range listing.Jobs {
+			if !slices.ContainsFunc(open, func(j job.Job) bool { return isSameJob(now, j) }) {
+				continue
+			}
+			if mayGoOn(now) {
+				misses = 0
+			}
+			fresh := lists.Filter(now.Parts(), func(part job.Job) bool { return !followed[part.Handle] && !part.Started.IsZero() })
+			if len(fresh) == 0 {
+				continue
+			}
+			for _, part := range fresh {
+				followed[part.Handle] = true
+			}
+			newest := fresh[len(fresh)-1]
+			newest.Earlier = fresh[:len(fresh)-1]
+			following.Go(func() error { return follow([]job.Job{newest}) })
 		}
 	}
 	return following.Wait()

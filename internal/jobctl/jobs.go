@@ -107,6 +107,11 @@ func StopOnHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []j
 	jobs = slices.Clone(jobs)
 	for i, j := range jobs {
 		now, isListed := byHandle[j.Handle]
+		if j.UsesContainers() && !isListed { // its record or another container may stand for it by now
+			if at := slices.IndexFunc(listed, func(other job.Job) bool { return isSameJob(other, j) }); at >= 0 {
+				now, isListed = listed[at], true
+			}
+		}
 		switch {
 		case isListed:
 			jobs[i] = now
@@ -114,8 +119,6 @@ func StopOnHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []j
 				stopErr = hint.With(fmt.Errorf("%s is %s", j.Name, now.State), "it may have been starting; stop it again")
 			}
 		case j.State.Ended():
-		case j.WillRunAs != "" && slices.ContainsFunc(listed, func(now job.Job) bool { return now.ID == j.ID && !now.State.Ended() }):
-			stopErr = cmp.Or(stopErr, hint.With(fmt.Errorf("%s is running", j.Name), "it was starting; stop it again"))
 		case listErr == nil:
 			jobs[i].State = job.Stopped // it removed itself
 		default:
@@ -160,20 +163,13 @@ func follow(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, show
 	if err != nil {
 		return j, err
 	}
-	for {
-		if err := show(h, conn, j); err != nil {
-			return j, err
-		}
-		ended, err := EndOf(ctx, h, conn, j)
-		if !ended.Yielded && j.WillRunAs != job.KindContainer {
-			return ended, err
-		}
-		next, found := nextAttempt(ctx, h, conn, j)
-		if !found || err == nil && !ended.Yielded {
-			return ended, err
-		}
-		j = next
+	if j.UsesContainers() {
+		return showContainers(ctx, h, conn, j, show)
 	}
+	if err := show(h, conn, j); err != nil {
+		return j, err
+	}
+	return EndOf(ctx, h, conn, j)
 }
 
 // ErrEndNotSeen says that a job was not found ended.

@@ -32,6 +32,7 @@ type Job struct {
 	Ended    *string   `json:"ended"`
 	Node     *job.Node `json:"node"`
 	Note     *string   `json:"note"`
+	Attempt  int       `json:"attempt,omitempty"` // from the second on
 	Slurm    *Slurm    `json:"slurm,omitempty"`
 }
 
@@ -49,6 +50,13 @@ func newSlurm(s *job.Scheduled) *Slurm {
 	return &Slurm{orNull(s.ID), orNull(s.Nodes), s.Script}
 }
 
+func laterAttempt(j job.Job) int {
+	if j.Attempt < 2 {
+		return 0
+	}
+	return j.Attempt
+}
+
 // NewJobs returns the JSON form of its input.
 func NewJobs(jobs []job.Job) Jobs {
 	out := Jobs{List: []Job{}}
@@ -57,7 +65,7 @@ func NewJobs(jobs []job.Job) Jobs {
 			j.ID, j.Name, cmp.Or(j.WillRunAs, j.Kind), orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script),
 			j.State, j.ExitCode,
 			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), orNull(j.Port), orNull(Timestamp(j.Started)), orNull(Timestamp(j.Ended)), j.Node,
-			orNull(j.Note), newSlurm(j.Scheduled),
+			orNull(j.Note), laterAttempt(j), newSlurm(j.Scheduled),
 		})
 	}
 	return out

@@ -80,7 +80,7 @@ func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *m
 	wanted := workspace.FetchOptions{
 		To: folder, DryRun: options.DryRun, Progress: h.Transfer("fetch"),
 		Mounts: sync.OnceValues(func() ([]transfer.Mount, error) {
-			mounts, err := docker.Mounts(ctx, conn, lists.Filter(jobs, isContainer))
+			mounts, err := docker.Mounts(ctx, conn, lists.Filter(job.PartsOf(jobs), isContainer))
 			return slices.Concat(slices.Collect(maps.Values(mounts))...), err
 		}),
 	}
@@ -118,7 +118,7 @@ func warnOfFiles(h *hosts.Host, what string, names []string) {
 	}
 }
 
-func isContainer(j job.Job) bool { return j.Kind == job.KindContainer }
+func isContainer(j job.Job) bool { return j.Kind == job.KindContainer || len(j.Earlier) > 0 }
 
 func mountedBy(jobs []job.Job) []string {
 	var folders []string

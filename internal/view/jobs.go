@@ -14,6 +14,9 @@ import (
 
 // noteText tells why a job waits or has ended, after a scheduler's id and nodes if it has them.
 func noteText(j job.Job) string {
+	if j.Attempt > 1 {
+		j.Note = strings.TrimSuffix(job.AttemptName(j.Attempt)+": "+j.Note, ": ")
+	}
 	if j.Scheduled == nil {
 		return j.Note
 	}
@@ -100,7 +103,7 @@ func (t *Terminal) jobTable(results []hosts.Result[[]job.Job], withUser bool) *t
 	}
 	if i := slices.IndexFunc(jobs, func(j hostedJob) bool { return j.Scheduled != nil }); i >= 0 {
 		tab.header = append(tab.header, strings.ToUpper(jobs[i].Scheduled.Scheduler))
-	} else if slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Note != "" }) {
+	} else if slices.ContainsFunc(jobs, func(j hostedJob) bool { return noteText(j.Job) != "" }) {
 		tab.header = append(tab.header, "NOTE")
 	}
 	for _, hosted := range jobs {

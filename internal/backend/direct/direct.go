@@ -68,6 +68,7 @@ func (Backend) List(ctx context.Context, host hostconn.Host, kinds ...string) (a
 		all.Jobs = append(all.Jobs, listing.Jobs...)
 		failed = cmp.Or(failed, listing.Err)
 	}
+	all.Jobs = joinAttempts(all.Jobs)
 	return all, failed
 }
 
@@ -75,6 +76,31 @@ func (Backend) List(ctx context.Context, host hostconn.Host, kinds ...string) (a
 func (Backend) Logs(
 	ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine),
 ) error {
+	read := func(jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
+		return readLogs(ctx, host, jobs, options, emit)
+	}
+	var rest []job.Job
+	for _, j := range jobs {
+		if len(j.Earlier) == 0 && heading(j) == "" {
+			rest = append(rest, j)
+			continue
+		}
+		err := logEarlier(j, options.Tail, emit, read)
+		switch {
+		case err != nil:
+		case !options.Follow: // now, so that its lines stay together
+			err = read([]job.Job{j}, options, emit)
+		case isContainer(j) || j.State.Ended():
+			rest = append(rest, j)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return read(rest, options, emit)
+}
+
+func readLogs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error {
 	// Following one kind of job lasts as long as those jobs, so the other kinds cannot wait for it.
 	var kinds errgroup.Group
 	if !options.Follow {
@@ -88,6 +114,9 @@ func (Backend) Logs(
 
 // Attach implements backend.Backend.
 func (Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+	if text := heading(j); text != "" {
+		_, _ = io.WriteString(stderr, text+"\n") // the job's own output fails likewise
+	}
 	return forEachKind([]job.Job{j}, func(manager hostconn.Manager, _ []job.Job) error { return manager.Attach(ctx, host, j, stdout, stderr) })
 }
 
@@ -114,7 +143,7 @@ func HaltScript(j job.Job, grace time.Duration) sh.Script {
 
 // Remove implements backend.Backend.
 func (Backend) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
-	return forEachKind(jobs, func(manager hostconn.Manager, its []job.Job) error { return manager.Remove(ctx, host, its) })
+	return forEachKind(job.PartsOf(jobs), func(manager hostconn.Manager, its []job.Job) error { return manager.Remove(ctx, host, its) })
 }
 
 // byKind yields the manager and the jobs of each kind among jobs.

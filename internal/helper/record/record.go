@@ -48,8 +48,13 @@ func (f Folder) Create(spec job.Spec) (*joblog.Writer, error) {
 	if err := f.write("exit.new", exitRoom); err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"exit", "started", string(runtime.Yielded)} {
+	for _, name := range []string{"exit", "started", "out-of-memory"} {
 		os.Remove(f.file(name))
+	}
+	for _, mark := range runtime.Reasons {
+		if mark != runtime.Stopped { // a stop is for all attempts
+			os.Remove(f.file(string(mark)))
+		}
 	}
 	cards := job.JoinIndexes(spec.Assigned.GPUs) + "\n" + strings.Join(spec.Assigned.GPUUUIDs, ",") + "\n"
 	if err := f.write("cards", cards); err != nil {
@@ -76,6 +81,9 @@ func (f Folder) Remove() { os.RemoveAll(string(f)) }
 func (f Folder) NoteStart(session proc.Session) error {
 	return f.write("started", fmt.Sprintf("%d %s\n", time.Now().Unix(), session))
 }
+
+// NoteAttempt records the number of the attempt that is next.
+func (f Folder) NoteAttempt(number int) error { return f.write("attempt", fmt.Sprintln(number)) }
 
 // Session returns what NoteStart has recorded.
 func (f Folder) Session() proc.Session {

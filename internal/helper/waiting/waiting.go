@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/admit"
 	"github.com/fleet/fleet/internal/helper/claim"
+	"github.com/fleet/fleet/internal/helper/joblog"
 	"github.com/fleet/fleet/internal/helper/record"
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/stage"
@@ -45,6 +46,8 @@ type Job struct {
 	reason string     // as last recorded
 	ended  job.Job    // zero until it is over here for good
 
+	attempt int // that runs or is next, from 1
+
 	retiring sync.WaitGroup // of the token
 }
 
@@ -67,7 +70,7 @@ func Enlist(dirs hostdir.Dirs, spec job.Spec, probe gpuprobe.Options) (*Job, err
 			spec.Folders = append(slices.Clone(spec.Folders), spec.Stage.FrozenDir(), path.Join(spec.Stage.ProjectDir, "outputs"))
 		}
 	}
-	j := &Job{dirs: dirs, spec: spec, probe: probe, folder: record.Of(dirs, spec.ID)}
+	j := &Job{dirs: dirs, spec: spec, probe: probe, folder: record.Of(dirs, spec.ID), attempt: 1}
 	j.waiter = admit.NewWaiter(dirs, admit.ThisHost{}, time.Now())
 	if spec.Queued != nil {
 		j.after, j.token = spec.Queued.After, newToken(dirs, spec)
@@ -110,6 +113,7 @@ func (j *Job) Close() {
 // report is called once: when the job has started or failed to, or with the first reason for which it waits.
 func (j *Job) Run(ctx context.Context, held *claim.Claim, report func(job.Start)) job.Job {
 	j.runAttempts(ctx, held, report)
+	j.ended.Attempt = j.attempt
 	return j.ended
 }
 
@@ -166,8 +170,7 @@ func (j *Job) runsAgain(ctx context.Context, running *supervisor.Job) bool {
 	}
 	exit := running.Await(ctx)
 	if exit.RunsAgain() {
-		j.spec.Watch = 0
-		_ = j.list() // on a full disk it waits all the same
+		j.requeue()
 		return true
 	}
 	if j.spec.Kind() == job.KindContainer {
@@ -178,6 +181,21 @@ func (j *Job) runsAgain(ctx context.Context, running *supervisor.Job) bool {
 	running.Tidy(ctx)
 	j.ended = running.Describe(exit)
 	return false
+}
+
+// requeue lists the job as waiting for its next attempt. On a full disk it waits all the same.
+func (j *Job) requeue() {
+	j.attempt++
+	j.spec.Watch = 0
+	_ = j.folder.NoteAttempt(j.attempt)
+	_ = j.list()
+	if j.spec.Kind() == job.KindContainer {
+		return // a client puts that line before each container's log
+	}
+	if log, err := joblog.Create(string(j.folder)); err == nil {
+		log.Note(job.AttemptName(j.attempt))
+		log.Close()
+	}
 }
 
 // passOnStop stops a container whose job was stopped by its record, as it is while it is listed as pending.

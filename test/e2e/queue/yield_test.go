@@ -3,6 +3,9 @@
 package queue_test
 
 import (
+	"fmt"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
@@ -39,6 +42,10 @@ func TestALowJobYieldsAndGoesOnFromItsCheckpoint(t *testing.T) {
 			alice.OK("fetch")
 			all := jobs(alice)
 			equal(t, "its result", alice.Read("results/"+host.Name+"/job-"+all[0].ID+"/attempts"), "3\n")
+			equal(t, "jobs listed", len(all), "1")
+			logs, _ := filepath.Glob(alice.Path("results/*/fleet-logs/*"))
+			log := alice.Read("results/" + host.Name + "/fleet-logs/" + filepath.Base(logs[0]))
+			equal(t, "attempts in its log", fmt.Sprint(strings.Count(log, " on 0")), "3")
 			alice.OK("clean", "--results")
 			equal(t, "jobs after clean", len(jobs(alice)), "0")
 		})
@@ -66,7 +73,7 @@ func TestAQueuedServiceOutlastsItsUploadAndALowDeployYields(t *testing.T) {
 	alice.OK("deploy", "work", "--priority", "low", "--grace", "1", "--no-port")
 	start(bob, "second").Exits(0)
 	awaitStarts(t, host, "first second")
-	alice.OK("ps").Says("stopped to yield its GPUs")
+	user.Eventually(t, "it waits again", func() bool { return strings.Contains(alice.OK("ps").Stdout, "attempt 2: ") })
 	alice.OK("stop", "work")
 	letGo(t, host, "second")
 	awaitQuiet(t, host)

@@ -82,6 +82,13 @@ func (c *Container) StartWith(ctx context.Context, run func(name string) error, 
 	if err != nil {
 		return job.Start{}, Details{}, err
 	}
+	earlier := "" // the newest container of an earlier attempt
+	if c.Spec.MayStartLater() && c.Spec.Task == nil {
+		earlier, err = c.find(ctx)
+		if err != nil && !errors.Is(err, ErrNoContainer) {
+			return job.Start{}, Details{}, err
+		}
+	}
 	var details Details
 	err = run(name)
 	if err == nil {
@@ -94,7 +101,7 @@ func (c *Container) StartWith(ctx context.Context, run func(name string) error, 
 		err = check(details)
 	}
 	if err != nil {
-		return job.Start{}, Details{}, c.discardAfter(ctx, err)
+		return job.Start{}, Details{}, c.discardAfter(ctx, err, earlier)
 	}
 	c.Adopt(details)
 	return job.Start{Handle: details.ID, Name: name}, details, nil
@@ -143,10 +150,10 @@ func givesUpName(holder Details, person job.Person) bool {
 }
 
 // discardAfter removes what a failed start has left, since Docker may still start what it created. It returns the start's error.
-func (c *Container) discardAfter(ctx context.Context, failure error) error {
+func (c *Container) discardAfter(ctx context.Context, failure error, earlier string) error {
 	for range discardTries {
 		id, err := c.find(ctx)
-		if errors.Is(err, ErrNoContainer) || err == nil && c.withMarks(id, job.Exit{}).Yielded { // that is an earlier attempt's
+		if errors.Is(err, ErrNoContainer) || err == nil && id == earlier {
 			return failure
 		}
 		if err == nil {
