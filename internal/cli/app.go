@@ -68,7 +68,7 @@ const many = -1
 func (a *app) commands() []command {
 	return []command{
 		a.availabilityCommand(), a.deployCommand(), a.runCommand(), a.batchCommand(), a.topCommand(), a.queueCommand(), a.holdCommand(),
-		a.rolloutCommand(), a.shipCommand(), a.initCommand(),
+		a.shellCommand(), a.attachCommand(), a.rolloutCommand(), a.shipCommand(), a.initCommand(),
 		a.psCommand(), a.logsCommand(), a.stopCommand(), a.killCommand(), a.fetchCommand(), a.tunnelCommand(), a.cleanCommand(),
 		a.execCommand(), a.putCommand(), a.getCommand(), a.dockerLoginCommand(),
 		a.keysCommand(), a.doctorCommand(), a.hostsCommand(), a.completionCommand(), a.versionCommand(),

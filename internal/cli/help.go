@@ -44,8 +44,8 @@ var topics = []struct {
 	names []string
 }{
 	{"See the cards", []string{"availability", "top", "queue"}},
-	{"Start work", []string{"deploy", "run", "batch", "rollout", "hold"}},
-	{"Look after jobs", []string{"ps", "logs", "tunnel", "fetch", "stop", "kill", "clean"}},
+	{"Start work", []string{"deploy", "run", "shell", "batch", "rollout", "hold"}},
+	{"Look after jobs", []string{"ps", "logs", "attach", "tunnel", "fetch", "stop", "kill", "clean"}},
 	{"On every host", []string{"exec", "put", "get", "ship", "docker-login"}},
 	{"Set up", []string{"init", "hosts", "doctor", "keys", "completion", "version"}},
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/fleet/fleet/internal/edits"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -19,10 +20,7 @@ import (
 )
 
 func (a *app) runCommand() command {
-	var (
-		o      run.Options
-		detach bool
-	)
+	var line runLine
 	return command{
 		name: "run", arguments: "-- COMMAND", summary: "run one job on the best host",
 		description: `Uploads the project, claims cards on the least loaded host, runs COMMAND there,
@@ -34,52 +32,78 @@ reads, and a rank that fails stops the others.
 Examples:
   fleet on machines run -- python train.py --lr 0.1
   fleet on machines run --gpus 2 --wait --detach -- 'make data && ./train'
+  fleet on machines run -t -- python -m pdb train.py
   fleet on machines run --queue --priority low -- python train.py
   fleet on machines run --image pytorch/pytorch -- python train.py
   fleet on machines run --nodes 2 --gpus 8 -- torchrun train.py`,
-		flags: slices.Concat([]cli.Flag{
-			boolFlag("detach", "d", "return once the job has started", &detach),
-			boolFlag("wait", "", "wait in the queue until a host has room", &o.Wait),
-			boolFlag("queue", "", "leave the job with the hosts, which start it when its turn comes", &o.Queue),
-			textFlag("after", "", "queue it on the host of `JOB`, to start once that has succeeded", &o.After),
-			countFlag("nodes", "", "run on `N` hosts at once, with --gpus on each", &o.Nodes),
-			textFlag("master-addr", "", "with --nodes, the first host's `ADDRESS`, or a subnet", &o.MasterAddr),
-			textFlag("name", "", "call the job `NAME`", &o.Name),
-			secondsFlag("timeout", "stop the job after `TIME`", &o.Timeout),
-			textFlag("image", "", "run in a container of `IMAGE`, with the project at /workspace", &o.Image),
-			listFlag("volume", "", "with --image, mount the host's `SOURCE:TARGET`", &o.Volumes),
-			textFlag("service", "", "run in the Compose service `NAME`", &o.Service),
-			listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", &o.Env),
-		}, cardFlags(&o.GPUs, &o.NoGPU), turnFlags(&o.Turn), []cli.Flag{
-			boolFlag("no-upload", "", "upload nothing, and start in your home there", &o.NoUpload),
-			maxUploadFlag(&o.MaxUpload),
-			textFlag("partition", "", "on Slurm, run in the partition `NAME`", &o.Slurm.Partition),
-			textFlag("time", "", "on Slurm, ask for `TIME`, such as 2h or 1-12:00", &o.Slurm.Time),
-			listFlag("sbatch", "", "on Slurm, add `FLAG`, as in --sbatch=--mem=32G", &o.Slurm.Flags),
-			listFlag("module", "", "on Slurm, load the module `NAME`", &o.Slurm.Modules),
-			probeFlag(&o.Probe),
-			dryRunFlag(&o.DryRun),
-		}),
+		flags:   append([]cli.Flag{boolFlag("tty", "t", "give the job a terminal, for pdb or a REPL", &line.hasTerminal)}, line.flags()...),
 		maxArgs: many, takesRest: true,
-		run: func(ctx context.Context, args []string) (err error) {
+		run: func(ctx context.Context, args []string) error {
 			if len(args) > 0 {
 				return hint.Usage(errors.New("the command goes after '--'"), "as in: fleet run -- %s", strings.Join(args, " "))
 			}
-			o.Command = a.line.rest
-			o.OnUpload = a.term.WouldUpload
-			o.Dir, err = os.Getwd()
-			if err != nil {
-				return err
-			}
-			if err := cmp.Or(checkCardFlags(o.GPUs, o.NoGPU), takeFromShell(o.Env)); err != nil {
-				return err
-			}
-			a.attached = !detach && !o.Queue && o.After == "" && !o.DryRun
-			o.SkipStragglers = a.attached // the job's output must not wait, and the exit code is the job's
-			a.term.Steps = o.Wait
-			return a.withPool(ctx, func(pool *hosts.Pool) error { return a.runJob(ctx, pool, o) })
+			return a.start(ctx, line)
 		},
 	}
+}
+
+// A runLine is what the flags of run and shell say.
+type runLine struct {
+	run.Options
+	detach, hasTerminal, isShell bool
+}
+
+func (o *runLine) flags() []cli.Flag {
+	return slices.Concat([]cli.Flag{
+		boolFlag("detach", "d", "return once the job has started", &o.detach),
+		boolFlag("wait", "", "wait in the queue until a host has room", &o.Wait),
+		boolFlag("queue", "", "leave the job with the hosts, which start it when its turn comes", &o.Queue),
+		textFlag("after", "", "queue it on the host of `JOB`, to start once that has succeeded", &o.After),
+		countFlag("nodes", "", "run on `N` hosts at once, with --gpus on each", &o.Nodes),
+		textFlag("master-addr", "", "with --nodes, the first host's `ADDRESS`, or a subnet", &o.MasterAddr),
+		textFlag("name", "", "call the job `NAME`", &o.Name),
+		secondsFlag("timeout", "stop the job after `TIME`", &o.Timeout),
+		textFlag("image", "", "run in a container of `IMAGE`, with the project at /workspace", &o.Image),
+		listFlag("volume", "", "with --image, mount the host's `SOURCE:TARGET`", &o.Volumes),
+		textFlag("service", "", "run in the Compose service `NAME`", &o.Service),
+		listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", &o.Env),
+	}, cardFlags(&o.GPUs, &o.NoGPU), turnFlags(&o.Turn), []cli.Flag{
+		boolFlag("no-upload", "", "upload nothing, and start in your home there", &o.NoUpload),
+		maxUploadFlag(&o.MaxUpload),
+		textFlag("partition", "", "on Slurm, run in the partition `NAME`", &o.Slurm.Partition),
+		textFlag("time", "", "on Slurm, ask for `TIME`, such as 2h or 1-12:00", &o.Slurm.Time),
+		listFlag("sbatch", "", "on Slurm, add `FLAG`, as in --sbatch=--mem=32G", &o.Slurm.Flags),
+		listFlag("module", "", "on Slurm, load the module `NAME`", &o.Slurm.Modules),
+		probeFlag(&o.Probe),
+		dryRunFlag(&o.DryRun),
+	})
+}
+
+// start runs the command of the line as a new job.
+func (a *app) start(ctx context.Context, o runLine) (err error) {
+	o.Command = a.line.rest
+	o.OnUpload = a.term.WouldUpload
+	o.Dir, err = os.Getwd()
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(checkCardFlags(o.GPUs, o.NoGPU), takeFromShell(o.Env)); err != nil {
+		return err
+	}
+	a.attached = !o.detach && !o.Queue && o.After == "" && !o.DryRun
+	if o.hasTerminal && a.attached && !a.term.CanLend() {
+		return hint.Usage(errors.New("this job needs a terminal, and fleet has a pipe or --json"),
+			"run it in one, or add --detach and later run 'fleet attach'")
+	}
+	o.SkipStragglers = a.attached // the job's output must not wait, and the exit code is the job's
+	a.term.Steps = o.Wait
+	return a.withPool(ctx, func(pool *hosts.Pool) error {
+		if o.hasTerminal {
+			o.Terminal = new(a.term.Describe())
+			o.Terminal.IsShell, o.Terminal.Origin = o.isShell, edits.Origin(pool.Config)
+		}
+		return a.runJob(ctx, pool, o.Options)
+	})
 }
 
 func (a *app) runJob(ctx context.Context, pool *hosts.Pool, o run.Options) error {
@@ -91,16 +115,22 @@ func (a *app) runJob(ctx context.Context, pool *hosts.Pool, o run.Options) error
 	results, err := run.Start(ctx, pool, o)
 	a.term.Steps = false
 	a.term.Ran(results, a.attached, o.DryRun)
+	for _, result := range results {
+		if len(result.Value) > 0 && !o.DryRun {
+			a.jobNames.Started(result.Host, result.Value)
+		}
+	}
+	how := following{timeout: o.Timeout, mayHaveTerminal: o.Terminal != nil, stops: pressedCtrlC}
 	i := slices.IndexFunc(results, func(r hosts.Result[[]job.Job]) bool { return r.Status == hosts.OK })
 	switch {
 	case i < 0 || o.DryRun || results[i].Value[0].WillRunAs != "":
 		return err
 	case results[i].Value[0].Node != nil && a.attached:
-		return a.attachRanks(ctx, pool, results, o.Timeout, pressedCtrlC)
+		return a.attachRanks(ctx, pool, results, how)
 	case results[i].Value[0].Node != nil:
 		return a.checkRanksStart(ctx, pool, results)
 	case a.attached:
-		return a.attach(ctx, pool, results[i], o.Timeout, pressedCtrlC)
+		return a.attach(ctx, pool, results[i], how)
 	}
 	return a.checkStart(ctx, pool, results[i])
 }

@@ -12,23 +12,38 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/lines"
+	"github.com/fleet/fleet/internal/view"
 )
 
-func (a *app) attach(
-	ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job], timeout time.Duration, pressedCtrlC func() bool,
-) error {
+// A following says how a job is followed to its end.
+type following struct {
+	timeout time.Duration // the job's, if it is known
+	// mayHaveTerminal has the job's terminal used, if it has one.
+	mayHaveTerminal bool
+	// stops is asked after an interrupt, and reports whether that is to stop the job.
+	stops func() bool
+}
+
+func (a *app) attach(ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job], how following) error {
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
 	lastOutput := newLastLines()
 	lastErrors := newLastLines()
-	j, err := jobctl.Attach(ctx, pool, started.Host, started.Value[0], io.MultiWriter(stdout, lastOutput), io.MultiWriter(stderr, lastErrors))
+	show := func(h *hosts.Host, conn hostconn.Host, attempt job.Job) error {
+		return h.Backend.Attach(ctx, conn, attempt, io.MultiWriter(stdout, lastOutput), io.MultiWriter(stderr, lastErrors))
+	}
+	if how.mayHaveTerminal {
+		show = a.showTerminal(ctx, show)
+	}
+	j, err := jobctl.Follow(ctx, pool, started.Host, started.Value[0], show)
 	flush()
-	if ctx.Err() != nil && !pressedCtrlC() {
+	if errors.Is(err, view.ErrLeft) || ctx.Err() != nil && !how.stops() {
 		// SIGTERM may be the laptop shutting down, which the job must outlive.
-		a.term.Note("%s goes on; 'fleet on %s logs -f %[1]s' picks it up again", j.Name, started.Host)
+		a.term.Note("%s goes on; 'fleet on %s attach %[1]s' picks it up again", j.Name, started.Host)
 		return nil
 	} else if ctx.Err() != nil {
 		a.term.Note("stopping %s; Ctrl-C again leaves at once", j.Name)
@@ -53,7 +68,7 @@ func (a *app) attach(
 		a.term.Warn(j.Name + ": " + j.Note)
 	case j.State == job.Stopped:
 		a.term.Warn(j.Name + " was stopped")
-	case timeout > 0 && *j.ExitCode == job.TimedOutCode:
+	case how.timeout > 0 && *j.ExitCode == job.TimedOutCode:
 		a.term.Warn(j.Name + " ran into its time-out")
 	}
 	if j.State == job.Failed && (lastErrors.missesConda(j) || lastOutput.missesConda(j)) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
@@ -17,7 +16,7 @@ import (
 )
 
 // attachRanks is attach for a job on several hosts.
-func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList, timeout time.Duration, pressedCtrlC func() bool) error {
+func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList, how following) error {
 	var flushes []func()
 	ended, first := ranks.Attach(ctx, pool, started, func(host string, j job.Job) (io.Writer, io.Writer) {
 		stdout, stderr, flush := a.term.RankOutput(host, j)
@@ -28,7 +27,7 @@ func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList
 		flush()
 	}
 	whole := view.WholeJobs(started)[0]
-	if ctx.Err() != nil && !pressedCtrlC() {
+	if ctx.Err() != nil && !how.stops() {
 		a.term.Note("%s goes on; '%s' picks it up again", whole.Name, view.FollowCommand(whole))
 		return nil
 	} else if ctx.Err() != nil {
@@ -56,7 +55,7 @@ func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList
 		return hint.With(fmt.Errorf("%s was lost, with no exit code", which), "its processes were killed there, or the host restarted")
 	case j.State == job.Stopped:
 		a.term.Warn(j.Name + " was stopped")
-	case timeout > 0 && *j.ExitCode == job.TimedOutCode:
+	case how.timeout > 0 && *j.ExitCode == job.TimedOutCode:
 		a.term.Warn(j.Name + " ran into its time-out")
 	default:
 		a.term.Warn(fmt.Sprintf("%s failed first, with exit code %d", which, *j.ExitCode))

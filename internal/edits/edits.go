@@ -74,11 +74,19 @@ func Follow(ctx context.Context, c *config.Config, host hostconn.Host, jobID str
 	}
 }
 
+// Origin returns what tells the project's folder from every other, also from another checkout of it.
+func Origin(c *config.Config) string {
+	if folder := c.Origin(); folder != nil {
+		return folder.Record().ID()
+	}
+	return ""
+}
+
 // A source lists the local files that a shell has, by their paths in its folder.
 type source func() ([]tree.Found, error)
 
 func sourceOf(c *config.Config, shell protocol.Shell) (source, error) {
-	if here := c.Origin(); here == nil || here.Record().ID() != shell.Origin {
+	if Origin(c) != shell.Origin {
 		return nil, errors.New("the shell was started in another folder")
 	}
 	if shell.Service == "" {

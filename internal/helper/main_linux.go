@@ -6,12 +6,14 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/fleet/fleet/internal/helper/edits"
 	"github.com/fleet/fleet/internal/helper/enter"
 	"github.com/fleet/fleet/internal/helper/inside"
 	"github.com/fleet/fleet/internal/helper/prepare"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/queue"
 	"github.com/fleet/fleet/internal/helper/sbatch"
+	"github.com/fleet/fleet/internal/helper/terminal"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -20,20 +22,22 @@ import (
 type command func(dirs hostdir.Dirs, args []string) error
 
 var commands = map[string]command{
-	protocol.CommandStage:  prepare.Main,
-	protocol.CommandLaunch: launch,
-	protocol.CommandWait:   wait,
-	protocol.CommandAttach: attach,
-	protocol.CommandEnter:  enter.Main,
-	protocol.CommandRelay:  inside.Relay,
-	protocol.CommandSbatch: sbatch.Main,
-	commandSupervise:       supervise,
-	spool.Command:          queue.Serve,
-	queue.CommandRevive:    queue.Revive,
-	queue.CommandWorker:    queue.Work,
-	queue.CommandRunner:    queue.RunTask,
-	queue.CommandNews:      queue.SendNews,
-	queue.CommandAnswer:    queue.Answer,
+	protocol.CommandStage:    prepare.Main,
+	protocol.CommandLaunch:   launch,
+	protocol.CommandWait:     wait,
+	protocol.CommandAttach:   attach,
+	protocol.CommandEnter:    enter.Main,
+	protocol.CommandTerminal: terminal.Main,
+	protocol.CommandEdits:    edits.Main,
+	protocol.CommandRelay:    inside.Relay,
+	protocol.CommandSbatch:   sbatch.Main,
+	commandSupervise:         supervise,
+	spool.Command:            queue.Serve,
+	queue.CommandRevive:      queue.Revive,
+	queue.CommandWorker:      queue.Work,
+	queue.CommandRunner:      queue.RunTask,
+	queue.CommandNews:        queue.SendNews,
+	queue.CommandAnswer:      queue.Answer,
 }
 
 // Main runs the command that args name after protocol.Flag, and returns the exit code.

@@ -35,6 +35,7 @@ const shellStartup = `fleet_folder=$PWD fleet_cards=${CUDA_VISIBLE_DEVICES+:$CUD
 cd "$fleet_folder"
 unset fleet_folder fleet_cards
 PS1="(fleet${FLEET_GPUS:+ GPU $FLEET_GPUS}) $PS1"
+PROMPT_DIRTRIM=${PROMPT_DIRTRIM:-1}
 trap 'exit 143' TERM
 `
 

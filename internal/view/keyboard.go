@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
-	"strings"
+	"regexp"
 	"sync"
 )
 
@@ -25,26 +25,48 @@ var typed = sync.OnceValue(func() <-chan string {
 	return reads
 })
 
-// A leaveKeys finds Enter, ~ and . among what is typed, as ssh does. A paste comes in larger reads, and so never matches.
+// longestTyping is the most that a person types between two reads. More is a paste, and is passed on as it is.
+const longestTyping = 8
+
+// A leaveKeys finds Enter, ~ and . among what is typed, as ssh does.
 type leaveKeys struct {
 	isMidLine, holdsTilde bool
 }
 
+// terminalReport matches what a terminal sends of its own accord: the cursor's place, as a shell asks for at each prompt, or the focus.
+var terminalReport = regexp.MustCompile(`\x1b\[[\d;?>]*[RcnIO]`)
+
 // filter returns what of one read goes to the job.
 func (l *leaveKeys) filter(read string) (keys string, leaves bool) {
-	if l.holdsTilde {
-		read = "~" + read
+	for read != "" && !leaves {
+		report := terminalReport.FindStringIndex(read)
+		if report == nil {
+			report = []int{len(read), len(read)}
+		}
+		var passed string
+		passed, leaves = l.filterKeys(read[:report[0]])
+		keys += passed + read[report[0]:report[1]]
+		read = read[report[1]:]
 	}
-	switch {
-	case !l.isMidLine && read == "~.":
-		return "", true
-	case !l.isMidLine && read == "~":
-		l.holdsTilde = true
-		return "", false
+	return keys, leaves
+}
+
+func (l *leaveKeys) filterKeys(read string) (keys string, leaves bool) {
+	var passed []byte
+	for _, key := range []byte(read) {
+		if l.holdsTilde && key == '.' {
+			return string(passed), true
+		}
+		if l.holdsTilde {
+			passed = append(passed, '~')
+		}
+		l.holdsTilde = key == '~' && !l.isMidLine && len(read) <= longestTyping
+		l.isMidLine = key != '\r' && key != '\n'
+		if !l.holdsTilde {
+			passed = append(passed, key)
+		}
 	}
-	l.holdsTilde = false
-	l.isMidLine = !strings.HasSuffix(read, "\r") && !strings.HasSuffix(read, "\n")
-	return read, false
+	return string(passed), false
 }
 
 // passKeys writes what is typed until ctx ends, and reports whether the user has asked to leave.

@@ -10,10 +10,11 @@ func TestLeaveKeys(t *testing.T) {
 	}{
 		"at the start":     {[]string{"~", "."}, "", true},
 		"after Enter":      {[]string{"ls", "\r", "~", "."}, "ls\r", true},
-		"typed in one go":  {[]string{"\r", "~."}, "\r", true},
+		"typed in one go":  {[]string{"\r~", "."}, "\r", true},
+		"among reports":    {[]string{"\r", "\x1b[7;6R~", "\x1b[I", "."}, "\r\x1b[7;6R\x1b[I", true},
 		"within a line":    {[]string{"cd ", "~", "."}, "cd ~.", false},
 		"a path from home": {[]string{"\r", "~", "/", "."}, "\r~/.", false},
-		"in a paste":       {[]string{"a\r~.\rb"}, "a\r~.\rb", false},
+		"in a paste":       {[]string{"first\r~.\rlast"}, "first\r~.\rlast", false},
 	} {
 		var keys leaveKeys
 		passed, leaves := "", false

@@ -112,12 +112,13 @@ func (t *Terminal) publish(output []byte) {
 	})
 }
 
-// watch returns the screen, and all that follows it. updates closes when the job ends, or the client falls behind.
-func (t *Terminal) watch() (shown []byte, updates chan []byte) {
+// watch returns the screen, or the whole output so far, and all that follows. updates closes when the job ends, or the client falls behind.
+func (t *Terminal) watch() (shown []byte, isWhole bool, updates chan []byte) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	shown = t.screen.Replay()
-	if t.unseen != nil && time.Since(t.opened) < unseenTimeout {
+	isWhole = t.unseen != nil && time.Since(t.opened) < unseenTimeout
+	if isWhole {
 		shown = t.unseen.Bytes()
 	}
 	t.unseen = nil
@@ -127,7 +128,7 @@ func (t *Terminal) watch() (shown []byte, updates chan []byte) {
 	} else {
 		t.viewers = append(t.viewers, updates)
 	}
-	return shown, updates
+	return shown, isWhole, updates
 }
 
 func (t *Terminal) serve(conn net.Conn) {
@@ -141,8 +142,10 @@ func (t *Terminal) serve(conn net.Conn) {
 		pty.TakeInput(client, t)
 		conn.Close()
 	}()
-	shown, updates := t.watch()
-	go t.redraw(request.Size)
+	shown, isWhole, updates := t.watch()
+	if !isWhole {
+		go t.redraw(request.Size)
+	}
 	for {
 		err := sendOutput(client, shown, updates)
 		t.forget(updates)
@@ -150,7 +153,7 @@ func (t *Terminal) serve(conn net.Conn) {
 			_ = frame.SendJSON(client, frame.End, protocol.Ended{}) // the client asks for the job's exit code
 			return
 		}
-		shown, updates = t.watch()
+		shown, _, updates = t.watch()
 		shown = append([]byte("\x1b[?1049l\r\n[fleet: the link was too slow, and the log has what is left out here]\r\n"), shown...)
 		go t.redraw(t.currentSize())
 	}

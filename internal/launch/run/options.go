@@ -29,6 +29,9 @@ type Options struct {
 	Name    string   // "" for USER_run_PROGRAM_CARDS
 	Timeout time.Duration
 
+	// Terminal is set for a job that has one. A shell needs no Command.
+	Terminal *job.Terminal
+
 	// With neither of these, the job is a plain process.
 	Image   string
 	Service string
@@ -67,11 +70,20 @@ type Options struct {
 	OnUpload func(tree.Listing)
 }
 
+func (o Options) isShell() bool { return o.Terminal != nil && o.Terminal.IsShell }
+
 func (o Options) spec(project string) job.Spec {
 	spec := job.Spec{
 		Name: o.Name, Project: project, Service: cmp.Or(o.Service, "run"), Script: programOf(o.Command),
 		Runtime: job.RuntimeProcess, Command: o.Command, Env: o.Env, Needs: placement.NeedsOf(o.GPUs), Timeout: o.Timeout,
 		Scheduling: &job.Scheduling{SchedulerSettings: o.Slurm, Nodes: o.Nodes, MasterAddr: o.MasterAddr},
+	}
+	spec.Terminal = o.Terminal
+	if o.isShell() {
+		spec.Service, spec.Script, spec.IsLasting = cmp.Or(o.Service, "shell"), "", true
+		if len(o.Command) == 0 {
+			spec.Command = job.Words{job.InteractiveShell()}
+		}
 	}
 	switch {
 	case o.IsHold:
@@ -80,9 +92,9 @@ func (o Options) spec(project string) job.Spec {
 		spec.IsHold, spec.Service, spec.Script = true, "hold", "gpus"
 		spec.Command = job.Words{"sleep", strconv.FormatFloat(seconds, 'f', 0, 64)}
 	case o.Service != "":
-		spec.Runtime, spec.Command = job.RuntimeCompose, argv(o.Command)
+		spec.Runtime, spec.Command = job.RuntimeCompose, argv(spec.Command)
 	case o.Image != "":
-		spec.Runtime, spec.Command = job.RuntimeDocker, argv(o.Command)
+		spec.Runtime, spec.Command = job.RuntimeDocker, argv(spec.Command)
 	}
 	return o.Apply(spec)
 }
@@ -92,7 +104,7 @@ var exportable = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 func (o Options) check() error {
 	isBare := o.Image == "" && o.Service == ""
 	switch {
-	case isBare && !o.IsHold && strings.TrimSpace(strings.Join(o.Command, "")) == "":
+	case isBare && !o.IsHold && !o.isShell() && strings.TrimSpace(strings.Join(o.Command, "")) == "":
 		return hint.Usage(errors.New("run needs a command"), "as in: fleet run -- python train.py")
 	case o.Image != "" && o.Service != "":
 		return hint.Usage(errors.New("--image and --service both say what to run in"), "leave one of them out")
@@ -103,6 +115,8 @@ func (o Options) check() error {
 		return hint.Usage(err, "write -e NAME=VALUE, with letters, digits and '_' in NAME")
 	case o.Nodes < 0:
 		return hint.Usage(errors.New("the count of nodes is negative"), "give 1 or more")
+	case o.Nodes > 0 && o.Terminal != nil:
+		return hint.Usage(errors.New("a job with --nodes has no one terminal"), "start it without one, and enter it with 'fleet shell JOB'")
 	case o.Nodes == 0 && o.MasterAddr != "":
 		return hint.Usage(errors.New("--master-addr goes with --nodes"), "add --nodes N, or leave it out")
 	}

@@ -1,0 +1,146 @@
+//go:build linux
+
+package day_test
+
+import (
+	"crypto/md5"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+var equal = user.Equal
+
+const composeFile = `services:
+  dev:
+    image: lab/cuda
+    working_dir: /code
+    volumes: ["./src:/code/src", "./conf:/code/conf:ro"]
+`
+
+// newProject turns the CPU limit off, since all lab hosts show the load of the tests.
+func newProject(t *testing.T, login, name string, host *lab.Host) *user.User {
+	u := user.New(t, login)
+	u.Write("fleet.toml", fmt.Sprintf("project = %q\ndefault = %q\n[limits]\ncpu = 100\n", name, host.Name))
+	u.Write("src/a.txt", "first\n")
+	return u
+}
+
+// leave presses the keys that leave a job's terminal.
+func leave(window *user.Window) *user.Window {
+	return window.Press("Enter", "~", ".").Await("picks it up again").AwaitLast(user.Prompt)
+}
+
+func TestTerminals(t *testing.T) {
+	t.Parallel()
+	// ~/.bashrc leads to another card and folder, as people's do.
+	host := lab.Start(t, lab.HostSpec{GPUs: 6, Docker: true, Compose: lab.ComposePlugin, RC: "export CUDA_VISIBLE_DEVICES=0; cd /tmp"})[0]
+	for name, flags := range map[string]string{"bare": "", "image": "--image lab/cuda", "service": "--service dev"} {
+		t.Run("a shell: "+name, func(t *testing.T) {
+			t.Parallel()
+			testShell(t, host, name, flags)
+		})
+	}
+	t.Run("full screen", func(t *testing.T) {
+		t.Parallel()
+		testFullScreen(t, host)
+	})
+	t.Run("within a job", func(t *testing.T) {
+		t.Parallel()
+		testWithinAJob(t, host)
+	})
+}
+
+func testShell(t *testing.T, host *lab.Host, name, flags string) {
+	alice := newProject(t, "alice", name, host)
+	alice.Write("compose.yaml", composeFile)
+	alice.Write("conf/c.txt", "first\n")
+	window := alice.OpenWindow().Enter("fleet shell --name " + name + " " + flags + "; echo code=$?").Await("started " + name)
+	window.Enter(`PS1='job''> '; clear; echo "[${CUDA_VISIBLE_DEVICES:-$NVIDIA_VISIBLE_DEVICES}]" = "[$FLEET_GPU_UUIDS]"; stty size`)
+	window.Await("30 100\njob>")
+	given, claimed, _ := strings.Cut(strings.Split(window.Screen(), "\n")[0], " = ")
+	equal(t, "the shell's card", given, claimed)
+
+	window.Enter(`printf '\033[31m%s\033[0m\n' red; until [ "$(stty size)" = "40 120" ]; do sleep 0.1; done; echo re'sized'`)
+	window.Resize(120, 40).Await("resized")
+	if screen := window.ScreenInColour(); !strings.Contains(screen, "\x1b[31mred") {
+		t.Errorf("no colour in %q", screen)
+	}
+	window.Enter("sh -c 'echo sleep$((1)); exec sleep 600'").Await("sleep1").Press("C-z").Await("Stopped").AwaitLast("job>")
+	window.Enter("kill -9 %1; sh -c 'echo sleep$((2)); exec sleep 600'").Await("sleep2").Press("C-c").AwaitLast("job>")
+
+	pasted := strings.Repeat("~. and \x10 stay text, in a line of a long paste\n", 5000)
+	window.Enter("stty -echo; echo pas'te'; md5sum; stty echo").Await("paste").Paste(pasted).Press("C-d")
+	window.Await(fmt.Sprintf("%x", md5.Sum([]byte(pasted))))
+
+	window.Enter("clear; echo theirs >src/b.txt; echo writ'ten'; until grep -q second src/a.txt; do sleep 0.1; done; cat conf/c.txt src/b*")
+	window.Await("written")
+	alice.Write("src/b.txt", "mine\n")
+	alice.Write("conf/c.txt", "changed\n")
+	window.Await("that version is now src/b.txt.host")
+	alice.Write("src/a.txt", "second\n")
+	window.Await("changed\nmine\ntheirs\n")
+
+	leave(window).Await("code=0")
+	alice.Write("src/a.txt", "third\n")
+	window.Enter("clear; fleet attach " + name + "; echo code=$?").Await("changed\nmine\ntheirs\n")
+	window.Enter("until grep third src/a.txt; do sleep 0.1; done; exit 7").Await("code=7")
+	alice.OK("free").Omits(name)
+	alice.OK("fetch", name).Says("fetched")
+	kept, _ := filepath.Glob(alice.Path("results/*/deploy-*/src/*"))
+	equal(t, "fetched of the shell's files", len(kept) == 1 && filepath.Base(kept[0]) == "b.txt.host", "true")
+}
+
+func testFullScreen(t *testing.T, host *lab.Host) {
+	alice := newProject(t, "alice", "screens", host)
+	window := alice.OpenWindow().Enter("before=$(stty -g); fleet run -t --no-gpu --name top -- htop").Await("F10Quit")
+	const modes = "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"
+	equal(t, "modes in htop", window.Ask(modes), "1 1 0")
+
+	window.KillFleet()
+	user.Eventually(t, "the terminal is restored after SIGKILL", func() bool { return window.Ask(modes) == "0 0 1" })
+	window.Enter(`until [ "$(stty -g)" = "$before" ]; do sleep 0.1; done; echo rest'ored'`).Await("restored")
+
+	window.Resize(120, 20).Enter("fleet attach top; echo code=$?").Await("F10Quit")
+	equal(t, "modes after attach", window.Ask(modes), "1 1 0")
+	window.Press("q").Await("code=0")
+
+	window.Enter("clear; fleet run -t --no-gpu --name vi -- 'vim.tiny -N src/a.txt; cat src/a.txt'").Await("first")
+	leave(window.Press("A", "!", "Escape").Await("first!"))
+	window.Enter("clear; fleet attach vi; echo code=$?").Await("first!").Enter(":wq").Await("first!\ncode=0")
+
+	window.Enter("clear; fleet run -t --no-gpu -- 'echo quick; exit 3'; echo code=$?").Await("quick\ncode=3")
+	window.Enter("fleet shell --no-gpu --name idle").Await("(fleet)")
+	alice.OK("stop", "idle", "--timeout", "600")
+	window.Await("idle was stopped").AwaitLast(user.Prompt)
+}
+
+func testWithinAJob(t *testing.T, host *lab.Host) {
+	alice, bob := newProject(t, "alice", "within", host), newProject(t, "bob", "within", host)
+	window := alice.OpenWindow()
+	for name, flags := range map[string][]string{"plain": nil, "boxed": {"--image", "lab/cuda"}} {
+		script := "echo output; echo made >made; until [ -e stop ]; do sleep 0.1; done; exit 5"
+		alice.OK(append(append([]string{"run", "-d", "--name", name, "-e", "KEY=value"}, flags...), "--", script)...)
+		piped := alice.StartWithInput(strings.NewReader("echo $KEY ${FLEET_GPUS:+card} $(cat made); exit 4"), "shell", name).Wait()
+		equal(t, "through a pipe", piped.Exits(4).Stdout, "value card made\n")
+
+		bob.Fleet("attach", name).Exits(125).Says("is not yours").Omits("--all-users")
+		bob.Fleet("shell", name, "--", "true").Exits(125).Says("is not yours")
+
+		window.Enter("clear; fleet attach " + name).Await("output").Press("C-c").Await(name + " goes on").AwaitLast(user.Prompt)
+		window.Enter("clear; fleet shell " + name + "; echo code=$?").Enter("test -t 0 && echo $KEY $(cat made); exit 6")
+		window.Await("value made").Await("code=6")
+		alice.Fleet("shell", name, "--", "touch", "stop")
+		alice.Fleet("attach", name).Exits(5).Says("output")
+	}
+	alice.Fleet("shell", "plain").Exits(125).Says("only a running job")
+	alice.Fleet("shell", "plain", "--gpus", "2").Exits(2).Says("--gpus is for a new shell")
+	alice.Fleet("shell").Exits(2).Says("needs a terminal", "--detach")
+	alice.Fleet("run", "-t", "-d", "--nodes", "1", "--", "true").Exits(2).Says("--nodes")
+}
