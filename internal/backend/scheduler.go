@@ -29,6 +29,9 @@ type Scheduler interface {
 	// If the scheduler does not answer, there is an error beside them.
 	Submissions(ctx context.Context, host hostconn.Host, batch Batch, settled []int) ([]Submission, error)
 
+	// Watch has the login node tell of the batch's end, in the place of what an earlier client has asked for. It returns warnings.
+	Watch(ctx context.Context, host hostconn.Host, batch Batch, news job.BatchNews) []string
+
 	// Pause keeps waiting tasks from starting, and Resume lets them. Submissions tells for which that has worked.
 	Pause(ctx context.Context, host hostconn.Host, jobs []job.Job) error
 	Resume(ctx context.Context, host hostconn.Host, jobs []job.Job) error
@@ -69,26 +72,11 @@ type Array struct {
 	Specs []job.Spec
 }
 
-// A Submission is an Array, or a single job, as far as it has come.
-type Submission struct {
-	Number  int
-	Round   int
-	Code    string
-	Results string // the folder of the host in which each task has its own
-	// Abandoned says that the attempt to submit it is long over, and that the scheduler never had it.
-	Abandoned bool
-	Tasks     []Task // none if it was refused or abandoned
-}
-
-// A Task is a job of a Submission.
-type Task struct {
-	job.Job
-	Key      string // by which its batch knows it
-	Attempts int
-	Removed  bool
-	InQueue  bool // it waits for its cards, or still has them
-	IsPaused bool // it waits for Resume
-}
+// What a scheduler has of a batch. A login node's helper reads it too.
+type (
+	Submission = job.Submission
+	Task       = job.SubmittedTask
+)
 
 // The errors of a submission that a caller acts on.
 var (

@@ -13,6 +13,8 @@ type Request struct {
 	protocol.LaunchRequest
 	// Waiting, if not nil, is told what the host waits for before it can accept them.
 	Waiting func(reason string)
+	// Warn is told what goes wrong after the jobs have started. It must be set if Notify is.
+	Warn func(warnings ...string)
 }
 
 // A Ticket is a client's place in a host's queue. It lapses when the client goes.

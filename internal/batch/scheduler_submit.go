@@ -29,6 +29,33 @@ func (d *schedulerDispatcher) isDue(t *task) bool {
 }
 
 func (d *schedulerDispatcher) submit(ctx context.Context) error {
+	news := d.newsBeforeSubmit()
+	if err := d.submitDue(ctx); err != nil || d.DryRun {
+		return err
+	}
+	if !d.notify.IsZero() && len(news.Open) > 0 {
+		d.login.warnings = append(d.login.warnings, d.scheduler.Watch(ctx, d.login.host, d.batchID(), news)...)
+	}
+	return nil
+}
+
+// newsBeforeSubmit leaves out the earlier jobs of the tasks that are about to get new ones.
+func (d *schedulerDispatcher) newsBeforeSubmit() job.BatchNews {
+	next := 1
+	for number := range d.submissions {
+		next = max(next, number+1)
+	}
+	news := d.newsNow(func(t *task) (number int, runsAgain bool) {
+		if d.isDue(t) {
+			return next, true
+		}
+		return 0, false
+	})
+	news.To.Host = d.login.target.Name
+	return news
+}
+
+func (d *schedulerDispatcher) submitDue(ctx context.Context) error {
 	d.unsent = lists.Filter(d.tasks, d.isDue)
 	neverRan := lists.Filter(d.unsent, func(t *task) bool {
 		last, known := d.jobs[t.id]

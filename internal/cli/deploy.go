@@ -37,6 +37,7 @@ Examples:
 				fmt.Sprintf("start at most `N` jobs on a host (default %d; 1 with --no-gpu or --share)", deploy.DefaultPerHost), &o.PerHost),
 			countFlag("total", "", "start exactly `N` jobs, on the least loaded hosts, or none", &o.Total),
 			boolFlag("wait", "", "wait in the queue until cards are free", &o.Wait),
+			notifyFlag(&o.Notify),
 		}, cardFlags(&o.GPUs, &o.NoGPU), turnFlags(&o.Turn), []cli.Flag{
 			listFlag("env", "e", "set `NAME=VALUE` in the containers; NAME alone takes your shell's", &o.Env),
 			listFlag("file", "f", "lay the compose `FILE` over the project's", &o.Files),

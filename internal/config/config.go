@@ -38,6 +38,7 @@ type Config struct {
 	Limits    Limits                `toml:"limits"`
 	Deploy    Deploy                `toml:"deploy"`
 	Slurm     job.SchedulerSettings `toml:"slurm"`
+	Notify    job.Notify            `toml:"notify"`
 
 	Environment Environment       `toml:"environment"`
 	Data        map[string]string `toml:"data"`
@@ -196,6 +197,8 @@ func (c *Config) findBadValue() (key, next string) {
 		return "limits.cpu", "give per cent, from 1 to 100; 100 turns the limit off"
 	case !isPercentage(load.Memory):
 		return "limits.memory", "give per cent, from 1 to 100; 100 turns the limit off"
+	case !isNotifyURL(c.Notify.URL):
+		return "notify.url", notifyURLHint
 	case !composeProjectName.MatchString(c.Deploy.ComposeProject):
 		return "deploy.compose_project", "Compose takes lower-case letters, digits, '_' and '-'"
 	case strings.ContainsAny(c.RemoteDir, ":$\n"):

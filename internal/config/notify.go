@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"strings"
@@ -30,5 +31,5 @@ func (c *Config) NotifyWith(flag job.Secret) (job.Notify, error) {
 	if !isNotifyURL(flag) {
 		return job.Notify{}, hint.Usage(errors.New("the value of --notify is no URL"), notifyURLHint)
 	}
-	return job.Notify{URL: flag}, nil
+	return job.Notify{URL: cmp.Or(flag, c.Notify.URL), Command: c.Notify.Command}, nil
 }

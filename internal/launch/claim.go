@@ -15,7 +15,7 @@ func Claim(ctx context.Context, h *hosts.Host, launch protocol.LaunchRequest, pr
 		return nil, err
 	}
 	launch.Probe, launch.LockTimeout = h.ProbeOptions(probe), h.LockTimeout()
-	request := backend.Request{LaunchRequest: launch, Waiting: func(reason string) { h.Step("wait", reason) }}
+	request := backend.Request{LaunchRequest: launch, Waiting: func(reason string) { h.Step("wait", reason) }, Warn: h.Warn}
 	reservation, err := h.Backend.Submit(ctx, conn, request)
 	if err != nil {
 		return nil, explain(ctx, h, err)

@@ -151,6 +151,7 @@ func (h *hostLaunch) claim(ctx context.Context) (err error) {
 	}
 	policy := h.pipeline.Policy
 	request := protocol.LaunchRequest{Specs: specs, AllOrNone: policy.AllOrNone, Ticket: policy.Ticket}
+	request.Notify = h.pipeline.notify.From(h.Target.Name)
 	h.reservation, err = Claim(ctx, h.Host, request, h.pipeline.Probe)
 	return err
 }

@@ -35,6 +35,8 @@ type Request struct {
 	// Queue, if not nil, leaves the one job with the hosts unless it can start at once.
 	Queue  *job.Queued
 	DryRun bool
+	// Notify is a URL that is told of each job's end, in the place of the configuration's.
+	Notify job.Secret
 	// SkipStragglers returns as soon as the jobs have started, without the answers of hosts that were not needed.
 	SkipStragglers bool
 }
@@ -122,6 +124,7 @@ type pipeline struct {
 	survey    *hosts.Survey[gpuprobe.Snapshot]
 	scheduler backend.Scheduler // nil unless the one host hands its jobs on
 
+	notify       job.Notify
 	waitInterval time.Duration
 	began        time.Time
 	news         chan struct{} // of the tickets
@@ -134,7 +137,15 @@ func Run(ctx context.Context, pool *hosts.Pool, request Request) (Outcome, error
 	if pool.Options.Sudo && request.Spec.Kind() == job.KindContainer && (request.Queue != nil || request.Spec.MayStartLater()) {
 		return Outcome{}, errSudoLater
 	}
-	return newPipeline(pool, request).run(ctx)
+	notify, err := pool.Config.NotifyWith(request.Notify)
+	if err != nil {
+		return Outcome{}, err
+	}
+	p := newPipeline(pool, request)
+	if request.Spec.MakesNews() {
+		p.notify = notify
+	}
+	return p.run(ctx)
 }
 
 func newPipeline(pool *hosts.Pool, request Request) *pipeline {

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/fleet/fleet/internal/textfile"
 )
 
 // A Reason is why a path stays on this machine unless the user names it.
@@ -59,7 +61,7 @@ func whyPrivate(local string, info fs.FileInfo) Reason {
 	switch {
 	case isEnvFile(filepath.Base(local)):
 		return EnvFile
-	case isPrivateKey(local, info):
+	case isPrivateKey(local, info), setsNotify(local, info):
 		return Credentials
 	}
 	return ""
@@ -107,4 +109,15 @@ func isPrivateKey(local string, info fs.FileInfo) bool {
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 64))
 	return keyHeader.MatchString(string(start))
+}
+
+var notifyTable = regexp.MustCompile(`(?m)^\W*notify\b["' \t]*[].=]`)
+
+// setsNotify tells a fleet.toml with a [notify] table, whose URL is a secret.
+func setsNotify(local string, info fs.FileInfo) bool {
+	if filepath.Base(local) != "fleet.toml" || !info.Mode().IsRegular() {
+		return false
+	}
+	text, _ := textfile.Read(local) // reading it for the upload reports that
+	return notifyTable.MatchString(text)
 }

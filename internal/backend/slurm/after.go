@@ -3,9 +3,7 @@ package slurm
 import (
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -44,31 +42,4 @@ func dependencyOf(ctx context.Context, host hostconn.Host, spec job.Spec) (strin
 		return "", hint.With(errors.New(after.Name+" is still being submitted"), "try again when 'fleet ps' shows its id in Slurm")
 	}
 	return after.ScheduledID, nil
-}
-
-// blamePredecessors gives the cause to the jobs that Slurm has cancelled for their dependency, which it does not tell.
-// described are stored, in the same order.
-func blamePredecessors(stored []*storedSubmission, described []backend.Submission) {
-	byID := map[string]*backend.Task{}
-	for i, submission := range described {
-		if !stored[i].record.IsArray && len(submission.Tasks) == 1 {
-			byID[submission.Tasks[0].ID] = &submission.Tasks[0]
-		}
-	}
-	for i, s := range stored {
-		first := byID[s.record.After]
-		if first == nil || len(described[i].Tasks) != 1 {
-			continue
-		}
-		task := &described[i].Tasks[0]
-		if task.State != job.Stopped || task.Attempts > 0 || s.factsOf("0").stopped {
-			continue
-		}
-		switch first.State {
-		case job.Failed:
-			task.Note = fmt.Sprintf("cancelled, since %s failed", first.Name)
-		case job.Stopped:
-			task.Note = fmt.Sprintf("cancelled, since %s was stopped", first.Name)
-		}
-	}
 }

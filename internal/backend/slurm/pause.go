@@ -8,9 +8,6 @@ import (
 	"github.com/fleet/fleet/internal/sh"
 )
 
-// heldByUser is the reason that Slurm gives for a paused task.
-const heldByUser = "JobHeldUser"
-
 // Pause implements backend.Scheduler. With uhold it is the user's own hold, also if the login is an operator's.
 func (*Backend) Pause(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
 	return control(ctx, host, "uhold", jobs)

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/slurmlist"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -25,38 +25,11 @@ var (
 	nodeRecordLibrary string
 )
 
-const recordVersion = 1
-
-// A record describes a submission on its cluster.
-type record struct {
-	Version int       `json:"version"`
-	Owner   string    `json:"owner"`
-	Project string    `json:"project"`
-	Service string    `json:"service"`
-	Script  string    `json:"script,omitempty"`
-	IsArray bool      `json:"array"`
-	Round   int       `json:"round,omitempty"`   // how often its batch was started afresh
-	Code    string    `json:"code,omitempty"`    // the version of its batch's code
-	Results string    `json:"results,omitempty"` // where each task has a folder
-	Folders []string  `json:"folders,omitempty"` // that clean must leave while a task is listed
-	Own     []string  `json:"own,omitempty"`     // more such folders, below projects/: a single job's job.Results
-	After   string    `json:"after,omitempty"`   // the id of the job that must succeed first
-	Created time.Time `json:"created"`
-}
-
-// A taskName is a line of a submission's file "names".
-type taskName struct {
-	Job    string `json:"job"`
-	Name   string `json:"name"`
-	Key    string `json:"task,omitempty"`
-	Folder string `json:"folder,omitempty"`
-}
-
 // A submission is one call of sbatch.
 type submission struct {
 	specs  []job.Spec
 	header header
-	record record
+	record slurmlist.Record
 
 	group     string // the folder of its batch's submissions, below projects/
 	number    int
@@ -223,7 +196,8 @@ func (s submission) names() string {
 	var text strings.Builder
 	for _, spec := range s.specs {
 		task := taskOf(spec)
-		line, _ := json.Marshal(taskName{Job: spec.ID, Name: spec.Job().Name, Key: task.Key, Folder: string(task.Folder)}) // strings encode
+		name := slurmlist.TaskName{Job: spec.ID, Name: spec.Job().Name, Key: task.Key, Folder: string(task.Folder)}
+		line, _ := json.Marshal(name) // strings encode
 		text.Write(append(line, '\n'))
 	}
 	return text.String()

@@ -17,12 +17,13 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/slurmlist"
 	"github.com/fleet/fleet/remote"
 )
 
 const (
-	title = "Slurm"
-	kind  = "slurm" // of its jobs, and part of the paths on a cluster
+	title = slurmlist.Title
+	kind  = slurmlist.Kind
 )
 
 //go:embed slurm.sh

@@ -20,6 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/slurmlist"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
@@ -47,8 +48,8 @@ func (b *Backend) newSubmission(ctx context.Context, host hostconn.Host, specs [
 		header: header{
 			Scheduling: scheduling, gpus: first.Needs.GPUs, gresType: gresType, requeue: taskOf(first).Retries > 0, priority: first.Priority,
 		},
-		record: record{
-			Version: recordVersion, Created: time.Now(),
+		record: slurmlist.Record{
+			Version: slurmlist.RecordVersion, Created: time.Now(),
 			Owner: first.Person.Owner, Project: first.Project, Service: first.Service, Script: first.Script, Folders: first.Folders,
 		},
 	}, err
@@ -142,7 +143,7 @@ func (b *Backend) SubmitArray(ctx context.Context, host hostconn.Host, array bac
 
 // Submit implements backend.Backend. Each Spec becomes a job of its own, which may have to wait once it is started.
 func (b *Backend) Submit(ctx context.Context, host hostconn.Host, request backend.Request) (backend.Reservation, error) {
-	r := &reservation{host: host}
+	r := &reservation{host: host, notify: request.Notify, warn: request.Warn}
 	for _, spec := range request.Specs {
 		s, err := b.singleSubmission(ctx, host, spec)
 		if err != nil {
@@ -157,6 +158,8 @@ func (b *Backend) Submit(ctx context.Context, host hostconn.Host, request backen
 type reservation struct {
 	host        hostconn.Host
 	submissions []submission
+	notify      job.Notify
+	warn        func(warnings ...string)
 }
 
 func (*reservation) Warnings() []string            { return nil }
@@ -181,6 +184,9 @@ func (r *reservation) Start(ctx context.Context, step func(string)) (starts []jo
 			err = hint.With(err, "Slurm may have the job; see 'fleet on %s ps' before you run it again", r.host.Target().Name)
 		default:
 			start.Failure = err.Error()
+		}
+		if err == nil && !r.notify.IsZero() {
+			r.warn(watchJob(ctx, r.host, s.group, r.notify)...)
 		}
 		starts = append(starts, start)
 		failed = cmp.Or(failed, err)

@@ -5,11 +5,13 @@ package detach
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/fleet/fleet/internal/helper/protocol"
@@ -54,6 +56,20 @@ func Start(dirs hostdir.Dirs, command Command) (io.ReadCloser, error) {
 	}
 	go func() { _ = cmd.Wait() }() // only so that it leaves no zombie
 	return output, nil
+}
+
+// Run is Start for a command that prints nothing unless it fails. It returns when that has closed its output.
+func Run(dirs hostdir.Dirs, command Command) error {
+	output, err := Start(dirs, command)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	message, err := io.ReadAll(output)
+	if err == nil && len(message) > 0 {
+		return errors.New(strings.TrimSpace(string(message)))
+	}
+	return err
 }
 
 // inUserScope returns a command that runs cmd under the login's own systemd, which logind leaves alone.

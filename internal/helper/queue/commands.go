@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
 
 	"github.com/fleet/fleet/internal/helper/detach"
 	"github.com/fleet/fleet/internal/helper/protocol"
@@ -72,7 +70,7 @@ func ensureWorker(s *store.Spool) error {
 	case s.IsOld(), !s.HasWork():
 		return nil
 	}
-	return startDetached(s.Dirs, detach.Command{Args: []string{CommandWorker, s.Dir}})
+	return detach.Run(s.Dirs, detach.Command{Args: []string{CommandWorker, s.Dir}})
 }
 
 // startRunner returns when the runner has its run. claim is that of a task which has been placed.
@@ -81,19 +79,5 @@ func startRunner(s *store.Spool, order runnerOrder, claim ...*os.File) error {
 	if err != nil {
 		return err
 	}
-	return startDetached(s.Dirs, detach.Command{Args: []string{CommandRunner, s.Dir, order.Run.Job}, Input: input, Files: claim})
-}
-
-// startDetached waits until a command closes its output. It prints nothing unless it fails.
-func startDetached(dirs hostdir.Dirs, command detach.Command) error {
-	output, err := detach.Start(dirs, command)
-	if err != nil {
-		return err
-	}
-	defer output.Close()
-	message, err := io.ReadAll(output)
-	if err == nil && len(message) > 0 {
-		return errors.New(strings.TrimSpace(string(message)))
-	}
-	return err
+	return detach.Run(s.Dirs, detach.Command{Args: []string{CommandRunner, s.Dir, order.Run.Job}, Input: input, Files: claim})
 }

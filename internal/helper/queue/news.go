@@ -81,7 +81,7 @@ func Answer(dirs hostdir.Dirs, args []string) error {
 // startNews has the batch's end told, if this may be it. A client that is there knows more, and its session calls this when it ends.
 func startNews(s *store.Spool) {
 	if s.OwesNews() && !s.HasWorker() && !s.HasClient() && !s.HasWork() {
-		_ = startDetached(s.Dirs, detach.Command{Args: []string{CommandNews, s.Dir}}) // nobody is there to be told
+		_ = detach.Run(s.Dirs, detach.Command{Args: []string{CommandNews, s.Dir}}) // nobody is there to be told
 	}
 }
 

@@ -48,6 +48,7 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 	}
 	outcome, err := launch.Run(ctx, pool, launch.Request{
 		Spec: options.Apply(spec), Workload: service, Policy: policy, Probe: options.Probe, Wait: options.Wait, DryRun: options.DryRun,
+		Notify: options.Notify,
 	})
 	if err != nil {
 		return nil, err

@@ -42,6 +42,8 @@ type Options struct {
 	Total   int // if not 0, start exactly so many jobs or none
 	Wait    bool
 	DryRun  bool
+	// Notify is a URL that is told of each job's end, in the place of the configuration's.
+	Notify job.Secret
 	// OnUpload, if not nil, is told in a dry run what would be uploaded.
 	OnUpload func(tree.Listing)
 

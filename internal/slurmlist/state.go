@@ -1,4 +1,4 @@
-package slurm
+package slurmlist
 
 import (
 	"cmp"
@@ -85,6 +85,10 @@ func (f *taskFacts) describe(j *job.Job, isSending, isSilent bool) {
 		j.Started = time.Unix(last.started, 0)
 		j.Scheduled.Nodes = last.nodes
 		j.GPUs = job.SplitIndexes(last.cards)
+	}
+	j.Attempt = len(f.attempts)
+	if f.queue.isWaiting() {
+		j.Attempt++
 	}
 	// Slurm may start a job again that it has ended itself, and then its marks are of the last time.
 	mayComeBack := f.end != nil && f.end.reason != "" && (f.queue.isLive() || isSilent)
