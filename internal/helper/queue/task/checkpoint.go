@@ -4,6 +4,7 @@ package task
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -39,7 +40,7 @@ func (a *Attempt) resume() error {
 	if err := moveOver(a.yielded, a.out); err != nil {
 		return err
 	}
-	return moveOver(a.logFile(), a.earlierLogFile())
+	return moveOver(a.logFile(), a.earlierLogFile(len(a.earlierLogFiles())+1))
 }
 
 // handBack undoes resume, or as much as was done of it, for an attempt that has not run.
@@ -81,19 +82,30 @@ func moveOver(source, target string) error {
 	return os.Remove(source)
 }
 
-// earlierLogFile has the output of the attempts that have yielded, while the next one runs.
-func (a *Attempt) earlierLogFile() string { return filepath.Join(a.out, ".fleet-earlier.log") }
+// earlierLogFile has output of the attempts that have yielded, until SaveLog has joined it with that of the next.
+// On a full disk that fails, so there may come to be several, numbered from 1.
+func (a *Attempt) earlierLogFile(number int) string {
+	return filepath.Join(a.out, fmt.Sprintf("fleet-earlier-%d.log", number))
+}
 
-func (a *Attempt) copyEarlierLog(to io.Writer) error {
-	earlier, err := os.Open(a.earlierLogFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+// earlierLogFiles returns those that there are, oldest first.
+func (a *Attempt) earlierLogFiles() (names []string) {
+	for {
+		name := a.earlierLogFile(len(names) + 1)
+		if _, err := os.Lstat(name); err != nil {
+			return names
+		}
+		names = append(names, name)
 	}
+}
+
+func copyFileTo(to io.Writer, name string) error {
+	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
-	defer earlier.Close()
-	_, err = io.Copy(to, earlier)
+	defer file.Close()
+	_, err = io.Copy(to, file)
 	return err
 }
 

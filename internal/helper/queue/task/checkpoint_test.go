@@ -6,13 +6,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/fleet/fleet/internal/helper/queue/store"
 	"github.com/fleet/fleet/internal/job"
 )
 
-func TestWhatAYieldedAttemptWroteOutlastsAStartThatFails(t *testing.T) {
+func TestWhatAYieldedAttemptWroteOutlastsAStartThatFailsAndAFullDisk(t *testing.T) {
 	dir := t.TempDir()
 	must := func(err error) {
 		t.Helper()
@@ -50,9 +51,15 @@ func TestWhatAYieldedAttemptWroteOutlastsAStartThatFails(t *testing.T) {
 
 	prepare("second", "first").Discard()
 
-	third := prepare("third", "first")
+	onFullDisk := prepare("full", "first")
+	write(dir, "spare", "two ")
+	onFullDisk.SaveLog(func(io.Writer) error { return syscall.ENOSPC }, filepath.Join(dir, "spare"))
+	onFullDisk.Suspend()
+
+	third := prepare("third", "full")
 	write(third.work, "src/model", "new ")
 	third.SaveLog(printing("three"), "")
+	third.SaveLog(printing("three"), "") // as after the death of its runner
 	third.Gather()
 	var got string
 	for _, name := range []string{"src/config", "src/model", "steps", "fleet.log"} {
@@ -60,7 +67,7 @@ func TestWhatAYieldedAttemptWroteOutlastsAStartThatFails(t *testing.T) {
 		must(err)
 		got += string(text)
 	}
-	if want := "edited new kept one three"; got != want {
+	if want := "edited new kept one two three"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -156,9 +156,16 @@ func (a *Attempt) logFile() string { return filepath.Join(a.out, spool.LogName) 
 
 // SaveLog puts the job's output with its results. If the disk has no room for that, it links to the file spare, if there is one.
 func (a *Attempt) SaveLog(write func(io.Writer) error, spare string) {
+	if _, err := os.Lstat(a.logFile()); err == nil && a.yielded != "" {
+		_ = write(io.Discard) // a runner that has died has saved it, with earlier output that may be nowhere else
+		return
+	}
+	earlier := a.earlierLogFiles()
 	err := atomicfile.Write(a.logFile(), 0o666, func(to io.Writer) error {
-		if err := a.copyEarlierLog(to); err != nil {
-			return err
+		for _, name := range earlier {
+			if err := copyFileTo(to, name); err != nil {
+				return err
+			}
 		}
 		return write(to)
 	})
@@ -166,7 +173,9 @@ func (a *Attempt) SaveLog(write func(io.Writer) error, spare string) {
 		_ = os.Link(spare, a.logFile()) // else the output stays with the job
 		return
 	}
-	_ = os.Remove(a.earlierLogFile()) // there mostly is none
+	for _, name := range slices.Backward(earlier) {
+		_ = os.Remove(name) // else its lines are there twice
+	}
 }
 
 // Note adds a line of fleet's own to the task's log.
