@@ -36,7 +36,8 @@ func launch(dirs hostdir.Dirs, _ []string) error {
 		return err
 	}
 	admission, err := claimFor(dirs, request, client)
-	reply := protocol.Claimed{Warnings: append(notify.Warnings(request.Notify), admission.Snapshot.Warnings...), Failure: protocol.FailureOf(err)}
+	warnings := append(notify.Warnings(request.Notify), admission.Snapshot.Warnings...)
+	reply := protocol.Claimed{Warnings: warnings, Failure: protocol.FailureOf(err)}
 	for _, j := range admission.Jobs {
 		reply.Assignments = append(reply.Assignments, j.Spec.Assigned)
 	}

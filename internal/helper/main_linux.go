@@ -31,6 +31,8 @@ var commands = map[string]command{
 	protocol.CommandEdits:    edits.Main,
 	protocol.CommandRelay:    inside.Relay,
 	protocol.CommandSbatch:   sbatch.Main,
+	protocol.CommandWatch:    sbatch.StartWatcher,
+	sbatch.CommandWatcher:    sbatch.Watch,
 	commandSupervise:         supervise,
 	spool.Command:            queue.Serve,
 	queue.CommandRevive:      queue.Revive,
