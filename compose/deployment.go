@@ -37,7 +37,8 @@ type Deployment struct {
 	isCompose1   bool
 	document     node
 	dependencies []string
-	images       Images // set by Build, or by UseImages
+	lastingNames []string // of the binds that are lasting folders
+	images       Images   // set by Build, or by UseImages
 	// hasForeignImages says that another host has built them.
 	hasForeignImages bool
 }
@@ -100,7 +101,7 @@ func (d *Deployment) Upload(ctx context.Context, progress Progress) error {
 		return err
 	}
 	if kept := d.project.options.Kept; kept != nil {
-		return d.stage.Restore(ctx, *kept, frozen.Outputs)
+		return d.stage.Restore(ctx, kept.Version, frozen.Outputs)
 	}
 	frozen.Git = git
 	result, err = d.stage.Freeze(ctx, frozen, progress.Upload)

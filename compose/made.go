@@ -3,26 +3,41 @@ package compose
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"path"
 	"slices"
 
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
+	"github.com/fleet/fleet/internal/workspace"
 )
+
+// Kept is what a host has kept of an earlier deploy.
+type Kept struct {
+	workspace.Version
+	Lasting []string // as in job.Made
+}
 
 // made returns what a job's record says of the service, in place of the document.
 func (d *Deployment) made(spec job.Spec) job.Made {
 	p := d.project
 	return job.Made{
-		Files: p.files, Digest: p.Digest(), Script: p.options.Script, Args: p.options.Args, NoDeps: p.options.NoDeps,
-		Variables: job.VariableNames(p.options.Env, spec.Env), Images: d.Images(),
+		Files: p.files, Digest: p.Digest(), Script: p.script, Args: p.options.Args, NoDeps: p.options.NoDeps,
+		Variables: job.VariableNames(p.options.Env, spec.Env), Lasting: d.lastingNames, Images: d.Images(),
 	}
 }
 
 // Digest tells the compose files from other versions of them.
 func (p *Project) Digest() string {
 	sum := sha256.New()
-	for _, name := range p.files {
+	names := slices.Clone(p.files)
+	for _, file := range p.source.files { // those that they include or extend
+		if extension := path.Ext(file.Path); (extension == ".yml" || extension == ".yaml") && !p.isSecret(file) {
+			names = append(names, file.Path)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		text, _ := p.texts.read(p.local(name)) // Load has read it, and it is kept
 		sum.Write([]byte(text))
 	}

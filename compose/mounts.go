@@ -81,7 +81,7 @@ func (d *Deployment) placeMounts() (workspace.Frozen, error) {
 		}
 	}
 	// Docker cannot make a mount point within a read-only bind.
-	for _, name := range placer.lastingNames {
+	for _, name := range d.lastingNames {
 		if slices.ContainsFunc(placer.readOnlyNames, func(bind string) bool { return tree.Within(name, bind) }) {
 			placer.frozen.ReadOnly = append(placer.frozen.ReadOnly, transfer.NewFolder(name))
 		}
@@ -99,8 +99,8 @@ func (d *Deployment) placeMounts() (workspace.Frozen, error) {
 
 type mountPlacer struct {
 	*Deployment
-	frozen                      workspace.Frozen
-	lastingNames, readOnlyNames []string
+	frozen        workspace.Frozen
+	readOnlyNames []string
 }
 
 func (mp *mountPlacer) place(service node, m mount) error {
@@ -116,10 +116,7 @@ func (mp *mountPlacer) place(service node, m mount) error {
 		m.setSource(hostPath)
 		return nil
 	}
-	info, err := os.Stat(p.local(name))
-	isOutput := func(output string) bool { return tree.Within(name, output) }
-	isInput := err == nil && (!info.IsDir() || m.readOnly()) // a fetched checkpoint, say
-	if errors.Is(err, fs.ErrNotExist) || isOutput(ResultsDir) && !isInput || slices.ContainsFunc(p.outputs, isOutput) {
+	if p.isLasting(name, m.readOnly()) {
 		mp.lastingNames = append(mp.lastingNames, name)
 		m.setSource(mp.lasting(name))
 		return nil
@@ -155,6 +152,17 @@ func (mp *mountPlacer) place(service node, m mount) error {
 	return nil
 }
 
+// isLasting reports whether the source of a bind is a folder that lasts on the host, and not a frozen copy.
+func (p *Project) isLasting(name string, isReadOnly bool) bool {
+	if kept := p.options.Kept; kept != nil {
+		return slices.Contains(kept.Lasting, name)
+	}
+	info, err := os.Stat(p.local(name))
+	isOutput := func(output string) bool { return tree.Within(name, output) }
+	isInput := err == nil && (!info.IsDir() || isReadOnly) // a fetched checkpoint, say
+	return errors.Is(err, fs.ErrNotExist) || isOutput(ResultsDir) && !isInput || slices.ContainsFunc(p.outputs, isOutput)
+}
+
 func (mp *mountPlacer) lasting(name string) string {
 	dir := mp.stage.OutputDir(name)
 	mp.frozen.Outputs = append(mp.frozen.Outputs, dir)
@@ -172,6 +180,9 @@ func (d *Deployment) checkIsHostsOwn(hostPath string) error {
 }
 
 func (d *Deployment) selectFiles(name, dockerignore string) ([]transfer.File, error) {
+	if d.project.options.Kept != nil {
+		return nil, nil
+	}
 	if tree.Climb(name) > 0 {
 		d.warn("%s lies outside the project, and is uploaded too", name)
 	}

@@ -23,7 +23,6 @@ import (
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/typo"
-	"github.com/fleet/fleet/internal/workspace"
 )
 
 // ResultsDir is the folder of a project that results are fetched to.
@@ -49,7 +48,7 @@ type Options struct {
 	Env     []string // NAME=VALUE
 	NoDeps  bool
 	// Kept, if not nil, is mounted in place of the project's files as they are now.
-	Kept *workspace.Version
+	Kept *Kept
 
 	NoCache    bool
 	Pull       bool
@@ -191,6 +190,10 @@ func (p *Project) checkService() error {
 
 func (p *Project) findScript() error {
 	if p.options.Script == "" {
+		return nil
+	}
+	if p.options.Kept != nil {
+		p.script = p.options.Script
 		return nil
 	}
 	typed := path.Clean(filepath.ToSlash(strings.TrimSuffix(p.options.Script, ".py") + ".py"))

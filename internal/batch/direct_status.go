@@ -51,7 +51,7 @@ func (b *batch) describe(t *task) Task {
 	case a == nil && b.doubt != "":
 		d.State, d.Note = job.Unknown, b.doubt
 	case a == nil:
-		d.Note = "not submitted"
+		d.Note = notSubmitted
 	case b.isGone(a.To):
 		d.State, d.Note = job.Failed, "lost: its host no longer has the batch's records"
 	case at == nil || at.session == nil && !a.hasRun():

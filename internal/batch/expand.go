@@ -82,7 +82,7 @@ func (f *File) expand(dirs []string) ([]*taskDef, error) {
 			listed.Name, values["dir"] = path.Base(dirs[row]), dirs[row]
 		} else if len(f.Tasks) > 0 {
 			listed = f.Tasks[row]
-			listed.Name = cmp.Or(listed.Name, "task"+strconv.Itoa(row+1))
+			listed.Name = listed.nameIn(row)
 		}
 		for key, value := range listed.Values {
 			values[key] = value.String()
@@ -152,9 +152,7 @@ func (f *File) defineTask(listed listedTask, c combination) (r *taskDef, err err
 	if command := strings.TrimSpace(cmp.Or(listed.Command, f.Command)); command != "" {
 		r.command, r.flags = strings.TrimSpace(fill.shell(command)+" "+QuoteWords(r.flags)), nil
 	}
-	for _, entry := range slices.Concat(f.Env, listed.Env) {
-		r.env = append(r.env, fill.env(entry))
-	}
+	r.env = f.fillEnv(&fill, listed)
 	for _, volume := range slices.Concat(f.Volumes, listed.Volumes) {
 		r.volumes = append(r.volumes, placeVolume(fill.text(volume), strings.HasPrefix(volume, "{dir}")))
 	}
@@ -184,6 +182,16 @@ func (f *File) defineTask(listed listedTask, c combination) (r *taskDef, err err
 		return nil, fmt.Errorf("%s: %w", f.path, fill.err)
 	}
 	return r, f.checkTaskDef(r)
+}
+
+// nameIn returns the name of the table that is the file's row, from 0.
+func (t listedTask) nameIn(row int) string { return cmp.Or(t.Name, "task"+strconv.Itoa(row+1)) }
+
+func (f *File) fillEnv(fill *filler, listed listedTask) (entries []string) {
+	for _, entry := range slices.Concat(f.Env, listed.Env) {
+		entries = append(entries, fill.env(entry))
+	}
+	return entries
 }
 
 func isInside(name string) bool { return name != "" && fs.ValidPath(path.Clean(name)) }

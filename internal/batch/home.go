@@ -16,12 +16,13 @@ import (
 	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/records"
 	"github.com/fleet/fleet/internal/spool"
 )
 
 const (
 	homeVersion = 1
-	receiptName = ".fleet-task.json"
+	receiptName = records.TaskFile
 	logName     = "fleet.log"
 	logTail     = 10
 )

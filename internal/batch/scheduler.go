@@ -199,7 +199,7 @@ func (d *schedulerDispatcher) describe(t *task) Task {
 	case d.jobs == nil:
 		status.State, status.Note = job.Unknown, "its cluster does not answer"
 	case !known || last.ID == t.replaces:
-		status.Note = "not submitted"
+		status.Note = notSubmitted
 	default:
 		status.Job = last.Job
 		status.Name = t.name

@@ -45,6 +45,7 @@ func (b *batch) taskSpec(t *task, person job.Person, dotenv []string) job.Spec {
 			LoginShell: setup != "" || file.submission != nil,
 			Setup:      job.Text(setup),
 			Env:        t.env,
+			EnvDigest:  envDigest(t.env),
 			Exports:    job.Text(t.shellEnv),
 		},
 	}

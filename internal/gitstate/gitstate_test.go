@@ -107,14 +107,14 @@ func TestNoSecretIsInThePatch(t *testing.T) {
 	f.write(map[string]string{
 		".env": "A=SECRET\n", "named.env": "A=SECRET\n", "notes": "SECRET", ".aws/config": "SECRET", "results/x": "SECRET",
 		"fleet.toml": "[notify]\n\n\n\n\n\nurl = 'SECRET'\n", "a.toml": "env = {A = 'SECRET'}\n", "b.toml": "\ufeffnotify.url = 'SECRET'\n",
-		"pyproject.toml": "[project]\n",
+		"pyproject.toml": "[project]\n", "compose.yaml": "services:\n  a:\n    environment: {A: SECRET}\n", "rl.yaml": "a:\n  environment: pong\n",
 	})
 	f.git("rm", "-q", "old/.env.prod", "tls.pem")
 	git, patch := f.state(".")
-	if bytes.Contains(patch, []byte("SECRET")) || git.Changed != 1 {
+	if bytes.Contains(patch, []byte("SECRET")) || git.Changed != 2 {
 		t.Errorf("%+v\n%s", git, patch)
 	}
-	if want := []string{"a.toml", "b.toml", "fleet.toml", "tls.pem"}; !slices.Equal(git.LeftOut, want) {
+	if want := []string{"a.toml", "b.toml", "compose.yaml", "fleet.toml", "tls.pem"}; !slices.Equal(git.LeftOut, want) {
 		t.Errorf("left out %v, want %v", git.LeftOut, want)
 	}
 }

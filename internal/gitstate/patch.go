@@ -144,16 +144,26 @@ var (
 	privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----`)
 	// secretKeys are those of fleet.toml and of a batch's file that hold a URL for news, or the values of variables.
 	secretKeys = regexp.MustCompile(`(?m)^[-+ \t\x{feff}]*\[*[ \t]*([\w-]+\.)*"?(notify|env)"?[ \t]*[].=]`)
+	// composeVariables is the key under which a compose file has values of variables.
+	composeVariables = regexp.MustCompile(`(?m)^[-+ \t]+"?environment"?[ \t]*:`)
 )
 
 func (r repository) mayHoldSecret(name, diff string) bool {
 	if privateKey.MatchString(diff) {
 		return true
 	}
-	if !strings.EqualFold(path.Ext(name), ".toml") {
+	keys := secretKeys
+	switch strings.ToLower(path.Ext(name)) {
+	case ".toml":
+	case ".yml", ".yaml":
+		keys = composeVariables
+	default:
 		return false
 	}
 	// The table's head may lie outside the lines that a diff shows.
 	content, _ := os.ReadFile(r.local(name)) // a deleted file is all in the diff
-	return secretKeys.Match(content) || secretKeys.MatchString(diff) || strings.Contains(diff, "\nGIT binary patch\n")
+	if keys == composeVariables && !strings.Contains(string(content)+diff, "services:") {
+		return false
+	}
+	return keys.Match(content) || keys.MatchString(diff) || strings.Contains(diff, "\nGIT binary patch\n")
 }

@@ -31,7 +31,7 @@ func RecordOf(spec Spec) Record {
 	spec.Env, spec.Peers = nil, nil
 	spec.Task = spec.Task.withoutValues()
 	if spec.Rerun != nil {
-		spec.Rerun = &Rerun{Of: spec.Rerun.Of, Task: spec.Rerun.Task.withoutValues()}
+		spec.Rerun = &Rerun{Of: spec.Rerun.Of, Batch: spec.Rerun.Batch, Task: spec.Rerun.Task.withoutValues()}
 	}
 	if c := spec.Compose; c != nil {
 		spec.Compose = &Compose{Project: c.Project, Service: c.Service, Image: c.Image, Made: c.Made}

@@ -1,10 +1,17 @@
 package job
 
+import (
+	"path"
+	"strings"
+)
+
 // A Rerun is the part of a Spec that says which job it repeats.
 type Rerun struct {
 	Of string `json:"of"` // that job's id
 	// Task is set if that was a task of a batch. The rerun is no part of the batch, and only sets up its shell as the task did.
 	Task *Task `json:"task,omitempty"`
+	// Batch is then the name of that batch.
+	Batch string `json:"batch,omitempty"`
 }
 
 // ShellTask returns the task whose setup and variables come before the command of a process, or nil.
@@ -13,6 +20,25 @@ func (s Spec) ShellTask() *Task {
 		return s.Rerun.Task
 	}
 	return s.Task
+}
+
+// BatchName returns that of the batch which ShellTask is of.
+func (s Spec) BatchName() string {
+	if s.Rerun != nil {
+		return s.Rerun.Batch
+	}
+	return s.Service
+}
+
+// StartsIn returns the folder that a placed job starts in, from the top of its copy of the code; "." for a container of run.
+func (s Spec) StartsIn() string {
+	if task := s.ShellTask(); task != nil {
+		return path.Clean("./" + string(task.Workdir))
+	}
+	if s.Stage == nil || s.Kind() == KindContainer {
+		return "."
+	}
+	return path.Clean("./" + strings.TrimPrefix(string(s.Dir), s.Stage.FrozenDir()))
 }
 
 // A Value is what one of a task's placeholders stands for.
@@ -32,6 +58,8 @@ type Made struct {
 	NoDeps bool   `json:"no_deps,omitempty"`
 	// Variables are the names of those that were laid over the service's own.
 	Variables []string `json:"variables,omitempty"`
+	// Lasting names the folders that it mounts which last on the host, and are not among its frozen files.
+	Lasting []string `json:"lasting,omitempty"`
 	// Images are those that fleet has built, by service.
 	Images map[string]string `json:"images,omitempty"`
 }

@@ -52,6 +52,8 @@ type Spec struct {
 	Command Words `json:"command,omitempty"`
 	// Env has NAME=VALUE entries, of which the last of a name wins.
 	Env Words `json:"env,omitempty"`
+	// GivenNames are those of the variables that the command line has set. They are for the job's record.
+	GivenNames []string `json:"given_names,omitempty"`
 	// Dir is where the job starts: on the host for a process, and else in the container. "" is the default.
 	Dir       Text       `json:"dir,omitempty"`
 	Container *Container `json:"container,omitempty"` // for RuntimeDocker

@@ -35,6 +35,8 @@ type Task struct {
 	Exports Text `json:"exports,omitempty"`
 	// Env has the NAME=VALUE entries that are set last. A value may hold a Placeholder.
 	Env Words `json:"env,omitempty"`
+	// EnvDigest tells a rerun whether the batch's file still has the same; "" if it had none.
+	EnvDigest string `json:"env_digest,omitempty"`
 
 	// Mounts are the paths on the host that a container mounts. Those that are missing are made.
 	Mounts Words `json:"mounts,omitempty"`

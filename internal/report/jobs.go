@@ -88,11 +88,15 @@ type Task struct {
 	Command  string  `json:"command"`
 	Results  *string `json:"results"`
 	Code     *string `json:"code"`
+	*Measured
 }
 
 // NewTask returns the JSON form of its input.
 func NewTask(task batch.Task) Task {
-	return Task{NewJobs([]job.Job{task.Job}).List[0], orNull(task.Host), task.Attempts, task.Command, orNull(task.Results), orNull(task.Code)}
+	return Task{
+		Job: NewJobs([]job.Job{task.Job}).List[0], Host: orNull(task.Host), Attempts: task.Attempts,
+		Command: task.Command, Results: orNull(task.Results), Code: orNull(task.Code),
+	}
 }
 
 // Deployed is what a deploy did on a host.

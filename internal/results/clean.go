@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/mirror"
+	"github.com/fleet/fleet/internal/records"
 	"github.com/fleet/fleet/internal/workspace"
 )
 
@@ -243,7 +244,7 @@ func (c *cleaner) removeJobs(
 		return err
 	}
 	cleaned.Jobs = due
-	return nil
+	return records.Remove(ctx, conn, due)
 }
 
 func (c *cleaner) removeFiles(

@@ -44,7 +44,7 @@ type logSaver struct {
 	warn func(setAside string)
 }
 
-// saveLogs returns how many of the jobs' logs are now in the folder.
+// saveLogs returns how many of the jobs' logs are now in the folder. Their records go along.
 func saveLogs(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []job.Job, to *mirror.Folder) (int, error) {
 	saver := logSaver{
 		to: to,
@@ -55,6 +55,9 @@ func saveLogs(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []job
 	}
 	due := lists.Filter(jobs, func(j job.Job) bool { return !to.Has(logName(j), logStamp(j)) })
 	saved, err := saver.save(ctx, due)
+	if err == nil {
+		err = saveRecords(ctx, h, conn, jobs, to)
+	}
 	return len(jobs) - len(due) + saved, err
 }
 

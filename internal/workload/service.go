@@ -24,6 +24,8 @@ type Service struct {
 	Notebook *Notebook
 	// Builder, if not nil, builds for all hosts.
 	Builder *Builder
+	// Images, if not nil, are those of an earlier deploy, which the hosts have. Nothing is built.
+	Images compose.Images
 
 	mutex   sync.Mutex
 	reports map[string]*Report
@@ -66,7 +68,7 @@ func (w *Service) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host
 // Open uploads the project, gets its images, and starts the services that the job depends on.
 func (w *Service) Open(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (*PreparedService, error) {
 	report := w.ReportOf(h.Target.Name)
-	var images compose.Images
+	images := w.Images
 	if w.Builder != nil {
 		// Before the upload, which keeps a session for itself: a host may allow only two.
 		var err error

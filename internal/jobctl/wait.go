@@ -1,0 +1,127 @@
+package jobctl
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fleet/fleet/internal/clock"
+	"github.com/fleet/fleet/internal/hostconn"
+	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
+)
+
+// Awaited returns the ids of the jobs that a pattern means to one who waits. A glob means all that still have their names.
+// Any other pattern means the launches that have a live job, or else the last one.
+func Awaited(listed []hosts.Result[[]job.Job], pattern, project string) map[string]bool {
+	matched := slices.Clone(listed)
+	for i := range matched {
+		matched[i].Value = Selector{Patterns: []string{pattern}}.Filter(matched[i].Value, project)
+	}
+	launches := map[string]bool{}
+	for _, j := range Meant(matched) {
+		launches[j.LaunchID()] = true
+	}
+	ids := map[string]bool{}
+	for _, result := range matched {
+		for _, j := range result.Value {
+			wasReplaced := strings.HasSuffix(j.Name, "."+j.ShortID())
+			if launches[j.LaunchID()] || meaningOf(pattern, j, project) == "glob" && !wasReplaced {
+				ids[j.ID] = true
+			}
+		}
+	}
+	return ids
+}
+
+// Wait lists the hosts again and again, until no job that is awaited is live, or ctx ends. It returns those jobs as they were last seen.
+// listed is the first listing. A host that drops out is waited for, and onDropOut is told each time.
+func Wait(
+	ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], isAwaited func(job.Job) bool, onDropOut func(host string, err error),
+) []hosts.Result[[]job.Job] {
+	results := slices.Clone(listed)
+	var waiting sync.WaitGroup
+	for i := range results {
+		result := &results[i]
+		result.Value = lists.Filter(result.Value, isAwaited)
+		if h, err := p.Host(result.Host); err == nil && len(result.Value) > 0 {
+			w := waiter{pool: p.Subset([]*hosts.Host{h}), isAwaited: isAwaited, onDropOut: onDropOut}
+			waiting.Go(func() { w.wait(ctx, result) })
+		}
+	}
+	waiting.Wait()
+	return results
+}
+
+// A waiter follows the jobs of one host.
+type waiter struct {
+	pool      *hosts.Pool // of that host
+	isAwaited func(job.Job) bool
+	onDropOut func(host string, err error)
+}
+
+func (w waiter) wait(ctx context.Context, result *hosts.Result[[]job.Job]) {
+	const (
+		shortestPause = 200 * time.Millisecond
+		longestPause  = 5 * time.Second
+	)
+	longest := max(w.pool.Hosts[0].Backend.Capabilities().PollInterval, longestPause)
+	began := time.Now()
+	// A job must be seen over twice, since it may move between the parts of a listing.
+	for timesOver := 0; ; {
+		pause := min(max(time.Since(began)/10, shortestPause), longest)
+		if result.Err != nil || slices.ContainsFunc(result.Value, func(j job.Job) bool { return !j.State.Ended() }) {
+			timesOver = 0
+		} else {
+			timesOver, pause = timesOver+1, 0
+		}
+		if timesOver == 2 || clock.Sleep(ctx, pause) != nil {
+			return
+		}
+		now := hosts.Each(ctx, w.pool, func(h *hosts.Host, conn hostconn.Host) ([]job.Job, error) {
+			listing, err := h.Backend.List(ctx, conn)
+			return lists.Filter(listing.Jobs, w.isAwaited), err
+		})[0]
+		if ctx.Err() != nil {
+			return
+		}
+		if now.Err != nil {
+			now.Value = result.Value
+			if result.Err == nil {
+				w.onDropOut(now.Host, now.Err)
+			}
+		}
+		*result = now
+	}
+}
+
+// Outcomes returns each job of listed once, as it stands now: by its last attempt, or by its first rank that has not succeeded.
+func Outcomes(listed []hosts.Result[[]job.Job]) (outcomes []Found) {
+	place := map[string]int{}
+	for _, result := range listed {
+		for _, j := range result.Value {
+			found := Found{result.Host, j}
+			if i, isKnown := place[j.ID]; !isKnown {
+				place[j.ID] = len(outcomes)
+				outcomes = append(outcomes, found)
+			} else if tellsMore(found, outcomes[i]) {
+				outcomes[i] = found
+			}
+		}
+	}
+	return outcomes
+}
+
+// tellsMore reports whether a rather than b stands for the job that both are of.
+func tellsMore(a, b Found) bool {
+	if a.Node == nil || b.Node == nil {
+		return cmp.Or(byPresence(a, b), b.Started.Compare(a.Started)) < 0
+	}
+	// A rank that fails has the others stopped.
+	order := []job.State{job.Running, job.Pending, job.Unknown, job.Failed, job.Stopped, job.Done}
+	return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), byPresence(a, b)) < 0
+}
