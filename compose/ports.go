@@ -97,3 +97,12 @@ func publish(service node, own []port, bind, notebookPort string) []container.Po
 	}
 	return pairs
 }
+
+func tcpPairs(ports []port) (pairs []container.PortPair) {
+	for _, p := range ports {
+		if p.protocol == "tcp" {
+			pairs = append(pairs, p.PortPair)
+		}
+	}
+	return pairs
+}

@@ -52,6 +52,9 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	labels := placedLabels(spec)
 	ports := d.setNetwork(service, spec, run)
 	labels.Ports = container.PortsLabel(ports)
+	if len(ports) == 0 && !hasNotebookPort(spec) {
+		labels.Ports = container.PortsLabel(tcpPairs(declaredPorts(d.target()))) // a tunnel reaches them unpublished
+	}
 	setLabels(service, labels)
 	capLog(service)
 
@@ -142,7 +145,7 @@ func placedLabels(spec job.Spec) container.Labels {
 	return labels
 }
 
-// setNetwork returns the ports that a tunnel can open, the main one first.
+// setNetwork returns the TCP ports that it has published, the main one first.
 func (d *Deployment) setNetwork(service node, spec job.Spec, run Run) []container.PortPair {
 	notebookPort := ""
 	if hasNotebookPort(spec) {

@@ -63,14 +63,8 @@ func (c *Container) DeclaredPorts() []Port {
 	}
 	var ports []Port
 	for _, pair := range pairs {
-		port := Port{PortPair: pair, Listening: pair.Container, HostIP: "127.0.0.1"}
 		bindings := c.Published[strconv.Itoa(pair.Container)+"/tcp"]
-		if len(bindings) > 0 {
-			port.HostPort, _ = strconv.Atoi(bindings[0].HostPort)
-			if ip := net.ParseIP(bindings[0].HostIP); ip != nil && !ip.IsUnspecified() {
-				port.HostIP = ip.String()
-			}
-		}
+		port := portOf(pair, bindings)
 		if pair.Container == NotebookPort && notebook != 0 {
 			port.HostPort, port.Wanted = notebook, notebook
 			if len(bindings) == 0 { // it is on the host's network
@@ -80,4 +74,27 @@ func (c *Container) DeclaredPorts() []Port {
 		ports = append(ports, port)
 	}
 	return ports
+}
+
+// ExposedPorts returns the TCP ports that Docker knows of a running container, from its image's EXPOSE or from -p, in rising order.
+func (c *Container) ExposedPorts() (ports []Port) {
+	for name, bindings := range c.Published {
+		number, err := strconv.Atoi(strings.TrimSuffix(name, "/tcp"))
+		if err == nil {
+			ports = append(ports, portOf(PortPair{Wanted: number, Container: number}, bindings))
+		}
+	}
+	slices.SortFunc(ports, func(a, b Port) int { return a.Container - b.Container })
+	return ports
+}
+
+func portOf(pair PortPair, bindings []binding) Port {
+	port := Port{PortPair: pair, Listening: pair.Container, HostIP: "127.0.0.1"}
+	if len(bindings) > 0 {
+		port.HostPort, _ = strconv.Atoi(bindings[0].HostPort)
+		if ip := net.ParseIP(bindings[0].HostIP); ip != nil && !ip.IsUnspecified() {
+			port.HostIP = ip.String()
+		}
+	}
+	return port
 }

@@ -25,5 +25,9 @@ func Ports(ctx context.Context, host hostconn.Host, j job.Job) (ports []containe
 	if len(inventory.Containers) == 0 {
 		return nil, "", inventory.Err()
 	}
-	return inventory.Containers[0].DeclaredPorts(), strings.TrimPrefix(token, "JUPYTER_TOKEN="), nil
+	ports = inventory.Containers[0].DeclaredPorts()
+	if len(ports) == 0 {
+		ports = inventory.Containers[0].ExposedPorts()
+	}
+	return ports, strings.TrimPrefix(token, "JUPYTER_TOKEN="), nil
 }

@@ -59,6 +59,7 @@ func TestAServicesOwnPortsArePublishedAndTunnelled(t *testing.T) {
 		tunnel.Signal(syscall.SIGINT).Wait().Exits(130)
 
 		alice.OK("run", "-d", "--name", "web", "--service", "train", "--", serve)
+		host.Run(t, "root", "until docker exec web pidof httpd | grep ' '; do sleep 0.1; done; docker exec web rm /bin/sh") // as in a distroless image
 		tunnel = alice.Start("tunnel", "web", "80").Await("Ctrl-C")
 		awaitPage(t, strings.Join(tunnelURL.FindAllString(tunnel.Output(), -1), " "), "board")
 	})
