@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/userdir"
 )
 
 const (
@@ -33,22 +34,10 @@ type Store struct {
 	record
 }
 
-func storeDir() (string, error) {
-	config := os.Getenv("XDG_CONFIG_HOME")
-	if config == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		config = filepath.Join(home, ".config")
-	}
-	return filepath.Abs(filepath.Join(config, "fleet", "keys"))
-}
-
 // Load reads the user's store, which need not exist. Changes to its
 // registrations stay in memory.
 func Load() (*Store, error) {
-	dir, err := storeDir()
+	dir, err := userdir.Path("keys")
 	if err != nil {
 		return &Store{}, nil // without a home there are no files of the user's
 	}
@@ -61,7 +50,7 @@ func Load() (*Store, error) {
 
 // Edit reads the user's store to change it, and keeps other editors out until Close.
 func Edit() (*Store, error) {
-	dir, err := storeDir()
+	dir, err := userdir.Path("keys")
 	if err == nil {
 		err = os.MkdirAll(dir, 0o700)
 	}

@@ -45,9 +45,9 @@ var topics = []struct {
 }{
 	{"See the cards", []string{"availability", "top", "queue"}},
 	{"Start work", []string{"deploy", "run", "shell", "batch", "rollout", "hold"}},
-	{"Look after jobs", []string{"ps", "logs", "attach", "tunnel", "fetch", "stop", "kill", "clean"}},
+	{"Look after jobs", []string{"ps", "logs", "attach", "tunnel", "ssh-config", "fetch", "stop", "kill", "clean"}},
 	{"On every host", []string{"exec", "put", "get", "ship", "docker-login"}},
-	{"Set up", []string{"init", "hosts", "doctor", "keys", "completion", "version"}},
+	{"Set up", []string{"init", "hosts", "doctor", "keys", "completion", "ssh-proxy", "version"}},
 }
 
 func listCommands(w io.Writer, commands []command) {

@@ -24,6 +24,7 @@ var otherNames = map[string][]string{
 	"ps":           {"ls", "list", "status", "jobs", "squeue"},
 	"put":          {"cp", "scp", "copy", "upload", "sync"},
 	"run":          {"launch", "srun"},
+	"ssh-config":   {"code", "vscode", "editor", "sftp", "rsync"},
 	"stop":         {"cancel", "down", "scancel"},
 	"top":          {"watch"},
 	"tunnel":       {"forward", "notebook", "jupyter"},

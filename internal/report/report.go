@@ -30,6 +30,8 @@ type Document struct {
 	Scripts []string `json:"scripts,omitempty"`
 	Upload  *Upload  `json:"upload,omitempty"`
 	Script  string   `json:"script,omitempty"` // of 'fleet completion'
+
+	SSHConfig *SSHConfig `json:"ssh_config,omitempty"`
 }
 
 // A Report is a Document that a command fills in while it runs. Only Warn is safe for concurrent use.

@@ -236,6 +236,9 @@ func setAttributes(name string, wanted attributes) (err error) {
 }
 
 func setAttributesOfOpen(file *os.File, wanted attributes) error {
+	if file == nil {
+		return fs.ErrInvalid
+	}
 	// A file that was made read-only takes a new size only through its descriptor.
 	if wanted.has(hasSize) {
 		if err := file.Truncate(wanted.size); err != nil {

@@ -35,6 +35,10 @@ func aJobIsListedFollowedAndRemoved(t *testing.T, b backend, u *user.User) {
 	equal(t, "the job", []any{running.Kind, running.State, running.GPUs}, "["+b.kind+" running [0 1]]")
 	u.OK("logs", "--tail", "1", running.ID).Says("second").Omits("first")
 	u.OK("availability").Says("0 of 2 GPUs free")
+	if b.scheduler != "" {
+		u.Fleet("tunnel", "life", "6006").Exits(2).Says("Slurm", "ssh -N -L 6006:"+b.node.Name+":6006 "+b.host.Name)
+		u.Fleet("ssh-config", "life").Exits(2).Says("Slurm", "srun --jobid")
+	}
 	u.OK("clean", "--yes")
 	equal(t, "a running job after clean", find(u, "life").State, "running")
 
@@ -55,8 +59,8 @@ func aJobHasItsFilesAndVariablesAndGivesItsExitCode(t *testing.T, _ backend, u *
 		fmt.Fprintf(&env, "BIG%d=%s\n", i, strings.Repeat("x", 10_000))
 	}
 	u.Write(".env", env.String())
-	u.Fleet("run", "--name", "exit", "-e", "WORD=it's $a", "--", `cat data.txt; echo "$WORD ${#BIG13}"; echo broke >&2; exit 5`).
-		Exits(5).Says("uploaded\nit's $a 10000\n", "broke")
+	u.Fleet("run", "--name", "exit", "-e", "WORD=it's $a", "--", `cat data.txt; echo "$WORD ${#BIG13} ${#FLEET_PORT}"; echo broke >&2; exit 5`).
+		Exits(5).Says("uploaded\nit's $a 10000 5\n", "broke")
 	equal(t, "its end", find(u, "exit").ending(), "failed 5")
 	u.OK("run", "--no-gpu", "--", "printf", "%s|", "a b", "$HOME").Says("a b|$HOME|")
 }
