@@ -64,7 +64,7 @@ type JobTerminal struct {
 
 // Lend gives the terminal to use, and takes it back as it was. The error is ErrLeft if the user has ended use.
 func (t *Terminal) Lend(ctx context.Context, use func(context.Context, *JobTerminal) error) error {
-	t.endProgress()
+	t.turnOffProgress()
 	lent := &JobTerminal{out: t.out, guard: startGuard()}
 	defer lent.guard.dismiss()
 	keyboard := int(os.Stdin.Fd())

@@ -26,6 +26,7 @@ type progress struct {
 	byName map[string]*activity
 	timer  *time.Timer // nil when nothing is live
 	paused bool
+	isOff  bool
 	drawn  int // lines on the screen
 	frame  int
 
@@ -66,7 +67,7 @@ func (t *Terminal) noteEvent(event hosts.Event) (news string) {
 	}
 	a.Event = event
 	if t.err.terminal {
-		if p.timer == nil && event.Step != "" {
+		if p.timer == nil && event.Step != "" && !p.isOff {
 			p.timer = time.AfterFunc(firstFrameDelay, t.drawProgress)
 		}
 		return ""
@@ -81,6 +82,14 @@ func (t *Terminal) noteEvent(event hosts.Event) (news string) {
 	}
 	a.told = news
 	return news
+}
+
+// turnOffProgress is for a job's own output, which progress would draw over. Hosts that are slow may still be at work.
+func (t *Terminal) turnOffProgress() {
+	t.mu.Lock()
+	t.progress.isOff = true
+	t.mu.Unlock()
+	t.endProgress()
 }
 
 func (t *Terminal) drawProgress() {

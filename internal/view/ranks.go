@@ -121,6 +121,7 @@ func (t *Terminal) RankOutput(host string, j job.Job) (stdout, stderr io.Writer,
 	if t.JSON || len(j.Node.Hosts) == 1 {
 		return t.JobOutput(host, j)
 	}
+	t.turnOffProgress()
 	width := 0
 	for rank, name := range j.Node.Hosts {
 		width = max(width, len(fmt.Sprintf("%s[%d]", name, rank)))

@@ -98,6 +98,7 @@ func (t *Terminal) JobEnded(host string, j job.Job) { t.report.SetJobs(host, []j
 // JobOutput returns where an attached job's output goes: through as it is, like
 // ssh's, or as lines of JSON. Call flush at its end.
 func (t *Terminal) JobOutput(host string, j job.Job) (stdout, stderr io.Writer, flush func()) {
+	t.turnOffProgress()
 	if !t.JSON {
 		return t.out, t.err, func() {}
 	}
