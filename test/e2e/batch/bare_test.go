@@ -17,7 +17,7 @@ func TestTheSweepExampleRunsAndResumes(t *testing.T) {
 	t.Parallel()
 	hosts := lab.Start(t, lab.HostSpec{GPUs: 2}, lab.HostSpec{GPUs: 1, Shell: "tcsh"})
 	alice := newProject(t, "alice", "", hosts...)
-	copyExample(t, alice, "sweep")
+	alice.CopyExample("sweep")
 	alice.Write("b.toml", alice.Read("sweep.toml"))
 
 	alice.OK("batch", "b.toml", "--dry-run").Says("python3 train.py --lr 0.001 --seed 2", hosts[1].Name, "6 pending")

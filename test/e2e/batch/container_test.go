@@ -15,7 +15,7 @@ func TestTheFoldsExample(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{Minors: []int{1, 0}, Docker: true})[0]
 	alice := newProject(t, "alice", "", host)
-	copyExample(t, alice, "folds")
+	alice.CopyExample("folds")
 	ran := alice.OK("batch", "folds.toml", "-v").Says("3 done")
 	equal(t, "builds", strings.Count(ran.Stderr, "Successfully built"), "1")
 	equal(t, "flags", alice.Read("results/folds/fold2/fleet.log"),

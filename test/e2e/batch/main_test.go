@@ -5,8 +5,6 @@ package batch_test
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 	"testing"
 
@@ -46,22 +44,6 @@ func withOtherTools(t *testing.T, host *lab.Host) *lab.Host {
 	t.Helper()
 	host.Run(t, "root", `ln -s "$(command -v bash)" /usr/local/bin/sh && ln -s "$(command -v gawk || command -v busybox)" /usr/local/bin/awk`)
 	return host
-}
-
-func copyExample(t *testing.T, u *user.User, name string) {
-	t.Helper()
-	example := os.DirFS("../../../examples/" + name)
-	err := fs.WalkDir(example, ".", func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || file == "fleet.toml" || strings.HasPrefix(file, "results/") {
-			return err
-		}
-		text, err := fs.ReadFile(example, file)
-		u.Write(file, string(text))
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // numbers returns a [matrix] in which n goes from 1 to count.

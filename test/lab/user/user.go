@@ -6,6 +6,7 @@ package user
 import (
 	"cmp"
 	"encoding/json"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,6 +88,20 @@ func (u *User) Write(name, content string) {
 	u.mkdir(filepath.Dir(u.Path(name)))
 	u.must(os.WriteFile(u.Path(name), []byte(content), 0o644))
 	u.own(u.Path(name))
+}
+
+// CopyExample copies a project of the checkout's examples, for a test in a package of test/e2e. A file that the user has stays.
+func (u *User) CopyExample(name string) {
+	u.t.Helper()
+	example := os.DirFS("../../../examples/" + name)
+	u.must(fs.WalkDir(example, ".", func(file string, entry fs.DirEntry, err error) error {
+		if _, missing := os.Stat(u.Path(file)); err != nil || missing == nil || entry.IsDir() || strings.HasPrefix(file, "results/") {
+			return err
+		}
+		text, err := fs.ReadFile(example, file)
+		u.Write(file, string(text))
+		return err
+	}))
 }
 
 // Read returns a file of the project.
