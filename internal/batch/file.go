@@ -28,8 +28,6 @@ import (
 // The client needs some 4 kB for each task, and has to fit in the 4 GB that a login node may allow.
 const maxTasks = 200_000
 
-const maxRetries = 99 // an entry's name has two digits for them
-
 // definition is the keys of a batch file.
 type definition struct {
 	Command string   `toml:"command"`

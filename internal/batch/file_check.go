@@ -41,8 +41,8 @@ func (f *File) checkCards() (err error) {
 		return f.refuse("per_gpu shares one card among tasks, so it goes only with gpus = 1", "leave one of them out")
 	case count == 0 && (f.GPUModel != "" || f.GPUMemory != ""):
 		return f.refuse("gpus = 0 goes with neither gpu_model nor gpu_memory", "leave one of them out")
-	case f.Retries < 0 || f.Retries > maxRetries:
-		return f.refuse("retries is out of range", fmt.Sprintf("give a number from 0 to %d", maxRetries))
+	case f.Retries < 0 || f.Retries > job.MostRetries:
+		return f.refuse("retries is out of range", fmt.Sprintf("give a number from 0 to %d", job.MostRetries))
 	case count == 0:
 		f.slots = max(f.slots, 1)
 	}
@@ -63,8 +63,9 @@ func (f *File) checkPriority() (err error) {
 	switch {
 	case err != nil:
 		return f.refuse("grace cannot be "+strconv.Quote(grace), err.Error())
-	case f.priority != job.Low:
-		return f.refuse("grace is the time that a low task has to yield", `add priority = "low", or leave it out`)
+	case f.priority != job.Low && f.Retries == 0:
+		return f.refuse("grace is the time that a low task has to yield, or one with retries to end at its timeout",
+			`add priority = "low" or retries, or leave it out`)
 	case f.grace > job.LongestGrace:
 		return f.refuse("grace is longer than others can be asked to wait", "give at most 15m")
 	}

@@ -34,11 +34,11 @@ func (b *batch) taskSpec(t *task, person job.Person, dotenv []string) job.Spec {
 		Priority: file.priority,
 		Grace:    file.grace,
 
+		Retries: file.Retries,
 		Task: &job.Task{
 			Key:        t.id,
 			Name:       job.Text(t.name),
 			Folder:     job.Text(t.hostFolder()),
-			Retries:    file.Retries,
 			Values:     t.values,
 			Workdir:    job.Text(t.workdir),
 			Outputs:    job.Text(t.outputs),

@@ -78,7 +78,7 @@ func priorityFlag(to *job.Priority) cli.Flag {
 func turnFlags(to *launch.Turn) []cli.Flag {
 	return []cli.Flag{
 		priorityFlag(&to.Priority),
-		secondsFlag("grace", "give a low job `TIME` to save its work when it yields (default 60s)", &to.Grace),
+		secondsFlag("grace", "give a low or retried job `TIME` to save its work (default 60s)", &to.Grace),
 		parsedFlag("share", "", "share each card with other sharing jobs, and use `SIZE` of it, such as 6G", func(value string) (err error) {
 			to.ShareMiB, err = units.ParseShare(value)
 			return err

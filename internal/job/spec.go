@@ -74,9 +74,11 @@ type Spec struct {
 
 	Needs   Needs         `json:"needs"`
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// Retries is how often the job is run again after it has failed or run past its Timeout, which is that of each attempt.
+	Retries int `json:"retries,omitempty"`
 
 	Priority Priority `json:"priority,omitempty"`
-	// Grace is how long a job of Low priority has to end when it yields; 0 for DefaultGrace.
+	// Grace is how long the job has to end when it yields, or when its time is up and it has Retries; 0 for DefaultGrace.
 	Grace time.Duration `json:"grace,omitempty"`
 	// IsHold says that the job only keeps its cards for the person's other jobs.
 	IsHold bool `json:"is_hold,omitempty"`
@@ -243,7 +245,9 @@ func (s Spec) Kind() string {
 func (s Spec) TimeLimit() time.Duration { return cmp.Or(s.Timeout, s.Assigned.Timeout) }
 
 // MayStartLater reports whether the job may start, or start again, after its client has gone.
-func (s Spec) MayStartLater() bool { return s.Task != nil || s.Queued != nil || s.Priority == Low }
+func (s Spec) MayStartLater() bool {
+	return s.Task != nil || s.Queued != nil || s.Priority == Low || s.Retries > 0
+}
 
 // Image returns the name of the image that the job runs in, or "".
 func (s Spec) Image() string {

@@ -11,8 +11,7 @@ type Task struct {
 	Key  string `json:"key"` // tells the task from all others, and from itself after a change
 	Name Text   `json:"name"`
 	// Folder begins the name of the folder on the host that holds the task's results.
-	Folder  Text `json:"folder"`
-	Retries int  `json:"retries,omitempty"`
+	Folder Text `json:"folder"`
 	// Values are those of its matrix, folder or table. They are for its record.
 	Values []Value `json:"values,omitempty"`
 

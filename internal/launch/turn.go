@@ -12,15 +12,19 @@ import (
 // A Turn says how a job gets on with the others on a host. The zero value takes whole cards at normal priority.
 type Turn struct {
 	Priority job.Priority
-	Grace    time.Duration // that a low job has to end when it yields; 0 for job.DefaultGrace
+	Grace    time.Duration // that it has to end when it yields, or at its time-out if it has Retries; 0 for job.DefaultGrace
 	ShareMiB int           // the memory that it needs on each card, if it shares them
+	Retries  int           // how often it waits for another turn after it has failed or run out of time
 }
 
 // Check returns a usage error if t does not go with a job that needs so many cards.
 func (t Turn) Check(gpus int) error {
 	switch {
-	case t.Grace != 0 && t.Priority != job.Low:
-		return hint.Usage(errors.New("--grace is the time that a low job has to yield"), "add --priority low, or leave it out")
+	case t.Retries < 0 || t.Retries > job.MostRetries:
+		return hint.Usage(errors.New("--retries is out of range"), "give a number from 0 to %d", job.MostRetries)
+	case t.Grace != 0 && t.Priority != job.Low && t.Retries == 0:
+		return hint.Usage(errors.New("--grace is the time that a low job has to yield, or a run with retries to end at its time-out"),
+			"add --priority low, or leave it out")
 	case t.Grace < 0 || t.Grace > job.LongestGrace:
 		return hint.Usage(errors.New("--grace is longer than others can be asked to wait"), "give at most 15m")
 	case t.ShareMiB != 0 && gpus == 0:
@@ -34,11 +38,13 @@ func (t Turn) Check(gpus int) error {
 // Apply returns spec with t in it.
 func (t Turn) Apply(spec job.Spec) job.Spec {
 	spec.Priority, spec.Grace, spec.Needs.ShareMiB = t.Priority, t.Grace, t.ShareMiB
+	spec.Retries = t.Retries
 	return spec
 }
 
-var errSudoLater = hint.Usage(errors.New("with --sudo a container cannot be queued or low: nobody would be there to give a password"),
-	"use --wait and the normal priority, or have the login added to the docker group")
+var errSudoLater = hint.Usage(
+	errors.New("with --sudo a container cannot be queued, low or retried: nobody would be there to give a password"),
+	"use --wait, the normal priority and no --retries, or have the login added to the docker group")
 
 // withDefaults puts under a job's variables those that its kind calls for.
 func withDefaults(spec job.Spec) job.Spec {

@@ -45,7 +45,7 @@ func checkTurn(spec job.Spec) error {
 	case spec.Priority > job.Normal:
 		return hint.Usage(errors.New("--priority high cannot be had on a Slurm cluster, where only an admin may raise a job"),
 			"leave it out; if the cluster has a QOS for urgent work, add --sbatch=--qos=NAME")
-	case spec.Grace != 0:
+	case spec.Grace != 0 && spec.Retries == 0:
 		return hint.Usage(errors.New("--grace has no equal on a Slurm cluster, whose admin sets the time that a preempted job gets"),
 			"leave it out; --sbatch=--signal=B:USR1@60 warns a job a minute before its time limit")
 	case spec.Needs.ShareMiB != 0:

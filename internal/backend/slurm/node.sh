@@ -1,6 +1,7 @@
 # shellcheck disable=SC2016,SC2034,SC2046,SC2064,SC2086
 # Runs one task on its node, and records how it ended, since Slurm soon forgets that.
-# Takes: code_dir, own_copy, data_names, patch, shared, results, retries, nodes, task_umask, and what the script and the file "exports" set for the task.
+# Takes: code_dir, own_copy, data_names, patch, shared, results, retries, nodes, task_grace, task_umask,
+# and what the script and the file "exports" set for the task.
 
 index=${SLURM_ARRAY_TASK_ID:-0}
 mark=$PWD/marks/$index log=$PWD/logs/$index scratch=$PWD/logs/$index.scratch projects=${PWD%/*/*/*/*/*}
@@ -89,7 +90,21 @@ watch_time() {
 	while [ "$(date +%s)" -le "$_until" ]; do kill -s 0 "$child" 2>/dev/null && sleep 1 || return; done
 	note "the task has run past its time-out of $task_timeout seconds"
 	: >"$mark.late"
-	end_job TERM 10
+	end_job TERM "$task_grace"
+}
+
+# Slurm does not requeue a job that it has ended at its time limit, so a piece ends in time to save its work before that.
+fit_timeout() {
+	_left=$(timeout 60 squeue --noheader --jobs="$SLURM_JOB_ID" --format=%L 2>/dev/null |
+		awk -F '[-:]' '/^[0-9][0-9:-]*$/ && NF > 1 { print $NF + 60 * $(NF - 1) + (NF > 2 ? 3600 * $(NF - 2) : 0) + (NF > 3 ? 86400 * $1 : 0); exit }')
+	[ -n "$_left" ] || return 0
+	_left=$((_left - (task_grace + 30 < _left / 2 ? task_grace + 30 : _left / 2)))
+	[ -n "$task_timeout" ] && [ "$task_timeout" -le "$_left" ] || task_timeout=$_left
+}
+
+# Lets a job wait for its next turn. Where Slurm refuses, the next attempt follows at once.
+requeue() {
+	! scontrol requeue "$SLURM_JOB_ID" || exit "$code"
 }
 
 # Sets code and reason.
@@ -111,7 +126,7 @@ run_command() {
 		_code=$?
 		[ "$_code" = 127 ] || code=$_code # 127 if it was waited for already
 	elif [ -e "$mark.late" ]; then
-		end_job 0 10
+		end_job 0 "$task_grace"
 		code=124
 	else
 		[ "$code" != 137 ] || [ "$(oom_kills)" = "$_oom_kills" ] || echo OUT_OF_MEMORY >"$mark.why"
@@ -147,11 +162,14 @@ run_task() {
 		echo "$(date +%s) $SLURM_JOB_NODELIST ${SLURM_JOB_GPUS-}" >>"$mark.run" || exit 125
 		attempt=$(($(wc -l <"$mark.run")))
 		[ "$attempt" = 1 ] || note "attempt $attempt"
+		[ -n "$results" ] || [ "$retries" = 0 ] || fit_timeout
 		record_start
 		attempt_task
 		[ "$code" = 0 ] || [ -n "$reason" ] || find_reason
 		record_end
 		if [ "$code" = 0 ] || [ -n "$reason" ] || [ "$attempt" -gt "$retries" ]; then break; fi
+		if [ -e "$mark.stop" ]; then reason=CANCELLED && break; fi
+		[ -n "$results" ] || requeue
 	done
 	eval "rmdir $task_own" 2>/dev/null # fails for a folder that the job has written to
 	# A run's own copy of the code is tidied only once the mark keeps Slurm from starting it again.

@@ -136,7 +136,8 @@ func (s submission) library() string {
 		{Name: "data_names", Value: sh.Quote(s.specs[0].Data.Names()...)},
 		{Name: "shared", Value: sharedDir},
 		{Name: "results", Value: s.record.Results},
-		{Name: "retries", Value: strconv.Itoa(task.Retries)},
+		{Name: "retries", Value: strconv.Itoa(s.specs[0].Retries)},
+		sh.Seconds("task_grace", s.specs[0].TimeoutGrace()),
 		{Name: "nodes", Value: strconv.Itoa(s.header.Nodes)},
 	} {
 		text.WriteString(v.Name + "=" + sh.Quote(v.Value) + "\n")

@@ -46,7 +46,7 @@ func (b *Backend) newSubmission(ctx context.Context, host hostconn.Host, specs [
 	return submission{
 		specs: specs,
 		header: header{
-			Scheduling: scheduling, gpus: first.Needs.GPUs, gresType: gresType, requeue: taskOf(first).Retries > 0, priority: first.Priority,
+			Scheduling: scheduling, gpus: first.Needs.GPUs, gresType: gresType, requeue: first.Retries > 0, priority: first.Priority,
 		},
 		record: slurmlist.Record{
 			Version: slurmlist.RecordVersion, Created: time.Now(),
@@ -81,7 +81,11 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 	}
 	s.header.name = spec.Assigned.Name
 	if s.header.Time == "" && spec.Timeout > 0 {
-		s.header.Time = (spec.Timeout + time.Minute).String() // a job that says it is short starts sooner
+		limit := spec.Timeout + time.Minute
+		if spec.Retries > 0 {
+			limit += spec.TimeoutGrace()
+		}
+		s.header.Time = limit.String() // a job that says it is short starts sooner
 	}
 	s.header.afterID, err = dependencyOf(ctx, host, spec)
 	return s, err

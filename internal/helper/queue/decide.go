@@ -141,22 +141,22 @@ func (e ending) lines() string {
 	remarks := spool.Remarks{Outgrown: e.exit.Outgrown, HasCheckpoint: e.hasCheckpoint}
 	next := e.entry
 	next.Seq++
+	follows := e.exit.Next(e.retries - e.entry.Retries)
+	hasFailed := state == spool.Failed || state == spool.Lost
 	switch {
 	case e.cancelled:
 		return spool.EndLine(e.exit, remarks)
-	case e.exit.RunsAgain():
+	case follows == job.Requeue:
 		remarks.Yielded = true
-	case state != spool.Failed && state != spool.Lost:
-		return spool.EndLine(e.exit, remarks)
-	case e.isCrowded:
+	case hasFailed && e.isCrowded:
 		remarks.Crowded = true
-	case e.diskFull:
+	case hasFailed && e.diskFull:
 		remarks.DiskWasFull = true
 		return spool.EndLine(e.exit, remarks) // a client moves it to where there is room
-	case e.entry.Retries >= e.retries:
-		return spool.EndLine(e.exit, remarks)
-	default:
+	case follows == job.Retry:
 		next.Retries++
+	default:
+		return spool.EndLine(e.exit, remarks)
 	}
 	return spool.EndLine(e.exit, remarks) + spool.SentLine(spool.Transfer{Entry: next, To: e.here})
 }

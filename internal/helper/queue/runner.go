@@ -122,6 +122,7 @@ func (r *runner) load(cards job.Assignment, held *claim.Claim) error {
 // withSettings adds to a task what its batch says now, which may have changed since the task was queued.
 func withSettings(spec job.Spec, s *store.Spool, settings spool.Settings) job.Spec {
 	spec.Batch, spec.Priority, spec.Grace = s.ID, settings.Priority, settings.Grace
+	spec.Retries = settings.Retries
 	spec.IsMeasured = settings.AutoShare != nil
 	spec.Needs.ShareMiB = settings.ShareMiB(s.History(settings).PeakMiB)
 	if spec.IsMeasured && spec.Task.RunsAlone {

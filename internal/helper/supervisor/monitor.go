@@ -81,7 +81,7 @@ func (j *Job) sample(ctx context.Context) {
 		meetsOutsider := j.spec.Priority == job.Low && slices.ContainsFunc(cards, func(gpu gpuprobe.GPU) bool { return gpu.HasOutsider })
 		switch {
 		case hasOutgrown && wasInTheWay:
-			j.stop(ctx, runtime.Outgrown, timeoutGrace)
+			j.stop(ctx, runtime.Outgrown, job.ShortGrace)
 			return
 		case meetsOutsider && wasInTheWay:
 			j.yield(ctx)

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// timeoutGrace is how long a job has to end once its time is up.
-	timeoutGrace = 10 * time.Second
 	// stopInterval is the pause before a failed stop is tried again.
 	stopInterval = time.Second
 	lastLines    = 12
@@ -110,7 +108,7 @@ func Adopt(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Run
 	if limit := spec.TimeLimit(); limit > 0 {
 		go func() {
 			if !j.endsWithin(max(time.Until(started.Add(limit)), time.Millisecond)) {
-				j.stop(ctx, runtime.TimedOut, timeoutGrace)
+				j.stop(ctx, runtime.TimedOut, spec.TimeoutGrace())
 			}
 		}()
 	}

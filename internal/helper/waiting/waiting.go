@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package waiting sees a job through that waits on its host with no client there: one that was
-// queued, or a low one between its attempts. Its record lists it as pending meanwhile.
+// queued, or one that has yielded or is to be retried. Its record lists it as pending meanwhile.
 package waiting
 
 import (
@@ -47,6 +47,7 @@ type Job struct {
 	ended  job.Job    // zero until it is over here for good
 
 	attempt int // that runs or is next, from 1
+	retried int // how many of its retries it has used up
 
 	retiring sync.WaitGroup // of the token
 }
@@ -169,7 +170,11 @@ func (j *Job) runsAgain(ctx context.Context, running *supervisor.Job) bool {
 		j.passOnStop(ctx, running)
 	}
 	exit := running.Await(ctx)
-	if exit.RunsAgain() {
+	next := exit.Next(j.spec.Retries - j.retried)
+	if next == job.Retry {
+		j.retried++
+	}
+	if next != job.End {
 		j.requeue()
 		return true
 	}
