@@ -68,12 +68,19 @@ type Options struct {
 	MaxUpload int64 // bytes; 0 for config.DefaultMaxUpload
 	// OnUpload, if not nil, is told in a dry run what would be uploaded.
 	OnUpload func(tree.Listing)
+
+	repeats *repetition // set by Repeating
 }
 
 func (o Options) isShell() bool { return o.Terminal != nil && o.Terminal.IsShell }
 
 func (o Options) spec(project string) job.Spec {
+	if o.repeats != nil {
+		return o.repeats.spec
+	}
 	spec := job.Spec{
+		GivenNames: job.VariableNames(o.Env),
+
 		Name: o.Name, Project: project, Service: cmp.Or(o.Service, "run"), Script: programOf(o.Command),
 		Runtime: job.RuntimeProcess, Command: o.Command, Env: o.Env, Needs: placement.NeedsOf(o.GPUs), Timeout: o.Timeout,
 		Scheduling: &job.Scheduling{SchedulerSettings: o.Slurm, Nodes: o.Nodes, MasterAddr: o.MasterAddr},

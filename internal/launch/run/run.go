@@ -105,6 +105,9 @@ func addRanks(request *launch.Request, pool *hosts.Pool, options Options) error 
 }
 
 func loadWorkload(pool *hosts.Pool, options Options) (launch.Workload, error) {
+	if options.repeats != nil {
+		return options.repeats.workload, nil
+	}
 	if !options.DryRun {
 		options.OnUpload = nil
 	}

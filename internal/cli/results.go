@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/fleet/fleet/internal/batch"
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hosts"
+)
+
+func (a *app) resultsCommand() command {
+	var (
+		sortKey string
+		asCSV   bool
+	)
+	return command{
+		name: "results", arguments: "BATCH", summary: "compare the tasks of a batch",
+		description: `Shows a row for each task: its values, its state, and the scalars in its
+$FLEET_OUT/metrics.json. Those of tasks that have not come home are read on
+their hosts. BATCH is a batch's name or file, or a folder such as results/sweep,
+for which no host is asked.
+
+Examples:
+  fleet on machines results sweep --sort loss
+  fleet on machines results sweep.toml --sort -val.accuracy
+  fleet results results/sweep --csv > sweep.csv`,
+		flags: []cli.Flag{
+			textFlag("sort", "", "put the least `KEY` first; with a minus in front, the greatest", &sortKey),
+			boolFlag("csv", "", "print CSV", &asCSV),
+		},
+		minArgs: 1, maxArgs: 1,
+		run: func(ctx context.Context, args []string) error {
+			if asCSV && a.term.JSON {
+				return hint.Usage(errors.New("--csv and --json both say what to print"), "leave one of them out")
+			}
+			results, err := a.readResults(ctx, args[0])
+			if results == nil {
+				return err
+			}
+			rows, sortErr := a.sortRows(results, sortKey)
+			if sortErr != nil {
+				return sortErr
+			}
+			a.term.Results(results, rows, asCSV)
+			return err
+		},
+	}
+}
+
+func (a *app) sortRows(results *batch.Results, key string) ([]batch.Row, error) {
+	if key == "" {
+		return results.Rows, nil
+	}
+	rows, err := results.SortedBy(key)
+	if err != nil && !slices.ContainsFunc(results.Rows, func(row batch.Row) bool { return len(row.Metrics) > 0 }) {
+		a.term.Warn("no task has written $FLEET_OUT/metrics.json yet, so the rows are not sorted")
+		return results.Rows, nil
+	}
+	return rows, err
+}
+
+// readResults may return results with an error, if only some are known.
+func (a *app) readResults(ctx context.Context, name string) (results *batch.Results, err error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	path := batch.FindFile(cfg.Root, name)
+	if info, err := os.Stat(name); err == nil && !info.IsDir() && path == "" {
+		path = name
+	}
+	if path == "" {
+		return resultsAtHome(cfg.Root, name)
+	}
+	file, err := batch.Read(path)
+	if err != nil {
+		return nil, hint.With(err, "%s; 'fleet results results/BATCH' shows what has come home, without the file", hint.Of(err))
+	}
+	a.fallBackOn(batch.KnownHosts(cfg.Root, file.Name))
+	err = a.withPool(ctx, func(pool *hosts.Pool) error {
+		results, err = batch.ReadResults(ctx, pool, file, batch.Options{})
+		return err
+	})
+	return results, err
+}
+
+func resultsAtHome(root, name string) (*batch.Results, error) {
+	for _, dir := range []string{name, batch.ResultsDir(root, name)} {
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		if results := batch.ResultsIn(dir); len(results.Rows) > 0 {
+			return results, nil
+		}
+	}
+	return nil, hint.Usage(fmt.Errorf("%s is no batch of this project, and no folder with the results of one", name),
+		"name the batch's file, as in: fleet results sweep.toml")
+}
