@@ -29,7 +29,6 @@ func TestRealTools(t *testing.T) {
 	host, toolless := hosts[0], hosts[1]
 	install(t, host, "uv")
 	install(t, host, "micromamba")
-	toolless.Run(t, "root", "rm -rf /usr/lib/python3*/ensurepip")
 
 	t.Run("uv.lock", func(t *testing.T) {
 		p := newProject(t, "uv", "[environment]\nfrom = 'uv.lock'\n", host)
@@ -57,6 +56,10 @@ func TestRealTools(t *testing.T) {
 		p.buildPackage("wheel", "1.0")
 		p.Write("requirements.txt", "\ufeff--no-index\r\n--find-links wheels\r\n-r more.txt\r\n")
 		p.Write("more.txt", "greeting==1.0\n")
+		p.OK("on", toolless.Name, "-v", "run", "--", "greet").Says("Successfully installed greeting-1.0", "greeting 1.0\n")
+
+		toolless.Run(t, "root", "rm -rf /usr/lib/python3*/ensurepip")
+		p.Write("more.txt", "greeting\n")
 		// The host with the most cards is tried first, and gives way.
 		p.OK("run", "--", "greet").Says("greeting 1.0", "needs uv, or a python3 with venv and pip")
 
