@@ -50,6 +50,7 @@ func TestSetup(t *testing.T) {
 		"a failed or interrupted one is never used":         brokenIsNeverUsed,
 		"clean leaves those that jobs use":                  cleanLeavesThoseInUse,
 		"modules, source files and .env":                    modulesAndSources,
+		"a shell has it, and the data":                      inAShell,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, host) })
 	}
@@ -141,4 +142,22 @@ setup = 'echo "export MADE=$TOOL,$SOURCED,${#TOKEN}" >"$FLEET_ENV/later.sh"; ech
 
 	p.configure("[environment]\nmodules = ['absent/1']\n")
 	p.Fleet("run", "--", "echo started").Exits(1).Says("absent/1").Omits("started\n")
+}
+
+func inAShell(t *testing.T, host *lab.Host) {
+	p := newGatedProject(t, "shell", host)
+	p.configure(gatedSetup("shell") + "[data]\ndata = '~/own'\n")
+	p.openGate()
+	host.Run(t, "alice", makeOwnData)
+	shell := p.OnTerminal("shell", "--name", "mine").Await("(fleet")
+	shell.Type("echo $(say) $(cat data/b.txt)\n").Await("whole own-pixels")
+	p.OK("shell", "mine", "--", "echo $(say) $(cat data/b.txt)").Says("whole own-pixels")
+
+	// Edits reach the shell, but none of the laptop's data folder.
+	p.Write("data/b.txt", "laptop-pixels")
+	p.Write("note", "edit-arrived")
+	shell.Type("until cat note 2>/dev/null; do sleep 0.05; done\n").Await("edit-arrived")
+	shell.Type("exit\n").Wait().Exits(0)
+	equal(t, "the data", host.Run(t, "alice", "cat own/*"), "own-pixels")
+	equal(t, "uploads of the local folder", host.FilesHolding(t, "laptop-pixels"), "")
 }
