@@ -34,9 +34,14 @@ Examples:
   fleet on machines run --gpus 2 --wait --detach -- 'make data && ./train'
   fleet on machines run -t -- python -m pdb train.py
   fleet on machines run --queue --priority low -- python train.py
+  fleet on machines run -d --timeout 4h --retries 9 -- python train.py
   fleet on machines run --image pytorch/pytorch -- python train.py
   fleet on machines run --nodes 2 --gpus 8 -- torchrun train.py`,
-		flags:   append([]cli.Flag{boolFlag("tty", "t", "give the job a terminal, for pdb or a REPL", &line.hasTerminal)}, line.flags()...),
+		flags: append([]cli.Flag{
+			boolFlag("tty", "t", "give the job a terminal, for pdb or a REPL", &line.hasTerminal),
+			numberFlag("retries", "", "run it up to `N` more times if it fails or runs out of time", 0, job.MostRetries, &line.Retries),
+			notifyFlag(&line.Notify),
+		}, line.flags()...),
 		maxArgs: many, takesRest: true,
 		run: func(ctx context.Context, args []string) error {
 			if len(args) > 0 {

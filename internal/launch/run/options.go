@@ -46,6 +46,8 @@ type Options struct {
 	Wait, Queue bool
 	// After names a job that must succeed first. The job is then queued on that one's host.
 	After string
+	// Notify is a URL that is told of the end, in the place of the configuration's.
+	Notify job.Secret
 	// IsHold starts no command, and only keeps the cards for the user's other jobs, until Timeout.
 	IsHold bool
 	DryRun bool
@@ -146,6 +148,10 @@ func (o Options) checkTurn() error {
 	switch {
 	case o.Wait && (o.Queue || o.After != ""):
 		return hint.Usage(errors.New("--wait stays until the job starts, and --queue and --after leave it with the hosts"), "give one of them")
+	case o.Retries > 0 && o.Terminal != nil:
+		return hint.Usage(errors.New("a job with a terminal is not retried"), "leave --retries out")
+	case o.Notify != "" && o.isShell():
+		return hint.Usage(errors.New("a shell sends no news of its end"), "leave --notify out, or use 'fleet run -t'")
 	case o.IsHold && o.Priority == job.Low:
 		return hint.Usage(errors.New("a hold does not yield, so it cannot be low"), "leave --priority out")
 	}
@@ -157,6 +163,9 @@ func (o Options) checkRanks() error {
 	switch {
 	case o.Nodes > 0 && (o.Queue || o.After != ""):
 		return hint.Usage(errors.New("a job with --nodes needs its client to start, so it cannot be queued"), "use --wait --detach")
+	case o.Nodes > 0 && o.Retries > 0:
+		return hint.Usage(errors.New("a job with --nodes needs its client to start, so it cannot be retried"),
+			"leave --retries out; torchrun's --max-restarts starts its workers again")
 	case o.Nodes > 0 && o.Priority == job.Low:
 		return hint.Usage(errors.New("a job with --nodes cannot yield and go on, so it cannot be low"), "leave --priority out")
 	}

@@ -4,10 +4,38 @@ package longjobs_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
+
+func TestNewsOfAJob(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
+	endpoint := lab.StartEndpoint(t)
+	alice := newUser(t, "alice", host.Name, fmt.Sprintf("[notify]\nurl = %q\ncommand = 'cat >>news.json'\n", endpoint.URL))
+	alice.Fleet("run", "--notify", "example.org/"+lab.EndpointSecret, "--", "true").Exits(2).Says("https://").Omits(lab.EndpointSecret)
+	alice.OK("hold", "--for", "1s")
+
+	endpoint.Hang()
+	endpoint.Refuse(503)
+	alice.Fleet("run", "--wait", "--name", "fit", "--", "exit 3").Exits(3)
+	user.Eventually(t, "the host calls", func() bool { return endpoint.Requests() == 1 })
+	newUser(t, "bob", host.Name, "").OK("run", "--", "true") // the one card is free
+	if processes := host.Run(t, "root", "ps -eo args="); !strings.Contains(processes, "curl") || strings.Contains(processes, lab.EndpointSecret) {
+		t.Errorf("curl must run, with no URL on its command line:\n%s", processes)
+	}
+	equal(t, "files with the URL", host.FilesHolding(t, lab.EndpointSecret), "")
+	endpoint.Wake()
+
+	equal(t, "the news", allMessages(t, endpoint, host), "`fit` on `"+host.Name+"` has failed, with exit code 3")
+	m := endpoint.Messages()[0]
+	equal(t, "its fields", fmt.Sprint(m.Name, " ", m.Host, " ", m.State, " ", *m.ExitCode), "fit "+host.Name+" failed 3")
+	equal(t, "what the command got", host.Run(t, "alice", `grep -o '"state":"[a-z]*"' ~/news.json`), `"state":"failed"`)
+	alice.OK("logs", "fit").Says("HTTP status 503", "at try 2").Omits(lab.EndpointSecret)
+}
 
 func TestNewsOfABatch(t *testing.T) {
 	t.Parallel()
