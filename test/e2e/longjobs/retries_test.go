@@ -4,6 +4,7 @@ package longjobs_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,17 +32,12 @@ func listed(t *testing.T, u *user.User, name string) listedJob {
 	return jobs[0]
 }
 
-func linesWith(text string, words ...string) string {
-	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool {
-		return !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(line, word) })
-	})
-	return strings.Join(lines, ", ")
-}
+var pieceOrAttempt = regexp.MustCompile(`piece \d|fleet: attempt \d`)
 
 func checkPieces(t *testing.T, u *user.User, endpoint *lab.Endpoint, host *lab.Host) {
 	t.Helper()
 	equal(t, "the news", allMessages(t, endpoint, host), "`long` on `"+host.Name+"` has succeeded, in attempt 3")
-	equal(t, "its log", linesWith(u.OK("logs", "long").Stdout, "piece", "attempt"),
+	equal(t, "its log", strings.Join(pieceOrAttempt.FindAllString(u.OK("logs", "long").Stdout, -1), ", "),
 		"piece 1, fleet: attempt 2, piece 2, fleet: attempt 3, piece 3")
 	j := listed(t, u, "long")
 	equal(t, "as it is listed", fmt.Sprint(j.State, j.Attempt), "done3")
@@ -73,7 +69,7 @@ func TestAJobGoesOnInPieces(t *testing.T) {
 			j := listed(t, alice, "turns")
 			equal(t, "between attempts", fmt.Sprint(j.State, j.Attempt), "pending2")
 			alice.OK("stop", "turns").Says("stopped")
-			equal(t, "what the stopped job has printed", turns.Wait().Exits(1).Stdout, "begun\n")
+			equal(t, "what the stopped job has printed", turns.Wait().Says("was stopped").Stdout, "begun\n")
 			bob.OK("kill", "between")
 
 			alice.OK(run("-d", "--wait", "--name", "killed", "--retries", "5", "--", "sleep 3600")...)
