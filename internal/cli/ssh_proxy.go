@@ -98,7 +98,8 @@ func (o proxyOptions) takeEffect(pattern string) error {
 		return nil
 	}
 	if err := os.Chdir(o.dir); err != nil {
-		return hint.With(fmt.Errorf("the project's folder has gone: %w", err), "replace the block by what 'fleet ssh-config %s' prints now", pattern)
+		return hint.With(fmt.Errorf("the project's folder has gone: %w", err),
+			"replace the block by what 'fleet ssh-config %s' prints now", pattern)
 	}
 	return nil
 }

@@ -108,7 +108,7 @@ func filesLandInside(t *testing.T, c client) {
 		t.Error("the file has changed on its way there and back")
 	}
 	c.Write("folder/small", "copied\n")
-	c.WithProgram("scp").OK(c.args("-rp", "folder", c.alias+":made")...)
+	c.WithProgram("scp").OK(c.args("-rp", "folder", c.alias+":~/made")...)
 	equal(t, "in the job's folder", c.ssh("cat made/folder/small; wc -c <made/b").Stdout, fmt.Sprintf("copied\n%d\n", len(large)))
 }
 
