@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/hostset"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/tomlfile"
+	"github.com/fleet/fleet/internal/userdir"
 )
 
 // FileName is the name of a project's and of the user's configuration file.
@@ -118,7 +119,10 @@ func loadConfig(dir, file string, rootOf func(dir string) string) (*Config, erro
 		if err != nil {
 			return nil, err
 		}
-		userFile = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "fleet", FileName)
+		userFile, err = userdir.Path(FileName)
+		if err != nil {
+			return nil, err
+		}
 		if err := c.read(userFile, true); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
