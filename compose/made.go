@@ -19,9 +19,10 @@ type Kept struct {
 }
 
 // made returns what a job's record says of the service, in place of the document.
-func (d *Deployment) made(spec job.Spec) job.Made {
+func (d *Deployment) made(spec job.Spec, run Run) job.Made {
 	p := d.project
 	return job.Made{
+		Service: p.options.Service, Code: d.stage.Spec("").Code, Volumes: run.Volumes,
 		Files: p.files, Digest: p.Digest(), Script: p.script, Args: p.options.Args, NoDeps: p.options.NoDeps,
 		Variables: job.VariableNames(p.options.Env, spec.Env), Lasting: d.lastingNames, Images: d.Images(),
 	}

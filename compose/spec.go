@@ -59,7 +59,7 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	capLog(service)
 
 	result := d.call()
-	result.Made = d.made(spec)
+	result.Made = d.made(spec, run)
 	result.Networks = d.networkNames(p.options.Service)
 	result.Service = p.options.Service
 	result.Image = service.get("image").text()

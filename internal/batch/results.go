@@ -129,10 +129,10 @@ func ResultsIn(dir string) *Results {
 		var row Row
 		row.Name, row.Service = folder.Name(), results.Name
 		row.fillFrom(receipt, filepath.Join(dir, folder.Name()))
-		if entry, err := records.ReadFile(filepath.Join(row.Results, job.RecordFile)); err == nil && entry.Spec().Task != nil {
-			spec := entry.Spec()
+		if record, err := records.ReadRecord(filepath.Join(row.Results, job.RecordFile)); err == nil && record.Spec.Task != nil {
+			spec := record.Spec
 			row.Name, row.Command = string(spec.Task.Name), spec.ShellText()
-			row.Kind, row.User, row.Project = entry.Job.Kind, entry.Job.User, entry.Job.Project
+			row.Kind, row.User, row.Project = spec.Kind(), record.Owner, record.Project
 			row.setValues(spec.Task.Values)
 		}
 		row.setMetrics(metrics.ReadIn(row.Results))

@@ -93,6 +93,12 @@ func (a *app) withRecord(ctx context.Context, name string, work func(*hosts.Pool
 	if files := records.Search(name, cfg.ResultsDir()); len(files) == 1 {
 		return withFile(files[0])
 	}
+	switch {
+	case batch.FindStartedFile(cfg.Root, strings.TrimSuffix(name, ".toml")) != "":
+		return errIsBatch(strings.TrimSuffix(name, ".toml"))
+	case strings.Contains(name, "=") && !strings.Contains(name, "/"):
+		return hint.Usage(fmt.Errorf("%s names no job", name), "name a task with its batch, as in: sweep/%s", name)
+	}
 	return a.withOneJob(ctx, batch.JobPattern(name), func(pool *hosts.Pool, found []jobctl.Found) error {
 		e, err := readRecord(ctx, pool, found[0])
 		if err != nil {
@@ -103,9 +109,13 @@ func (a *app) withRecord(ctx context.Context, name string, work func(*hosts.Pool
 	})
 }
 
+func errIsBatch(name string) error {
+	return hint.Usage(fmt.Errorf("%s is a batch, and not one job", name), "name a task as %s/TASK; 'fleet results %[1]s' lists them", name)
+}
+
 func readRecord(ctx context.Context, pool *hosts.Pool, j jobctl.Found) (none records.Entry, err error) {
 	if j.Kind == spoolclient.Kind {
-		return none, hint.Usage(fmt.Errorf("%s is a batch, and not one job", j.Service), "'fleet results %s' lists its tasks", j.Service)
+		return none, errIsBatch(j.Service)
 	}
 	conn, err := pool.Connect(ctx, j.Host)
 	if err != nil {

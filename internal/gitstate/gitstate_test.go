@@ -108,13 +108,14 @@ func TestNoSecretIsInThePatch(t *testing.T) {
 		".env": "A=SECRET\n", "named.env": "A=SECRET\n", "notes": "SECRET", ".aws/config": "SECRET", "results/x": "SECRET",
 		"fleet.toml": "[notify]\n\n\n\n\n\nurl = 'SECRET'\n", "a.toml": "env = {A = 'SECRET'}\n", "b.toml": "\ufeffnotify.url = 'SECRET'\n",
 		"pyproject.toml": "[project]\n", "compose.yaml": "services:\n  a:\n    environment: {A: SECRET}\n", "rl.yaml": "a:\n  environment: pong\n",
+		"index.txt": "-i https://a:SECRET@example.org", "safe.txt": "-i https://a:${TOKEN}@example.org\ngit+ssh://git@example.org:22/a@v1",
 	})
 	f.git("rm", "-q", "old/.env.prod", "tls.pem")
 	git, patch := f.state(".")
-	if bytes.Contains(patch, []byte("SECRET")) || git.Changed != 2 {
+	if bytes.Contains(patch, []byte("SECRET")) || git.Changed != 3 {
 		t.Errorf("%+v\n%s", git, patch)
 	}
-	if want := []string{"a.toml", "b.toml", "compose.yaml", "fleet.toml", "tls.pem"}; !slices.Equal(git.LeftOut, want) {
+	if want := []string{"a.toml", "b.toml", "compose.yaml", "fleet.toml", "index.txt", "tls.pem"}; !slices.Equal(git.LeftOut, want) {
 		t.Errorf("left out %v, want %v", git.LeftOut, want)
 	}
 }

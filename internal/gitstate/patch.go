@@ -142,6 +142,8 @@ func fileOf(header string) string {
 
 var (
 	privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----`)
+	// passwordInURL is as a requirements.txt may have it. One from a variable is no secret.
+	passwordInURL = regexp.MustCompile(`://[^/\s:@]*:[^/\s@${}]+@|https?://[\w-]{20,}@`)
 	// secretKeys are those of fleet.toml and of a batch's file that hold a URL for news, or the values of variables.
 	secretKeys = regexp.MustCompile(`(?m)^[-+ \t\x{feff}]*\[*[ \t]*([\w-]+\.)*"?(notify|env)"?[ \t]*[].=]`)
 	// composeVariables is the key under which a compose file has values of variables.
@@ -149,7 +151,7 @@ var (
 )
 
 func (r repository) mayHoldSecret(name, diff string) bool {
-	if privateKey.MatchString(diff) {
+	if privateKey.MatchString(diff) || passwordInURL.MatchString(diff) {
 		return true
 	}
 	keys := secretKeys

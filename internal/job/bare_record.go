@@ -21,6 +21,9 @@ type Record struct {
 	Spec *Spec `json:"spec,omitempty"`
 	// Variables are the names of those that the user has given it.
 	Variables []string `json:"variables,omitempty"`
+	// State and Note are as its host listed it when the record was fetched. A host's own record has neither.
+	State State  `json:"state,omitempty"`
+	Note  string `json:"note,omitempty"`
 	// Attempts are its starts so far. The record by which a host lists the job has none.
 	Attempts []Attempt `json:"attempts,omitempty"`
 }

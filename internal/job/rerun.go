@@ -49,6 +49,11 @@ type Value struct {
 
 // Made tells what a Compose's Document was made of, without a secret. It is for the job's record.
 type Made struct {
+	Service string `json:"service,omitempty"`
+	// Code is the digest of the files that the service mounts. A task has its copy of the project besides.
+	Code string `json:"code,omitempty"`
+	// Volumes are those that the job has added to the service's own.
+	Volumes Words `json:"volumes,omitempty"`
 	// Files are the compose files, by their path in the project, and Digest is of their content.
 	Files  []string `json:"files,omitempty"`
 	Digest string   `json:"digest,omitempty"`

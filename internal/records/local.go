@@ -20,7 +20,6 @@ const SavedFolder = "fleet-records"
 const TaskFile = ".fleet-task.json"
 
 // Locate returns the local record that a path means, or "": a folder of results, a record's own file, or BATCH/TASK.
-// A word that could be a job's name is never taken for a file.
 func Locate(path, resultsDir string) string {
 	candidates := []string{filepath.Join(path, job.RecordFile)}
 	if strings.ContainsAny(path, "/"+string(filepath.Separator)) {
@@ -48,15 +47,27 @@ func Search(id, resultsDir string) (files []string) {
 	saved, _ := fs.Glob(results, "*/"+SavedFolder+"/"+id+"*.json") // an id has no special character
 	inFolders, _ := fs.Glob(results, "*/*/"+job.RecordFile)
 	seen := map[string]bool{}
-	for _, name := range append(inFolders, saved...) {
+	for _, name := range append(saved, inFolders...) {
 		file := filepath.Join(resultsDir, filepath.FromSlash(name))
-		e, err := ReadFile(file)
-		if err == nil && strings.HasPrefix(e.Job.ID, id) && e.Job.State.Ended() && !seen[e.Job.ID] {
-			seen[e.Job.ID] = true
+		record, err := ReadRecord(file)
+		if err != nil || !strings.HasPrefix(record.Spec.ID, id) || seen[record.Spec.ID] {
+			continue
+		}
+		seen[record.Spec.ID] = true
+		if (Entry{Record: record}).jobAsRecorded().State.Ended() {
 			files = append(files, file)
 		}
 	}
 	return files
+}
+
+// ReadRecord reads a fetched record.
+func ReadRecord(file string) (*job.Record, error) {
+	text, err := textfile.Read(file)
+	if err != nil {
+		return nil, textfile.Refuse(err, "make the file readable")
+	}
+	return parse(file, []byte(text))
 }
 
 // ReadFile reads a fetched record, and the patch beside it.
@@ -65,12 +76,8 @@ func ReadFile(file string) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	text, err := textfile.ReadBytes(file)
-	if err != nil {
-		return Entry{}, textfile.Refuse(err, "make the file readable")
-	}
 	e := Entry{Folder: filepath.Dir(file)}
-	e.Record, err = parse(file, text)
+	e.Record, err = ReadRecord(file)
 	if err != nil {
 		return Entry{}, err
 	}

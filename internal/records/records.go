@@ -3,10 +3,12 @@
 package records
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
@@ -63,10 +65,7 @@ func parse(name string, text []byte) (*job.Record, error) {
 // jobAsRecorded returns the job as far as its record tells, for one that no host lists.
 func (e Entry) jobAsRecorded() job.Job {
 	j := e.Record.Spec.Job()
-	j.Name, j.Created, j.State = e.Record.Name, e.Record.Created, job.Unknown
-	if j.Name == "" {
-		j.Name = e.Record.Spec.Name
-	}
+	j.Created, j.State = e.Record.Created, job.Unknown
 	last := e.LastAttempt()
 	j.Started = last.Started
 	if len(j.GPUs) == 0 { // a scheduler chose them
@@ -82,6 +81,10 @@ func (e Entry) jobAsRecorded() job.Job {
 		if last.SchedulerReason != "" && j.State == job.Done {
 			j.State = job.Failed
 		}
+	}
+	j.State, j.Note = cmp.Or(e.Record.State, j.State), e.Record.Note
+	if !j.State.Ended() { // it was between two attempts
+		j.State, j.ExitCode, j.Ended = job.Unknown, nil, time.Time{}
 	}
 	return j
 }

@@ -62,6 +62,7 @@ func saveRecords(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []
 
 // saveRecord writes the record last, since that marks both as saved.
 func saveRecord(e records.Entry, to *mirror.Folder) (setAside []string, err error) {
+	e.Record.State, e.Record.Note = e.Job.State, e.Job.Note
 	var record strings.Builder
 	encoder := json.NewEncoder(&record)
 	encoder.SetIndent("", "  ")

@@ -194,7 +194,7 @@ func (f *facts) addEnvironment(spec job.Spec, variables []string) {
 		f.add("image", strings.Join(slices.Compact([]string{cmp.Or(c.ImageName, c.Image), cmp.Or(c.ImageID, c.Image)}), ", "))
 	}
 	if c := spec.Compose; c != nil {
-		f.add("service", fmt.Sprintf("%s of %s, %s", spec.Service, strings.Join(c.Made.Files, " and "), c.Made.Digest))
+		f.add("service", fmt.Sprintf("%s of %s, %s", c.Made.Service, strings.Join(c.Made.Files, " and "), c.Made.Digest))
 		f.add("image", c.Image)
 	}
 	if e := spec.Environment; e != nil && e.Recipe != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/environment"
@@ -19,7 +20,7 @@ import (
 	"github.com/fleet/fleet/internal/workspace"
 )
 
-// Kept is the launch.Workload of a process or an image that runs again, with the code that the host has kept.
+// Kept is the launch.Workload of a process, an image or a task that runs again, with the code that the host has kept.
 type Kept struct {
 	Earlier job.Spec // as its record has it
 	Patch   []byte
@@ -27,6 +28,8 @@ type Kept struct {
 	// TaskEnv is the env of a batch's file, for a container. Its values may hold a job.Placeholder.
 	TaskEnv []string
 	Given   []string // the user's own variables, which messages must not show
+	// Service is set for a task of one.
+	Service *Service
 }
 
 // Prepare implements launch.Workload.
@@ -38,7 +41,11 @@ func (w Kept) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, pe
 			return nil, err
 		}
 	}
-	if err := p.prepare(ctx, conn); err != nil {
+	err = p.prepare(ctx, conn)
+	if err == nil && w.Service != nil {
+		err = p.prepareService(ctx, conn, person)
+	}
+	if err != nil {
 		closeNow(ctx, p)
 		return nil, err
 	}
@@ -49,6 +56,7 @@ type preparedKept struct {
 	upload
 	Kept
 	environment *job.Environment
+	service     *PreparedService
 }
 
 func (p *preparedKept) prepare(ctx context.Context, conn hostconn.Host) (err error) {
@@ -59,7 +67,7 @@ func (p *preparedKept) prepare(ctx context.Context, conn hostconn.Host) (err err
 		if err := p.stage.Restore(ctx, workspace.VersionOf(*p.Earlier.Stage, p.Patch), folders); err != nil {
 			return err
 		}
-		if p.Earlier.Container == nil {
+		if p.Earlier.Kind() == job.KindProcess {
 			root = p.stage.FrozenDir()
 		}
 	}
@@ -67,7 +75,7 @@ func (p *preparedKept) prepare(ctx context.Context, conn hostconn.Host) (err err
 	if err != nil {
 		return err
 	}
-	if p.Earlier.Container != nil {
+	if p.Earlier.Kind() == job.KindContainer {
 		return p.prepareContainer(ctx, conn)
 	}
 	p.environment, err = environment.Make(ctx, p.host, p.stage, p.Earlier.Environment, p.env)
@@ -80,12 +88,32 @@ func (p *preparedKept) prepareContainer(ctx context.Context, conn hostconn.Host)
 		return err
 	}
 	p.env = slices.Concat(p.env, taskEnv, p.Given)
+	if p.Earlier.Container == nil {
+		return p.stage.MakeWritable(ctx, []workspace.Writable{{Path: p.stage.FrozenDir()}})
+	}
 	image, err := docker.InspectImage(ctx, conn.Conn, ImageOf(p.Earlier))
 	user := workspace.OtherUser(cmp.Or(p.Earlier.Container.User, image.Config.User))
 	if err != nil || p.stage == nil || user == "" {
 		return err
 	}
 	return p.stage.MakeWritable(ctx, []workspace.Writable{{Path: p.stage.FrozenDir(), User: user}})
+}
+
+// prepareService has what the service mounts stay until clean, as a batch does: the job's own stage is that of its copy of the code.
+func (p *preparedKept) prepareService(ctx context.Context, conn hostconn.Host, person job.Person) (err error) {
+	p.service, err = p.Service.Open(ctx, p.host, conn, person)
+	if err != nil {
+		return err
+	}
+	_, err = p.service.Keep(ctx, "rerun")
+	return err
+}
+
+func (p *preparedKept) Close(ctx context.Context) {
+	if p.service != nil {
+		p.service.Close(ctx)
+	}
+	p.upload.Close(ctx)
 }
 
 func (p *preparedKept) expandTaskEnv(ctx context.Context, conn hostconn.Host) (entries []string, err error) {
@@ -117,13 +145,20 @@ func ImageOf(earlier job.Spec) string {
 	return earlier.Image()
 }
 
+func (p *preparedKept) earlierVolumes() []string {
+	switch {
+	case p.Earlier.Container != nil:
+		return p.Earlier.Container.Volumes
+	case p.Earlier.Compose != nil:
+		return p.Earlier.Compose.Made.Volumes
+	}
+	return nil
+}
+
 // volumes returns the earlier job's, less its own folders, and with its copy of the code and its project where they are now.
 func (p *preparedKept) volumes() []string {
-	if p.Earlier.Container == nil {
-		return nil
-	}
 	earlierCopy := ""
-	volumes := lists.Filter(p.Earlier.Container.Volumes, func(volume string) bool {
+	volumes := lists.Filter(p.earlierVolumes(), func(volume string) bool {
 		if source, isCopy := strings.CutSuffix(volume, ":"+workDir); isCopy {
 			earlierCopy = source
 		}
@@ -154,11 +189,9 @@ func (p *preparedKept) lastingName(folder string) (string, bool) {
 // lastingFolders returns those that the earlier job had, where they are now.
 func (p *preparedKept) lastingFolders() (folders []string) {
 	earlier := slices.Clone(p.Earlier.Folders)
-	if c := p.Earlier.Container; c != nil {
-		for _, volume := range c.Volumes {
-			source, _, _ := strings.Cut(volume, ":")
-			earlier = append(earlier, source)
-		}
+	for _, volume := range p.earlierVolumes() {
+		source, _, _ := strings.Cut(volume, ":")
+		earlier = append(earlier, source)
 	}
 	for _, folder := range earlier {
 		if name, isLasting := p.lastingName(folder); isLasting {
@@ -168,9 +201,12 @@ func (p *preparedKept) lastingFolders() (folders []string) {
 	return folders
 }
 
-func (p *preparedKept) Complete(spec job.Spec) (job.Spec, error) {
+func (p *preparedKept) Complete(spec job.Spec) (_ job.Spec, err error) {
 	spec.Env = slices.Concat(rankDefaults(spec), p.env, spec.Env)
 	spec.Environment = p.environment
+	if p.service != nil {
+		spec, err = p.service.Spec(spec, compose.Run{Volumes: p.volumes(), NoPorts: true})
+	}
 	if p.stage != nil {
 		spec.Stage = p.stage.Spec(p.Earlier.Stage.ImageSlot)
 	}
@@ -179,15 +215,15 @@ func (p *preparedKept) Complete(spec job.Spec) (job.Spec, error) {
 		c.Image, c.ImageName, c.Volumes = ImageOf(p.Earlier), cmp.Or(earlier.ImageName, earlier.Image), p.volumes()
 		spec.Container = &c
 		spec.Env = append([]string{"PYTHONUNBUFFERED=1"}, spec.Env...)
-	} else if p.stage != nil {
+	} else if p.stage != nil && p.service == nil {
 		spec.Dir = job.Text(path.Join(p.stage.FrozenDir(), p.Earlier.StartsIn()))
 		spec.Folders = append(job.Words{p.stage.FrozenDir()}, p.lastingFolders()...)
 	}
-	return spec, nil
+	return spec, err
 }
 
 func (p *preparedKept) ExplainStart(failure string) error {
-	if p.Earlier.Container != nil {
+	if p.Earlier.Kind() == job.KindContainer {
 		return docker.ExplainStart(p.Redact(failure))
 	}
 	return preparedProcess{}.ExplainStart(failure)

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,7 +37,7 @@ func (o Options) Repeating(c *config.Config, earlier records.Entry) (_ Options, 
 	r := &repetition{spec: specToRepeat(old, c.Project)}
 	r.spec.Name, r.spec.Env, r.spec.GivenNames = o.Name, o.Env, job.VariableNames(o.Env)
 	r.spec.Terminal = o.Terminal
-	if old.Compose != nil {
+	if old.Compose != nil && old.ShellTask() == nil {
 		if err := checkGiven(earlier, earlier.Record.Variables, o.Env, nil); err != nil {
 			return o, nil, err
 		}
@@ -74,9 +73,7 @@ func checkRepeatable(c *config.Config, earlier records.Entry) error {
 		return refuse("it is a shell, whose files followed your edits", "use 'fleet shell'")
 	case old.Task != nil && old.Task.Shared != nil:
 		return refuse("it worked in a folder that all tasks of its submission share", "use --retry-failed or --fresh of 'fleet batch'")
-	case old.Task != nil && old.Compose != nil:
-		return refuse("it is a task of a Compose service", "use --retry-failed or --fresh of 'fleet batch', or give the batch an image")
-	case old.Task != nil && old.Stage == nil:
+	case old.Stage == nil && (old.Task != nil || old.Compose != nil):
 		return refuse("an earlier fleet has uploaded its code", "use --retry-failed or --fresh of 'fleet batch'")
 	case old.Stage != nil && old.Project != c.Project:
 		return refuse("it is of the project "+old.Project+", whose .env it needs", "run this in that project's folder")
@@ -102,15 +99,17 @@ func specToRepeat(old job.Spec, project string) job.Spec {
 	return spec
 }
 
-// keepCode gives a process or an image its workload and its variables.
+// keepCode gives a process, an image or a task its workload and its variables.
 func (r *repetition) keepCode(c *config.Config, earlier records.Entry, given []string) (fromDotenv []string, err error) {
 	old := *earlier.Spec()
 	kept := workload.Kept{Earlier: old, Patch: earlier.Patch, Given: given}
-	if old.Stage != nil {
+	if old.Compose != nil { // it reads .env by itself
+		kept.Service, err = keptService(c, earlier, given)
+	} else if old.Stage != nil {
 		kept.Dotenv, err = c.JobEnv()
-		if err != nil {
-			return nil, err
-		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	var (
 		taskEnv []string
@@ -121,7 +120,7 @@ func (r *repetition) keepCode(c *config.Config, earlier records.Entry, given []s
 		taskEnv = lists.Filter(taskEnv, func(entry string) bool { return !isAmong(job.VariableNames([]string{entry})[0], given) })
 		own := []string{"FLEET_BATCH=" + old.BatchName(), "FLEET_TASK=" + string(task.Name)}
 		r.spec.Env = slices.Concat(own, given)
-		if old.Container == nil {
+		if old.Kind() == job.KindProcess {
 			task.Env = taskEnv
 		} else {
 			kept.TaskEnv = slices.Concat(own, taskEnv)
@@ -164,16 +163,17 @@ func checkGiven(earlier records.Entry, needed, given []string, cause error) erro
 
 // keptService returns the service with the images and the mounted files that it had. Its compose files may
 // hold secrets and do not stay on a host, so it takes today's, if they are the same.
-func keptService(c *config.Config, earlier records.Entry, given []string) (launch.Workload, error) {
+func keptService(c *config.Config, earlier records.Entry, given []string) (*workload.Service, error) {
 	old := earlier.Spec()
 	made := old.Compose.Made
 	o := c.ComposeOptions()
-	o.Service, o.Script, o.Args, o.Env, o.NoDeps = old.Service, made.Script, made.Args, given, made.NoDeps
+	o.Service, o.Script, o.Args, o.Env, o.NoDeps = made.Service, made.Script, made.Args, given, made.NoDeps
 	o.Data = old.Data
 	for _, name := range made.Files {
 		o.Files = append(o.Files, filepath.FromSlash(name))
 	}
-	o.Kept = &compose.Kept{Version: workspace.VersionOf(*cmp.Or(old.Stage, new(job.Stage)), earlier.Patch), Lasting: made.Lasting}
+	o.Kept = &compose.Kept{Version: workspace.VersionOf(*old.Stage, earlier.Patch), Lasting: made.Lasting}
+	o.Kept.Code = made.Code
 	project, err := compose.Load(o)
 	if err != nil {
 		return nil, err

@@ -116,6 +116,7 @@ func aSweepIsAwaitedSortedAndItsBestTaskRunsAgain(t *testing.T, _ backend, u *us
 	onHost, best := sorted("sweep")
 	equal(t, "the rows before any has come home", onHost, want)
 	u.OK("show", "sweep/"+best.Name).Says("lr = 0.2", best.ID)
+	u.Fleet("rerun", "sweep").Exits(2).Says("sweep/TASK")
 	u.OK("batch", "sweep.toml")
 	atHome, _ := sorted("results/sweep")
 	equal(t, "the rows at home", atHome, want)
