@@ -85,18 +85,13 @@ func TestAJobGoesOnInPieces(t *testing.T) {
 
 func TestPiecesAndNewsOnSlurm(t *testing.T) {
 	t.Parallel()
-	cluster := lab.StartCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 1})
+	// A job that was requeued waits until its credential has expired.
+	cluster := lab.StartCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 1, Config: []string{"AuthInfo=cred_expire=5"}})
 	login := cluster.Login
 	alice := newUser(t, "alice", login.Name, "[hosts."+login.Name+"]\nscheduler = 'slurm'\n")
 	endpoint := lab.StartEndpoint(t)
 	alice.OK("run", "-d", "--name", "long", "--timeout", "2s", "--retries", "5", "--notify", endpoint.URL, "--", inPieces)
 	equal(t, "files with the URL", login.FilesHolding(t, lab.EndpointSecret), "")
-	// Slurm lets a job that was requeued wait for two minutes.
-	const startNow = `for id in $(squeue -h -o '%i %r' | sed -n 's/ BeginTime//p'); do scontrol update job=$id StartTime=now; done`
-	user.Eventually(t, "the job ends", func() bool {
-		login.Run(t, "root", startNow)
-		return len(endpoint.Messages()) > 0
-	})
 	checkPieces(t, alice, endpoint, login)
 	equal(t, "its restarts", login.Run(t, "root", "scontrol show job | grep -o 'Restarts=[0-9]*'"), "Restarts=2")
 
