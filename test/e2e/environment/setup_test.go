@@ -99,8 +99,9 @@ func cleanLeavesThoseInUse(t *testing.T, host *lab.Host) {
 	p := newGatedProject(t, "clean", host)
 	p.openGate()
 	const whenTold = "until [ -e ~/clean.end ]; do sleep 0.05; done; say"
-	p.OK("run", "--", "say")
+	p.OK("run", "--name", "old", "--", "say")
 	p.Write("word", "running")
+	p.OK("rerun", "old").Says("whole")
 	p.OK("run", "--detach", "--name", "first", "--gpus", "2", "--", whenTold)
 	p.Write("word", "queued")
 	p.OK("run", "--queue", "--name", "second", "--", "say")
