@@ -115,7 +115,7 @@ func TestNoSecretIsInThePatch(t *testing.T) {
 	if bytes.Contains(patch, []byte("SECRET")) || git.Changed != 3 {
 		t.Errorf("%+v\n%s", git, patch)
 	}
-	if want := []string{"a.toml", "b.toml", "compose.yaml", "fleet.toml", "index.txt", "tls.pem"}; !slices.Equal(git.LeftOut, want) {
+	if want := []string{"a.toml", "b.toml", "compose.yaml", "index.txt", "tls.pem"}; !slices.Equal(git.LeftOut, want) {
 		t.Errorf("left out %v, want %v", git.LeftOut, want)
 	}
 }
