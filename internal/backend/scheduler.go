@@ -72,11 +72,11 @@ type Array struct {
 	Specs []job.Spec
 }
 
-// What a scheduler has of a batch. A login node's helper reads it too.
-type (
-	Submission = job.Submission
-	Task       = job.SubmittedTask
-)
+// A Submission is an Array, or a single job, as far as it has come. A login node's helper reads it too.
+type Submission = job.Submission
+
+// A Task is a job of a Submission.
+type Task = job.SubmittedTask
 
 // The errors of a submission that a caller acts on.
 var (

@@ -36,10 +36,10 @@ func (b *batch) planNews() {
 	}
 	news := b.newsNow(func(t *task) (seq int, runsAgain bool) {
 		last := b.ledger.last(t.id)
-		switch {
-		case last == nil:
+		switch last {
+		case nil:
 			return 0, false
-		case last == t.again:
+		case t.again:
 			return last.Entry.Seq + 1, true
 		}
 		return last.Entry.Seq, false

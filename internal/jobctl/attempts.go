@@ -65,7 +65,8 @@ func listAgain(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job
 	for range 2 {
 		listing, err := h.Backend.List(ctx, conn)
 		i := slices.IndexFunc(listing.Jobs, func(now job.Job) bool { return isSameJob(now, j) })
-		if i >= 0 && (err == nil || listing.Jobs[i].State.Ended()) {
+		// In a listing that is not whole, a failed attempt may look like the end.
+		if i >= 0 && (err == nil || listing.Jobs[i].State == job.Done) {
 			return listing.Jobs[i], nil
 		}
 		if len(listing.Unseen) > 0 {
