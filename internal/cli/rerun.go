@@ -35,6 +35,7 @@ Examples:
 			boolFlag("queue", "", "leave the job with the host, which starts it when its turn comes", &o.Queue),
 			textFlag("name", "", "call the job `NAME`", &o.Name),
 			listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", &o.Env),
+			notifyFlag(&o.Notify),
 			probeFlag(&o.Probe),
 			dryRunFlag(&o.DryRun),
 		},

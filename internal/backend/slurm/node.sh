@@ -102,11 +102,6 @@ fit_timeout() {
 	[ -n "$task_timeout" ] && [ "$task_timeout" -le "$_left" ] || task_timeout=$_left
 }
 
-# Lets a job wait for its next turn. Where Slurm refuses, the next attempt follows at once.
-requeue() {
-	! scontrol requeue "$SLURM_JOB_ID" || exit "$code"
-}
-
 # Sets code and reason.
 run_command() {
 	_oom_kills=$(oom_kills)
@@ -169,7 +164,7 @@ run_task() {
 		record_end
 		if [ "$code" = 0 ] || [ -n "$reason" ] || [ "$attempt" -gt "$retries" ]; then break; fi
 		if [ -e "$mark.stop" ]; then reason=CANCELLED && break; fi
-		[ -n "$results" ] || requeue
+		[ -n "$results" ] || ! scontrol requeue "$SLURM_JOB_ID" || exit "$code" # a run waits for its next turn, unless Slurm refuses
 	done
 	eval "rmdir $task_own" 2>/dev/null # fails for a folder that the job has written to
 	# A run's own copy of the code is tidied only once the mark keeps Slurm from starting it again.

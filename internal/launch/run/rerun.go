@@ -37,6 +37,9 @@ func (o Options) Repeating(c *config.Config, earlier records.Entry) (_ Options, 
 	r := &repetition{spec: specToRepeat(old, c.Project)}
 	r.spec.Name, r.spec.Env, r.spec.GivenNames = o.Name, o.Env, job.VariableNames(o.Env)
 	r.spec.Terminal = o.Terminal
+	if o.Terminal != nil { // a job with a terminal is not retried
+		r.spec.Retries = 0
+	}
 	if old.Compose != nil && old.ShellTask() == nil {
 		if err := checkGiven(earlier, earlier.Record.Variables, o.Env, nil); err != nil {
 			return o, nil, err
