@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -49,7 +50,8 @@ func Slug(name string) string {
 
 var notInNames = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 
-// PlainName joins parts to a name that Docker takes for a container.
+// PlainName joins the parts that are not empty to a name that Docker takes for a container.
 func PlainName(parts ...string) string {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" })
 	return strings.TrimLeft(notInNames.ReplaceAllString(strings.Join(parts, "_"), "-"), "_.-")
 }

@@ -89,7 +89,11 @@ func (o Options) spec(project string) job.Spec {
 	}
 	spec.Terminal = o.Terminal
 	if o.isShell() {
-		spec.Service, spec.Script, spec.IsLasting = cmp.Or(o.Service, "shell"), "", true
+		spec.IsLasting = true
+		spec.Script = "shell"
+		if o.Service == "" {
+			spec.Service, spec.Script = "shell", ""
+		}
 		if len(o.Command) == 0 {
 			spec.Command = job.Words{job.InteractiveShell()}
 		}

@@ -17,6 +17,9 @@ func TestASlurmJobThatIsKilledForMemorySaysSo(t *testing.T) {
 	u.Fleet("run", "--", "head -c 1000000000 /dev/zero | tail").Exits(137).Says("out of memory")
 	u.Fleet("run", "--", "kill -s KILL $$").Exits(137).Omits("memory")
 
+	u.Fleet("attach", "run").Exits(137)
+	u.Fleet("shell", "run").Exits(2).Says("srun --jobid")
+	u.Fleet("shell", "--detach").Exits(2).Says("srun --gpus 1 --pty bash")
 	u.Fleet("hold", "--for", "1h").Exits(2).Says("hold cannot keep cards on a Slurm cluster", "salloc")
 	u.Fleet("run", "--priority", "high", "--", "true").Exits(2).Says("--priority high cannot be had")
 	u.Fleet("run", "--priority", "low", "--grace", "5s", "--", "true").Exits(2).Says("--grace has no equal")

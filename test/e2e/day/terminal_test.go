@@ -130,6 +130,7 @@ func testWithinAJob(t *testing.T, host *lab.Host) {
 		piped := alice.StartWithInput(strings.NewReader("echo $KEY ${FLEET_GPUS:+card} $(cat made); exit 4"), "shell", name).Wait()
 		equal(t, "through a pipe", piped.Exits(4).Stdout, "value card made\n")
 
+		alice.OK("__complete", "attach", name[:2]).Says(name)
 		bob.Fleet("attach", name).Exits(125).Says("is not yours").Omits("--all-users")
 		bob.Fleet("shell", name, "--", "true").Exits(125).Says("is not yours")
 
