@@ -73,6 +73,9 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 		service.set("tty", yes())
 		service.set("stdin_open", yes())
 	}
+	if signal := spec.Terminal.StopSignal(); signal != "" {
+		service.set("stop_signal", literal(signal))
+	}
 	if spec.MayStartLater() {
 		// It starts when the stage has gone, and the document has no relative path.
 		result.Dir = "/"

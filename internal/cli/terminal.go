@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/fleet/fleet/internal/edits"
 	"github.com/fleet/fleet/internal/enter"
@@ -19,7 +20,7 @@ func (a *app) showTerminal(ctx context.Context, showOutput jobctl.Show) jobctl.S
 	wasShown := false
 	return func(h *hosts.Host, conn hostconn.Host, j job.Job) error {
 		for {
-			attachment, err := enter.Attach(ctx, conn, protocol.Attach{Job: j.ID, Size: a.term.Describe().Size, AwaitsEnd: wasShown})
+			attachment, err := a.awaitTerminal(ctx, conn, j, wasShown)
 			switch {
 			case errors.Is(err, enter.ErrNoTerminal) && wasShown:
 				return nil
@@ -41,4 +42,15 @@ func (a *app) showTerminal(ctx context.Context, showOutput jobctl.Show) jobctl.S
 			}
 		}
 	}
+}
+
+// longPause is how long a wait for a job's terminal goes without a word.
+const longPause = 3 * time.Second
+
+func (a *app) awaitTerminal(ctx context.Context, conn hostconn.Host, j job.Job, wasShown bool) (*enter.Attachment, error) {
+	if wasShown || j.State == job.Pending {
+		note := time.AfterFunc(longPause, func() { a.term.Note("waiting for %s to get its cards or end; 'fleet ps' tells more", j.Name) })
+		defer note.Stop()
+	}
+	return enter.Attach(ctx, conn, protocol.Attach{Job: j.ID, Size: a.term.Describe().Size, AwaitsEnd: wasShown})
 }

@@ -75,7 +75,8 @@ func (s *shell) expect(files string, notices ...string) {
 	s.Helper()
 	var got []string
 	s.must(fs.WalkDir(os.DirFS(s.host), ".", func(name string, entry fs.DirEntry, err error) error {
-		if text, _ := os.ReadFile(filepath.Join(s.host, name)); err == nil && entry.Type().IsRegular() {
+		if err == nil && entry.Type().IsRegular() {
+			text, _ := os.ReadFile(filepath.Join(s.host, name))
 			got = append(got, name+"="+string(text))
 		}
 		return err

@@ -20,6 +20,14 @@ func (t *Terminal) Env() []string {
 	return []string{"TERM=" + t.Type}
 }
 
+// StopSignal returns what a container's shell is ended with, since an interactive one ignores SIGTERM; "" for any other job.
+func (t *Terminal) StopSignal() string {
+	if t == nil || !t.IsShell {
+		return ""
+	}
+	return "SIGHUP"
+}
+
 // A WindowSize is that of a terminal, in characters.
 type WindowSize struct {
 	Columns uint16 `json:"columns"`

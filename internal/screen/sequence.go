@@ -34,7 +34,8 @@ func (s *splitter) split(output []byte, take func(piece []byte)) {
 
 // firstPiece returns the length of the text or the sequence that output begins with; 0 if that is unfinished.
 func firstPiece(output []byte) int {
-	switch special := bytes.IndexAny(output, "\x1b\a"); {
+	special := bytes.IndexAny(output, "\x1b\a")
+	switch {
 	case special < 0:
 		return len(output)
 	case special > 0:

@@ -45,7 +45,7 @@ func (t *Terminal) Ran(results []hosts.Result[[]job.Job], attached, dryRun bool)
 	}
 	t.Print("%s", where)
 	if !dryRun {
-		t.Note("follow it with: fleet on %s logs -f %s", results[i].Host, j.Name)
+		t.Note("follow it with: fleet on %s attach %s", results[i].Host, j.Name)
 	}
 }
 

@@ -116,9 +116,11 @@ func testFullScreen(t *testing.T, host *lab.Host) {
 	window.Enter("clear; fleet attach vi; echo code=$?").Await("first!").Enter(":wq").Await("first!\ncode=0")
 
 	window.Enter("clear; fleet run -t --no-gpu -- 'echo quick; exit 3'; echo code=$?").Await("quick\ncode=3")
-	window.Enter("fleet shell --no-gpu --name idle").Await("(fleet)")
-	alice.OK("stop", "idle", "--timeout", "600")
-	window.Await("idle was stopped").AwaitLast(user.Prompt)
+	for _, flags := range []string{"", " --image lab/base"} {
+		window.Enter("clear; fleet shell --no-gpu" + flags).Await("started").Enter("echo rea'dy'").Await("ready")
+		alice.OK("stop", "shell", "--timeout", "600")
+		window.Await("was stopped").AwaitLast(user.Prompt)
+	}
 }
 
 func testWithinAJob(t *testing.T, host *lab.Host) {

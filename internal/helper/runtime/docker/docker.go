@@ -113,6 +113,7 @@ func createArgs(spec job.Spec, home string) (args []string) {
 	option("--shm-size", c.ShmSize)
 	option("--ulimit", c.Ulimits...)
 	option("--user", c.User)
+	option("--stop-signal", spec.Terminal.StopSignal())
 	if c.Privileged {
 		args = append(args, "--privileged")
 	}
