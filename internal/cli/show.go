@@ -100,7 +100,7 @@ func (a *app) withRecord(ctx context.Context, name string, work func(*hosts.Pool
 		return hint.Usage(fmt.Errorf("%s names no job", name), "name a task with its batch, as in: sweep/%s", name)
 	}
 	return a.withOneJob(ctx, batch.JobPattern(name), func(pool *hosts.Pool, found []jobctl.Found) error {
-		e, err := readRecord(ctx, pool, found[0])
+		e, err := readRecord(ctx, pool, jobctl.Outcomes(jobctl.Results(found))[0])
 		if err != nil {
 			return err
 		}

@@ -39,6 +39,7 @@ func Locate(path, resultsDir string) string {
 var idPrefix = regexp.MustCompile(`^[0-9a-f]{6,12}$`)
 
 // Search returns the fetched records of the ended jobs whose ids begin with id, one for each job.
+// It leaves out ranks, since one may have succeeded in a job that has failed.
 func Search(id, resultsDir string) (files []string) {
 	if !idPrefix.MatchString(id) {
 		return nil
@@ -54,7 +55,7 @@ func Search(id, resultsDir string) (files []string) {
 			continue
 		}
 		seen[record.Spec.ID] = true
-		if (Entry{Record: record}).jobAsRecorded().State.Ended() {
+		if record.Node == nil && (Entry{Record: record}).jobAsRecorded().State.Ended() {
 			files = append(files, file)
 		}
 	}

@@ -223,6 +223,7 @@ func request(spec job.Spec) string {
 	addIf(needs.ShareMiB > 0, fmt.Sprintf("a share of %d MiB", needs.ShareMiB))
 	addIf(spec.Priority != job.Normal, "priority "+spec.Priority.String())
 	addIf(spec.Timeout > 0, "a time-out of "+spec.Timeout.Round(time.Second).String())
+	addIf(spec.Retries > 0, "retries "+strconv.Itoa(spec.Retries))
 	if s := spec.Scheduling; s != nil {
 		addIf(s.Nodes > 0, "on "+Count(s.Nodes, "node"))
 		addIf(s.Partition != "", "partition "+s.Partition)
