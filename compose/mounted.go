@@ -11,19 +11,22 @@ import (
 	"github.com/fleet/fleet/internal/tree"
 )
 
-// FindMounted lists the project's files that the service and its dependencies mount, as they are now, by their paths in a frozen copy.
-func (p *Project) FindMounted() (mounted []tree.Found, err error) {
+// FindMounted lists the project's folders that the service and its dependencies mount, and their files as they are now,
+// by their paths in a frozen copy. A file that is mounted by itself is left out, since no other can take its place in the container.
+func (p *Project) FindMounted() (mounted []tree.Found, folders []string, err error) {
+	elsewhere := slices.Concat([]string{ResultsDir}, p.outputs, p.options.Data.Names())
 	for _, used := range p.source.usedByService() {
 		for _, bind := range used.binds {
-			_, err := os.Stat(p.local(bind))
-			isLasting := slices.ContainsFunc(p.outputs, func(output string) bool { return tree.Within(bind, output) })
-			if errors.Is(err, fs.ErrNotExist) || isLasting || tree.Within(bind, ResultsDir) {
+			info, err := os.Stat(p.local(bind))
+			isElsewhere := slices.ContainsFunc(elsewhere, func(folder string) bool { return tree.Within(bind, folder) })
+			if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() || isElsewhere {
 				continue
 			}
 			found, err := p.tree.Find(bind)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
+			folders = append(folders, path.Join(p.prefix, bind))
 			for _, file := range found {
 				if !p.isSecret(transfer.NewFile(file.Name, 0, nil)) {
 					file.Name = path.Join(p.prefix, file.Name)
@@ -32,5 +35,5 @@ func (p *Project) FindMounted() (mounted []tree.Found, err error) {
 			}
 		}
 	}
-	return mounted, nil
+	return mounted, folders, nil
 }

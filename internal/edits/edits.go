@@ -82,8 +82,14 @@ func Origin(c *config.Config) string {
 	return ""
 }
 
-// A source lists the local files that a shell has, by their paths in its folder.
-type source func() ([]tree.Found, error)
+// A listing has the local files that a shell has, by their paths in its folder.
+type listing struct {
+	files   []tree.Found
+	folders []string // that were looked through
+}
+
+// A source looks at the local files.
+type source func() (listing, error)
 
 func sourceOf(c *config.Config, shell protocol.Shell) (source, error) {
 	if Origin(c) != shell.Origin {
@@ -91,7 +97,10 @@ func sourceOf(c *config.Config, shell protocol.Shell) (source, error) {
 	}
 	if shell.Service == "" {
 		files, err := workload.OpenProject(c)
-		return func() ([]tree.Found, error) { return files.Find(".") }, err
+		return func() (listing, error) {
+			found, err := files.Find(".")
+			return listing{found, []string{"."}}, err
+		}, err
 	}
 	options := c.ComposeOptions()
 	options.Service = shell.Service
@@ -99,7 +108,10 @@ func sourceOf(c *config.Config, shell protocol.Shell) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return project.FindMounted, nil
+	return func() (listing, error) {
+		found, folders, err := project.FindMounted()
+		return listing{found, folders}, err
+	}, nil
 }
 
 func follow(ctx context.Context, host hostconn.Host, jobID string, stage job.Stage, list source, notice func(string)) error {
@@ -118,11 +130,11 @@ func follow(ctx context.Context, host hostconn.Host, jobID string, stage job.Sta
 	}
 	for {
 		began := time.Now()
-		files, err := list()
+		local, err := list()
 		looking := time.Since(began)
 		if err != nil {
 			f.tellOnce("edits are not followed just now: " + err.Error())
-		} else if err := f.catchUp(files); err != nil {
+		} else if err := f.catchUp(local); err != nil {
 			return err
 		}
 		if err := clock.Sleep(ctx, max(lookInterval, 2*looking)); err != nil {
@@ -139,19 +151,26 @@ func (f *follower) tellOnce(text string) {
 }
 
 // catchUp offers what has changed, and sends what the host wants of it.
-func (f *follower) catchUp(files []tree.Found) error {
+func (f *follower) catchUp(local listing) error {
+	files := local.files
 	if len(files) > mostFiles {
 		f.tellOnce(fmt.Sprintf("edits are not followed among more than %d files; list data in .fleetignore", mostFiles))
 		return nil
 	}
-	order := protocol.EditOrder{IsWhole: f.known == nil}
+	var order protocol.EditOrder
+	isFirst := f.known == nil
+	if isFirst {
+		for _, folder := range local.folders {
+			order.Whole = append(order.Whole, job.Text(folder))
+		}
+	}
 	now := make(map[string]known, len(files))
 	var offered []tree.Found
 	for _, file := range files {
 		before := f.known[file.Name]
 		current := look(file, before)
 		now[file.Name] = current
-		if order.IsWhole || current.digest != "" && (current.digest != before.digest || current.mode != before.mode) {
+		if isFirst || current.digest != "" && (current.digest != before.digest || current.mode != before.mode) {
 			offered = append(offered, file)
 			order.Offered = append(order.Offered, describe(file, current.digest))
 		}
@@ -161,7 +180,7 @@ func (f *follower) catchUp(files []tree.Found) error {
 			order.Removed = append(order.Removed, job.Text(name))
 		}
 	}
-	if len(order.Offered)+len(order.Removed) == 0 {
+	if len(order.Offered)+len(order.Removed)+len(order.Whole) == 0 {
 		f.known = now
 		return nil
 	}
@@ -225,10 +244,13 @@ func (f *follower) send(files []tree.Found) error {
 		var order protocol.EditOrder
 		for size := 0; len(files) > 0 && size < largestFile && len(order.Saved) < filesPerOrder; files = files[1:] {
 			edit, err := f.read(files[0])
-			if err == nil {
+			switch {
+			case err == nil:
 				order.Saved = append(order.Saved, edit)
 				size += len(edit.Content)
-			} else if !os.IsNotExist(err) {
+			case os.IsNotExist(err): // an editor may be about to put it back
+				f.known[files[0].Name] = known{}
+			default:
 				f.tellStale(files[0].Name, err.Error())
 			}
 		}

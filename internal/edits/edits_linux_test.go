@@ -8,24 +8,33 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fleet/fleet/internal/config"
 	hostedits "github.com/fleet/fleet/internal/helper/edits"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/workdir"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/tree"
 )
 
 // A shell joins the client's side to the host's, with no connection between them.
 type shell struct {
 	*testing.T
 	laptop, host string
+	config       config.Config
+	service      string
 	stage        job.Stage
 	follower     *follower
 	notices      []string
 }
 
 func newShell(t *testing.T, names ...string) *shell {
+	s := newDetachedShell(t, names...)
+	s.attach()
+	return s
+}
+
+func newDetachedShell(t *testing.T, names ...string) *shell {
 	s := &shell{T: t, laptop: t.TempDir(), stage: job.NewStage(t.TempDir(), "alice/project", "1")}
+	s.config = config.Config{Root: s.laptop, Project: "project"}
 	s.stage.Code = "c0de"
 	s.host = s.stage.FrozenDir()
 	for _, name := range names {
@@ -34,11 +43,15 @@ func newShell(t *testing.T, names ...string) *shell {
 		}
 	}
 	s.write(s.stage.DeployDir, "users/shell", "")
+	s.freeze()
+	return s
+}
+
+// freeze has all that is on the host count as given.
+func (s *shell) freeze() {
 	manifest, err := workdir.Stamp(s.host)
 	s.must(err)
 	s.must(manifest.Save(s.stage.Manifest()))
-	s.attach()
-	return s
 }
 
 func (s *shell) must(err error) {
@@ -64,9 +77,9 @@ func (s *shell) attach() {
 }
 
 func (s *shell) catchUp() {
-	files, err := tree.Open(s.laptop, nil, nil)
+	list, err := sourceOf(&s.config, protocol.Shell{Origin: Origin(&s.config), Service: s.service})
 	s.must(err)
-	found, err := files.Find(".")
+	found, err := list()
 	s.must(err)
 	s.must(s.follower.catchUp(found))
 }
@@ -157,4 +170,88 @@ func TestAFilePastTheLimitIsNamed(t *testing.T) {
 	s.must(os.Truncate(filepath.Join(s.laptop, "big"), largestFile+1))
 	s.catchUp()
 	s.expect("big=first", "big is NOT up to date on the host: a shell follows files of up to 16 MiB; a new shell uploads it")
+}
+
+func TestACopyOfWhatTheHostWritesLeavesItAlone(t *testing.T) {
+	s := newShell(t, "a")
+	s.write(s.host, "loss.csv", "1,2,")
+	log, err := os.OpenFile(filepath.Join(s.host, "loss.csv"), os.O_WRONLY|os.O_APPEND, 0)
+	s.must(err)
+	defer log.Close()
+	for _, copied := range []string{"1,2,", "", "1,"} {
+		s.write(s.laptop, "loss.csv", copied)
+		s.catchUp()
+		_, err = log.WriteString("3,")
+		s.must(err)
+	}
+	s.must(os.Remove(filepath.Join(s.laptop, "loss.csv")))
+	s.catchUp()
+	s.expect("a=first loss.csv=1,2,3,3,3,")
+
+	s.write(s.host, "a", "formatted")
+	s.write(s.laptop, "a", "formatted")
+	s.catchUp()
+	s.expect("a=formatted loss.csv=1,2,3,3,3,")
+	s.write(s.laptop, "a", "format")
+	s.catchUp()
+	s.expect("a=format a.host=formatted loss.csv=1,2,3,3,3,", "a had been changed on the host too; that version is now a.host")
+}
+
+func TestAServiceKeepsTheMountsThatAreNotFollowed(t *testing.T) {
+	s := newDetachedShell(t, "src/a", "src/gone", "results/best/model", "lib/b", "log")
+	s.service = "dev"
+	s.write(s.laptop, "compose.yaml", `services:
+  dev:
+    image: x
+    volumes: ["./src:/src", "./results/best:/best:ro", "${LIB:-./lib}:/lib", "./log:/log", "./data:/data"]
+`)
+	s.config.Data = map[string]string{"data": "/scratch/data"}
+	s.write(s.laptop, "data/sample", "laptop")
+	s.write(s.laptop, "src/a", "second")
+	s.write(s.laptop, "log", "second") // the container would go on writing to a file that has no name
+	s.must(os.Remove(filepath.Join(s.laptop, "src/gone")))
+	s.attach()
+	s.expect("lib/b=first log=first results/best/model=first src/a=second")
+}
+
+func TestALinkRemovedWhileDetachedLeadsNoEditElsewhere(t *testing.T) {
+	s := newDetachedShell(t, "v1/a")
+	s.must(os.Symlink("v1", filepath.Join(s.host, "latest")))
+	s.must(os.Symlink("/scratch/outputs", filepath.Join(s.host, "outputs")))
+	s.freeze()
+	s.write(s.laptop, "latest/a", "second")
+	s.attach()
+	s.expect("latest/a=second v1/a=first")
+	_, err := os.Readlink(filepath.Join(s.host, "outputs"))
+	s.must(err)
+}
+
+func TestAFileThatIsAwayWhileItIsSentArrivesLater(t *testing.T) {
+	s := newShell(t, "a")
+	name, away := filepath.Join(s.laptop, "a"), filepath.Join(t.TempDir(), "a")
+	s.write(s.laptop, "a", "second")
+	exchange := s.follower.exchange
+	s.follower.exchange = func(order protocol.EditOrder) (protocol.EditReply, error) {
+		s.follower.exchange = exchange
+		s.must(os.Rename(name, away))
+		return exchange(order)
+	}
+	s.catchUp()
+	s.must(os.Rename(away, name))
+	s.catchUp()
+	s.expect("a=second")
+}
+
+func TestAContainersUserMayWriteToAnEditInItsMount(t *testing.T) {
+	s := newShell(t, "src/a")
+	s.must(os.Chmod(filepath.Join(s.host, "src"), 0o777))
+	s.write(s.laptop, "src/new/b", "new")
+	s.catchUp()
+	for _, name := range []string{"src/new", "src/new/b"} {
+		info, err := os.Stat(filepath.Join(s.host, name))
+		s.must(err)
+		if info.Mode()&0o006 != 0o006 {
+			t.Errorf("%s has the mode %v", name, info.Mode())
+		}
+	}
 }

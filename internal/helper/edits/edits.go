@@ -42,11 +42,7 @@ func Apply(order protocol.EditOrder) (reply protocol.EditReply, err error) {
 	}
 	defer f.close()
 
-	removed := order.Removed
-	if order.IsWhole {
-		removed = f.givenBeyond(order.Offered)
-	}
-	for _, name := range removed {
+	for _, name := range append(f.givenBeyond(order.Offered, order.Whole), order.Removed...) {
 		f.remove(string(name))
 	}
 	for i, edit := range order.Offered {

@@ -3,6 +3,7 @@
 package edits
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/atomicfile"
@@ -115,14 +117,15 @@ func (f *folder) lacks(edit protocol.Edit) bool {
 	return last.Digest != edit.Digest || edit.Target == "" && last.Mode&executable != edit.Mode&executable
 }
 
-// givenBeyond returns the files that the client has removed. Links stay, since fleet's own are among them.
-func (f *folder) givenBeyond(all []protocol.Edit) (removed []job.Text) {
+// givenBeyond returns the files that the client has removed from folders. Links by a whole path stay, since fleet's own are such.
+func (f *folder) givenBeyond(all []protocol.Edit, folders []job.Text) (removed []job.Text) {
 	present := map[job.Text]bool{}
 	for _, edit := range all {
 		present[edit.Path] = true
 	}
-	for _, file := range f.given {
-		if !present[file.Path] && !file.Link {
+	for name, file := range f.given {
+		holdsIt := func(folder job.Text) bool { return folder == "." || strings.HasPrefix(name, string(folder)+"/") }
+		if slices.ContainsFunc(folders, holdsIt) && !present[file.Path] && !path.IsAbs(string(file.Target)) {
 			removed = append(removed, file.Path)
 		}
 	}
@@ -149,6 +152,11 @@ func (f *folder) remove(name string) {
 // save returns the name under which it has kept a version that was written on the host, or "".
 func (f *folder) save(edit protocol.Edit) (keptAs string, err error) {
 	name := string(edit.Path)
+	if f.isCopyOfHosts(edit) {
+		edit.Content = nil
+		f.edited[name], f.hasChanged = edit, true
+		return "", nil
+	}
 	draft := path.Join(path.Dir(name), ".fleet-edit-"+job.NewID())
 	defer f.root.Remove(draft)
 	if err := f.writeDraft(draft, edit); err != nil {
@@ -166,7 +174,7 @@ func (f *folder) save(edit protocol.Edit) (keptAs string, err error) {
 	if err != nil {
 		return keptAs, err
 	}
-	if keptAs != "" && (f.isAsGiven(name, keptAs) || f.hasContent(keptAs, edit)) {
+	if keptAs != "" && f.isAsGiven(name, keptAs) {
 		_ = f.root.Remove(keptAs) // one that stays is only a copy
 		keptAs = ""
 	}
@@ -176,26 +184,59 @@ func (f *folder) save(edit protocol.Edit) (keptAs string, err error) {
 	return keptAs, nil
 }
 
-func (f *folder) hasContent(name string, edit protocol.Edit) bool {
-	digest, _ := workdir.Digest(path.Join(f.stage.FrozenDir(), name))
-	return digest == edit.Digest
+// isCopyOfHosts reports whether the client has only brought home what was written on the host: all of it, or the start of
+// a file that it never gave. That file stays the job's, which may still be writing to it.
+func (f *folder) isCopyOfHosts(edit protocol.Edit) bool {
+	name := string(edit.Path)
+	info, err := f.root.Lstat(name)
+	if err != nil || f.isAsGiven(name, name) {
+		return false
+	}
+	if edit.Target != "" {
+		target, _ := f.root.Readlink(name) // "" for what is no link
+		return target == string(edit.Target)
+	}
+	_, wasGiven := f.given[name]
+	if !info.Mode().IsRegular() || wasGiven && info.Size() != int64(len(edit.Content)) {
+		return false
+	}
+	file, err := f.root.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, len(edit.Content))
+	_, err = io.ReadFull(file, start)
+	return err == nil && bytes.Equal(start, edit.Content)
+}
+
+// makeFolder reports whether the folder is open to all, as those are that a container of another user has. A new one is like its parent.
+func (f *folder) makeFolder(name string) (isOpen bool, err error) {
+	info, err := f.root.Stat(name)
+	if err == nil {
+		return info.Mode()&0o002 != 0, nil
+	}
+	if !errors.Is(err, fs.ErrNotExist) || name == "." {
+		return false, err
+	}
+	isOpen, err = f.makeFolder(path.Dir(name))
+	if err == nil {
+		err = f.root.Mkdir(name, 0o755)
+	}
+	if err == nil && isOpen {
+		err = f.root.Chmod(name, 0o777)
+	}
+	return isOpen, err
 }
 
 func (f *folder) writeDraft(draft string, edit protocol.Edit) error {
-	// A container of another user has been given the login's rights to the whole folder.
-	top, err := f.root.Stat(".")
+	isOpen, err := f.makeFolder(path.Dir(draft))
 	if err != nil {
 		return err
 	}
-	if err := f.root.MkdirAll(path.Dir(draft), 0o755); err != nil {
-		return err
-	}
 	mode := fs.FileMode(edit.Mode).Perm()
-	if top.Mode()&0o002 != 0 {
+	if isOpen {
 		mode |= mode>>3&0o070 | mode>>6
-		for dir := path.Dir(draft); dir != "."; dir = path.Dir(dir) {
-			_ = f.root.Chmod(dir, 0o777) // fails for the container's own
-		}
 	}
 	if edit.Target != "" {
 		return f.root.Symlink(string(edit.Target), draft)

@@ -10,9 +10,9 @@ type EditOrder struct {
 	Job   string    `json:"job"`
 	Stage job.Stage `json:"stage"`
 
-	// Offered have no content. With IsWhole they are all files that the client has.
-	Offered []Edit `json:"offered,omitempty"`
-	IsWhole bool   `json:"is_whole,omitempty"`
+	// Offered have no content. They are all files that the client has in the folders of Whole.
+	Offered []Edit     `json:"offered,omitempty"`
+	Whole   []job.Text `json:"whole,omitempty"`
 
 	Saved   []Edit     `json:"saved,omitempty"`
 	Removed []job.Text `json:"removed,omitempty"`
