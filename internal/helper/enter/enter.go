@@ -24,12 +24,8 @@ import (
 	"github.com/fleet/fleet/internal/sh"
 )
 
-const (
-	// drainTimeout is how long a terminal may stay silent and open after its command, as it does if that has left a process behind.
-	drainTimeout = 200 * time.Millisecond
-	// hangUpTimeout is how long a command has to end once its client has gone.
-	hangUpTimeout = 5 * time.Second
-)
+// hangUpTimeout is how long a command has to end once its client has gone.
+const hangUpTimeout = 5 * time.Second
 
 // Main serves protocol.CommandEnter.
 func Main(dirs hostdir.Dirs, _ []string) error {
@@ -98,14 +94,18 @@ func runOnPipes(cmd *exec.Cmd, client *frame.Conn, hangUp func()) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	clientGone := func() {
+		stdin.Close()
+		hangUp()
+		time.AfterFunc(hangUpTimeout, func() { os.Exit(1) }) // what ignores the hang-up goes on, as it would under ssh
+	}
+	proc.OnHangUp(clientGone)
 	go func() {
-		defer hangUp()
+		defer clientGone()
 		for {
 			received, err := client.Receive()
 			switch {
 			case err != nil:
-				stdin.Close()
-				time.AfterFunc(hangUpTimeout, func() { os.Exit(1) }) // what ignores the hang-up goes on, as it would under ssh
 				return
 			case received.Kind == frame.Stdin:
 				_, _ = stdin.Write(received.Data) // the command need not read it
@@ -127,22 +127,24 @@ func runOnTerminal(cmd *exec.Cmd, size job.WindowSize, client *frame.Conn, hangU
 	if err := terminal.Start(cmd); err != nil {
 		return err
 	}
+	proc.OnHangUp(hangUp)
 	go func() {
 		defer hangUp()
 		pty.TakeInput(client, terminal)
 	}()
 	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
-	buffer := make([]byte, 32<<10)
-	for {
-		_ = terminal.SetReadDeadline(time.Now().Add(drainTimeout)) // a terminal takes deadlines
+	go func() {
+		ended <- cmd.Wait()
+		_ = terminal.SetReadDeadline(time.Now()) // it stays open if the command has left a process behind
+	}()
+	for buffer := make([]byte, 32<<10); ; {
 		n, err := terminal.Read(buffer)
-		if n > 0 {
-			_ = client.Send(frame.Stdout, buffer[:n]) // TakeInput notices that the client has gone
+		if err != nil {
+			break
 		}
-		isSilent := errors.Is(err, os.ErrDeadlineExceeded)
-		if err != nil && (!isSilent || len(ended) > 0) {
-			return <-ended
-		}
+		_ = client.Send(frame.Stdout, buffer[:n]) // TakeInput notices that the client has gone
 	}
+	err = <-ended
+	_ = client.Send(frame.Stdout, terminal.Unread())
+	return err
 }

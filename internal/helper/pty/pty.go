@@ -79,6 +79,26 @@ func (p *PTY) Start(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
+// Unread returns what has been printed and not yet read. It does not wait for more, and a program that prints on cannot hold it up.
+func (p *PTY) Unread() []byte {
+	const moreThanItHolds = 128 << 10
+	output, size := make([]byte, moreThanItHolds), 0
+	raw, err := p.SyscallConn()
+	if err != nil {
+		return nil
+	}
+	_ = raw.Control(func(fd uintptr) { // fails only once the terminal is closed
+		for size < len(output) {
+			n, _ := syscall.Read(int(fd), output[size:])
+			if n <= 0 {
+				return
+			}
+			size += n
+		}
+	})
+	return output[:size]
+}
+
 // Resize tells the program of a new size.
 func (p *PTY) Resize(size job.WindowSize) {
 	window := [4]uint16{size.Rows, size.Columns}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/frame"
 	"github.com/fleet/fleet/internal/helper/claim"
+	"github.com/fleet/fleet/internal/helper/proc"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/record"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -46,6 +47,7 @@ func Main(dirs hostdir.Dirs, _ []string) error {
 	if conn == nil {
 		return frame.SendJSON(client, frame.Start, protocol.Attached{Failure: protocol.FailureOf(err)})
 	}
+	proc.OnHangUp(func() { conn.Close() })
 	supervisor := frame.NewConn(conn, conn)
 	_ = frame.SendJSON(supervisor, frame.Start, request) // a socket that has closed shows in what is read
 	go func() {

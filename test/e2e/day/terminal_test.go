@@ -4,7 +4,9 @@ package day_test
 
 import (
 	"crypto/md5"
+	"crypto/rand"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -139,6 +141,11 @@ func testWithinAJob(t *testing.T, host *lab.Host) {
 		window.Enter("clear; fleet attach " + name).Await("output").Press("C-c").Await(name + " goes on").AwaitLast(user.Prompt)
 		window.Enter("clear; fleet shell " + name + "; echo code=$?").Enter("test -t 0 && echo $KEY $(cat made); exit 6")
 		window.Await("value made").Await("code=6")
+		// The client's end is noticed behind input that nobody reads.
+		const deaf = `trap 'touch hung-up; exit' HUP; sleep 0.3; echo ready; while :; do sleep 0.1; done`
+		alice.StartWithInput(rand.Reader, "shell", name, "--", deaf).Await("ready").Signal(os.Kill).Wait()
+		alice.OK("shell", name, "--", `timeout 30 sh -c 'until [ -e hung-up ]; do sleep 0.1; done'`)
+
 		alice.Fleet("shell", name, "--", "touch", "stop")
 		alice.Fleet("attach", name).Exits(5).Says("output")
 	}
