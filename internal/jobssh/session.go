@@ -20,9 +20,6 @@ const (
 	failureCode = 255
 	// brokenPipeCode is that of a command that SIGPIPE has ended.
 	brokenPipeCode = 141
-
-	// scriptShell reads commands from a stdin that is no terminal, which is how VS Code starts its server.
-	scriptShell = `command -v bash >/dev/null && exec bash --norc; exec sh`
 )
 
 // A session is one command, shell or SFTP server in the job.
@@ -66,7 +63,7 @@ func (s *session) programOf(request *ssh.Request) program {
 	case s.hasStarted:
 		return nil
 	case request.Type == "shell" && s.terminal == nil:
-		return s.command(scriptShell)
+		return s.command(job.ScriptShell) // which is how VS Code starts its server
 	case request.Type == "shell":
 		return s.command(job.InteractiveShell())
 	case request.Type == "exec" && hasArgument:
