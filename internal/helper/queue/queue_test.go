@@ -94,7 +94,7 @@ func TestATaskOutlivesItsRunnerAndWorker(t *testing.T) {
 	c.awaitEnd()
 	c.equal("starts", c.read("starts"), "1\n2\n")
 	c.equal("states", c.states(2), "done done")
-	c.equal("results", c.read(resultsDir+"t1.*/*"), "ran 1\nkept\n")
+	c.equal("results", c.read(resultsDir+"t1.*/[^.]*"), "ran 1\nkept\n")
 }
 
 func TestAChangeIsReportedWhateverItsFilesTime(t *testing.T) {
@@ -125,7 +125,7 @@ func TestManyVariablesReachALoginShell(t *testing.T) {
 	}
 	c.submit(c.freeze("code"), spool.Settings{Slots: 2}, specs...)
 	c.awaitEnd()
-	c.equal("logs", c.read(resultsDir+"*/fleet.log"), "' 20000 code\n'setup 20000 code\n")
+	c.equal("logs", c.read(resultsDir+"*/fleet.log"), strings.Repeat("'setup 20000 code\n", 2))
 	c.equal("a value in the jobs' records", fmt.Sprint(strings.Contains(c.read("v1/jobs/*/*"), "xxxx")), "false")
 }
 
@@ -199,7 +199,7 @@ func TestAnOldSpoolIsUpgradedByTheFirstSettings(t *testing.T) {
 	c.awaitEnd()
 	h.equal("after settings", h.read(spoolDir+"id")+c.states(2), "2 00000000cafe\ndone cancelled")
 	h.equal("the waiting task is to be queued again", fmt.Sprint(c.records[entry(2)].Outdated), "true")
-	h.equal("results", h.read(resultsDir+"it's."+id+"/*"), "printed result")
+	h.equal("results", h.read(resultsDir+"it's."+id+"/[^.]*"), "printed result")
 }
 
 func TestATasksLogKeepsTheOrderOfBothStreams(t *testing.T) {

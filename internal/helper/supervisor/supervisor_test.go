@@ -63,7 +63,7 @@ func (f *fakeJob) Release()                 { f.isReleased.Store(true) }
 
 func (f *fakeJob) start(t *testing.T, spec job.Spec) *Job {
 	t.Helper()
-	j, err := Start(t.Context(), hostdir.Dirs{}, spec, f, f)
+	j, err := Start(t.Context(), hostdir.Dirs{Host: t.TempDir()}, spec, f, f)
 	if err != nil {
 		t.Fatal(err)
 	}
