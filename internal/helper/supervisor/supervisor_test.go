@@ -118,13 +118,13 @@ func TestAFailedStartFreesTheCardsAndKeepsTheFilesOnlyIfItMayRun(t *testing.T) {
 		f := newFakeJob()
 		f.startErr = failure
 		s, isUsed := newStage(t)
-		_, err := Start(t.Context(), hostdir.Dirs{}, job.Spec{ID: "a", Stage: s}, f, f)
+		_, err := Start(t.Context(), hostdir.Dirs{Host: t.TempDir()}, job.Spec{ID: "a", Stage: s}, f, f)
 		if !errors.Is(err, failure) || !f.isReleased.Load() || isUsed() != keepsFiles {
 			t.Errorf("after %q: %v, released %v, files kept %v", failure, err, f.isReleased.Load(), isUsed())
 		}
 	}
 	f := newFakeJob()
-	if _, err := Start(t.Context(), hostdir.Dirs{}, job.Spec{Stage: &job.Stage{Dir: t.TempDir()}}, f, f); !errors.Is(err, stage.ErrEnded) {
+	if _, err := Start(t.Context(), hostdir.Dirs{Host: t.TempDir()}, job.Spec{Stage: &job.Stage{Dir: t.TempDir()}}, f, f); !errors.Is(err, stage.ErrEnded) {
 		t.Errorf("without its upload: %v", err)
 	}
 }
