@@ -3,19 +3,35 @@ package compose
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/internal/workspace"
 )
+
+// checkContexts refuses a build that would get nothing.
+func (p *Project) checkContexts() error {
+	if p.options.Kept != nil { // nothing is built
+		return nil
+	}
+	for _, used := range p.source.usedByService() {
+		for _, context := range used.contexts {
+			if _, isData := p.tree.InData(context.dir); isData {
+				return hint.Usage(fmt.Errorf("the build context %s is in a folder of [data], which is never uploaded", context.dir),
+					"build from another folder; the container gets the data as a mount")
+			}
+		}
+	}
+	return nil
+}
 
 // mountDataBelow gives a service the data folders that lie in a folder of the project which it mounts at target.
 // It returns that folder's files, with a mount point for each.
 func (d *Deployment) mountDataBelow(service node, name, target string, files []transfer.File) []transfer.File {
-	files = workspace.WithoutData(files, d.data)
 	for _, folder := range d.data {
 		below, err := relative(name, folder.Name)
 		if err != nil || !tree.Within(folder.Name, name) {

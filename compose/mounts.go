@@ -112,7 +112,8 @@ func (mp *mountPlacer) place(service node, m mount) error {
 	if slices.Contains(p.source.secretPaths, name) {
 		return nil // the mount keeps the file alive when the stage has gone
 	}
-	if hostPath, isData := mp.data.OnHost(name); isData {
+	dataName, _ := p.tree.InData(name)
+	if hostPath, isData := mp.data.OnHost(dataName); isData {
 		m.setSource(hostPath)
 		return nil
 	}

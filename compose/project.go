@@ -97,7 +97,8 @@ func firstFile(dir string, names []string) string {
 func Load(options Options) (*Project, error) {
 	p := &Project{options: options, texts: &texts{byPath: map[string]string{}}}
 	p.scriptsDir = p.nameOf(cmp.Or(options.ScriptsDir, "scripts"))
-	for _, step := range []func() error{p.findFiles, p.openTree, p.checkSource, p.checkService, p.findScript, p.checkEnv, p.findPrefix} {
+	steps := []func() error{p.findFiles, p.openTree, p.checkSource, p.checkService, p.checkContexts, p.findScript, p.checkEnv, p.findPrefix}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -169,7 +170,8 @@ func (p *Project) openTree() (err error) {
 	}
 	// The fabfile sent these two folders with scp, which follows links.
 	followIn := slices.DeleteFunc([]string{p.composeDir, p.scriptsDir}, func(dir string) bool { return tree.Within(".", dir) })
-	p.tree, err = tree.Open(p.options.Root, slices.Concat([]string{ResultsDir}, p.outputs, p.options.Data.Names()), followIn)
+	p.tree, err = tree.Open(p.options.Root, append([]string{ResultsDir}, p.outputs...), followIn)
+	p.tree.MarkData(p.options.Data.Names())
 	return err
 }
 

@@ -29,7 +29,7 @@ func (p *Project) Files() tree.Listing {
 			files = append(files, selected...)
 		}
 		for _, bind := range used.binds {
-			onHosts := slices.Concat([]string{ResultsDir}, p.outputs, p.options.Data.Names())
+			onHosts := append([]string{ResultsDir}, p.outputs...)
 			if !slices.ContainsFunc(onHosts, func(folder string) bool { return tree.Within(bind, folder) }) {
 				selected, _ := p.tree.Select(bind, "")
 				files = append(files, selected...)

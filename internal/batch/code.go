@@ -57,10 +57,11 @@ func openCode(file *File, cfg *config.Config) (*code, error) {
 		}
 	}
 	var err error
-	c.tree, err = tree.Open(c.root, slices.Concat(left, cfg.Deploy.Outputs, c.data.Names()), nil)
+	c.tree, err = tree.Open(c.root, slices.Concat(left, cfg.Deploy.Outputs), nil)
 	if err != nil {
 		return nil, err
 	}
+	c.tree.MarkData(c.data.Names())
 	if home, err := os.UserHomeDir(); err == nil && filepath.Clean(home) == c.root {
 		c.onlyInputs = true
 	}
@@ -80,6 +81,9 @@ func (c *code) load(cfg *config.Config) error {
 		c.service, err = compose.Load(options)
 	} else if file.Build != "" {
 		dir := path.Clean(file.Build)
+		if _, isData := c.tree.InData(dir); isData {
+			return file.refuse(fmt.Sprintf("build = %q is in a folder of [data], which is never uploaded", file.Build), "build from another folder")
+		}
 		if _, err := os.Stat(c.tree.Local(path.Join(dir, "Dockerfile"))); err != nil || !isInside(dir) {
 			return file.refuse(fmt.Sprintf("build = %q is not a folder of the project with a Dockerfile", file.Build),
 				"name it from the project's root")
@@ -101,6 +105,9 @@ func (c *code) addInputs(r *taskDef) (string, error) {
 	}
 	digests := make([]string, len(r.inputs))
 	for i, pattern := range r.inputs {
+		if _, isData := c.tree.InData(path.Clean(pattern)); isData { // the hosts have it, and this machine need not
+			continue
+		}
 		if c.inputs[pattern] == "" {
 			names, _ := fs.Glob(os.DirFS(c.root), pattern) // a broken pattern matches nothing
 			if len(names) == 0 {
@@ -152,7 +159,6 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 		seen[f.Path] = true
 		return drop
 	})
-	c.files = workspace.WithoutData(c.files, c.data) // inputs may have named some
 	if !isShared {
 		c.git = gitstate.Start(c.tree, func() tree.Listing { return c.tree.List(c.files) })
 	}

@@ -27,6 +27,7 @@ type Tree struct {
 	root     string
 	excluded []string
 	followIn []string
+	data     []string // from MarkData
 
 	mu      sync.Mutex // the matcher compiles patterns as it goes, and disks prefer one reader
 	ignored *patternmatcher.PatternMatcher
@@ -215,7 +216,7 @@ func (t *Tree) newWalker(s selection) (*walker, error) {
 func (w *walker) add(local string, parents []fs.FileInfo, inPrivate bool) error {
 	name := w.Name(local)
 	skip, hasExceptions := w.skips(local, name)
-	if skip && !hasExceptions {
+	if skip && !hasExceptions || local == w.top && w.isData(name) {
 		return nil
 	}
 	info, err := os.Lstat(local)
@@ -225,9 +226,13 @@ func (w *walker) add(local string, parents []fs.FileInfo, inPrivate bool) error 
 	if info.Mode()&fs.ModeSymlink != 0 {
 		target, err := os.Stat(local)
 		follow := local == w.top || slices.ContainsFunc(w.followIn, func(folder string) bool { return Within(name, folder) })
+		follow = follow && !w.isData(name)
 		if err == nil && follow && !slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, target) }) {
 			info = target
 		}
+	}
+	if w.givesWayToData(name, info) {
+		return nil
 	}
 	reason := w.whyLeftOut(local, name, info)
 	if reason != "" && !skip && !inPrivate {

@@ -37,10 +37,11 @@ type Project struct {
 
 // OpenProject returns the files that jobs get of the configured project.
 func OpenProject(c *config.Config) (*tree.Tree, error) {
-	files, err := tree.Open(c.Root, slices.Concat([]string{compose.ResultsDir}, localOutputs(c), c.DataFolders().Names()), nil)
+	files, err := tree.Open(c.Root, append([]string{compose.ResultsDir}, localOutputs(c)...), nil)
 	if err != nil {
 		return nil, err
 	}
+	files.MarkData(c.DataFolders().Names())
 	envFile, err := compose.FindEnvFile(c.ComposeOptions())
 	files.MarkPrivate(envFile, tree.EnvFile)
 	return files, err
@@ -74,7 +75,6 @@ func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree
 		return project, hint.Usage(err, "%s", hint.Of(err))
 	}
 	project.data = c.DataFolders()
-	project.files = workspace.WithoutData(project.files, project.data)
 	selected := project.files
 	project.git = gitstate.Start(files, func() tree.Listing { return files.List(selected) })
 	name := files.Name(dir)
