@@ -59,9 +59,12 @@ func (e JobEnv) Entries(host Host) ([]string, error) {
 	return entries, nil
 }
 
-// Has reports whether jobs get a variable of that name from the file.
-func (e JobEnv) Has(name string) bool {
-	return e.file != nil && e.file.firstLine[name] > 0 && isForJobs(name)
+// Names returns those of the variables that jobs get from the file, sorted.
+func (e JobEnv) Names() []string {
+	if e.file == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(e.file.firstLine)), func(name string) bool { return !isForJobs(name) })
 }
 
 func isForJobs(name string) bool {

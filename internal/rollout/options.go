@@ -90,7 +90,7 @@ func (r *rollout) readEnv() (err error) {
 			env = append(env, entry)
 		case inShell:
 			env = append(env, entry+"="+value)
-		case !r.Stop && !r.dotenv.Has(entry):
+		case !r.Stop && !slices.Contains(r.dotenv.Names(), entry):
 			return hint.Usage(errors.New("env: your shell has no variable "+entry), "export it, set it in .env, or write %s=VALUE", entry)
 		}
 	}

@@ -131,19 +131,13 @@ func (r *repetition) keepCode(c *config.Config, earlier records.Entry, given []s
 	}
 	r.workload = kept
 
-	var needed []string
-	for _, name := range earlier.Record.Variables {
-		switch {
-		case isAmong(name, given), isAmong(name, taskEnv) && !slices.Contains(old.GivenNames, name):
-		case kept.Dotenv.Has(name) && !slices.Contains(old.GivenNames, name):
-			fromDotenv = append(fromDotenv, name)
-		default:
-			needed = append(needed, name)
-		}
-	}
-	if fileErr != nil { // .env may have a name that the file went over
-		needed = slices.Concat(needed, fromDotenv)
-	}
+	// They include those that .env has gained since.
+	fromDotenv = lists.Filter(kept.Dotenv.Names(), func(name string) bool { return !isAmong(name, given) && !isAmong(name, taskEnv) })
+	needed := lists.Filter(earlier.Record.Variables, func(name string) bool {
+		// Without the batch's file there is no telling whether it went over a name of .env.
+		isKnown := isAmong(name, taskEnv) || fileErr == nil && slices.Contains(fromDotenv, name)
+		return !isKnown || slices.Contains(old.GivenNames, name)
+	})
 	return fromDotenv, checkGiven(earlier, needed, given, fileErr)
 }
 

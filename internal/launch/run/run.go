@@ -76,7 +76,8 @@ func newRequest(pool *hosts.Pool, options Options) (launch.Request, error) {
 			return request, err
 		}
 	}
-	if options.Service != "" || !options.NoUpload && pool.Config.IsProject() {
+	usesProject := options.Service != "" || !options.NoUpload && pool.Config.IsProject()
+	if usesProject && options.repeats == nil { // a rerun keeps the data of its job
 		request.Spec.Data = pool.Config.DataFolders()
 	}
 	request.Workload, err = loadWorkload(pool, options)
