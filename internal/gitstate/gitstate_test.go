@@ -138,3 +138,20 @@ func TestARepositoryWithNoCommitHasNoState(t *testing.T) {
 		t.Errorf("%+v\n%s", git, patch)
 	}
 }
+
+func TestASecretIsFoundHoweverItsKeyIsWritten(t *testing.T) {
+	f := committed(t, map[string]string{"train.py": ""})
+	f.write(map[string]string{
+		"inline.toml":  "task = [{name = 'a', env = {A = 'SECRET'}}]\n",
+		"quoted.toml":  "[rollout.\"a b\".'env']\nA = 'SECRET'\n",
+		"flow.yaml":    "services:\n  a: {image: a, environment: {A: SECRET}}\n",
+		"anchor.yaml":  "x-env: &env\n  A: SECRET\n'services':\n  a:\n    'environment': *env\n",
+		"machine.json": `{"remote_profile": {"hostname": "h", "password": "SECRET"}}`,
+		"machine.yaml": "remote_profile:\n  totp_secret: SECRET\n",
+		"plain.toml":   "command = 'train --env=pong'\nvenv = 'a'\nfiles = ['a.env.toml']\n",
+		"plain.json":   `{"password_length": 8}`,
+	})
+	if git, patch := f.state("."); bytes.Contains(patch, []byte("SECRET")) || git.Changed != 2 {
+		t.Errorf("%+v\n%s", git, patch)
+	}
+}

@@ -145,27 +145,31 @@ var (
 	// passwordInURL is as a requirements.txt may have it. One from a variable is no secret.
 	passwordInURL = regexp.MustCompile(`://[^/\s:@]*:[^/\s@${}]+@|https?://[\w-]{20,}@`)
 	// secretKeys are those of fleet.toml and of a batch's file that hold a URL for news, or the values of variables.
-	secretKeys = regexp.MustCompile(`(?m)^[-+ \t\x{feff}]*\[*[ \t]*([\w-]+\.)*"?(notify|env)"?[ \t]*[].=]`)
+	// A key begins a line, a table's head or an entry of an inline table, and may be dotted.
+	secretKeys = regexp.MustCompile(`(?m)(^[-+ \t\x{feff}]*\[*|[{,])[ \t]*(([\w-]+|"[^"]*"|'[^']*') *\. *)*["']?(notify|env)["']?[ \t]*[].=]`)
 	// composeVariables is the key under which a compose file has values of variables.
-	composeVariables = regexp.MustCompile(`(?m)^[-+ \t]+"?environment"?[ \t]*:`)
+	composeVariables = regexp.MustCompile(`(?m)(^[-+ \t]+|[{,] *)["']?environment["']?[ \t]*:`)
+	composeServices  = regexp.MustCompile(`services["']?[ \t]*:`)
+	// loginKeys are those of dpdispatcher's machine file.
+	loginKeys = regexp.MustCompile(`\b(password|passphrase|totp_secret)["']?[ \t]*:`)
 )
 
 func (r repository) mayHoldSecret(name, diff string) bool {
 	if privateKey.MatchString(diff) || passwordInURL.MatchString(diff) {
 		return true
 	}
-	keys := secretKeys
-	switch strings.ToLower(path.Ext(name)) {
-	case ".toml":
-	case ".yml", ".yaml":
-		keys = composeVariables
-	default:
+	extension := strings.ToLower(path.Ext(name))
+	if !slices.Contains([]string{".toml", ".yml", ".yaml", ".json"}, extension) {
 		return false
 	}
 	// The table's head may lie outside the lines that a diff shows.
 	content, _ := os.ReadFile(r.local(name)) // a deleted file is all in the diff
-	if keys == composeVariables && !strings.Contains(string(content)+diff, "services:") {
-		return false
+	text := string(content) + "\n" + diff
+	switch {
+	case strings.Contains(diff, "\nGIT binary patch\n"): // such as UTF-16, in which no key can be seen
+		return true
+	case extension == ".toml":
+		return secretKeys.MatchString(text)
 	}
-	return keys.Match(content) || keys.MatchString(diff) || strings.Contains(diff, "\nGIT binary patch\n")
+	return loginKeys.MatchString(text) || composeServices.MatchString(text) && composeVariables.MatchString(text)
 }
