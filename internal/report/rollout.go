@@ -10,7 +10,7 @@ type RolledOut struct {
 	Name         string          `json:"name"`
 	Image        *string         `json:"image"`
 	ImageID      *string         `json:"image_id"`
-	Rank         int             `json:"rank"`
+	Rank         *int            `json:"rank"`
 	Cold         bool            `json:"cold"`
 	Running      rollout.Running `json:"running"`
 	RunningImage *string         `json:"running_image"`

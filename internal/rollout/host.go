@@ -31,6 +31,7 @@ type hostRollout struct {
 	containers []job.Job // everybody's, at the last look
 	old        job.Job   // the one that has the name; zero if none
 	preflight  docker.Preflight
+	hasData    bool
 	dotenv     []string // the values of .env here
 	planned    job.Assignment
 	image      docker.Image
@@ -114,7 +115,7 @@ func (h *hostRollout) plan(ctx context.Context) error {
 	if err := h.findOld(ctx, r.ContainerKeys); err != nil {
 		return err
 	}
-	if err := hosts.CheckData(ctx, h.conn, r.data); err != nil {
+	if err := h.checkData(ctx); err != nil {
 		return err
 	}
 	h.dotenv, err = h.conn.Env(ctx, r.dotenv, ".")
@@ -168,7 +169,7 @@ func (h *hostRollout) showPlan(ctx context.Context) (err error) {
 func (h *hostRollout) spec() job.Spec {
 	r := h.rollout
 	project := h.Pool.Config.Project
-	rankEnv := []string{"FLEET_RANK=" + strconv.Itoa(h.outcome.Rank), "FLEET_HOSTS=" + strings.Join(r.peers, ","), "FLEET_HEAD=" + r.peers[0]}
+	rankEnv := []string{"FLEET_RANK=" + strconv.Itoa(*h.outcome.Rank), "FLEET_HOSTS=" + strings.Join(r.peers, ","), "FLEET_HEAD=" + r.peers[0]}
 	spec := job.Spec{
 		Version: job.SpecVersion, ID: job.NewID(), Name: r.Name,
 		// Its containers are one thing, also when hosts got theirs at different times.

@@ -28,7 +28,8 @@ const (
 
 // An Outcome tells what a rollout did on a host.
 type Outcome struct {
-	Rank      int
+	Index     int    // in the pool
+	Rank      *int   // nil for a host that has no place in FLEET_HOSTS
 	ImageID   string // of the new image
 	BytesSent int64
 
@@ -60,8 +61,8 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 		return nil, err
 	}
 	r.applyDefaults()
-	for rank, h := range pool.Hosts {
-		r.hosts = append(r.hosts, &hostRollout{Host: h, rollout: r, outcome: Outcome{Rank: rank, Running: RunningUnknown}})
+	for i, h := range pool.Hosts {
+		r.hosts = append(r.hosts, &hostRollout{Host: h, rollout: r, outcome: Outcome{Index: i, Rank: &i, Running: RunningUnknown}})
 	}
 	if r.Ship {
 		source, done, err := ship.OpenFrom(ctx, pool, r.Image, r.From)
@@ -93,7 +94,9 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 }
 
 func (r *rollout) replaceAll(ctx context.Context) error {
-	r.findPeers(ctx)
+	names := r.hostNames(ctx)
+	r.passOverForData(ctx)
+	r.rank(names)
 	if !r.needsEveryAnswer() {
 		return r.replaceAsReady(ctx)
 	}
@@ -143,8 +146,8 @@ func (r *rollout) runOnce(ctx context.Context, run int) error {
 	return nil
 }
 
-// findPeers names the hosts as the ssh configuration does, since an alias means nothing to the others.
-func (r *rollout) findPeers(ctx context.Context) {
+// hostNames names the hosts as the ssh configuration does, since an alias means nothing to the others.
+func (r *rollout) hostNames(ctx context.Context) (names []string) {
 	for i, result := range r.pool.Describe(ctx) {
 		target := r.hosts[i].Target
 		name := cmp.Or(result.Value.Address.Host, target.Host)
@@ -152,7 +155,20 @@ func (r *rollout) findPeers(ctx context.Context) {
 			own, _ := os.Hostname()
 			name = cmp.Or(own, "localhost")
 		}
-		r.peers = append(r.peers, name)
+		names = append(names, name)
+	}
+	return names
+}
+
+// rank gives each host its place among the peers. One that lacks data has none, unless its old container still has that place.
+func (r *rollout) rank(names []string) {
+	for i, h := range r.hosts {
+		if hosts.LacksData(h.err) && !h.oldRuns() {
+			h.outcome.Rank = nil
+			continue
+		}
+		h.outcome.Rank = new(len(r.peers))
+		r.peers = append(r.peers, names[i])
 	}
 }
 

@@ -71,32 +71,38 @@ func (r *rollout) stopAll(ctx context.Context) {
 // succeeded: with all at once, unless some straggle while keepWaiting is false.
 func (r *rollout) asReady(ctx context.Context, prepare step, keepWaiting func() bool, proceed func([]*hostRollout)) {
 	var ready []*hostRollout
-	survey := hosts.NewSurvey(r.pool, func(i int, prepared hostRollout, err error) {
-		prepared.Host = r.pool.Hosts[i]
-		prepared.err = err
-		*r.hosts[i] = prepared
+	survey := r.survey(ctx, prepare, func(h *hostRollout) { ready = append(ready, h) })
+	defer survey.Close()
+	for survey.HasStragglers() {
+		ready = nil
+		survey.AwaitBy(straggler.Policy{Enough: func() bool { return len(ready) > 0 }, Grace: grace, Hold: keepWaiting})
+		slices.SortFunc(ready, func(a, b *hostRollout) int { return cmp.Compare(a.outcome.Index, b.outcome.Index) })
+		proceed(ready)
+	}
+}
+
+// survey starts do on every host that still takes part. onSuccess is called as the answers are taken.
+func (r *rollout) survey(ctx context.Context, do step, onSuccess func(*hostRollout)) *hosts.Survey[hostRollout] {
+	survey := hosts.NewSurvey(r.pool, func(i int, answered hostRollout, err error) {
+		answered.Host = r.pool.Hosts[i]
+		answered.err = err
+		*r.hosts[i] = answered
 		if err == nil {
-			ready = append(ready, r.hosts[i])
+			onSuccess(r.hosts[i])
 		}
 	})
-	defer survey.Close()
-	// Each host is prepared on a copy, since others go on meanwhile.
-	indexes := make([]int, len(r.hosts))
+	// Each host works on a copy, since others go on meanwhile.
+	var indexes []int
 	copies := make([]hostRollout, len(r.hosts))
-	for i, h := range r.hosts {
-		indexes[i] = i
-		copies[i] = *h
+	for _, h := range r.active() {
+		indexes = append(indexes, h.outcome.Index)
+		copies[h.outcome.Index] = *h
 	}
 	survey.Ask(ctx, indexes, func(ctx context.Context, i int, host *hosts.Host) (hostRollout, error) {
 		h := copies[i]
 		h.Host = host
-		err := h.connectAnd(ctx, prepare)
+		err := h.connectAnd(ctx, do)
 		return h, err
 	})
-	for survey.HasStragglers() {
-		ready = nil
-		survey.AwaitBy(straggler.Policy{Enough: func() bool { return len(ready) > 0 }, Grace: grace, Hold: keepWaiting})
-		slices.SortFunc(ready, func(a, b *hostRollout) int { return cmp.Compare(a.outcome.Rank, b.outcome.Rank) })
-		proceed(ready)
-	}
+	return survey
 }

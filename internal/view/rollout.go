@@ -38,7 +38,7 @@ func (t *Terminal) RolledOut(results []hosts.Result[rollout.Outcome], how Rollou
 		t.timings(hosts, stragglers, how.Before)
 	}
 	record(t, results, func(r rollout.Outcome) report.RolledOut {
-		return report.NewRolledOut(r, o, hosts[r.Rank], stragglers, how.Before)
+		return report.NewRolledOut(r, o, hosts[r.Index], stragglers, how.Before)
 	})
 	if !how.CSV {
 		t.printSummary(rolloutSummary(results, o))

@@ -49,7 +49,7 @@ func (t *Terminal) Ran(results []hosts.Result[[]job.Job], attached, dryRun bool)
 	}
 }
 
-// recordRun returns the index of the host that has the job, or of one where it waits. With none, it says why.
+// recordRun returns the index of the host that has the job, or of one where it waits. With none, or -v, it says why others do not.
 func (t *Terminal) recordRun(results []hosts.Result[[]job.Job], dryRun bool) int {
 	t.report.DryRun = dryRun
 	t.endProgress()
@@ -58,7 +58,7 @@ func (t *Terminal) recordRun(results []hosts.Result[[]job.Job], dryRun bool) int
 	if i < 0 {
 		i = slices.IndexFunc(results, hasJob)
 	}
-	if i < 0 {
+	if i < 0 || t.Verbose {
 		var reasons messageGroups
 		for _, result := range results {
 			if result.Status == hosts.Skipped && !errors.Is(result.Err, launch.ErrOutranked) {

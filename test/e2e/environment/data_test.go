@@ -21,7 +21,7 @@ const (
 	listData    = `find /scratch /home/alice/own -printf '%p %y %m %u %s %T@ %C@\n' | sort`
 	countPixels = `echo read $(cat data/a.txt sets/own/b.txt | grep -c -e host-pixels -e own-pixels) | tee out.txt`
 	// greedyBatch has outputs that match the data folders, and all that is in them.
-	greedyBatch = "command = '" + countPixels + "'\noutputs = ['*', '**/*.txt', 'data/a.txt', 'sets/own']\ninputs = ['data/*']\n"
+	greedyBatch = "command = '" + countPixels + "'\noutputs = ['*', '**/*.txt', 'data/a.txt', 'sets/own']\ninputs = ['data/*', 'sets/own/b.txt']\n"
 )
 
 func newDataProject(t *testing.T, config string, hosts ...*lab.Host) project {
@@ -59,7 +59,7 @@ const composeFile = `services:
     image: lab/base
     working_dir: /app
     network_mode: none
-    volumes: [".:/app:ro", "./data:/elsewhere"]
+    volumes: [".:/app:ro", "./data:/elsewhere", "./alias:/linked"]
 `
 
 func TestData(t *testing.T) {
@@ -71,20 +71,22 @@ func TestData(t *testing.T) {
 	before := host.Run(t, "root", listData)
 	p := newDataProject(t, "[rollout.serve]\nimage = 'lab/base'\nnetwork = 'none'\n", host, lacking)
 	p.Write("compose.yaml", composeFile)
+	equal(t, "making a link", os.Symlink("data", p.Path("alias")), "<nil>")
 	const reason = "lacks the data folder /scratch/image net"
 
 	p.OK("run", "--dry-run", "--", "true").Says("train.sh").Omits("a.txt")
 	p.OK("run", "--json", "--detach", "--", "true").Says(reason)
-	p.OK("run", "--wait", "--", countPixels).Says("read 2")
+	p.OK("run", "-v", "--wait", "--", countPixels).Says("read 2", lacking.Name+": "+reason)
 	p.OK("run", "--image", "lab/base", "--", countPixels).Says("read 2")
 	p.OK("run", "--service", "plain", "--", countPixels).Says("read 2")
-	p.OK("run", "--service", "mounts", "--", "cat data/a.txt sets/own/b.txt /elsewhere/a.txt | wc -l").Says("3\n")
+	p.OK("run", "--service", "mounts", "--", "cat data/a.txt sets/own/b.txt /elsewhere/a.txt /linked/a.txt | wc -l").Says("4\n")
 	for name, keys := range map[string]string{"bare": "", "image": "image = 'lab/base'", "service": "service = 'plain'"} {
 		p.Write(name+".toml", greedyBatch+keys)
 		p.OK("batch", name+".toml").Says(reason)
 		equal(t, "the output of "+name, p.Read("results/"+name+"/"+name+"/out.txt"), "read 2\n")
 	}
-	p.OK("rollout", "serve", "--", "sleep", "3600").Says(reason)
+	p.OK("on", lacking.Name+","+host.Name, "rollout", "serve", "--", "sleep", "3600").Says(reason)
+	equal(t, "its place", host.Run(t, "root", "docker exec serve sh -c 'echo $FLEET_RANK $FLEET_HEAD $FLEET_HOSTS'"), "0 "+host.Name+" "+host.Name)
 	equal(t, "in the rollout", host.Run(t, "root", "docker exec serve cat data/a.txt sets/own/b.txt"), "host-pixels\nown-pixels")
 	p.OK("rollout", "serve", "--stop", "--stop-timeout", "1")
 
