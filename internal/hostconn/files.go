@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/fleet/fleet/internal/sh"
@@ -39,14 +38,11 @@ func (h Host) ReadFiles(ctx context.Context, names []string, mostBytes int, emit
 
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, base64.StdEncoding.EncodedLen(mostBytes)+bufio.MaxScanTokenSize)
-	for lines.Scan() {
-		number, encoded, _ := strings.Cut(lines.Text(), " ")
-		index, err := strconv.Atoi(number)
-		if err != nil || index < 0 || index >= len(names) {
-			continue
+	for index := 0; lines.Scan(); index++ {
+		if lines.Text() != "." && index < len(names) {
+			content, err := base64.StdEncoding.DecodeString(lines.Text())
+			emit(File{Index: index, Content: content, IsReadable: err == nil})
 		}
-		content, err := base64.StdEncoding.DecodeString(encoded)
-		emit(File{Index: index, Content: content, IsReadable: err == nil})
 	}
 	return lines.Err()
 }

@@ -1,12 +1,7 @@
-# Prints a line for each argument that exists: its number from 0, and then the start of the file in base64, or a dash.
+# Prints a line for each argument: the start of that file in base64, a dash if it cannot be read, or a dot if there is none.
 # Takes: most_bytes. A path that is not whole begins at the login's folder.
 cd "$host_dir" 2>/dev/null || exit 0
-index=0
 for name; do
-	if [ -f "$name" ] && [ -r "$name" ]; then
-		echo "$index $(head -c "$most_bytes" "$name" | base64 | tr -d '\n')"
-	elif [ -e "$name" ]; then
-		echo "$index -"
-	fi
-	index=$((index + 1))
+	if [ ! -e "$name" ]; then printf .; elif [ -f "$name" ] && [ -r "$name" ]; then head -c "$most_bytes" "$name" | base64 | tr -d '\n'; else printf %s -; fi
+	echo
 done

@@ -1,4 +1,3 @@
-# shellcheck disable=SC2016
 # Adds each attempt to the job's record, which the helper has begun, and leaves a copy with the results. Part of node.sh.
 
 # The record's last line closes its last attempt.
