@@ -36,7 +36,6 @@ Examples:
 			textFlag("name", "", "call the job `NAME`", &o.Name),
 			listFlag("env", "e", "set `NAME=VALUE`; NAME alone takes your shell's", &o.Env),
 			notifyFlag(&o.Notify),
-			notifyFlag(&o.Notify),
 			probeFlag(&o.Probe),
 			dryRunFlag(&o.DryRun),
 		},
