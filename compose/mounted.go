@@ -14,11 +14,12 @@ import (
 // FindMounted lists the project's folders that the service and its dependencies mount, and their files as they are now,
 // by their paths in a frozen copy. A file that is mounted by itself is left out, since no other can take its place in the container.
 func (p *Project) FindMounted() (mounted []tree.Found, folders []string, err error) {
-	elsewhere := slices.Concat([]string{ResultsDir}, p.outputs, p.options.Data.Names())
+	elsewhere := append([]string{ResultsDir}, p.outputs...)
 	for _, used := range p.source.usedByService() {
 		for _, bind := range used.binds {
 			info, err := os.Stat(p.local(bind))
-			isElsewhere := slices.ContainsFunc(elsewhere, func(folder string) bool { return tree.Within(bind, folder) })
+			_, isData := p.tree.InData(bind)
+			isElsewhere := isData || slices.ContainsFunc(elsewhere, func(folder string) bool { return tree.Within(bind, folder) })
 			if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() || isElsewhere {
 				continue
 			}
