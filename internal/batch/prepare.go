@@ -51,7 +51,7 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	if err := stage.Keep(ctx, "batch-"+job.Slug(file.Name), image); err != nil {
 		return err
 	}
-	upload := spool.Code{ID: code.codeID, Frozen: stage.FrozenDir(), InContainers: file.inContainers(), Image: image}
+	upload := spool.Code{ID: code.codeID, Frozen: stage.FrozenDir(), InContainers: file.inContainers(), Image: image, Data: code.data}
 	upload.KeepInputs = file.submission != nil && file.Retries > 0
 	if err := s.ask(ctx, &spool.Orders{Code: &upload}); err != nil {
 		return err

@@ -113,6 +113,8 @@ type Code struct {
 	Image        string `json:"image,omitempty"`
 	// KeepInputs asks for a second copy, from which retries get back what an attempt in a shared folder has used up.
 	KeepInputs bool `json:"keep_inputs,omitempty"`
+	// Data are the folders that its files lead to.
+	Data job.Data `json:"data,omitempty"`
 }
 
 // Settings apply to the tasks that start from now on.

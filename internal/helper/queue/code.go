@@ -39,5 +39,8 @@ func addCode(ctx context.Context, s *store.Spool, upload spool.Code) (err error)
 			return err
 		}
 	}
+	if err := code.NoteData(upload.Data); err != nil {
+		return err
+	}
 	return s.AddCode(upload.ID, code)
 }

@@ -38,6 +38,9 @@ type Attempt struct {
 // NewAttempt says where the job of spec has its folders. ownCopy is the one that it works in, unless it shares another.
 func NewAttempt(spec job.Spec, code store.Code, ownCopy, results string) *Attempt {
 	a := &Attempt{spec: spec, code: code, work: ownCopy, out: filepath.Join(results, string(spec.Task.Folder)+"."+spec.ID)}
+	if spec.Kind() == job.KindProcess { // its links are those of its code, which may be older than its Spec
+		a.spec.Data = code.Data()
+	}
 	a.checkpoint = spool.CheckpointDir(results, spec.Task)
 	if id := spec.Task.Continues; job.IsID(id) {
 		a.yielded = filepath.Join(results, string(spec.Task.Folder)+"."+id)
