@@ -38,6 +38,8 @@ const (
 	filesPerOrder = 500
 	// mostFiles keeps the host's answer to a whole list within one line.
 	mostFiles = 100_000
+	// tooLarge stands for the digest of a file that has changed, and will not be sent.
+	tooLarge = "too large"
 )
 
 // A stamp is what tells that a local file may have changed.
@@ -168,7 +170,7 @@ func (f *follower) catchUp(local listing) error {
 	var offered []tree.Found
 	for _, file := range files {
 		before := f.known[file.Name]
-		current := look(file, before)
+		current := look(file, before, isFirst)
 		now[file.Name] = current
 		if isFirst || current.digest != "" && (current.digest != before.digest || current.mode != before.mode) {
 			offered = append(offered, file)
@@ -203,11 +205,16 @@ func (f *follower) catchUp(local listing) error {
 }
 
 // look reads a file only if it may have changed. One that cannot be read has no digest.
-func look(file tree.Found, before known) known {
+func look(file tree.Found, before known, isFirst bool) known {
 	current := known{stamp: stamp{file.Info.Size(), file.Info.ModTime().UnixNano(), file.Info.Mode()}}
 	isDue := !before.doubtUntil.IsZero() && time.Now().After(before.doubtUntil)
 	if current.stamp == before.stamp && !isDue {
 		return before
+	}
+	// To read a download again and again would hold up all edits.
+	if current.size > largestFile && !isFirst && (current.size != before.size || before.digest == tooLarge) {
+		current.digest = tooLarge
+		return current
 	}
 	if time.Since(file.Info.ModTime()).Abs() < freshTime {
 		current.doubtUntil = time.Now().Add(lookInterval)

@@ -255,3 +255,18 @@ func TestAContainersUserMayWriteToAnEditInItsMount(t *testing.T) {
 		}
 	}
 }
+
+func TestADownloadIntoTheProjectIsNotReadAtEachLook(t *testing.T) {
+	s := newShell(t, "a")
+	s.write(s.laptop, "download", "")
+	digests := map[string]bool{}
+	for _, size := range []int64{1, 2, 2} {
+		s.must(os.Truncate(filepath.Join(s.laptop, "download"), largestFile+size))
+		s.catchUp()
+		digests[s.follower.known["download"].digest] = true
+	}
+	if len(digests) != 1 {
+		t.Errorf("it was read again: %v", digests)
+	}
+	s.expect("a=first", "download is NOT up to date on the host: a shell follows files of up to 16 MiB; a new shell uploads it")
+}
