@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,7 +27,7 @@ func (t *Tree) IsOrdinary(name string) bool {
 		if t.private[name] != "" || whyPrivateByName(local) != "" {
 			return false
 		}
-		if info, err := os.Lstat(local); err == nil && whyPrivate(local, info) != "" {
+		if info, err := os.Lstat(local); err == nil && cmp.Or(whyPrivate(local, info), t.whyCopyIsPrivate(local, info)) != "" {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -63,6 +64,29 @@ func whyPrivate(local string, info fs.FileInfo) Reason {
 		return EnvFile
 	case isPrivateKey(local, info), setsNotify(local, info):
 		return Credentials
+	}
+	return ""
+}
+
+// editorsCopy matches what Vim, Emacs and JetBrains' editors call their copy of a file that is being edited.
+var editorsCopy = regexp.MustCompile(`^(?:\.(.+)\.sw[a-p]|(.+)~|#(.+)#|(.+)___jb_(?:tmp|old)___)$`)
+
+// whyCopyIsPrivate returns why the file that an editor has copied to local stays here, or "".
+func (t *Tree) whyCopyIsPrivate(local string, info fs.FileInfo) Reason {
+	match := editorsCopy.FindStringSubmatch(filepath.Base(local))
+	if match == nil || info.IsDir() {
+		return ""
+	}
+	base := cmp.Or(match[1:]...)
+	for _, base := range []string{base, "." + base} { // Vim gives a hidden file no second dot
+		original := filepath.Join(filepath.Dir(local), base)
+		originalInfo, err := os.Lstat(original)
+		if err != nil {
+			originalInfo = info // it is away for a moment, and its name may tell
+		}
+		if reason := cmp.Or(t.private[t.Name(original)], whyPrivate(original, originalInfo)); reason == EnvFile || reason == Credentials {
+			return reason
+		}
 	}
 	return ""
 }

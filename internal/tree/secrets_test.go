@@ -3,6 +3,7 @@ package tree
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -35,5 +36,31 @@ func TestAVagueGlobInACopyNamesNoSecret(t *testing.T) {
 		if named.has(name) {
 			t.Errorf("%s counts as named", name)
 		}
+	}
+}
+
+func TestAnEditorsCopyOfASecretIsOneToo(t *testing.T) {
+	files := map[string]string{"fleet.toml": "[notify]\nurl = 'secret'\n", "tokens.txt": "x", "src/.main.py.swp": "x", "src/main.py~": "x"}
+	copies := []string{
+		"conf/.prod.env.swp", "conf/#prod.env#", "conf/prod.env___jb_tmp___", ".netrc.swp", ".netrc~", ".pgpass.swo",
+		".fleet.toml.swp", "fleet.toml~", ".tokens.txt.swp", "keys/.deploy.swp",
+	}
+	for _, name := range copies {
+		files[name] = "x"
+	}
+	tree := openProject(t, files)
+	tree.MarkPrivate("tokens.txt", EnvFile)
+	found, err := tree.Find(".")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var others []string
+	for _, file := range found {
+		if !slices.Contains(ordinaryFiles, file.Name) {
+			others = append(others, file.Name)
+		}
+	}
+	if !slices.Equal(others, []string{"src/.main.py.swp", "src/main.py~"}) {
+		t.Errorf("these go too: %q", others)
 	}
 }

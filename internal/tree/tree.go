@@ -267,7 +267,7 @@ func (w *walker) whyLeftOut(local, name string, info fs.FileInfo) Reason {
 	if w.withPrivate || local == w.top && w.topIsNamed {
 		return ""
 	}
-	reason := cmp.Or(w.private[name], whyPrivate(local, info))
+	reason := cmp.Or(w.private[name], whyPrivate(local, info), w.whyCopyIsPrivate(local, info))
 	if reason == "" || w.named.has(name) {
 		return ""
 	}
