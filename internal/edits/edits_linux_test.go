@@ -214,6 +214,15 @@ func TestAServiceKeepsTheMountsThatAreNotFollowed(t *testing.T) {
 	s.expect("lib/b=first log=first results/best/model=first src/a=second")
 }
 
+func TestALinkOnTheWayToDataIsNotFollowed(t *testing.T) {
+	s := newDetachedShell(t, "a")
+	s.config.Data = map[string]string{"data/images": "/scratch/images"}
+	s.must(os.Symlink("/Volumes/data", filepath.Join(s.laptop, "data")))
+	s.write(s.host, "data/index", "host")
+	s.attach()
+	s.expect("a=first data/index=host")
+}
+
 func TestALinkRemovedWhileDetachedLeadsNoEditElsewhere(t *testing.T) {
 	s := newDetachedShell(t, "v1/a")
 	s.must(os.Symlink("v1", filepath.Join(s.host, "latest")))

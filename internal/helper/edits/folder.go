@@ -158,7 +158,7 @@ func (f *folder) save(edit protocol.Edit) (keptAs string, err error) {
 		return "", nil
 	}
 	draft := path.Join(path.Dir(name), ".fleet-edit-"+job.NewID())
-	defer f.root.Remove(draft)
+	defer func() { _ = f.root.Remove(draft) }() // it has gone if all went well
 	if err := f.writeDraft(draft, edit); err != nil {
 		return "", err
 	}
