@@ -39,22 +39,50 @@ func Awaited(listed []hosts.Result[[]job.Job], pattern, project string) map[stri
 }
 
 // Wait lists the hosts again and again, until no job that is awaited is live, or ctx ends. It returns those jobs as they were last seen.
-// listed is the first listing. A host that drops out is waited for, and onDropOut is told each time.
+// listed is the first listing, of all of p. A host that drops out is waited for, and onDropOut is told each time.
 func Wait(
 	ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], isAwaited func(job.Job) bool, onDropOut func(host string, err error),
 ) []hosts.Result[[]job.Job] {
 	results := slices.Clone(listed)
-	var waiting sync.WaitGroup
+	var followed, others []int
 	for i := range results {
-		result := &results[i]
-		result.Value = lists.Filter(result.Value, isAwaited)
-		if h, err := p.Host(result.Host); err == nil && len(result.Value) > 0 {
-			w := waiter{pool: p.Subset([]*hosts.Host{h}), isAwaited: isAwaited, onDropOut: onDropOut}
-			waiting.Go(func() { w.wait(ctx, result) })
+		results[i].Value = lists.Filter(results[i].Value, isAwaited)
+		if len(results[i].Value) > 0 {
+			followed = append(followed, i)
+		} else if results[i].Err == nil {
+			others = append(others, i)
 		}
 	}
-	waiting.Wait()
+	for len(followed) > 0 && ctx.Err() == nil {
+		var waiting sync.WaitGroup
+		for _, i := range followed {
+			w := waiter{pool: p.Subset(p.Hosts[i : i+1]), isAwaited: isAwaited, onDropOut: onDropOut}
+			waiting.Go(func() { w.wait(ctx, &results[i]) })
+		}
+		waiting.Wait()
+
+		// A batch may have come to more hosts meanwhile.
+		followed = nil
+		var members []*hosts.Host
+		for _, i := range others {
+			members = append(members, p.Hosts[i])
+		}
+		for n, now := range listAwaited(ctx, p.Subset(members), isAwaited) {
+			if len(now.Value) > 0 {
+				results[others[n]] = now
+				followed = append(followed, others[n])
+			}
+		}
+		others = lists.Filter(others, func(i int) bool { return !slices.Contains(followed, i) })
+	}
 	return results
+}
+
+func listAwaited(ctx context.Context, p *hosts.Pool, isAwaited func(job.Job) bool) []hosts.Result[[]job.Job] {
+	return hosts.Each(ctx, p, func(h *hosts.Host, conn hostconn.Host) ([]job.Job, error) {
+		listing, err := h.Backend.List(ctx, conn)
+		return lists.Filter(listing.Jobs, isAwaited), err
+	})
 }
 
 // A waiter follows the jobs of one host.
@@ -82,10 +110,7 @@ func (w waiter) wait(ctx context.Context, result *hosts.Result[[]job.Job]) {
 		if timesOver == 2 || clock.Sleep(ctx, pause) != nil {
 			return
 		}
-		now := hosts.Each(ctx, w.pool, func(h *hosts.Host, conn hostconn.Host) ([]job.Job, error) {
-			listing, err := h.Backend.List(ctx, conn)
-			return lists.Filter(listing.Jobs, w.isAwaited), err
-		})[0]
+		now := listAwaited(ctx, w.pool, w.isAwaited)[0]
 		if ctx.Err() != nil {
 			return
 		}

@@ -62,6 +62,16 @@ func TestNewsOfABatch(t *testing.T) {
 		equal(t, "from a host that cannot reach the other", fmt.Sprint(m.State, m.Tasks), "unknown{1 0 0 1}")
 	}
 
+	alice.OK("on", hosts[0].Name, "batch", write("grown", gate("grown")), "--detach")
+	waiting := alice.Start("wait", "grown", "--timeout", "10")
+	alice.OK("ps") // by when that has seen the batch on one host
+	alice.OK("batch", "grown.toml", "--detach")
+	user.Eventually(t, "the other host has a task", func() bool { return strings.Contains(alice.OK("free").Stdout, "0 of 2 GPUs free") })
+	hosts[0].Run(t, "alice", "touch ~/grown")
+	waiting.Wait().Exits(124)
+	letGo("grown")
+	alice.OK("wait", "grown").Says("2 done")
+
 	linked := lab.StartEndpoint(t)
 	alice.OK("keys", "mesh")
 	alice.OK("batch", write("linked", gate("linked")), "--detach", "--notify", linked.URL)
