@@ -49,9 +49,9 @@ func TestNoWayLeadsToAnUploadOfData(t *testing.T) {
 				t.Errorf("%s: %s is uploaded", service, file.Path)
 			}
 		}
-		followed, _, err := project.FindMounted()
+		mounted, err := project.FindMounted()
 		must(t, err)
-		for _, file := range followed {
+		for _, file := range mounted.Files {
 			if strings.HasSuffix(file.Name, ".pixels") {
 				t.Errorf("%s: a shell follows %s", service, file.Name)
 			}

@@ -63,6 +63,8 @@ type follower struct {
 
 	known map[string]known // nil before the first look
 	told  map[string]bool
+	// mounts has those of every listing so far, since one that is removed here is still mounted there.
+	mounts []string
 }
 
 // Follow sends each change among the project's files to the shell with that id, until ctx ends. notice is told what the user must know.
@@ -88,6 +90,7 @@ func Origin(c *config.Config) string {
 type listing struct {
 	files   []tree.Found
 	folders []string // that were looked through
+	mounts  []string // files that a container has as mounts of their own, and would go on using if they were replaced
 }
 
 // A source looks at the local files.
@@ -101,7 +104,7 @@ func sourceOf(c *config.Config, shell protocol.Shell) (source, error) {
 		files, err := workload.OpenProject(c)
 		return func() (listing, error) {
 			found, err := files.Find(".")
-			return listing{found, []string{"."}}, err
+			return listing{files: found, folders: []string{"."}}, err
 		}, err
 	}
 	options := c.ComposeOptions()
@@ -111,8 +114,8 @@ func sourceOf(c *config.Config, shell protocol.Shell) (source, error) {
 		return nil, err
 	}
 	return func() (listing, error) {
-		found, folders, err := project.FindMounted()
-		return listing{found, folders}, err
+		mounted, err := project.FindMounted()
+		return listing{mounted.Files, mounted.Folders, mounted.Alone}, err
 	}, nil
 }
 
@@ -159,6 +162,7 @@ func (f *follower) catchUp(local listing) error {
 		f.tellOnce(fmt.Sprintf("edits are not followed among more than %d files; list data in .fleetignore", mostFiles))
 		return nil
 	}
+	f.mounts = slices.Compact(slices.Sorted(slices.Values(append(f.mounts, local.mounts...))))
 	var order protocol.EditOrder
 	isFirst := f.known == nil
 	if isFirst {
@@ -178,7 +182,7 @@ func (f *follower) catchUp(local listing) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.known)) {
-		if _, isThere := now[name]; !isThere {
+		if _, isThere := now[name]; !isThere && !slices.Contains(f.mounts, name) {
 			order.Removed = append(order.Removed, job.Text(name))
 		}
 	}
@@ -235,6 +239,9 @@ func describe(file tree.Found, digest string) protocol.Edit {
 // read returns the file as it is now, which may be later than it was offered.
 func (f *follower) read(file tree.Found) (edit protocol.Edit, err error) {
 	edit = describe(file, f.known[file.Name].digest)
+	if slices.Contains(f.mounts, file.Name) {
+		return edit, errors.New("the service mounts it by itself; mount its folder instead, or start a new shell")
+	}
 	if edit.Target != "" {
 		return edit, nil
 	}

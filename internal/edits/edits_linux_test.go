@@ -198,20 +198,27 @@ func TestACopyOfWhatTheHostWritesLeavesItAlone(t *testing.T) {
 }
 
 func TestAServiceKeepsTheMountsThatAreNotFollowed(t *testing.T) {
-	s := newDetachedShell(t, "src/a", "src/gone", "results/best/model", "lib/b", "log")
+	s := newDetachedShell(t, "src/a", "src/c", "src/gone", "results/best/model", "lib/b", "log")
 	s.service = "dev"
 	s.write(s.laptop, "compose.yaml", `services:
   dev:
     image: x
-    volumes: ["./src:/src", "./results/best:/best:ro", "${LIB:-./lib}:/lib", "./log:/log", "./data:/data"]
+    volumes: ["./src:/src", "./results/best:/best:ro", "${LIB:-./lib}:/lib", "./log:/log", "./data:/data", "./src/c:/c"]
 `)
 	s.config.Data = map[string]string{"data": "/scratch/data"}
 	s.write(s.laptop, "data/sample", "laptop")
 	s.write(s.laptop, "src/a", "second")
-	s.write(s.laptop, "log", "second") // the container would go on writing to a file that has no name
+	// If these were replaced, the container would go on writing to files that have no name.
+	s.write(s.laptop, "log", "second")
+	s.write(s.laptop, "src/c", "second")
+	const stale = " is NOT up to date on the host: the service mounts it by itself; mount its folder instead, or start a new shell"
 	s.must(os.Remove(filepath.Join(s.laptop, "src/gone")))
 	s.attach()
-	s.expect("lib/b=first log=first results/best/model=first src/a=second")
+	s.expect("lib/b=first log=first results/best/model=first src/a=second src/c=first",
+		"src/c"+stale, "log"+stale)
+	s.must(os.Remove(filepath.Join(s.laptop, "src/c")))
+	s.catchUp()
+	s.expect("lib/b=first log=first results/best/model=first src/a=second src/c=first")
 }
 
 func TestALinkOnTheWayToDataIsNotFollowed(t *testing.T) {
