@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/fleet/fleet/internal/helper/claim"
@@ -31,5 +32,9 @@ func attach(dirs hostdir.Dirs, args []string) error {
 	if listed, _ := folder.Record(); listed.Spec != nil && listed.Spec.Kind() == job.KindContainer {
 		isLive = folder.IsPending // from then on its output is the container's
 	}
-	return joblog.Copy(ctx, string(folder), os.Stdout, os.Stderr, isLive)
+	err := joblog.Copy(ctx, string(folder), os.Stdout, os.Stderr, isLive)
+	if errors.Is(err, fs.ErrNotExist) { // a container stands for the job by now, which the client's next listing shows
+		return nil
+	}
+	return err
 }
