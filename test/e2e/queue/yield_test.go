@@ -29,14 +29,14 @@ func TestALowJobYieldsAndGoesOnFromItsCheckpoint(t *testing.T) {
 
 			bob.Fleet("run", "--priority", "low", "--", "true").Exits(4)
 			bob.OK("run", "--", "echo mine").Says("mine", "yielding")
-			low.Await("attempt 2")
+			low.Await("attempt 2 on 0")
 
 			leave := host.StartProcess(t, "carol", 0, "python", 3000)
 			awaitQueue(t, bob, "low")
 			equal(t, "carol's process", host.Run(t, "root", "pgrep -c -u carol sleep"), "1")
 			leave()
-			low.Wait().Exits(7).Says("attempt 3")
-			follower.Wait().Exits(0).Says("attempt 2", "attempt 3")
+			low.Wait().Exits(7).Says("attempt 3 on 0")
+			follower.Wait().Exits(0).Says("attempt 2 on 0", "attempt 3 on 0")
 			awaitQuiet(t, host)
 
 			alice.OK("fetch")
