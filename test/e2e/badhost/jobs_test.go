@@ -27,9 +27,14 @@ func TestJobsAreServedWhileAHostHangs(t *testing.T) {
 	u.OK("on", bad.Name, "run", "-d", "--name", "exp", "--", "sleep 7302")
 	u.OK("on", good.Name, "run", "-d", "--name", "first", "--", "sleep 7303")
 	u.OK("on", bad.Name, "run", "-d", "--name", "second", "--", "sleep 7304")
-	bad.HangLogins(t)
 
+	// The listing has a hang of its own: a host that wakes may serve a waiting stop before it.
+	bad.HangLogins(t)
 	listing := u.OnTerminal(never, "ps").Await("first")
+	bad.Wake(t)
+	listing.Wait().Exits(0).Says("second", "4 running")
+
+	bad.HangLogins(t)
 	reading := u.Start(never, "logs", "exp").Await("a line")
 	byName := u.Start(never, "kill", "exp")
 	awaitEnd(t, good, "sleep 7301")
@@ -37,7 +42,6 @@ func TestJobsAreServedWhileAHostHangs(t *testing.T) {
 	awaitEnd(t, good, "sleep 7303")
 
 	bad.Wake(t)
-	listing.Wait().Exits(0).Says("second", "4 running")
 	reading.Wait().Exits(0)
 	byNames.Wait().Exits(0).Says("stopped 2 jobs")
 	byName.Wait().Exits(1).Says(bad.Name + " answered late")
