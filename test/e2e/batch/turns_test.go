@@ -34,6 +34,21 @@ func TestSharingTasksFillACardAndAPauseHoldsTheRest(t *testing.T) {
 	equal(t, "what a sharer got", alice.Read("results/b/n=1/fleet.log"), "false\n")
 }
 
+func TestAPauseNeedsNoHelperWhereTheBatchHasEnded(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
+	alice := newProject(t, "alice", "command = 'echo {n}'\n"+numbers(1), host)
+	hasHelper := func() bool { return host.Run(t, "alice", "find .fleet -path '*/helper/*' -type f") != "" }
+	batch(alice, 0)
+	equal(t, "the helper is there", hasHelper(), "true")
+	user.Eventually(t, "clean has removed the helper", func() bool {
+		alice.OK("clean")
+		return !hasHelper()
+	})
+	alice.OK("batch", "b.toml", "--pause")
+	equal(t, "tasks", status(alice).states(), "d1")
+}
+
 // resuming ends well when it is asked to, and ends by itself once it has a checkpoint.
 const resuming = `priority = "low"
 outputs = ["notes"]
