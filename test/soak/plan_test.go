@@ -194,15 +194,19 @@ func (p *planner) batch(c *command) {
 		return other.login == c.login && other.args[0] == "batch"
 	})
 	choice := p.IntN(6)
-	if !p.hasBatch[c.login] || choice < 3 && !isFileInUse {
+	switch {
+	case !p.hasBatch[c.login] || choice < 3 && !isFileInUse:
 		l := p.launch(c, "b", "code/version")
 		l.life = pick(p, "0", "1", "2")
 		l.container = c.login == "alice" && p.oneIn(2)
 		c.batchFile = batchFile(l, 2+p.IntN(3))
 		p.hasBatch[c.login] = true
-	} else if choice == 3 {
+	case choice == 3:
 		c.args = append(c.args, "--cancel")
 		c.stops = "b"
+		return
+	case choice == 4:
+		c.args = append(c.args, "--pause")
 		return
 	}
 	c.args = append(c.args, "--mix") // the code changes at every step
