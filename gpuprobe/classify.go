@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
@@ -17,8 +15,7 @@ import (
 )
 
 const (
-	idleMemoryMiB  = 1024
-	abandonedAfter = time.Minute
+	idleMemoryMiB = 1024
 
 	// Each card is weighed against each holder.
 	maxCards     = 256
@@ -29,12 +26,6 @@ const (
 func tooMany(limit int, what string) error {
 	return hint.With(fmt.Errorf("it tells of more than %d %s", limit, what),
 		"look at nvidia-smi, 'docker ps' and /var/tmp/fleet/claims on the host")
-}
-
-// Monitors see every card and use none.
-var knownMonitors = []string{
-	"*dcgm*", "*nvidia*exporter*", "*gpu*exporter*", "*node?exporter*", "*cadvisor*", "*netdata*", "*telegraf*",
-	"*glances*", "*nvitop*", "*nvtop*", "*gpustat*", "*device-plugin*", "*gpu-feature-discovery*", "*datadog*agent*",
 }
 
 type classifier struct {
@@ -112,6 +103,8 @@ func (cl *classifier) countJobs() int {
 	return len(names)
 }
 
+func (cl *classifier) warn(text string) { cl.snapshot.Warnings = append(cl.snapshot.Warnings, text) }
+
 func (cl *classifier) markAllUnknown(why string) {
 	for _, c := range cl.cards {
 		c.unread = cmp.Or(c.unread, why)
@@ -119,87 +112,16 @@ func (cl *classifier) markAllUnknown(why string) {
 }
 
 func (cl *classifier) weighSources(smi cardsAnswer) {
-	warn := func(text string) { cl.snapshot.Warnings = append(cl.snapshot.Warnings, text) }
 	if len(cl.cards) == 0 {
 		if !smi.absent && !smi.all {
-			warn(smi.trouble)
+			cl.warn(smi.trouble)
 		}
 		return
 	}
 	if smi.absent {
-		warn("no nvidia-smi: device nodes and containers decide, and other processes are not seen")
+		cl.warn("no nvidia-smi: device nodes and containers decide, and other processes are not seen")
 	}
-	switch cl.inventory.Access {
-	case container.Usable, container.Absent, container.Down:
-	case container.Denied:
-		if smi.absent {
-			cl.markAllUnknown("neither nvidia-smi nor Docker can be asked")
-		}
-		warn(cl.host.login + " may not use Docker: processes and claims decide, and idle containers are not seen")
-	default:
-		cl.markAllUnknown("Docker does not answer")
-	}
-}
-
-// addContainers returns the ids of the jobs that it showed as containers.
-func (cl *classifier) addContainers() (shown []string) {
-	for _, container := range cl.inventory.Containers {
-		if !cl.mayHold(container) {
-			continue
-		}
-		cl.snapshot.Names = append(cl.snapshot.Names, container.Name)
-		for _, bindings := range container.Ports {
-			for _, binding := range bindings {
-				if port := number(binding.HostPort); port != nil {
-					cl.snapshot.Ports = append(cl.snapshot.Ports, *port)
-				}
-			}
-		}
-		if !container.Managed() && cl.ignored(container) {
-			continue
-		}
-		shown = append(shown, container.JobID())
-		grant := container.Grant()
-		for _, c := range cl.cards {
-			switch {
-			case slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Minors, c.minor):
-				c.hold(Holder{Container, container.Name, cl.inventory.UserOf(container)})
-				c.addTenant(container.JobID())
-				c.containerJobs = append(c.containerJobs, container.JobID())
-			case grant.Unclear || len(grant.Minors) > 0 && c.minor == noMinor && len(grant.IDs) == 0:
-				c.unread = cmp.Or(c.unread, "cannot tell which cards container "+container.Name+" has")
-			}
-		}
-	}
-	return shown
-}
-
-func (cl *classifier) mayHold(container *container.Container) bool {
-	switch container.Status {
-	case "exited", "dead", "removing":
-		return false
-	case "created":
-		// A dependency has no claim, and may wait long for its own dependencies.
-		if labels := container.Labels; !container.Managed() || labels.GPUUUIDs == "" && labels.Script == "" {
-			return false
-		}
-		claimed := slices.ContainsFunc(cl.claims, func(c hostdir.Claim) bool { return c.Job == container.Labels.Job })
-		if !claimed && cl.host.now.Sub(container.Created) > abandonedAfter {
-			cl.snapshot.Abandoned = append(cl.snapshot.Abandoned, container.ID)
-			return false
-		}
-	}
-	return true
-}
-
-func (cl *classifier) ignored(container *container.Container) bool {
-	// A star in a pattern also spans the slashes of an image's name.
-	flat := strings.NewReplacer("/", "\x00").Replace
-	return slices.ContainsFunc(cl.options.ignoredContainers(), func(pattern string) bool {
-		byName, _ := path.Match(pattern, container.Name)
-		byImage, _ := path.Match(flat(pattern), flat(container.Image))
-		return byName || byImage
-	})
+	cl.weighInventory(smi.absent)
 }
 
 func (cl *classifier) addClaims(shownAsContainers []string) {
@@ -323,6 +245,9 @@ func (cl *classifier) stateOf(c *card) GPU {
 
 func (c *card) stateUnder(rules hostrules.Rules) GPU {
 	gpu := c.GPU
+	if c.minor != noMinor {
+		gpu.Node = "/dev/nvidia" + strconv.Itoa(c.minor)
+	}
 	switch {
 	case c.unusable != "":
 		gpu.State, gpu.Reason = Unusable, c.unusable
@@ -362,4 +287,12 @@ func (c *card) answersTo(id string) bool {
 	uuid := strings.ToLower(c.UUID)
 	return id == "all" || id == strconv.Itoa(c.Index) || id != "" && id == uuid ||
 		strings.HasPrefix(id, "gpu-") && strings.HasPrefix(uuid, id)
+}
+
+func (c *card) isGranted(grant container.Grant) bool {
+	return slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Minors, c.minor)
+}
+
+func (c *card) mayBeGranted(grant container.Grant) bool {
+	return grant.Unclear || len(grant.Minors) > 0 && c.minor == noMinor && len(grant.IDs) == 0
 }

@@ -27,6 +27,10 @@ type GPU struct {
 	Model string
 	// Driver is the version of the driver, or "".
 	Driver string
+	// Node is the device node that stands for it, such as /dev/nvidia3, or "".
+	Node string
+	// Links says how it is connected to each other card, by UUID; nil if that is not known.
+	Links map[string]Link
 
 	State   State
 	Reason  string // why it is not free

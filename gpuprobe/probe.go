@@ -15,8 +15,12 @@ import (
 	"github.com/fleet/fleet/internal/sh"
 )
 
-//go:embed probe.sh
-var probeScript string
+var (
+	//go:embed probe.sh
+	probeScript string
+	//go:embed holders.sh
+	holdersScript string
+)
 
 const (
 	defaultTimeout = 10 * time.Second
@@ -80,7 +84,7 @@ func (o Options) script() sh.Script {
 		containers = "exec"
 	}
 	return hostdir.Script(o.RemoteDir, sh.Script{
-		Name: "probe", Text: container.InventoryScript + probeScript + "end_with_client\nprobe",
+		Name: "probe", Text: container.InventoryScript + holdersScript + probeScript + "end_with_client\nprobe",
 		Vars: []sh.Var{
 			{Name: "containers", Value: containers},
 			sh.Flag("launching", o.Launching),

@@ -160,8 +160,9 @@ type Assignment struct {
 	Port     int      `json:"port,omitempty"`
 	// JobPort is the job's $FLEET_PORT. It is chosen with the claim, so a Plan has none.
 	JobPort int `json:"job_port,omitempty"`
-	// Cards describe those cards. They are filled in with the claim, so a Plan has none.
-	Cards []Card `json:"cards,omitempty"`
+	// Cards describe those cards, and Access is how the job gets them. They are filled in with the claim, so a Plan has none.
+	Cards  []Card `json:"cards,omitempty"`
+	Access Access `json:"access,omitzero"`
 	// AllGPUs says that a job that wants all cards has all that the host has, and asks Docker for them so.
 	AllGPUs bool `json:"all_gpus,omitempty"`
 	// Inherited are the UUIDs of the predecessor's cards, which a job with a Replace claims too until its swap has ended.

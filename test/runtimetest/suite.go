@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/proc"
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/supervisor"
@@ -34,11 +35,13 @@ func (c *claim) Release()                 { c.isReleased.Store(true) }
 
 func (s Subject) spec(script string) job.Spec {
 	id := job.NewID()
+	uuids := []string{s.Card}
+	access := gpuprobe.Snapshot{GPUs: []gpuprobe.GPU{{UUID: s.Card}}}.AccessTo(uuids)
 	return job.Spec{
 		Version: job.SpecVersion, ID: id, Person: job.NewPerson(s.Dirs.Login, ""), Project: "suite",
 		Command: job.Words{"sh", "-c", script}, Dir: "/tmp", Env: job.Words{"VALUE=it's \"$HOME\"\nand more"},
 		Needs:    job.Needs{GPUs: 1},
-		Assigned: job.Assignment{Name: "suite_" + id, GPUs: []int{0}, GPUUUIDs: []string{s.Card}},
+		Assigned: job.Assignment{Name: "suite_" + id, GPUs: []int{0}, GPUUUIDs: uuids, Access: access},
 	}
 }
 

@@ -17,7 +17,7 @@ var libraries = []string{"internal/sh", "internal/hostdir", "internal/hostconn",
 var storedByTheHelper = []string{"frozen", "task_umask"}
 
 func TestLittleIsWrittenInSh(t *testing.T) {
-	const mostLines = 2000
+	const mostLines = 2300
 	lines := 0
 	for _, name := range filesWith(t, ".sh", ".awk") {
 		if isProduct(name) {

@@ -103,7 +103,7 @@ func Admit(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 		return admission, err
 	}
 	removeAbandoned(ctx, admission.Snapshot.Abandoned)
-	describeCards(assignments, admission.Snapshot.GPUs)
+	describeCards(assignments, admission.Snapshot)
 	admission.Jobs, err = claimAll(dirs, assignments, request.Next)
 	if err == nil && !lock.IsIntact() {
 		err = fmt.Errorf("%s was wiped just now", dirs.Shared)

@@ -9,10 +9,11 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// describeCards adds to each assignment what its job's record is to say of the cards.
-func describeCards(assignments []job.Assignment, gpus []gpuprobe.GPU) {
+// describeCards adds to each assignment how its job gets the cards, and what its record is to say of them.
+func describeCards(assignments []job.Assignment, snapshot gpuprobe.Snapshot) {
 	for i := range assignments {
-		for _, gpu := range gpus {
+		assignments[i].Access = snapshot.AccessTo(assignments[i].GPUUUIDs)
+		for _, gpu := range snapshot.GPUs {
 			if slices.Contains(assignments[i].GPUUUIDs, gpu.UUID) {
 				card := job.Card{Index: gpu.Index, UUID: gpu.UUID, Model: gpu.Model, Driver: gpu.Driver}
 				assignments[i].Cards = append(assignments[i].Cards, card)

@@ -36,7 +36,9 @@ func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
 }
 
 func (s *service) Start(ctx context.Context, _ runtime.Claim) (job.Start, error) {
-	checkCards := func(details docker.Details) error { return details.CheckCards(s.Spec.Assigned.GPUUUIDs, false) }
+	checkCards := func(details docker.Details) error {
+		return details.CheckCards(s.Spec.Assigned.Access.ToolkitIDs, false)
+	}
 	start, details, err := s.StartWith(ctx, func(name string) error { return s.run(ctx, name) }, checkCards)
 	if bindings := details.NetworkSettings.Ports[s.Spec.Compose.MainPort]; len(bindings) > 0 {
 		start.Port = job.Number(bindings[0].HostPort)

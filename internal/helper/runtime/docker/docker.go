@@ -4,12 +4,12 @@
 package docker
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fleet/fleet/internal/container"
@@ -62,7 +62,7 @@ func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 	if isNumber {
 		_ = addAccount(ctx, details, user, spec.Person.Login, home) // a read-only container takes no file, and runs all the same
 	}
-	return details, details.CheckCards(spec.Assigned.GPUUUIDs, spec.Assigned.AllGPUs)
+	return details, details.CheckCards(spec.Assigned.Access.ToolkitIDs, spec.Assigned.AllGPUs)
 }
 
 func create(ctx context.Context, spec job.Spec, name, home string) (Details, error) {
@@ -131,21 +131,22 @@ func createArgs(spec job.Spec, home string) (args []string) {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		option("--label", name+"="+labels[name])
 	}
+	access := spec.Assigned.Access
 	if spec.Assigned.AllGPUs {
 		option("--gpus", "all")
-	} else if uuids := spec.Assigned.GPUUUIDs; len(uuids) > 0 {
-		option("--gpus", `"device=`+strings.Join(uuids, ",")+`"`)
+	} else if len(access.ToolkitIDs) > 0 {
+		option("--gpus", `"device=`+strings.Join(access.ToolkitIDs, ",")+`"`)
+	}
+	option("--device", access.Devices...)
+	for _, group := range access.Groups {
+		option("--group-add", strconv.Itoa(group))
 	}
 	return slices.Concat(args, []string{"--", c.Image}, spec.Command)
 }
 
 func containerEnv(spec job.Spec) []string {
-	uuids := strings.Join(spec.Assigned.GPUUUIDs, ",")
-	env := slices.Concat(spec.Terminal.Env(), spec.Env, spec.Assigned.Env(), []string{"NVIDIA_VISIBLE_DEVICES=" + cmp.Or(uuids, "void")})
-	if spec.Container.SeesEveryCard() {
-		env = append(env, "CUDA_VISIBLE_DEVICES="+uuids)
-	}
-	return env
+	cards := spec.Assigned.Access.ContainerEnv(spec.Container.SeesEveryCard())
+	return slices.Concat(spec.Terminal.Env(), spec.Env, spec.Assigned.Env(), cards)
 }
 
 // splitEnv keeps values off the command line: they go in an env file, or in

@@ -25,7 +25,8 @@ func TestACommandWithinAJobHasItsEnvironment(t *testing.T) {
 	environment := &job.Environment{Dir: job.Text(made), Load: "export LOADED=yes\n"}
 	rt := process.New(newDirs(t), job.Spec{
 		ID: job.NewID(), Dir: job.Text(start), Command: job.Words{"sleep", "600"},
-		Environment: environment.StartingIn("sub"), Assigned: job.Assignment{GPUUUIDs: []string{"GPU-1"}},
+		Environment: environment.StartingIn("sub"),
+		Assigned:    job.Assignment{GPUUUIDs: []string{"GPU-1"}, Access: job.Access{ProcessVariables: []string{"CUDA_VISIBLE_DEVICES=GPU-1"}}},
 	})
 	if _, err := rt.Start(t.Context(), noClaim{}); err != nil {
 		t.Fatal(err)

@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/fleet/fleet/internal/helper/joblog"
 	"github.com/fleet/fleet/internal/helper/proc"
@@ -50,7 +49,7 @@ func (p *process) mark() string { return "FLEET_JOB_ID=" + p.spec.ID }
 // environment is the login's, and what holds the job to its cards.
 func (p *process) environment() []string {
 	env := append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has CUDA's folder and ~/.local/bin
-	own := []string{p.mark(), "CUDA_VISIBLE_DEVICES=" + strings.Join(p.spec.Assigned.GPUUUIDs, ",")}
+	own := append(p.spec.Assigned.Access.ProcessEnv(), p.mark())
 	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Terminal.Env(), p.spec.Assigned.Env())
 }
 

@@ -1,0 +1,35 @@
+# The sections of a probe that do not come from a driver.
+
+read_claims() {
+	shared_dir_is_sound || return
+	for claim in "$claims_dir"/* ${admin_dir:+"$admin_dir"/claims/*}; do
+		if [ ! -f "$claim" ] || [ -L "$claim" ]; then continue; fi
+		if claim_is_live "$claim"; then
+			text=$(head -c 8192 "$claim") && printf 'claim%s\n%s\n' "${supervised:+ supervised}" "$(printf '%s\n' "$text" | sed 's/^/ /')"
+		elif [ -n "$launching" ]; then
+			rm -f "$claim"
+		fi 2>/dev/null
+	done
+	echo ok
+}
+
+read_rules() {
+	if [ ! -f /etc/fleet.toml ] || [ ! -r /etc/fleet.toml ]; then
+		echo closed
+		return
+	fi
+	head -c 65537 /etc/fleet.toml | sed 's/^/ /'
+}
+
+# Other logins write these, so only so many files count, and only so much of each.
+read_queue() {
+	cd "${admin_dir:-$shared_dir}" || return
+	timeout 3 find tickets -maxdepth 1 -type f -name '[0-9a-f]???????????' -size -65 -mmin -60 -exec stat -c '%Y %n' {} + | sort -rn | head -n 1000 |
+		while read -r touched ticket; do
+			if [ -f "$ticket" ] && { read -r text <&8 && ! flock -s -n 8; } 8<"$ticket"; then printf 'ticket %s %s\n' "$touched" "$text"; fi
+		done
+	timeout 3 find ledgers -maxdepth 1 -type f ! -name '.*' -size -1025 -perm -004 | head -n 1000 | tr '\n' '\0' |
+		xargs -0 -r timeout 3 grep -ah -m 1 '' | head -c 1000000 | sed 's/^/use /'
+} 2>/dev/null
+
+read_docker() { if [ "$containers" = none ]; then echo state absent; else inventory "$containers"; fi; }
