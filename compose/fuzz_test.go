@@ -27,6 +27,7 @@ func FuzzPinnedService(f *testing.F) {
 		"environment: [CUDA_VISIBLE_DEVICES=3]\n")
 	f.Add("deploy:\n  resources:\n    reservations:\n      devices:\n      - {count: all, capabilities: [gpu, video]}\n" +
 		"volumes: ['/dev/nvidia1:/dev/nvidia1']\n")
+	f.Add("runtime: amd\nenvironment: [AMD_VISIBLE_DEVICES=all]\ndevices: [/dev/kfd, /dev/dri, amd.com/gpu=0]\n")
 	f.Add("gpus: all\ngpus: all\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		service, err := parseYAML(text)

@@ -14,8 +14,7 @@ import (
 func dropGPUs(service node) (asked bool, capabilities []string) {
 	isCard := func(device string) bool {
 		host, _, _ := strings.Cut(device, ":")
-		_, isNode := container.NodeMinor(host)
-		return isNode && strings.HasPrefix(host, "/") || container.IsCDIName(device)
+		return container.IsCardPath(host) || host == "/dev/kfd" || container.IsCDIName(device)
 	}
 	requests := slices.Concat(
 		service.get("deploy", "resources", "reservations").extract("devices", func(request node) bool {
@@ -37,7 +36,20 @@ func dropGPUs(service node) (asked bool, capabilities []string) {
 	variable := service.table("environment").get("NVIDIA_VISIBLE_DEVICES")
 	declines := variable.exists() && slices.Contains([]string{"", "void", "none"}, variable.text())
 	byRuntime := service.get("runtime").text() == "nvidia" && !declines
-	return len(requests) > 0 || len(nodes) > 0 || byRuntime || variable.exists() && !declines, capabilities
+	byAMDToolkit := dropAMDToolkit(service)
+	return len(requests) > 0 || len(nodes) > 0 || byRuntime || byAMDToolkit || variable.exists() && !declines, capabilities
+}
+
+// dropAMDToolkit keeps AMD's toolkit from adding cards, and returns whether it would have. AMD cards are given by their nodes.
+func dropAMDToolkit(service node) (asked bool) {
+	variable := service.table("environment").get("AMD_VISIBLE_DEVICES")
+	asked = variable.exists() && !slices.Contains([]string{"", "void", "none"}, variable.text())
+	if service.get("runtime").text() == "amd" {
+		asked = asked || !variable.exists() // the image may set it
+		service.remove("runtime")
+	}
+	service.table("environment").remove("AMD_VISIBLE_DEVICES")
+	return asked
 }
 
 // seesEveryCard reports whether Docker shows a service more than it was given.

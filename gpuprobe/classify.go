@@ -290,9 +290,9 @@ func (c *card) answersTo(id string) bool {
 }
 
 func (c *card) isGranted(grant container.Grant) bool {
-	return slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Minors, c.minor)
+	return slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Nodes, "/dev/nvidia"+strconv.Itoa(c.minor))
 }
 
 func (c *card) mayBeGranted(grant container.Grant) bool {
-	return grant.Unclear || len(grant.Minors) > 0 && c.minor == noMinor && len(grant.IDs) == 0
+	return grant.Unclear || grant.HasNVIDIANode() && c.minor == noMinor && len(grant.IDs) == 0
 }

@@ -1,104 +1,147 @@
 package container
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
+// maxIndexes bounds what a count or a range is expanded to.
+const maxIndexes = 256
+
 // A Grant is the cards that a container was given.
 type Grant struct {
-	// IDs are as the toolkit reads them: "all", indexes, UUIDs or PCI addresses.
+	// IDs are as NVIDIA's toolkit reads them: "all", indexes, UUIDs or PCI addresses, and for slices MIG-UUID or GPU:SLICE.
 	IDs []string
-	// Minors are the N of its /dev/nvidiaN.
-	Minors []int
+	// AMDIDs are as AMD's toolkit reads them: "all", indexes, or unique ids in hex, with or without 0x. A link in
+	// /dev/dri/by-path adds a PCI address.
+	AMDIDs []string
+	// Nodes are paths of the host: /dev/nvidia3, /dev/dri/renderD129, /dev/dri/card1, or AllRenderNodes.
+	Nodes []string
 	// Unclear is set when it may hold other cards too.
 	Unclear bool
 }
 
-var (
-	cardNode     = regexp.MustCompile(`^(?:/dev/)?nvidia(\d+)$`)
-	cdiName      = regexp.MustCompile(`^(?:[a-z]+\.)?nvidia\.com/gpu=(?:gpu)?`)
-	plainRuntime = regexp.MustCompile(`^(runc|crun|nvidia|io\.containerd\.runc\.v[12]|)$`)
-)
+var plainRuntime = regexp.MustCompile(`^(runc|crun|nvidia|amd|io\.containerd\.runc\.v[12]|)$`)
 
-// NodeMinor returns the N of /dev/nvidiaN.
-func NodeMinor(node string) (minor int, isCard bool) {
-	match := cardNode.FindStringSubmatch(node)
-	if match == nil {
-		return 0, false
-	}
-	minor, err := strconv.Atoi(match[1])
-	return minor, err == nil
-}
-
-// IsCDIName reports whether a device is a card named the CDI way.
-func IsCDIName(device string) bool { return cdiName.MatchString(device) }
-
-// IsGPURequest reports whether Docker would answer a device request with NVIDIA cards.
-func IsGPURequest(driver string, capabilities, ids []string) bool {
-	if driver == "" {
-		return slices.ContainsFunc(capabilities, func(c string) bool { return c == "gpu" || c == "nvidia" || IsDriverCapability(c) })
-	}
-	return strings.HasPrefix(driver, "nvidia") || slices.ContainsFunc(ids, IsCDIName)
-}
-
-// IsDriverCapability reports whether c selects libraries of the NVIDIA driver.
-func IsDriverCapability(c string) bool {
-	return slices.Contains([]string{"compute", "utility", "graphics", "video", "display", "compat32"}, c)
-}
+// HasNVIDIANode reports whether any of the nodes is a /dev/nvidiaN.
+func (g Grant) HasNVIDIANode() bool { return slices.ContainsFunc(g.Nodes, nvidiaNode.MatchString) }
 
 // Grant returns the cards that c was given. Of several requests Docker honours
 // the last or all, by version, so all count.
 func (c *Container) Grant() Grant {
 	var grant Grant
+	grant.addIDs(c.requestedIDs(asksNVIDIA, c.visibleDevices(), "nvidia"), &grant.IDs)
+	grant.addIDs(c.requestedIDs(asksAMD, c.amdVisibleDevices(), "amd"), &grant.AMDIDs)
+	grant.AMDIDs = expandRanges(grant.AMDIDs)
+	for _, request := range c.Requests {
+		if request.Driver == "cdi" {
+			var otherDevices []string
+			grant.addIDs(request.DeviceIDs, &otherDevices)
+		}
+	}
+	for _, file := range slices.Concat(c.nodes, c.Mounts) {
+		grant.addPath(file)
+	}
+	for _, device := range c.Devices {
+		grant.addPath(device.PathOnHost)
+	}
+	if !c.nodesKnown {
+		mountsDev := slices.Contains(c.Mounts, "/dev") || slices.Contains(c.Mounts, "/dev/")
+		grant.Unclear = c.Status == "" || !plainRuntime.MatchString(c.Runtime) || mountsDev
+	}
+	return grant
+}
+
+// requestedIDs returns what one vendor's toolkit was asked for, by requests or by its variable.
+func (c *Container) requestedIDs(asks func(driver string, capabilities []string) bool, variable []string, runtime string) (ids []string) {
 	requested, readsVariable, count := false, false, 0
 	for _, request := range c.Requests {
-		if !IsGPURequest(request.Driver, slices.Concat(request.Capabilities...), request.DeviceIDs) {
+		if !asks(request.Driver, slices.Concat(request.Capabilities...)) {
 			continue
 		}
 		requested = true
 		switch {
 		case len(request.DeviceIDs) > 0:
-			grant.IDs = append(grant.IDs, request.DeviceIDs...)
+			ids = append(ids, request.DeviceIDs...)
 		case request.Count < 0:
-			grant.IDs = append(grant.IDs, "all")
+			ids = append(ids, "all")
 		case request.Count == 0:
 			readsVariable = true
 		default:
 			count = max(count, request.Count)
 		}
 	}
-	for index := range min(count, 256) {
-		grant.IDs = append(grant.IDs, strconv.Itoa(index))
+	for index := range min(count, maxIndexes) {
+		ids = append(ids, strconv.Itoa(index))
 	}
-	if readsVariable || !requested && strings.HasPrefix(c.Runtime, "nvidia") {
-		grant.IDs = append(grant.IDs, c.visibleDevices()...)
+	if readsVariable || !requested && strings.HasPrefix(c.Runtime, runtime) {
+		ids = append(ids, variable...)
 	}
-	for i, id := range grant.IDs {
-		grant.IDs[i] = cdiName.ReplaceAllString(strings.TrimSpace(id), "")
-	}
+	return ids
+}
 
-	nodes := slices.Clone(c.nodes)
-	for _, device := range c.Devices {
-		nodes = append(nodes, device.PathOnHost)
-	}
-	for _, node := range nodes {
-		if minor, isCard := NodeMinor(node); isCard {
-			grant.Minors = append(grant.Minors, minor)
+// addIDs adds CDI names to the ids of their own vendor, and all others to plain.
+func (g *Grant) addIDs(ids []string, plain *[]string) {
+	for _, id := range ids {
+		id = strings.TrimSpace(id)
+		switch {
+		case nvidiaCDIName.MatchString(id):
+			g.IDs = append(g.IDs, nvidiaCDIName.ReplaceAllString(id, ""))
+		case amdCDIName.MatchString(id):
+			g.AMDIDs = append(g.AMDIDs, amdCDIName.ReplaceAllString(id, ""))
+		default:
+			*plain = append(*plain, id)
 		}
 	}
-	if !c.nodesKnown {
-		grant.Unclear = c.Status == "" || !plainRuntime.MatchString(c.Runtime)
-		for _, source := range c.Mounts {
-			if minor, isCard := NodeMinor(source); isCard {
-				grant.Minors = append(grant.Minors, minor)
-			}
-			grant.Unclear = grant.Unclear || source == "/dev" || source == "/dev/"
+}
+
+func (g *Grant) addPath(file string) {
+	file = path.Clean(file)
+	if !IsCardPath(file) || slices.Contains(g.Nodes, file) {
+		return
+	}
+	if link := renderLink.FindStringSubmatch(file); link != nil {
+		g.AMDIDs = append(g.AMDIDs, link[1])
+	} else if nvidiaNode.MatchString(file) || renderNode.MatchString(file) || file == AllRenderNodes {
+		g.Nodes = append(g.Nodes, file)
+	}
+}
+
+// expandRanges turns 0-2, which AMD's toolkit takes, into 0, 1 and 2.
+func expandRanges(ids []string) (expanded []string) {
+	var inRange [maxIndexes]bool
+	for _, id := range ids {
+		from, to, _ := strings.Cut(id, "-")
+		first, firstErr := strconv.Atoi(from)
+		last, lastErr := strconv.Atoi(to)
+		if firstErr != nil || lastErr != nil {
+			expanded = append(expanded, id)
+			continue
+		}
+		for index := first; index <= min(last, maxIndexes-1); index++ {
+			inRange[index] = true
 		}
 	}
-	return grant
+	for index, isIn := range inRange {
+		if isIn {
+			expanded = append(expanded, strconv.Itoa(index))
+		}
+	}
+	return expanded
+}
+
+func (c *Container) amdVisibleDevices() []string {
+	value, _ := c.variable("AMD_VISIBLE_DEVICES")
+	switch strings.ToLower(value) {
+	case "", "none", "void":
+		return nil
+	case "all":
+		return []string{"all"}
+	}
+	return strings.Split(value, ",")
 }
 
 // visibleDevices reads NVIDIA_VISIBLE_DEVICES as the toolkit does.

@@ -28,7 +28,8 @@ const inspectFormat = `container {"id":{{json .ID}},"name":{{json .Name}},"image
 	`"requests":{{json .HostConfig.DeviceRequests}},"devices":{{json .HostConfig.Devices}},` +
 	`"ports":{{json .HostConfig.PortBindings}},"published":{{json .NetworkSettings.Ports}},` +
 	`"mounts":[{{range .Mounts}}{{json .Source}},{{end}}""],` +
-	`"env":[{{range .Config.Env}}{{if eq (index (split . "=") 0) "NVIDIA_VISIBLE_DEVICES" "CUDA_VERSION" "NVIDIA_REQUIRE_CUDA"}}` +
+	`"env":[{{range .Config.Env}}{{if eq (index (split . "=") 0) ` +
+	`"NVIDIA_VISIBLE_DEVICES" "CUDA_VERSION" "NVIDIA_REQUIRE_CUDA" "AMD_VISIBLE_DEVICES"}}` +
 	`{{json .}},{{end}}{{end}}""],"labels":{{json .Config.Labels}}}`
 
 // An Access says whether Docker can be used on a host.
@@ -74,7 +75,7 @@ type Container struct {
 	Ports     map[string][]binding          `json:"ports"`     // as they were asked for
 	Published map[string][]binding          `json:"published"` // as they are, while it runs
 
-	nodes      []string // what ls /dev showed inside
+	nodes      []string // the paths that ls showed inside
 	nodesKnown bool
 }
 
@@ -128,13 +129,18 @@ func ParseInventory(lines []string) Inventory {
 // isPersonsUID tells root and people from the accounts of services.
 func isPersonsUID(uid int) bool { return uid == 0 || uid >= 500 }
 
-// readNodes takes the exit code and the output of "docker exec ls /dev". A container that has ended has no node.
+// readNodes takes the exit code and the output of "docker exec ls /dev /dev/dri", which fails if
+// it lists only the first. A container that has ended has no node.
 func (c *Container) readNodes(answer string) {
 	code, output, _ := strings.Cut(answer, " ")
 	hasEnded := strings.Contains(output, "No such container") || strings.Contains(output, "is not running")
-	c.nodesKnown = code == "0" || hasEnded
-	if code == "0" {
-		c.nodes = strings.Fields(output)
+	c.nodesKnown = code == "0" || strings.Contains(output, "/dev:") || hasEnded
+	for name := range strings.FieldsSeq(output) {
+		if strings.HasPrefix(name, "nvidia") {
+			c.nodes = append(c.nodes, "/dev/"+name)
+		} else if strings.HasPrefix(name, "renderD") {
+			c.nodes = append(c.nodes, AllRenderNodes+"/"+name)
+		}
 	}
 }
 

@@ -32,7 +32,7 @@ sift_containers() {
 	printf '%s\n' "$_inspected" | awk -F '"' -v ids="$_ids" -v mode="$_mode" '
 		/^container / {
 			seen[$4] = 1
-			plain = /"runtime":"(runc|crun|nvidia|io\.containerd\.runc\.v[12]|)"/ && !/"\/dev(\/|\/nvidia[0-9]+)?",/
+			plain = /"runtime":"(runc|crun|nvidia|amd|io\.containerd\.runc\.v[12]|)"/ && !/"\/dev(\/|\/nvidia[0-9]+)?",/
 			if (/"status":"running"/ && (mode == "exec" || !plain)) unclear = unclear " " $4
 			name = substr($8, 2)
 			for (i = 2; i <= length(name); i++)
@@ -49,8 +49,8 @@ sift_containers() {
 list_accounts() { [ $# = 0 ] || timeout 3 getent passwd "$@" 2>/dev/null | awk -F : '{ print "account", $1, $3 }'; }
 
 list_nodes() {
-	_nodes=$(timeout -s KILL 3 docker exec "$1" ls /dev 2>&1 </dev/null)
-	echo "nodes $1 $? $(printf '%s\n' "$_nodes" | grep -oE '^nvidia[0-9].*|No such container|is not running' | tr '\n' ' ')"
+	_nodes=$(timeout -s KILL 3 docker exec "$1" ls /dev /dev/dri 2>&1 </dev/null)
+	echo "nodes $1 $? $(printf '%s\n' "$_nodes" | grep -oE '^(nvidia|renderD)[0-9].*|^/dev:$|No such container|is not running' | tr '\n' ' ')"
 }
 
 # inventory all: every container. inventory inspect|exec: those that may hold a card.

@@ -162,7 +162,7 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 	for _, id := range ids {
 		if index, err := strconv.Atoi(id); err == nil && !slices.Contains(j.GPUs, index) {
 			j.GPUs = append(j.GPUs, index)
-		} else if strings.HasPrefix(id, "GPU-") {
+		} else if strings.HasPrefix(id, "GPU-") || strings.HasPrefix(id, "MIG-") {
 			j.GPUUUIDs = append(j.GPUUUIDs, id)
 		}
 	}

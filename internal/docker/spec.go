@@ -99,7 +99,7 @@ func (s Spec) Check() (key string, next error) {
 		switch {
 		case !variableName.MatchString(name):
 			return "env", errors.New("a variable's name has letters, digits and '_'; write NAME=VALUE")
-		case name == "NVIDIA_VISIBLE_DEVICES" || name == "CUDA_VISIBLE_DEVICES":
+		case name == "NVIDIA_VISIBLE_DEVICES" || name == "AMD_VISIBLE_DEVICES" || name == "CUDA_VISIBLE_DEVICES":
 			return "env", fmt.Errorf("leave %s to fleet, and ask for cards with gpus or --gpu-ids", name)
 		case !container.FitsEnvFile(value) && (!shellName.MatchString(name) || steersDocker.MatchString(name)):
 			return "env", fmt.Errorf("the value of %s must be one line", name)

@@ -102,7 +102,7 @@ func checkOptionValue(name, value string) error {
 
 func checkNotACard(file string) error {
 	file = path.Clean(file)
-	if _, isNode := container.NodeMinor(file); isNode && path.IsAbs(file) || strings.Contains(file, "run/nvidia-container-devices") {
+	if container.IsCardPath(file) || strings.Contains(file, "run/nvidia-container-devices") {
 		return fmt.Errorf("leave %s out: %s", file, askForCards)
 	}
 	return nil

@@ -12,6 +12,7 @@ func TestDockerArgsCannotGetRoundTheClaim(t *testing.T) {
 		"--device-cgroup-rule=c", "--privileged", "--privileged=true", "-eNVIDIA_VISIBLE_DEVICES=all", "-ite X=1", "-e=X=1", "--env-file x",
 		"-v /dev:/dev", "-l fleet.owner=bob", "-lfleet.job=1", "--label=fleet.gpus=", "--label-file x", "--name x", "--restart=always",
 		"--volumes-from x", "--annotation cdi.k8s.io/x=nvidia.com/gpu=0", "other/image", "--rm other/image", "-- x",
+		"--device /dev/dri", "--device=/dev/dri/renderD129", "--device amd.com/gpu=0", "--mount type=bind,src=/dev/dri/,dst=/x",
 		"--hostname", "--hostname --gpus=all", "-td",
 	} {
 		if key, _ := (Spec{DockerArgs: strings.Fields(line)}).Check(); key != "docker_args" {
@@ -32,11 +33,11 @@ func TestKeysThatCannotBeUsedAreNamed(t *testing.T) {
 	for want, specs := range map[string][]Spec{
 		"volumes": {
 			{Volumes: []string{"./data:/data"}}, {Volumes: []string{"/data"}},
-			{Volumes: []string{"/dev/nvidia0:/x"}}, {Volumes: []string{"~bob:/x"}},
+			{Volumes: []string{"/dev/nvidia0:/x"}}, {Volumes: []string{"/dev/dri:/dev/dri"}}, {Volumes: []string{"~bob:/x"}},
 		},
 		"env": {
 			{Env: Pairs{"NVIDIA_VISIBLE_DEVICES=all"}}, {Env: Pairs{"CUDA_VISIBLE_DEVICES=0"}},
-			{Env: Pairs{"=x"}}, {Env: Pairs{"DOCKER_HOST=a\nb"}},
+			{Env: Pairs{"AMD_VISIBLE_DEVICES=0"}}, {Env: Pairs{"=x"}}, {Env: Pairs{"DOCKER_HOST=a\nb"}},
 		},
 		"ulimits":  {{Ulimits: Pairs{"memlock=unlimited"}}},
 		"shm_size": {{ShmSize: "big"}},
