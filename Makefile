@@ -8,7 +8,7 @@ SHELL_PARTS = $(shell find gpuprobe internal remote -name '*.sh')
 PACKAGES := ./...
 TESTFLAGS :=
 
-.PHONY: build dist dist-check test soak lint demo lab lab-program bench ray
+.PHONY: build dist dist-check test test-docker29 soak lint demo lab lab-program bench ray
 
 build:
 	rm -rf bin/helpers
@@ -33,6 +33,13 @@ test:
 	go mod download
 	$(LAB_TEST) -race -timeout 60m $(PACKAGES) $(TESTFLAGS)
 
+# The tests that use Docker, with Docker 29 on every host, and those with the tag docker29, which need both versions.
+test-docker29: PACKAGES := ./test/lab $(addprefix ./test/e2e/,runtimes deploy run batch rollout)
+test-docker29:
+	@scripts/setup test docker29
+	go mod download
+	FLEET_LAB_DOCKER=29 $(LAB_TEST) -race -tags docker29 -timeout 60m $(PACKAGES) $(TESTFLAGS)
+
 # With SEED=0 it chooses a seed.
 SEED := 0
 STEPS := 500
@@ -51,8 +58,8 @@ lint: export CGO_ENABLED = 0
 lint:
 	@scripts/setup lint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
-	go vet -tags $(TAGS) ./...
-	PATH="$(TOOLS):$$PATH" golangci-lint run --build-tags $(TAGS)
+	go vet -tags $(TAGS),docker29 ./...
+	PATH="$(TOOLS):$$PATH" golangci-lint run --build-tags $(TAGS),docker29
 	shellcheck $(SHELL_PROGRAMS)
 	shellcheck --shell=sh --exclude=SC2154 $(SHELL_PARTS)
 	go mod tidy -diff

@@ -54,7 +54,7 @@ const informationFormat = "Model: \t\t %s\nIRQ:   \t\t %d\nGPU UUID: \t %s\nVide
 
 func (h *Host) installDriver(files *tree) {
 	const smi, hook, runtime = "/usr/bin/nvidia-smi", "/usr/bin/nvidia-container-runtime-hook", "/usr/bin/nvidia-container-runtime"
-	files.remove(smi, hook, runtime, "/usr/bin/nvidia-cdi-hook", "/etc/cdi") // the machine may have the real ones
+	files.remove(smi, hook, runtime, cdiHookPath, "/etc/cdi") // the machine may have the real ones
 	if h.spec.GPUs == 0 {
 		return
 	}
@@ -67,6 +67,7 @@ func (h *Host) installDriver(files *tree) {
 	}
 	h.driver = h.newDriver()
 	h.writeDriver(files)
+	h.installCDI(files)
 	for _, name := range gpu.ControlNodes {
 		files.node(name, 1, 3) // null devices: the driver's own major could reach a real card
 	}
@@ -98,6 +99,7 @@ func (h *Host) changeDriver(t T, change func(*gpu.State)) {
 	change(&h.driver)
 	files := tree{root: h.root}
 	h.writeDriver(&files)
+	h.writeCDI(&files)
 	must(t, files.err)
 }
 

@@ -41,6 +41,9 @@ func (h *Host) installDocker(files *tree) {
 		files.remove("/usr/bin/docker", "/usr/bin/dockerd", "/usr/sbin/dockerd")
 		return
 	}
+	if h.spec.DockerKind.is29() {
+		installDocker29(files)
+	}
 	switch h.spec.Compose {
 	case ComposeV1:
 		hastenComposeV1(files)
@@ -62,9 +65,11 @@ func (h *Host) installDocker(files *tree) {
 	settings := []string{
 		fmt.Sprintf(`"cgroup-parent": "/%s/docker"`, h.cgroup()),
 		`"exec-opts": ["native.cgroupdriver=cgroupfs"]`,
-		`"storage-driver": "overlay2"`,
 		`"shutdown-timeout": 1`,
 		`"insecure-registries": ["10.77.0.0/16"]`,
+	}
+	if h.spec.DockerKind != Docker29 {
+		settings = append(settings, `"storage-driver": "overlay2"`)
 	}
 	if !h.spec.NoToolkit && !h.spec.NoNvidiaRuntime {
 		settings = append(settings, `"runtimes": {"nvidia": {"path": "/usr/bin/nvidia-container-runtime"}}`)

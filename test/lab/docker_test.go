@@ -12,11 +12,15 @@ import (
 func TestContainersGetTheirCards(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{Docker: true, Minors: []int{2, 0, 1}})[0]
+	twoRequests := "[1]" // the hook takes the last, and CDI all
+	if lab.DefaultDocker() == lab.Docker29 {
+		twoRequests = "[0 1]"
+	}
 	for i, test := range []struct{ flags, want string }{
 		{"", "[]"},
 		{"--gpus 2", "[0 1]"},
 		{"--gpus device=" + host.UUID(2), "[2]"},
-		{"--gpus device=0 --gpus device=1 -e NVIDIA_VISIBLE_DEVICES=2", "[1]"},
+		{"--gpus device=0 --gpus device=1 -e NVIDIA_VISIBLE_DEVICES=2", twoRequests},
 		{"--runtime nvidia", "[0 1 2]"},
 		{"--runtime nvidia -e NVIDIA_VISIBLE_DEVICES=none", "[]"},
 		{"--runtime nvidia -e NVIDIA_VISIBLE_DEVICES=1,void", "[]"},
@@ -39,7 +43,11 @@ func TestContainersGetTheirCards(t *testing.T) {
 func TestDockerFaults(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{Docker: true, GPUs: 1, NoToolkit: true})[0]
-	contains(t, result(host.Command("alice", "docker run --gpus all lab/base true")), "could not select device driver")
+	refusal := "could not select device driver"
+	if lab.DefaultDocker() == lab.Docker29 {
+		refusal = "no known GPU vendor found"
+	}
+	contains(t, result(host.Command("alice", "docker run --gpus all lab/base true")), refusal)
 	host.FreezeDocker(t)
 	contains(t, result(host.Command("alice", "timeout 0.5 docker ps")), "exit status 124")
 	host.StopDocker(t)

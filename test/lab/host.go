@@ -42,9 +42,10 @@ type Host struct {
 	cut    atomic.Bool
 	closed sync.Once
 
-	lock   sync.Mutex
-	driver gpu.State
-	hung   []*os.File // the far ends of the mounts that HangHome made
+	lock      sync.Mutex
+	driver    gpu.State
+	cdiMinors []int      // nil unless the CDI file is stale
+	hung      []*os.File // the far ends of the mounts that HangHome made
 }
 
 // Start boots hosts side by side, and removes them when the test ends.
@@ -249,6 +250,8 @@ func (h *Host) Reset(t T) {
 	t.Helper()
 	h.Mend(t)
 	h.Wake(t)
+	h.SetCDIMinors(t, nil)
+	h.SetHookMinors(t, nil)
 	h.changeDriver(t, func(state *gpu.State) { *state = h.newDriver() })
 	if h.spec.Docker {
 		h.ThawDocker(t)

@@ -32,11 +32,13 @@ type HostSpec struct {
 	NoSMI     bool // no nvidia-smi
 
 	Docker               bool
+	DockerKind           DockerKind // any but AnyDocker also sets Docker
 	Compose              ComposeKind
 	Buildx               bool
 	DefaultRuntimeNvidia bool
 	NoNvidiaRuntime      bool // the hook is there, but the runtime is not registered
 	NoToolkit            bool // neither is there, as on a host without GPUs
+	CDI                  bool // the toolkit's CDI file and hook are there; Docker 29 with the toolkit sets it
 
 	Shell string   // of the logins: bash (the default), fish, tcsh, zsh or dash
 	RC    string   // the text of the file that this shell reads before a command from ssh
@@ -62,7 +64,12 @@ func (s *HostSpec) complete(number int) error {
 	s.Model = cmp.Or(s.Model, "NVIDIA A100-SXM4-80GB")
 	s.MemoryMiB = cmp.Or(s.MemoryMiB, 81920)
 	s.GPUs = cmp.Or(s.GPUs, len(s.Minors))
+	s.Docker = s.Docker || s.DockerKind != AnyDocker
+	if s.Docker {
+		s.DockerKind = cmp.Or(s.DockerKind, DefaultDocker())
+	}
 	s.NoToolkit = s.NoToolkit || s.GPUs == 0 || !s.Docker
+	s.CDI = s.CDI || s.DockerKind.is29() && !s.NoToolkit
 	if s.Compose == ComposeV1 && !HasCompose(ComposeV1) && !inCI() {
 		warnOfNoComposeV1() // newer distributions have no package for it
 		s.Compose = ComposeStandalone
@@ -83,6 +90,8 @@ func (s *HostSpec) complete(number int) error {
 		return notInstalledError("that generation of Compose")
 	case s.Buildx && dockerPlugin("docker-buildx") == "":
 		return notInstalledError("Buildx")
+	case s.DockerKind.is29() && !hasDocker29():
+		return notInstalledError("Docker 29, which 'scripts/setup docker29' builds,")
 	case s.Docker:
 		return needPrograms(s.Shell, "docker", "dockerd", "busybox", "python3")
 	}

@@ -46,7 +46,7 @@ func hook() error {
 	syscall.Umask(0)
 	const nullDevice = 1<<8 | 3
 	for _, node := range nodes {
-		path := fmt.Sprintf("/proc/%d/root%s/dev/%s", container.PID, rootfs, node)
+		path := fmt.Sprintf("/proc/%d/root%s/dev/%s", container.PID, rootfs, gpu.HookNode(node))
 		if err := syscall.Mknod(path, syscall.S_IFCHR|0o666, nullDevice); err != nil && !errors.Is(err, os.ErrExist) {
 			return fmt.Errorf("make %s: %w", path, err)
 		}
