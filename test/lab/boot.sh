@@ -11,6 +11,8 @@ mount -t proc proc proc
 mount -t sysfs sysfs sys
 mount --rbind /sys/fs/cgroup sys/fs/cgroup
 mount --bind run/proc-driver proc/driver
+# A rootless container gets a /proc only where one is mounted with nothing over it.
+mkdir run/proc-whole && mount -t proc proc run/proc-whole
 echo "$name" >proc/sys/kernel/hostname
 pivot_root . run/client
 cd /

@@ -129,6 +129,11 @@ func (h *Host) boot() error {
 			return err
 		}
 	}
+	if h.spec.Podman {
+		if err := h.bootPodman(); err != nil {
+			return err
+		}
+	}
 	return setKnownHost(h.knownAs(), hostKeys)
 }
 
@@ -256,6 +261,9 @@ func (h *Host) Reset(t T) {
 	if h.spec.Docker {
 		h.ThawDocker(t)
 		h.StartDocker(t)
+	}
+	if h.spec.Podman {
+		h.resetPodman(t)
 	}
 	h.Run(t, "root", resetScript)
 }

@@ -7,7 +7,7 @@ while pids=$(ps -o pid=,stat= -U alice,bob,carol | awk '$2 !~ /^Z/ { print $1 }'
 	echo "$pids" | xargs kill -KILL 2>/dev/null || true
 done
 
-if command -v docker >/dev/null; then
+if command -v dockerd >/dev/null; then
 	tries=0
 	# Removal fails for a container that is already being removed.
 	until docker ps --all --quiet | xargs -r docker rm --force --volumes; do

@@ -37,6 +37,7 @@ func (h *Host) layOut() (hostKeys []string, err error) {
 	h.writeHomes(&files)
 	h.installDriver(&files)
 	h.installDocker(&files)
+	h.installPodman(&files)
 	hostKeys = h.configureSSHD(&files)
 	return hostKeys, files.err
 }

@@ -38,7 +38,10 @@ type HostSpec struct {
 	DefaultRuntimeNvidia bool
 	NoNvidiaRuntime      bool // the hook is there, but the runtime is not registered
 	NoToolkit            bool // neither is there, as on a host without GPUs
-	CDI                  bool // the toolkit's CDI file and hook are there; Docker 29 with the toolkit sets it
+	CDI                  bool // the toolkit's CDI file and hook are there; Docker 29 or Podman with the toolkit sets it
+
+	Podman         bool // rootless, for every login
+	PodmanAsDocker bool // docker is Podman's shim
 
 	Shell string   // of the logins: bash (the default), fish, tcsh, zsh or dash
 	RC    string   // the text of the file that this shell reads before a command from ssh
@@ -68,8 +71,8 @@ func (s *HostSpec) complete(number int) error {
 	if s.Docker {
 		s.DockerKind = cmp.Or(s.DockerKind, DefaultDocker())
 	}
-	s.NoToolkit = s.NoToolkit || s.GPUs == 0 || !s.Docker
-	s.CDI = s.CDI || s.DockerKind.is29() && !s.NoToolkit
+	s.NoToolkit = s.NoToolkit || s.GPUs == 0 || !s.Docker && !s.Podman
+	s.CDI = s.CDI || (s.DockerKind.is29() || s.Podman) && !s.NoToolkit
 	if s.Compose == ComposeV1 && !HasCompose(ComposeV1) && !inCI() {
 		warnOfNoComposeV1() // newer distributions have no package for it
 		s.Compose = ComposeStandalone
@@ -86,6 +89,10 @@ func (s *HostSpec) complete(number int) error {
 		return errors.New("a host with Compose or Buildx needs Docker")
 	case s.DefaultRuntimeNvidia && (s.NoToolkit || s.NoNvidiaRuntime):
 		return errors.New("the default runtime can be nvidia only with GPUs, Docker, the toolkit and that runtime")
+	case s.PodmanAsDocker && (!s.Podman || s.Docker):
+		return errors.New("docker can be Podman's shim only on a host with Podman and no Docker")
+	case s.Podman && needPrograms("podman", "runc", "newuidmap", "slirp4netns", "catatonit") != nil:
+		return notInstalledError("rootless Podman")
 	case !HasCompose(s.Compose):
 		return notInstalledError("that generation of Compose")
 	case s.Buildx && dockerPlugin("docker-buildx") == "":
