@@ -3,6 +3,9 @@ package gpuprobe
 import (
 	"slices"
 	"strings"
+
+	"github.com/fleet/fleet/internal/grouping"
+	"github.com/fleet/fleet/internal/lists"
 )
 
 // A Request says which cards one job needs.
@@ -48,33 +51,60 @@ func modelMatches(model, wanted string) bool {
 	return wanted == ""
 }
 
-// Groups splits the free cards that fit into groups for one job each. Cards of
-// one model go together where they can, and neighbours before others.
-func (r Request) Groups(gpus []GPU) [][]GPU {
-	if r.Count < 1 {
-		return nil
-	}
-	var (
-		groups [][]GPU
-		open   = map[string][]GPU{}
-	)
-	for _, gpu := range gpus {
-		if gpu.State != Free || !r.Fits(gpu) {
-			continue
-		}
-		open[gpu.Model] = append(open[gpu.Model], gpu)
-		if len(open[gpu.Model]) == r.Count {
-			groups = append(groups, open[gpu.Model])
-			delete(open, gpu.Model)
+// Groups splits the free cards that fit into groups for one job each, the best-linked first.
+// Cards of one model go together where they can, and those of two vendors never.
+func (r Request) Groups(gpus []GPU) [][]GPU { return r.firstGroups(gpus, len(gpus)) }
+
+func (r Request) firstGroups(gpus []GPU, jobs int) (groups [][]GPU) {
+	var offers []grouping.Offer
+	for i := range gpus {
+		if gpus[i].State == Free && r.Fits(gpus[i]) {
+			offers = append(offers, gpus[i].Offer(i))
 		}
 	}
-	var mixed []GPU
-	for _, rest := range open {
-		mixed = append(mixed, rest...)
-	}
-	slices.SortFunc(mixed, func(a, b GPU) int { return a.Index - b.Index })
-	for ; len(mixed) >= r.Count; mixed = mixed[r.Count:] {
-		groups = append(groups, slices.Clone(mixed[:r.Count]))
+	for _, group := range LinksOf(gpus).Split(offers, r.Count, jobs) {
+		groups = append(groups, lists.At(gpus, group))
 	}
 	return groups
+}
+
+// JobsOn returns how many jobs could have cards of their own among these, whatever their kind and state.
+func (r Request) JobsOn(gpus []GPU) (jobs int) {
+	ofVendor := map[string]int{}
+	for i := range gpus {
+		vendor := gpus[i].Offer(i).Vendor
+		ofVendor[vendor]++
+		if ofVendor[vendor] == r.Count {
+			ofVendor[vendor] = 0
+			jobs++
+		}
+	}
+	return jobs
+}
+
+// Offer returns the card as one to choose from, given its position in a list.
+func (gpu *GPU) Offer(position int) grouping.Offer {
+	return grouping.Offer{Card: position, Model: gpu.Model}
+}
+
+// LinksOf returns the links among these cards of one host.
+func LinksOf(gpus []GPU) *grouping.Links {
+	for i := range gpus {
+		if len(gpus[i].Links) > 0 {
+			return grouping.NewLinks(len(gpus), func(a, b int) int { return gpus[a].Links[gpus[b].UUID].Rank })
+		}
+	}
+	return grouping.NewLinks(len(gpus), nil)
+}
+
+// WorstLink returns the slowest link among a job's cards. It is zero for one card, and where a link is not known.
+func WorstLink(gpus []GPU) (worst Link) {
+	for b := range gpus {
+		for a := range b {
+			if link := gpus[a].Links[gpus[b].UUID]; b == 1 || link.Rank < worst.Rank {
+				worst = link
+			}
+		}
+	}
+	return worst
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/fleet/fleet/internal/lists"
 )
 
 // Limits are the loads, in per cent, past which a host gets no more work. 0 and 100 set none.
@@ -32,8 +34,9 @@ func (s Snapshot) Overloaded(limits Limits) string {
 
 // Shortfall says why no group of gpus fits r, or "" if one does or none is needed.
 func (r Request) Shortfall(gpus []GPU) string {
+	free := lists.Filter(gpus, func(gpu GPU) bool { return gpu.State == Free && r.Fits(gpu) })
 	switch {
-	case r.Count == 0 || len(r.Groups(gpus)) > 0:
+	case r.Count == 0 || r.JobsOn(free) > 0:
 		return ""
 	case len(gpus) == 0:
 		return "no GPUs"
@@ -45,6 +48,9 @@ func (r Request) Shortfall(gpus []GPU) string {
 		if n := len(slices.DeleteFunc(slices.Clone(gpus), func(gpu GPU) bool { return gpu.State != state || !r.Fits(gpu) })); n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, state))
 		}
+	}
+	if len(free) >= r.Count {
+		return fmt.Sprintf("no %d free GPUs of one vendor (%s)", r.Count, strings.Join(counts, ", "))
 	}
 	if r.Count > 1 {
 		return fmt.Sprintf("no %d free GPUs (%s)", r.Count, strings.Join(counts, ", "))
@@ -61,6 +67,7 @@ type Standing struct {
 
 // Rank returns a Standing for each host. Free GPU memory, CPU load, memory use
 // and running jobs each put the hosts in an order, and the sum of a host's places decides.
+// Of equal hosts, the one with the better-linked group comes first.
 func Rank(hosts []Snapshot, request Request, limits Limits) []Standing {
 	standings := make([]Standing, len(hosts))
 	var fit []int
@@ -102,9 +109,23 @@ func Rank(hosts []Snapshot, request Request, limits Limits) []Standing {
 			places[i] += first + after
 		}
 	}
-	slices.SortStableFunc(fit, func(a, b int) int { return cmp.Or(places[a]-places[b], measures[0](a)-measures[0](b)) })
+	links := make([]int, len(hosts))
+	for _, i := range fit {
+		links[i] = request.bestLink(hosts[i].GPUs).Rank
+	}
+	slices.SortStableFunc(fit, func(a, b int) int {
+		return cmp.Or(places[a]-places[b], measures[0](a)-measures[0](b), links[b]-links[a])
+	})
 	for place, i := range fit {
 		standings[i].Rank = place + 1
 	}
 	return standings
+}
+
+// bestLink returns the worst link of the group that a job would get.
+func (r Request) bestLink(gpus []GPU) Link {
+	if r.Count < 2 {
+		return Link{}
+	}
+	return WorstLink(slices.Concat(r.firstGroups(gpus, 1)...))
 }

@@ -206,6 +206,8 @@ func (s *batchHost) whyUnable() string {
 		return "no GPUs"
 	case len(s.usable()) < request.Count:
 		return fmt.Sprintf("%d of its GPUs are usable and of the kind asked for, and a task needs %d", len(s.usable()), request.Count)
+	case request.Count > 0 && request.JobsOn(s.usable()) == 0:
+		return fmt.Sprintf("a task needs %d GPUs of one vendor", request.Count)
 	}
 	return "max_gpus leaves none for it"
 }

@@ -71,9 +71,8 @@ func turnsAmong(tickets []hostdir.Ticket, priority job.Priority, slots, atOnce i
 func (s *batchHost) estimateRoom() room {
 	b := s.batch
 	spec := job.Spec{Person: job.NewPerson(s.snapshot.Login, b.pool.Config.Owner), Priority: b.file.priority}
-	spec.Needs = placement.NeedsOf(b.file.request)
-	spec.Needs.PerGPU, spec.Needs.ShareMiB = b.file.perGPU, s.settings.ShareMiB(s.status.PeakMiB)
-	spec.Needs.ShareMiB = cmp.Or(b.file.shareMiB, spec.Needs.ShareMiB) // there may be no settings yet
+	spec.Needs = b.file.needs()
+	spec.Needs.ShareMiB = cmp.Or(b.file.shareMiB, s.settings.ShareMiB(s.status.PeakMiB)) // there may be no settings yet
 	spec.Needs.Indexes = b.config.ProbeOptions(s.target).AllowGPUs
 	return roomFor(s.snapshot, spec, s.spoolID)
 }
@@ -108,7 +107,9 @@ func (s *batchHost) usable() []gpuprobe.GPU {
 // tasksOn returns how many tasks could be on a card now, with those that are.
 func (s *batchHost) tasksOn(gpu gpuprobe.GPU) int {
 	if own := s.tally.cards[gpu.UUID]; own > 0 {
-		return max(own, s.batch.file.perGPU, s.room.tasksOn[gpu.UUID])
+		needs := s.batch.file.needs()
+		needs.ShareMiB = 0 // others' sharing jobs may have the rest of the card
+		return max(own, placement.JobsPerCard(gpu, needs), s.room.tasksOn[gpu.UUID])
 	}
 	return s.room.tasksOn[gpu.UUID]
 }
@@ -141,7 +142,7 @@ func (s *batchHost) width() int {
 // hasWholeCards reports whether a task that shares none could start here.
 func (s *batchHost) hasWholeCards() bool {
 	isFree := func(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Free && s.tally.cards[gpu.UUID] == 0 }
-	return len(lists.Filter(s.usable(), isFree)) >= s.batch.file.request.Count
+	return s.batch.file.request.Count == 0 || s.batch.file.request.JobsOn(lists.Filter(s.usable(), isFree)) > 0
 }
 
 // turns is how many more would, if the batch had tasks waiting here.

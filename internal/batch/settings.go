@@ -2,7 +2,6 @@ package batch
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/fleet/fleet/gpuprobe"
@@ -54,7 +53,7 @@ func (b *batch) shareOutCards(usable map[*batchHost][]gpuprobe.GPU) map[*batchHo
 			hasGiven = false
 			for _, s := range b.batchHosts {
 				cards := lists.Filter(usable[s], func(gpu gpuprobe.GPU) bool { return counts(s, gpu) })
-				if left >= each && groups[s] < len(cards)/each {
+				if left >= each && groups[s] < b.file.request.JobsOn(cards) {
 					groups[s]++
 					left -= each
 					hasGiven = true
@@ -80,19 +79,36 @@ func (s *batchHost) slots(cards []gpuprobe.GPU, groups int) int {
 	return slots
 }
 
+// needs returns what a task asks of any host.
+func (f *File) needs() job.Needs {
+	needs := placement.NeedsOf(f.request)
+	needs.PerGPU, needs.ShareMiB = f.perGPU, f.shareMiB
+	return needs
+}
+
 func (s *batchHost) needs(cards []gpuprobe.GPU, groups int) job.Needs {
 	file := s.batch.file
 	if s.tasksPerCard() > 1 && groups < len(cards) { // sharers would spread over them all
-		cards = slices.Clone(cards)
-		slices.SortStableFunc(cards, func(x, y gpuprobe.GPU) int { return lists.TrueFirst(s.isOpen(x), s.isOpen(y)) })
-		cards = cards[:groups*file.request.Count]
+		cards = placement.CardsFor(cards, file.request.Count, groups, s.tierOf)
 	}
-	needs := placement.NeedsOf(file.request)
-	needs.PerGPU, needs.ShareMiB, needs.Indexes = file.perGPU, file.shareMiB, []int{}
+	needs := file.needs()
+	needs.Indexes = []int{}
 	for _, gpu := range cards {
 		needs.Indexes = append(needs.Indexes, gpu.Index)
 	}
 	return needs
+}
+
+// tierOf puts the cards first that tasks are on, so that they stay the choice, and then those that they could have.
+func (s *batchHost) tierOf(gpu gpuprobe.GPU) int {
+	const inUse, open, taken = 0, 1, 2
+	switch {
+	case s.tally.cards[gpu.UUID] > 0:
+		return inUse
+	case s.isOpen(gpu):
+		return open
+	}
+	return taken
 }
 
 // runsOutside reports whether a task has a card that is no longer among cards.
@@ -111,7 +127,7 @@ func (s *batchHost) tasksPerCard() int {
 		return mostAutoSharers
 	}
 	for _, gpu := range s.snapshot.GPUs {
-		most = max(most, placement.JobsPerCard(gpu, job.Needs{PerGPU: file.perGPU, ShareMiB: file.shareMiB}))
+		most = max(most, placement.JobsPerCard(gpu, file.needs()))
 	}
 	return most
 }

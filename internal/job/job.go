@@ -55,7 +55,8 @@ type Job struct {
 
 	GPUs     []int // nvidia-smi's indexes
 	GPUUUIDs []string
-	Port     int // of its notebook, on the host; 0 for none
+	Link     string // the slowest between its cards; known only where it has just been placed
+	Port     int    // of its notebook, on the host; 0 for none
 
 	Attempt   int        // that runs, waits or was the last, from 1; 0 if that is not known
 	Note      string     // what its state leaves unsaid

@@ -158,6 +158,8 @@ type Assignment struct {
 	GPUs     []int    `json:"gpus,omitempty"` // nvidia-smi's indexes
 	GPUUUIDs []string `json:"gpu_uuids,omitempty"`
 	Port     int      `json:"port,omitempty"`
+	// Link is the slowest between its cards, in the driver's word; "" for one card, or if it is not known.
+	Link string `json:"link,omitempty"`
 	// JobPort is the job's $FLEET_PORT. It is chosen with the claim, so a Plan has none.
 	JobPort int `json:"job_port,omitempty"`
 	// Cards describe those cards, and Access is how the job gets them. They are filled in with the claim, so a Plan has none.
@@ -275,7 +277,7 @@ func (s Spec) Job() Job {
 		ID: s.ID, Launch: s.Launch, Name: cmp.Or(s.Assigned.Name, s.Name), Kind: s.Kind(),
 		User: s.Person.Owner, Mine: true, Managed: true,
 		Project: s.Project, Service: s.Service, Script: s.Script,
-		State: Pending, GPUs: s.Assigned.GPUs, GPUUUIDs: s.Assigned.GPUUUIDs, Node: s.Node,
+		State: Pending, GPUs: s.Assigned.GPUs, GPUUUIDs: s.Assigned.GPUUUIDs, Link: s.Assigned.Link, Node: s.Node,
 	}
 	if s.Node == nil { // a rank's port is the master's, and no notebook's
 		j.Port = s.Assigned.Port

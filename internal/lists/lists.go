@@ -8,6 +8,15 @@ func Filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
+// At returns a new slice of the items at these positions.
+func At[T any](items []T, positions []int) []T {
+	picked := make([]T, len(positions))
+	for i, position := range positions {
+		picked[i] = items[position]
+	}
+	return picked
+}
+
 // TrueFirst compares two answers, for a sort that puts yes before no.
 func TrueFirst(a, b bool) int {
 	switch {

@@ -31,10 +31,11 @@ func assign(snapshot gpuprobe.Snapshot, spec job.Spec, starts []start) ([]job.As
 		if spec.Timeout == 0 {
 			a.Timeout = snapshot.Queue.Rules.MaxTime
 		}
-		for _, gpu := range s.cards {
-			a.GPUs = append(a.GPUs, gpu.Index)
-			a.GPUUUIDs = append(a.GPUUUIDs, gpu.UUID)
+		gpus := make([]gpuprobe.GPU, len(s.cards))
+		for i, c := range s.cards {
+			gpus[i] = *c.GPU
 		}
+		a = withCards(a, gpus)
 		a.Name = cmp.Or(spec.Name, nameFor(snapshot, spec.NamePrefix, a.GPUs))
 		snapshot.Names = append(snapshot.Names, a.Name)
 		if need := spec.Needs.Port; need != nil {
@@ -48,6 +49,14 @@ func assign(snapshot gpuprobe.Snapshot, spec job.Spec, starts []start) ([]job.As
 		assignments = append(assignments, a)
 	}
 	return assignments, nil
+}
+
+func withCards(a job.Assignment, gpus []gpuprobe.GPU) job.Assignment {
+	for _, gpu := range gpus {
+		a.GPUs = append(a.GPUs, gpu.Index)
+	}
+	a.GPUUUIDs, a.Link = uuidsOf(gpus), gpuprobe.WorstLink(gpus).Name
+	return a
 }
 
 // nameFor returns PREFIX_0_1, or for a job without cards the first of PREFIX_cpu0, PREFIX_cpu1 and so on that is free.

@@ -24,7 +24,8 @@ const (
 // A card is a GPU during one pass over the queue. The starts of earlier tickets are among its claims.
 type card struct {
 	*gpuprobe.GPU
-	claims []*hostdir.Claim
+	position int // among the host's cards
+	claims   []*hostdir.Claim
 	// leaving are the low jobs that are to yield. Whatever gets the card starts when they have gone.
 	leaving []*hostdir.Claim
 	// isUsable says that it is for somebody, though the user's own allow_gpus may bar it.
@@ -46,6 +47,7 @@ func newCards(snapshot gpuprobe.Snapshot) []*card {
 	for i := range cards {
 		gpu := &snapshot.GPUs[i]
 		cards[i] = newCard(gpu, claims[gpu.UUID])
+		cards[i].position = i
 	}
 	return cards
 }
@@ -64,6 +66,11 @@ func newCard(gpu *gpuprobe.GPU, claims []*hostdir.Claim) *card {
 // keeper returns the first ticket in this pass to start on the card or to collect it, or nil.
 func (c *card) keeper() *waiter { return cmp.Or(c.promisedTo, c.collector) }
 
+// isFree reports whether any job could have the card to itself.
+func (c *card) isFree() bool {
+	return c.isUsable && c.isCertain && len(c.claims) == 0 && c.collector == nil
+}
+
 // suits reports whether the card is of the kind that w may have, free or not.
 func (c *card) suits(w *waiter) bool {
 	if w.isOwn && c.State == gpuprobe.Unusable {
@@ -74,8 +81,7 @@ func (c *card) suits(w *waiter) bool {
 
 func isOfKind(gpu *gpuprobe.GPU, needs job.Needs) bool {
 	fitsShare := needs.ShareMiB == 0 || gpu.MemoryTotalMiB == nil || needs.ShareMiB+job.ContextMiB <= capacity(gpu)
-	takesAny := needs.Model == "" && needs.MemoryMiB == 0 && needs.Indexes == nil // most do, and Fits is slow
-	return fitsShare && (takesAny || RequestOf(needs).Fits(*gpu))
+	return fitsShare && RequestOf(needs).Fits(*gpu)
 }
 
 // isUsedBy counts a low job until it has gone.
@@ -143,7 +149,7 @@ func (c *card) mayJoin(w *waiter, others []*hostdir.Claim) bool {
 		return allShare && spareMiB(c.GPU, others) >= w.Needs.ShareMiB+job.ContextMiB
 	}
 	isStranger := func(claim *hostdir.Claim) bool { return claim.Batch == "" || claim.Batch != w.ID || claim.ShareMiB > 0 }
-	return len(others) < w.Needs.PerGPU && !slices.ContainsFunc(others, isStranger)
+	return len(others) < siblingsPerCard(c.GPU, w.Needs) && !slices.ContainsFunc(others, isStranger)
 }
 
 // yieldsTo reports whether a job would make room for w.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/grouping"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
@@ -60,11 +61,33 @@ func RoomWhenIdle(snapshot gpuprobe.Snapshot, spec job.Spec, most int) int {
 	idle := gpuprobe.Snapshot{Queue: hostdir.Queue{Rules: snapshot.Queue.Rules}}
 	for _, gpu := range snapshot.GPUs {
 		if gpu.State != gpuprobe.Unusable {
-			idle.GPUs = append(idle.GPUs, gpuprobe.GPU{
-				Index: gpu.Index, Model: gpu.Model, MemoryTotalMiB: gpu.MemoryTotalMiB, IsExclusive: gpu.IsExclusive, State: gpuprobe.Free,
-			})
+			gpu.State, gpu.ForOthers, gpu.Tenants, gpu.HasOutsider = gpuprobe.Free, "", nil, false
+			gpu.MemoryUsedMiB, gpu.MemoryByJob = nil, nil
+			gpu.Links = nil // they decide which cards a job gets, and not how many jobs fit
+			idle.GPUs = append(idle.GPUs, gpu)
 		}
 	}
 	plan, _ := roomOn(idle, spec, Policy{PerHost: most, Ticket: "any"}) // only the jobs of a ticket share by per_gpu
 	return plan.Room
+}
+
+// MostForOneJob returns how many of these cards one job could have, of the kind that it asks for and whatever their state.
+func MostForOneJob(gpus []gpuprobe.GPU, request gpuprobe.Request) int {
+	for request.Count = len(gpus); request.Count > 0; request.Count-- {
+		if request.JobsOn(lists.Filter(gpus, request.Fits)) > 0 {
+			break
+		}
+	}
+	return request.Count
+}
+
+// CardsFor returns the best-linked cards for up to so many jobs, whatever their model and state. Those of a lower tier go first.
+func CardsFor(gpus []gpuprobe.GPU, count, jobs int, tierOf func(gpuprobe.GPU) int) []gpuprobe.GPU {
+	offers := make([]grouping.Offer, len(gpus))
+	for i := range gpus {
+		offers[i] = gpus[i].Offer(i)
+		offers[i].Model, offers[i].Tier = "", tierOf(gpus[i])
+	}
+	slices.SortStableFunc(offers, func(a, b grouping.Offer) int { return cmp.Compare(a.Tier, b.Tier) })
+	return lists.At(gpus, slices.Concat(gpuprobe.LinksOf(gpus).Split(offers, count, jobs)...))
 }

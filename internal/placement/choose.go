@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleet/fleet/internal/grouping"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/lists"
 )
@@ -147,24 +148,35 @@ func (p *pass) moreAllowed(user string) int {
 	return max(allowed, 0)
 }
 
-// choose returns the cards for one job from the best tiers that have enough, or nil. They are of one model if they can be.
-func choose(offers []offer, count int) []offer {
-	if len(offers) < count {
+// choose returns the cards for one job of w's, or nil: the best-linked of the best tiers that have enough.
+func (p *pass) choose(w *waiter) []offer {
+	offers := p.offersTo(w)
+	if len(offers) < w.Needs.GPUs {
 		return nil
 	}
-	worst := offers[count-1].tier
-	offers = slices.DeleteFunc(offers, func(o offer) bool { return o.tier > worst })
-	ofModel := map[string]int{}
-	for _, next := range offers {
-		ofModel[next.Model]++
-		if ofModel[next.Model] == count {
-			offers = slices.DeleteFunc(offers, func(o offer) bool { return o.Model != next.Model })
-			break
+	choices := make([]grouping.Offer, len(offers))
+	for i, o := range offers {
+		choices[i] = o.Offer(o.position)
+		choices[i].Tier = int(o.tier)
+		if o.tier != besideSharers || w.Needs.GPUs == 1 { // else a good link matters more than a tight fit
+			choices[i].Cost = o.rank
 		}
 	}
-	chosen := offers[:count]
-	slices.SortFunc(chosen, func(a, b offer) int { return cmp.Compare(a.Index, b.Index) })
+	var chosen []offer
+	for _, position := range p.links.Choose(choices, w.Needs.GPUs, p.freeCards()) {
+		chosen = append(chosen, offers[slices.IndexFunc(offers, func(o offer) bool { return o.position == position })])
+	}
 	return chosen
+}
+
+func (p *pass) freeCards() []int {
+	positions := make([]int, 0, len(p.cards))
+	for _, c := range p.cards {
+		if c.isFree() {
+			positions = append(positions, c.position)
+		}
+	}
+	return positions
 }
 
 // take puts one job of w's on the chosen cards, for the rest of the pass.
@@ -187,7 +199,7 @@ func (p *pass) take(w *waiter, chosen []offer) start {
 		}
 		s.cards = append(s.cards, o.card)
 		s.isPreferred = s.isPreferred && o.tier < free
-		s.fraction = o.fractionOf(w.Needs.ShareMiB) / float64(max(w.Needs.PerGPU, 1))
+		s.fraction = o.fractionOf(w.Needs.ShareMiB) / float64(siblingsPerCard(o.GPU, w.Needs))
 		o.claims = append(slices.Clip(o.claims), claim)
 		o.promisedTo = cmp.Or(o.promisedTo, w)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleet/fleet/internal/grouping"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/lists"
 )
@@ -27,37 +28,63 @@ func (p *pass) collect(w *waiter) {
 	}
 	prospects := p.prospectsOf(w)
 	wanted := w.cardsWanted(prospects)
-	if len(prospects) < wanted || p.awaitsCap(w, wanted) {
+	expected, areEnough := whenFree(prospects, w.Needs.GPUs, wanted)
+	if !areEnough || p.awaitsCap(w, wanted) {
 		return
 	}
 	if len(w.starts) == 0 {
-		w.couldCollect, w.expected = true, whenFree(prospects, wanted)
+		w.couldCollect, w.expected = true, expected
 	}
 	open := slices.DeleteFunc(prospects, func(c prospect) bool { return c.isContested })
-	if len(open) < wanted || !w.mayCollect() {
+	neededAt, areEnough := whenFree(open, w.Needs.GPUs, wanted)
+	if !areEnough || !w.mayCollect() {
 		return
 	}
 	for _, c := range open {
 		c.isContested = true
 	}
-	neededAt := whenFree(open, wanted)
-	for _, c := range open[:wanted] {
+	for _, c := range p.cardsToKeep(w, open, wanted) {
 		c.collector, c.neededAt = w, neededAt
-		if len(w.starts) == 0 && p.isOpenToOthers(c.card, w) {
-			w.collected = append(w.collected, c.card)
+		if len(w.starts) == 0 && p.isOpenToOthers(c, w) {
+			w.collected = append(w.collected, c)
 		}
 	}
 	p.lastTaker = w
 }
 
-// whenFree returns when so many of these cards will be free.
-func whenFree(prospects []prospect, count int) time.Time {
-	times := make([]time.Time, len(prospects))
+// cardsToKeep returns the first of the prospects. Links decide only among those that are equally near: nobody waits for a better one.
+func (p *pass) cardsToKeep(w *waiter, prospects []prospect, wanted int) []*card {
+	offers := make([]grouping.Offer, len(prospects))
+	tier := 0
 	for i, c := range prospects {
-		times[i] = c.at
+		if i > 0 && w.compareProspects(prospects[i-1], c) != 0 {
+			tier++
+		}
+		offers[i] = c.Offer(c.position)
+		offers[i].Model, offers[i].Tier = "", tier
 	}
-	slices.SortFunc(times, time.Time.Compare)
-	return times[count-1]
+	return lists.At(p.cards, slices.Concat(p.links.Split(offers, w.Needs.GPUs, wanted/w.Needs.GPUs)...))
+}
+
+// whenFree returns when so many of these cards will be free, in groups of one vendor. It reports false if they are too few.
+func whenFree(prospects []prospect, groupSize, wanted int) (time.Time, bool) {
+	if len(prospects) < wanted {
+		return time.Time{}, false
+	}
+	prospects = slices.Clone(prospects)
+	slices.SortFunc(prospects, func(a, b prospect) int { return a.at.Compare(b.at) })
+	ofVendor := map[string]int{}
+	for _, c := range prospects {
+		vendor := c.Offer(c.position).Vendor
+		ofVendor[vendor]++
+		if ofVendor[vendor]%groupSize == 0 {
+			wanted -= groupSize
+		}
+		if wanted == 0 {
+			return c.at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 // cardsWanted returns how many of these cards are sure to suffice for w's next start.
@@ -78,17 +105,19 @@ func (p *pass) prospectsOf(w *waiter) []prospect {
 			prospects = append(prospects, prospect{c, at, isAtHand, !isAtHand && w.keeps(c)})
 		}
 	}
-	slices.SortStableFunc(prospects, func(a, b prospect) int {
-		return cmp.Or(
-			// A free card is no better than a low job's. Else the choice would move to each that is freed for a later ticket.
-			lists.TrueFirst(a.isAtHand, b.isAtHand),
-			lists.TrueFirst(a.holdOf(w) != nil, b.holdOf(w) != nil),
-			// A card that sharers are leaving stays the choice, or new ones would come each time that another looks better.
-			lists.TrueFirst(a.isDraining, b.isDraining),
-			a.at.Compare(b.at),
-		)
-	})
+	slices.SortStableFunc(prospects, w.compareProspects)
 	return prospects
+}
+
+func (w *waiter) compareProspects(a, b prospect) int {
+	return cmp.Or(
+		// A free card is no better than a low job's. Else the choice would move to each that is freed for a later ticket.
+		lists.TrueFirst(a.isAtHand, b.isAtHand),
+		lists.TrueFirst(a.holdOf(w) != nil, b.holdOf(w) != nil),
+		// A card that sharers are leaving stays the choice, or new ones would come each time that another looks better.
+		lists.TrueFirst(a.isDraining, b.isDraining),
+		a.at.Compare(b.at),
+	)
 }
 
 // awaitsCap reports whether the host's limit for a person bars so many more cards, even with their holds and their low jobs' cards.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/grouping"
 	"github.com/fleet/fleet/internal/hostdir"
 )
 
@@ -18,6 +19,7 @@ const maxTries = 2 * maxStarts
 type pass struct {
 	hostdir.Queue
 	cards    []*card
+	links    *grouping.Links
 	accounts map[string]*account // of those who have a ticket
 	// waiting are the tickets that have yet to have their turn, and blocked those that get none.
 	waiting, blocked []*waiter
@@ -34,7 +36,7 @@ type pass struct {
 
 // newPass returns a pass that has not begun. own takes the place of the ticket with its id; it may be nil.
 func newPass(snapshot gpuprobe.Snapshot, own *waiter) *pass {
-	p := &pass{Queue: snapshot.Queue, cards: newCards(snapshot), accounts: map[string]*account{}}
+	p := &pass{Queue: snapshot.Queue, cards: newCards(snapshot), links: gpuprobe.LinksOf(snapshot.GPUs), accounts: map[string]*account{}}
 	if own != nil {
 		p.add(own)
 	}
@@ -152,7 +154,7 @@ func (p *pass) placeTogether(w *waiter) (starts []start) {
 	for range w.together {
 		var chosen []offer
 		if w.isOwn || p.tries < maxTries {
-			chosen = choose(p.offersTo(w), w.Needs.GPUs)
+			chosen = p.choose(w)
 		}
 		if chosen == nil {
 			for i := range before {

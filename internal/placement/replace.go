@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,13 +35,10 @@ func planReplacement(snapshot gpuprobe.Snapshot, spec job.Spec) HostPlan {
 		return HostPlan{Err: err}
 	}
 	assignment := job.Assignment{
-		Name: spec.Name, GPUUUIDs: uuidsOf(cards), Inherited: inherited, Fraction: 1,
+		Name: spec.Name, Inherited: inherited, Fraction: 1,
 		AllGPUs: spec.Replace.AllCards && len(cards) == len(snapshot.GPUs),
 	}
-	for _, gpu := range cards {
-		assignment.GPUs = append(assignment.GPUs, gpu.Index)
-	}
-	return HostPlan{Assignments: []job.Assignment{assignment}, Room: 1, RoomNow: 1}
+	return HostPlan{Assignments: []job.Assignment{withCards(assignment, cards)}, Room: 1, RoomNow: 1}
 }
 
 // withKeptCards shows as busy the free cards that earlier tickets have collected or can start on.
@@ -115,36 +111,34 @@ func preferenceOf(gpu gpuprobe.GPU, inherited []string, mayShare bool) preferenc
 
 // replacementCards takes the predecessor's cards if they suffice, else any free ones, and busy ones only to share.
 func replacementCards(snapshot gpuprobe.Snapshot, spec job.Spec, inherited []string) ([]gpuprobe.GPU, error) {
-	usable := lists.Filter(snapshot.Without(spec.Replace.Predecessor), func(gpu gpuprobe.GPU) bool {
-		return gpu.State != gpuprobe.Unusable && RequestOf(spec.Needs).Fits(gpu)
-	})
-	count := spec.Needs.GPUs
+	usable := lists.Filter(snapshot.Without(spec.Replace.Predecessor), func(gpu gpuprobe.GPU) bool { return gpu.State != gpuprobe.Unusable })
+	request := RequestOf(spec.Needs)
+	most := MostForOneJob(usable, request)
 	if spec.Replace.AllCards {
-		count = max(len(usable), len(spec.Needs.Indexes), 1)
+		request.Count = max(most, len(spec.Needs.Indexes), 1)
 	}
-	if count == 0 {
+	if request.Count == 0 {
 		return nil, nil
 	}
-	if len(usable) < count {
-		return nil, hint.With(fmt.Errorf("too few cards: %d asked for, and %d here that fit and may be used", count, len(usable)),
+	if most < request.Count {
+		return nil, hint.With(fmt.Errorf("too few cards: %d asked for, and %d here that fit and may be used together", request.Count, most),
 			"ask for fewer with --gpus N, or for none with --no-gpu")
 	}
+	usable = lists.Filter(usable, request.Fits)
 
 	prefer := func(gpu gpuprobe.GPU) preference { return preferenceOf(gpu, inherited, spec.Replace.Share) }
 	for _, worst := range []preference{inheritedAndFree, otherFree} {
 		open := lists.Filter(usable, func(gpu gpuprobe.GPU) bool { return prefer(gpu) <= worst })
-		if groups := (gpuprobe.Request{Count: count}).Groups(open); groups != nil {
+		if groups := request.Groups(open); groups != nil {
 			return groups[0], nil
 		}
 	}
 
-	taken := lists.Filter(usable, func(gpu gpuprobe.GPU) bool { return prefer(gpu) == unavailable })
-	if len(usable)-len(taken) < count {
-		return nil, explainTaken(taken, spec)
+	open := lists.Filter(usable, func(gpu gpuprobe.GPU) bool { return prefer(gpu) != unavailable })
+	chosen := CardsFor(open, request.Count, 1, func(gpu gpuprobe.GPU) int { return int(prefer(gpu)) })
+	if len(chosen) == 0 {
+		return nil, explainTaken(lists.Filter(usable, func(gpu gpuprobe.GPU) bool { return prefer(gpu) == unavailable }), spec)
 	}
-	slices.SortStableFunc(usable, func(a, b gpuprobe.GPU) int { return cmp.Compare(prefer(a), prefer(b)) })
-	chosen := usable[:count]
-	slices.SortFunc(chosen, func(a, b gpuprobe.GPU) int { return cmp.Compare(a.Index, b.Index) })
 	return chosen, nil
 }
 

@@ -29,6 +29,7 @@ type scene struct {
 	waiting   []waiting
 	outsiders []int
 	exclusive bool
+	wiring    wiring
 	use       []hostdir.Use
 	rules     hostrules.Rules
 }
@@ -117,6 +118,7 @@ func (s scene) snapshot() gpuprobe.Snapshot {
 			MemoryTotalMiB: new(40 * gib), IsExclusive: s.exclusive, MemoryByJob: map[string]int{},
 		})
 	}
+	s.wiring.connect(snapshot.GPUs)
 	for _, r := range s.running {
 		snapshot.Queue.Claims = append(snapshot.Queue.Claims, r.claim())
 		for _, index := range r.on {

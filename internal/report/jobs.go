@@ -27,6 +27,7 @@ type Job struct {
 	ExitCode *int      `json:"exit_code"`
 	GPUs     []int     `json:"gpus"`
 	GPUUUIDs []string  `json:"gpu_uuids"`
+	Link     string    `json:"link,omitempty"` // of a job that is being started
 	Port     *int      `json:"port"`
 	Started  *string   `json:"started"`
 	Ended    *string   `json:"ended"`
@@ -64,8 +65,8 @@ func NewJobs(jobs []job.Job) Jobs {
 		out.List = append(out.List, Job{
 			j.ID, j.Name, cmp.Or(j.WillRunAs, j.Kind), orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script),
 			j.State, j.ExitCode,
-			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), orNull(j.Port), orNull(Timestamp(j.Started)), orNull(Timestamp(j.Ended)), j.Node,
-			orNull(j.Note), laterAttempt(j), newSlurm(j.Scheduled),
+			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), j.Link, orNull(j.Port), orNull(Timestamp(j.Started)), orNull(Timestamp(j.Ended)),
+			j.Node, orNull(j.Note), laterAttempt(j), newSlurm(j.Scheduled),
 		})
 	}
 	return out

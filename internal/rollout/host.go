@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/timing"
 )
@@ -130,6 +131,7 @@ func (h *hostRollout) plan(ctx context.Context) error {
 		return plan.Err
 	}
 	h.planned = plan.Assignments[0]
+	h.warnOfOtherCards(snapshot, spec)
 	if spec.Container.SeesEveryCard() && len(h.planned.GPUs) < len(snapshot.GPUs) {
 		h.Warn(r.Name + " is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards")
 	}
@@ -143,6 +145,17 @@ func (h *hostRollout) warnOfUnusableCards(snapshot gpuprobe.Snapshot, spec job.S
 		if spec.Replace.AllCards && gpu.State == gpuprobe.Unusable && isAllowed && placement.RequestOf(spec.Needs).Fits(gpu) {
 			h.Warn(fmt.Sprintf("card %d is left out: %s", gpu.Index, gpu.Reason))
 		}
+	}
+}
+
+// warnOfOtherCards tells of the sound cards that "all" leaves out.
+func (h *hostRollout) warnOfOtherCards(snapshot gpuprobe.Snapshot, spec job.Spec) {
+	others := lists.Filter(snapshot.GPUs, func(gpu gpuprobe.GPU) bool {
+		return gpu.State != gpuprobe.Unusable && placement.RequestOf(spec.Needs).Fits(gpu) && !slices.Contains(h.planned.GPUUUIDs, gpu.UUID)
+	})
+	if spec.Replace.AllCards && len(others) > 0 {
+		h.Warn(fmt.Sprintf("%s gets only GPU %s: a job has one MIG slice or whole cards of one vendor. Choose with --gpu-model",
+			spec.Name, job.JoinIndexes(h.planned.GPUs)))
 	}
 }
 

@@ -34,7 +34,12 @@ var jobStyles = map[job.State]style{
 }
 
 func stateCell(j job.Job) cell { return cell{string(j.State), jobStyles[j.State]} }
-func cardsCell(j job.Job) cell { return cell{text: foldNumbers(j.GPUs, 0)} }
+func cardsCell(j job.Job) cell {
+	if j.Link == "" {
+		return cell{text: foldNumbers(j.GPUs, 0)}
+	}
+	return cell{text: foldNumbers(j.GPUs, 0) + " (" + j.Link + ")"}
+}
 
 // A hostedJob is a row of a table of jobs.
 type hostedJob struct {

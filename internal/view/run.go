@@ -89,7 +89,7 @@ func withCards(host string, j job.Job) string {
 	if len(j.GPUs) == 0 {
 		return host
 	}
-	return host + ", GPU " + foldNumbers(j.GPUs, 0)
+	return host + ", GPU " + cardsCell(j).text
 }
 
 // JobEnded puts a job's last state in the JSON.

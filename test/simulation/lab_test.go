@@ -69,6 +69,7 @@ type card struct {
 	memoryMiB   int
 	isExclusive bool
 	hasOutsider bool
+	links       map[string]gpuprobe.Link
 	runs        []*run
 }
 
@@ -178,6 +179,7 @@ func (h *host) snapshot(now time.Time) gpuprobe.Snapshot {
 func (c *card) probe() gpuprobe.GPU {
 	gpu := gpuprobe.GPU{
 		Index: c.index, UUID: c.uuid, State: gpuprobe.Free, MemoryTotalMiB: &c.memoryMiB, IsExclusive: c.isExclusive, HasOutsider: c.hasOutsider,
+		Links: c.links,
 	}
 	for _, r := range c.runs {
 		gpu.Tenants = append(gpu.Tenants, r.Job)

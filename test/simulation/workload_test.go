@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -25,7 +26,17 @@ func plainHosts(count int) (hosts []*host) {
 	for i := range count {
 		hosts = append(hosts, newHost(fmt.Sprint("gpu", i), slices.Repeat([]int{40}, 8)...))
 	}
+	for i := 1; i < count; i += 2 {
+		hosts[i].bridge()
+	}
 	return hosts
+}
+
+// bridge links each card to the one that is two slots away.
+func (h *host) bridge() {
+	for i, c := range h.cards {
+		c.links = map[string]gpuprobe.Link{h.cards[i^2].uuid: {Name: "NV4", Rank: 9, IsDirect: true}}
+	}
 }
 
 // A habit is something that happens so often, on average.
