@@ -38,6 +38,7 @@ func (h *Host) layOut() (hostKeys []string, err error) {
 	h.installDriver(&files)
 	h.installDocker(&files)
 	h.installPodman(&files)
+	h.installApptainer(&files)
 	hostKeys = h.configureSSHD(&files)
 	return hostKeys, files.err
 }

@@ -29,6 +29,9 @@ type ClusterSpec struct {
 	// Accounting adds slurmdbd and MariaDB, with equal shares for the logins, and use counted in cards.
 	// Only `scripts/setup bench` installs them.
 	Accounting bool
+	Apptainer  bool // on the login node and on the others
+	// Parts is "shard" or "mps" for a cluster that also gives out each card in 100 parts of that kind.
+	Parts string
 }
 
 // StartCluster boots a cluster and waits until its nodes take jobs. It is removed when the test ends.
@@ -44,9 +47,9 @@ func StartCluster(t testing.TB, spec ClusterSpec) *Cluster {
 // Hosts describes the login node, and then the others.
 func (spec ClusterSpec) Hosts() []HostSpec {
 	home := rand.Text()
-	specs := []HostSpec{{SharedHome: home}}
+	specs := []HostSpec{{SharedHome: home, Apptainer: spec.Apptainer}}
 	for range spec.Nodes {
-		specs = append(specs, HostSpec{SharedHome: home, GPUs: spec.GPUs})
+		specs = append(specs, HostSpec{SharedHome: home, GPUs: spec.GPUs, Apptainer: spec.Apptainer})
 	}
 	return specs
 }
@@ -59,7 +62,7 @@ func NewCluster(t T, spec ClusterSpec, hosts []*Host) *Cluster {
 	must(t, onEach(hosts, func(h *Host) error {
 		files := tree{root: h.root}
 		files.write("/etc/slurm/slurm.conf", config, 0o644, 0)
-		files.write("/etc/slurm/gres.conf", fmt.Sprintf("Name=gpu Type=a100 File=/dev/nvidia[0-%d]\n", spec.GPUs-1), 0o644, 0)
+		files.write("/etc/slurm/gres.conf", spec.gresConfig(), 0o644, 0)
 		files.write("/run/munge.key", key, 0o600, 0)
 		return files.err
 	}))
@@ -73,6 +76,25 @@ func NewCluster(t T, spec ClusterSpec, hosts []*Host) *Cluster {
 	return c
 }
 
+const partsOfACard = 100
+
+// gres returns what a node has, as slurm.conf says it.
+func (spec ClusterSpec) gres() string {
+	gres := fmt.Sprint("gpu:a100:", spec.GPUs)
+	if spec.Parts != "" {
+		gres += fmt.Sprintf(",%s:%d", spec.Parts, spec.GPUs*partsOfACard)
+	}
+	return gres
+}
+
+func (spec ClusterSpec) gresConfig() string {
+	text := fmt.Sprintf("Name=gpu Type=a100 File=/dev/nvidia[0-%d]\n", spec.GPUs-1)
+	if spec.Parts != "" {
+		text += fmt.Sprintf("Name=%s Count=%d\n", spec.Parts, spec.GPUs*partsOfACard)
+	}
+	return text
+}
+
 func (c *Cluster) config(spec ClusterSpec) string {
 	lines := []string{
 		"ClusterName=lab", fmt.Sprintf("SlurmctldHost=%s(%s)", c.Login.Name, c.Login.Addr), "SlurmUser=root",
@@ -80,7 +102,7 @@ func (c *Cluster) config(spec ClusterSpec) string {
 		"SlurmdPidFile=/run/slurmd.pid",
 		"SlurmctldLogFile=/var/log/slurmctld.log", "SlurmdLogFile=/var/log/slurmd.log", "MailProg=/bin/true",
 		"ProctrackType=proctrack/linuxproc", "TaskPlugin=task/none", "MpiDefault=none", "SlurmdParameters=config_overrides",
-		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "GresTypes=gpu", "PropagateResourceLimits=NONE",
+		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "GresTypes=gpu,shard,mps", "PropagateResourceLimits=NONE",
 		"SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1", "ReturnToService=2",
 	}
 	if spec.Accounting {
@@ -89,7 +111,7 @@ func (c *Cluster) config(spec ClusterSpec) string {
 			"AccountingStorageEnforce=associations,limits", "AccountingStorageTRES=gres/gpu", "PartitionName=DEFAULT TRESBillingWeights=GRES/gpu=1")
 	}
 	for _, node := range c.Nodes {
-		lines = append(lines, fmt.Sprintf("NodeName=%s NodeAddr=%s CPUs=8 RealMemory=1000 Gres=gpu:a100:%d", node.Name, node.Addr, spec.GPUs))
+		lines = append(lines, fmt.Sprintf("NodeName=%s NodeAddr=%s CPUs=8 RealMemory=1000 Gres=%s", node.Name, node.Addr, spec.gres()))
 	}
 	lines = append(lines, "PartitionName=gpu Nodes=ALL Default=YES", "PartitionName=debug Nodes="+c.Nodes[0].Name)
 	return strings.Join(append(lines, spec.Config...), "\n") + "\n"

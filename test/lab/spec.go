@@ -43,6 +43,8 @@ type HostSpec struct {
 	Podman         bool // rootless, for every login
 	PodmanAsDocker bool // docker is Podman's shim
 
+	Apptainer bool // unprivileged, at ApptainerPath
+
 	Shell string   // of the logins: bash (the default), fish, tcsh, zsh or dash
 	RC    string   // the text of the file that this shell reads before a command from ssh
 	SSHD  []string // lines of sshd_config, which win over the lab's
@@ -99,6 +101,8 @@ func (s *HostSpec) complete(number int) error {
 		return notInstalledError("Buildx")
 	case s.DockerKind.is29() && !hasDocker29():
 		return notInstalledError("Docker 29, which 'scripts/setup docker29' builds,")
+	case s.Apptainer && !hasApptainer():
+		return notInstalledError("Apptainer")
 	case s.Docker:
 		return needPrograms(s.Shell, "docker", "dockerd", "busybox", "python3")
 	}
