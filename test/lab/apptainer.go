@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 )
@@ -22,5 +23,16 @@ func (h *Host) installApptainer(files *tree) {
 	if h.spec.Apptainer {
 		files.link(ApptainerPath, apptainerProgram())
 		files.node("fuse", 10, 229) // with which it mounts an image
+	}
+}
+
+// AllowOn lets Apptainer on those hosts speak plain HTTP to the registry.
+func (r *Registry) AllowOn(t T, hosts ...*Host) {
+	t.Helper()
+	for _, h := range hosts {
+		files := tree{root: h.root}
+		settings := fmt.Sprintf("[[registry]]\nlocation = %q\ninsecure = true\n", r.Address)
+		files.write("/etc/containers/registries.conf.d/"+filepath.Base(r.dir)+".conf", settings, 0o644, 0)
+		must(t, files.err)
 	}
 }

@@ -30,8 +30,7 @@ type ClusterSpec struct {
 	// Only `scripts/setup bench` installs them.
 	Accounting bool
 	Apptainer  bool // on the login node and on the others
-	// Parts is "shard" or "mps" for a cluster that also gives out each card in 100 parts of that kind.
-	Parts string
+	Shards     int  // of each card
 }
 
 // StartCluster boots a cluster and waits until its nodes take jobs. It is removed when the test ends.
@@ -76,21 +75,19 @@ func NewCluster(t T, spec ClusterSpec, hosts []*Host) *Cluster {
 	return c
 }
 
-const partsOfACard = 100
-
 // gres returns what a node has, as slurm.conf says it.
 func (spec ClusterSpec) gres() string {
 	gres := fmt.Sprint("gpu:a100:", spec.GPUs)
-	if spec.Parts != "" {
-		gres += fmt.Sprintf(",%s:%d", spec.Parts, spec.GPUs*partsOfACard)
+	if spec.Shards > 0 {
+		gres += fmt.Sprintf(",shard:%d", spec.GPUs*spec.Shards)
 	}
 	return gres
 }
 
 func (spec ClusterSpec) gresConfig() string {
 	text := fmt.Sprintf("Name=gpu Type=a100 File=/dev/nvidia[0-%d]\n", spec.GPUs-1)
-	if spec.Parts != "" {
-		text += fmt.Sprintf("Name=%s Count=%d\n", spec.Parts, spec.GPUs*partsOfACard)
+	if spec.Shards > 0 {
+		text += fmt.Sprintf("Name=shard Count=%d\n", spec.GPUs*spec.Shards)
 	}
 	return text
 }
@@ -102,7 +99,7 @@ func (c *Cluster) config(spec ClusterSpec) string {
 		"SlurmdPidFile=/run/slurmd.pid",
 		"SlurmctldLogFile=/var/log/slurmctld.log", "SlurmdLogFile=/var/log/slurmd.log", "MailProg=/bin/true",
 		"ProctrackType=proctrack/linuxproc", "TaskPlugin=task/none", "MpiDefault=none", "SlurmdParameters=config_overrides",
-		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "GresTypes=gpu,shard,mps", "PropagateResourceLimits=NONE",
+		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "GresTypes=gpu,shard", "PropagateResourceLimits=NONE",
 		"SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1", "ReturnToService=2",
 	}
 	if spec.Accounting {

@@ -51,7 +51,11 @@ func parsePartitions(text string) []gpuprobe.Partition {
 		name, isDefault := strings.CutSuffix(fields[0], "*")
 		isOpen := fields[1] == "up" && takesJobs(fields[3])
 		total := countGPUs(fields[4])
-		used := countGPUs(strings.Join(fields[5:], ""))
+		gresUsed := strings.Join(fields[5:], "")
+		used := countGPUs(gresUsed)
+		for model, count := range countSharedGPUs(gresUsed) {
+			used[model] += count
+		}
 		if len(total) == 0 {
 			total[""] = 0
 		}
@@ -117,6 +121,24 @@ func countGPUs(gres string) map[string]int {
 			model = ""
 		}
 		counts[model] += job.Number(match[2])
+	}
+	return counts
+}
+
+var sharedGres = regexp.MustCompile(`(?:^|,)(?:shard|mps):(?:([^:,]+):)?(\d{1,9})(?:\(([^)]*)\))?`)
+
+// countSharedGPUs returns, by type, the cards of which shards or MPS shares are in use. Slurm does not list those as used GPUs.
+func countSharedGPUs(gresUsed string) map[string]int {
+	counts := map[string]int{}
+	for _, match := range sharedGres.FindAllStringSubmatch(gresUsed, -1) {
+		model, count, detail := strings.TrimPrefix(match[1], "(null)"), job.Number(match[2]), match[3]
+		// Slurm 22.05 counts cards, as in shard:2(IDX:0-1). Later ones count shards, and list each card's, as in shard:3(3/4,0/4).
+		// With no list, each shard may be on a card of its own.
+		if count > 0 && strings.Contains(detail, "/") {
+			isUnused := func(card string) bool { return strings.HasPrefix(card, "0/") }
+			count = max(len(slices.DeleteFunc(strings.Split(detail, ","), isUnused)), 1)
+		}
+		counts[model] += count
 	}
 	return counts
 }

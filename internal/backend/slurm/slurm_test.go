@@ -29,6 +29,24 @@ cpu   up    n6 idle       (null)                     (null)
 	}
 }
 
+func TestACardWithAShardInUseIsNotFree(t *testing.T) {
+	for gresUsed, want := range map[string]int{
+		"gpu:a100:0(IDX:N/A),shard:a100:0(IDX:N/A),mps:0":     4,
+		"gpu:a100:1(IDX:1),shard:a100:2(IDX:0,3),mps:0":       1,
+		"gpu:a100:1(IDX:1),shard:0,mps:a100:1(IDX:0)":         2,
+		"gpu:a100:0(IDX:N/A),shard:a100:0(0/8,0/8,0/8,0/8)":   4,
+		"gpu:a100:1(IDX:1),shard:a100:11(3/8,0/8,8/8,0/8)":    1,
+		"gpu:a100:0(IDX:N/A),shard:(null):5(0/8,5/8,0/8,0/8)": 3,
+		"gpu:a100:0(IDX:N/A),shard:a100:5(0/8,0/8,0/8,0/8)":   3,
+		"gpu:a100:0,shard:2":                                  2,
+		"gpu:a100:0,mps:50":                                   0,
+	} {
+		if got := parsePartitions("gpu up n1 mixed gpu:a100:4,shard:a100:32 " + gresUsed)[0].Free; got != want {
+			t.Errorf("%s leaves %d cards free, want %d", gresUsed, got, want)
+		}
+	}
+}
+
 func TestPendingJobsAreCountedInEveryVersionsWords(t *testing.T) {
 	var got []string
 	for _, s := range parsePending(`9|N/A|al|-5|1700000000|2-4|2|N/A|gres:gpu:a100:4|N/A|Resources|a|b

@@ -45,3 +45,20 @@ func TestSoDoesOneOnAClusterThatPollsForMemory(t *testing.T) {
 	u.OK("run", "--after", "first", "--name", "second", "--", `ls "$FLEET_AFTER"`)
 	equal(t, "a job after one that Slurm has forgotten", awaitEnd(t, u, "second").ending(), "done 0")
 }
+
+func TestACardOfWhichSlurmHasGivenOutAShardIsTaken(t *testing.T) {
+	t.Parallel()
+	c := lab.StartCluster(t, lab.ClusterSpec{Nodes: 1, GPUs: 3, Shards: 8})
+	for _, gres := range []string{"shard:2", "shard:2", "gpu:1"} {
+		c.Login.Run(t, "bob", "sbatch --gres="+gres+" --wrap 'sleep 600'")
+	}
+	user.Eventually(t, "bob's jobs run", func() bool { return c.Login.Run(t, "bob", "squeue -h -t running | wc -l") == "3" })
+	type partition struct {
+		Free int `json:"gpus_free"`
+	}
+	u := backend{host: c.Login, scheduler: "slurm"}.newProject(t, "shards")
+	seen := user.Decode[struct {
+		Hosts []struct{ Partitions []partition }
+	}](u.OK("availability", "--json"))
+	equal(t, "the free cards of both partitions", seen.Hosts[0].Partitions, "[{1} {1}]")
+}
