@@ -133,7 +133,8 @@ func TestTheChoiceIsTheBestOnUpTo16Cards(t *testing.T) {
 			cards = 16
 		}
 		p := randomPuzzle(random, cards)
-		if got, want := p.choose(), p.bruteForce(); !slices.Equal(got, want) {
+		got, want := p.choose(), p.bruteForce()
+		if !slices.Equal(got, want) {
 			t.Fatalf("seed %d: got %v with %v, want %v with %v", seed, got, p.score(got), want, p.score(want))
 		}
 	}
