@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/disk"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -196,6 +197,9 @@ func (s *batchHost) probe(ctx context.Context) error {
 	var options gpuprobe.Options
 	s.batch.change(func() { options = s.probeOptions() })
 	snapshot, err := gpuprobe.Probe(ctx, s.host.Conn, options)
+	if err == nil && snapshot.Docker != nil && s.batch.file.Image != "" && engine.HasStandIn(ctx, s.host) {
+		snapshot.Docker = nil // the tasks do without it
+	}
 	if err == nil {
 		s.batch.change(func() {
 			s.snapshot, s.probedAt, s.isStale = snapshot, time.Now(), false

@@ -35,6 +35,7 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	var (
 		image      string
 		deployment *compose.Deployment
+		upload     = spool.Code{ID: code.codeID, Frozen: stage.FrozenDir(), InContainers: file.inContainers(), Data: code.data}
 	)
 	switch {
 	case file.Service != "":
@@ -43,7 +44,7 @@ func (s *batchHost) prepare(ctx context.Context) error {
 		image, err = s.buildImage(ctx, stage)
 	case file.Image != "":
 		image = file.Image
-		_, err = workload.FetchImage(ctx, s.handle(), s.host, image)
+		err = s.fetchImage(ctx, &upload)
 	}
 	if err != nil {
 		return err
@@ -51,13 +52,22 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	if err := stage.Keep(ctx, "batch-"+job.Slug(file.Name), image); err != nil {
 		return err
 	}
-	upload := spool.Code{ID: code.codeID, Frozen: stage.FrozenDir(), InContainers: file.inContainers(), Image: image, Data: code.data}
+	upload.Image = image
 	upload.KeepInputs = file.submission != nil && file.Retries > 0
 	if err := s.ask(ctx, &spool.Orders{Code: &upload}); err != nil {
 		return err
 	}
 	s.batch.change(func() { s.codeIDs[code.codeID], s.deployment = true, deployment })
 	return nil
+}
+
+// fetchImage has the host's engine get the file's image, and adds to upload what the host cannot ask Docker.
+func (s *batchHost) fetchImage(ctx context.Context, upload *spool.Code) error {
+	chosen, image, err := workload.FetchImage(ctx, s.handle(), s.host, s.batch.file.Image)
+	if !chosen.IsDocker() {
+		upload.Engine, upload.ImageID = chosen.Runtime, image.ID
+	}
+	return err
 }
 
 // closeSoon has the host clean up, also after an interrupt. If it does not answer, it does so by itself.

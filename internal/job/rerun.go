@@ -35,7 +35,7 @@ func (s Spec) StartsIn() string {
 	if task := s.ShellTask(); task != nil {
 		return path.Clean("./" + string(task.Workdir))
 	}
-	if s.Stage == nil || s.Kind() == KindContainer {
+	if s.Stage == nil || s.InContainer() {
 		return "."
 	}
 	return path.Clean("./" + strings.TrimPrefix(string(s.Dir), s.Stage.FrozenDir()))

@@ -23,6 +23,9 @@ const (
 	RuntimeProcess = "process"
 	RuntimeDocker  = "docker"
 	RuntimeCompose = "compose"
+	// A job of an image is described for RuntimeDocker, and gets one of these on a host that has it in Docker's place.
+	RuntimePodman    = "podman"
+	RuntimeApptainer = "apptainer"
 )
 
 // The kinds of job that run on a host's own cards.
@@ -56,7 +59,7 @@ type Spec struct {
 	GivenNames []string `json:"given_names,omitempty"`
 	// Dir is where the job starts: on the host for a process, and else in the container. "" is the default.
 	Dir       Text       `json:"dir,omitempty"`
-	Container *Container `json:"container,omitempty"` // for RuntimeDocker
+	Container *Container `json:"container,omitempty"` // for a job of an image
 	Compose   *Compose   `json:"compose,omitempty"`   // for RuntimeCompose
 
 	// Terminal is set for a job that has one.
@@ -189,7 +192,7 @@ func (a Assignment) Env() []string {
 	return env
 }
 
-// A Container is how Docker runs a job's image.
+// A Container is how an engine runs a job's image.
 type Container struct {
 	Image      string   `json:"image"`
 	Volumes    Words    `json:"volumes,omitempty"` // SOURCE:TARGET[:MODE]; a source may begin with ~
@@ -236,12 +239,21 @@ type Compose struct {
 	Made Made `json:"made,omitzero"`
 }
 
-// Kind returns the kind that the job is listed as.
+// Kind returns the kind that the job is listed as. Only Docker lists its own: the container
+// of another engine is known by its record and has its claim, as a process does.
 func (s Spec) Kind() string {
 	if s.Runtime == RuntimeDocker || s.Runtime == RuntimeCompose {
 		return KindContainer
 	}
 	return KindProcess
+}
+
+// InContainer reports whether the job sees an image's files, and of the host's only those that are mounted.
+func (s Spec) InContainer() bool { return s.Runtime != RuntimeProcess && s.Runtime != "" }
+
+// TakesAnyEngine reports whether the job runs an image with whichever engine its host has.
+func (s Spec) TakesAnyEngine() bool {
+	return s.InContainer() && s.Runtime != RuntimeCompose && s.Replace == nil
 }
 
 // TimeLimit returns how long a placed job may run; 0 for ever.
@@ -298,7 +310,7 @@ func (s Spec) Check() error {
 		return fmt.Errorf("the job is described in version %d, and this fleet knows version %d", s.Version, SpecVersion)
 	case !IsID(s.ID):
 		return fmt.Errorf("%q cannot be a job's id", s.ID)
-	case s.Runtime == RuntimeDocker && s.Container == nil, s.Runtime == RuntimeCompose && s.Compose == nil:
+	case s.InContainer() && s.Runtime != RuntimeCompose && s.Container == nil, s.Runtime == RuntimeCompose && s.Compose == nil:
 		return errors.New("the job does not say what its container is")
 	case s.Replace != nil && (s.Runtime != RuntimeDocker || s.Name == ""):
 		return errors.New("only a named container of an image can replace another")

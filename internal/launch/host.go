@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
@@ -25,6 +26,7 @@ type hostLaunch struct {
 
 	snapshot    gpuprobe.Snapshot // the latest
 	lacksDocker bool
+	hasStandIn  atomic.Bool // another engine runs its images; the probe sets it
 	plan        placement.HostPlan
 	member      int // its number among the hosts that were chosen together
 	prepared    Prepared

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/placement"
@@ -19,7 +20,12 @@ func (p *pipeline) probeUntilEnough(ctx context.Context) {
 			h.err, h.probeFailed = hosts.ErrLate, true
 		}
 	}
-	p.survey.Ask(ctx, indexes, func(ctx context.Context, _ int, h *hosts.Host) (gpuprobe.Snapshot, error) { return p.probe(ctx, h) })
+	p.survey.Ask(ctx, indexes, func(ctx context.Context, i int, h *hosts.Host) (gpuprobe.Snapshot, error) {
+		snapshot, err := p.probe(ctx, h)
+		mayStandIn := err == nil && snapshot.Docker != nil && p.Spec.TakesAnyEngine()
+		p.hosts[i].hasStandIn.Store(mayStandIn && hasStandIn(ctx, h))
+		return snapshot, err
+	})
 	p.survey.Await(p.hasEnoughRoom)
 }
 
@@ -41,6 +47,16 @@ func (p *pipeline) probe(ctx context.Context, h *hosts.Host) (gpuprobe.Snapshot,
 	return gpuprobe.Snapshot{Login: p.scheduler.Cluster().Login}, nil
 }
 
+func hasStandIn(ctx context.Context, h *hosts.Host) bool {
+	conn, err := h.Connect(ctx)
+	return err == nil && engine.HasStandIn(ctx, conn)
+}
+
+// needsDocker reports whether the jobs can run on this host only if Docker can be used there.
+func (h *hostLaunch) needsDocker() bool {
+	return h.pipeline.Spec.InContainer() && !h.hasStandIn.Load()
+}
+
 // mayProbe reports whether the host may be asked (again). One that never answered may have refused the
 // login, but one that has answered and then dropped out may come back while the launch waits.
 func (h *hostLaunch) mayProbe() bool {
@@ -56,7 +72,7 @@ func (h *hostLaunch) noteProbe(snapshot gpuprobe.Snapshot, err error) {
 	}
 	if err == nil {
 		h.snapshot = snapshot
-		h.lacksDocker = p.Spec.Kind() == job.KindContainer && snapshot.Docker != nil
+		h.lacksDocker = h.needsDocker() && snapshot.Docker != nil
 	}
 	switch {
 	case err != nil || !h.lacksDocker:

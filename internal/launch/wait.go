@@ -242,9 +242,11 @@ func (p *pipeline) tellWaiting() {
 // demand returns what of the jobs decides about cards. Names and ports are each host's own matter, once it is chosen.
 func (h *hostLaunch) demand() job.Spec {
 	spec := h.pipeline.Spec
-	return job.Spec{
-		Person: h.person(), Runtime: spec.Runtime, Needs: spec.Needs, Timeout: spec.Timeout, Priority: spec.Priority, IsHold: spec.IsHold,
+	demand := job.Spec{Person: h.person(), Needs: spec.Needs, Timeout: spec.Timeout, Priority: spec.Priority, IsHold: spec.IsHold}
+	if h.needsDocker() {
+		demand.Runtime = job.RuntimeDocker
 	}
+	return demand
 }
 
 func (h *hostLaunch) roomWhenIdle() int {

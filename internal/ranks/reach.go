@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/backend/direct"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -55,7 +56,8 @@ func (g *Group) masterAddresses() ([]string, error) {
 func (g *Group) reach(ctx context.Context, r *rank, addresses []string) error {
 	r.Step("network", "")
 	proof := `echo "is $host_name $(cat /proc/sys/kernel/random/boot_id)"`
-	if g.spec.Kind() == job.KindContainer {
+	hasStandIn := g.spec.TakesAnyEngine() && engine.HasStandIn(ctx, r.conn)
+	if g.spec.InContainer() && !hasStandIn {
 		proof = "docker ps -q >/dev/null && " + proof
 	}
 	script := sh.Script{Name: "a look at the other ranks", Text: reachScript, Timeout: time.Duration(len(g.ranks)) * time.Minute}

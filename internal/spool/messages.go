@@ -111,6 +111,9 @@ type Code struct {
 	// InContainers says that its tasks need Docker. Image is what they run, or "" if a service names it.
 	InContainers bool   `json:"in_containers,omitempty"`
 	Image        string `json:"image,omitempty"`
+	// Engine is the runtime of an engine that has Image in Docker's place, and ImageID what it knows the image by; else both are "".
+	Engine  string `json:"engine,omitempty"`
+	ImageID string `json:"image_id,omitempty"`
 	// KeepInputs asks for a second copy, from which retries get back what an attempt in a shared folder has used up.
 	KeepInputs bool `json:"keep_inputs,omitempty"`
 	// Data are the folders that its files lead to.

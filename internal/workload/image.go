@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -35,16 +36,16 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 			return nil, err
 		}
 	}
-	image, err := FetchImage(ctx, h, conn, w.Name)
+	chosen, image, err := FetchImage(ctx, h, conn, w.Name)
 	if err != nil {
 		return nil, err
 	}
 	uploaded, err := w.Project.upload(ctx, h, conn, person, job.KindContainer)
-	if user := workspace.OtherUser(image.Config.User); err == nil && uploaded.stage != nil && user != "" {
+	if user := workspace.OtherUser(image.User); err == nil && uploaded.stage != nil && user != "" {
 		err = uploaded.stage.MakeWritable(ctx, []workspace.Writable{{Path: uploaded.stage.FrozenDir(), User: user}})
 	}
 	uploaded.env = slices.Concat(env, w.Env)
-	prepared := preparedImage{uploaded, w, image.ID}
+	prepared := preparedImage{uploaded, w, image.ID, chosen}
 	if err != nil {
 		closeNow(ctx, prepared)
 		return nil, err
@@ -52,29 +53,28 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 	return prepared, nil
 }
 
-// FetchImage pulls an image if the host lacks it.
-func FetchImage(ctx context.Context, h *hosts.Host, conn hostconn.Host, name string) (docker.Image, error) {
-	image, err := docker.InspectImage(ctx, conn.Conn, name)
-	if err != nil || image.ID != "" {
-		return image, err
+// FetchImage returns the host's engine, which pulls the image if it lacks it.
+func FetchImage(ctx context.Context, h *hosts.Host, conn hostconn.Host, name string) (engine.Engine, engine.Image, error) {
+	chosen, err := engine.Choose(ctx, conn)
+	if err != nil {
+		return chosen, engine.Image{}, err
 	}
-	if err := docker.Pull(ctx, conn.Conn, name, h.Log("pull")); err != nil {
-		return image, err
-	}
-	return docker.InspectImage(ctx, conn.Conn, name)
+	image, err := chosen.Fetch(ctx, conn, name, h.Log("pull"))
+	return chosen, image, err
 }
 
 type preparedImage struct {
 	upload
 	image   Image
 	imageID string
+	engine  engine.Engine
 }
 
 func (p preparedImage) Complete(spec job.Spec) (job.Spec, error) {
 	spec.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, rankDefaults(spec), p.env, spec.Env)
 	// Data loaders need more than Docker's 64 MB of shared memory.
 	c := &job.Container{Image: p.image.Name, ImageID: p.imageID, Volumes: slices.Clone(p.image.Volumes), Init: true, ShmSize: "8g"}
-	spec.Container = c
+	spec.Runtime, spec.Container = p.engine.Runtime, c
 	if spec.Node != nil {
 		c.Network = "host" // ranks reach each other on ports of their own choice
 	}
@@ -92,5 +92,5 @@ func (p preparedImage) Complete(spec job.Spec) (job.Spec, error) {
 }
 
 func (p preparedImage) ExplainStart(failure string) error {
-	return docker.ExplainStart(p.Redact(failure))
+	return p.engine.ExplainStart(p.Redact(failure))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dotenv"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/environment"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -57,6 +58,7 @@ type preparedKept struct {
 	Kept
 	environment *job.Environment
 	service     *PreparedService
+	engine      engine.Engine // for a job of an image
 }
 
 func (p *preparedKept) prepare(ctx context.Context, conn hostconn.Host) (err error) {
@@ -67,7 +69,7 @@ func (p *preparedKept) prepare(ctx context.Context, conn hostconn.Host) (err err
 		if err := p.stage.Restore(ctx, workspace.VersionOf(*p.Earlier.Stage, p.Patch), folders); err != nil {
 			return err
 		}
-		if p.Earlier.Kind() == job.KindProcess {
+		if !p.Earlier.InContainer() {
 			root = p.stage.FrozenDir()
 		}
 	}
@@ -75,7 +77,7 @@ func (p *preparedKept) prepare(ctx context.Context, conn hostconn.Host) (err err
 	if err != nil {
 		return err
 	}
-	if p.Earlier.Kind() == job.KindContainer {
+	if p.Earlier.InContainer() {
 		return p.prepareContainer(ctx, conn)
 	}
 	p.environment, err = environment.Make(ctx, p.host, p.stage, p.Earlier.Environment, p.env)
@@ -91,8 +93,12 @@ func (p *preparedKept) prepareContainer(ctx context.Context, conn hostconn.Host)
 	if p.Earlier.Container == nil {
 		return p.stage.MakeWritable(ctx, []workspace.Writable{{Path: p.stage.FrozenDir()}})
 	}
-	image, err := docker.InspectImage(ctx, conn.Conn, ImageOf(p.Earlier))
-	user := workspace.OtherUser(cmp.Or(p.Earlier.Container.User, image.Config.User))
+	p.engine, err = engine.Choose(ctx, conn)
+	if err != nil {
+		return err
+	}
+	image, err := p.engine.Inspect(ctx, conn, ImageOf(p.Earlier))
+	user := workspace.OtherUser(cmp.Or(p.Earlier.Container.User, image.User))
 	if err != nil || p.stage == nil || user == "" {
 		return err
 	}
@@ -213,7 +219,7 @@ func (p *preparedKept) Complete(spec job.Spec) (_ job.Spec, err error) {
 	if earlier := p.Earlier.Container; earlier != nil {
 		c := *earlier
 		c.Image, c.ImageName, c.Volumes = ImageOf(p.Earlier), cmp.Or(earlier.ImageName, earlier.Image), p.volumes()
-		spec.Container = &c
+		spec.Runtime, spec.Container = p.engine.Runtime, &c
 		spec.Env = append([]string{"PYTHONUNBUFFERED=1"}, spec.Env...)
 	} else if p.stage != nil && p.service == nil {
 		spec.Dir = job.Text(path.Join(p.stage.FrozenDir(), p.Earlier.StartsIn()))
@@ -223,7 +229,10 @@ func (p *preparedKept) Complete(spec job.Spec) (_ job.Spec, err error) {
 }
 
 func (p *preparedKept) ExplainStart(failure string) error {
-	if p.Earlier.Kind() == job.KindContainer {
+	if p.Earlier.Container != nil {
+		return p.engine.ExplainStart(p.Redact(failure))
+	}
+	if p.Earlier.InContainer() {
 		return docker.ExplainStart(p.Redact(failure))
 	}
 	return preparedProcess{}.ExplainStart(failure)

@@ -19,6 +19,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/runtime/docker"
 	"github.com/fleet/fleet/internal/helper/runtime/process"
+	"github.com/fleet/fleet/internal/helper/supervisor"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
@@ -47,7 +48,11 @@ func find(dirs hostdir.Dirs, request protocol.Enter, ended func()) (runtime.Runt
 	case !job.IsID(request.Job):
 		return nil, errors.New("enter takes a job's id")
 	}
-	return process.Find(dirs, request.Job, ended)
+	spec, err := process.Find(dirs, request.Job, ended)
+	if err != nil {
+		return nil, err
+	}
+	return supervisor.RuntimeOf(dirs, spec)
 }
 
 func run(dirs hostdir.Dirs, request protocol.Enter, client *frame.Conn) (code int, err error) {
@@ -57,7 +62,7 @@ func run(dirs hostdir.Dirs, request protocol.Enter, client *frame.Conn) (code in
 	if err != nil {
 		return 0, err
 	}
-	text, err := textOf(ctx, request)
+	text, err := textOf(ctx, rt, request)
 	if err != nil {
 		return 0, err
 	}
@@ -73,14 +78,11 @@ func run(dirs hostdir.Dirs, request protocol.Enter, client *frame.Conn) (code in
 	return proc.ExitCode(cmd.ProcessState), nil
 }
 
-func textOf(ctx context.Context, request protocol.Enter) (text string, err error) {
+func textOf(ctx context.Context, rt runtime.Runtime, request protocol.Enter) (text string, err error) {
 	if request.Helper == "" {
 		return string(request.Text), nil
 	}
-	program := fmt.Sprintf("/proc/%d/exe", os.Getpid())
-	if request.Container != "" {
-		program, err = docker.BringHelper(ctx, request.Container)
-	}
+	program, err := rt.Helper(ctx)
 	return "exec " + sh.Quote(program, protocol.Flag, request.Helper), err
 }
 

@@ -19,6 +19,28 @@ import (
 func addCode(ctx context.Context, s *store.Spool, upload spool.Code) (err error) {
 	code := store.Code{Frozen: upload.Frozen, User: fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), Umask: syscall.Umask(0o077)}
 	syscall.Umask(code.Umask)
+	if upload.Engine == "" {
+		err = askDocker(ctx, upload, &code)
+	} else {
+		code.Image = upload.ImageID
+		err = code.NoteEngine(upload.Engine)
+	}
+	if err != nil {
+		return err
+	}
+	if upload.KeepInputs {
+		if err := workdir.Copy(code.Frozen, code.InputsDir()); err != nil {
+			return err
+		}
+	}
+	if err := code.NoteData(upload.Data); err != nil {
+		return err
+	}
+	return s.AddCode(upload.ID, code)
+}
+
+// askDocker adds the image's id, and the user that writes files of the login's.
+func askDocker(ctx context.Context, upload spool.Code, code *store.Code) (err error) {
 	if upload.Image != "" {
 		code.Image, err = docker.Call(ctx, "image", "inspect", "--format", "{{.ID}}", upload.Image)
 		if err != nil {
@@ -34,13 +56,5 @@ func addCode(ctx context.Context, s *store.Spool, upload spool.Code) (err error)
 			code.User = "0:0"
 		}
 	}
-	if upload.KeepInputs {
-		if err := workdir.Copy(code.Frozen, code.InputsDir()); err != nil {
-			return err
-		}
-	}
-	if err := code.NoteData(upload.Data); err != nil {
-		return err
-	}
-	return s.AddCode(upload.ID, code)
+	return nil
 }

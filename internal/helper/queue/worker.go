@@ -205,6 +205,7 @@ func (w *worker) candidates(n int) ([]candidate, error) {
 		case err == nil && len(found) > 0 && !areAlike(spec, found[0].spec):
 			return found, nil
 		case err == nil:
+			spec.Runtime = w.spool.Code(entry.CodeID).RuntimeOf(spec)
 			found = append(found, candidate{run, outline(spec)})
 		case errors.Is(err, store.ErrOutdated):
 			if err := w.spool.Locked(func() error { return w.spool.CancelIfOutdated(entry) }); err != nil {

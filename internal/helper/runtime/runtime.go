@@ -30,6 +30,8 @@ type Runtime interface {
 	// Exec returns a command that runs inside the job, with its folder, cards and variables.
 	// If it is started in a session of its own, it gets SIGHUP when ctx ends.
 	Exec(ctx context.Context, command Command) *exec.Cmd
+	// Helper returns the path at which a command of Exec finds this program.
+	Helper(ctx context.Context) (string, error)
 	// Logs writes the job's output so far.
 	Logs(ctx context.Context, to io.Writer) error
 }

@@ -29,7 +29,7 @@ func OpenResults(dirs hostdir.Dirs, spec job.Spec) (job.Spec, *Results, error) {
 	own := spec.ResultsIn(dirs.Projects())
 	results := &Results{folders: own.Folders()}
 	for _, folder := range results.folders {
-		if err := results.make(folder, spec.Kind()); err != nil {
+		if err := results.make(folder, spec.InContainer()); err != nil {
 			results.Close()
 			return spec, nil, fmt.Errorf("cannot make the job's folders: %w", err)
 		}
@@ -47,7 +47,7 @@ func OpenResults(dirs hostdir.Dirs, spec job.Spec) (job.Spec, *Results, error) {
 	return spec, results, nil
 }
 
-func (r *Results) make(folder, kind string) error {
+func (r *Results) make(folder string, isForContainer bool) error {
 	if err := os.MkdirAll(path.Dir(folder), 0o700); err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (r *Results) make(folder, kind string) error {
 	if lock, err := flock.Open(folder, os.O_RDONLY, flock.Shared, stopInterval); err == nil {
 		r.locks = append(r.locks, lock)
 	}
-	if kind == job.KindContainer {
+	if isForContainer {
 		return os.Chmod(folder, 0o777) // it may run as any user; the folders above keep other logins out
 	}
 	return nil

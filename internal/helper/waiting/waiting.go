@@ -67,7 +67,7 @@ func Enlist(dirs hostdir.Dirs, spec job.Spec, probe gpuprobe.Options) (*Job, err
 		if err != nil {
 			return nil, err
 		}
-		if spec.Kind() == job.KindContainer { // until a container mounts them, only this keeps clean away
+		if spec.InContainer() { // until a container mounts them, only this keeps clean away
 			spec.Folders = append(slices.Clone(spec.Folders), spec.Stage.FrozenDir(), path.Join(spec.Stage.ProjectDir, "outputs"))
 		}
 	}

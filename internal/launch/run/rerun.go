@@ -99,6 +99,9 @@ func specToRepeat(old job.Spec, project string) job.Spec {
 	spec.Task, spec.Batch, spec.IsMeasured, spec.Needs.PerGPU = nil, "", false, 0
 	spec.Launch, spec.Assigned, spec.Queued, spec.Node, spec.Watch = "", job.Assignment{}, nil, nil, 0
 	spec.Stage, spec.Folders, spec.Container, spec.Compose = nil, nil, nil, nil
+	if old.TakesAnyEngine() { // its next host may have another
+		spec.Runtime = job.RuntimeDocker
+	}
 	return spec
 }
 
@@ -123,7 +126,7 @@ func (r *repetition) keepCode(c *config.Config, earlier records.Entry, given []s
 		taskEnv = lists.Filter(taskEnv, func(entry string) bool { return !isAmong(job.VariableNames([]string{entry})[0], given) })
 		own := []string{"FLEET_BATCH=" + old.BatchName(), "FLEET_TASK=" + string(task.Name)}
 		r.spec.Env = slices.Concat(own, given)
-		if old.Kind() == job.KindProcess {
+		if !old.InContainer() {
 			task.Env = taskEnv
 		} else {
 			kept.TaskEnv = slices.Concat(own, taskEnv)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -69,7 +69,11 @@ func checkIsKept(ctx context.Context, conn hostconn.Host, earlier records.Entry)
 		}
 	}
 	if name := workload.ImageOf(old); name != "" {
-		image, err := docker.InspectImage(ctx, conn.Conn, name)
+		chosen, err := engine.Choose(ctx, conn)
+		if err != nil {
+			return err
+		}
+		image, err := chosen.Inspect(ctx, conn, name)
 		if err != nil || image.ID != "" {
 			return err
 		}

@@ -38,9 +38,10 @@ type Attempt struct {
 // NewAttempt says where the job of spec has its folders. ownCopy is the one that it works in, unless it shares another.
 func NewAttempt(spec job.Spec, code store.Code, ownCopy, results string) *Attempt {
 	a := &Attempt{spec: spec, code: code, work: ownCopy, out: filepath.Join(results, string(spec.Task.Folder)+"."+spec.ID)}
-	if spec.Kind() == job.KindProcess { // its links are those of its code, which may be older than its Spec
+	if !spec.InContainer() { // its links are those of its code, which may be older than its Spec
 		a.spec.Data = code.Data()
 	}
+	a.spec.Runtime = code.RuntimeOf(spec)
 	a.checkpoint = spool.CheckpointDir(results, spec.Task)
 	if id := spec.Task.Continues; job.IsID(id) {
 		a.yielded = filepath.Join(results, string(spec.Task.Folder)+"."+id)
@@ -79,7 +80,7 @@ func (a *Attempt) Prepare(isRetry bool) error {
 	if err := os.MkdirAll(a.startDir(), 0o777); err != nil {
 		return err
 	}
-	if a.spec.Kind() == job.KindProcess {
+	if !a.spec.InContainer() {
 		return nil
 	}
 	for _, source := range a.spec.Task.Mounts {

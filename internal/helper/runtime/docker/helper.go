@@ -24,9 +24,9 @@ const receiveScript = `[ ! -x "$1" ] || exit 0
 trap 'rm -f "$1.$$"' EXIT
 cat >"$1.$$" && [ "$(wc -c <"$1.$$")" -eq "$2" ] && chmod 755 "$1.$$" && [ -x "$1.$$" ] && mv -f "$1.$$" "$1"`
 
-// BringHelper copies this program into a running container, and returns its path there. It writes to no folder of the host's.
-func BringHelper(ctx context.Context, containerID string) (string, error) {
-	details, err := Inspect(ctx, containerID)
+// Helper implements runtime.Runtime. It copies this program into the container, and writes to no folder of the host's.
+func (c *Container) Helper(ctx context.Context) (string, error) {
+	details, err := c.Details(ctx)
 	if err != nil {
 		return "", err
 	}

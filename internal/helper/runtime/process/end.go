@@ -30,6 +30,7 @@ func (p *process) Wait(ctx context.Context) (job.Exit, error) {
 	}
 	p.asked.NoteEnd()
 	p.endLeftovers()
+	p.finishEngine(ctx)
 	isMarked := func(why runtime.Reason) bool {
 		_, isAsked := p.grace(why)
 		return isAsked

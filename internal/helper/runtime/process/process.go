@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package process runs a job as a plain process of the login.
+// Package process runs a job as a process of the login: a plain one, or that of an Engine.
 package process
 
 import (
@@ -32,10 +32,12 @@ type process struct {
 	spec   job.Spec
 	folder record.Folder
 	asked  runtime.Asked
+	engine Engine // nil for a plain process
 
 	// These are nil in a process that did not start the job.
 	leader *exec.Cmd
 	output *output
+	guard  *guard // nil also unless the engine asks for one
 }
 
 // New implements runtime.New.
@@ -53,7 +55,12 @@ func (p *process) environment() []string {
 	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Terminal.Env(), p.spec.Assigned.Env())
 }
 
-func (p *process) dir() string { return cmp.Or(string(p.spec.Dir), os.Getenv("HOME")) }
+func (p *process) dir() string {
+	if p.engine != nil { // the job's folder is one of the image
+		return "/"
+	}
+	return cmp.Or(string(p.spec.Dir), os.Getenv("HOME"))
+}
 
 // text returns what the job's shell evaluates. The braces make a text that is cut short a syntax error.
 func (p *process) text() string {
@@ -78,8 +85,9 @@ func shell() []string {
 	return []string{"/bin/sh"}
 }
 
-func (p *process) Start(_ context.Context, claim runtime.Claim) (job.Start, error) {
-	if err := p.start(claim); err != nil {
+func (p *process) Start(ctx context.Context, claim runtime.Claim) (job.Start, error) {
+	if err := p.start(ctx, claim); err != nil {
+		p.finishEngine(ctx)
 		if !p.folder.IsWaiting() { // else it has the log of earlier attempts
 			p.folder.Remove()
 		}
@@ -88,10 +96,15 @@ func (p *process) Start(_ context.Context, claim runtime.Claim) (job.Start, erro
 	return job.Start{Handle: p.spec.ID, Name: p.spec.Assigned.Name}, nil
 }
 
-func (p *process) start(claim runtime.Claim) error {
+func (p *process) start(ctx context.Context, claim runtime.Claim) error {
 	log, err := p.folder.Create(p.spec)
 	if err != nil {
 		return fmt.Errorf("cannot write the job's record: %w", err)
+	}
+	command, container, err := p.create(ctx)
+	if err != nil {
+		log.Close()
+		return err
 	}
 	var jobsTerminal *terminal.Terminal
 	if p.spec.Terminal != nil {
@@ -111,12 +124,12 @@ func (p *process) start(claim runtime.Claim) error {
 	}
 	// The leader waits for its text, so nothing runs before the session is on record.
 	session := proc.SessionOf(p.leader.Process.Pid)
-	err = claim.TieTo(session)
+	err = claim.TieTo(cmp.Or(container, session))
 	if err == nil {
 		err = p.folder.NoteStart(session)
 	}
 	if _, isStopped := p.folder.Marked(runtime.Stopped); err == nil && !isStopped {
-		_, _ = text.WriteString(p.text()) // fails only if the job was killed, which Wait tells
+		_, _ = text.WriteString(command) // fails only if the job was killed, which Wait tells
 	}
 	text.Close()
 	if err != nil {
@@ -140,6 +153,10 @@ func (p *process) startLeader() (*os.File, error) {
 	spec, _ := p.specInMemory() // without it the job runs, and only cannot be entered
 	defer spec.Close()
 	p.leader.ExtraFiles = []*os.File{leadersEnd, spec}
+	if p.guard != nil {
+		defer p.guard.lifeline.Close()
+		p.leader.ExtraFiles = append(p.leader.ExtraFiles, p.guard.lifeline)
+	}
 	hasOnePipe := p.spec.Task != nil // nobody attaches to a task, and only one pipe keeps the order of its lines
 	if err := p.output.start(p.leader, hasOnePipe); err != nil {
 		text.Close()
