@@ -34,7 +34,7 @@ test:
 	$(LAB_TEST) -race -timeout 60m $(PACKAGES) $(TESTFLAGS)
 
 # The tests that use Docker, with Docker 29 on every host, and those with the tag docker29, which need both versions.
-test-docker29: PACKAGES := ./test/lab $(addprefix ./test/e2e/,runtimes deploy run batch rollout)
+test-docker29: PACKAGES := ./test/lab $(addprefix ./test/e2e/,runtimes deploy run batch rollout engines)
 test-docker29:
 	@scripts/setup test docker29
 	go mod download

@@ -63,6 +63,7 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	result.Networks = d.networkNames(p.options.Service)
 	result.Service = p.options.Service
 	result.Image = service.get("image").text()
+	result.SeesEveryCard = seesEveryCard(service)
 	if len(ports) > 0 {
 		result.MainPort = strconv.Itoa(ports[0].Container) + "/tcp"
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/claim"
 	"github.com/fleet/fleet/internal/helper/detach"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/supervisor"
 	"github.com/fleet/fleet/internal/helper/swap"
 	"github.com/fleet/fleet/internal/helper/waiting"
@@ -66,7 +67,7 @@ func supervise(dirs hostdir.Dirs, _ []string) error {
 	}
 	ended, err := superviseJob(ctx, dirs, order, held, reportStart)
 	if err != nil {
-		reportStart(job.Start{Failure: err.Error()})
+		reportStart(runtime.FailedStart(err))
 		haltPeers(ctx, order.Spec)
 	}
 	if ended.State.Ended() { // last of all, when the job holds nothing

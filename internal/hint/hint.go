@@ -33,6 +33,14 @@ func Of(err error) string {
 	return ""
 }
 
+// Inline returns err's message with its next step, for where there is only one text.
+func Inline(err error) string {
+	if next := Of(err); next != "" {
+		return err.Error() + "; " + next
+	}
+	return err.Error()
+}
+
 // None marks an error that calls for no next step, such as the user's own "no".
 func None(err error) error { return With(err, "") }
 

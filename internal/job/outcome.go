@@ -13,8 +13,11 @@ type Start struct {
 
 	// Waiting is set if the job waits on the host, and says what for.
 	Waiting string `json:"waiting,omitempty"`
-	// Failure is why nothing runs.
+	// Failure is why nothing runs, and Hint the next step if the host knows it.
 	Failure string `json:"failure,omitempty"`
+	Hint    string `json:"hint,omitempty"`
+	// IsHostFault says that another host may start the job.
+	IsHostFault bool `json:"is_host_fault,omitempty"`
 
 	// Swap is all that is told of a job with a Replace.
 	Swap *Swap `json:"swap,omitempty"`

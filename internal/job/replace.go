@@ -67,6 +67,7 @@ type Swap struct {
 
 	Fault    SwapFault `json:"fault,omitempty"`
 	Output   string    `json:"output,omitempty"`    // of Docker and the new container, after a fault
+	Hint     string    `json:"hint,omitempty"`      // the next step, if the host knows it
 	ExitCode *int      `json:"exit_code,omitempty"` // of a new container that ended, unless it removed itself
 
 	// The seconds that each phase took; nil for one that did not come to its end.

@@ -172,6 +172,8 @@ type Assignment struct {
 	AllGPUs bool `json:"all_gpus,omitempty"`
 	// Inherited are the UUIDs of the predecessor's cards, which a job with a Replace claims too until its swap has ended.
 	Inherited []string `json:"inherited,omitempty"`
+	// InheritedAccess is how the predecessor has those cards, should the swap have to start it again.
+	InheritedAccess Access `json:"inherited_access,omitzero"`
 	// Timeout is the host's own limit, for a job that has none.
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// Fraction is how much of each card counts as the job's use: less than 1 if it shares them.
@@ -235,6 +237,8 @@ type Compose struct {
 	Image        string `json:"image"`
 	KeepTerminal bool   `json:"keep_terminal,omitempty"`
 	MainPort     string `json:"main_port,omitempty"` // of the container, such as "7860/tcp"
+	// SeesEveryCard says that the service is privileged or mounts /dev.
+	SeesEveryCard bool `json:"sees_every_card,omitempty"`
 
 	Made Made `json:"made,omitzero"`
 }

@@ -202,7 +202,7 @@ func (h *hostLaunch) describe(spec job.Spec, start job.Start) (job.Job, error) {
 	switch {
 	case start.Failure != "":
 		j.State = job.Failed
-		return j, h.prepared.ExplainStart(start.Failure)
+		return j, h.explainStart(start)
 	case start.Waiting != "":
 		j = waitingJob(spec, start.Waiting)
 		j.Handle = start.Handle
@@ -221,6 +221,17 @@ func (h *hostLaunch) describe(spec job.Spec, start job.Start) (job.Job, error) {
 	}
 	message := fmt.Sprintf("%s died at once, with exit code %d:\n%s", j.Name, start.Exit.Code, h.prepared.Redact(start.LastLines))
 	return j, hint.With(errors.New(strings.TrimSuffix(message, ":\n")), "'fleet on %s logs %s' shows all its output", h.Target.Name, j.Name)
+}
+
+func (h *hostLaunch) explainStart(start job.Start) error {
+	err := h.prepared.ExplainStart(start.Failure)
+	if start.Hint != "" {
+		err = hint.With(err, "%s", start.Hint)
+	}
+	if start.IsHostFault {
+		return protocol.Fail(protocol.HostFault, err).Err()
+	}
+	return err
 }
 
 func (h *hostLaunch) close(ctx context.Context) {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -161,7 +162,7 @@ func explainFault(spec job.Spec, swap job.Swap) error {
 	if swap.Output != "" {
 		problem += ":\n" + swap.Output
 	}
-	return hint.With(errors.New(problem), "%s", next)
+	return hint.With(errors.New(problem), "%s", cmp.Or(swap.Hint, next))
 }
 
 func correctKeys(output string) string {

@@ -107,7 +107,8 @@ func Run(t *testing.T, s Subject) {
 	}
 }
 
-const tellSurroundings = `echo "$(pwd) ${CUDA_VISIBLE_DEVICES:-$NVIDIA_VISIBLE_DEVICES} $VALUE"`
+// CDI sets the toolkit's variable to void once it has given the cards.
+const tellSurroundings = `cards=${NVIDIA_VISIBLE_DEVICES#void}; echo "$(pwd) ${CUDA_VISIBLE_DEVICES:-${cards:-$FLEET_GPU_UUIDS}} $VALUE"`
 
 func (s Subject) wantSurroundings() string { return "/tmp " + s.Card + " it's \"$HOME\"\nand more\n" }
 

@@ -13,6 +13,7 @@ import (
 func describeCards(assignments []job.Assignment, snapshot gpuprobe.Snapshot) {
 	for i := range assignments {
 		assignments[i].Access = snapshot.AccessTo(assignments[i].GPUUUIDs)
+		assignments[i].InheritedAccess = snapshot.AccessTo(assignments[i].Inherited)
 		for _, gpu := range snapshot.GPUs {
 			if slices.Contains(assignments[i].GPUUUIDs, gpu.UUID) {
 				card := job.Card{Index: gpu.Index, UUID: gpu.UUID, Model: gpu.Model, Driver: gpu.Driver}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -114,7 +115,7 @@ func hostFault(err error) string {
 	if err == nil {
 		return ""
 	}
-	return spool.WaitingForHost + firstLine(err.Error())
+	return spool.WaitingForHost + firstLine(hint.Inline(err))
 }
 
 func firstLine(text string) string {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/proc"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -115,6 +116,8 @@ func WithMarks(exit job.Exit, isMarked func(Reason) bool) job.Exit {
 var (
 	// ErrUnavailable is wrapped by the errors of a runtime that does not answer just now, through no fault of the job.
 	ErrUnavailable = errors.New("does not answer")
+	// ErrWrongCards is wrapped by the error of a Start that the host would give, or gave, other cards than the job's.
+	ErrWrongCards = errors.New("the host hands out the wrong GPUs")
 	// ErrUnsure is wrapped by the error of a Start after which the job may run, or may have.
 	ErrUnsure = errors.New("it may have started")
 )
@@ -124,7 +127,15 @@ func IsHostFault(err error) bool {
 	if err == nil || errors.Is(err, ErrUnsure) {
 		return false
 	}
+	if errors.Is(err, ErrUnavailable) || errors.Is(err, ErrWrongCards) {
+		return true
+	}
 	// Docker's own disk shows only in its messages.
 	message := strings.ToLower(err.Error())
-	return errors.Is(err, ErrUnavailable) || strings.Contains(message, "no space left") || strings.Contains(message, "quota exceeded")
+	return strings.Contains(message, "no space left") || strings.Contains(message, "quota exceeded")
+}
+
+// FailedStart returns what a client is told of a Start that failed with err.
+func FailedStart(err error) job.Start {
+	return job.Start{Failure: err.Error(), Hint: hint.Of(err), IsHostFault: IsHostFault(err)}
 }

@@ -90,7 +90,7 @@ func (s *swap) restartOld(ctx context.Context) (string, error) {
 		}
 		id = s.name()
 	}
-	if err := s.engine.start(ctx, id); err != nil {
+	if err := s.startOld(ctx, id); err != nil {
 		return "", err
 	}
 	time.Sleep(minimumLife)
@@ -103,6 +103,22 @@ func (s *swap) restartOld(ctx context.Context) (string, error) {
 	}
 	s.adopt(details)
 	return details.ID, nil
+}
+
+// startOld checks the old container's cards as it would a new one's, since Docker looks them up at every start.
+func (s *swap) startOld(ctx context.Context, id string) error {
+	access := s.spec.Assigned.InheritedAccess
+	if err := s.engine.checkNodes(ctx, id, access); err != nil {
+		return err
+	}
+	if err := s.engine.start(ctx, id); err != nil {
+		return err
+	}
+	err := s.engine.checkNodes(ctx, id, access)
+	if err != nil {
+		return errors.Join(err, s.engine.kill(ctx, id))
+	}
+	return nil
 }
 
 func (s *swap) awaitFreeName(ctx context.Context) {

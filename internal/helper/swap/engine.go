@@ -26,6 +26,8 @@ type engine interface {
 	createCopy(ctx context.Context, original docker.Details, name string) error
 	rename(ctx context.Context, container, name string) error
 	start(ctx context.Context, container string) error
+	// checkNodes fails if the container has other cards than those of access, or would get such if it does not run.
+	checkNodes(ctx context.Context, container string, access job.Access) error
 	stop(ctx context.Context, container string, grace time.Duration) error
 	// kill returns when the container has ended.
 	kill(ctx context.Context, container string) error
@@ -78,6 +80,17 @@ func (*dockerCLI) rename(ctx context.Context, container, name string) error {
 
 func (*dockerCLI) start(ctx context.Context, container string) error {
 	return call(ctx, "start", container)
+}
+
+func (*dockerCLI) checkNodes(ctx context.Context, container string, access job.Access) error {
+	details, err := docker.Inspect(ctx, container)
+	switch {
+	case err != nil || details.SeesEveryCard():
+		return nil // the swap learns by itself that the container or Docker has gone
+	case details.State.Running:
+		return docker.CheckNodes(ctx, details, access)
+	}
+	return docker.CheckCDI(ctx, details.Image, access)
 }
 
 func (*dockerCLI) stop(ctx context.Context, container string, grace time.Duration) error {

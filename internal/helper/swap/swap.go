@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/runtime/docker"
 	"github.com/fleet/fleet/internal/helper/supervisor"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -75,9 +76,10 @@ type swap struct {
 type fault struct {
 	kind   job.SwapFault
 	output string
+	hint   string
 }
 
-func faultOf(kind job.SwapFault, err error) *fault { return &fault{kind, err.Error()} }
+func faultOf(kind job.SwapFault, err error) *fault { return &fault{kind, err.Error(), hint.Of(err)} }
 
 func (s *swap) name() string { return s.spec.Assigned.Name }
 
@@ -101,6 +103,7 @@ func (s *swap) run(ctx context.Context) bool {
 	if failure := s.goForward(ctx); failure != nil {
 		s.result.Fault = failure.kind
 		s.result.Output = failure.output
+		s.result.Hint = failure.hint
 		s.result.Survivor = s.goBack(ctx)
 		s.result.Output = supervisor.LastLines(s.result.Output, outputLines)
 	} else {
@@ -272,6 +275,9 @@ func (s *swap) startNew(ctx context.Context) *fault {
 	}
 	s.result.Start = seconds(s.createTime + time.Since(began))
 	s.adopt(s.new)
+	if err := s.engine.checkNodes(ctx, s.new.ID, s.spec.Assigned.Access); err != nil {
+		return faultOf(job.SwapCannotStart, err)
+	}
 	return nil
 }
 
@@ -291,7 +297,7 @@ func (s *swap) awaitReady(ctx context.Context) *fault {
 			return &fault{kind: job.SwapNewEnded}
 		}
 		if !time.Now().Before(deadline) {
-			return &fault{job.SwapNotReady, output}
+			return &fault{kind: job.SwapNotReady, output: output}
 		}
 		time.Sleep(pollInterval)
 	}

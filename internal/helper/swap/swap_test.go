@@ -151,6 +151,13 @@ func (h *fakeHost) start(_ context.Context, id string) error {
 	})
 }
 
+func (h *fakeHost) checkNodes(_ context.Context, id string, _ job.Access) error {
+	if c := h.find(id); c != nil && c.State.Running {
+		return h.hook("nodes " + c.ID[:3])
+	}
+	return nil
+}
+
 func (h *fakeHost) stop(_ context.Context, id string, _ time.Duration) error {
 	return h.call("stop", id, h.end)
 }
@@ -262,6 +269,11 @@ func TestEverySwapEndsWithOneContainerAndItsClaim(t *testing.T) {
 		{"the new one will not start", func(h *fakeHost) {
 			h.before["start new"] = refuse
 		}, job.SurvivorRestarted, job.SwapCannotStart, "old=tf* j1[a b]"},
+		{"it has other nodes", func(h *fakeHost) { h.before["nodes new"] = refuse }, job.SurvivorRestarted, job.SwapCannotStart, wentBack},
+		{"and so has the old one then", func(h *fakeHost) {
+			h.before["nodes new"] = refuse
+			h.before["nodes old"] = refuse
+		}, job.SurvivorNone, job.SwapCannotStart, "old=tf new=tf.j2"},
 		{"it is never ready", (*fakeHost).neverReady, job.SurvivorRestarted, job.SwapNotReady, wentBack},
 		{"it ends", func(h *fakeHost) {
 			h.before["exec new"] = func() error { return h.end(h.find(newID)) }

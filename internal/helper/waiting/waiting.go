@@ -22,6 +22,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/helper/supervisor"
+	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -137,15 +138,15 @@ func (j *Job) runAttempts(ctx context.Context, held *claim.Claim, report func(jo
 			}
 		case isAtOnce:
 			j.folder.Remove()
-			report(job.Start{Failure: err.Error()})
+			report(runtime.FailedStart(err))
 			return
 		case runtime.IsHostFault(err):
-			j.block("the host cannot start it: " + err.Error())
+			j.block("the host cannot start it: " + hint.Inline(err))
 			report(job.Start{Handle: j.spec.ID, Name: j.spec.Name, Waiting: j.reason})
 			time.Sleep(faultPause)
 		default:
 			j.fail(err)
-			report(job.Start{Failure: err.Error()})
+			report(runtime.FailedStart(err))
 			return
 		}
 	}

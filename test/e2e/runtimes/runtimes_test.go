@@ -45,7 +45,7 @@ func inService(command ...string) func(job.Spec) job.Spec {
     network_mode: none
     working_dir: %s
     command: [sh, -c, %s]
-    environment: [%s, "NVIDIA_VISIBLE_DEVICES=${%s}"]
+    environment: [%s, "FLEET_GPU_UUIDS=${%s}"]
     labels: {fleet.job: "${%s}"}
     deploy: {resources: {reservations: {devices: [{driver: nvidia, capabilities: [gpu], device_ids: ["${%s}"]}]}}}
 `, spec.Dir, quote(spec.Command[2]), quote(spec.Env[0]), job.VariableGPUUUIDs, job.VariableID, job.VariableGPUUUID(0))

@@ -36,6 +36,11 @@ func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
 }
 
 func (s *service) Start(ctx context.Context, _ runtime.Claim) (job.Start, error) {
+	if !s.Spec.Compose.SeesEveryCard {
+		if err := docker.CheckCDI(ctx, s.Spec.Compose.Image, s.Spec.Assigned.Access); err != nil {
+			return job.Start{}, err
+		}
+	}
 	checkCards := func(details docker.Details) error {
 		return details.CheckCards(s.Spec.Assigned.Access.ToolkitIDs, false)
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -61,6 +62,14 @@ func Call(ctx context.Context, args ...string) (string, error) {
 	return Output(exec.CommandContext(ctx, "docker", args...))
 }
 
+// combinedOutput runs docker with args, and returns its stdout and stderr as one, whether or not it fails.
+func combinedOutput(ctx context.Context, args ...string) string {
+	cmd := exec.CommandContext(ctx, "docker", args...)
+	cmd.WaitDelay = time.Second
+	output, _ := cmd.CombinedOutput()
+	return string(output)
+}
+
 // Details are what the helper needs of docker inspect.
 type Details struct {
 	ID    string
@@ -84,10 +93,11 @@ type Details struct {
 	}
 	HostConfig struct {
 		DeviceRequests []deviceRequest
+		Privileged     bool
 		AutoRemove     bool
 		LogConfig      struct{ Config map[string]string }
 	}
-	Mounts          []struct{ Destination string }
+	Mounts          []struct{ Source, Destination string }
 	NetworkSettings struct {
 		Ports map[string][]struct{ HostPort string }
 	}
@@ -99,6 +109,17 @@ type Details struct {
 func (d Details) HasHealthCheck() bool {
 	test := d.Config.Healthcheck.Test
 	return len(test) > 0 && test[0] != "NONE"
+}
+
+// SeesEveryCard reports whether the container is meant to have the nodes of all cards.
+func (d Details) SeesEveryCard() bool {
+	for _, mount := range d.Mounts {
+		if path.Clean(mount.Source) == "/dev" {
+			return true
+		}
+	}
+	asksForAll := func(request deviceRequest) bool { return request.Count < 0 }
+	return d.HostConfig.Privileged || slices.ContainsFunc(d.HostConfig.DeviceRequests, asksForAll)
 }
 
 type deviceRequest struct {

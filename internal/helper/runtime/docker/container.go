@@ -100,6 +100,9 @@ func (c *Container) StartWith(ctx context.Context, run func(name string) error, 
 	if err == nil {
 		err = check(details)
 	}
+	if err == nil {
+		err = CheckNodes(ctx, details, c.Spec.Assigned.Access)
+	}
 	if err != nil {
 		return job.Start{}, Details{}, c.discardAfter(ctx, err, earlier)
 	}

@@ -39,7 +39,7 @@ func (c *ImageContainer) Start(ctx context.Context, _ runtime.Claim) (job.Start,
 	return start, err
 }
 
-// Create makes the container of a placed job under that name, and checks that it has exactly its cards.
+// Create makes the container of a placed job under that name, and checks that it will have exactly its cards.
 // After an error the container may be there.
 func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 	home := os.Getenv("HOME")
@@ -62,7 +62,11 @@ func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 	if isNumber {
 		_ = addAccount(ctx, details, user, spec.Person.Login, home) // a read-only container takes no file, and runs all the same
 	}
-	return details, details.CheckCards(spec.Assigned.Access.ToolkitIDs, spec.Assigned.AllGPUs)
+	err = details.CheckCards(spec.Assigned.Access.ToolkitIDs, asksForAll(spec.Assigned))
+	if err != nil || details.SeesEveryCard() {
+		return details, err
+	}
+	return details, CheckCDI(ctx, details.Image, spec.Assigned.Access)
 }
 
 func create(ctx context.Context, spec job.Spec, name, home string) (Details, error) {
@@ -131,17 +135,31 @@ func createArgs(spec job.Spec, home string) (args []string) {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		option("--label", name+"="+labels[name])
 	}
-	access := spec.Assigned.Access
-	if spec.Assigned.AllGPUs {
+	if asksForAll(spec.Assigned) {
 		option("--gpus", "all")
-	} else if len(access.ToolkitIDs) > 0 {
-		option("--gpus", `"device=`+strings.Join(access.ToolkitIDs, ",")+`"`)
-	}
-	option("--device", access.Devices...)
-	for _, group := range access.Groups {
-		option("--group-add", strconv.Itoa(group))
+	} else {
+		args = append(args, cardArgs(spec.Assigned.Access)...)
 	}
 	return slices.Concat(args, []string{"--", c.Image}, spec.Command)
+}
+
+// asksForAll reports whether the toolkit is asked for "all". Cards that it does not serve are always given by path.
+func asksForAll(assigned job.Assignment) bool {
+	return assigned.AllGPUs && len(assigned.Access.Devices) == 0
+}
+
+// cardArgs returns the flags that give a container its cards.
+func cardArgs(access job.Access) (args []string) {
+	if len(access.ToolkitIDs) > 0 {
+		args = append(args, `--gpus="device=`+strings.Join(access.ToolkitIDs, ",")+`"`)
+	}
+	for _, device := range access.Devices {
+		args = append(args, "--device="+device)
+	}
+	for _, group := range access.Groups {
+		args = append(args, "--group-add="+strconv.Itoa(group))
+	}
+	return args
 }
 
 func containerEnv(spec job.Spec) []string {
