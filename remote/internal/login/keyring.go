@@ -119,7 +119,12 @@ func areDefaultKeyFiles(files []string) bool {
 }
 
 func (k *keyring) fromFile(path string) (key identity, inAgent, ok bool) {
-	return k.fromKeyFile(k.dialer.keyFiles.Get(path), path)
+	file := k.dialer.keyFiles.Get(path)
+	key, inAgent, ok = k.fromKeyFile(file, path)
+	if ok && !key.ready && file.needsSSH == nil && k.route.MayUseKeychain {
+		key.private = func(context.Context) (ssh.Signer, error) { return nil, &needsSSHError{reason: "UseKeychain"} }
+	}
+	return key, inAgent, ok
 }
 
 func (k *keyring) fromKeyFile(file *keyFile, path string) (key identity, inAgent, ok bool) {

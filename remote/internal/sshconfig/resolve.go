@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
@@ -38,6 +39,8 @@ type Resolver struct {
 	throttle syncx.Throttle
 	resolved syncx.Map[Request, resolution]
 	cache    configCache
+
+	knowsKeychain func() bool
 }
 
 type resolution struct {
@@ -48,6 +51,7 @@ type resolution struct {
 // NewResolver looks for the ssh program.
 func NewResolver(options Options) *Resolver {
 	r := &Resolver{options: options}
+	r.knowsKeychain = sync.OnceValue(r.askAboutKeychain)
 	r.cache.sampled = make(chan struct{})
 	if program, err := exec.LookPath("ssh"); err == nil {
 		r.Program = program
@@ -130,10 +134,12 @@ func (r *Resolver) askSSH(ctx context.Context, configFile string, wanted Request
 	for line := range strings.Lines(messages) {
 		r.options.Warn("ssh: %s", display.Printable(strings.TrimSpace(line)))
 	}
+	settings := parseSettings(wanted, output)
+	settings.MayUseKeychain = r.mayUseKeychain(files)
 	if !logIsWhole {
 		files = nil
 	}
-	return parseSettings(wanted, output), files, nil
+	return settings, files, nil
 }
 
 // parseLog splits the stderr of ssh -v into the config files that it read, and what it would print without -v.

@@ -54,6 +54,7 @@ type Settings struct {
 	Methods                         []string // of logging in, the preferred first
 	PasswordPrompts                 int
 	BatchMode, PKCS11               bool
+	MayUseKeychain                  bool // for the passphrases of key files, which only ssh can get there
 
 	Algorithms ssh.Algorithms
 	// NeedsSystemSSH names a setting that only the ssh program can honour.

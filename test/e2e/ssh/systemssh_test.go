@@ -35,6 +35,43 @@ func TestSystemSSHUnlocksAKeyThatGoCannot(t *testing.T) {
 	l.mustHaveAsked(2)
 }
 
+// appleSSH is the real ssh with Apple's option added: it takes UseKeychain, and then knows the passphrase.
+const appleSSH = `#!/bin/sh
+export SSH_ASKPASS="${0%/*}/keychain" SSH_ASKPASS_REQUIRE=force
+exec /usr/bin/ssh -o IgnoreUnknown=UseKeychain -o BatchMode=no "$@"
+`
+
+// It sets PATH, so it is not parallel.
+func TestSystemSSHUnlocksAKeyFromTheKeychain(t *testing.T) {
+	host := sshdHost(t)
+	withKeychain := func(config ...string) *laptop {
+		l := newLaptop(t, append(config, "IgnoreUnknown UseKeychain", "UseKeychain yes", "IdentityFile $DIR/locked")...)
+		l.lockKey()
+		l.types("open sesame")
+		return l
+	}
+	wentThroughSSH := func(l *laptop) bool { return strings.Contains(strings.Join(l.noted(&l.log), "\n"), "for UseKeychain") }
+
+	linux := withKeychain()
+	linux.mustReach(host)
+	linux.mustHaveAsked(1)
+
+	mac := withKeychain()
+	mac.write("ssh", appleSSH)
+	mac.write("keychain", "#!/bin/sh\necho open sesame\n")
+	mac.sh("chmod +x ssh keychain")
+	t.Setenv("PATH", mac.dir+":"+os.Getenv("PATH"))
+	mac.mustReach(host)
+	mac.mustHaveAsked(0)
+
+	withAgent := withKeychain("IdentityAgent $DIR/agent")
+	withAgent.startAgent(labKey("alice"))
+	withAgent.mustReach(host)
+	if !wentThroughSSH(mac) || wentThroughSSH(linux) || wentThroughSSH(withAgent) {
+		t.Errorf("ssh took over: on a Mac %t, with an agent %t, on Linux %t", wentThroughSSH(mac), wentThroughSSH(withAgent), wentThroughSSH(linux))
+	}
+}
+
 func TestASecurityKeyGoesToSystemSSHOnceTheHostWouldTakeIt(t *testing.T) {
 	t.Parallel()
 	host, l := sshdHost(t), newLaptop(t, "IdentityFile $DIR/token")
