@@ -151,7 +151,7 @@ func (b *batch) rerun(t *task, a *assignment, at *batchHost) string {
 		return b.code.codeID
 	case b.failedForDisk(t, a) && isTaken(a.Entry.CodeID):
 		return a.Entry.CodeID
-	case a.is(spool.Failed) && b.file.Retries > 0 && at.isSuspect() && slices.ContainsFunc(b.batchHosts, isProven):
+	case a.is(spool.Failed) && !a.record.Strayed && b.file.Retries > 0 && at.isSuspect() && slices.ContainsFunc(b.batchHosts, isProven):
 		return a.Entry.CodeID
 	}
 	return ""

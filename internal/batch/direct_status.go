@@ -103,7 +103,9 @@ func (s *batchHost) describeRecord(d *Task, t *task, r *spool.Record) {
 	}
 }
 
-func endNote(r *spool.Record) string { return job.Exit{Outgrown: r.Outgrown}.Reason() }
+func endNote(r *spool.Record) string {
+	return job.Exit{Outgrown: r.Outgrown, Strayed: r.Strayed}.Reason()
+}
 
 // arrival returns the results of t that are still to be fetched from s.
 func (s *batchHost) arrival(t *task) (arrival, bool) {

@@ -22,7 +22,7 @@ func (a *assignment) hasRun() bool { return a.is(spool.Done, spool.Failed, spool
 
 // failed is false for a failure that says nothing of the host.
 func (a *assignment) failed() bool {
-	return a.record != nil && a.record.State == spool.Failed && !a.record.IsExcused() && !a.record.Outgrown
+	return a.record != nil && a.record.State == spool.Failed && !a.record.IsExcused() && !a.record.Outgrown && !a.record.Strayed
 }
 
 // next returns the transfer for the assignment after a.

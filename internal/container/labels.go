@@ -136,6 +136,7 @@ type StopMarks struct {
 	TimedOut bool
 	Yielded  bool
 	Outgrown bool
+	Strayed  bool
 }
 
 // Describe returns c as a job, as me sees it.
@@ -177,7 +178,7 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 		if marks.TimedOut {
 			exit = job.Exit{Code: job.TimedOutCode, Stopped: marks.Stopped, TimedOut: true}
 		}
-		exit.Yielded, exit.Outgrown = marks.Yielded, marks.Outgrown
+		exit.Yielded, exit.Outgrown, exit.Strayed = marks.Yielded, marks.Outgrown, marks.Strayed
 		j.Yielded = exit.RunsAgain()
 		j.State, j.ExitCode, j.Ended = exit.State(), &exit.Code, c.Ended
 		if !marks.Killed {

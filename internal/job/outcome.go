@@ -40,6 +40,8 @@ type Exit struct {
 	// Yielded says that a low job was asked to make room, and Outgrown that a sharing job took more than its share.
 	Yielded  bool `json:"yielded,omitempty"`
 	Outgrown bool `json:"outgrown,omitempty"`
+	// Strayed says that it was stopped for computing on a card that it was not given.
+	Strayed bool `json:"strayed,omitempty"`
 }
 
 // KilledCode is the exit code of a job that got SIGKILL.
@@ -50,7 +52,7 @@ func (e Exit) State() State {
 	switch {
 	case e.Stopped, e.Yielded:
 		return Stopped
-	case e.Code == 0 && !e.Lost && !e.Outgrown:
+	case e.Code == 0 && !e.Lost && !e.TookTooMuch():
 		return Done
 	}
 	return Failed
@@ -72,11 +74,19 @@ func (e Exit) Ended(j Job) Job {
 }
 
 // RunsAgain reports whether the job has ended only to make room, and is to wait for cards again.
-func (e Exit) RunsAgain() bool { return e.Yielded && !e.Stopped && !e.TimedOut && !e.Outgrown }
+func (e Exit) RunsAgain() bool { return e.Yielded && !e.Stopped && !e.TimedOut && !e.TookTooMuch() }
+
+// TookTooMuch reports whether its supervisor stopped the job for what it took from others. It has then failed, whatever its code.
+func (e Exit) TookTooMuch() bool { return e.Outgrown || e.Strayed }
+
+// StrayReason is why a job that has strayed is stopped, with the cure.
+const StrayReason = "it computed on a GPU that it was not given; leave CUDA_VISIBLE_DEVICES as fleet sets it (deepspeed: no --num_gpus)"
 
 // Reason says what the exit code leaves unsaid, or "".
 func (e Exit) Reason() string {
 	switch {
+	case e.Strayed:
+		return "stopped, since " + StrayReason
 	case e.Outgrown:
 		return "stopped, since it outgrew its share of a GPU that others needed"
 	case e.Yielded && !e.Stopped:

@@ -34,7 +34,7 @@ const (
 // Next returns what follows an attempt that has ended so, for a job and for a task alike.
 func (e Exit) Next(retriesLeft int) Next {
 	switch {
-	case e.Stopped:
+	case e.Stopped, e.Strayed: // another attempt would go for the same card
 		return End
 	case e.RunsAgain():
 		return Requeue

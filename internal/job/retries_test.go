@@ -13,6 +13,7 @@ func TestWhatFollowsAnAttempt(t *testing.T) {
 		{Exit{Code: 1}, 1, Retry},
 		{Exit{Lost: true}, 1, Retry},
 		{Exit{Outgrown: true}, 1, Retry},
+		{Exit{Code: 143, Strayed: true}, 1, End},
 		{Exit{Code: TimedOutCode, TimedOut: true}, 1, Retry},
 		{Exit{Code: TimedOutCode, TimedOut: true, Yielded: true}, 1, Retry},
 		{Exit{Code: TimedOutCode, TimedOut: true, Stopped: true}, 1, End},

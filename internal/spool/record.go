@@ -54,6 +54,7 @@ type Record struct {
 type Remarks struct {
 	DiskWasFull bool // when it failed
 	Outgrown    bool // it was stopped, since it took more than its share of a card
+	Strayed     bool // it was stopped, since it computed on a card that it was not given
 	// Yielded and Crowded say that its host has queued the task again, at no cost in retries:
 	// after it made room for others, or after it ran out of memory on a card that it shared.
 	Yielded, Crowded bool
@@ -69,7 +70,7 @@ type remark struct {
 func (r *Remarks) all() []remark {
 	return []remark{
 		{"full-disk", &r.DiskWasFull}, {"outgrown", &r.Outgrown}, {"yielded", &r.Yielded}, {"crowded", &r.Crowded},
-		{"checkpoint", &r.HasCheckpoint},
+		{"checkpoint", &r.HasCheckpoint}, {"strayed", &r.Strayed},
 	}
 }
 
@@ -136,7 +137,7 @@ func StateOf(exit job.Exit) State {
 		return Stopped
 	case exit.Lost:
 		return Lost
-	case exit.Code == 0 && !exit.Outgrown:
+	case exit.Code == 0 && !exit.TookTooMuch():
 		return Done
 	}
 	return Failed

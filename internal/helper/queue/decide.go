@@ -139,13 +139,13 @@ type ending struct {
 // lines returns what the entry's record is to say.
 func (e ending) lines() string {
 	state := spool.StateOf(e.exit)
-	remarks := spool.Remarks{Outgrown: e.exit.Outgrown, HasCheckpoint: e.hasCheckpoint}
+	remarks := spool.Remarks{Outgrown: e.exit.Outgrown, Strayed: e.exit.Strayed, HasCheckpoint: e.hasCheckpoint}
 	next := e.entry
 	next.Seq++
 	follows := e.exit.Next(e.retries - e.entry.Retries)
 	hasFailed := state == spool.Failed || state == spool.Lost
 	switch {
-	case e.cancelled:
+	case e.cancelled, e.exit.Strayed:
 		return spool.EndLine(e.exit, remarks)
 	case follows == job.Requeue:
 		remarks.Yielded = true

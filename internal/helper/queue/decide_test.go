@@ -75,6 +75,7 @@ func TestWhenATaskRunsAgain(t *testing.T) {
 		"stopped 0 9\n":                            {exit: job.Exit{Yielded: true}, cancelled: true},
 		"stopped 1 9\n":                            {exit: job.Exit{Code: 1, Yielded: true, Stopped: true}},
 		"failed 124 9\n":                           {exit: job.Exit{Code: 124, Yielded: true, TimedOut: true}},
+		"failed 0 9 strayed\n":                     {exit: job.Exit{Strayed: true}, retries: 1, diskFull: true, isCrowded: true},
 		"failed 0 9 outgrown\n":                    {exit: job.Exit{Outgrown: true}},
 		"failed 1 9 crowded\n" + again:             {exit: job.Exit{Code: 1}, isCrowded: true},
 	} {

@@ -65,5 +65,5 @@ var outOfMemory = regexp.MustCompile(`(?i)out[ _]?of[ _]?memory|resource_?exhaus
 
 // ranOutOfMemory goes by how a job ended, and by the end of its output.
 func ranOutOfMemory(exit job.Exit, output []byte) bool {
-	return spool.StateOf(exit) == spool.Failed && (exit.Outgrown || exit.OutOfMemory || outOfMemory.Match(output))
+	return spool.StateOf(exit) == spool.Failed && !exit.Strayed && (exit.Outgrown || exit.OutOfMemory || outOfMemory.Match(output))
 }

@@ -62,10 +62,11 @@ const (
 	TimedOut Reason = "timed-out"
 	Yielded  Reason = "yielded"
 	Outgrown Reason = "outgrown"
+	Strayed  Reason = "strayed"
 )
 
 // Reasons are all that there are.
-var Reasons = []Reason{Stopped, TimedOut, Yielded, Outgrown}
+var Reasons = []Reason{Stopped, TimedOut, Yielded, Outgrown, Strayed}
 
 // Asked remembers the reasons for which this process has asked a job to end, since a full disk takes no mark.
 type Asked struct {
@@ -106,7 +107,7 @@ func (a *Asked) NoteEnd() {
 // WithMarks returns exit with the reasons for which the job was asked to end.
 func WithMarks(exit job.Exit, isMarked func(Reason) bool) job.Exit {
 	exit.Stopped, exit.TimedOut = isMarked(Stopped), isMarked(TimedOut)
-	exit.Yielded, exit.Outgrown = isMarked(Yielded), isMarked(Outgrown)
+	exit.Yielded, exit.Outgrown, exit.Strayed = isMarked(Yielded), isMarked(Outgrown), isMarked(Strayed)
 	if exit.TimedOut {
 		exit.Code, exit.Lost = job.TimedOutCode, false
 	}

@@ -108,6 +108,8 @@ func (p *process) Stop(_ context.Context, why runtime.Reason, grace time.Duratio
 		p.note("the job yields its GPUs, and has " + sh.Grace(grace).Value + " seconds to end")
 	case runtime.Outgrown:
 		p.note("the job has outgrown its share of a GPU that others need")
+	case runtime.Strayed:
+		p.note("the job has computed on a GPU that it was not given")
 	}
 	_ = p.folder.SetMark(why, grace) // a full disk must not keep a job running
 	if grace > 0 {
