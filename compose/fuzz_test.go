@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/workspace"
 )
 
@@ -19,6 +20,34 @@ func loadText(t *testing.T, text string) (*Project, error) {
 		t.Fatal(err)
 	}
 	return Load(Options{Root: root, Name: "p", Service: "s"})
+}
+
+// pinned returns a service as Compose gets it on the host.
+func pinned(t *testing.T, service node, access job.Access) node {
+	t.Helper()
+	cards := pin(service)
+	text, err := service.encode()
+	if err != nil {
+		t.Skip("it is not UTF-8")
+	}
+	spec := job.Spec{Compose: &job.Compose{Document: text, Cards: cards}, Assigned: job.Assignment{Access: access}}
+	service, err = parseYAML(spec.ComposeDocument())
+	if err != nil {
+		t.Fatalf("%v:\n%s", err, spec.ComposeDocument())
+	}
+	return service
+}
+
+func TestAServiceGetsAMDsCardsByTheirNodes(t *testing.T) {
+	const text = "gpus: all\ndevices: [/dev/fuse, /dev/dri]\nenvironment: {HIP_VISIBLE_DEVICES: '3', A: '\"$${FLEET_PLACED_CARD_DEVICES}\"'}\n"
+	service, _ := parseYAML(text)
+	service = pinned(t, service, job.Access{Devices: []string{"/dev/dri/renderD129", "/dev/kfd"}, Groups: []int{110}})
+	environment := service.get("environment")
+	got := fmt.Sprint(service.get("devices").texts(), service.get("group_add").texts(), service.get("gpus").exists(),
+		len(service.get("deploy", "resources", "reservations", "devices").Content), environment.get("HIP_VISIBLE_DEVICES").exists(), environment.get("A").text())
+	if want := `[/dev/fuse /dev/dri/renderD129 /dev/kfd] [110] false 0 false"${FLEET_PLACED_CARD_DEVICES}"`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }
 
 // Whatever a service asks for, after pin it asks for its own card and no other.
@@ -34,7 +63,7 @@ func FuzzPinnedService(f *testing.F) {
 		if err != nil {
 			return
 		}
-		pin(service, []string{"GPU-own"})
+		service = pinned(t, service, job.Access{ToolkitIDs: []string{"GPU-own"}, ContainerVariables: []string{"NVIDIA_VISIBLE_DEVICES=GPU-own"}})
 		requests := service.get("deploy", "resources", "reservations").extract("devices", func(request node) bool {
 			return slices.Equal(request.get("device_ids").texts(), []string{"GPU-own"})
 		})

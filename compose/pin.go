@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -58,26 +60,33 @@ func seesEveryCard(service node) bool {
 		slices.ContainsFunc(service.get("volumes").oneOrMany(), func(n node) bool { return strings.TrimSuffix(mount{n}.source(), "/") == "/dev" })
 }
 
-// pin gives service exactly the cards with these UUIDs. An override file cannot
-// do that, because Compose adds device requests up.
-func pin(service node, uuids []string) {
+// pin takes the service's own cards away, and marks the places where the host puts those that the job gets.
+// An override file cannot do that, because Compose adds device requests up.
+func pin(service node) job.ComposeCards {
 	_, capabilities := dropGPUs(service)
 	environment := service.table("environment")
 	// A container numbers its cards from 0, so a host's indexes would hide them.
-	environment.remove("CUDA_VISIBLE_DEVICES")
-	if seesEveryCard(service) {
-		environment.set("CUDA_VISIBLE_DEVICES", literal(strings.Join(uuids, ",")))
-	}
-	if len(uuids) == 0 {
-		environment.set("NVIDIA_VISIBLE_DEVICES", literal("void"))
-		return
-	}
-	environment.set("NVIDIA_VISIBLE_DEVICES", literal(strings.Join(uuids, ",")))
-	request := mapping()
-	request.set("driver", literal("nvidia"))
-	request.set("device_ids", literals(uuids...))
-	request.set("capabilities", literals(append([]string{"gpu"}, capabilities...)...))
-	service.table("deploy", "resources", "reservations").add("devices", request)
+	environment.remove(slices.DeleteFunc(slices.Clone(job.CardVariables), isCardOrder)...)
+	environment.Style = 0
+	environment.Content = append(environment.Content, cardsMark(job.MarkVariables).Node, literal("").Node)
+	addMark(service.table("deploy", "resources", "reservations"), "devices", job.MarkRequest)
+	addMark(service, "devices", job.MarkDevices)
+	addMark(service, "group_add", job.MarkGroups)
+	return job.ComposeCards{Capabilities: capabilities, SeesEveryCard: seesEveryCard(service)}
+}
+
+func isCardOrder(variable string) bool { return variable == "CUDA_DEVICE_ORDER" }
+
+func cardsMark(name string) node {
+	mark := literal(job.Placeholder(name))
+	mark.Style = yaml.DoubleQuotedStyle
+	return mark
+}
+
+// addMark ends a list with a mark. In brackets, it is still a list when the host puts nothing there.
+func addMark(parent node, key, name string) {
+	parent.add(key, cardsMark(name))
+	parent.get(key).Style = yaml.FlowStyle
 }
 
 func (d *Deployment) labels(id, name, service string) container.Labels {

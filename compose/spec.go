@@ -48,7 +48,10 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 		service.extract("volumes", func(n node) bool { return mount{n}.target() == added.target() })
 		service.add("volumes", added.node)
 	}
-	d.pinToPlacedCards(service, spec.Needs.GPUs)
+	cards := pin(service)
+	if cards.SeesEveryCard {
+		d.warn("%s is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards", p.options.Service)
+	}
 	labels := placedLabels(spec)
 	ports := d.setNetwork(service, spec, run)
 	labels.Ports = container.PortsLabel(ports)
@@ -61,6 +64,7 @@ func (d *Deployment) Spec(spec job.Spec, run Run) (job.Spec, error) {
 	result := d.call()
 	result.Made = d.made(spec, run)
 	result.Networks = d.networkNames(p.options.Service)
+	result.Cards = cards
 	result.Service = p.options.Service
 	result.Image = service.get("image").text()
 	result.SeesEveryCard = seesEveryCard(service)
@@ -120,17 +124,6 @@ func (d *Deployment) setCommand(service node, spec job.Spec) {
 		}
 	case len(p.options.Args) > 0:
 		service.set("command", literals(p.options.Args...))
-	}
-}
-
-func (d *Deployment) pinToPlacedCards(service node, count int) {
-	uuids := make([]string, count)
-	for n := range uuids {
-		uuids[n] = job.Placeholder(job.VariableGPUUUID(n))
-	}
-	pin(service, uuids)
-	if seesEveryCard(service) {
-		d.warn("%s is privileged or mounts /dev, so only CUDA_VISIBLE_DEVICES holds it to its cards", d.project.options.Service)
 	}
 }
 

@@ -1,32 +1,54 @@
 package gpuprobe
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
+	"github.com/fleet/fleet/gpuprobe/internal/amd"
+	"github.com/fleet/fleet/gpuprobe/internal/driver"
+	"github.com/fleet/fleet/gpuprobe/internal/nvidia"
 	"github.com/fleet/fleet/internal/job"
 )
 
-// AccessTo returns how a job gets the cards with these UUIDs.
+// AccessTo returns how a job gets the cards with these UUIDs. s must come from a probe of this process.
 func (s Snapshot) AccessTo(uuids []string) job.Access {
-	if len(uuids) == 0 {
-		return job.Access{}
-	}
-	list := strings.Join(uuids, ",")
-	access := job.Access{
-		ProcessVariables:   []string{"CUDA_VISIBLE_DEVICES=" + list},
-		ContainerVariables: []string{"NVIDIA_VISIBLE_DEVICES=" + list},
-		OpenVariables:      []string{"CUDA_VISIBLE_DEVICES=" + list},
-		ToolkitIDs:         uuids,
-	}
+	var nodes, otherNodes []string
+	given, hasVendor := map[Vendor][]driver.Card{}, map[Vendor]bool{}
 	for _, gpu := range s.GPUs {
-		switch {
-		case gpu.Node == "":
-		case slices.Contains(uuids, gpu.UUID):
-			access.Nodes = append(access.Nodes, gpu.Node)
-		default:
-			access.OtherNodes = append(access.OtherNodes, gpu.Node)
+		vendor := cmp.Or(gpu.Vendor, NVIDIA)
+		hasVendor[vendor] = true
+		if !slices.Contains(uuids, gpu.UUID) {
+			otherNodes = append(otherNodes, gpu.Node)
+			continue
 		}
+		nodes = append(nodes, gpu.Node)
+		card := *cmp.Or(gpu.asRead, &driver.Card{UUID: gpu.UUID, Node: gpu.Node})
+		given[vendor] = append(given[vendor], card)
+	}
+	access := nvidia.Access(given[NVIDIA])
+	if hasVendor[AMD] {
+		access = access.Join(amd.Access(given[AMD], hasVendor[NVIDIA]))
+	}
+	if len(uuids) > 0 {
+		access.Nodes = distinctNodes(nodes, nil)
+		access.OtherNodes = distinctNodes(otherNodes, nodes) // the slices of a GPU have one node
 	}
 	return access
+}
+
+func distinctNodes(nodes, except []string) (distinct []string) {
+	for _, node := range nodes {
+		if node != "" && !slices.Contains(distinct, node) && !slices.Contains(except, node) {
+			distinct = append(distinct, node)
+		}
+	}
+	return distinct
+}
+
+// AccessToNone returns what keeps a job off all cards of a host that has not been probed.
+func AccessToNone(hasFile func(path string) bool) job.Access {
+	if hasFile(amd.ControlNode) {
+		return amd.Access(nil, true)
+	}
+	return job.Access{}
 }

@@ -1,7 +1,6 @@
 package gpuprobe
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/grouping"
@@ -23,7 +22,11 @@ func (r Request) Fits(gpu GPU) bool {
 	if r.MemoryMiB > 0 && (gpu.MemoryTotalMiB == nil || *gpu.MemoryTotalMiB*100 < r.MemoryMiB*reportedPercent) {
 		return false
 	}
-	return (r.Indexes == nil || slices.Contains(r.Indexes, gpu.Index)) && modelMatches(gpu.Model, r.Model)
+	if gpu.Slice != "" && r.Count > 1 {
+		return false
+	}
+	isOfModel := modelMatches(gpu.Model, r.Model) || strings.EqualFold(r.Model, string(gpu.Vendor))
+	return isOfModel && gpu.IsAmong(r.Indexes)
 }
 
 // modelMatches does not take an A100 for an A10: a number must match whole.
@@ -84,7 +87,7 @@ func (r Request) JobsOn(gpus []GPU) (jobs int) {
 
 // Offer returns the card as one to choose from, given its position in a list.
 func (gpu *GPU) Offer(position int) grouping.Offer {
-	return grouping.Offer{Card: position, Model: gpu.Model}
+	return grouping.Offer{Card: position, Vendor: string(gpu.Vendor), Model: gpu.Model}
 }
 
 // LinksOf returns the links among these cards of one host.

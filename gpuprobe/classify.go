@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/gpuprobe/internal/amd"
+	"github.com/fleet/fleet/gpuprobe/internal/driver"
+	"github.com/fleet/fleet/gpuprobe/internal/nvidia"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -15,8 +17,6 @@ import (
 )
 
 const (
-	idleMemoryMiB = 1024
-
 	// Each card is weighed against each holder.
 	maxCards     = 256
 	maxCardLines = 16 * maxCards
@@ -35,41 +35,62 @@ type classifier struct {
 	claims    []hostdir.Claim
 	inventory container.Inventory
 	snapshot  Snapshot
+
+	jobBySession, jobByContainer map[string]string
+}
+
+// readDrivers returns the cards of all vendors, numbered on from each other, and the rest of what they tell.
+func readDrivers(output sections) (cards []*card, reading driver.Reading) {
+	reading = nvidia.Read(nvidia.Output{
+		Driver: output.driver.read(), Cards: output.cards.read(), Processes: output.processes.read(), Links: output.links.read(),
+	})
+	cards = newCards(NVIDIA, reading.Cards)
+	nextIndex := 0
+	if len(cards) > 0 {
+		nextIndex = cards[len(cards)-1].Index + 1
+	}
+	ofAMD := amd.Read(output.amd.read(), nextIndex)
+	reading.Processes = append(reading.Processes, ofAMD.Processes...)
+	return append(cards, newCards(AMD, ofAMD.Cards)...), reading
 }
 
 // classify turns a probe's output into the state of each card; docs/free-cards.md has the rules.
 func classify(output sections, options Options) (Snapshot, error) {
-	if max(len(output.driver.lines), len(output.cards.lines)) > maxCardLines {
+	if max(len(output.driver.lines), len(output.cards.lines)) > maxCardLines || amd.CountCards(output.amd.lines) > maxCards {
 		return Snapshot{}, tooMany(maxCards, "cards")
 	}
-	smi, processes := parseCards(output.cards), parseProcesses(output.processes)
+	cards, reading := readDrivers(output)
 	claims, claimsTrouble := parseClaims(output.claims)
 	cl := classifier{
-		options: options, host: parseHost(output.host.lines), cards: listCards(output.driver, smi),
+		options: options, host: parseHost(output.host.lines), cards: cards,
 		claims: claims, inventory: container.ParseInventory(output.docker.lines),
+		jobBySession: map[string]string{}, jobByContainer: map[string]string{},
 	}
 	if len(cl.cards) > maxCards {
 		return Snapshot{}, tooMany(maxCards, "cards")
 	}
-	if len(claims)+len(cl.inventory.Containers)+len(processes.processes) > maxHolders {
+	if len(claims)+len(cl.inventory.Containers)+len(reading.Processes) > maxHolders {
 		return Snapshot{}, tooMany(maxHolders, "claims, containers and processes")
 	}
 	cl.snapshot = Snapshot{
 		Login: cl.host.login, Machine: cl.host.machine, CPUPercent: cl.host.cpu, MemoryPercent: cl.host.memory,
-		Docker: cl.inventory.Err(), Ports: cl.host.listening,
+		Docker: cl.inventory.Err(), Ports: cl.host.listening, Warnings: reading.Warnings,
 	}
 	cl.addQueue(output)
 	if len(cl.cards) == 0 && !output.cards.whole {
 		return Snapshot{}, hint.With(errors.New(cmp.Or(claimsTrouble, "the NVIDIA driver does not answer")),
 			"try nvidia-smi on the host, or a longer --connect-timeout")
 	}
+	if len(cl.cards) == 0 && cl.host.hasAMDDriver && !output.amd.whole {
+		return Snapshot{}, hint.With(errors.New("AMD's driver does not answer"), "try rocm-smi on the host, or a longer --connect-timeout")
+	}
 	cl.markAllUnknown(claimsTrouble)
-	cl.weighSources(smi)
+	if len(cl.cards) > 0 {
+		cl.weighInventory(reading.AreProcessesUnseen)
+	}
 	shown := cl.addContainers()
 	cl.addClaims(shown)
-	if !smi.absent {
-		cl.addProcesses(processes)
-	}
+	cl.addProcesses(reading.Processes, parseProcessFacts(slices.Concat(output.processes.lines, output.amd.lines)))
 	for _, c := range cl.cards {
 		if c.unread != "" || c.UUID == "" {
 			c.addTenant("")
@@ -111,25 +132,23 @@ func (cl *classifier) markAllUnknown(why string) {
 	}
 }
 
-func (cl *classifier) weighSources(smi cardsAnswer) {
-	if len(cl.cards) == 0 {
-		if !smi.absent && !smi.all {
-			cl.warn(smi.trouble)
-		}
-		return
-	}
-	if smi.absent {
-		cl.warn("no nvidia-smi: device nodes and containers decide, and other processes are not seen")
-	}
-	cl.weighInventory(smi.absent)
-}
-
 func (cl *classifier) addClaims(shownAsContainers []string) {
+	isListed := map[string]bool{}
+	for _, c := range cl.cards {
+		isListed[c.UUID] = true
+	}
 	for _, claim := range cl.claims {
 		cl.snapshot.Names = append(cl.snapshot.Names, claim.Name)
 		cl.snapshot.Ports = append(cl.snapshot.Ports, claim.Port, claim.JobPort)
+		if id := claim.SessionID(); id != "" {
+			cl.jobBySession[id] = claim.Job
+		}
+		if claim.Container != "" {
+			cl.jobByContainer[claim.Container] = claim.Job
+		}
+		hasLostPart := slices.ContainsFunc(claim.GPUUUIDs, func(uuid string) bool { return !isListed[uuid] })
 		for _, c := range cl.cards {
-			if !slices.ContainsFunc(claim.GPUUUIDs, c.answersTo) {
+			if !c.isUnder(claim, hasLostPart) {
 				continue
 			}
 			c.addTenant(claim.Job)
@@ -141,158 +160,16 @@ func (cl *classifier) addClaims(shownAsContainers []string) {
 	}
 }
 
-func (cl *classifier) addProcesses(answer processesAnswer) {
-	for _, c := range cl.cards {
-		if !answer.covers(c) {
-			c.unread = cmp.Or(c.unread, answer.trouble)
-		}
-	}
-	for _, p := range answer.processes {
-		on := slices.IndexFunc(cl.cards, func(c *card) bool { return strings.EqualFold(c.UUID, p.uuid) })
-		switch {
-		case on < 0:
-			cl.markAllUnknown("nvidia-smi does not say which card process " + p.pid + " is on")
-		case !p.isDesktop():
-			holder, jobID := cl.holderOf(p)
-			if claim := cl.cards[on].addProcess(p, jobID); claim != nil && holder.Kind == Process {
-				holder.User = claim.User // on a shared login that is the person
-			}
-			cl.cards[on].hold(holder)
-		case p.memoryMiB != nil:
-			cl.cards[on].desktop += *p.memoryMiB
-		}
-	}
-}
-
-func (cl *classifier) holderOf(p *process) (_ Holder, jobID string) {
-	user := p.user
-	if p.container != "" && user == "root" {
-		user = "" // a container's root is no person
-	}
-	for _, container := range cl.inventory.Containers {
-		if container.ID == p.container {
-			return Holder{Container, container.Name, cmp.Or(cl.inventory.UserOf(container), user)}, container.JobID()
-		}
-	}
-	return Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.pid), user}, p.job
-}
-
-// addProcess finds the job of a process by the card's claims, since other logins' variables and Docker may be closed.
-// It returns the job's claim, or nil.
-func (c *card) addProcess(p *process, jobID string) *hostdir.Claim {
-	for _, claim := range c.claims {
-		if p.container != "" && p.container == claim.Container || slices.Contains(p.sessions, claim.SessionID()) {
-			jobID = claim.Job
-		}
-	}
-	c.addTenant(jobID)
-	i := slices.IndexFunc(c.claims, func(claim hostdir.Claim) bool { return claim.Job == jobID })
-	switch {
-	case i >= 0:
-		if c.MemoryByJob == nil {
-			c.MemoryByJob = map[string]int{}
-		}
-		c.MemoryByJob[jobID] += *cmp.Or(p.memoryMiB, new(int))
-		return &c.claims[i]
-	case p.sessions == nil:
-		c.hasUnseenProcess = true
-	case p.container == "" || !slices.ContainsFunc(c.claims, isStarting):
-		c.HasOutsider = true
-	}
-	return nil
-}
-
-// isStarting reports whether a claim has yet to name its processes, which a container may have by then.
-func isStarting(claim hostdir.Claim) bool { return claim.Session == "" && claim.Container == "" }
-
-func (c *card) isClaimedBy(jobID string) bool {
-	return slices.ContainsFunc(c.claims, func(claim hostdir.Claim) bool { return claim.Job == jobID })
-}
-
-// hasOutsider gives a process that cannot be seen in /proc the benefit of the doubt, until every claim has been
-// seen with one of its own: it may just have ended, or the driver may name it by its id outside a container.
-func (c *card) hasOutsider() bool {
-	isUnclaimed := func(jobID string) bool { return !c.isClaimedBy(jobID) }
-	jobs := slices.DeleteFunc(slices.Clone(c.claims), func(claim hostdir.Claim) bool { return claim.IsHold })
-	switch {
-	case c.HasOutsider, slices.ContainsFunc(c.containerJobs, isUnclaimed):
-		return true
-	case len(jobs) == 0 && c.hasMemoryInUse():
-		return true
-	}
-	return c.hasUnseenProcess && len(c.MemoryByJob) >= len(jobs)
-}
-
-func (c *card) hasMemoryInUse() bool {
-	return c.MemoryUsedMiB != nil && *c.MemoryUsedMiB-c.desktop > idleMemoryMiB
-}
-
-func (c *card) addTenant(jobID string) {
-	if !slices.Contains(c.Tenants, jobID) {
-		c.Tenants = append(c.Tenants, jobID)
-	}
-}
-
 func (cl *classifier) stateOf(c *card) GPU {
 	gpu := c.stateUnder(cl.snapshot.Queue.Rules)
 	gpu.HasOutsider = c.hasOutsider() || gpu.State == Busy && len(c.claims) == 0
-	if gpu.State != Unusable && cl.options.AllowGPUs != nil && !slices.Contains(cl.options.AllowGPUs, c.Index) {
+	barred := c.asRead.Closed
+	if !gpu.IsAmong(cl.options.AllowGPUs) {
+		barred = "not in allow_gpus"
+	}
+	if gpu.State != Unusable && barred != "" {
 		gpu.ForOthers = gpu.State
-		gpu.State, gpu.Reason = Unusable, "not in allow_gpus"
+		gpu.State, gpu.Reason = Unusable, barred
 	}
 	return gpu
-}
-
-func (c *card) stateUnder(rules hostrules.Rules) GPU {
-	gpu := c.GPU
-	if c.minor != noMinor {
-		gpu.Node = "/dev/nvidia" + strconv.Itoa(c.minor)
-	}
-	switch {
-	case c.unusable != "":
-		gpu.State, gpu.Reason = Unusable, c.unusable
-	case rules.Closed() != "":
-		gpu.State, gpu.Reason = Unusable, rules.Closed()
-	case rules.AllowGPUs != nil && !slices.Contains(rules.AllowGPUs, c.Index):
-		gpu.State, gpu.Reason = Unusable, "not in allow_gpus of "+hostrules.Path
-	case len(c.Holders) > 0:
-		gpu.State, gpu.Reason = Busy, "held by a "+string(c.Holders[0].Kind)
-	case c.unread != "":
-		gpu.State, gpu.Reason = Unknown, c.unread
-	case c.hasMemoryInUse():
-		gpu.State, gpu.Reason = Busy, "memory is in use with no process to be seen"
-	case c.UUID == "":
-		gpu.State, gpu.Reason = Unknown, "the driver tells no UUID"
-	default:
-		gpu.State = Free
-	}
-	return gpu
-}
-
-func (c *card) hold(holder Holder) {
-	same := slices.IndexFunc(c.Holders, func(h Holder) bool { return h.Kind == holder.Kind && h.Name == holder.Name })
-	if same < 0 {
-		c.Holders = append(c.Holders, holder)
-	} else if c.Holders[same].User == "" {
-		c.Holders[same].User = holder.User
-	}
-}
-
-// answersTo reports whether the container toolkit would take id for this card.
-func (c *card) answersTo(id string) bool {
-	if bus := normalBus(id); bus != "" {
-		return bus == c.bus
-	}
-	id, _, _ = strings.Cut(strings.ToLower(id), ":") // GPU:MIG
-	uuid := strings.ToLower(c.UUID)
-	return id == "all" || id == strconv.Itoa(c.Index) || id != "" && id == uuid ||
-		strings.HasPrefix(id, "gpu-") && strings.HasPrefix(uuid, id)
-}
-
-func (c *card) isGranted(grant container.Grant) bool {
-	return slices.ContainsFunc(grant.IDs, c.answersTo) || slices.Contains(grant.Nodes, "/dev/nvidia"+strconv.Itoa(c.minor))
-}
-
-func (c *card) mayBeGranted(grant container.Grant) bool {
-	return grant.Unclear || grant.HasNVIDIANode() && c.minor == noMinor && len(grant.IDs) == 0
 }

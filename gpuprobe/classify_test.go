@@ -23,17 +23,30 @@ func snapshotOf(t *testing.T, extra ...string) Snapshot {
 		"driver card: 0000:3b:00.0", "driver Device Minor: \t 1", "driver card: 0000:af:00.0", "driver Device Minor: \t 0",
 		"cards fields index,uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,compute_mode,pstate,name",
 	}, extra...),
+		"processes  GPU 00000000:3B:00.0", "processes      Processes : None", "processes  GPU 00000000:AF:00.0", "processes      Processes : None",
 		"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, 3, 0, Default, P8, NVIDIA RTX A5000",
 		"cards 1, GPU-bbbb, 00000000:AF:00.0, 24564, 3, 0, Default, P8, NVIDIA RTX A5000",
-		"cards ok", "processes ok", "docker state ok", "claims.", "driver.", "cards.", "processes.", "docker.", "host.",
+		"cards ok", "processes  ok", "docker state ok", "claims.", "driver.", "cards.", "processes.", "docker.", "host.",
 	) {
-		s.add(line)
+		for one := range strings.SplitSeq(line, "\n") {
+			s.add(one)
+		}
 	}
 	snapshot, err := classify(s, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return snapshot
+}
+
+// onFirst returns the lines by which nvidia-smi lists a process on the first card.
+func onFirst(pid, kind, name, memory string) string {
+	return "processes  GPU 00000000:3B:00.0\nprocesses      Processes\nprocesses          Process ID : " + pid +
+		"\nprocesses              Type : " + kind + "\nprocesses              Name : " + name + "\nprocesses              Used GPU Memory : " + memory
+}
+
+func firstCard(memory, utilization string) string {
+	return "cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, " + memory + ", " + utilization + ", Default, P8, A"
 }
 
 func inspected(fields string) string {
@@ -61,10 +74,19 @@ func TestClassify(t *testing.T) {
 		{"free busy", []string{inspected(`"runtime":"runsc"`), "docker nodes c1 0 nvidia0"}},
 		{"unknown unknown", []string{`docker container {"id":`}},
 		{"busy free", []string{`docker+container {"id":"c1","status":"running",`, `docker "devices":[{"PathOnHost":"/dev/nvidia1"}]}`}},
-		{"busy free", []string{"processes GPU-aaaa, 7, [N/A], train, fold 2"}},
-		{"busy free", []string{"processes GPU-aaaa, [Insufficient Permissions], [N/A], [Insufficient Permissions]"}},
-		{"free free", []string{"processes GPU-aaaa, 7, 90, /opt/google/chrome/chrome --type=gpu-process --x=/a/b"}},
-		{"unknown unknown", []string{"processes [N/A], 7, 90, python"}},
+		{"busy free", []string{onFirst("7", "C", "train: fold 2", "Not available in WDDM driver model")}},
+		{"busy free", []string{onFirst("Insufficient Permissions", "C", "", "N/A")}},
+		{"free free", []string{onFirst("7", "C+G", "/opt/google/chrome/chrome --type=gpu-process --x=/a/b", "90 MiB")}},
+		{"unknown unknown", []string{strings.Replace(onFirst("7", "C", "python", "90 MiB"), "3B", "01", 1)}},
+		{"busy free", []string{firstCard("700", "100"), onFirst("7", "G", "python", "700 MiB")}},
+		{"busy free", []string{firstCard("104", "0"), onFirst("6", "G", "Xorg", "4 MiB"), onFirst("7", "G", "python", "100 MiB"), "processes user /proc/7 bob"}},
+		{"free free", []string{firstCard("1450", "3"), onFirst("6", "G", "/usr/lib/xorg/Xorg", "900 MiB"), onFirst("7", "G", "kitty", "540 MiB")}},
+		{"busy free", []string{firstCard("1450", "99"), onFirst("6", "G", "/usr/lib/xorg/Xorg", "900 MiB"), onFirst("7", "G", "blender", "540 MiB")}},
+		{"free free", []string{firstCard("30", "0"), onFirst("7", "C", "nvidia-cuda-mps-server", "28 MiB")}},
+		{"busy free", []string{firstCard("600", "0"), onFirst("7", "C", "nvidia-cuda-mps-server", "590 MiB")}},
+		{"busy free", []string{onFirst("7", "C", "nvidia-cuda-mps-server", "28 MiB"), onFirst("8", "M+C", "python", "300 MiB")}},
+		{"unknown free", []string{firstCard("[N/A]", "[N/A]")}},
+		{"free free", []string{firstCard("[N/A]", "0")}},
 		{"unknown free", []string{"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, [Unknown Error], 0, Default, P8, A"}},
 		{"free free", []string{"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, 3, [Unknown Error], Exclusive_Process, P8, A, B"}},
 		{"unusable free", []string{"cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, 3, [N/A], Default, [GPU requires reset], A"}},
@@ -97,7 +119,7 @@ func TestWhoseAProcessIs(t *testing.T) {
 		}
 		return append([]string{"claims claim supervised"}, lines...)
 	}
-	bare, process := slices.Clip(claim("a", "session boot 40 1")), "processes GPU-aaaa, 7, 900, python"
+	bare, process := slices.Clip(claim("a", "session boot 40 1")), onFirst("7", "C", "python", "900 MiB")
 	const seen, inContainer = "processes sessions /proc/7 7 1", "processes cgroup /proc/7/cgroup:c0ffee"
 	for name, c := range map[string]struct {
 		lines []string
@@ -110,7 +132,7 @@ func TestWhoseAProcessIs(t *testing.T) {
 		"a container's that may be starting": {append(claim("a"), process, seen, inContainer), "false map[]"},
 		"a hidden one that may be the job's": {append(bare, process), "false map[]"},
 		"a hidden one beside the job's": {
-			append(bare, process, "processes GPU-aaaa, 8, 50, python", "processes sessions /proc/8 40"), "true map[a:50]",
+			append(bare, process, onFirst("8", "C", "python", "50 MiB"), "processes sessions /proc/8 40"), "true map[a:50]",
 		},
 		"a hidden one on a held card": {append(claim("a", "kind hold", "session boot 40 1"), process), "true map[]"},
 	} {

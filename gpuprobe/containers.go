@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/gpuprobe/internal/driver"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hostdir"
 )
@@ -41,7 +42,7 @@ func (cl *classifier) addContainers() (shown []string) {
 		cl.snapshot.Names = append(cl.snapshot.Names, container.Name)
 		for _, bindings := range container.Ports {
 			for _, binding := range bindings {
-				if port := number(binding.HostPort); port != nil {
+				if port := driver.Number(binding.HostPort); port != nil {
 					cl.snapshot.Ports = append(cl.snapshot.Ports, *port)
 				}
 			}

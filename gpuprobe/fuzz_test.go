@@ -33,9 +33,14 @@ cards fields index,uuid,pci.bus_id,memory.total,memory.used,compute_mode,name
 cards 0, GPU-aaaa, 00000000:3B:00.0, 24564, 3, Default, A5000
 cards 1, GPU-bbbb, 00000000:AF:00.0, 24564, 3, Default, A5000
 cards ok
-processes GPU-aaaa, 7, 90, /usr/bin/Xorg
+processes  GPU 00000000:3B:00.0
+processes      Processes
+processes          Process ID : 7
+processes              Name : /usr/bin/Xorg
+processes  GPU 00000000:AF:00.0
+processes      Processes : None
+processes  ok
 processes user /proc/7 bob
-processes ok
 docker container {"id":"c1","name":"/c","status":"running","runtime":"nvidia","env":["NVIDIA_VISIBLE_DEVICES=1"]}
 docker state ok
 `

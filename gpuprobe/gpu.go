@@ -5,8 +5,11 @@ package gpuprobe
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/fleet/fleet/gpuprobe/internal/driver"
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
 )
 
 // A State says whether a card may be given to a job.
@@ -20,11 +23,28 @@ const (
 	Unusable State = "unusable"
 )
 
-// A GPU is one card. A figure that is not known is nil.
+// A Vendor is the maker of a card.
+type Vendor string
+
+// The vendors whose cards fleet knows.
+const (
+	NVIDIA Vendor = "NVIDIA"
+	AMD    Vendor = "AMD"
+)
+
+// A GPU is one card: a whole GPU, or a part of one that a job can have to itself. A figure that is not known is nil.
 type GPU struct {
-	Index int    // nvidia-smi's, which people see
-	UUID  string // which fleet goes by
-	Model string
+	// Index is the number that people see: nvidia-smi's for NVIDIA's whole GPUs. MIG slices and then AMD's cards count on from those.
+	Index  int
+	UUID   string // which fleet goes by
+	Vendor Vendor
+	Model  string
+	// Parent is the UUID of the GPU that it is a slice or a partition of, or "".
+	Parent string
+	// Slice is NVIDIA's name for a MIG slice, such as "0:2", or "". A job can use only one slice.
+	Slice string
+	// Slices has the indexes of the slices that MIG has split it into.
+	Slices []int
 	// Driver is the version of the driver, or "".
 	Driver string
 	// Node is the device node that stands for it, such as /dev/nvidia3, or "".
@@ -39,7 +59,7 @@ type GPU struct {
 	Tenants []string
 	// HasOutsider says that something is seen to hold the card which none of its claims accounts for.
 	HasOutsider bool
-	// ForOthers is the State that the card has for colleagues, if only the user's own allow_gpus bars it; else "".
+	// ForOthers is the State that the card has for colleagues, if it is barred only to this user, as by their own allow_gpus; else "".
 	ForOthers State
 	// IsExclusive says that its compute mode lets only one process use it.
 	IsExclusive bool
@@ -49,6 +69,17 @@ type GPU struct {
 	MemoryTotalMiB *int
 	MemoryUsedMiB  *int
 	Utilization    *int // per cent
+
+	asRead *driver.Card
+}
+
+// IsAmong reports whether indexes name the card, or the GPU that it is a slice of. nil names all.
+func (gpu GPU) IsAmong(indexes []int) bool {
+	if indexes == nil || slices.Contains(indexes, gpu.Index) {
+		return true
+	}
+	parent, _, isSlice := strings.Cut(gpu.Slice, ":")
+	return isSlice && slices.Contains(indexes, job.Number(parent))
 }
 
 // SharedState returns the state that the card has for everybody, whatever the user's own allow_gpus says.
@@ -71,6 +102,15 @@ type Holder struct {
 	User string // the person, or "" when it cannot be told
 }
 
+// A Stray is a process of one of fleet's jobs on a card that the job has not claimed.
+type Stray struct {
+	Index     int
+	UUID      string
+	PID       string
+	MemoryMiB int
+	OnlyDraws bool // it has a graphics context there, which no variable of CUDA's steers
+}
+
 // A Partition counts the free and all cards of one model in one partition of a cluster. A node may be in several.
 type Partition struct {
 	Name        string
@@ -89,6 +129,7 @@ type Snapshot struct {
 	Jobs          int // fleet's, and whatever else holds a card
 	Warnings      []string
 	Queue         hostdir.Queue
+	Strays        map[string][]Stray // by the id of their job
 
 	// Partitions is nil unless the host is a cluster's login node, which has no GPUs here.
 	Partitions []Partition

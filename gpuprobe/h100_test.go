@@ -11,10 +11,10 @@ import (
 func h100(t *testing.T, state string, extra ...string) GPU {
 	t.Helper()
 	lines := []string{
-		"host login root", "claims ok", "driver card: 0000:00:06.0",
+		"host login root", "claims ok", "driver card: 0000:00:06.0", "processes  GPU 00000000:00:06.0", "processes      Processes",
 		"cards fields index,uuid,pci.bus_id,memory.total,memory.used,utilization.gpu,compute_mode,pstate,mig.mode.current,gpu_recovery_action,name",
 	}
-	for section, name := range map[string]string{"driver": "information", "cards": state + ".cards", "processes": state + ".processes"} {
+	for section, name := range map[string]string{"driver": "information", "cards": state + ".cards"} {
 		text, err := os.ReadFile("testdata/h100/" + name)
 		if err != nil {
 			t.Fatal(err)
@@ -25,7 +25,7 @@ func h100(t *testing.T, state string, extra ...string) GPU {
 	}
 	lines = append(lines, extra...)
 	var s sections
-	for _, line := range append(lines, "cards ok", "processes ok", "docker state absent", "claims.", "driver.", "cards.", "processes.", "docker.", "host.") {
+	for _, line := range append(lines, "cards ok", "processes  ok", "docker state absent", "claims.", "driver.", "cards.", "processes.", "docker.", "host.") {
 		s.add(line)
 	}
 	snapshot, err := classify(s, Options{})
@@ -36,7 +36,11 @@ func h100(t *testing.T, state string, extra ...string) GPU {
 }
 
 func TestARealH100(t *testing.T) {
-	seen := []string{"processes user /proc/1170 root", "processes sessions /proc/1170 40 1"}
+	// The process is that of the real run, in the form of nvidia-smi -q.
+	seen := []string{
+		"processes          Process ID : 1170", "processes              Name : python", "processes              Used GPU Memory : 2790 MiB",
+		"processes user /proc/1170 root", "processes sessions /proc/1170 40 1",
+	}
 	claimed := append([]string{
 		"claims claim supervised", "claims  fleet-claim 1", "claims  job a", "claims  name low", "claims  user alice",
 		"claims  gpu GPU-99c72f03-2d69-c65f-9c67-1bf4f6428b4b", "claims  session boot 40 1",

@@ -1,11 +1,7 @@
 package gpuprobe
 
-// A Link is how well two cards of a host are connected.
-type Link struct {
-	// Name is the driver's word for it, such as "NV12", "PIX" or "XGMI"; "" if it is not known.
-	Name string
-	// Rank is greater for a faster link, and 0 for one that is not known.
-	Rank int
-	// IsDirect says that it is the cards' own, as NVLink is, and no path over PCIe.
-	IsDirect bool
-}
+import "github.com/fleet/fleet/gpuprobe/internal/driver"
+
+// A Link is how well two cards of a host are connected: the driver's Name for it, such as "NV12", "PIX" or "XGMI",
+// a Rank that is greater for a faster one, and whether it IsDirect or a path over PCIe. The zero value is not known.
+type Link = driver.Link

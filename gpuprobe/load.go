@@ -13,6 +13,7 @@ type hostFacts struct {
 	now            time.Time
 	cpu, memory    *float64
 	listening      []int
+	hasAMDDriver   bool
 }
 
 func parseHost(lines []string) hostFacts {
@@ -28,6 +29,8 @@ func parseHost(lines []string) hostFacts {
 			facts.login = value
 		case "machine":
 			facts.machine = value
+		case "kfd":
+			facts.hasAMDDriver = true
 		case "time":
 			seconds, _ := strconv.ParseInt(value, 10, 64) // 0 makes no container look abandoned
 			facts.now = time.Unix(seconds, 0)

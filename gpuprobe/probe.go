@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/gpuprobe/internal/amd"
+	"github.com/fleet/fleet/gpuprobe/internal/driver"
+	"github.com/fleet/fleet/gpuprobe/internal/nvidia"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -42,6 +45,8 @@ type Options struct {
 	RemoteDir string
 	// Ports lists the TCP ports that something listens on, which takes a host with much memory a moment.
 	Ports bool
+	// NoLinks leaves out how NVIDIA's cards are linked, which takes a call of nvidia-smi on a host where no job has started yet.
+	NoLinks bool
 
 	// Launching is for a caller that has the host's launch lock. The probe then removes dead
 	// claims, and spends no time on measuring the load.
@@ -84,10 +89,11 @@ func (o Options) script() sh.Script {
 		containers = "exec"
 	}
 	return hostdir.Script(o.RemoteDir, sh.Script{
-		Name: "probe", Text: container.InventoryScript + holdersScript + probeScript + "end_with_client\nprobe",
+		Name: "probe", Text: container.InventoryScript + holdersScript + nvidia.Script + amd.Script + probeScript + "end_with_client\nprobe",
 		Vars: []sh.Var{
 			{Name: "containers", Value: containers},
 			sh.Flag("launching", o.Launching),
+			sh.Flag("links", !o.NoLinks && o.Scope != Processes),
 			sh.Flag("ports", o.Ports),
 			sh.Flag("brief", o.Scope != Everything),
 		},
@@ -131,7 +137,7 @@ func Probe(ctx context.Context, shell Shell, options Options) (Snapshot, error) 
 
 // sections is what the probe printed, sorted by who printed it.
 type sections struct {
-	host, claims, driver, cards, processes, docker, rules, queue section
+	host, claims, driver, cards, processes, links, amd, docker, rules, queue section
 }
 
 type section struct {
@@ -139,6 +145,8 @@ type section struct {
 	whole   bool
 	partial []byte
 }
+
+func (s section) read() driver.Section { return driver.Section{Lines: s.lines, IsWhole: s.whole} }
 
 func (s *sections) add(line string) {
 	end := strings.IndexAny(line, " +.")
@@ -157,6 +165,10 @@ func (s *sections) add(line string) {
 		to = &s.cards
 	case "processes":
 		to = &s.processes
+	case "links":
+		to = &s.links
+	case "amd":
+		to = &s.amd
 	case "docker":
 		to = &s.docker
 	case "rules":

@@ -34,14 +34,19 @@ func (s Snapshot) Overloaded(limits Limits) string {
 
 // Shortfall says why no group of gpus fits r, or "" if one does or none is needed.
 func (r Request) Shortfall(gpus []GPU) string {
+	gpus = lists.Filter(gpus, func(gpu GPU) bool { return len(gpu.Slices) == 0 }) // else its slices count
 	free := lists.Filter(gpus, func(gpu GPU) bool { return gpu.State == Free && r.Fits(gpu) })
+	onSlices := ""
+	if r.Count > 1 && slices.ContainsFunc(gpus, func(gpu GPU) bool { return gpu.Slice != "" }) {
+		onSlices = "; a job can use only one MIG slice"
+	}
 	switch {
 	case r.Count == 0 || r.JobsOn(free) > 0:
 		return ""
 	case len(gpus) == 0:
 		return "no GPUs"
 	case !slices.ContainsFunc(gpus, r.Fits):
-		return "no GPU of the kind asked for"
+		return "no GPU of the kind asked for" + onSlices
 	}
 	var counts []string
 	for _, state := range []State{Free, Busy, Unknown, Unusable} {
@@ -53,7 +58,7 @@ func (r Request) Shortfall(gpus []GPU) string {
 		return fmt.Sprintf("no %d free GPUs of one vendor (%s)", r.Count, strings.Join(counts, ", "))
 	}
 	if r.Count > 1 {
-		return fmt.Sprintf("no %d free GPUs (%s)", r.Count, strings.Join(counts, ", "))
+		return fmt.Sprintf("no %d free GPUs (%s)", r.Count, strings.Join(counts, ", ")) + onSlices
 	}
 	return fmt.Sprintf("no free GPU (%s)", strings.Join(counts, ", "))
 }

@@ -10,7 +10,7 @@ import (
 
 // The helper imports this package, and some clients build the helper from its source.
 //
-//go:embed *.go *.sh
+//go:embed *.go *.sh internal
 var files embed.FS
 
 func init() { source.Add("gpuprobe", files) }

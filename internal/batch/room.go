@@ -98,9 +98,8 @@ func (s *batchHost) ruleAgainst(t *taskDef) string {
 func (s *batchHost) usable() []gpuprobe.GPU {
 	allowed, drain := s.batch.config.ProbeOptions(s.target).AllowGPUs, s.snapshot.Queue.Rules.Closed()
 	return lists.Filter(s.snapshot.GPUs, func(gpu gpuprobe.GPU) bool {
-		isAllowed := allowed == nil || slices.Contains(allowed, gpu.Index)
 		isSound := gpu.State != gpuprobe.Unusable || drain != "" && gpu.Reason == drain
-		return isAllowed && isSound && gpu.UUID != "" && s.batch.file.request.Fits(gpu)
+		return gpu.IsAmong(allowed) && isSound && gpu.UUID != "" && s.batch.file.request.Fits(gpu)
 	})
 }
 

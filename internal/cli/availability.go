@@ -13,7 +13,7 @@ import (
 func (a *app) availabilityCommand() command {
 	var (
 		kind        gpuprobe.Request
-		probe       hosts.ProbeOptions
+		probe       = hosts.ProbeOptions{NoLinks: true}
 		rank, noGPU bool
 	)
 	return command{

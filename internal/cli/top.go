@@ -14,7 +14,7 @@ func (a *app) topCommand() command {
 	var (
 		interval = 2 * time.Second
 		count    int
-		probe    hosts.ProbeOptions
+		probe    = hosts.ProbeOptions{NoLinks: true}
 	)
 	return command{
 		name: "top", summary: "watch every card, live",

@@ -17,8 +17,9 @@ const claimHeader = "fleet-claim 1"
 type Claim struct {
 	Job, Name, User string
 	GPUUUIDs        []string
-	Port            int // of its notebook, or of its ranks' master
-	JobPort         int // its $FLEET_PORT
+	Parents         []string // the UUIDs of the GPUs that its slices or partitions are parts of
+	Port            int      // of its notebook, or of its ranks' master
+	JobPort         int      // its $FLEET_PORT
 
 	Priority job.Priority
 	// Since is zero in the claims of a fleet that has no queue. Until is when the job's time is up, or zero.
@@ -56,6 +57,9 @@ func (c Claim) String() string {
 	for _, uuid := range c.GPUUUIDs {
 		field("gpu", uuid)
 	}
+	for _, uuid := range c.Parents {
+		field("parent", uuid)
+	}
 	fieldIf(c.Port != 0, "port", strconv.Itoa(c.Port))
 	fieldIf(c.JobPort != 0, "job-port", strconv.Itoa(c.JobPort))
 	field("user", c.User)
@@ -89,6 +93,8 @@ func ParseClaim(lines []string) (c Claim, understood bool) {
 		case "gpu":
 			c.GPUUUIDs = append(c.GPUUUIDs, value)
 			understood = true
+		case "parent":
+			c.Parents = append(c.Parents, value)
 		case "port":
 			c.Port = job.Number(value)
 		case "job-port":

@@ -11,6 +11,8 @@ import (
 type ProbeOptions struct {
 	// Exec asks every running container for its device nodes.
 	Exec bool
+	// NoLinks leaves out how the cards are linked, which only placing a job needs.
+	NoLinks bool
 
 	ports bool
 }
@@ -26,7 +28,7 @@ func (h *Host) ProbeOptions(options ProbeOptions) gpuprobe.Options {
 	cfg := h.Pool.Config
 	return gpuprobe.Options{
 		Timeout: h.Pool.Options.SSH.Timeout, Exec: options.Exec, AllowGPUs: h.Config.AllowGPUs,
-		IgnoreContainers: cfg.Probe.IgnoreContainers, RemoteDir: cfg.RemoteDir, Ports: options.ports,
+		IgnoreContainers: cfg.Probe.IgnoreContainers, RemoteDir: cfg.RemoteDir, Ports: options.ports, NoLinks: options.NoLinks,
 	}
 }
 

@@ -2,6 +2,12 @@ package job
 
 import "slices"
 
+// CardVariables are all those by which an Access holds a job to its cards.
+var CardVariables = []string{
+	"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
+	"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "AMD_VISIBLE_DEVICES",
+}
+
 // An Access says how a job is given its cards, and kept off all others. The cards' vendor fills it in,
 // so that a runtime need not know whose they are. The zero value gives no card.
 type Access struct {
@@ -24,6 +30,19 @@ type Access struct {
 	// A container must have all of the first and none of the second. Both are nil where they are not known.
 	Nodes      []string `json:"nodes,omitempty"`
 	OtherNodes []string `json:"other_nodes,omitempty"`
+}
+
+// Join returns the access to the cards of both, which are of different vendors. Their nodes are left to the caller.
+func (a Access) Join(other Access) Access {
+	return Access{
+		ProcessVariables:   slices.Concat(a.ProcessVariables, other.ProcessVariables),
+		ContainerVariables: slices.Concat(a.ContainerVariables, other.ContainerVariables),
+		OpenVariables:      slices.Concat(a.OpenVariables, other.OpenVariables),
+		IsOpen:             a.IsOpen || other.IsOpen,
+		ToolkitIDs:         slices.Concat(a.ToolkitIDs, other.ToolkitIDs),
+		Devices:            slices.Concat(a.Devices, other.Devices),
+		Groups:             slices.Concat(a.Groups, other.Groups),
+	}
 }
 
 // ProcessEnv returns the variables of a job that runs as a process of the host. The last of a name wins.

@@ -14,6 +14,8 @@ type Card struct {
 	UUID   string `json:"uuid"`
 	Model  string `json:"model"`
 	Driver string `json:"driver"`
+	// Parent is the UUID of the GPU that it is a slice or a partition of.
+	Parent string `json:"parent,omitempty"`
 }
 
 // An Attempt is one start of a job, and how that ended.

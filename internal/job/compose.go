@@ -19,12 +19,9 @@ const (
 	VariableJobPort       = "FLEET_PLACED_JOB_PORT"
 )
 
-// VariableGPUUUID returns the variable for the job's card number n, from 0.
-func VariableGPUUUID(n int) string { return "FLEET_PLACED_GPU_UUID_" + strconv.Itoa(n) }
-
 // ComposeVariables returns the values of those variables, as NAME=VALUE.
 func (s Spec) ComposeVariables(containerName string) []string {
-	variables := []string{
+	return []string{
 		VariableID + "=" + s.ID,
 		VariableLaunch + "=" + cmp.Or(s.Launch, s.ID),
 		VariableName + "=" + s.Assigned.Name,
@@ -34,10 +31,6 @@ func (s Spec) ComposeVariables(containerName string) []string {
 		VariablePort + "=" + strconv.Itoa(s.Assigned.Port),
 		VariableJobPort + "=" + strconv.Itoa(s.Assigned.JobPort),
 	}
-	for n, uuid := range s.Assigned.GPUUUIDs {
-		variables = append(variables, VariableGPUUUID(n)+"="+uuid)
-	}
-	return variables
 }
 
 // Placeholder returns what stands for a variable that only the host knows, in a task or in a text that goes into a Document.

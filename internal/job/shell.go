@@ -10,19 +10,22 @@ import (
 // A task's variables are set last, after modules have changed PATH.
 func (s Spec) InShell(command string) string {
 	setup := s.Environment.Script()
+	exports := ""
 	needsLogin := s.Environment != nil && s.Environment.Load != ""
 	if task := s.ShellTask(); task != nil {
 		setup = string(task.Setup) + setup
-		command = task.ExportText() + command
+		exports = task.ExportText()
 		needsLogin = needsLogin || task.LoginShell
 	}
+	// The user's variables, a module or an activation may lead to other cards.
+	command = exports + "export " + sh.Quote(s.Assigned.Access.ProcessEnv()...) + "\n" + command
 	if setup == "" && !needsLogin {
 		return command
 	}
 
-	// A profile may change the folder, and a module or an activation the cards.
-	const remember = `FLEET_HERE=$PWD FLEET_CARDS=$CUDA_VISIBLE_DEVICES`
-	text := setup + `export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"` + "\n" + command
+	// A profile may change the folder.
+	const remember = `FLEET_HERE=$PWD`
+	text := setup + command
 	if !needsLogin {
 		return remember + "\n" + text
 	}

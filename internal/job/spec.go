@@ -240,7 +240,8 @@ type Compose struct {
 	// SeesEveryCard says that the service is privileged or mounts /dev.
 	SeesEveryCard bool `json:"sees_every_card,omitempty"`
 
-	Made Made `json:"made,omitzero"`
+	Cards ComposeCards `json:"cards,omitzero"`
+	Made  Made         `json:"made,omitzero"`
 }
 
 // Kind returns the kind that the job is listed as. Only Docker lists its own: the container

@@ -1,6 +1,10 @@
 package job
 
-import "github.com/fleet/fleet/internal/sh"
+import (
+	"strings"
+
+	"github.com/fleet/fleet/internal/sh"
+)
 
 // A Terminal is what a job, or a command within one, has in place of pipes.
 type Terminal struct {
@@ -36,9 +40,9 @@ type WindowSize struct {
 
 // shellStartup takes the place of ~/.bashrc, which may lead to another folder, another Python or a colleague's card.
 // An interactive bash would ignore the SIGTERM of a stop.
-const shellStartup = `fleet_folder=$PWD fleet_cards=${CUDA_VISIBLE_DEVICES+:$CUDA_VISIBLE_DEVICES}
+var shellStartup = `fleet_folder=$PWD fleet_cards=$(declare -p ` + strings.Join(CardVariables, " ") + ` 2>/dev/null)
 [ ! -r ~/.bashrc ] || . ~/.bashrc
-[ -z "$fleet_cards" ] || export CUDA_VISIBLE_DEVICES="${fleet_cards#:}"
+eval "$fleet_cards"
 [ -z "${FLEET_ENV-}" ] || PATH=$FLEET_ENV/bin:$PATH
 cd "$fleet_folder"
 unset fleet_folder fleet_cards

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/grouping"
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
 )
 
@@ -80,13 +82,25 @@ func (c *card) offerTo(w *waiter, now time.Time) (offer, bool) {
 	case isGap:
 		o.tier = gap
 	case len(others) == 0:
-		o.tier = free
+		o.tier, o.rank = free, sizeRank(c.GPU, w.Needs)
 	case w.Needs.ShareMiB > 0:
 		o.tier, o.rank = besideSharers, int64(spareMiB(c.GPU, others))
 	default:
 		o.tier, o.rank = besideSiblings, int64(len(others))
 	}
 	return o, true
+}
+
+// sizeRank gives a job that has stated its memory the smallest slice that fits, and so leaves whole GPUs to others.
+// Any other job gets a slice only when no whole GPU is free, and then the largest.
+func sizeRank(gpu *gpuprobe.GPU, needs job.Needs) int64 {
+	switch {
+	case gpu.Slice == "":
+		return 0
+	case needs.MemoryMiB > 0 || needs.ShareMiB > 0:
+		return int64(capacity(gpu)) - job.MostShareMiB
+	}
+	return job.MostShareMiB - int64(capacity(gpu))
 }
 
 // fitsGap reports whether a job of w's would be off the card when its collector can start.

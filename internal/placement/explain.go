@@ -29,7 +29,7 @@ func Barred(snapshot gpuprobe.Snapshot, spec job.Spec) string {
 			continue
 		}
 		ofKind++
-		if rules.AllowGPUs == nil || slices.Contains(rules.AllowGPUs, gpu.Index) {
+		if gpu.IsAmong(rules.AllowGPUs) {
 			allowed++
 		}
 		if isOfKind(&gpu, spec.Needs) {

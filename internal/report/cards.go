@@ -26,6 +26,11 @@ type GPU struct {
 	MemoryUsedMiB  *int           `json:"memory_used_mib"`
 	Utilization    *int           `json:"utilization"`
 	Holders        []Holder       `json:"holders"`
+
+	Vendor gpuprobe.Vendor `json:"vendor"`
+	// Parent is the UUID of the GPU that it is a part of, and Slice is NVIDIA's name for a MIG slice.
+	Parent *string `json:"parent_uuid"`
+	Slice  *string `json:"slice"`
 }
 
 // Holder is what holds a card.
@@ -47,7 +52,7 @@ func NewAvailability(snapshot gpuprobe.Snapshot) Availability {
 		}
 		out.GPUs = append(out.GPUs, GPU{
 			gpu.Index, orNull(gpu.UUID), orNull(gpu.Model), gpu.State, orNull(gpu.Reason),
-			gpu.MemoryTotalMiB, gpu.MemoryUsedMiB, gpu.Utilization, holders,
+			gpu.MemoryTotalMiB, gpu.MemoryUsedMiB, gpu.Utilization, holders, gpu.Vendor, orNull(gpu.Parent), orNull(gpu.Slice),
 		})
 	}
 	return out

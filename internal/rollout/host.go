@@ -141,7 +141,7 @@ func (h *hostRollout) plan(ctx context.Context) error {
 // warnOfUnusableCards tells of the cards that "all" leaves out, unless allow_gpus does.
 func (h *hostRollout) warnOfUnusableCards(snapshot gpuprobe.Snapshot, spec job.Spec) {
 	for _, gpu := range snapshot.GPUs {
-		isAllowed := h.Config.AllowGPUs == nil || slices.Contains(h.Config.AllowGPUs, gpu.Index)
+		isAllowed := gpu.IsAmong(h.Config.AllowGPUs)
 		if spec.Replace.AllCards && gpu.State == gpuprobe.Unusable && isAllowed && placement.RequestOf(spec.Needs).Fits(gpu) {
 			h.Warn(fmt.Sprintf("card %d is left out: %s", gpu.Index, gpu.Reason))
 		}

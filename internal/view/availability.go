@@ -36,8 +36,10 @@ func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
 		}
 		for _, row := range groupCards(withKeepers(result.Value)) {
 			tab.add(append([]cell{host}, cardCells(row)...)...)
-			counts[row[0].State] += len(row)
-			total += len(row)
+			if len(row[0].Slices) == 0 { // else those count
+				counts[row[0].State] += len(row)
+				total += len(row)
+			}
 		}
 	}
 	t.printTable(&tab)
@@ -79,7 +81,8 @@ func groupCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
 	free := 0
 	for _, gpu := range gpus {
 		same := slices.IndexFunc(rows, func(row []gpuprobe.GPU) bool {
-			return !isHeld(gpu) && !isHeld(row[0]) && row[0].State == gpu.State && row[0].Reason == gpu.Reason && row[0].Model == gpu.Model
+			return !isHeld(gpu) && !isHeld(row[0]) && row[0].State == gpu.State && row[0].Reason == gpu.Reason && row[0].Model == gpu.Model &&
+				len(row[0].Slices) == 0 && len(gpu.Slices) == 0
 		})
 		switch {
 		case same >= 0:
@@ -97,7 +100,7 @@ func groupCards(gpus []gpuprobe.GPU) (rows [][]gpuprobe.GPU) {
 func isHeld(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Busy || len(gpu.Holders) > 0 }
 
 var brandWords = strings.NewReplacer(
-	"NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2", "", "-PCIE", "", " HBM3", "",
+	"NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2", "", "-PCIE", "", " HBM3", "", "Instinct ", "",
 )
 
 func cardCells(row []gpuprobe.GPU) []cell {
@@ -116,6 +119,10 @@ func cardCells(row []gpuprobe.GPU) []cell {
 	if isHeld(gpu) && gpu.Utilization != nil {
 		utilization = fmt.Sprintf("%d%%", *gpu.Utilization)
 	}
+	state := string(gpu.State)
+	if len(gpu.Slices) > 0 {
+		state, gpu.Reason = "split", "by MIG, into "+foldNumbers(gpu.Slices, 0)
+	}
 	var users, parts []string
 	if gpu.Reason != "" && (gpu.State != gpuprobe.Busy || len(gpu.Holders) == 0) {
 		parts = append(parts, gpu.Reason)
@@ -132,7 +139,7 @@ func cardCells(row []gpuprobe.GPU) []cell {
 		}
 	}
 	return []cell{
-		{foldNumbers(indexes, 0), how}, {text: brandWords.Replace(gpu.Model)}, {string(gpu.State), how},
+		{foldNumbers(indexes, 0), how}, {text: brandWords.Replace(gpu.Model)}, {state, how},
 		{strings.Join(users, ","), cyan}, {text: memory}, {text: utilization}, {text: strings.Join(parts, ", ")},
 	}
 }

@@ -91,6 +91,9 @@ func (top *Top) page() (summary, body string) {
 			tab.add(host, cell{}, cell{}, cell{}, cell{}, cell{}, cell{"no GPUs", dim})
 		}
 		for _, gpu := range w.good.GPUs {
+			if len(gpu.Slices) > 0 {
+				continue // each has a row
+			}
 			cells := topCells(gpu)
 			total++
 			if w.latest.Err != nil {

@@ -10,6 +10,10 @@ cd "$root"
 mount -t proc proc proc
 mount -t sysfs sysfs sys
 mount --rbind /sys/fs/cgroup sys/fs/cgroup
+if [ -d run/sys-class ]; then # AMD's driver has its files there
+	mkdir run/sys-class/net && mount --bind sys/class/net run/sys-class/net
+	mount --rbind run/sys-class sys/class
+fi
 mount --bind run/proc-driver proc/driver
 # A rootless container gets a /proc only where one is mounted with nothing over it.
 mkdir run/proc-whole && mount -t proc proc run/proc-whole

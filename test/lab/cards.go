@@ -27,10 +27,25 @@ const (
 	HiddenProcesses = gpu.HiddenProcesses // counts the memory of processes, but does not list them
 )
 
-// UUID is that of the card with nvidia-smi's index.
+// UUID is that of the card with fleet's index: NVIDIA's GPUs come first, then their slices, and then AMD's cards.
 func (h *Host) UUID(index int) string {
+	if index >= h.firstAMD() {
+		return h.amdCard(index - h.firstAMD()).uuid(h.spec.AMDPartitions > 1)
+	}
 	sum := sha256.Sum256(fmt.Append(nil, h.Name, "/", index))
-	return fmt.Sprintf("GPU-%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+	kind := "GPU"
+	if index >= h.spec.GPUs {
+		kind = "MIG"
+	}
+	return fmt.Sprintf("%s-%x-%x-%x-%x-%x", kind, sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}
+
+func (h *Host) firstAMD() int {
+	index := h.spec.GPUs
+	for _, profiles := range h.spec.Slices {
+		index += len(profiles)
+	}
+	return index
 }
 
 // Minor is the N of the card's /dev/nvidiaN.
@@ -42,8 +57,17 @@ func (h *Host) Minor(index int) int {
 }
 
 func (h *Host) newDriver() (state gpu.State) {
+	state.Linked = h.spec.Linked
+	nextSlice := h.spec.GPUs
 	for index := range h.spec.GPUs {
 		card := Card{Model: h.spec.Model, MemoryMiB: h.spec.MemoryMiB}
+		for number, profile := range h.spec.Slices[index] {
+			var parts, gigabytes int
+			_, _ = fmt.Sscanf(profile, "%dg.%dgb", &parts, &gigabytes) // another profile has no memory
+			slice := gpu.Slice{Profile: profile, UUID: h.UUID(nextSlice), MemoryMiB: gigabytes * 1000, Instance: 2 + 3*number}
+			card.MIG, card.Slices = true, append(card.Slices, slice)
+			nextSlice++
+		}
 		state.Devices = append(state.Devices, gpu.Device{Card: card, Index: index, Minor: h.Minor(index), UUID: h.UUID(index)})
 	}
 	return state
@@ -55,6 +79,7 @@ const informationFormat = "Model: \t\t %s\nIRQ:   \t\t %d\nGPU UUID: \t %s\nVide
 func (h *Host) installDriver(files *tree) {
 	const smi, hook, runtime = "/usr/bin/nvidia-smi", "/usr/bin/nvidia-container-runtime-hook", "/usr/bin/nvidia-container-runtime"
 	files.remove(smi, hook, runtime, cdiHookPath, "/etc/cdi") // the machine may have the real ones
+	h.installAMD(files)
 	if h.spec.GPUs == 0 {
 		return
 	}
@@ -73,6 +98,9 @@ func (h *Host) installDriver(files *tree) {
 	}
 	for _, device := range h.driver.Devices {
 		files.node(device.Node(), 1, 3)
+	}
+	if h.spec.WSL {
+		files.node("dxg", 1, 3)
 	}
 }
 
@@ -105,12 +133,12 @@ func (h *Host) changeDriver(t T, change func(*gpu.State)) {
 
 func (h *Host) needCard(t T, index int) {
 	t.Helper()
-	if index < 0 || index >= h.spec.GPUs {
+	if index < 0 || index >= h.firstAMD()+h.spec.AMD*h.spec.AMDPartitions {
 		t.Fatalf("%s has no card %d", h.Name, index)
 	}
 }
 
-// SetCard changes what the driver reports of one card.
+// SetCard changes what the driver reports of one of NVIDIA's GPUs.
 func (h *Host) SetCard(t T, index int, change func(*Card)) {
 	t.Helper()
 	h.needCard(t, index)
@@ -123,16 +151,39 @@ func (h *Host) SetFault(t T, fault Fault) {
 	h.changeDriver(t, func(state *gpu.State) { state.Fault = fault })
 }
 
-// AddProcess has nvidia-smi list a process of the host on a card, for as long as it lives.
+// AddProcess has the driver list a process of the host on a card, for as long as it lives.
 func (h *Host) AddProcess(t T, pid, index int, name string, memoryMiB int) {
 	t.Helper()
+	h.addProcess(t, gpu.Process{PID: pid, Index: index, Name: name, MemoryMiB: memoryMiB})
+}
+
+// AddGraphicsProcess is AddProcess for one that only draws.
+func (h *Host) AddGraphicsProcess(t T, pid, index int, name string, memoryMiB int) {
+	t.Helper()
+	h.addProcess(t, gpu.Process{PID: pid, Index: index, Name: name, MemoryMiB: memoryMiB, Draws: true})
+}
+
+func (h *Host) addProcess(t T, process gpu.Process) {
+	t.Helper()
+	pid, index := process.PID, process.Index
 	h.needCard(t, index)
 	started := h.startTime(pid)
 	if started == "" {
 		t.Fatalf("%s has no process %d", h.Name, pid)
 	}
-	process := gpu.Process{PID: pid, Started: started, Index: index, Name: name, MemoryMiB: memoryMiB}
-	h.changeDriver(t, func(state *gpu.State) { state.Processes = append(state.Processes, process) })
+	if index >= h.firstAMD() {
+		h.addAMDProcess(t, pid, index-h.firstAMD(), process.MemoryMiB)
+		return
+	}
+	process.Started = started
+	h.changeDriver(t, func(state *gpu.State) {
+		if index >= h.spec.GPUs {
+			process.Slice = h.UUID(index)
+			parent, _ := state.Find(process.Slice)
+			process.Index = parent.Index
+		}
+		state.Processes = append(state.Processes, process)
+	})
 }
 
 // StartProcess starts a process of login's that uses a card, until stop is called or the host is reset or closed.

@@ -64,6 +64,10 @@ func cdiSpec(devices []gpu.Device) string {
 	for _, device := range devices {
 		writeDevice(strconv.Itoa(device.Index), device.Node())
 		writeDevice(device.UUID, device.Node())
+		for number, slice := range device.Slices {
+			writeDevice(fmt.Sprint(device.Index, ":", number), device.Node())
+			writeDevice(slice.UUID, device.Node())
+		}
 		all = append(all, device.Node())
 	}
 	writeDevice("all", all...)

@@ -30,6 +30,15 @@ type HostSpec struct {
 	Model     string
 	MemoryMiB int
 	NoSMI     bool // no nvidia-smi
+	// Slices has, by a GPU's index, the MIG profiles that it is split into, such as "3g.40gb".
+	Slices map[int][]string
+	// Linked are groups of NVIDIA's indexes that NVLink joins, or on a host with none of those, of AMD's that are one hive.
+	Linked [][]int
+	WSL    bool // the driver has /dev/dxg
+
+	AMD                int  // GPUs of AMD's, besides NVIDIA's
+	AMDPartitions      int  // of each of them; 1 by default
+	IntegratedGraphics bool // AMD's, as the kernel's first GPU
 
 	Docker               bool
 	DockerKind           DockerKind // any but AnyDocker also sets Docker
@@ -69,6 +78,7 @@ func (s *HostSpec) complete(number int) error {
 	s.Model = cmp.Or(s.Model, "NVIDIA A100-SXM4-80GB")
 	s.MemoryMiB = cmp.Or(s.MemoryMiB, 81920)
 	s.GPUs = cmp.Or(s.GPUs, len(s.Minors))
+	s.AMDPartitions = cmp.Or(s.AMDPartitions, 1)
 	s.Docker = s.Docker || s.DockerKind != AnyDocker
 	if s.Docker {
 		s.DockerKind = cmp.Or(s.DockerKind, DefaultDocker())

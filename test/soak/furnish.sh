@@ -2,9 +2,12 @@
 # Readies a host for the soak, as root. Takes: witness, cards (NODE:UUID ...), key, name, gpu (or empty).
 # Prints files that exist for as long as the colleague's things do.
 set -eu
-mkdir -m 777 "$witness/runs" "$witness/cards"
+mkdir -m 777 "$witness/runs" "$witness/cards" "$witness/uuids"
 cp "$(command -v flock)" "$witness/flock"
+index=0
 for card in $cards; do
+	echo "${card#*:}" >"$witness/uuids/$index"
+	index=$((index + 1))
 	install -m 666 /dev/null "$witness/cards/${card%:*}"
 	ln "$witness/cards/${card%:*}" "$witness/cards/${card#*:}"
 done

@@ -16,6 +16,7 @@ else
 fi
 descriptor=3
 for card in $cards; do
+	[ ! -e "$witness/uuids/$card" ] || read -r card <"$witness/uuids/$card"
 	file=$witness/cards/$card
 	[ -e "$file" ] || continue
 	echo "card $card" >&7

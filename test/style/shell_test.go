@@ -10,8 +10,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// libraries are the packages whose sh other packages put in front of their own.
-var libraries = []string{"internal/sh", "internal/hostdir", "internal/hostconn", "internal/container"}
+// libraries are the packages whose sh other packages join with their own.
+var libraries = []string{"internal/sh", "internal/hostdir", "internal/hostconn", "internal/container", "gpuprobe"}
 
 // storedByTheHelper are set in files that the helper writes, and that a script sources.
 var storedByTheHelper = []string{"frozen", "task_umask"}

@@ -12,7 +12,7 @@ parser.add_argument("--epochs", type=int, default=600)
 parser.add_argument("--lr", type=float, default=0.1)
 args = parser.parse_args()
 
-cards = os.environ.get("NVIDIA_VISIBLE_DEVICES", "none")
+cards = os.environ.get("FLEET_GPU_UUIDS") or "none"
 experiment = os.environ.get("EXPERIMENT", "run")
 print(f"{experiment} on {os.uname().nodename}, card {cards[:12]}")
 

@@ -130,6 +130,9 @@ func admitAtOnce(dirs hostdir.Dirs, request Request) (admission Admission, err e
 	if err != nil {
 		return admission, err
 	}
+	for i := range assignments {
+		assignments[i].Access = gpuprobe.AccessToNone(hasFile)
+	}
 	admission.Jobs, err = claimAll(dirs, assignments, request.Next)
 	if err != nil {
 		admission.Release()

@@ -95,14 +95,23 @@ func (w *Waiter) ticketOf(request Request) hostdir.Ticket {
 	}
 	t := request.Ticket
 	t.Since, t.Collected, t.Yield = w.since, w.collected, w.yield
-	t.Needs.Indexes = allowedOf(t.Needs.Indexes, request.Probe.AllowGPUs)
+	t.Needs.Indexes = w.allowedOf(t.Needs.Indexes, request.Probe.AllowGPUs)
 	return t
 }
 
 // allowedOf adds the user's own allow_gpus to a ticket's cards, or colleagues would keep it a card that it never takes. nil stands for all.
-func allowedOf(indexes, allowed []int) []int {
+func (w *Waiter) allowedOf(indexes, allowed []int) []int {
 	if allowed == nil {
 		return indexes
+	}
+	if w.seen != nil { // which knows the slices of each GPU
+		both := []int{}
+		for _, gpu := range w.seen.GPUs {
+			if len(gpu.Slices) == 0 && gpu.IsAmong(indexes) && gpu.IsAmong(allowed) {
+				both = append(both, gpu.Index)
+			}
+		}
+		return both
 	}
 	return slices.DeleteFunc(slices.Clone(allowed), func(index int) bool { return indexes != nil && !slices.Contains(indexes, index) })
 }

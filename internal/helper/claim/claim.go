@@ -55,6 +55,11 @@ func TextOf(spec job.Spec) hostdir.Claim {
 		Priority: spec.Priority, Since: time.Now(), ShareMiB: spec.Needs.ShareMiB, Batch: spec.Batch,
 		IsHold: spec.IsHold, IsLasting: spec.IsLasting || spec.Replace != nil,
 	}
+	for _, card := range given.Cards {
+		if card.Parent != "" && !slices.Contains(text.Parents, card.Parent) {
+			text.Parents = append(text.Parents, card.Parent)
+		}
+	}
 	if limit := spec.TimeLimit(); limit > 0 {
 		text.Until = text.Since.Add(limit)
 	}

@@ -26,7 +26,7 @@ func TestTheSweepExampleRunsAndResumes(t *testing.T) {
 	alice.OnTerminal("batch", "b.toml").Wait().Exits(0).Says("6 done", "results/b", "█")
 	first := batch(alice, 0)
 	equal(t, "after a resume", first.states(), "d1 d1 d1 d1 d1 d1")
-	equal(t, "log", strings.Contains(alice.Read("results/b/lr=0.01,seed=2/fleet.log"), "cards: "+first.Tasks[3].GPUUUIDs[0]+"\n"), "true")
+	equal(t, "log", strings.Contains(alice.Read("results/b/lr=0.01,seed=2/fleet.log"), fmt.Sprintln("cards:", first.Tasks[3].GPUs[0])), "true")
 	equal(t, "FLEET_OUT", strings.Contains(alice.Read("results/b/lr=0.01,seed=2/metrics.json"), `"lr": 0.01, "seed": 2`), "true")
 	equal(t, "outputs", alice.Read("results/b/lr=0.1,seed=1/ckpt/weight.txt")[:4], "2.99")
 
@@ -122,7 +122,7 @@ env = { PATH = "/mine:$PATH", TOKEN = "hunter2hunter2" }
 	alice.Write(".env", "KEY=hunter2hunter2")
 	batch(alice, 1)
 	log := strings.Split(alice.Read("results/b/b/fleet.log"), "\n")
-	equal(t, "log", log[:4], "[module purge module unload old module load cuda/12 venv /mine:/opt/cuda/12:/opt/old:/opt/ "+host.UUID(0)+" 1414 in-place]")
+	equal(t, "log", log[:4], "[module purge module unload old module load cuda/12 venv /mine:/opt/cuda/12:/opt/old:/opt/ 0 1414 in-place]")
 	equal(t, "files with the secret", host.FilesHolding(t, "hunter2"), "")
 	equal(t, "what is kept of the working folder", host.Run(t, "alice", "ls .fleet/*/v1/projects/*/*/outputs/batch-b/*.work"), "stray")
 

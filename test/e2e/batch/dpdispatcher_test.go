@@ -74,7 +74,7 @@ func TestADpdispatcherJobComesBackWholeFromAShell(t *testing.T) {
 	addModule(t, host)
 	host.StartProcess(t, "bob", 0, "python", 8000)
 	alice := awkwardSubmission(t, machineJSON("Shell", host))
-	equal(t, "the card, with the first one busy", comesBackWhole(t, alice, host), host.UUID(1))
+	equal(t, "the card, with the first one busy", comesBackWhole(t, alice, host), "1")
 
 	// A changed input runs its task again, with its files, although clean has been at the first folder.
 	alice.OK("clean", "--machine", "work base/job.json")

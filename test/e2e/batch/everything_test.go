@@ -16,7 +16,7 @@ import (
 func TestDeployRunBatchAndRolloutAtOnceNeverShareACard(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, dockerHost)[0]
-	const hold = "echo $CUDA_VISIBLE_DEVICES >>/tmp/starts; sleep 1d"
+	const hold = "echo $FLEET_GPU_UUIDS >>/tmp/starts; sleep 1d"
 	host.Run(t, "root", "install -m 666 /dev/null /tmp/starts")
 	users := []*user.User{}
 	for _, login := range []string{"alice", "bob"} {

@@ -56,7 +56,7 @@ func numbers(count int) string {
 }
 
 // A task with this command notes its start on its host, and lasts until it is let go.
-const gated = `command = 'echo {n} $CUDA_VISIBLE_DEVICES >>/tmp/starts; echo up {n}; until [ -e /tmp/go ] || [ -e /tmp/go{n} ]; do sleep 0.1; done'` + "\n"
+const gated = `command = 'echo {n} $FLEET_GPU_UUIDS >>/tmp/starts; echo up {n}; until [ -e /tmp/go ] || [ -e /tmp/go{n} ]; do sleep 0.1; done'` + "\n"
 
 func starts(t *testing.T, host *lab.Host) []string {
 	t.Helper()

@@ -64,7 +64,7 @@ func testShell(t *testing.T, host *lab.Host, name, flags string) {
 	alice.Write("compose.yaml", composeFile)
 	alice.Write("conf/c.txt", "first\n")
 	window := alice.OpenWindow().Enter("fleet shell --name " + name + " " + flags + "; echo code=$?").Await("started " + name)
-	window.Enter(`PS1='job''> '; clear; echo "[${CUDA_VISIBLE_DEVICES:-$NVIDIA_VISIBLE_DEVICES}]" = "[$FLEET_GPU_UUIDS]"; stty size`)
+	window.Enter(`PS1='job''> '; clear; echo "[${CUDA_VISIBLE_DEVICES:-$NVIDIA_VISIBLE_DEVICES}]" = "[$([ -n "$CUDA_DEVICE_ORDER" ] && echo $FLEET_GPUS || echo $FLEET_GPU_UUIDS)]"; stty size`)
 	window.Await("30 100\njob>")
 	given, claimed, _ := strings.Cut(strings.Split(window.Screen(), "\n")[0], " = ")
 	equal(t, "the shell's card", given, claimed)

@@ -26,7 +26,7 @@ func aBareJob(t *testing.T, host *lab.Host) {
 	equal(t, "the alias", c.alias, "bare")
 	commandsLandInside(t, c, where)
 	filesLandInside(t, c)
-	equal(t, "the cards", c.ssh("echo $CUDA_VISIBLE_DEVICES").Stdout, strings.Fields(where)[1]+"\n")
+	equal(t, "the cards", c.ssh("nvidia-smi -i $CUDA_VISIBLE_DEVICES --query-gpu=uuid --format=csv,noheader").Stdout, strings.Fields(where)[1]+"\n")
 
 	c.Write("tree/deep/file", "synced\n")
 	c.WithProgram("rsync").OK("-a", "-e", "ssh -F "+c.config, "tree", "bare:")

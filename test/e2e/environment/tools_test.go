@@ -74,7 +74,7 @@ func TestRealTools(t *testing.T) {
 		p.Write("environment.yml", "name: model\nchannels: [./channel, nodefaults]\ndependencies: [greeting]\nvariables: {MODE: fast}\n")
 		p.Write("b.toml", `command = 'echo $(greet) $ACTIVATED $MODE ${CONDA_PREFIX##*/} $CUDA_VISIBLE_DEVICES'`)
 		p.OK("batch", "b.toml").Says(host.Name + ": install")
-		equal(t, "log", p.Read("results/b/b/fleet.log"), "greeting 1.0 yes fast env "+host.UUID(0)+"\n")
+		equal(t, "log", p.Read("results/b/b/fleet.log"), "greeting 1.0 yes fast env 0\n")
 		p.OK("run", "--", "greet").Says("greeting 1.0").Omits("install")
 
 		p.Fleet("on", toolless.Name, "run", "--", "greet").Exits(125).Says("needs micromamba, mamba or conda", "~/.local/bin")

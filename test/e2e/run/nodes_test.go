@@ -61,7 +61,7 @@ func TestRanksFindEachOtherAndAreOneJob(t *testing.T) {
 	alice.OK("ps").Says("no jobs")
 
 	alice.OK("run", "--nodes", "2", "--gpus", "2", "--", `python3 meet.py; echo $MASTER_ADDR $NODE_RANK/$NNODES $PET_NPROC_PER_NODE $CUDA_VISIBLE_DEVICES; echo m >ckpt/m`).Says(
-		first.Name+"[0] ", last.Name+"[1] ", "| called by 1 at "+last.Addr, "| "+first.Addr+" 1/2 2 "+last.UUID(0)+","+last.UUID(1)).Omits("no answer")
+		first.Name+"[0] ", last.Name+"[1] ", "| called by 1 at "+last.Addr, "| "+first.Addr+" 1/2 2 0,1").Omits("no answer")
 	alice.OK("fetch").Says("fetched 2 files")
 	alice.OK("clean").Says("removed 1 ended job ")
 

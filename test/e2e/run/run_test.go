@@ -58,9 +58,9 @@ func TestABareJobGetsItsCardsItsProjectAndItsCode(t *testing.T) {
 	alice.Write("src/data.txt", "uploaded\n")
 	alice.Write(".env", "KEY='a $ecret-42'\nOVER=file\n")
 
-	result := alice.Fleet("run", "--gpus", "2", "-e", "OVER=flag", "--", `echo "$CUDA_VISIBLE_DEVICES $KEY $OVER"; cat src/data.txt; ls -A; yes | head -n 1
+	result := alice.Fleet("run", "--gpus", "2", "-e", "OVER=flag", "-e", "CUDA_DEVICE_ORDER=FASTEST_FIRST", "--", `echo "$CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER $KEY $OVER"; cat src/data.txt; ls -A; yes | head -n 1
 		echo model >ckpt/m; echo note >src/note; exit 3`).Exits(3)
-	equal(t, "output", result.Stdout, host.UUID(1)+","+host.UUID(2)+" a $ecret-42 flag\nuploaded\nckpt\nfleet.toml\nsrc\ny\n")
+	equal(t, "output", result.Stdout, "1,2 PCI_BUS_ID a $ecret-42 flag\nuploaded\nckpt\nfleet.toml\nsrc\ny\n")
 	equal(t, "an argument list", alice.OK("run", "--", "printf", "%s|", "a b", "$(id)", "").Stdout, "a b|$(id)||")
 	alice.Fleet("run", "--", "python -c print(1)").Exits(2).Says("syntax error").Omits("ecret")
 	equal(t, "files with the secret", host.Run(t, "root", "grep -rlF --exclude=log ecret-42 /home/alice/.fleet /var/tmp /tmp || :"), "")

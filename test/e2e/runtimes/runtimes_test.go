@@ -48,7 +48,7 @@ func inService(command ...string) func(job.Spec) job.Spec {
     environment: [%s, "FLEET_GPU_UUIDS=${%s}"]
     labels: {fleet.job: "${%s}"}
     deploy: {resources: {reservations: {devices: [{driver: nvidia, capabilities: [gpu], device_ids: ["${%s}"]}]}}}
-`, spec.Dir, quote(spec.Command[2]), quote(spec.Env[0]), job.VariableGPUUUIDs, job.VariableID, job.VariableGPUUUID(0))
+`, spec.Dir, quote(spec.Command[2]), quote(spec.Env[0]), job.VariableGPUUUIDs, job.VariableID, job.VariableGPUUUIDs)
 		spec.Runtime = job.RuntimeCompose
 		spec.Compose = &job.Compose{Command: command, Project: "suite" + spec.ID, Dir: "/tmp", Service: "job", Document: document}
 		return spec

@@ -72,7 +72,7 @@ func TestEachVersionRespectsTheOthersClaims(t *testing.T) {
 
 	// A queue decides on the host, and must wait for the other version's card too.
 	for _, u := range []*user.User{released, current} {
-		u.Write("b.toml", "command = 'echo $CUDA_VISIBLE_DEVICES >>/tmp/cards-$(id -un)'\n[matrix]\nn = [1, 2, 3]\n")
+		u.Write("b.toml", "command = 'nvidia-smi -i $CUDA_VISIBLE_DEVICES --query-gpu=uuid --format=csv,noheader >>/tmp/cards-$(id -un)'\n[matrix]\nn = [1, 2, 3]\n")
 		freed := ask(u, "kill", u.Login+"_bare").Hosts[0].Jobs[0].GPUs[0]
 		u.OK("batch", "b.toml")
 		equal(t, "the cards of "+u.Login+"'s tasks", host.Run(t, "root", "sort -u /tmp/cards-"+u.Login), host.UUID(freed))

@@ -22,7 +22,17 @@ type Card struct {
 	ComputeProhibited bool
 	NeedsReset        bool
 	MIG               bool
+	Slices            []Slice // where MIG is on
+	Exclusive         bool    // its compute mode lets one process use it
+	UtilizationNA     bool
 	Lost              bool // fell off the bus: fails every call that includes it
+}
+
+// Slice is a MIG device.
+type Slice struct {
+	Profile, UUID string
+	MemoryMiB     int
+	Instance      int // its GPU instance's id, which is not its index
 }
 
 // Device is a Card with the names that it keeps for life.
@@ -56,9 +66,11 @@ const (
 type Process struct {
 	PID       int
 	Started   string // tells it from a later process with the same id
-	Index     int
+	Index     int    // of its GPU
+	Slice     string // the UUID of its slice there, or ""
 	Name      string
 	MemoryMiB int
+	Draws     bool // it has only a graphics context
 }
 
 // StartTime reads when a process started, from the proc file system at proc. It is empty once the process has ended.
@@ -80,6 +92,7 @@ type State struct {
 	Devices   []Device
 	Processes []Process
 	Fault     Fault
+	Linked    [][]int // groups of indexes that NVLink joins
 }
 
 // Load reads the state of the host that the caller runs on, leaving out processes that have ended.
@@ -102,10 +115,14 @@ func Load() (State, error) {
 	return state, nil
 }
 
-// Find looks a device up by index, UUID or PCI address, and never by minor.
+// Find looks a device up by index, UUID or PCI address, or by a name of one of its slices, and never by minor.
 func (s State) Find(id string) (Device, bool) {
 	for _, device := range s.Devices {
-		for _, name := range []string{strconv.Itoa(device.Index), device.UUID, device.BusID(), device.KernelBusID()} {
+		names := []string{strconv.Itoa(device.Index), device.UUID, device.BusID(), device.KernelBusID()}
+		for number, slice := range device.Slices {
+			names = append(names, slice.UUID, fmt.Sprint(device.Index, ":", number))
+		}
+		for _, name := range names {
 			if strings.EqualFold(id, name) {
 				return device, true
 			}

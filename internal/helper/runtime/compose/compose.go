@@ -53,6 +53,7 @@ func (s *service) Start(ctx context.Context, _ runtime.Claim) (job.Start, error)
 
 func (s *service) run(ctx context.Context, name string) error {
 	project := *s.Spec.Compose
+	project.Document = s.Spec.ComposeDocument()
 	project.Variables = slices.Concat(project.Variables, s.Spec.ComposeVariables(name))
 	args := []string{"-f", "-", "run", "-d", "-T", "--no-deps", "--service-ports", "--name", name, project.Service}
 	if s.Spec.Terminal != nil {

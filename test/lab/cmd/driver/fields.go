@@ -54,6 +54,12 @@ func cardCells(state gpu.State, device gpu.Device) row {
 	if device.ComputeProhibited {
 		cells.set("Prohibited", "compute_mode")
 	}
+	if device.Exclusive {
+		cells.set("Exclusive_Process", "compute_mode")
+	}
+	if device.UtilizationNA {
+		cells.set(notAvailable, "utilization.gpu", "utilization.memory")
+	}
 	if device.MIG {
 		cells.set("Enabled", "mig.mode.current")
 		cells.set(notAvailable, "utilization.gpu", "utilization.memory")

@@ -14,7 +14,8 @@ import (
 )
 
 type request struct {
-	gpuFields, appFields, format, ids []string
+	gpuFields, appFields, format, ids, display []string
+	isReport, isTopology                       bool
 }
 
 // smi is nvidia-smi, and returns its exit code. Like the real one, it prints its errors on stdout.
@@ -50,6 +51,10 @@ func smi(args []string) int {
 		printCards(asked, state, devices)
 	case asked.appFields != nil:
 		printApps(asked, state, devices)
+	case asked.isReport:
+		printReport(state, devices, asked.display == nil)
+	case asked.isTopology:
+		printTopology(state)
 	default:
 		printList(devices)
 	}
@@ -77,13 +82,20 @@ func loadOnceResponsive() (gpu.State, error) {
 }
 
 func parse(args []string) (asked request, ok bool) {
+	if slices.Equal(args, []string{"topo", "-m"}) {
+		return request{isTopology: true}, true
+	}
 	lists := map[string]*[]string{
 		"--query-gpu": &asked.gpuFields, "--query-compute-apps": &asked.appFields,
-		"--format": &asked.format, "-i": &asked.ids, "--id": &asked.ids,
+		"--format": &asked.format, "-i": &asked.ids, "--id": &asked.ids, "-d": &asked.display,
 	}
 	for i := 0; i < len(args); i++ {
 		name, value, joined := strings.Cut(args[i], "=")
 		if name == "-L" || name == "--list-gpus" {
+			continue
+		}
+		if name == "-q" {
+			asked.isReport = true
 			continue
 		}
 		if !joined && i+1 < len(args) {
@@ -96,7 +108,7 @@ func parse(args []string) (asked request, ok bool) {
 		*lists[name] = strings.Split(value, ",")
 	}
 	if asked.gpuFields == nil && asked.appFields == nil {
-		return asked, asked.format == nil
+		return asked, asked.format == nil && (asked.display == nil || asked.isReport && slices.Equal(asked.display, []string{"PIDS"}))
 	}
 	return asked, slices.Contains(asked.format, "csv") && (asked.gpuFields == nil || asked.appFields == nil)
 }
@@ -132,8 +144,8 @@ func (r request) devices(state gpu.State) ([]gpu.Device, bool) {
 func printList(devices []gpu.Device) {
 	for _, device := range devices {
 		fmt.Printf("GPU %d: %s (UUID: %s)\n", device.Index, device.Model, device.UUID)
-		if device.MIG {
-			fmt.Printf("  MIG 3g.40gb     Device  0: (UUID: MIG-%s)\n", strings.TrimPrefix(device.UUID, "GPU-"))
+		for number, slice := range device.Slices {
+			fmt.Printf("  MIG %-11s Device %2d: (UUID: %s)\n", slice.Profile, number, slice.UUID)
 		}
 	}
 }
@@ -152,7 +164,7 @@ func printApps(asked request, state gpu.State, devices []gpu.Device) {
 	}
 	for _, device := range devices {
 		for _, process := range state.Processes {
-			if process.Index == device.Index {
+			if process.Index == device.Index && !process.Draws {
 				asked.printRow(asked.appFields, appCells(process, device))
 			}
 		}

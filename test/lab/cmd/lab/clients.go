@@ -53,7 +53,7 @@ func (c client) try(t lab.T, host *lab.Host, cpu elf.Machine, builds bool) {
 		host.Run(t, "alice", "rm -rf "+helperDir)
 		output := c.runJob(t, host, mustBuild)
 		fmt.Printf("\n%s on %s:\n%s", c.name, host.Name, output)
-		if !strings.Contains(output, "card "+host.UUID(0)) || strings.Contains(output, "building fleet's helper") != mustBuild {
+		if !strings.Contains(output, "card 0") || strings.Contains(output, "building fleet's helper") != mustBuild {
 			t.Fatalf("the job should have printed its card; a build was to be announced: %t", mustBuild)
 		}
 	}
