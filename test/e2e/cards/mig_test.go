@@ -39,7 +39,7 @@ func TestSlices(t *testing.T) {
 
 	alice.OK("deploy", "train", "--no-port")
 	equal(t, "after a deploy", states(alice), "unusable busy busy busy busy")
-	alice.OK("stop", "--grace", "0", "*_[134]")
+	alice.OK("kill", "*_1", "*_3", "*_4")
 	equal(t, "with one slice's container left", states(alice), "unusable free busy free free")
 }
 
