@@ -51,6 +51,8 @@ func isFree(gpu GPU) bool { return gpu.State == Free }
 
 func FuzzProbeOutput(f *testing.F) {
 	f.Add(soundLook)
+	f.Add("claims ok\ndocker state ok\n" + splitHost + onInstance("6", "0"))
+	f.Add("claims ok\ndocker state ok\n" + amdHost + "amd proc/7/vram_502:900000000\namd.")
 	f.Add("claims ok\ndriver card: 0000:3b:00.0\ndriver GPU UUID: GPU-aaaa\ndriver Device Minor: 0\ndriver node: /dev/nvidia0\ncards absent\ndocker state absent")
 	f.Fuzz(func(t *testing.T, text string) {
 		snapshot, err := classifyText(text + lookEnds)
