@@ -18,6 +18,7 @@ const abandonedAfter = time.Minute
 var knownMonitors = []string{
 	"*dcgm*", "*nvidia*exporter*", "*gpu*exporter*", "*node?exporter*", "*cadvisor*", "*netdata*", "*telegraf*",
 	"*glances*", "*nvitop*", "*nvtop*", "*gpustat*", "*device-plugin*", "*gpu-feature-discovery*", "*datadog*agent*",
+	"*device-metrics-exporter*",
 }
 
 func (cl *classifier) weighInventory(areProcessesUnseen bool) {
