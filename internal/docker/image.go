@@ -33,7 +33,14 @@ type imageSettings struct {
 	User, WorkingDir, StopSignal string              `json:",omitempty"`
 	Labels                       map[string]string   `json:",omitempty"`
 	ExposedPorts, Volumes        map[string]struct{} `json:",omitempty"`
-	Healthcheck                  json.RawMessage     `json:",omitempty"`
+	Healthcheck                  healthCheck         `json:",omitzero"`
+}
+
+// A healthCheck leaves out StartInterval, which a Docker before 25 keeps and does not show.
+type healthCheck struct {
+	Test                           []string      `json:",omitempty"`
+	Interval, Timeout, StartPeriod time.Duration `json:",omitempty"`
+	Retries                        int           `json:",omitempty"`
 }
 
 // ParseImage reads what docker image inspect prints of one image.

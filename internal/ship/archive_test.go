@@ -54,8 +54,7 @@ func TestAPartIsTheArchiveLessItsLowestLayers(t *testing.T) {
 				t.Fatal(err)
 			}
 			for lowest, want := range map[int][]string{0: c.whole, 2: c.part} {
-				stream, _ := a.without(lowest)
-				unpacked, err := gzip.NewReader(stream)
+				unpacked, err := gzip.NewReader(a.without(lowest))
 				if err != nil {
 					t.Fatal(err)
 				}

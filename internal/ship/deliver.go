@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -68,7 +69,7 @@ func (s *Source) Deliver(
 	}
 	d.Present = has.image
 	if !d.Present {
-		d.LayersSent = d.Layers - has.layers
+		d.LayersSent = d.Layers - has.shared()
 	}
 	if dryRun {
 		d.Image = s.Image
@@ -78,7 +79,7 @@ func (s *Source) Deliver(
 	if has.image {
 		_, err = conn.Run(ctx, sh.Script{Name: "docker tag", Text: `docker image tag "$@"`, Args: []string{s.Image.ID, s.Name}})
 	} else {
-		err = s.send(ctx, conn, has.layers, &d, progress)
+		err = s.send(ctx, conn, has, &d, progress)
 	}
 	if err != nil {
 		return d, docker.Explain(err)
@@ -87,18 +88,45 @@ func (s *Source) Deliver(
 	return d, err
 }
 
-func (s *Source) send(ctx context.Context, conn *remote.Conn, omit int, d *Delivery, progress Progress) error {
+func (s *Source) send(ctx context.Context, conn *remote.Conn, has hostImages, d *Delivery, progress Progress) error {
 	progress("save", 0, 0)
-	if err := s.Save(ctx); err != nil {
+	lacking, omitted, err := s.partFor(ctx, conn, has)
+	if err != nil {
 		return err
 	}
-	err := s.load(ctx, conn, omit, d, progress)
-	if _, refused := errors.AsType[*remote.ExitError](err); refused && omit > 0 {
+	if omitted < has.shared() {
+		d.Warnings = append(d.Warnings, "the host's Docker lists layers that it could not save, so those were sent too")
+	}
+	d.LayersSent = d.Layers - omitted
+	err = load(ctx, conn, lacking, d, progress)
+	if _, refused := errors.AsType[*remote.ExitError](err); refused && omitted > 0 {
 		d.Warnings = append(d.Warnings, "Docker refused the image without the layers that it has, so it was sent whole")
 		d.LayersSent = d.Layers
-		return s.load(ctx, conn, 0, d, progress)
+		return load(ctx, conn, s.archive.without(0), d, progress)
 	}
 	return err
+}
+
+// partFor returns what a host lacks of the image, and how many layers that leaves out.
+func (s *Source) partFor(ctx context.Context, conn *remote.Conn, has hostImages) (_ part, omitted int, err error) {
+	var (
+		blobs   []blob
+		listing sync.WaitGroup
+	)
+	needsBlobs := has.isContainerd && has.shared() > 0
+	if needsBlobs {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		listing.Go(func() { blobs = sharedBlobs(ctx, conn, has.bases) })
+	}
+	if err := s.Save(ctx); err != nil {
+		return part{}, 0, err
+	}
+	if !needsBlobs {
+		return s.archive.without(has.shared()), has.shared(), nil
+	}
+	listing.Wait()
+	return s.archive.onBlobs(s.Name, blobs), len(blobs), nil
 }
 
 func (s *Source) verify(ctx context.Context, conn *remote.Conn, d *Delivery) (err error) {
@@ -112,34 +140,49 @@ func (s *Source) verify(ctx context.Context, conn *remote.Conn, d *Delivery) (er
 }
 
 type hostImages struct {
-	arch   string // as images name it; "" if not known
-	image  bool
-	layers int // of the lowest, which may be left out
+	arch         string // as images name it; "" if not known
+	isContainerd bool   // its image store
+	image        bool
+	bases        []base // those that share the most come first
+}
+
+// A base is an image of the host's whose lowest layers are those of the image that is shipped.
+type base struct {
+	id             string
+	shared, layers int
+}
+
+// shared returns how many of the lowest layers may be left out.
+func (h hostImages) shared() int {
+	if len(h.bases) == 0 {
+		return 0
+	}
+	return h.bases[0].shared
 }
 
 var archNames = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le"}
 
 func (s *Source) listImages(ctx context.Context, conn *remote.Conn) (hostImages, error) {
-	var (
-		has       hostImages
-		wholeOnly bool
-	)
+	var has hostImages
 	listing := lines.NewWriter(func(line string) {
-		fields := append(strings.Fields(line), "", "")
+		fields := strings.Fields(line)
+		if len(fields) < 2 {
+			return
+		}
 		switch fields[0] {
 		case "engine":
-			// containerd's store may take a partial archive without a word, and then lack the layers.
 			has.arch = archNames[fields[1]]
-			wholeOnly = strings.Contains(line, "io.containerd.snapshotter")
+			has.isContainerd = strings.Contains(line, "io.containerd.snapshotter")
 		case "image":
-			has.image = has.image || fields[1] == s.Image.ID
-			has.layers = max(has.layers, sharedBase(fields[2:], s.Image.RootFS.Layers))
+			id, layers := fields[1], fields[2:]
+			has.image = has.image || id == s.Image.ID
+			if shared := sharedBase(layers, s.Image.RootFS.Layers); shared > 0 {
+				has.bases = append(has.bases, base{id, shared, len(layers)})
+			}
 		}
 	})
 	err := conn.Stream(ctx, sh.Script{Name: "docker image ls", Text: listScript, Timeout: stallTimeout}, listing, io.Discard)
-	if wholeOnly {
-		has.layers = 0
-	}
+	slices.SortFunc(has.bases, func(a, b base) int { return cmp.Or(b.shared-a.shared, a.layers-b.layers) })
 	return has, docker.Explain(err)
 }
 
@@ -151,10 +194,9 @@ func sharedBase(a, b []string) (n int) {
 	return n
 }
 
-func (s *Source) load(ctx context.Context, conn *remote.Conn, omit int, d *Delivery, progress Progress) error {
+func load(ctx context.Context, conn *remote.Conn, stream part, d *Delivery, progress Progress) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stream, size := s.archive.without(omit)
 	var (
 		sent atomic.Int64
 		over atomic.Bool // a read may outlive the command
@@ -167,9 +209,9 @@ func (s *Source) load(ctx context.Context, conn *remote.Conn, omit int, d *Deliv
 		done := sent.Add(int64(n))
 		switch {
 		case over.Load():
-		case done < size:
+		case done < stream.size:
 			watchdog.Reset(stallTimeout)
-			progress("send", done, size)
+			progress("send", done, stream.size)
 		default:
 			watchdog.Reset(loadTimeout)
 			progress("load", 0, 0)

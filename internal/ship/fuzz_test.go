@@ -23,7 +23,8 @@ func FuzzArchive(f *testing.F) {
 		if a.read(saved(t, files...)) != nil {
 			return
 		}
-		stream, size := a.without(lowest)
+		stream := a.without(lowest)
+		size := stream.size
 		unpacked, err := gzip.NewReader(watchedReader{stream, func(n int) { size -= int64(n) }})
 		if err != nil {
 			t.Fatal(err)

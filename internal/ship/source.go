@@ -134,8 +134,14 @@ func (s *Source) save(ctx context.Context) error {
 	if err := s.archive.read(stream); err != nil {
 		return err
 	}
-	_, err := io.Copy(io.Discard, stream) // to learn whether docker save failed
-	return err
+	if _, err := io.Copy(io.Discard, stream); err != nil { // to learn whether docker save failed
+		return err
+	}
+	if !s.archive.isWhole() {
+		return hint.With(errors.New("'docker save' left out its layers, as the containerd store does if it has one only unpacked"),
+			"ship it --from another host, or remove the images that it shares layers with, and pull or build it again")
+	}
+	return nil
 }
 
 // Close removes the temporary file.

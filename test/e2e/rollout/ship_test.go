@@ -54,10 +54,11 @@ func TestAnEngineThatRefusesAPartGetsTheWhole(t *testing.T) {
 	build(t, hosts[0], "bench:1", "lab/base", 10)
 	// This one lists layers that it does not have, so its Docker really refuses.
 	layers := hosts[0].Run(t, "root", `docker image inspect -f '{{join .RootFS.Layers " "}}' bench:1`)
-	hosts[1].Before(t, "docker", `case $* in *RootFS*) echo image other `+layers+` ;; esac`)
-	hosts[2].Before(t, "docker", `[ "$1" != info ] || exec echo 'engine aarch64 [[driver-type io.containerd.snapshotter.v1]]'`)
+	hosts[1].Before(t, "docker", `case $* in *RootFS*) echo image other `+layers+` ;; info*) exec echo engine x86_64 ;; esac`)
+	// This one has the containerd store, and cannot tell how it keeps its layers.
+	hosts[2].Before(t, "docker", `case $* in info*) exec echo 'engine aarch64 [[io.containerd.snapshotter.v1]]' ;; *save*) exit 1 ;; esac`)
 	result := newProject(t, "alice", "", hosts[1:]...).OK("ship", "bench:1", "--from", hosts[0].Name, "--json")
-	result.Says(hosts[1].Name + ": Docker refused the image without").Omits(hosts[2].Name + ": Docker refused")
+	result.Says(hosts[1].Name+": Docker refused the image without", "so those were sent too").Omits(hosts[2].Name + ": Docker refused")
 	for i, got := range hostsOf(result) {
 		equal(t, "layers sent, and the image", fmt.Sprint(got.LayersSent, imageID(t, hosts[i+1], "bench:1")), "2"+imageID(t, hosts[0], "bench:1"))
 	}
