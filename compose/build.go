@@ -250,6 +250,9 @@ func (d *Deployment) build(ctx context.Context, service string, order protocol.B
 	switch {
 	case built.KeyInImage:
 		return keyWasCopied(service)
+	case built.Failed && strings.Contains(strings.Join(tail.Lines, "\n"), "buildx component is missing"):
+		return hint.With(fmt.Errorf("the build of %s needs BuildKit, and the host's Docker has no Buildx", service),
+			"install the docker-buildx-plugin or docker-buildx package on the host, or put Buildx in ~/.docker/cli-plugins there")
 	case built.Failed:
 		return hint.With(fmt.Errorf("the build of %s failed:\n%s", service, strings.Join(tail.Lines, "\n")),
 			"correct that, and deploy again; -v shows the whole log")

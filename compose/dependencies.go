@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -116,6 +117,10 @@ func (d *Deployment) StartDependencies(ctx context.Context) error {
 		if slices.ContainsFunc(started.Running[name], func(image string) bool { return image != current }) {
 			d.warn("%s still runs its earlier image, since jobs may use it; 'fleet stop %[1]s' lets the next deploy renew it", name)
 		}
+	}
+	if strings.Contains(string(started.Failure), "['ContainerConfig']") {
+		return hint.With(errors.New("the host's Compose 1 cannot renew a dependency with an anonymous volume on this Docker"),
+			"install Compose 2 or later on the host, or give that volume a name in the compose file, where it starts empty")
 	}
 	if started.Failure != "" {
 		output := d.Redact(lastLines(strings.Split(string(started.Failure), "\n")))

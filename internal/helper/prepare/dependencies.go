@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ const (
 	healthy   = "healthy"
 	completed = "completed"
 )
+
+var anonymousVolume = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 type dependencies struct {
 	protocol.Dependencies
@@ -98,7 +101,11 @@ func (d *dependencies) renewIfEnded(ctx context.Context, service string) error {
 	if err != nil || len(ended) == 0 {
 		return err
 	}
-	// Compose 1 renews a container from a field of its image that API 1.45 (Docker 26) dropped.
+	// Compose 1 hands anonymous volumes on by a field of the image that API 1.45 (Docker 26) dropped, and the containerd store never had.
+	volumes, err := docker.Call(ctx, append([]string{"inspect", "--format", "{{range .Mounts}} {{.Name}} {{end}}"}, ended...)...)
+	if err == nil && !slices.ContainsFunc(strings.Fields(volumes), anonymousVolume.MatchString) {
+		return d.create(ctx, "--no-deps", "--force-recreate", "--renew-anon-volumes", service)
+	}
 	version, _ := docker.Call(ctx, "version", "--format", "{{.Server.APIVersion}}")
 	if job.Number(strings.TrimPrefix(version, "1.")) >= 45 {
 		d.Project.Variables = append([]string{"COMPOSE_API_VERSION=1.44"}, d.Project.Variables...)

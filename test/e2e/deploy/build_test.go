@@ -142,6 +142,7 @@ func TestBuildSSHForwardsTheAgent(t *testing.T) {
 	for name, spec := range map[string]lab.HostSpec{"compose1": oldHost, "compose2": newDefaultHost} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			spec.Buildx = spec.Buildx || lab.DefaultDocker() == lab.Docker29 // whose client has no BuildKit of its own
 			host := borrow(t, spec)
 			alice := newProject(t, "alice", host)
 			alice.Write("docker/Dockerfile", "FROM lab/cuda\nRUN --mount=type=ssh,required=true python3 -c \"import os, socket; "+
