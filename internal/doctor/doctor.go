@@ -89,6 +89,7 @@ type checker struct {
 
 	dialErr, connectErr error
 	docker              hosts.Facts // what docker info says
+	isSnap              bool        // that Docker
 	hasCards            bool        // that a driver knows of
 }
 

@@ -53,7 +53,8 @@ func (c *checker) checkDocker(ctx context.Context) Check {
 	if inventory.Access != container.Usable {
 		return checkOf(inventory.Err())
 	}
-	const facts = "version {{.ServerVersion}}\nroot {{.DockerRootDir}}{{range $name, $_ := .Runtimes}}\nruntime {{$name}}{{end}}"
+	const facts = "version {{.ServerVersion}}\nroot {{.DockerRootDir}}\ndefault {{.DefaultRuntime}}" +
+		"{{range $name, $_ := .Runtimes}}\nruntime {{$name}}{{end}}"
 	info, err := c.try(ctx, "docker", "info", "--format", facts)
 	if err != nil {
 		return checkOf(explainTimeout(err, hangs))
@@ -66,6 +67,9 @@ func (c *checker) checkCompose(ctx context.Context) Check {
 	const install = "install the docker-compose-plugin package on the host, or put Compose in ~/.docker/cli-plugins there"
 	if c.Of(LayerDocker).State == Absent {
 		return Check{State: Skipped}
+	}
+	if err := c.checkSnapFolder(ctx); err != nil {
+		return checkOf(explainTimeout(err, "see whether 'ls ~' hangs on the host, as on a lost NFS server"))
 	}
 	answer, err := c.try(ctx, "docker", "compose", "version", "--short")
 	if err == nil && (answer.ExitCode != 0 || answer.Output == "") {
@@ -127,6 +131,9 @@ func (c *checker) checkDriver(ctx context.Context) Check {
 func (c *checker) checkToolkit(ctx context.Context) Check {
 	if c.Of(LayerDocker).State != OK || c.Of(LayerDriver).State != OK && !c.hasCards {
 		return Check{State: Skipped}
+	}
+	if c.isSnap {
+		return c.checkSnapToolkit(ctx)
 	}
 	hooks := []string{"nvidia-container-runtime-hook", "nvidia-container-toolkit", "nvidia-cdi-hook"}
 	missing, err := c.missingPrograms(ctx, hooks...)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"syscall"
 )
 
@@ -33,12 +34,13 @@ func Of(err error) string {
 	return ""
 }
 
-// Inline returns err's message with its next step, for where there is only one text.
-func Inline(err error) string {
+// OneLine returns the first line of err's message with its next step.
+func OneLine(err error) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(err.Error()), "\n")
 	if next := Of(err); next != "" {
-		return err.Error() + "; " + next
+		return line + "; " + next
 	}
-	return err.Error()
+	return line
 }
 
 // None marks an error that calls for no next step, such as the user's own "no".

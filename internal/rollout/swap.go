@@ -116,6 +116,7 @@ func startedIn(id string, j job.Job) job.Job {
 
 // explainFault returns why a swap failed, with the next step; nil if it did not.
 func explainFault(spec job.Spec, swap job.Swap) error {
+	const correctKeys = "correct its keys or flags, and roll out again"
 	problem, next := "the swap failed", "'fleet logs "+spec.Name+"' shows all its output"
 	switch swap.Fault {
 	case "":
@@ -138,10 +139,10 @@ func explainFault(spec job.Spec, swap job.Swap) error {
 		next = "stop it with --stop, and roll out again"
 	case job.SwapCannotCreate:
 		problem = "Docker would not create the new container"
-		next = correctKeys(swap.Output)
+		next = correctKeys
 	case job.SwapCannotStart:
 		problem = "Docker would not start the new container"
-		next = correctKeys(swap.Output)
+		next = correctKeys
 	case job.SwapCannotStop:
 		problem = "the old container would not stop"
 		next = "try 'docker stop " + spec.Name + "' on the host"
@@ -163,11 +164,4 @@ func explainFault(spec job.Spec, swap job.Swap) error {
 		problem += ":\n" + swap.Output
 	}
 	return hint.With(errors.New(problem), "%s", cmp.Or(swap.Hint, next))
-}
-
-func correctKeys(output string) string {
-	if docker.LacksToolkit(output) {
-		return docker.InstallToolkit
-	}
-	return "correct its keys or flags, and roll out again"
 }

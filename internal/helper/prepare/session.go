@@ -3,6 +3,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/fleet/fleet/internal/helper/environment"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/runtime/docker"
 	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/helper/workdir"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -147,17 +149,27 @@ func (s *session) do(ctx context.Context, order protocol.Order, log io.Writer) (
 	case order.Environment != nil:
 		return nil, environment.Make(ctx, s.stage, *order.Environment, log)
 	case order.Render != nil:
-		return render(ctx, *order.Render)
+		rendered, err := render(ctx, *order.Render)
+		return rendered, cmp.Or(err, s.blameDocker(rendered.Refused))
 	case order.FindImages != nil:
 		return findImages(ctx, order.FindImages), nil
 	case order.Build != nil:
-		return build(ctx, s.stage, *order.Build, log)
+		built, err := build(ctx, s.stage, *order.Build, log)
+		return built, cmp.Or(err, s.blameDocker(built.Failed))
 	case order.Dependencies != nil:
 		return startDependencies(ctx, s.dirs, *order.Dependencies), nil
 	case order.PruneImages:
 		return nil, stage.NoteBuilt(s.stage)
 	}
 	return nil, errors.New("the order is empty")
+}
+
+// blameDocker returns an error if Docker has failed, and may not read the stage.
+func (s *session) blameDocker(hasFailed bool) error {
+	if err := docker.CheckReads(s.dirs.Host); hasFailed && err != nil {
+		return protocol.Fail(protocol.HostFault, err)
+	}
+	return nil
 }
 
 func (s *session) freeze(order protocol.Freeze) error {

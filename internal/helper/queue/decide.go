@@ -115,7 +115,7 @@ func hostFault(err error) string {
 	if err == nil {
 		return ""
 	}
-	return spool.WaitingForHost + firstLine(hint.Inline(err))
+	return spool.WaitingForHost + hint.OneLine(err)
 }
 
 func firstLine(text string) string {

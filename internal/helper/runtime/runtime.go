@@ -119,6 +119,8 @@ var (
 	ErrUnavailable = errors.New("does not answer")
 	// ErrWrongCards is wrapped by the error of a Start that the host would give, or gave, other cards than the job's.
 	ErrWrongCards = errors.New("the host hands out the wrong GPUs")
+	// ErrNoToolkit is wrapped by the error of a Start on a host that is not set up to give containers their cards.
+	ErrNoToolkit = errors.New("the host's Docker cannot give a container a GPU")
 	// ErrUnsure is wrapped by the error of a Start after which the job may run, or may have.
 	ErrUnsure = errors.New("it may have started")
 )
@@ -128,7 +130,7 @@ func IsHostFault(err error) bool {
 	if err == nil || errors.Is(err, ErrUnsure) {
 		return false
 	}
-	if errors.Is(err, ErrUnavailable) || errors.Is(err, ErrWrongCards) {
+	if errors.Is(err, ErrUnavailable) || errors.Is(err, ErrWrongCards) || errors.Is(err, ErrNoToolkit) {
 		return true
 	}
 	// Docker's own disk shows only in its messages.

@@ -71,7 +71,8 @@ func (d *dockerCLI) checkSources(ctx context.Context) error {
 }
 
 func (d *dockerCLI) create(ctx context.Context, name string) (docker.Details, error) {
-	return docker.Create(ctx, d.spec, name)
+	details, err := docker.Create(ctx, d.spec, name)
+	return details, docker.ExplainToolkit(err)
 }
 
 func (*dockerCLI) rename(ctx context.Context, container, name string) error {
@@ -79,7 +80,7 @@ func (*dockerCLI) rename(ctx context.Context, container, name string) error {
 }
 
 func (*dockerCLI) start(ctx context.Context, container string) error {
-	return call(ctx, "start", container)
+	return docker.ExplainToolkit(call(ctx, "start", container))
 }
 
 func (*dockerCLI) checkNodes(ctx context.Context, container string, access job.Access) error {

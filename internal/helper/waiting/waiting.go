@@ -141,7 +141,7 @@ func (j *Job) runAttempts(ctx context.Context, held *claim.Claim, report func(jo
 			report(runtime.FailedStart(err))
 			return
 		case runtime.IsHostFault(err):
-			j.block("the host cannot start it: " + hint.Inline(err))
+			j.block("the host cannot start it: " + hint.OneLine(err))
 			report(job.Start{Handle: j.spec.ID, Name: j.spec.Name, Waiting: j.reason})
 			time.Sleep(faultPause)
 		default:

@@ -31,17 +31,19 @@ func (e *CallError) Error() string { return e.Output }
 
 // Is tells ErrNoContainer and runtime.ErrUnavailable by Docker's words.
 func (e *CallError) Is(target error) bool {
-	mentions := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(e.Output), phrase) })
-	}
 	switch target {
 	case ErrNoContainer:
-		return mentions("no such container", "no such object")
+		return mentions(e.Output, "no such container", "no such object")
 	case runtime.ErrUnavailable:
-		return mentions("cannot connect to the docker daemon", "failed to connect to the docker api",
+		return mentions(e.Output, "cannot connect to the docker daemon", "failed to connect to the docker api",
 			"couldn't connect to docker daemon", "error during connect")
 	}
 	return false
+}
+
+// mentions reports whether output has one of the phrases, which are in lower case.
+func mentions(output string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(output), phrase) })
 }
 
 // Output runs cmd, and returns its stdout without the space around it. It fails with a *CallError.

@@ -90,7 +90,7 @@ func (c *Container) StartWith(ctx context.Context, run func(name string) error, 
 		}
 	}
 	var details Details
-	err = run(name)
+	err = ExplainToolkit(run(name))
 	if err == nil {
 		details, err = inspectAfterRestart(ctx, name)
 	}
