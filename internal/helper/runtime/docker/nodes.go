@@ -74,7 +74,8 @@ func presentNodes(ctx context.Context, details Details, nodes []string) (present
 		return present, true
 	}
 	output := combinedOutput(ctx, slices.Concat([]string{"exec", "--", details.ID, "ls", "-d"}, asked)...)
-	if present = strings.Split(output, "\n"); slices.Contains(present, alwaysThere) {
+	present = strings.Split(output, "\n")
+	if slices.Contains(present, alwaysThere) {
 		return present, true
 	}
 	present = nil
