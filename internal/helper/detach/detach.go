@@ -43,7 +43,7 @@ func Start(dirs hostdir.Dirs, command Command) (io.ReadCloser, error) {
 	cmd := exec.Command("/proc/self/exe", append([]string{protocol.Flag}, command.Args...)...)
 	cmd.Args[0] = "fleet-helper"
 	cmd.Env = append(os.Environ(), dirs.Environment()...)
-	if endsAtLogout(dirs.Login) && lingers(dirs.Login) {
+	if endsAtLogout(dirs.Login) && Lingers(dirs.Login) {
 		cmd = inUserScope(cmd)
 	}
 	cmd.Dir = "/"

@@ -21,7 +21,7 @@ func CheckSurvival(login string) error {
 		return nil
 	}
 	err := errors.New("systemd ends a login's processes here when it logs out, so the job would not outlive this command")
-	if !lingers(login) {
+	if !Lingers(login) {
 		return hint.With(err, "run 'loginctl enable-linger' on the host, once")
 	}
 	if _, missing := exec.LookPath("systemd-run"); missing != nil {
@@ -30,7 +30,8 @@ func CheckSurvival(login string) error {
 	return nil
 }
 
-func lingers(login string) bool {
+// Lingers reports whether systemd keeps the login's own manager running while it has no session.
+func Lingers(login string) bool {
 	_, err := os.Stat(path.Join("/var/lib/systemd/linger", login))
 	return err == nil
 }

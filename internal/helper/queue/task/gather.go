@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/runtime/docker"
@@ -184,7 +183,7 @@ func place(source, target string, info fs.FileInfo) error {
 
 // TakeBackFiles gives the login the files that a container has written as another user.
 func (a *Attempt) TakeBackFiles(ctx context.Context, dirs hostdir.Dirs) {
-	if !hasForeignFile(a.out) && !hasForeignFile(a.work) && !hasForeignFile(a.checkpoint) {
+	if !workdir.HasForeignFile(a.out) && !workdir.HasForeignFile(a.work) && !workdir.HasForeignFile(a.checkpoint) {
 		return
 	}
 	container, err := (&docker.Container{Dirs: dirs, Spec: a.spec}).Details(ctx)
@@ -198,21 +197,4 @@ func (a *Attempt) TakeBackFiles(ctx context.Context, dirs hostdir.Dirs) {
 		"-v", a.out+":/fleet/out", "-v", a.work+":/fleet/work", "-v", a.checkpoint+":"+job.CheckpointInside,
 		"--entrypoint", "chown", container.Image, "-hR", a.code.User, "/fleet")
 	_ = chown.Run() // the image may have no chown; a fetch then tells what it cannot read
-}
-
-func hasForeignFile(dir string) bool {
-	found := false
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // it only ever stops early
-		if err != nil {
-			return nil //nolint:nilerr // the folder's own owner was looked at
-		}
-		if info, err := entry.Info(); err == nil {
-			if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
-				found = true
-				return filepath.SkipAll
-			}
-		}
-		return nil
-	})
-	return found
 }

@@ -136,6 +136,11 @@ func Inspect(ctx context.Context, name string) (Details, error) {
 	if err != nil {
 		return Details{}, err
 	}
+	return ParseDetails(name, output)
+}
+
+// ParseDetails reads what inspect has printed of the container with that name.
+func ParseDetails(name, output string) (Details, error) {
 	var found []json.RawMessage
 	var details Details
 	if json.Unmarshal([]byte(output), &found) != nil || len(found) != 1 || json.Unmarshal(found[0], &details) != nil {

@@ -43,7 +43,7 @@ func (c *ImageContainer) Start(ctx context.Context, _ runtime.Claim) (job.Start,
 // After an error the container may be there.
 func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 	home := os.Getenv("HOME")
-	details, err := create(ctx, spec, name, home)
+	details, err := create(ctx, spec, name)
 	if err != nil {
 		return details, err
 	}
@@ -54,7 +54,7 @@ func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 			return details, err
 		}
 		spec.Env = append([]string{"HOME=" + home}, spec.Env...)
-		details, err = create(ctx, spec, name, home)
+		details, err = create(ctx, spec, name)
 		if err != nil {
 			return details, err
 		}
@@ -69,24 +69,19 @@ func Create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 	return details, CheckCDI(ctx, details.Image, spec.Assigned.Access)
 }
 
-func create(ctx context.Context, spec job.Spec, name, home string) (Details, error) {
+func create(ctx context.Context, spec job.Spec, name string) (Details, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	envFile, ownEnv := splitEnv(containerEnv(spec))
-	args := []string{"create", "--name", name, "--env-file", "/dev/stdin"}
-	for _, entry := range ownEnv {
-		variable, _, _ := strings.Cut(entry, "=")
-		args = append(args, "--env="+variable)
+	cards := cardArgs(spec.Assigned.Access)
+	if asksForAll(spec.Assigned) {
+		cards = []string{"--gpus=all"}
 	}
 	err := WithLogCap(spec.Container.DockerArgs, func(capLog bool) error {
-		var logArgs []string
+		flags := []string{"--name", name}
 		if capLog {
-			logArgs = []string{"--log-opt=max-size=" + container.LogCapSize, "--log-opt=max-file=" + container.LogCapFiles}
+			flags = append(flags, "--log-opt=max-size="+container.LogCapSize, "--log-opt=max-file="+container.LogCapFiles)
 		}
-		cmd := exec.CommandContext(ctx, "docker", slices.Concat(args, logArgs, createArgs(spec, home))...)
-		cmd.Env = append(os.Environ(), ownEnv...)
-		cmd.Stdin = strings.NewReader(envFile)
-		_, err := Output(cmd)
+		_, err := Output(CreateCommand(ctx, "docker", spec, flags, cards))
 		return err
 	})
 	if err != nil {
@@ -95,8 +90,22 @@ func create(ctx context.Context, spec job.Spec, name, home string) (Details, err
 	return Inspect(ctx, name)
 }
 
-// createArgs returns the arguments of docker create, but for the name and the variables.
-func createArgs(spec job.Spec, home string) (args []string) {
+// CreateCommand returns the call that makes a job's container, for docker or a program that takes its arguments.
+// The job's own arguments go over flags, and cards go over those.
+func CreateCommand(ctx context.Context, program string, spec job.Spec, flags, cards []string) *exec.Cmd {
+	envFile, ownEnv := splitEnv(containerEnv(spec))
+	args := []string{"create", "--env-file", "/dev/stdin"}
+	for _, entry := range ownEnv {
+		variable, _, _ := strings.Cut(entry, "=")
+		args = append(args, "--env="+variable)
+	}
+	cmd := exec.CommandContext(ctx, program, slices.Concat(args, flags, createArgs(spec, os.Getenv("HOME"), cards))...)
+	cmd.Env = append(os.Environ(), ownEnv...)
+	cmd.Stdin = strings.NewReader(envFile)
+	return cmd
+}
+
+func createArgs(spec job.Spec, home string, cards []string) (args []string) {
 	c := spec.Container
 	option := func(flag string, values ...string) {
 		for _, value := range values {
@@ -135,12 +144,7 @@ func createArgs(spec job.Spec, home string) (args []string) {
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		option("--label", name+"="+labels[name])
 	}
-	if asksForAll(spec.Assigned) {
-		option("--gpus", "all")
-	} else {
-		args = append(args, cardArgs(spec.Assigned.Access)...)
-	}
-	return slices.Concat(args, []string{"--", c.Image}, spec.Command)
+	return slices.Concat(args, cards, []string{"--", c.Image}, spec.Command)
 }
 
 // asksForAll reports whether the toolkit is asked for "all". Cards that it does not serve are always given by path.

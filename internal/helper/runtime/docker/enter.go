@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"os/exec"
-	"slices"
 
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -32,18 +31,24 @@ func Find(dirs hostdir.Dirs, containerID string) runtime.Runtime {
 // Exec implements runtime.Runtime.
 func (c *Container) Exec(ctx context.Context, command runtime.Command) *exec.Cmd {
 	id, err := c.find(ctx)
+	args, hangUpArgs := ExecArgs(id, command)
+	cmd := exec.CommandContext(ctx, "docker", args...)
+	cmd.Err = cmp.Or(err, cmd.Err)
+	cmd.Cancel = func() error {
+		_, _ = Call(context.WithoutCancel(ctx), hangUpArgs...)
+		return cmd.Process.Kill()
+	}
+	return cmd
+}
+
+// ExecArgs returns the arguments that run a command in a container, and those that hang up on it: it goes on when its client goes.
+func ExecArgs(id string, command runtime.Command) (args, hangUpArgs []string) {
 	mark := "FLEET_EXEC_ID=" + job.NewID()
-	args := []string{"exec", "-i", "--env=" + mark}
+	args = []string{"exec", "-i", "--env=" + mark}
 	if command.Terminal != nil {
 		args = append(args, "-t", "--env=TERM="+command.Terminal.Type, rareDetachKeys)
 	}
 	const inBashOrSh = `command -v bash >/dev/null && exec bash --norc -c "$1"; exec sh -c "$1"`
-	cmd := exec.CommandContext(ctx, "docker", slices.Concat(args, []string{"--", id, "sh", "-c", inBashOrSh, "sh", command.Text})...)
-	cmd.Err = cmp.Or(err, cmd.Err)
-	cmd.Cancel = func() error {
-		// Docker leaves the command running when its client goes.
-		_, _ = Call(context.WithoutCancel(ctx), "exec", "--", id, "sh", "-c", hangUpScript, "sh", mark)
-		return cmd.Process.Kill()
-	}
-	return cmd
+	args = append(args, "--", id, "sh", "-c", inBashOrSh, "sh", command.Text)
+	return args, []string{"exec", "--", id, "sh", "-c", hangUpScript, "sh", mark}
 }

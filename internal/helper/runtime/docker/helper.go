@@ -24,12 +24,18 @@ const receiveScript = `[ ! -x "$1" ] || exit 0
 trap 'rm -f "$1.$$"' EXIT
 cat >"$1.$$" && [ "$(wc -c <"$1.$$")" -eq "$2" ] && chmod 755 "$1.$$" && [ -x "$1.$$" ] && mv -f "$1.$$" "$1"`
 
-// Helper implements runtime.Runtime. It copies this program into the container, and writes to no folder of the host's.
+// Helper implements runtime.Runtime.
 func (c *Container) Helper(ctx context.Context) (string, error) {
 	details, err := c.Details(ctx)
 	if err != nil {
 		return "", err
 	}
+	return BringHelper(ctx, "docker", details)
+}
+
+// BringHelper has docker, or a program that takes its arguments, copy this program into a running container.
+// It returns its path there, and writes to no folder of the host's.
+func BringHelper(ctx context.Context, engine string, details Details) (string, error) {
 	program, err := os.ReadFile("/proc/self/exe")
 	if err != nil {
 		return "", err
@@ -41,7 +47,7 @@ func (c *Container) Helper(ctx context.Context) (string, error) {
 			continue
 		}
 		args := []string{"exec", "-i", "--user=0", "--", details.ID, "sh", "-c", receiveScript, "sh", name, strconv.Itoa(len(program))}
-		cmd := exec.CommandContext(ctx, "docker", args...)
+		cmd := exec.CommandContext(ctx, engine, args...)
 		cmd.Stdin = bytes.NewReader(program)
 		if _, err = Output(cmd); err == nil {
 			return name, nil

@@ -59,20 +59,24 @@ func CheckNodes(ctx context.Context, details Details, access job.Access) error {
 		"have the host's admin renew the CDI file with 'sudo nvidia-ctk cdi generate --output=FILE', or reinstall the NVIDIA Container Toolkit")
 }
 
-// presentNodes returns those of the nodes that a running container has, by the quickest way that works.
-func presentNodes(ctx context.Context, details Details, nodes []string) (present []string, isSeen bool) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	asked := append(slices.Clone(nodes), alwaysThere)
-	// Only root and the container's own user may look from outside.
-	for _, node := range asked {
-		if _, err := os.Stat(path.Join("/proc", strconv.Itoa(details.State.Pid), "root", node)); err == nil {
+// NodesOf returns those of the nodes that a container's process has. Only root and the container's own user may look.
+func NodesOf(pid int, nodes []string) (present []string, isSeen bool) {
+	for _, node := range append(slices.Clone(nodes), alwaysThere) {
+		if _, err := os.Stat(path.Join("/proc", strconv.Itoa(pid), "root", node)); err == nil {
 			present = append(present, node)
 		}
 	}
-	if slices.Contains(present, alwaysThere) {
+	return present, slices.Contains(present, alwaysThere)
+}
+
+// presentNodes returns those of the nodes that a running container has, by the quickest way that works.
+func presentNodes(ctx context.Context, details Details, nodes []string) (present []string, isSeen bool) {
+	if present, isSeen := NodesOf(details.State.Pid, nodes); isSeen {
 		return present, true
 	}
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	asked := append(slices.Clone(nodes), alwaysThere)
 	output := combinedOutput(ctx, slices.Concat([]string{"exec", "--", details.ID, "ls", "-d"}, asked)...)
 	present = strings.Split(output, "\n")
 	if slices.Contains(present, alwaysThere) {
