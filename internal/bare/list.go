@@ -21,6 +21,7 @@ type entry struct {
 	record                *job.Record
 	cards                 []string // a line of indexes, then one of UUIDs
 	started, exit         []string
+	containers            []string // of Podman
 	live                  bool
 	grace                 string // that stop gave it; "" if it was not stopped
 	timedOut, outOfMemory bool
@@ -105,6 +106,9 @@ func (e *entry) readFile(name, line string) {
 		}
 	case "cards":
 		e.cards = append(e.cards, line)
+	case "containers":
+		id, _, _ := strings.Cut(line, " ")
+		e.containers = append(e.containers, id)
 	case "started":
 		e.started = strings.Fields(line)
 	case "exit":
@@ -180,6 +184,9 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 	}
 	if e.kind() == job.KindContainer {
 		j.WillRunAs = e.kind()
+	} else if spec := r.Spec; spec != nil && spec.Container != nil {
+		j.Engine, j.Image = spec.Runtime, cmp.Or(spec.Container.ImageName, spec.Container.Image)
+		j.Volumes, j.PodmanContainers = spec.Container.Mounts(), e.containers
 	}
 	switch {
 	case e.live && j.WillRunAs == "":

@@ -89,6 +89,16 @@ func Halt(id string, grace time.Duration) sh.Script {
 
 // Remove implements hostconn.Manager.
 func (Manager) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
+	var containers []string
+	for _, j := range jobs {
+		containers = append(containers, j.PodmanContainers...)
+	}
+	if len(containers) > 0 {
+		const text = `printf '%s\n' "$@" | xargs podman rm --force --ignore --volumes >/dev/null`
+		if _, err := host.Run(ctx, sh.Script{Name: "podman rm", Text: text, Args: containers, Timeout: 30 * time.Minute}); err != nil {
+			return err
+		}
+	}
 	_, err := host.Run(ctx, host.Script(sh.Script{
 		Name: "remove jobs", Args: job.Handles(jobs), Timeout: 10 * time.Minute,
 		Text: `cd "$host_dir/jobs" && printf './%s\0' "$@" | xargs -0 rm -rf`,

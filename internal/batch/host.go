@@ -197,8 +197,8 @@ func (s *batchHost) probe(ctx context.Context) error {
 	var options gpuprobe.Options
 	s.batch.change(func() { options = s.probeOptions() })
 	snapshot, err := gpuprobe.Probe(ctx, s.host.Conn, options)
-	if err == nil && snapshot.Docker != nil && s.batch.file.Image != "" && engine.HasStandIn(ctx, s.host) {
-		snapshot.Docker = nil // the tasks do without it
+	if err == nil && snapshot.Docker != nil && s.batch.file.inContainers() {
+		snapshot.Docker = engine.CheckWithoutDocker(ctx, s.host, snapshot.Docker, s.batch.file.Image != "")
 	}
 	if err == nil {
 		s.batch.change(func() {

@@ -66,8 +66,8 @@ func jobName(owner, batch string, task string) string {
 
 // Where a container has its task's folders.
 const (
-	workInside = "/workspace"
-	outInside  = "/fleet/out"
+	workInside = job.WorkInside
+	outInside  = job.OutInside
 )
 
 // deliver adds an entry to the orders. It needs the batch's lock.

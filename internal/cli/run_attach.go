@@ -107,7 +107,7 @@ var condaMissing = regexp.MustCompile(`\bconda: (command )?not found|before 'con
 
 func (l *lastLines) missesConda(j job.Job) bool {
 	l.Flush()
-	return j.Kind != job.KindContainer && slices.ContainsFunc(l.tail.Lines, condaMissing.MatchString)
+	return j.ShownKind() != job.KindContainer && slices.ContainsFunc(l.tail.Lines, condaMissing.MatchString)
 }
 
 // checkStart keeps a detached job that dies at once from passing for started.

@@ -1,6 +1,10 @@
 package job
 
-import "time"
+import (
+	"path"
+	"slices"
+	"time"
+)
 
 // RecordVersion is the version of the Records that this fleet writes.
 const RecordVersion = 1
@@ -38,6 +42,14 @@ func RecordOf(spec Spec) Record {
 	}
 	if c := spec.Compose; c != nil {
 		spec.Compose = &Compose{Project: c.Project, Service: c.Service, Image: c.Image, Made: c.Made}
+	}
+	if c := spec.Container; c != nil && spec.Kind() == KindProcess { // Docker itself tells what its containers mount
+		spec.Folders = slices.Clone(spec.Folders)
+		for _, volume := range c.Mounts() {
+			if path.IsAbs(volume.Source) && !slices.Contains(spec.Folders, volume.Source) {
+				spec.Folders = append(spec.Folders, volume.Source)
+			}
+		}
 	}
 	return Record{
 		Version: RecordVersion, Name: spec.Assigned.Name, Owner: spec.Person.Owner,

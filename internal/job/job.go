@@ -72,6 +72,12 @@ type Job struct {
 	// Earlier are the containers of its earlier attempts, oldest first.
 	Earlier []Job
 
+	// Engine and Volumes are set for a job of an image that is known by its record, and so has KindProcess.
+	Engine  string
+	Volumes []Volume
+	// PodmanContainers are the ids of those that are still there: the one that runs, and those that hold files of its own.
+	PodmanContainers []string
+
 	Handle  string   // its runtime's or scheduler's own name for it
 	Folders []string // of the host, that it has mounted
 }
@@ -88,6 +94,14 @@ const ShortIDLength = 6
 
 // ShortID returns the beginning of the job's id.
 func (j Job) ShortID() string { return j.ID[:min(len(j.ID), ShortIDLength)] }
+
+// ShownKind returns what the job is to its user, which need not be how it is listed.
+func (j Job) ShownKind() string {
+	if j.Engine != "" && j.Scheduled == nil {
+		return KindContainer
+	}
+	return cmp.Or(j.WillRunAs, j.Kind)
+}
 
 // LaunchID is equal for jobs that were started together, and differs for all others.
 func (j Job) LaunchID() string { return cmp.Or(j.Launch, j.ID) }

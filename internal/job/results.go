@@ -13,8 +13,9 @@ type Results struct {
 	After Text `json:"after,omitempty"`
 }
 
-// Where a container has its Results.
+// Where a container has its copy of the code, and its Results.
 const (
+	WorkInside       = "/workspace"
 	OutInside        = "/fleet/out"
 	CheckpointInside = "/fleet/checkpoint"
 	AfterInside      = "/fleet/after"

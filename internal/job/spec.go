@@ -296,6 +296,9 @@ func (s Spec) Job() Job {
 		Project: s.Project, Service: s.Service, Script: s.Script,
 		State: Pending, GPUs: s.Assigned.GPUs, GPUUUIDs: s.Assigned.GPUUUIDs, Link: s.Assigned.Link, Node: s.Node,
 	}
+	if s.InContainer() && j.Kind == KindProcess {
+		j.Engine = s.Runtime
+	}
 	if s.Node == nil { // a rank's port is the master's, and no notebook's
 		j.Port = s.Assigned.Port
 	}

@@ -214,7 +214,7 @@ func (p *pipeline) round(ctx context.Context) verdict {
 func (p *pipeline) fillEach(ctx context.Context) verdict {
 	candidates := p.where((*hostLaunch).mayProbe)
 	p.each(candidates, func(h *hostLaunch) error {
-		h.noteProbe(p.probe(ctx, h.Host))
+		h.noteProbe(h.probe(ctx))
 		if h.err != nil {
 			return h.err
 		}

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/fleet/fleet/gpuprobe"
@@ -20,16 +21,14 @@ func (p *pipeline) probeUntilEnough(ctx context.Context) {
 			h.err, h.probeFailed = hosts.ErrLate, true
 		}
 	}
-	p.survey.Ask(ctx, indexes, func(ctx context.Context, i int, h *hosts.Host) (gpuprobe.Snapshot, error) {
-		snapshot, err := p.probe(ctx, h)
-		mayStandIn := err == nil && snapshot.Docker != nil && p.Spec.TakesAnyEngine()
-		p.hosts[i].hasStandIn.Store(mayStandIn && hasStandIn(ctx, h))
-		return snapshot, err
+	p.survey.Ask(ctx, indexes, func(ctx context.Context, i int, _ *hosts.Host) (gpuprobe.Snapshot, error) {
+		return p.hosts[i].probe(ctx)
 	})
 	p.survey.Await(p.hasEnoughRoom)
 }
 
-func (p *pipeline) probe(ctx context.Context, h *hosts.Host) (gpuprobe.Snapshot, error) {
+func (h *hostLaunch) probe(ctx context.Context) (gpuprobe.Snapshot, error) {
+	p := h.pipeline
 	conn, err := h.Connect(ctx)
 	if err != nil {
 		return gpuprobe.Snapshot{}, err
@@ -40,16 +39,18 @@ func (p *pipeline) probe(ctx context.Context, h *hosts.Host) (gpuprobe.Snapshot,
 	} else if err != nil {
 		return gpuprobe.Snapshot{}, err
 	}
-	if p.scheduler == nil {
-		return h.Probe(ctx, p.Probe)
+	if p.scheduler != nil { // it has room for every job, in its queue
+		return gpuprobe.Snapshot{Login: p.scheduler.Cluster().Login}, nil
 	}
-	// A scheduler has room for every job, in its queue.
-	return gpuprobe.Snapshot{Login: p.scheduler.Cluster().Login}, nil
-}
-
-func hasStandIn(ctx context.Context, h *hosts.Host) bool {
-	conn, err := h.Connect(ctx)
-	return err == nil && engine.HasStandIn(ctx, conn)
+	snapshot, err := h.Probe(ctx, p.Probe)
+	hasStandIn := false
+	if err == nil && snapshot.Docker != nil && p.Spec.InContainer() {
+		unfit := engine.CheckWithoutDocker(ctx, conn, snapshot.Docker, p.Spec.TakesAnyEngine())
+		hasStandIn = unfit == nil
+		snapshot.Docker = cmp.Or(unfit, snapshot.Docker)
+	}
+	h.hasStandIn.Store(hasStandIn)
+	return snapshot, err
 }
 
 // needsDocker reports whether the jobs can run on this host only if Docker can be used there.

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/gpuprobe"
+	"github.com/fleet/fleet/internal/backend/direct"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -43,6 +45,8 @@ type rank struct {
 	conn    hostconn.Host
 	machine machine
 	address string // that the others reach it at
+
+	needsDocker bool // to stop its part of the job
 
 	answered []string   // those of the master's addresses that answer to it
 	peers    []job.Peer // that it can log in to
@@ -114,6 +118,8 @@ func (g *Group) survey(ctx context.Context, r *rank) (err error) {
 	if _, found := r.machine.within(g.master.subnet); !found && g.master.subnet.IsValid() {
 		return hosts.Skip(fmt.Errorf("has no address in %s", g.master.subnet))
 	}
+	hasStandIn := g.spec.TakesAnyEngine() && engine.HasStandIn(ctx, r.conn)
+	r.needsDocker = g.spec.InContainer() && !hasStandIn
 	return nil
 }
 
@@ -158,7 +164,11 @@ func (g *Group) Join(member int, spec job.Spec) job.Spec {
 		spec.Needs.Port = &job.PortNeed{First: node.Port, Exact: true}
 	}
 	if len(r.peers) > 0 {
-		spec.Peers = &job.Peers{Hosts: r.peers, Halt: haltScript(r.conn, spec.Job()).Source()}
+		halt := haltScript(r.conn, spec.Job())
+		if spec.TakesAnyEngine() {
+			halt = r.conn.Script(direct.HaltAnyScript(spec.ID, rankGrace))
+		}
+		spec.Peers = &job.Peers{Hosts: r.peers, Halt: halt.Source()}
 	}
 	return spec
 }

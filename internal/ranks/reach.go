@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/backend/direct"
-	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -52,13 +51,15 @@ func (g *Group) masterAddresses() ([]string, error) {
 	return first.machine.addressesFor(others), nil
 }
 
+// withDocker follows the identity of a host on which a peer's login can stop a container of Docker's.
+const withDocker = " with Docker"
+
 // reach learns which of the master's addresses answer to r, and how r logs in to the other ranks.
 func (g *Group) reach(ctx context.Context, r *rank, addresses []string) error {
 	r.Step("network", "")
-	proof := `echo "is $host_name $(cat /proc/sys/kernel/random/boot_id)"`
-	hasStandIn := g.spec.TakesAnyEngine() && engine.HasStandIn(ctx, r.conn)
-	if g.spec.InContainer() && !hasStandIn {
-		proof = "docker ps -q >/dev/null && " + proof
+	proof := `identity="$host_name $(cat /proc/sys/kernel/random/boot_id)"; echo "is $identity"`
+	if g.spec.InContainer() {
+		proof += `; docker ps -q >/dev/null && echo "is $identity` + withDocker + `"`
 	}
 	script := sh.Script{Name: "a look at the other ranks", Text: reachScript, Timeout: time.Duration(len(g.ranks)) * time.Minute}
 	script.Vars = []sh.Var{
@@ -69,8 +70,11 @@ func (g *Group) reach(ctx context.Context, r *rank, addresses []string) error {
 	// Each begins with the next one, so that no sshd gets all logins at once.
 	for _, peer := range slices.Concat(g.ranks[r.number+1:], g.ranks[:r.number]) {
 		if plainWord.MatchString(peer.person.Login) {
-			script.Args = append(script.Args, strconv.Itoa(peer.number), peer.person.Login, peer.machine.identity(),
-				strings.Join(peer.sshNames(), " "))
+			identity := peer.machine.identity()
+			if peer.needsDocker {
+				identity += withDocker
+			}
+			script.Args = append(script.Args, strconv.Itoa(peer.number), peer.person.Login, identity, strings.Join(peer.sshNames(), " "))
 		}
 	}
 	found, err := hosts.AskFacts(ctx, r.conn.Conn, script)

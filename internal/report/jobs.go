@@ -1,8 +1,6 @@
 package report
 
 import (
-	"cmp"
-
 	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
@@ -63,7 +61,7 @@ func NewJobs(jobs []job.Job) Jobs {
 	out := Jobs{List: []Job{}}
 	for _, j := range jobs {
 		out.List = append(out.List, Job{
-			j.ID, j.Name, cmp.Or(j.WillRunAs, j.Kind), orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script),
+			j.ID, j.Name, j.ShownKind(), orNull(j.User), orNull(j.Project), orNull(j.Service), orNull(j.Script),
 			j.State, j.ExitCode,
 			orEmpty(j.GPUs), orEmpty(j.GPUUUIDs), j.Link, orNull(j.Port), orNull(Timestamp(j.Started)), orNull(Timestamp(j.Ended)),
 			j.Node, orNull(j.Note), laterAttempt(j), newSlurm(j.Scheduled),

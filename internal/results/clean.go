@@ -217,7 +217,7 @@ func (c *cleaner) removeJobs(
 	ctx context.Context, h *hosts.Host, conn hostconn.Host, due []job.Job, logs *mirror.Folder, cleaned *Cleaned,
 ) error {
 	if !c.Force || c.DryRun { // a dry run tells what Force would lose
-		unmounted, err := docker.UnmountedFiles(ctx, conn, lists.Filter(due, isContainer))
+		unmounted, err := docker.UnmountedFiles(ctx, conn, due)
 		if err != nil {
 			return err
 		}

@@ -81,7 +81,7 @@ func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *m
 		To: folder, DryRun: options.DryRun, Progress: h.Transfer("fetch"),
 		Mounts: sync.OnceValues(func() ([]transfer.Mount, error) {
 			mounts, err := docker.Mounts(ctx, conn, lists.Filter(job.PartsOf(jobs), isContainer))
-			return slices.Concat(slices.Collect(maps.Values(mounts))...), err
+			return slices.Concat(append(slices.Collect(maps.Values(mounts)), recordedMounts(jobs))...), err
 		}),
 	}
 	if len(options.Patterns) > 0 || options.Script != "" {
@@ -116,6 +116,16 @@ func warnOfFiles(h *hosts.Host, what string, names []string) {
 	default:
 		h.Warn(fmt.Sprintf("%s: %s and %d more", what, slices.Min(names), len(names)-1))
 	}
+}
+
+// recordedMounts returns those of the containers that Docker does not run.
+func recordedMounts(jobs []job.Job) (mounts []transfer.Mount) {
+	for _, j := range jobs {
+		for _, volume := range j.Volumes {
+			mounts = append(mounts, transfer.Mount{OnHost: volume.Source, Inside: volume.Target})
+		}
+	}
+	return mounts
 }
 
 func isContainer(j job.Job) bool { return j.Kind == job.KindContainer || len(j.Earlier) > 0 }

@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -110,7 +111,7 @@ func (h *hostRollout) plan(ctx context.Context) error {
 		return err
 	}
 	if snapshot.Docker != nil {
-		return snapshot.Docker
+		return engine.CheckWithoutDocker(ctx, h.conn, snapshot.Docker, false)
 	}
 	h.person = job.NewPerson(snapshot.Login, h.Pool.Config.Owner)
 	if err := h.findOld(ctx, r.ContainerKeys); err != nil {

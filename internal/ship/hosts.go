@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -38,10 +39,26 @@ func Run(ctx context.Context, p *hosts.Pool, options Options) ([]hosts.Result[Sh
 		return nil, err
 	}
 	defer done()
-	return hosts.Each(ctx, p, func(h *hosts.Host, _ hostconn.Host) (Shipped, error) {
+	return hosts.Each(ctx, p, func(h *hosts.Host, conn hostconn.Host) (Shipped, error) {
+		if err := checkEngine(ctx, h, conn, source.Name); err != nil {
+			return Shipped{Image: source.Name}, err
+		}
 		got, err := Receive(ctx, h, source, options)
 		return Shipped{source.Name, got.Image.ID, got.Present, got.Layers, got.LayersSent, got.Bytes}, err
 	}), nil
+}
+
+// checkEngine fails on a host whose jobs would not look for the image in Docker.
+func checkEngine(ctx context.Context, h *hosts.Host, conn hostconn.Host, image string) error {
+	chosen, err := engine.Choose(ctx, conn)
+	if err != nil || chosen.IsDocker() {
+		return err
+	}
+	err = fmt.Errorf("the host has %s and no Docker that you can use, and ship takes Docker", chosen.Name())
+	if chosen.Runtime == job.RuntimePodman {
+		return hint.With(err, "docker save %s | ssh %s podman load", image, h.Target.Name)
+	}
+	return hint.With(err, "push the image to a registry, from which 'fleet run --image' pulls it")
 }
 
 // OpenFrom finds an image to ship. Call done when all have it.

@@ -63,7 +63,7 @@ func (t *Terminal) noteWhatStays(outcomes []hosts.Result[results.Cleaned], optio
 	}
 	for _, result := range outcomes {
 		if unfetched := result.Value.Unfetched; len(unfetched) > 0 && !options.Force {
-			t.Warn(fmt.Sprintf("%s: the last copy of %s stays; 'docker cp' gets a file out of a container, and --yes removes it",
+			t.Warn(fmt.Sprintf("%s: the last copy of %s stays; 'docker cp' or 'podman cp' gets a file out of a container, and --yes removes it",
 				result.Host, someOf(unfetched)))
 		}
 	}

@@ -192,6 +192,7 @@ func (f *facts) addCode(e records.Entry) {
 func (f *facts) addEnvironment(spec job.Spec, variables []string) {
 	if c := spec.Container; c != nil {
 		f.add("image", strings.Join(slices.Compact([]string{cmp.Or(c.ImageName, c.Image), cmp.Or(c.ImageID, c.Image)}), ", "))
+		f.add("engine", spec.Runtime)
 	}
 	if c := spec.Compose; c != nil {
 		f.add("service", fmt.Sprintf("%s of %s, %s", c.Made.Service, strings.Join(c.Made.Files, " and "), c.Made.Digest))

@@ -15,7 +15,7 @@ import (
 )
 
 // workDir is where a job in an image finds the project.
-const workDir = "/workspace"
+const workDir = job.WorkInside
 
 // Image is the launch.Workload of a job in a container of an image.
 type Image struct {

@@ -1,7 +1,7 @@
 # Functions on what jobs leave in a project's folder. Takes: project_dir.
 
 # as_root FOLDER COMMAND... runs a command in a folder as a container's root, whose
-# files the login may not touch. It borrows an image that the project has run.
+# files the login may not touch. It borrows an image that the project has run, or else Podman's user namespace.
 as_root() {
 	_mounted=$1
 	_program=$2
@@ -13,7 +13,7 @@ as_root() {
 				--entrypoint "$_program" "$_image" "$@" <&7
 			exit
 		done
-		exit 1
+		cd "$_mounted" && command -v podman >/dev/null && podman unshare "$_program" "$@" <&7
 	}
 } 7<&0
 

@@ -141,6 +141,17 @@ func HaltScript(j job.Job, grace time.Duration) sh.Script {
 	return bare.Halt(j.ID, grace)
 }
 
+// HaltAnyScript is HaltScript for a job of an image, on a host whose engine is not known. Its claim tells which it has.
+func HaltAnyScript(id string, grace time.Duration) sh.Script {
+	const awaitStart = `claim=$claims_dir/$job_id
+while claim_is_live "$claim" && ! grep -qsE '^(session|container) ' "$claim"; do sleep 0.2; done
+`
+	script, ofDocker := bare.Halt(id, grace), docker.Halt(id, grace)
+	script.Text = awaitStart + "if grep -qs '^session ' \"$claim\"; then\n" + script.Text + "\nelse\n" + ofDocker.Text + "\nfi\n"
+	script.Vars, script.Timeout = append(script.Vars, ofDocker.Vars...), ofDocker.Timeout
+	return script
+}
+
 // Remove implements backend.Backend.
 func (Backend) Remove(ctx context.Context, host hostconn.Host, jobs []job.Job) error {
 	return forEachKind(job.PartsOf(jobs), func(manager hostconn.Manager, its []job.Job) error { return manager.Remove(ctx, host, its) })

@@ -104,6 +104,18 @@ func (s Session) IsLive() bool {
 	return s.isCurrent() && slices.ContainsFunc(readAll(), func(p process) bool { return p.session == s.leader })
 }
 
+// HasGroup reports whether a process has the group, as its own or as a supplementary one.
+func HasGroup(pid, group int) bool {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status") // one that has gone has none
+	for line := range strings.Lines(string(status)) {
+		name, ids, _ := strings.Cut(line, ":")
+		if (name == "Gid" || name == "Groups") && slices.Contains(strings.Fields(ids), strconv.Itoa(group)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Find returns the pids of a session, of whatever has the entry mark in its environment, and of their descendants.
 func Find(session Session, mark string) (pids []int) {
 	isCurrent := session.isCurrent()

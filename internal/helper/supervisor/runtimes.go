@@ -8,6 +8,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/helper/runtime/compose"
 	"github.com/fleet/fleet/internal/helper/runtime/docker"
+	"github.com/fleet/fleet/internal/helper/runtime/podman"
 	"github.com/fleet/fleet/internal/helper/runtime/process"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
@@ -17,6 +18,7 @@ import (
 var runtimes = map[string]runtime.New{
 	job.RuntimeProcess: process.New,
 	job.RuntimeDocker:  docker.New,
+	job.RuntimePodman:  podman.New,
 	job.RuntimeCompose: compose.New,
 }
 

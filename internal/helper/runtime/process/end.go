@@ -113,10 +113,20 @@ func (p *process) Stop(_ context.Context, why runtime.Reason, grace time.Duratio
 	}
 	_ = p.folder.SetMark(why, grace) // a full disk must not keep a job running
 	if grace > 0 {
-		p.signal(syscall.SIGTERM)
+		p.askToEnd()
 	}
 	p.killAfter(grace)
 	return nil
+}
+
+// askToEnd signals only the first process of a container that runs apart. Its client must stay, to pass on the last output.
+func (p *process) askToEnd() {
+	for _, c := range p.folder.Containers() {
+		if c.Session.LeaderRuns() && syscall.Kill(c.Session.Leader(), c.StopSignal) == nil {
+			return
+		}
+	}
+	p.signal(syscall.SIGTERM)
 }
 
 // signal reports whether the job has a process left.

@@ -38,7 +38,8 @@ type Call struct {
 
 // Created is a container that is ready to run.
 type Created struct {
-	// Run runs it to its end, passes on its output and SIGTERM, and exits with its code.
+	// Run runs it to its end, passes on its output, and exits with its code. It gets a stop's SIGTERM,
+	// unless the job's record lists the container.
 	Run Call
 	// Session and Kill are for a container whose processes are not below Run's. The claim then lives with that session,
 	// and that program is run if Run is killed while the supervisor is gone too.

@@ -1,4 +1,4 @@
-package docker
+package container
 
 import (
 	"slices"
@@ -29,7 +29,7 @@ A /app/.checkpoints/c
 A /.nv/d
 A /home/ann
 `
-	got := worthKeeping(diff, []string{"/data/in"})
+	got := WorthKeeping(diff, []string{"/data/in"})
 	want := []string{"/app/.checkpoints/c", "/app/notes.ipynb", "/app/runs/a model.pt", "/usr/src/app/out.csv", "/var/output/a"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
