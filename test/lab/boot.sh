@@ -13,6 +13,7 @@ mount --rbind /sys/fs/cgroup sys/fs/cgroup
 if [ -d run/sys-class ]; then # AMD's driver has its files there
 	mkdir run/sys-class/net && mount --bind sys/class/net run/sys-class/net
 	mount --rbind run/sys-class sys/class
+	mkdir run/sys-whole && mount -t sysfs sysfs run/sys-whole # as for /proc, below
 fi
 mount --bind run/proc-driver proc/driver
 # A rootless container gets a /proc only where one is mounted with nothing over it.

@@ -13,10 +13,10 @@ import (
 	"strings"
 )
 
-// ImageConfig is what a Dockerfile's ENTRYPOINT, CMD, ENV and WORKDIR would set.
+// ImageConfig is what a Dockerfile's ENTRYPOINT, CMD, ENV, WORKDIR and USER would set.
 type ImageConfig struct {
 	Entrypoint, Cmd, Env []string `json:",omitempty"`
-	WorkingDir           string   `json:",omitempty"`
+	WorkingDir, User     string   `json:",omitempty"`
 }
 
 // Push gives a registry without a login the files of lab/base as NAME:TAG, and returns the image's whole name. It needs no Docker.

@@ -1,6 +1,6 @@
 //go:build linux
 
-// The suite of the runtimes that need Docker. This program copies itself to a lab host, and runs it there.
+// The suite of the runtimes that need an engine. This program copies itself to a lab host, and runs it there.
 package runtimes_test
 
 import (
@@ -35,6 +35,12 @@ func inImage(spec job.Spec) job.Spec {
 	return spec
 }
 
+func inPodman(spec job.Spec) job.Spec {
+	spec = inImage(spec)
+	spec.Runtime = job.RuntimePodman
+	return spec
+}
+
 func inService(command ...string) func(job.Spec) job.Spec {
 	quote := func(text string) string { return strconv.Quote(job.ComposeText(text)) }
 	return func(spec job.Spec) job.Spec {
@@ -45,7 +51,7 @@ func inService(command ...string) func(job.Spec) job.Spec {
     network_mode: none
     working_dir: %s
     command: [sh, -c, %s]
-    environment: [%s, "FLEET_GPU_UUIDS=${%s}"]
+    environment: [%s, "FLEET_GPU_UUIDS=${%s}", "NVIDIA_VISIBLE_DEVICES=${%[4]s}"]
     labels: {fleet.job: "${%s}"}
     deploy: {resources: {reservations: {devices: [{driver: nvidia, capabilities: [gpu], device_ids: ["${%s}"]}]}}}
 `, spec.Dir, quote(spec.Command[2]), quote(spec.Env[0]), job.VariableGPUUUIDs, job.VariableID, job.VariableGPUUUIDs)
@@ -55,7 +61,7 @@ func inService(command ...string) func(job.Spec) job.Spec {
 	}
 }
 
-var subjects = map[string]func(job.Spec) job.Spec{"docker": inImage, "compose": inService("docker", "compose")}
+var subjects = map[string]func(job.Spec) job.Spec{"docker": inImage, "podman": inPodman, "compose": inService("docker", "compose")}
 
 func TestSuite(t *testing.T) {
 	if name := os.Getenv(runtimeVariable); name != "" {
@@ -66,7 +72,7 @@ func TestSuite(t *testing.T) {
 		runtimetest.Run(t, runtimetest.Subject{Dirs: dirs, Card: os.Getenv(cardVariable), Complete: subjects[name]})
 		return
 	}
-	host := lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true, Compose: lab.ComposePlugin})[0]
+	host := lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true, Podman: true, Compose: lab.ComposePlugin})[0]
 	program, err := os.ReadFile("/proc/self/exe")
 	if err != nil {
 		t.Fatal(err)
