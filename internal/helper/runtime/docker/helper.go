@@ -16,13 +16,16 @@ import (
 )
 
 // helperFolders are tried in this order. /dev is in memory, so it takes a file in a read-only container too, and no image
-// or result ever has what lies there.
-var helperFolders = []string{"/dev", "/"}
+// or result ever has what lies there. Podman lets nothing run from it, and gives a read-only container a /tmp.
+var helperFolders = []string{"/dev", "/", "/tmp"}
 
 // receiveScript makes the program $1 of the $2 bytes on stdin, unless it is there.
+// It tries to run it, since busybox's test -x does not see noexec.
 const receiveScript = `[ ! -x "$1" ] || exit 0
 trap 'rm -f "$1.$$"' EXIT
-cat >"$1.$$" && [ "$(wc -c <"$1.$$")" -eq "$2" ] && chmod 755 "$1.$$" && [ -x "$1.$$" ] && mv -f "$1.$$" "$1"`
+cat >"$1.$$" && [ "$(wc -c <"$1.$$")" -eq "$2" ] && chmod 755 "$1.$$" || exit
+"$1.$$" --version >/dev/null 2>&1
+[ $? -ne 126 ] && mv -f "$1.$$" "$1"`
 
 // Helper implements runtime.Runtime.
 func (c *Container) Helper(ctx context.Context) (string, error) {
