@@ -16,9 +16,9 @@ import (
 )
 
 // Each of these has a card of its own, or none.
-func TestJobsOnAHostWhoseDockerIsPodman(t *testing.T) {
+func TestJobs(t *testing.T) {
 	t.Parallel()
-	host := lab.Start(t, lab.HostSpec{Minors: []int{1, 0, 3, 2}, Podman: true, PodmanAsDocker: true})[0]
+	host := lab.Start(t, lab.HostSpec{Minors: []int{1, 0, 3, 2}, Podman: true})[0]
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *lab.Host)
