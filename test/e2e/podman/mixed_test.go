@@ -15,6 +15,7 @@ func TestHostsWithDifferentEngines(t *testing.T) {
 	// carol may not use the first one's Docker.
 	hosts := lab.Start(t, lab.HostSpec{Minors: []int{1, 0}, Docker: true, Podman: true}, lab.HostSpec{Minors: []int{1, 0}, Podman: true})
 	both, podman := hosts[0], hosts[1]
+	newProject(t, "alice", "mesh", both, podman).OK("keys", "mesh")
 	t.Run("the choice", func(t *testing.T) {
 		const script = "ls /.dockerenv /run/.containerenv 2>/dev/null || :"
 		equal(t, "alice's", newProject(t, "alice", "choice", both).OK(inImage(script, "--no-gpu")...).Stdout, "/.dockerenv\n")
@@ -39,7 +40,6 @@ n = [1, 2, 3, 4]
 func tasksMove(t *testing.T, slow, quick *lab.Host) {
 	alice := newProject(t, "alice", "tasks", slow, quick)
 	alice.Write("b.toml", tasks)
-	alice.OK("keys", "mesh")
 	alice.OK("batch", "b.toml", "--detach")
 	quick.Run(t, "root", "touch /tmp/go")
 	user.Eventually(t, "the quick host has run all but one", func() bool {
