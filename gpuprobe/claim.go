@@ -9,10 +9,14 @@ import (
 
 // parseClaims returns the live claims, or why they cannot all be known.
 func parseClaims(s section) (claims []hostdir.Claim, trouble string) {
-	if !s.whole {
+	switch {
+	case !s.whole:
 		return nil, "the claims in /var/tmp/fleet were not read in time"
-	}
-	if !slices.Contains(s.lines, "ok") {
+	case slices.Contains(s.lines, "unshared"):
+		return nil, hostdir.Unshared + ": " + hostdir.CureForUnshared
+	case slices.Contains(s.lines, "moved"):
+		return nil, "the host's shared folder has changed since this began to wait: stop it and start it again"
+	case !slices.Contains(s.lines, "ok"):
 		return nil, "claims cannot be read: " + strings.Join(s.lines, "; ")
 	}
 	type file struct {

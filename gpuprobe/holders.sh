@@ -2,8 +2,10 @@
 
 read_claims() {
 	shared_dir_is_sound || return
-	for claim in "$claims_dir"/* ${admin_dir:+"$admin_dir"/claims/*}; do
-		if [ ! -f "$claim" ] || [ -L "$claim" ]; then continue; fi
+	[ -z "$is_unshared" ] || { echo unshared && return; }
+	case $spare_claims:${FLEET_HELPER_ADMIN_DIR:-${FLEET_HELPER_SHARED_DIR-}} in :* | *: | *:"${admin_dir:-$shared_dir}") ;; *) echo moved && return ;; esac
+	for claim in "$claims_dir"/* ${admin_dir:+"$admin_dir"/claims/*} $spare_claims; do
+		if [ ! -f "$claim" ] || [ -L "$claim" ] || [ -L "${claim%/*}" ] || [ -L "${claim%/*/*}" ]; then continue; fi
 		if claim_is_live "$claim"; then
 			text=$(head -c 8192 "$claim") && printf 'claim%s\n%s\n' "${supervised:+ supervised}" "$(printf '%s\n' "$text" | sed 's/^/ /')"
 		elif [ -n "$launching" ]; then

@@ -11,6 +11,12 @@ import (
 // SharedDir is where all logins of a host see each other's claims.
 const SharedDir = "/var/tmp/fleet"
 
+// What is wrong on a host where host.sh sets is_unshared, and what helps.
+const (
+	Unshared        = "this login's /var/tmp is its own, so colleagues' claims are not seen"
+	CureForUnshared = "have the admin make a folder of mode 0777 that all logins see, and name it as shared_dir in /etc/fleet.toml"
+)
+
 // ExportDirs is sh for the end of a Script that starts the helper. It passes on what host.sh has found out.
 const ExportDirs = `export FLEET_HELPER_LOGIN="$login" FLEET_HELPER_SHARED_DIR="$shared_dir" ` +
 	`FLEET_HELPER_ADMIN_DIR="$admin_dir" FLEET_HELPER_REMOTE_DIR="$remote_dir" FLEET_HELPER_HOST_DIR="$host_dir" ` +
@@ -22,8 +28,8 @@ const VariablePrefix = "FLEET_HELPER_"
 // Dirs are the folders of one login on one host, as the helper sees them.
 type Dirs struct {
 	Login  string
-	Shared string // SharedDir, but in tests
-	Admin  string // the shared_dir of /etc/fleet.toml, or ""
+	Shared string // SharedDir, or what takes its place where the login's /var/tmp is its own
+	Admin  string // a second one: the shared_dir of /etc/fleet.toml, or the Shared of other logins; or ""
 	Remote string // remote_dir
 	Host   string // REMOTE_DIR/LOGIN@HOSTNAME/v1
 }

@@ -1,14 +1,11 @@
-# shellcheck disable=SC2034
+# shellcheck disable=SC2034,SC3013,SC3017 # dash, busybox and bash have -ef and -k
 # Where fleet keeps its state on a host; docs/protocol.md describes it.
-# Takes: remote_dir.
+# Takes: remote_dir, private_program.
 
-shared_dir=/var/tmp/fleet
-claims_dir=$shared_dir/claims
-admin_dir=''
+shared_dir=/var/tmp/fleet admin_dir='' spare_claims='' is_unshared=''
 if [ -f /etc/fleet.toml ]; then
 	admin_dir=$(head -c 65536 /etc/fleet.toml | tr '\r' '\n' |
 		sed -n "s|^[^#[:alnum:]_-]*shared_dir[[:space:]]*=[[:space:]]*[\"']\(/[[:alnum:]_./-]*\)[\"'].*|\1|p" | head -n 1)
-	# shellcheck disable=SC3013 # dash, busybox and bash have -ef
 	if [ "${admin_dir%/}" = "$shared_dir" ] || [ "$admin_dir" -ef "$shared_dir" ]; then admin_dir=''; fi
 fi 2>/dev/null
 
@@ -21,6 +18,22 @@ esac
 login=${fleet_login:-$(id -un 2>/dev/null)} # a script that starts often is told
 read -r host_name </proc/sys/kernel/hostname
 host_dir=$remote_dir/$login@$host_name/v1
+
+# Where /var/tmp is not everybody's, another folder serves. Only pam_namespace's files tell
+# the exempt logins so too. Without them, nothing but the admin's folder is sure to be agreed on.
+if [ -L /var/tmp ]; then _tmp=$(readlink -f /var/tmp); else _tmp=/var/tmp; fi
+_private=$(awk -v login="$login" -v dirs="/ $_tmp /dev/shm /run/lock $admin_dir" "$private_program" \
+	/proc/self/mountinfo /proc/1/mountinfo /etc/security/namespace.conf /etc/security/namespace.d/*.conf 2>/dev/null) || :
+is_private() { case $_private in *"<$1 $2>"*) ;; *) return 1 ;; esac }
+if is_private some "$_tmp" || is_private own "$_tmp"; then
+	spare_claims='/var/tmp/fleet/claims/* /dev/shm/fleet/claims/* /run/lock/fleet/claims/*' _other=${admin_dir%/}
+	for _dir in /dev/shm /run/lock; do
+		if [ -z "$_other" ] && is_private some "$_tmp" && ! is_private some $_dir && [ -k $_dir ]; then _other=$_dir/fleet; fi
+	done
+	if [ -z "$_other" ] || is_private own "${admin_dir:-${_other%/*}}"; then is_unshared=1 _other=''; fi
+	if [ -n "$_other" ] && is_private own "$_tmp"; then shared_dir=$_other admin_dir=''; else admin_dir=$_other; fi
+fi
+claims_dir=$shared_dir/claims
 
 # Sets machine to what tells this host from those that share its home, whatever it is called:
 # its id, which clones may share, and the address of the network card with its first route.

@@ -8,8 +8,12 @@ import (
 	"github.com/fleet/fleet/internal/sh"
 )
 
-//go:embed host.sh
-var library string
+var (
+	//go:embed host.sh
+	library string
+	//go:embed private.awk
+	privateProgram string
+)
 
 // defaultRemoteDir holds uploads and results unless remote_dir says otherwise.
 const defaultRemoteDir = "~/.fleet"
@@ -18,6 +22,6 @@ const defaultRemoteDir = "~/.fleet"
 func Script(remoteDir string, s sh.Script) sh.Script {
 	s.Folder = cmp.Or(remoteDir, defaultRemoteDir)
 	s.Text = library + s.Text
-	s.Vars = append([]sh.Var{{Name: "remote_dir", Value: s.Folder}}, s.Vars...)
+	s.Vars = append([]sh.Var{{Name: "remote_dir", Value: s.Folder}, {Name: "private_program", Value: privateProgram}}, s.Vars...)
 	return s
 }
