@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe/internal/driver"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
 )
 
 const abandonedAfter = time.Minute
@@ -22,20 +23,20 @@ var knownMonitors = []string{
 }
 
 func (cl *classifier) weighInventory(areProcessesUnseen bool) {
-	switch cl.inventory.Access {
-	case container.Usable, container.Absent, container.Down:
-	case container.Denied:
+	if cl.inventory.Doubt != "" {
+		cl.markAllUnknown(cl.inventory.Doubt)
+	}
+	if cl.inventory.IsDenied {
 		if areProcessesUnseen {
 			cl.markAllUnknown("neither nvidia-smi nor Docker can be asked")
 		}
 		cl.warn(cl.host.login + " may not use Docker: processes and claims decide, and idle containers are not seen")
-	default:
-		cl.markAllUnknown("Docker does not answer")
 	}
 }
 
 // addContainers returns the ids of the jobs that it showed as containers.
 func (cl *classifier) addContainers() (shown []string) {
+	cl.inventory.Containers = append(cl.inventory.Containers, slices.DeleteFunc(cl.inventory.Others, cl.isClaimed)...)
 	for _, container := range cl.inventory.Containers {
 		if !cl.mayHold(container) {
 			continue
@@ -51,6 +52,9 @@ func (cl *classifier) addContainers() (shown []string) {
 		if !container.Managed() && cl.ignored(container) {
 			continue
 		}
+		if container.HasHiddenCards() {
+			cl.warn("cannot see which cards container " + container.Name + " has: it holds only those that it computes on")
+		}
 		shown = append(shown, container.JobID())
 		grant := container.Grant()
 		for _, c := range cl.cards {
@@ -65,6 +69,14 @@ func (cl *classifier) addContainers() (shown []string) {
 		}
 	}
 	return shown
+}
+
+// isClaimed reports whether a container whose labels cannot be read is a job of fleet's, for which its claim speaks.
+func (cl *classifier) isClaimed(container *container.Container) bool {
+	return slices.ContainsFunc(cl.claims, func(claim hostdir.Claim) bool {
+		attempt, hasItsName := strings.CutPrefix(container.Name, claim.Name+".")
+		return claim.Container == container.ID || hasItsName && job.IsID(attempt)
+	})
 }
 
 func (cl *classifier) mayHold(container *container.Container) bool {

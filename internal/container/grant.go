@@ -32,7 +32,7 @@ func (g Grant) HasNVIDIANode() bool { return slices.ContainsFunc(g.Nodes, nvidia
 // Grant returns the cards that c was given. Of several requests Docker honours
 // the last or all, by version, so all count.
 func (c *Container) Grant() Grant {
-	var grant Grant
+	grant := Grant{IDs: slices.Clone(c.buses)}
 	grant.addIDs(c.requestedIDs(asksNVIDIA, c.visibleDevices(), "nvidia"), &grant.IDs)
 	grant.addIDs(c.requestedIDs(asksAMD, c.amdVisibleDevices(), "amd"), &grant.AMDIDs)
 	grant.AMDIDs = expandRanges(grant.AMDIDs)

@@ -1,7 +1,8 @@
-// Package container reads what Docker tells of a host's containers: whose they are, and which cards they hold.
+// Package container reads what Docker and the kernel tell of a host's containers: whose they are, and which cards they hold.
 package container
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -42,14 +43,25 @@ const (
 	Down   Access = "down"
 	Denied Access = "denied"
 	Broken Access = "failed" // it runs, and will not answer
+	Remote Access = "remote" // the login's context or DOCKER_HOST is another machine
+	Podman Access = "podman" // docker is Podman's shim, which is never run
 )
 
-// An Inventory is what Docker told of a host.
+// An Inventory is what Docker and the kernel told of a host's containers.
 type Inventory struct {
-	Access     Access
-	Trouble    string // when Broken
+	Access  Access // to the daemon that the login's docker talks to
+	Trouble string // when Broken
+
+	// Containers are those that a daemon told of.
 	Containers []*Container
-	accounts   []string // the logins that containers' names begin with
+	// Others are those that only the kernel shows: Podman's, and those of colleagues' rootless Docker.
+	Others []*Container
+	// Doubt is why containers with cards may be missing, or "".
+	Doubt string
+	// IsDenied says that the login may not ask its own daemon, or the system's.
+	IsDenied bool
+
+	accounts []string // the logins that containers' names begin with
 }
 
 // A Container is the part of docker inspect that fleet needs.
@@ -77,6 +89,11 @@ type Container struct {
 
 	nodes      []string // the paths that ls showed inside
 	nodesKnown bool
+
+	// Of one that only the kernel shows:
+	owner          string
+	buses          []string // the PCI addresses that NVIDIA's toolkit has mounted
+	hasHiddenCards bool
 }
 
 type binding struct{ HostIP, HostPort string }
@@ -91,7 +108,7 @@ type deviceRequest struct {
 // ParseInventory reads what the function "inventory" printed. Output that is
 // cut short or cannot be read counts as a Docker that will not answer.
 func ParseInventory(lines []string) Inventory {
-	inventory := Inventory{Access: Broken, Trouble: "no answer"}
+	var inventory Inventory
 	byID := map[string]*Container{}
 	add := func(c *Container) *Container {
 		if byID[c.ID] == nil {
@@ -100,27 +117,44 @@ func ParseInventory(lines []string) Inventory {
 		}
 		return byID[c.ID]
 	}
+	daemons := []*daemon{{}} // the login's own comes first
+	var ofKernel []string
 	for _, line := range lines {
+		current := daemons[len(daemons)-1]
 		key, value, _ := strings.Cut(line, " ")
-		switch key {
-		case "state":
-			access, trouble, _ := strings.Cut(value, " ")
-			inventory.Access, inventory.Trouble = Access(access), trouble
-		case "account":
+		switch {
+		case strings.HasPrefix(key, "/proc/"):
+			ofKernel = append(ofKernel, line)
+		case key == "daemon" && current.state != "":
+			daemons = append(daemons, &daemon{socket: value})
+		case key == "account":
 			if name, uid, _ := strings.Cut(value, " "); isPersonsUID(job.Number(uid)) {
 				inventory.accounts = append(inventory.accounts, name)
 			}
-		case "container":
+		case key == "container":
 			c := new(Container)
 			if err := json.Unmarshal([]byte(value), c); err != nil {
-				return Inventory{Access: Broken, Trouble: "its answer cannot be read: " + err.Error()}
+				return Inventory{Access: Broken, Trouble: "its answer cannot be read: " + err.Error(), Doubt: noAnswer}
 			}
 			c.Name = strings.TrimPrefix(c.Name, "/")
 			c.Mounts = slices.DeleteFunc(c.Mounts, func(source string) bool { return source == "" })
 			add(c)
-		case "nodes":
+		case key == "nodes":
 			id, answer, _ := strings.Cut(value, " ")
 			add(&Container{ID: id, Name: ShortID(id)}).readNodes(answer)
+			current.hasAskedNodes = true
+		default:
+			current.read(line)
+		}
+	}
+	untold := slices.DeleteFunc(parseKeepers(ofKernel), func(k *keeper) bool { return byID[k.containerID()] != nil })
+	inventory.weigh(daemons, hasOrphans(untold))
+	if slices.Contains(lines, "listing") && !slices.Contains(lines, "listed") {
+		inventory.Doubt = cmp.Or(inventory.Doubt, "its containers were not listed in time")
+	}
+	for _, k := range untold {
+		if c := k.container(); c != nil {
+			inventory.Others = append(inventory.Others, c)
 		}
 	}
 	return inventory
@@ -144,8 +178,14 @@ func (c *Container) readNodes(answer string) {
 	}
 }
 
+// HasHiddenCards reports whether c has NVIDIA's driver, while the kernel does not show for which cards.
+func (c *Container) HasHiddenCards() bool { return c.hasHiddenCards }
+
 // ShortID returns a container's or an image's id as Docker shows it.
 func ShortID(id string) string { return id[:min(len(id), 12)] }
+
+// HasDocker reports whether Docker is installed, usable or not.
+func (inv Inventory) HasDocker() bool { return inv.Access != Absent && inv.Access != Podman }
 
 // Err returns nil if containers can be started, or else why not.
 func (inv Inventory) Err() error {
@@ -154,6 +194,12 @@ func (inv Inventory) Err() error {
 		return nil
 	case Absent:
 		return hint.With(errors.New("no Docker is installed"), "install Docker on the host, or leave the host out with 'excluding'")
+	case Podman:
+		return hint.With(errors.New("no Docker is installed: docker is Podman's shim"),
+			"use 'run --image' or a batch's image, which run on Podman, or leave the host out with 'excluding'")
+	case Remote:
+		return hint.With(errors.New("this login's docker talks to another machine, or to an address that does not answer"),
+			"on the host, run 'docker context use default', and unset DOCKER_HOST in the shell's start-up files")
 	case Down:
 		return hint.With(errors.New("the Docker daemon is not running"), "start it on the host: sudo systemctl start docker")
 	case Denied:

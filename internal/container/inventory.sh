@@ -1,30 +1,17 @@
+# shellcheck disable=SC2046,SC2086,SC3013 # ids, names and paths are words; dash, busybox and bash have -ef
 # Lists a host's containers for ParseInventory. Takes: container_format.
 
-# Containers go on when dockerd crashes, or stops with live-restore. Each has a shim,
-# which has more than one process id if it belongs to a Docker inside a container.
-containers_outlive_docker() {
-	for _comm in $(printf '%s\n' /proc/[0-9]*/comm | xargs grep -ls '^containerd-shim'); do
-		tr '\0' ' ' <"${_comm%/*}/cmdline" | grep -q 'namespace moby ' &&
-			! grep -q '^NSpid:.*[0-9][[:space:]][0-9]' "${_comm%/*}/status" && return
-	done
-	return 1
+# Prints, as FILE:LINE, what the kernel shows to all of the processes that keep containers, and of the cards of their children.
+list_keepers() {
+	set -- $(printf '%s\n' /proc/[0-9]*/comm | xargs grep -lsxE 'conmon|containerd-shim|dockerd' | sed 's/.comm$//')
+	[ $# -gt 0 ] || return 0
+	timeout 3 stat -c '%n/user:%U' "$@"
+	grep -asHE '^(Name|Uid|NSpid):' $(printf '%s/status ' "$@")
+	grep -asH '' $(printf '%s/cmdline ' "$@") $(printf '%s/task/*/children ' "$@") | tr '\0' ' '
+	set -- $(cat $(printf '%s/task/*/children ' "$@"))
+	grep -sHE ' /(nvidia[0-9]+|dri[^ ]*|sys|dev) |/driver/nvidia/gpus/|/libcuda\.so' $(printf '/proc/%s/mountinfo ' "$@")
+	for _child; do printf '%s:\n' "/proc/$_child"/root/dev/nvidia[0-9]* "/proc/$_child"/root/dev/dri/renderD*; done
 } 2>/dev/null
-
-docker_trouble() {
-	case $1 in
-	*"ermission denied"*) echo "state denied" ;;
-	*"Cannot connect to"* | *"no such file"* | *"connection refused"*)
-		if [ -z "${DOCKER_HOST-}" ] && { read -r _pid </var/run/docker.pid; } 2>/dev/null && grep -qs dockerd "/proc/$_pid/comm"; then
-			echo "state failed dockerd runs but takes no connections"
-		elif containers_outlive_docker; then
-			echo "state failed dockerd is not running, but containers are"
-		else
-			echo "state down"
-		fi
-		;;
-	*) echo "state failed $(printf '%s\n' "$1" | tail -n 1)" ;;
-	esac
-}
 
 # Prints the ids of running containers whose cards inspect cannot tell, and after
 # a ";" what may be logins: ann_lee_train may be ann's or ann_lee's.
@@ -53,34 +40,55 @@ list_nodes() {
 	echo "nodes $1 $? $(printf '%s\n' "$_nodes" | grep -oE '^(nvidia|renderD)[0-9].*|^/dev:$|No such container|is not running' | tr '\n' ' ')"
 }
 
-# inventory all: every container. inventory inspect|exec: those that may hold a card.
-inventory() {
-	_mode=$1
-	command -v docker >/dev/null || {
-		echo "state absent"
-		return
-	}
-	set -- -f status=created -f status=running -f status=paused -f status=restarting
+# A daemon's pid file lies beside its socket, as does a folder that it changes when it starts and stops.
+ask_daemon() {
+	echo "daemon $_socket"
+	set -- -f status=restarting -f status=created -f status=running -f status=paused
 	[ "$_mode" != all ] || set --
-	_ids=$(docker ps -aq --no-trunc "$@" 2>&1) || {
-		docker_trouble "$_ids"
-		return
-	}
+	# Podman's socket does not know the first filter.
+	if ! _ids=$(docker ps -aq --no-trunc "$@" 2>&1) && { [ "$_ids" = "${_ids#*restarting}" ] || ! _ids=$(shift 2 && docker ps -aq --no-trunc "$@" 2>&1); }; then
+		read -r _pid <"${_socket%.sock}.pid" && echo "process $(cat "/proc/$_pid/comm")"
+		printf '%s\nchanged %s %s\nstate failed\n' "$_ids" "$(date +%s)" "$(stat -c %Y "${_socket%.sock}")"
+		return 1
+	fi 2>/dev/null
 	_ids=$(printf '%s\n' "$_ids" | grep -xE '[0-9a-f]{64}' | tr '\n' ' ') # it may have warnings among them
 	if [ -n "$_ids" ]; then
-		# shellcheck disable=SC2086 # ids are words
 		_inspected=$(docker container inspect --format "$container_format" $_ids 2>&1)
 		printf '%s\n' "$_inspected"
 		_sifted=$(sift_containers)
-		# shellcheck disable=SC2086 # Docker's names are words
 		list_accounts ${_sifted#*;}
-		if [ "$_mode" != all ]; then
-			for _id in ${_sifted%;*}; do list_nodes "$_id" & done
-			wait
-		elif printf '%s\n' "$_inspected" | grep -v -e '^container ' -e '^$' -e 'No such' -e '^WARNING' >/dev/null; then
-			docker_trouble "$_inspected"
-			return
-		fi
+		[ "$_mode" = all ] || { for _id in ${_sifted%;*}; do list_nodes "$_id" & done && wait; }
 	fi
 	echo "state ok"
+}
+
+# Asks the daemon that the login's docker talks to, if that is on this host.
+ask_own_daemon() {
+	_socket=${DOCKER_HOST:-/var/run/docker.sock}
+	[ ! -d "${DOCKER_CONFIG:-$HOME/.docker}/contexts" ] || _contexts=$(docker context ls --format '{{.Current}}:{{.DockerEndpoint}}' 2>/dev/null)
+	for _context in $_contexts; do [ "${_context%%:*}" != true ] || _socket=${_context#*:}; done
+	_socket=${_socket#unix://}
+	if [ -z "${_socket%%/*}" ] || [ "$(timeout 3 docker info -f '{{.Name}}' 2>/dev/null)" = "$(uname -n)" ]; then ask_daemon; else echo "state remote"; fi
+}
+
+# Asks the system's daemon, the login's rootless one and those of its contexts, each once.
+ask_other_daemons() (
+	unset DOCKER_CONTEXT DOCKER_TLS DOCKER_TLS_VERIFY
+	_asked=$_socket
+	for _socket in /var/run/docker.sock /run/user/*/docker $(printf '%s\n' $_contexts | sed -n 's|^[a-z]*:unix://||p'); do
+		case $_socket in /run/user/\*/docker) continue ;; /run/user/*/docker) _socket=$_socket.sock ;; esac
+		for _other in $_asked; do if [ "$_other" = "$_socket" ] || [ "$_other" -ef "$_socket" ]; then continue 2; fi; done
+		export DOCKER_HOST="unix://$_socket" && _asked="$_asked $_socket" && ask_daemon
+	done
+)
+
+# inventory all: every container of the login's daemon. inventory inspect|exec: those that may hold a card, whoever keeps them.
+inventory() {
+	_mode=$1 _contexts=''
+	echo listing
+	if ! _docker=$(command -v docker); then echo "state absent"
+	elif [ "$_docker" -ef "$(command -v podman)" ] || grep -qsI '^[^#]*podman .*\$@' "$_docker"; then echo "state podman"
+	elif [ "$_mode" = all ]; then ask_own_daemon && return
+	else ask_own_daemon; ask_other_daemons; fi
+	list_keepers && echo listed
 }

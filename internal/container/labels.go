@@ -107,6 +107,9 @@ func (inv Inventory) UserOf(c *Container) string {
 	if c.Managed() {
 		return c.Labels.Owner
 	}
+	if c.owner != "" {
+		return c.owner
+	}
 	if account := inv.accountOf(c); account != "" {
 		return account
 	}

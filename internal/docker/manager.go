@@ -57,9 +57,9 @@ func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, e
 	inventory := container.ParseInventory(lines)
 	err = inventory.Err()
 	switch {
-	case inventory.Access == container.Absent:
+	case !inventory.HasDocker():
 		return nil, nil
-	case (inventory.Access == container.Denied || inventory.Access == container.Down) && !slices.Contains(lines, "has-run"):
+	case err != nil && inventory.Access != container.Broken && !slices.Contains(lines, "has-run"):
 		return nil, hostconn.CannotSee(fmt.Errorf("containers are not listed: %w; %s", err, hint.Of(err)))
 	case err != nil:
 		return nil, err

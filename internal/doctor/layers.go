@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -47,7 +48,7 @@ func (c *checker) checkDocker(ctx context.Context) Check {
 		return checkOf(explainTimeout(err, hangs))
 	}
 	inventory := container.ParseInventory(lines)
-	if inventory.Access == container.Absent {
+	if !inventory.HasDocker() {
 		return Check{State: Absent}
 	}
 	if inventory.Access != container.Usable {
@@ -150,13 +151,16 @@ func (c *checker) checkClaims(ctx context.Context) Check {
 	missing, err := c.missingPrograms(ctx, "flock", "setsid", "timeout")
 	var found hosts.Facts
 	if err == nil {
-		found, err = c.ask(ctx, `shared_dir_is_sound 2>&1 | sed 's/^/unsound /'; set -- "$claims_dir"`+"\n"+folderScript)
+		const look = `shared_dir_is_sound 2>&1 | sed 's/^/unsound /'; echo "unshared $is_unshared"; set -- "$claims_dir"`
+		found, err = c.ask(ctx, look+"\n"+folderScript)
 	}
 	switch {
 	case err != nil:
 		return checkOf(explainTimeout(err, "see whether 'ls /var/tmp/fleet' hangs on the host"))
 	case len(missing) > 0:
 		return failure("the host lacks "+strings.Join(missing, ", "), "install util-linux and coreutils there")
+	case found.First("unshared") != "":
+		return failure(hostdir.Unshared, hostdir.CureForUnshared)
 	case found.First("unsound") != "":
 		return failure(found.First("unsound"), reopen)
 	case found.First("unwritable") != "":

@@ -137,8 +137,15 @@ func (h *Host) StartDocker(t T) {
 	}
 }
 
-// StopDocker shuts dockerd down, which stops its containers.
+// StopDocker shuts dockerd down, which stops its containers, and makes that look an hour ago.
 func (h *Host) StopDocker(t T) {
+	t.Helper()
+	h.InterruptDocker(t)
+	h.Run(t, "root", "touch -c -d '1 hour ago' /run/docker")
+}
+
+// InterruptDocker shuts dockerd down, as in the first half of a restart.
+func (h *Host) InterruptDocker(t T) {
 	t.Helper()
 	h.ThawDocker(t)
 	if pid := h.dockerPID(); pid != 0 {
