@@ -53,6 +53,9 @@ list GPU 0: NVIDIA A30 (UUID: GPU-aaaa)
 list   MIG 1c.3g.18gb  Device  0: (UUID: MIG-s0)
 list   MIG 2c.3g.18gb  Device  1: (UUID: MIG-s1)
 list   MIG 1g.6gb      Device  2: (UUID: MIG-s2)
+access /proc/driver/nvidia/capabilities/gpu4/mig/gi1/ci0/access:DeviceFileMinor: 553
+access /proc/driver/nvidia/capabilities/gpu4/mig/gi1/ci1/access:DeviceFileMinor: 554
+access /proc/driver/nvidia/capabilities/gpu4/mig/gi6/ci0/access:DeviceFileMinor: 598
 report GPU 00000000:3B:00.0
 `+reportedSlice(0, 1, 0, 14, 17900, "20 MiB")+reportedSlice(1, 1, 1, 28, 17900, "20 MiB")+reportedSlice(2, 6, 0, 14, 5952, "12 MiB")) +
 	tagged("driver", "card: 0000:3b:00.0\nDevice Minor: 4") +
@@ -67,7 +70,14 @@ func TestSlices(t *testing.T) {
 	request := func(id string) string {
 		return inspected(`"requests":[{"Driver":"nvidia","DeviceIDs":["` + id + `"]}]`)
 	}
+	withNodes := func(paths ...string) string {
+		return inspected(`"devices":[{"PathOnHost":"/dev/nvidia4"}],"mounts":["/dev/nvidia-caps` + strings.Join(paths, `","/dev/nvidia-caps`) + `"]`)
+	}
 	for name, c := range map[string]struct{ more, want string }{
+		"with the node of one slice":          {withNodes("/nvidia-cap597", "/nvidia-cap598"), "unusable unusable free busy"},
+		"of one in the same memory":           {withNodes("/nvidia-cap553"), "unusable unusable busy free"},
+		"of one that is gone":                 {withNodes("/nvidia-cap580"), "unusable unusable busy busy"},
+		"of one, and the folder of all":       {withNodes("/nvidia-cap598", "/"), "unusable unusable busy busy"},
 		"idle":                                {"", "unusable unusable free free"},
 		"a process, by its instance":          {onInstance("6", "0"), "unusable unusable free busy"},
 		"one in the same memory":              {onInstance("1", "0"), "unusable unusable busy free"},

@@ -11,6 +11,9 @@ import (
 // AllRenderNodes is the folder with the node of every AMD card.
 const AllRenderNodes = "/dev/dri"
 
+// SliceNodesDir has the nodes that admit a process to a MIG slice.
+const SliceNodesDir = "/dev/nvidia-caps"
+
 var (
 	nvidiaNode = regexp.MustCompile(`^(?:/dev/)?nvidia(\d+)$`)
 	renderNode = regexp.MustCompile(`^/dev/dri/(?:renderD|card)\d+$`)

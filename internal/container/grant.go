@@ -20,6 +20,8 @@ type Grant struct {
 	AMDIDs []string
 	// Nodes are paths of the host: /dev/nvidia3, /dev/dri/renderD129, /dev/dri/card1, or AllRenderNodes.
 	Nodes []string
+	// SliceNodes are those of SliceNodesDir that it was given one by one. They narrow a GPU's node to some of its slices.
+	SliceNodes []string
 	// Unclear is set when it may hold other cards too.
 	Unclear bool
 }
@@ -42,12 +44,14 @@ func (c *Container) Grant() Grant {
 			grant.addIDs(request.DeviceIDs, &otherDevices)
 		}
 	}
-	for _, file := range slices.Concat(c.nodes, c.Mounts) {
+	paths := slices.Concat(c.nodes, c.Mounts)
+	for _, device := range c.Devices {
+		paths = append(paths, device.PathOnHost)
+	}
+	for _, file := range paths {
 		grant.addPath(file)
 	}
-	for _, device := range c.Devices {
-		grant.addPath(device.PathOnHost)
-	}
+	grant.SliceNodes = sliceNodes(paths)
 	if !c.nodesKnown {
 		mountsDev := slices.Contains(c.Mounts, "/dev") || slices.Contains(c.Mounts, "/dev/")
 		grant.Unclear = c.Status == "" || !plainRuntime.MatchString(c.Runtime) || mountsDev
@@ -108,6 +112,20 @@ func (g *Grant) addPath(file string) {
 	} else if nvidiaNode.MatchString(file) || renderNode.MatchString(file) || file == AllRenderNodes {
 		g.Nodes = append(g.Nodes, file)
 	}
+}
+
+// sliceNodes returns those of paths that admit to a slice, or none if a folder among them admits to all.
+func sliceNodes(paths []string) (nodes []string) {
+	for _, file := range paths {
+		file = path.Clean(file)
+		if file == SliceNodesDir || file == "/dev" {
+			return nil
+		}
+		if path.Dir(file) == SliceNodesDir {
+			nodes = append(nodes, file)
+		}
+	}
+	return nodes
 }
 
 // expandRanges turns 0-2, which AMD's toolkit takes, into 0, 1 and 2.

@@ -9,8 +9,8 @@ list_keepers() {
 	grep -asHE '^(Name|Uid|NSpid):' $(printf '%s/status ' "$@")
 	grep -asH '' $(printf '%s/cmdline ' "$@") $(printf '%s/task/*/children ' "$@") | tr '\0' ' '
 	set -- $(cat $(printf '%s/task/*/children ' "$@"))
-	grep -sHE ' /(nvidia[0-9]+|dri[^ ]*|sys|dev) |/driver/nvidia/gpus/|/libcuda\.so' $(printf '/proc/%s/mountinfo ' "$@")
-	for _child; do printf '%s:\n' "/proc/$_child"/root/dev/nvidia[0-9]* "/proc/$_child"/root/dev/dri/renderD*; done
+	grep -sHE ' /(nvidia[0-9]+|nvidia-caps[^ ]*|dri[^ ]*|sys|dev) |/driver/nvidia/gpus/|/libcuda\.so' $(printf '/proc/%s/mountinfo ' "$@")
+	for _dev in $(printf '/proc/%s/root/dev ' "$@"); do printf '%s:\n' $_dev/nvidia[0-9]* $_dev/nvidia-caps/* $_dev/dri/renderD*; done
 } 2>/dev/null
 
 # Prints the ids of running containers whose cards inspect cannot tell, and after
@@ -86,9 +86,16 @@ ask_other_daemons() (
 inventory() {
 	_mode=$1 _contexts=''
 	echo listing
-	if ! _docker=$(command -v docker); then echo "state absent"
-	elif [ "$_docker" -ef "$(command -v podman)" ] || grep -qsI '^[^#]*podman .*\$@' "$_docker"; then echo "state podman"
-	elif [ "$_mode" = all ]; then ask_own_daemon && return
-	else ask_own_daemon; ask_other_daemons; fi
-	list_keepers && echo listed
+	if ! _docker=$(command -v docker); then
+		echo "state absent"
+	elif [ "$_docker" -ef "$(command -v podman)" ] || grep -qsI '^[^#]*podman .*\$@' "$_docker"; then
+		echo "state podman"
+	elif [ "$_mode" = all ]; then
+		ask_own_daemon || list_keepers # which tell whether containers have outlived it
+	else
+		ask_own_daemon
+		ask_other_daemons
+	fi
+	[ "$_mode" = all ] || list_keepers
+	echo listed
 }

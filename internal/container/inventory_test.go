@@ -66,13 +66,17 @@ func TestWhatTheKernelShowsOfAContainer(t *testing.T) {
 		openSys = "/ /sys rw shared:1 - sysfs sysfs rw"
 	)
 	for want, mounts := range map[string][]string{
-		"{[] [] [/dev/nvidia2] false} false":        {node, driver},
-		"{[] [] [/dev/dri/renderD129] false} false": {"/dri/renderD129 /dev/dri/renderD129 rw - devtmpfs udev rw"},
-		"{[0000:3b:00.0] [] [] false} false":        {"/x /proc/driver/nvidia/gpus/0000:3b:00.0 ro - proc proc rw", driver},
-		"{[all] [] [/dev/dri] false} false":         {"/ /dev rw - devtmpfs udev rw"},
-		"{[] [] [] false} true":                     {driver, "/ /dev rw - tmpfs tmpfs rw"},
-		"{[] [] [] false} false":                    {node, openSys, "/ /dev rw - devtmpfs udev rw"},
-		"{[] [] [/dev/nvidia2 /dev/dri/renderD128] false} false": {
+		"{[] [] [/dev/nvidia2] [] false} false":        {node, driver},
+		"{[] [] [/dev/dri/renderD129] [] false} false": {"/dri/renderD129 /dev/dri/renderD129 rw - devtmpfs udev rw"},
+		"{[0000:3b:00.0] [] [] [] false} false":        {"/x /proc/driver/nvidia/gpus/0000:3b:00.0 ro - proc proc rw", driver},
+		"{[] [] [/dev/nvidia2] [/dev/nvidia-caps/nvidia-cap9] false} false": {
+			"/ /dev rw - tmpfs tmpfs rw", node, "/nvidia-caps/nvidia-cap9 /x rw - devtmpfs udev rw",
+			"/x /proc/driver/nvidia/gpus/0000:3b:00.0 ro - proc proc rw",
+		},
+		"{[all] [] [/dev/dri] [] false} false": {"/ /dev rw - devtmpfs udev rw"},
+		"{[] [] [] [] false} true":             {driver, "/ /dev rw - tmpfs tmpfs rw"},
+		"{[] [] [] [] false} false":            {node, openSys, "/ /dev rw - devtmpfs udev rw"},
+		"{[] [] [/dev/nvidia2 /dev/dri/renderD128] [] false} false": {
 			node, openSys, "/sys /proc/sys ro - proc proc rw", "/dri/renderD128 /x rw - devtmpfs udev rw", "/nvidia1 /y rw - ext4 /dev/sda1 rw",
 		},
 	} {

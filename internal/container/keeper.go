@@ -131,6 +131,7 @@ func (k *keeper) container() *Container {
 		case m.kind == "devtmpfs" && m.root == "/":
 			c.buses = append(c.buses, "all")
 			c.nodes = append(c.nodes, AllRenderNodes)
+		case m.root == "/": // a file system of its own
 		case m.kind == "devtmpfs" || m.kind == "tmpfs":
 			c.nodes = append(c.nodes, "/dev"+m.root)
 		}
@@ -138,6 +139,9 @@ func (k *keeper) container() *Container {
 	if hasOpenSys && !hasGuardedProc { // it is privileged, and has every node whatever it was given
 		c.nodes = nil
 		c.buses = slices.DeleteFunc(c.buses, func(bus string) bool { return bus == "all" })
+	}
+	if len(sliceNodes(c.nodes)) > 0 { // the toolkit mounts the whole GPU's address for a slice too
+		c.buses = slices.DeleteFunc(c.buses, func(bus string) bool { return bus != "all" })
 	}
 	c.hasHiddenCards = hasDriver && len(c.buses) == 0 && !slices.ContainsFunc(c.nodes, nvidiaNode.MatchString)
 	return c

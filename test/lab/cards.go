@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strconv"
 
 	"github.com/fleet/fleet/test/lab/gpu"
@@ -115,9 +116,23 @@ func (h *Host) writeDriver(files *tree) {
 	for _, device := range h.driver.Devices {
 		information := fmt.Sprintf(informationFormat, device.Model, 100+device.Index, device.UUID, device.KernelBusID(), device.Minor)
 		files.write("/run/proc-driver/nvidia/gpus/"+device.KernelBusID()+"/information", information, 0o444, 0)
+		h.writeSlices(files, device)
 	}
 	state, _ := json.Marshal(h.driver) // plain data cannot fail
 	files.write(gpu.StatePath, string(state), 0o644, 0)
+}
+
+// writeSlices makes the nodes of a GPU's slices, and the files that name them.
+func (h *Host) writeSlices(files *tree, device gpu.Device) {
+	for _, slice := range device.Slices {
+		access := fmt.Sprintf("/run/proc-driver/nvidia/capabilities/gpu%d/mig/gi%d/ci0/access", device.Minor, slice.Instance)
+		files.write(access, fmt.Sprintf("DeviceFileMinor: %d\nDeviceFileMode: 292\nDeviceFileModify: 1\n", device.SliceMinor(slice)), 0o444, 0)
+		for _, node := range device.SliceNodes(slice) {
+			if _, err := os.Stat(h.Path("/dev/" + node)); err != nil {
+				files.node(node, 1, 3)
+			}
+		}
+	}
 }
 
 func (h *Host) changeDriver(t T, change func(*gpu.State)) {

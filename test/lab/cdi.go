@@ -65,8 +65,9 @@ func cdiSpec(devices []gpu.Device) string {
 		writeDevice(strconv.Itoa(device.Index), device.Node())
 		writeDevice(device.UUID, device.Node())
 		for number, slice := range device.Slices {
-			writeDevice(fmt.Sprint(device.Index, ":", number), device.Node())
-			writeDevice(slice.UUID, device.Node())
+			nodes := append(device.SliceNodes(slice), device.Node())
+			writeDevice(fmt.Sprint(device.Index, ":", number), nodes...)
+			writeDevice(slice.UUID, nodes...)
 		}
 		all = append(all, device.Node())
 	}

@@ -31,6 +31,9 @@ type Card struct {
 	Parent string
 	// Slice is the driver's own name for a part that a job can only have alone, such as "0:2", or "".
 	Slice string
+	// SliceNode admits a process to that slice, and OtherSliceNodes to the rest of its GPU. Those not known are left out.
+	SliceNode       string
+	OtherSliceNodes []string
 	// ServedBy is the card that is given out in its place, since they have one memory, or nil.
 	ServedBy *Card
 

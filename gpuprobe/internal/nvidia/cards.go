@@ -42,6 +42,8 @@ type cardsAnswer struct {
 	gpus   []*gpu
 	// list and report are the lines of nvidia-smi -L and -q, which are asked for only where MIG is on.
 	list, report []string
+	// access has the lines of the driver's files that name each slice's node.
+	access []string
 }
 
 func parseCards(s driver.Section) cardsAnswer {
@@ -59,6 +61,8 @@ func parseCards(s driver.Section) cardsAnswer {
 			result.list = append(result.list, rest)
 		case kind == "report":
 			result.report = append(result.report, rest)
+		case kind == "access":
+			result.access = append(result.access, rest)
 		case g == nil:
 			result.absent = result.absent || line == "absent"
 			result.note(line)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/gpuprobe/internal/driver"
+	"github.com/fleet/fleet/internal/container"
 )
 
 const splitByMIG = "split by MIG"
@@ -23,6 +24,7 @@ type slice struct {
 var (
 	listedGPU   = regexp.MustCompile(`^GPU \d+: .*\(UUID: (\S+)\)$`)
 	listedSlice = regexp.MustCompile(`^\s+MIG (\S+)\s+Device\s+(\d+): \(UUID: (\S+)\)$`)
+	accessLine  = regexp.MustCompile(`/gpu(\d+)/mig/gi(\d+)/ci(\d+)/access:DeviceFileMinor:\s*(\d+)$`)
 )
 
 // addSlices reads their names from nvidia-smi -L, and their instances and memory from nvidia-smi -q.
@@ -44,6 +46,34 @@ func addSlices(gpus []*gpu, list, report []string) {
 			}
 		}
 	}
+}
+
+// addSliceNodes reads the driver's access files, which name a GPU by its minor and a slice by its instances.
+func addSliceNodes(gpus []*gpu, lines []string) {
+	for _, line := range lines {
+		match := accessLine.FindStringSubmatch(line)
+		if match == nil {
+			continue
+		}
+		g := find(gpus, func(g *gpu) bool { return g.Node == nodePrefix+match[1] })
+		if g == nil {
+			continue
+		}
+		node := container.SliceNodesDir + "/nvidia-cap" + match[4]
+		for _, s := range g.slices {
+			if s.instance == (instance{gpu: match[2], compute: match[3]}) {
+				s.SliceNode = node
+			} else {
+				s.OtherSliceNodes = append(s.OtherSliceNodes, node)
+			}
+		}
+	}
+}
+
+// admitsOnlyToOthers reports whether nodes are known to admit to other slices of the card's GPU, and not to the card.
+func admitsOnlyToOthers(nodes []string, card driver.Card) bool {
+	isGiven := func(node string) bool { return slices.Contains(nodes, node) }
+	return card.SliceNode != "" && !isGiven(card.SliceNode) && slices.ContainsFunc(card.OtherSliceNodes, isGiven)
 }
 
 func find[T any](items []*T, matches func(*T) bool) *T {

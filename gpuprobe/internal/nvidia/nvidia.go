@@ -34,6 +34,7 @@ func Read(output Output) driver.Reading {
 		reading.AreProcessesUnseen = true
 	}
 	addSlices(gpus, smi.list, smi.report)
+	addSliceNodes(gpus, smi.access)
 	addLinks(gpus, output.Links.Lines)
 	for _, gpu := range gpus {
 		gpu.Names = []string{strconv.Itoa(gpu.Index), strings.ToLower(gpu.UUID), gpu.Bus}
@@ -112,8 +113,8 @@ func Holds(grant container.Grant, card driver.Card) (isHeld, isUnsure bool) {
 	if slices.ContainsFunc(grant.IDs, func(id string) bool { return answersTo(card, id) }) {
 		return true, false
 	}
-	// A container that asked for a slice has the node of its whole GPU.
-	if card.Slice != "" && slices.ContainsFunc(grant.IDs, namesSlice) {
+	// A container that was given a slice has the node of its whole GPU.
+	if card.Slice != "" && slices.ContainsFunc(grant.IDs, namesSlice) || admitsOnlyToOthers(grant.SliceNodes, card) {
 		return false, false
 	}
 	return slices.Contains(grant.Nodes, card.Node), card.Node == "" && grant.HasNVIDIANode() && len(grant.IDs) == 0

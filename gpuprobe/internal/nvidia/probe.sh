@@ -39,6 +39,7 @@ read_cards() {
 		split=$(printf '%s\n' "$rows" | awk -F ', ' '$10 == "Enabled" { printf "%s%s", comma, $1; comma = "," }')
 		nvidia-smi -L 2>&1 | sed 's/^/list /'
 		nvidia-smi -q -i "$split" 2>&1 | sed -n 's/^GPU /report &/p; /^    MIG Device/,/^    [A-LN-Z]/s/^/report /p'
+		grep -sH '^DeviceFileMinor' /proc/driver/nvidia/capabilities/gpu*/mig/gi*/ci*/access | sed 's/^/access /'
 		;;
 	esac
 }

@@ -31,3 +31,15 @@ func TestPodmansContainersHoldTheirCards(t *testing.T) {
 	host.Run(t, "bob", "podman stop plain")
 	equal(t, "with one of root's", cards(carol), "alice free root free")
 }
+
+func TestAContainerHoldsOnlyItsSlice(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{Minors: []int{3}, Slices: map[int][]string{0: {"3g.40gb", "2g.20gb", "1g.10gb"}}, Podman: true})[0]
+	alice, bob := newProject(t, "alice", host), newProject(t, "bob", host)
+	host.Run(t, "bob", "podman run -d --device nvidia.com/gpu="+host.UUID(2)+idle)
+	equal(t, "for its owner", cards(bob), "unusable free bob free")
+	equal(t, "for a colleague", cards(alice), "unusable free bob free")
+
+	host.Run(t, "root", "rm -r /run/proc-driver/nvidia/capabilities")
+	equal(t, "where the driver does not name the slices' nodes", cards(alice), "unusable bob bob bob")
+}

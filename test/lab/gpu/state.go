@@ -136,3 +136,12 @@ var ControlNodes = []string{"nvidiactl", "nvidia-uvm", "nvidia-uvm-tools"}
 
 // Node is the device's name in /dev.
 func (d Device) Node() string { return "nvidia" + strconv.Itoa(d.Minor) }
+
+// SliceMinor is that of the node which admits to a slice's one compute instance, by the driver's fixed table.
+func (d Device) SliceMinor(slice Slice) int { return 4 + 135*d.Minor + 9*slice.Instance }
+
+// SliceNodes are the names in /dev of the nodes that admit to a slice: its GPU instance's and its compute instance's.
+func (d Device) SliceNodes(slice Slice) []string {
+	const prefix = "nvidia-caps/nvidia-cap"
+	return []string{prefix + strconv.Itoa(d.SliceMinor(slice)-1), prefix + strconv.Itoa(d.SliceMinor(slice))}
+}
