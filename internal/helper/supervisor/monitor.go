@@ -24,6 +24,8 @@ const (
 	firstSample, routineSample = 5 * time.Second, 30 * time.Second
 	// and for a job that may have to yield, or must keep to its share.
 	firstCloseSample, closeSample = time.Second, 5 * time.Second
+	// startUp is how long any job is sampled as closely, since it is then that it turns to its cards, or to others.
+	startUp = 2 * time.Minute
 	// hungPause follows a sample that took as long, since calls of nvidia-smi that hang would pile up.
 	slowSample, hungPause = 9 * time.Second, 5 * time.Minute
 
@@ -64,37 +66,88 @@ func (u *usage) result() (peakMiB int, utilization *int) {
 	return u.peakMiB, utilization
 }
 
-// sample looks at the job's cards until it ends. It acts only on what two samples in a row show.
+// sample looks at the host's cards until the job ends. It acts only on what two samples in a row show.
 func (j *Job) sample(ctx context.Context) {
-	pause, longest := firstSample, routineSample
-	if j.spec.Priority == job.Low || j.spec.Needs.ShareMiB > 0 || j.spec.IsMeasured {
-		pause, longest = firstCloseSample, closeSample
+	pause := firstSample
+	if needsCloseSamples(j.spec) {
+		pause = firstCloseSample
 	}
-	wasInTheWay := false
+	var before runtime.Reason
 	for last := time.Now(); !j.endsWithin(pause); last = time.Now() {
 		began := time.Now()
-		snapshot, _ := gpuprobe.Probe(ctx, admit.ThisHost{}, gpuprobe.Options{RemoteDir: j.dirs.Remote, Scope: gpuprobe.Processes})
-		cards := snapshot.HeldBy(j.spec.ID) // none, if the probe has failed
-		j.usage.add(j.spec.ID, cards, time.Since(last))
-
-		hasOutgrown := placement.Outgrown(snapshot, j.spec.ID)
-		meetsOutsider := j.spec.Priority == job.Low && slices.ContainsFunc(cards, func(gpu gpuprobe.GPU) bool { return gpu.HasOutsider })
-		switch {
-		case hasOutgrown && wasInTheWay:
-			j.stop(ctx, runtime.Outgrown, job.ShortGrace)
+		snapshot, err := j.probe(ctx, last, before != "")
+		if err == nil && len(snapshot.GPUs) == 0 && !j.hasCards() {
 			return
-		case meetsOutsider && wasInTheWay:
+		}
+		j.usage.add(j.spec.ID, snapshot.HeldBy(j.spec.ID), time.Since(last)) // none, if the probe has failed
+
+		why := reasonToEnd(snapshot, j.spec)
+		switch {
+		case why == runtime.Yielded && why == before:
 			j.yield(ctx)
 			return
-		case hasOutgrown || meetsOutsider:
+		case why != "" && why == before:
+			j.stop(ctx, why, job.ShortGrace)
+			return
+		case why != "":
 			pause = firstCloseSample
 		case time.Since(began) >= slowSample:
 			pause = hungPause
 		default:
-			pause = min(2*pause, longest)
+			pause = min(2*pause, longestPause(j.spec, time.Since(j.started), len(snapshot.Strays[j.spec.ID]) > 0))
 		}
-		wasInTheWay = hasOutgrown || meetsOutsider
+		before = why
 	}
+}
+
+func needsCloseSamples(spec job.Spec) bool {
+	return len(spec.Assigned.GPUUUIDs) > 0 && (spec.Priority == job.Low || spec.Needs.ShareMiB > 0 || spec.IsMeasured)
+}
+
+// longestPause is short too while the job is looking at another card, which may be how it begins to compute there.
+func longestPause(spec job.Spec, ran time.Duration, isLooking bool) time.Duration {
+	if needsCloseSamples(spec) || ran < startUp || isLooking {
+		return closeSample
+	}
+	return routineSample
+}
+
+// reasonToEnd returns why a job is in the way of others, or "".
+func reasonToEnd(snapshot gpuprobe.Snapshot, spec job.Spec) runtime.Reason {
+	hasOutsider := func(gpu gpuprobe.GPU) bool { return gpu.HasOutsider && slices.Contains(spec.Assigned.GPUUUIDs, gpu.UUID) }
+	switch {
+	case hasStrayed(snapshot, spec.ID):
+		return runtime.Strayed
+	case placement.Outgrown(snapshot, spec.ID):
+		return runtime.Outgrown
+	case spec.Priority == job.Low && slices.ContainsFunc(snapshot.GPUs, hasOutsider):
+		return runtime.Yielded
+	}
+	return ""
+}
+
+// cardlessSample is the latest sample for a job without cards. A batch may have a hundred of those in one process, and they share it.
+var cardlessSample struct {
+	sync.Mutex
+	began    time.Time
+	snapshot gpuprobe.Snapshot
+	err      error
+}
+
+// probe returns a sample that is newer than the job's last.
+func (j *Job) probe(ctx context.Context, last time.Time, mustBeFresh bool) (gpuprobe.Snapshot, error) {
+	options := gpuprobe.Options{RemoteDir: j.dirs.Remote, Scope: gpuprobe.Processes}
+	if j.hasCards() || mustBeFresh {
+		return gpuprobe.Probe(ctx, admit.ThisHost{}, options)
+	}
+	shared := &cardlessSample
+	shared.Lock()
+	defer shared.Unlock()
+	if !shared.began.After(last) {
+		shared.began = time.Now()
+		shared.snapshot, shared.err = gpuprobe.Probe(ctx, admit.ThisHost{}, options)
+	}
+	return shared.snapshot, shared.err
 }
 
 // heedTickets yields once a ticket of a higher priority asks for that.

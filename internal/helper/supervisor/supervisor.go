@@ -95,12 +95,11 @@ func releaseStage(s *job.Stage, id string) {
 // Adopt supervises a job that has run since started.
 func Adopt(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Runtime, claim Claim, started time.Time) *Job {
 	j := &Job{Runtime: rt, dirs: dirs, spec: spec, claim: claim, started: started, ended: make(chan struct{})}
-	hasCards := len(spec.Assigned.GPUUUIDs) > 0
 	go func() {
 		j.exit, j.err = rt.Wait(ctx)
 		j.recordEnd()
 		claim.Release()
-		if hasCards {
+		if j.hasCards() {
 			_ = ledger.Add(dirs, j.ledgerEntry()) // it is a tally, and a full disk must not hide the job's end
 		}
 		close(j.ended)
@@ -112,14 +111,16 @@ func Adopt(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Run
 			}
 		}()
 	}
-	if hasCards && !spec.IsHold {
+	if !spec.IsHold {
 		go j.sample(ctx)
 	}
-	if hasCards && spec.Priority == job.Low {
+	if j.hasCards() && spec.Priority == job.Low {
 		go j.heedTickets(ctx)
 	}
 	return j
 }
+
+func (j *Job) hasCards() bool { return len(j.spec.Assigned.GPUUUIDs) > 0 }
 
 // stop does nothing to a job that the supervisor is stopping already, for another reason.
 func (j *Job) stop(ctx context.Context, why runtime.Reason, grace time.Duration) {

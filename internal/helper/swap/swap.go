@@ -9,7 +9,6 @@ import (
 	"errors"
 	"os"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/claim"
@@ -330,10 +329,8 @@ func (s *swap) askIfReady(ctx context.Context, deadline time.Time) (output strin
 // finish lets go of the old container and its cards.
 func (s *swap) finish(ctx context.Context) {
 	text := s.claim.Text()
-	if !slices.Equal(text.GPUUUIDs, s.spec.Assigned.GPUUUIDs) {
-		text.GPUUUIDs = s.spec.Assigned.GPUUUIDs
-		_ = s.claim.Rewrite(text) // else more cards than needed stay claimed
-	}
+	text.GPUUUIDs, text.Container = s.spec.Assigned.GPUUUIDs, s.new.ID
+	_ = s.claim.Rewrite(text) // else more cards than needed stay claimed, and its supervisor cannot tell the container's processes
 	if s.old.ID == "" {
 		return
 	}
