@@ -148,6 +148,57 @@ func TestAReplacementsLinks(t *testing.T) {
 	}
 }
 
+// ofKinds gives each card a kind by its letter: n is NVIDIA's, a is AMD's, and s a MIG slice.
+func ofKinds(snapshot gpuprobe.Snapshot, kinds string) gpuprobe.Snapshot {
+	for i, letter := range kinds {
+		gpu := &snapshot.GPUs[i]
+		gpu.Vendor = gpuprobe.NVIDIA
+		switch letter {
+		case 'a':
+			gpu.Vendor = gpuprobe.AMD
+		case 's':
+			gpu.Slice = fmt.Sprint("9:", i)
+		}
+	}
+	return snapshot
+}
+
+func TestAJobHasWholeCardsOfOneVendor(t *testing.T) {
+	for _, c := range []struct {
+		kinds string
+		gpus  int
+		want  string // its groups, how many fit on the idle host, and what a rollout of all cards gets
+	}{
+		{"nana", 2, "0,2 1,3; 2; 0,2"},
+		{"naaa", 2, "1,2; 1; 1,2,3"},
+		{"nnaa", 3, "-no 3 free GPUs of one vendor (4 free); 0; 0,1"},
+		{"snsn", 2, "1,3; 1; 1,3"},
+		{"ssss", 2, "-no GPU of the kind asked for; a job can use only one MIG slice; 0; 0"},
+	} {
+		hosts := []Host{{Snapshot: ofKinds(scene{cards: 4}.snapshot(), c.kinds)}}
+		spec := job.Spec{Needs: job.Needs{GPUs: c.gpus}}
+		plan := Place(hosts, spec, Policy{PerHost: 9})
+		rollout := Place(hosts, job.Spec{Replace: &job.Replace{AllCards: true}}, Policy{PerHost: 1})
+		got := fmt.Sprintf("%s%s; %d; %s", cardsOf(plan), plan[0].Shortfall, RoomWhenIdle(hosts[0].Snapshot, spec, 9), cardsOf(rollout))
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", c.kinds, got, c.want)
+		}
+	}
+}
+
+func TestATicketCollectsCardsOfOneVendor(t *testing.T) {
+	s := scene{cards: 4, running: []running{{name: "bob", on: on(1), left: minute}, {name: "cat", on: on(2, 3), left: hour}}}
+	for kinds, want := range map[string]string{"nnnn": "[GPU-0] 1m0s", "nann": "[GPU-0] 1h0m0s", "naaa": "[] 1h0m0s"} {
+		plan := planOf(ofKinds(s.snapshot(), kinds), waiting{name: "ann", gpus: 2})
+		if got := fmt.Sprint(plan.Collected, " ", plan.Expected.Sub(noon)); got != want {
+			t.Errorf("%s: got %q, want %q", kinds, got, want)
+		}
+	}
+	if plan := planOf(ofKinds(s.snapshot(), "nnaa"), waiting{name: "ann", gpus: 3}); plan.CouldCollect || plan.Collected != nil {
+		t.Errorf("it keeps %v, and can never start", plan.Collected)
+	}
+}
+
 // It places one job on an idle host, and then as many as fit.
 func BenchmarkLinks(b *testing.B) {
 	for _, cards := range []int{8, 16, 256} {

@@ -26,9 +26,9 @@ type document struct {
 		Host string
 		GPUs []card
 		Jobs []struct {
-			Name     string
-			GPUs     []int
-			GPUUUIDs []string `json:"gpu_uuids"`
+			Name, Link string
+			GPUs       []int
+			GPUUUIDs   []string `json:"gpu_uuids"`
 		}
 	}
 }

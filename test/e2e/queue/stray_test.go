@@ -28,10 +28,10 @@ func TestAJobThatComputesOnAnothersCardIsStopped(t *testing.T) {
 	sweep := alice.Start("batch", "sweep.toml")
 	compute(t, host, "task", 4, 9000) // which is free
 
-	attached.Wait().Exits(1).Says(why, cure)
+	attached.Wait().Exits(125).Says(why, cure)
 	sweep.Wait().Exits(1).Says(why, cure)
 	mentions(t, awaitState(t, alice, "cardless", "failed").Note, why)
-	alice.OK("ps", "--all").Says(why, cure)
+	alice.OK("ps").Says(why, cure)
 	alice.OK("show", "stray").Says("failed", why, cure)
 	equal(t, "the starts", strings.Join(starts(t, host), " "), "owner looker stray cardless task")
 	equal(t, "the job that only looks", jobs(alice, "looker")[0].State, "running")
@@ -42,7 +42,7 @@ func TestAContainerThatSeesEveryCardIsStoppedToo(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 3, Docker: true})[0]
 	alice := newUser(t, "alice", host)
-	alice.OK("rollout", "--name", "server", "--image", "lab/base", "--privileged", "--gpus", "1", "--stop-timeout", "1s",
+	alice.OK("rollout", "server", "--image", "lab/base", "--privileged", "--gpus", "1",
 		"--", "sh", "-c", "trap exit TERM; sleep 600 & wait")
 	host.Run(t, "root", "docker inspect -f '{{.State.Pid}}' server >/tmp/pid-server")
 	compute(t, host, "server", 2, 9000)
