@@ -97,6 +97,7 @@ func classify(output sections, options Options) (Snapshot, error) {
 		}
 		cl.snapshot.GPUs = append(cl.snapshot.GPUs, cl.stateOf(c))
 	}
+	cl.addIdleTimes(parseSamples(output.samples))
 	cl.snapshot.Jobs = cl.countJobs()
 	return cl.snapshot, nil
 }
@@ -154,7 +155,7 @@ func (cl *classifier) addClaims(shownAsContainers []string) {
 			c.addTenant(claim.Job)
 			c.claims = append(c.claims, claim)
 			if len(c.Holders) == 0 || !slices.Contains(shownAsContainers, claim.Job) {
-				c.hold(Holder{Claim, claim.Name, claim.User})
+				c.hold(Holder{Claim, claim.Name, claim.User, claim.Since})
 			}
 		}
 	}

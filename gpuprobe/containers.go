@@ -60,7 +60,7 @@ func (cl *classifier) addContainers() (shown []string) {
 		for _, c := range cl.cards {
 			switch {
 			case c.isGranted(grant):
-				c.hold(Holder{Container, container.Name, cl.inventory.UserOf(container)})
+				c.hold(Holder{Container, container.Name, cl.inventory.UserOf(container), container.Started})
 				c.addTenant(container.JobID())
 				c.containerJobs = append(c.containerJobs, container.JobID())
 			case c.mayBeGranted(grant):

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleet/fleet/gpuprobe/internal/driver"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -69,6 +70,8 @@ type GPU struct {
 	MemoryTotalMiB *int
 	MemoryUsedMiB  *int
 	Utilization    *int // per cent
+	// IdleSince is when a Busy card was first seen to do nothing, by the host's clock. It is zero if it works, or if that is not known.
+	IdleSince time.Time
 
 	asRead *driver.Card
 }
@@ -100,6 +103,16 @@ type Holder struct {
 	Kind HolderKind
 	Name string
 	User string // the person, or "" when it cannot be told
+	// Since is when the claim was made, or the container or process started, by the host's clock; zero if that is not known.
+	Since time.Time
+}
+
+// HeldSince returns the earliest Since of its holders, or zero.
+func (gpu GPU) HeldSince() (since time.Time) {
+	for _, holder := range gpu.Holders {
+		since = earlier(since, holder.Since)
+	}
+	return since
 }
 
 // A Stray is a process of one of fleet's jobs on a card that the job has not claimed.
@@ -148,6 +161,31 @@ func (s Snapshot) HeldBy(jobID string) []GPU {
 	return slices.DeleteFunc(slices.Clone(s.GPUs), func(gpu GPU) bool {
 		return jobID == "" || !slices.Contains(gpu.Tenants, jobID)
 	})
+}
+
+// Waiting returns how many jobs wait for the host's cards. Each task of a batch counts.
+func (s Snapshot) Waiting() (jobs int) {
+	for _, ticket := range s.Queue.Tickets {
+		jobs += ticket.Count
+	}
+	return jobs
+}
+
+// PartOfGPU returns how much of a whole GPU the card is: 1, unless it is a slice or a partition.
+func (s Snapshot) PartOfGPU(card GPU) float64 {
+	if card.Parent == "" {
+		return 1
+	}
+	parts := 0
+	for _, other := range s.GPUs {
+		if other.UUID == card.Parent && card.MemoryTotalMiB != nil && other.MemoryTotalMiB != nil && *other.MemoryTotalMiB > 0 {
+			return min(float64(*card.MemoryTotalMiB)/float64(*other.MemoryTotalMiB), 1)
+		}
+		if other.Parent == card.Parent {
+			parts++
+		}
+	}
+	return 1 / float64(max(parts, 1))
 }
 
 // Without returns the cards as that job's successor sees them: those that

@@ -30,8 +30,14 @@ read_queue() {
 		while read -r touched ticket; do
 			if [ -f "$ticket" ] && { read -r text <&8 && ! flock -s -n 8; } 8<"$ticket"; then printf 'ticket %s %s\n' "$touched" "$text"; fi
 		done
-	timeout 3 find ledgers -maxdepth 1 -type f ! -name '.*' -size -1025 -perm -004 | head -n 1000 | tr '\n' '\0' |
-		xargs -0 -r timeout 3 grep -ah -m 1 '' | head -c 1000000 | sed 's/^/use /'
+	first_lines ledgers | sed 's/^/use /'
 } 2>/dev/null
+
+read_samples() { cd "${admin_dir:-$shared_dir}" && first_lines samples; } 2>/dev/null
+
+first_lines() {
+	timeout 3 find "$1" -maxdepth 1 -type f ! -name '.*' -size -1025 -perm -004 | head -n 1000 | tr '\n' '\0' |
+		xargs -0 -r timeout 3 grep -ah -m 1 '' | head -c 1000000
+}
 
 read_docker() { if [ "$containers" = none ]; then echo state absent; else inventory "$containers"; fi; }

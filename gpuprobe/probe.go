@@ -61,7 +61,7 @@ type Scope int
 // The scopes.
 const (
 	Everything Scope = iota
-	// Holders leaves out the load, and the tickets and ledgers, which the helper reads by itself.
+	// Holders leaves out the load and the samples, and the tickets and ledgers, which the helper reads by itself.
 	Holders
 	// Processes leaves out Docker too. It does not tell which cards are free.
 	Processes
@@ -137,7 +137,7 @@ func Probe(ctx context.Context, shell Shell, options Options) (Snapshot, error) 
 
 // sections is what the probe printed, sorted by who printed it.
 type sections struct {
-	host, claims, driver, cards, processes, links, amd, docker, rules, queue section
+	host, claims, driver, cards, processes, links, amd, docker, rules, queue, samples section
 }
 
 type section struct {
@@ -175,6 +175,8 @@ func (s *sections) add(line string) {
 		to = &s.rules
 	case "queue":
 		to = &s.queue
+	case "samples":
+		to = &s.samples
 	default:
 		return
 	}

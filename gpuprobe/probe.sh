@@ -19,10 +19,13 @@ section() {
 # Launchers such as torchrun give each worker a session of its own, so those of the ancestors count too.
 # shellcheck disable=SC2016 # it is awk
 print_sessions='
+	BEGIN { while ((getline line <"/proc/stat") > 0) if (sub(/^btime /, "", line)) booted = line }
 	{
 		sessions = ""
 		for (file = $0 "/stat"; (getline line <file) > 0 && length(sessions) < 500; file = "/proc/" field[2] "/stat") {
-			close(file); sub(/.*\) /, "", line); split(line, field, " "); sessions = sessions " " field[4]
+			close(file); sub(/.*\) /, "", line); split(line, field, " ")
+			if (sessions == "" && booted) printf "started %s %.0f\n", $0, booted + int(field[20] / 100)
+			sessions = sessions " " field[4]
 		}
 		if (sessions != "") print "sessions " $0 sessions
 	}'
@@ -59,6 +62,8 @@ probe() {
 	if [ -e /etc/fleet.toml ]; then section rules & fi
 	set -- "${admin_dir:-$shared_dir}"/tickets/*
 	if [ -z "$brief" ] && { [ $# -gt 1 ] || [ -e "$1" ]; }; then section queue & fi
+	set -- "${admin_dir:-$shared_dir}"/samples/*
+	if [ -z "$brief$launching" ] && { [ $# -gt 1 ] || [ -e "$1" ]; }; then section samples & fi
 	date '+host time %s'
 	[ -z "$ports" ] || cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "host listening", $2; fflush() }'
 	if [ -n "$launching$brief" ]; then

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleet/fleet/gpuprobe/internal/driver"
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/job"
 )
 
 // processFacts are what /proc tells of a process.
@@ -15,6 +17,7 @@ type processFacts struct {
 	name, user, container string
 	job                   string   // the id of the login's own bare job that it belongs to
 	sessions              []string // its own and its ancestors'; nil if it cannot be seen in /proc
+	started               time.Time
 }
 
 // parseProcessFacts reads what describe_processes printed among these lines, by pid.
@@ -39,6 +42,8 @@ func parseProcessFacts(lines []string) map[string]processFacts {
 			facts.job = strings.TrimPrefix(text, "environ:FLEET_JOB_ID=")
 		case "sessions":
 			facts.sessions = strings.Fields(text)
+		case "started":
+			facts.started = job.UnixTime(text)
 		}
 		byPID[pid] = facts
 	}
@@ -116,10 +121,11 @@ func (cl *classifier) holderOf(p process) (holder Holder, jobID string) {
 	if p.container != "" && user == "root" {
 		user = "" // a container's root is no person
 	}
-	holder, jobID = Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.PID), user}, p.job
+	holder, jobID = Holder{Process, fmt.Sprintf("%s (pid %s)", p.program(), p.PID), user, p.started}, p.job
 	for _, container := range cl.inventory.Containers {
 		if container.ID == p.container {
-			holder, jobID = Holder{Container, container.Name, cmp.Or(cl.inventory.UserOf(container), user)}, container.JobID()
+			holder = Holder{Container, container.Name, cmp.Or(cl.inventory.UserOf(container), user), container.Started}
+			jobID = container.JobID()
 		}
 	}
 	// A job may start another, so the nearest session counts.

@@ -26,7 +26,7 @@ type entry struct {
 	grace                 string // that stop gave it; "" if it was not stopped
 	timedOut, outOfMemory bool
 	yielded, outgrown     bool
-	strayed               bool
+	strayed, idle         bool
 	waits                 bool     // a supervisor may yet start it
 	waiting               []string // that supervisor, and why it waits
 	note                  string   // why it never started
@@ -127,6 +127,8 @@ func (e *entry) readFile(name, line string) {
 		e.outgrown = true
 	case "strayed":
 		e.strayed = true
+	case "idle":
+		e.idle = true
 	case "waiting":
 		e.waiting = append(e.waiting, line)
 	case "attempt":
@@ -200,7 +202,7 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 		return j
 	}
 	// Without an exit code it was lost, as in a reboot.
-	exit := job.Exit{Lost: len(e.exit) == 0, Stopped: e.grace != "", OutOfMemory: e.outOfMemory}
+	exit := job.Exit{Lost: len(e.exit) == 0, Stopped: e.grace != "" || e.idle, Idle: e.idle, OutOfMemory: e.outOfMemory}
 	exit.Yielded, exit.Outgrown, exit.Strayed = e.yielded, e.outgrown, e.strayed
 	if !exit.Lost {
 		exit.Code = job.Number(e.exit[0])

@@ -71,7 +71,7 @@ func (a *app) commands() []command {
 		a.shellCommand(), a.attachCommand(), a.rolloutCommand(), a.shipCommand(), a.initCommand(),
 		a.psCommand(), a.logsCommand(), a.stopCommand(), a.killCommand(), a.fetchCommand(), a.tunnelCommand(), a.cleanCommand(),
 		a.sshConfigCommand(), a.sshProxyCommand(),
-		a.waitCommand(), a.resultsCommand(), a.showCommand(), a.rerunCommand(),
+		a.waitCommand(), a.resultsCommand(), a.showCommand(), a.rerunCommand(), a.usageCommand(),
 		a.execCommand(), a.putCommand(), a.getCommand(), a.dockerLoginCommand(),
 		a.keysCommand(), a.doctorCommand(), a.hostsCommand(), a.completionCommand(), a.versionCommand(),
 	}

@@ -46,7 +46,7 @@ var topics = []struct {
 	{"See the cards", []string{"availability", "top", "queue"}},
 	{"Start work", []string{"deploy", "run", "shell", "batch", "rollout", "hold"}},
 	{"Look after jobs", []string{"ps", "logs", "attach", "tunnel", "ssh-config", "fetch", "stop", "kill", "clean"}},
-	{"Look back", []string{"wait", "results", "show", "rerun"}},
+	{"Look back", []string{"wait", "results", "show", "rerun", "usage"}},
 	{"On every host", []string{"exec", "put", "get", "ship", "docker-login"}},
 	{"Set up", []string{"init", "hosts", "doctor", "keys", "completion", "ssh-proxy", "version"}},
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -51,6 +52,7 @@ Examples:
 			boolFlag("wait", "", "wait in the queue until a host has room", &o.Wait),
 			boolFlag("queue", "", "leave the hold with the hosts, to begin when its turn comes", &o.Queue),
 			priorityFlag(&o.Priority),
+			idleTimeoutFlag(&o.IdleTimeout),
 			textFlag("name", "", "call the hold `NAME`", &o.Name),
 			dryRunFlag(&o.DryRun),
 		}),
@@ -83,5 +85,17 @@ func turnFlags(to *launch.Turn) []cli.Flag {
 			to.ShareMiB, err = units.ParseShare(value)
 			return err
 		}),
+		idleTimeoutFlag(&to.IdleTimeout),
 	}
+}
+
+func idleTimeoutFlag(to *time.Duration) cli.Flag {
+	return parsedFlag("idle-timeout", "", "stop it once its cards have done nothing for `TIME`; 0 for never", func(value string) (err error) {
+		if value == "0" {
+			*to = job.NeverIdle
+			return nil
+		}
+		*to, err = units.ParseSeconds(value)
+		return err
+	})
 }

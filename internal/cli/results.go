@@ -37,8 +37,8 @@ Examples:
 		},
 		minArgs: 1, maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
-			if asCSV && a.term.JSON {
-				return hint.Usage(errors.New("--csv and --json both say what to print"), "leave one of them out")
+			if err := a.checkOneFormat(asCSV); err != nil {
+				return err
 			}
 			results, err := a.readResults(ctx, args[0])
 			if results == nil {
@@ -52,6 +52,13 @@ Examples:
 			return err
 		},
 	}
+}
+
+func (a *app) checkOneFormat(asCSV bool) error {
+	if asCSV && a.term.JSON {
+		return hint.Usage(errors.New("--csv and --json both say what to print"), "leave one of them out")
+	}
+	return nil
 }
 
 func (a *app) sortRows(results *batch.Results, key string) ([]batch.Row, error) {

@@ -140,6 +140,7 @@ type StopMarks struct {
 	Yielded  bool
 	Outgrown bool
 	Strayed  bool
+	Idle     bool // it is Stopped then too
 }
 
 // Describe returns c as a job, as me sees it.
@@ -181,7 +182,7 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 		if marks.TimedOut {
 			exit = job.Exit{Code: job.TimedOutCode, Stopped: marks.Stopped, TimedOut: true}
 		}
-		exit.Yielded, exit.Outgrown, exit.Strayed = marks.Yielded, marks.Outgrown, marks.Strayed
+		exit.Yielded, exit.Outgrown, exit.Strayed, exit.Idle = marks.Yielded, marks.Outgrown, marks.Strayed, marks.Idle
 		j.Yielded = exit.RunsAgain()
 		j.State, j.ExitCode, j.Ended = exit.State(), &exit.Code, c.Ended
 		if !marks.Killed {

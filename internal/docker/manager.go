@@ -75,7 +75,8 @@ func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, e
 	for _, c := range inventory.Containers {
 		marks := container.StopMarks{Stopped: stopped[c.ID], Killed: stopped[c.ID+".killed"], TimedOut: stopped[c.ID+".timed-out"]}
 		marks.Yielded, marks.Outgrown = stopped[c.ID+".yielded"], stopped[c.ID+".outgrown"]
-		marks.Strayed = stopped[c.ID+".strayed"]
+		marks.Strayed, marks.Idle = stopped[c.ID+".strayed"], stopped[c.ID+".idle"]
+		marks.Stopped = marks.Stopped || marks.Idle
 		jobs = append(jobs, inventory.Describe(c, me, marks))
 	}
 	return jobs, nil

@@ -4,7 +4,7 @@ output=$(docker rm "$@" 2>&1 >/dev/null | grep -v -e 'No such container' -e 'alr
 [ -z "$output" ] || fail "$output"
 for container; do
 	mark=$shared_dir/stopped/$container
-	rmdir "$mark" "$mark.timed-out" "$mark.killed" "$mark.yielded" "$mark.outgrown" "$mark.strayed"
+	rmdir "$mark" "$mark.timed-out" "$mark.killed" "$mark.yielded" "$mark.outgrown" "$mark.strayed" "$mark.idle"
 done 2>/dev/null
 
 # Also the kept starts of containers that were removed with docker. They are listed before Docker is asked.

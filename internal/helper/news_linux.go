@@ -25,6 +25,11 @@ func sendNews(dirs hostdir.Dirs, to job.Notify, ended job.Job) {
 	})
 }
 
+// sendWarning leaves it to the news of the job's end to log what is wrong with the address.
+func sendWarning(to job.Notify, spec job.Spec, warning string) {
+	notify.Send(to, notify.JobWarned(spec.Job(), to.Host, warning), func(string) {})
+}
+
 // noteAfterContainer keeps a line for logs to add, since Docker's own log takes none.
 func noteAfterContainer(dirs hostdir.Dirs, containerID, line string) {
 	name := dirs.LogStart(containerID) + ".end"

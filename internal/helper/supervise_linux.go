@@ -91,12 +91,14 @@ func superviseJob(
 			return ended, err
 		}
 		defer j.Close()
+		j.OnWarning = func(placed job.Spec, text string) { sendWarning(order.Notify, placed, text) }
 		return j.Run(ctx, held, reportStart), nil
 	}
 	running, err := startJob(ctx, dirs, spec, held)
 	if err != nil {
 		return ended, err
 	}
+	running.OnWarning(func(text string) { sendWarning(order.Notify, spec, text) })
 	reportStart(running.Start)
 	defer running.Tidy(ctx)
 	exit, err := running.Wait() // an end that cannot be told is lost, and so a failure

@@ -97,8 +97,14 @@ func (d Dirs) Projects() string { return path.Join(d.Host, "projects") }
 // Tickets is the folder of everybody's tickets.
 func (d Dirs) Tickets() string { return path.Join(cmp.Or(d.Admin, d.Shared), "tickets") }
 
-// Ledgers is the folder in which each login publishes a copy of its ledger.
+// Ledgers is the folder in which each login publishes a copy of the end of its ledger.
 func (d Dirs) Ledgers() string { return path.Join(cmp.Or(d.Admin, d.Shared), "ledgers") }
+
+// Histories is the folder that has a whole copy of each ledger that is too long for the other.
+func (d Dirs) Histories() string { return path.Join(cmp.Or(d.Admin, d.Shared), "histories") }
+
+// Samples is the folder in which each supervisor publishes what its job has used so far.
+func (d Dirs) Samples() string { return path.Join(cmp.Or(d.Admin, d.Shared), "samples") }
 
 // LaunchLocks are the folders whose locks are held while cards are chosen.
 func (d Dirs) LaunchLocks() []string { return d.inEachShared("launch") }

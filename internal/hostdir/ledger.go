@@ -21,15 +21,47 @@ type LedgerEntry struct {
 	Project  string       `json:"project"`
 	Priority job.Priority `json:"priority"`
 	GPUs     int          `json:"gpus"`
-	// Fraction is how much of each card was the job's: 1, unless it shared them or had them from a hold.
-	Fraction  float64   `json:"fraction"`
-	Submitted time.Time `json:"submitted,omitzero"`
-	Started   time.Time `json:"started"`
-	Ended     time.Time `json:"ended"`
+	// Fraction is how much of each card was the job's: 1, unless it shared them, had them from a hold, or they are slices.
+	Fraction float64 `json:"fraction"`
+	// Rank is 0, but on the other hosts of a job that has several. WaitedSeconds is how long its ticket had waited.
+	Rank          int       `json:"rank,omitempty"`
+	WaitedSeconds int       `json:"waited,omitempty"`
+	Started       time.Time `json:"started"`
+	Ended         time.Time `json:"ended"`
 	// Utilization is the mean of its cards, in per cent. Both are left out if no sample told them.
 	Utilization   *int      `json:"utilization,omitempty"`
 	PeakMemoryMiB int       `json:"peak_memory_mib,omitempty"`
 	State         job.State `json:"state"`
+}
+
+// A Sample is the entry of a job that runs, as if it had ended when its supervisor last looked at its cards.
+type Sample struct {
+	LedgerEntry
+	// IdleSince has, by UUID, when each card that does nothing was first seen so.
+	IdleSince map[string]time.Time `json:"idle_since,omitempty"`
+}
+
+// SampleLife is how long a Sample holds. One that is older has lost its supervisor, or the driver hangs.
+const SampleLife = 2 * time.Minute
+
+// IsFresh reports whether the sample still tells how the job is doing.
+func (s Sample) IsFresh(now time.Time) bool { return now.Sub(s.Ended).Abs() < SampleLife }
+
+// ParseSample reports false for a line that is to be passed over.
+func ParseSample(line []byte) (Sample, bool) {
+	var sample Sample
+	err := json.Unmarshal(line, &sample)
+	return sample, err == nil && sample.IsSound()
+}
+
+// IsSound is false for an entry of another version, and for one with figures that no job can have.
+func (e LedgerEntry) IsSound() bool {
+	const mostGPUs, longest = 256, 20 * 365 * 24 * time.Hour
+	length := e.Ended.Sub(e.Started)
+	hasPercent := e.Utilization == nil || *e.Utilization >= 0 && *e.Utilization <= 100
+	hasCards := e.GPUs > 0 && e.GPUs <= mostGPUs && e.Fraction >= 0 && e.Fraction <= 1
+	hasTimes := !e.Ended.IsZero() && length < longest && e.WaitedSeconds >= 0 && e.WaitedSeconds < int(longest.Seconds())
+	return e.Version == LedgerVersion && e.Job != "" && hasCards && hasTimes && hasPercent
 }
 
 // Weight returns how many seconds of use one second of a card counts for.

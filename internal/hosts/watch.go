@@ -44,10 +44,13 @@ func (p *Pool) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpu
 func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeOptions, show func(Result[gpuprobe.Snapshot])) {
 	semaphore := make(chan struct{}, p.Options.Parallel)
 	p.ForEachLimit(p.Hosts, len(p.Hosts), func(_ int, h *Host) error {
+		var before gpuprobe.Snapshot
 		for {
 			semaphore <- struct{}{}
 			snapshot, hung, err := h.probeOnce(ctx, options)
 			<-semaphore
+			snapshot = snapshot.After(before)
+			before = snapshot
 			if ctx.Err() != nil {
 				return nil
 			}

@@ -28,7 +28,27 @@ type Attempt struct {
 	// SchedulerReason is the word with which a cluster's scheduler has ended it, such as TIMEOUT.
 	SchedulerReason string `json:"scheduler_reason,omitempty"`
 
-	// Utilization is the mean of its cards, in per cent. Both are left out if no sample told them.
-	Utilization   *int `json:"utilization,omitempty"`
-	PeakMemoryMiB int  `json:"peak_memory_mib,omitempty"`
+	Use
+}
+
+// A Use is what samples have shown of an attempt's cards. What no sample has told is left out.
+type Use struct {
+	// Utilization is the mean of its cards, in per cent, and PeakMemoryMiB the most that it had on one.
+	Utilization   *int      `json:"utilization,omitempty"`
+	PeakMemoryMiB int       `json:"peak_memory_mib,omitempty"`
+	Timeline      *Timeline `json:"timeline,omitempty"`
+}
+
+// A Timeline has a figure for each step of time since an attempt's start. One that is not known is nil.
+type Timeline struct {
+	StepSeconds int            `json:"step_seconds"`
+	Cards       []CardTimeline `json:"cards"`
+}
+
+// A CardTimeline has the card's mean use in each step, in per cent, and the most memory that the job had on it.
+type CardTimeline struct {
+	Index          int    `json:"index"`
+	MemoryTotalMiB int    `json:"memory_total_mib,omitempty"`
+	Utilization    []*int `json:"utilization"`
+	MemoryMiB      []*int `json:"memory_mib"`
 }

@@ -42,6 +42,8 @@ type Exit struct {
 	Outgrown bool `json:"outgrown,omitempty"`
 	// Strayed says that it was stopped for computing on a card that it was not given.
 	Strayed bool `json:"strayed,omitempty"`
+	// Idle says that its idle time-out is what has Stopped it.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // KilledCode is the exit code of a job that got SIGKILL.
@@ -87,6 +89,8 @@ func (e Exit) Reason() string {
 	switch {
 	case e.Strayed:
 		return "stopped, since " + StrayReason
+	case e.Idle:
+		return "stopped, since its GPUs were idle for too long"
 	case e.Outgrown:
 		return "stopped, since it outgrew its share of a GPU that others needed"
 	case e.Yielded && !e.Stopped:

@@ -77,6 +77,8 @@ type Spec struct {
 
 	Needs   Needs         `json:"needs"`
 	Timeout time.Duration `json:"timeout,omitempty"`
+	// IdleTimeout stops the job once its cards have done nothing for that long. It is 0 for the default, or NeverIdle.
+	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
 	// Retries is how often the job is run again after it has failed or run past its Timeout, which is that of each attempt.
 	Retries int `json:"retries,omitempty"`
 
@@ -176,11 +178,16 @@ type Assignment struct {
 	InheritedAccess Access `json:"inherited_access,omitzero"`
 	// Timeout is the host's own limit, for a job that has none.
 	Timeout time.Duration `json:"timeout,omitempty"`
-	// Fraction is how much of each card counts as the job's use: less than 1 if it shares them.
+	// Fraction is how much of each card counts as the job's use: less than 1 if it shares them, or they are slices.
 	Fraction float64 `json:"fraction,omitempty"`
+	// Waited is how long its ticket had waited when it got the cards.
+	Waited time.Duration `json:"waited,omitempty"`
 	// HeldUntil is when the hold ends whose cards the job got, or zero.
 	HeldUntil time.Time `json:"held_until,omitzero"`
 }
+
+// Mark is in the environment of all processes of the job with that id, also of those that leave its session.
+func Mark(id string) string { return "FLEET_JOB_ID=" + id }
 
 // PortVariable names the port that a job has to itself.
 const PortVariable = "FLEET_PORT"

@@ -15,6 +15,8 @@ type Turn struct {
 	Grace    time.Duration // that it has to end when it yields, or at its time-out if it has Retries; 0 for job.DefaultGrace
 	ShareMiB int           // the memory that it needs on each card, if it shares them
 	Retries  int           // how often it waits for another turn after it has failed or run out of time
+	// IdleTimeout is how long its cards may do nothing; 0 for the default, or job.NeverIdle.
+	IdleTimeout time.Duration
 }
 
 // Check returns a usage error if t does not go with a job that needs so many cards.
@@ -27,7 +29,7 @@ func (t Turn) Check(gpus int) error {
 			"add --priority low, or leave it out")
 	case t.Grace < 0 || t.Grace > job.LongestGrace:
 		return hint.Usage(errors.New("--grace is longer than others can be asked to wait"), "give at most 15m")
-	case t.ShareMiB != 0 && gpus == 0:
+	case (t.ShareMiB != 0 || t.IdleTimeout > 0) && gpus == 0:
 		return hint.Usage(errors.New("--no-gpu goes with no other GPU flag"), "leave one of them out")
 	case t.ShareMiB < 0 || t.ShareMiB > job.MostShareMiB:
 		return hint.Usage(errors.New("--share is out of range"), "give the memory that the job needs, such as 6G")
@@ -38,7 +40,7 @@ func (t Turn) Check(gpus int) error {
 // Apply returns spec with t in it.
 func (t Turn) Apply(spec job.Spec) job.Spec {
 	spec.Priority, spec.Grace, spec.Needs.ShareMiB = t.Priority, t.Grace, t.ShareMiB
-	spec.Retries = t.Retries
+	spec.Retries, spec.IdleTimeout = t.Retries, t.IdleTimeout
 	return spec
 }
 

@@ -36,6 +36,9 @@ func assign(snapshot gpuprobe.Snapshot, spec job.Spec, starts []start) ([]job.As
 			gpus[i] = *c.GPU
 		}
 		a = withCards(a, gpus)
+		if len(gpus) > 0 { // a job's cards are of one kind
+			a.Fraction *= snapshot.PartOfGPU(gpus[0])
+		}
 		a.Name = cmp.Or(spec.Name, nameFor(snapshot, spec.NamePrefix, a.GPUs))
 		snapshot.Names = append(snapshot.Names, a.Name)
 		if need := spec.Needs.Port; need != nil {

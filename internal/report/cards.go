@@ -13,6 +13,8 @@ type Availability struct {
 	CPUPercent    *float64    `json:"cpu_percent"`
 	MemoryPercent *float64    `json:"memory_percent"`
 	Partitions    []Partition `json:"partitions,omitempty"`
+	// Waiting is how many jobs wait there. It is null for a cluster, and for a host that did not answer.
+	Waiting *int `json:"waiting"`
 }
 
 // GPU is one card.
@@ -31,13 +33,16 @@ type GPU struct {
 	// Parent is the UUID of the GPU that it is a part of, and Slice is NVIDIA's name for a MIG slice.
 	Parent *string `json:"parent_uuid"`
 	Slice  *string `json:"slice"`
+
+	IdleSince *string `json:"idle_since"`
 }
 
 // Holder is what holds a card.
 type Holder struct {
-	Kind gpuprobe.HolderKind `json:"kind"`
-	Name string              `json:"name"`
-	User *string             `json:"user"`
+	Kind  gpuprobe.HolderKind `json:"kind"`
+	Name  string              `json:"name"`
+	User  *string             `json:"user"`
+	Since *string             `json:"since"`
 }
 
 // NewAvailability returns the JSON form of its input.
@@ -45,14 +50,18 @@ func NewAvailability(snapshot gpuprobe.Snapshot) Availability {
 	out := Availability{
 		GPUs: []GPU{}, CPUPercent: snapshot.CPUPercent, MemoryPercent: snapshot.MemoryPercent, Partitions: newPartitions(snapshot.Partitions),
 	}
+	if !snapshot.Queue.Now.IsZero() {
+		out.Waiting = new(snapshot.Waiting())
+	}
 	for _, gpu := range snapshot.GPUs {
 		holders := []Holder{}
 		for _, h := range gpu.Holders {
-			holders = append(holders, Holder{h.Kind, h.Name, orNull(h.User)})
+			holders = append(holders, Holder{h.Kind, h.Name, orNull(h.User), orNull(Timestamp(h.Since))})
 		}
 		out.GPUs = append(out.GPUs, GPU{
 			gpu.Index, orNull(gpu.UUID), orNull(gpu.Model), gpu.State, orNull(gpu.Reason),
 			gpu.MemoryTotalMiB, gpu.MemoryUsedMiB, gpu.Utilization, holders, gpu.Vendor, orNull(gpu.Parent), orNull(gpu.Slice),
+			orNull(Timestamp(gpu.IdleSince)),
 		})
 	}
 	return out

@@ -27,6 +27,7 @@ type Document struct {
 	Hosts    []Host   `json:"hosts"`
 
 	Tasks   *[]Task  `json:"tasks,omitempty"`
+	Usage   *[]Usage `json:"usage,omitempty"`
 	Job     *Shown   `json:"job,omitempty"`
 	Scripts []string `json:"scripts,omitempty"`
 	Upload  *Upload  `json:"upload,omitempty"`

@@ -1,8 +1,9 @@
-// Package units reads times and sizes as people write them. Each error is the next step.
+// Package units reads and writes times and sizes as people write them. Each error is the next step.
 package units
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -35,6 +36,33 @@ func ParseSeconds(value string) (time.Duration, error) {
 		value += "s"
 	}
 	return ParseDuration(value)
+}
+
+// ParseSince reads a time before now, such as 30d, or a date, which begins at local midnight.
+func ParseSince(value string, now time.Time) (time.Time, error) {
+	if ago, err := ParseDuration(value); err == nil {
+		return now.Add(-ago), nil
+	}
+	day, err := time.ParseInLocation(time.DateOnly, value, now.Location())
+	if err != nil || day.After(now) {
+		return time.Time{}, errors.New("give a time with its unit, such as 12h or 30d, or a past date such as 2026-01-31")
+	}
+	return day, nil
+}
+
+// Span writes a time in its two greatest units at most.
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	d = max(d, 0)
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < day:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
 }
 
 var memorySize = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?([mg])(i?b)?$`)

@@ -5,17 +5,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/units"
 )
 
 var gpuStyles = map[gpuprobe.State]style{gpuprobe.Free: green, gpuprobe.Busy: yellow, gpuprobe.Unknown: red, gpuprobe.Unusable: dim}
 
 // Availability shows each host's free cards in one row, and a row for each other card.
 func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
-	tab := table{header: []string{"HOST", "GPU", "MODEL", "STATE", "USER", "MEMORY", "UTIL", "HOLDER"}, right: map[int]bool{5: true, 6: true}}
+	tab := table{
+		header: []string{"HOST", "GPU", "MODEL", "STATE", "USER", "MEMORY", "UTIL", "HELD", "HOLDER"},
+		right:  map[int]bool{5: true, 6: true, 7: true},
+	}
+	waiting := waitingJobs{}
 	counts := map[gpuprobe.State]int{}
 	total, hostsWithFree := 0, 0
 	var clusters []string
@@ -35,12 +41,13 @@ func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
 			hostsWithFree++
 		}
 		for _, row := range groupCards(withKeepers(result.Value)) {
-			tab.add(append([]cell{host}, cardCells(row)...)...)
+			tab.add(append([]cell{host}, cardCells(row, result.Value.Queue.Now)...)...)
 			if len(row[0].Slices) == 0 { // else those count
 				counts[row[0].State] += len(row)
 				total += len(row)
 			}
 		}
+		waiting.add(&tab, result.Host, result.Value)
 	}
 	t.printTable(&tab)
 	t.printTable(partitionTable(results))
@@ -57,10 +64,56 @@ func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
 	if len(others) > 0 {
 		summary += " (" + strings.Join(others, ", ") + ")"
 	}
+	summary += waiting.summary()
 	if len(clusters) < len(results) {
 		clusters = slices.Insert(clusters, 0, summary)
 	}
 	t.printSummary(strings.Join(clusters, "; "))
+}
+
+// waitingJobs counts by ticket, since a job may wait on several hosts.
+type waitingJobs map[string]int
+
+// add also gives the host a row, if anything waits there.
+func (w waitingJobs) add(tab *table, host string, snapshot gpuprobe.Snapshot) {
+	var users []string
+	for _, ticket := range snapshot.Queue.Tickets {
+		w[ticket.ID] = max(w[ticket.ID], ticket.Count)
+		users = append(users, ticket.User)
+	}
+	if len(users) == 0 {
+		return
+	}
+	slices.Sort(users)
+	row := make([]cell, len(tab.header))
+	row[0] = cell{host, bold}
+	row[slices.Index(tab.header, "STATE")] = cell{"queue", dim}
+	row[len(row)-1].text = Count(snapshot.Waiting(), "job") + " of " + strings.Join(slices.Compact(users), ", ")
+	tab.add(row...)
+}
+
+func (w waitingJobs) summary() string {
+	jobs := 0
+	for _, count := range w {
+		jobs += count
+	}
+	if jobs == 0 {
+		return ""
+	}
+	return "; " + Count(jobs, "job") + " waiting"
+}
+
+// idleCell is empty for a card that is not known to be idle. now is the host's time.
+func idleCell(gpu gpuprobe.GPU, now time.Time) cell {
+	const longPause = 10 * time.Minute
+	if gpu.IdleSince.IsZero() {
+		return cell{}
+	}
+	idle := now.Sub(gpu.IdleSince)
+	if idle >= longPause {
+		return cell{"idle " + units.Span(idle), red}
+	}
+	return cell{text: "idle " + units.Span(idle)}
 }
 
 // withKeepers returns a host's cards, with a word on each free one that a waiting job has collected.
@@ -103,13 +156,13 @@ var brandWords = strings.NewReplacer(
 	"NVIDIA ", "", "GeForce ", "", "Tesla ", "", " Generation", "", "-SXM4", "", "-SXM2", "", "-PCIE", "", " HBM3", "", "Instinct ", "",
 )
 
-func cardCells(row []gpuprobe.GPU) []cell {
+func cardCells(row []gpuprobe.GPU, now time.Time) []cell {
 	gpu, how := row[0], gpuStyles[row[0].State]
 	var indexes []int
 	for _, gpu := range row {
 		indexes = append(indexes, gpu.Index)
 	}
-	var memory, utilization string
+	var memory, utilization, held string
 	if gpu.MemoryTotalMiB != nil {
 		memory = fmt.Sprintf("%.0fG", float64(*gpu.MemoryTotalMiB)/1024)
 	}
@@ -118,6 +171,9 @@ func cardCells(row []gpuprobe.GPU) []cell {
 	}
 	if isHeld(gpu) && gpu.Utilization != nil {
 		utilization = fmt.Sprintf("%d%%", *gpu.Utilization)
+	}
+	if since := gpu.HeldSince(); !since.IsZero() {
+		held = units.Span(now.Sub(since))
 	}
 	state := string(gpu.State)
 	if len(gpu.Slices) > 0 {
@@ -140,6 +196,7 @@ func cardCells(row []gpuprobe.GPU) []cell {
 	}
 	return []cell{
 		{foldNumbers(indexes, 0), how}, {text: brandWords.Replace(gpu.Model)}, {state, how},
-		{strings.Join(users, ","), cyan}, {text: memory}, {text: utilization}, {text: strings.Join(parts, ", ")},
+		{strings.Join(users, ","), cyan}, {text: memory}, cmp.Or(idleCell(gpu, now), cell{text: utilization}),
+		{text: held}, {text: strings.Join(parts, ", ")},
 	}
 }

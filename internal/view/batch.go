@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/units"
 )
 
 // taskHost is the node of a task that a scheduler has started.
@@ -27,9 +28,9 @@ func runTime(task batch.Task) string {
 	case task.Started.IsZero():
 		return ""
 	case task.Ended.IsZero():
-		return span(time.Since(task.Started))
+		return units.Span(time.Since(task.Started))
 	}
-	return span(task.Ended.Sub(task.Started))
+	return units.Span(task.Ended.Sub(task.Started))
 }
 
 func taskNote(task batch.Task) string {
@@ -152,7 +153,7 @@ func (t *Terminal) BatchProgress(p batch.Progress) {
 	}
 	summary, ended, all := summarizeStates(p.Counts)
 	if p.Left > 0 {
-		summary += "; about " + span(p.Left+time.Second) + " left"
+		summary += "; about " + units.Span(p.Left+time.Second) + " left"
 	}
 	lines = append(lines, t.err.paint(cyan, bar(float64(ended)/float64(max(all, 1)), 20))+" "+summary)
 

@@ -41,9 +41,13 @@ func (t *Terminal) samplesCSV(results []hosts.Result[rollout.Outcome], o rollout
 			rows = append(rows, row)
 		}
 	}
+	t.write(t.out, csvText(rows))
+}
+
+func csvText(rows [][]string) string {
 	var text strings.Builder
 	_ = csv.NewWriter(&text).WriteAll(rows) // a Builder does not fail
-	t.write(t.out, text.String())
+	return text.String()
 }
 
 const monthName = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?`

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/units"
 )
 
 // noteText tells why a job waits or has ended, after a scheduler's id and nodes if it has them.
@@ -70,11 +71,11 @@ func runningTime(j job.Job) string {
 	case j.Started.IsZero():
 		return ""
 	case j.State == job.Running:
-		return span(time.Since(j.Started))
+		return units.Span(time.Since(j.Started))
 	case j.Ended.IsZero():
 		return ""
 	}
-	return span(j.Ended.Sub(j.Started))
+	return units.Span(j.Ended.Sub(j.Started))
 }
 
 func exitCell(j job.Job) cell {
@@ -87,7 +88,7 @@ func exitCell(j job.Job) cell {
 // startCell gives a terminal the job's age, and a pipe the time of its start.
 func (t *Terminal) startCell(j job.Job) cell {
 	if t.out.terminal && !j.Started.IsZero() {
-		return cell{text: span(time.Since(j.Started))}
+		return cell{text: units.Span(time.Since(j.Started))}
 	}
 	return cell{text: report.Timestamp(j.Started)}
 }

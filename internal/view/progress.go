@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/units"
 )
 
 const (
@@ -146,7 +147,7 @@ func (t *Terminal) progressLines(room int) []string {
 			detail = bar(float64(a.Done)/float64(a.Total), 20) + " " + byteSize(a.Done) + " of " + byteSize(a.Total)
 		}
 		lines = append(lines, fmt.Sprintf("%s %-*s  %-7s %4s  %s", t.err.paint(cyan, string(spinner[p.frame%len(spinner)])),
-			width, a.Host, a.Step, span(time.Since(a.since)), t.err.paint(dim, detail)))
+			width, a.Host, a.Step, units.Span(time.Since(a.since)), t.err.paint(dim, detail)))
 	}
 	if len(shown) < len(p.hosts) {
 		lines = append(lines, t.err.paint(dim, fmt.Sprintf("  %d hosts at work, %d done", busy, len(p.hosts)-busy)))

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/units"
 )
 
 var priorityStyles = map[job.Priority]style{job.Low: dim, job.High: yellow}
@@ -32,7 +33,7 @@ func (t *Terminal) Queue(results []hosts.Result[[]placement.Standing]) {
 			tickets[ticket.ID] = true
 			age := report.Timestamp(ticket.Since)
 			if t.out.terminal {
-				age = span(max(time.Since(ticket.Since), 0))
+				age = units.Span(max(time.Since(ticket.Since), 0))
 			}
 			tab.add(cell{result.Host, bold}, number(i+1), cell{text: ticket.Name}, cell{ticket.User, cyan},
 				cell{ticket.Priority.String(), priorityStyles[ticket.Priority]}, cell{text: needsText(ticket.Needs)},
@@ -66,7 +67,7 @@ func (t *Terminal) Held(results []hosts.Result[[]job.Job], length time.Duration,
 		t.queued(results, dryRun)
 		return
 	}
-	t.Print("%s %s for %s, as %s", tense(dryRun, "holding", "hold"), withCards(host, j), span(length), j.Name)
+	t.Print("%s %s for %s, as %s", tense(dryRun, "holding", "hold"), withCards(host, j), units.Span(length), j.Name)
 	if !dryRun {
 		t.Note("your jobs use them first; 'fleet on %s stop %s' gives them back", host, j.Name)
 	}

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"encoding/csv"
 	"fmt"
 	"strconv"
 	"strings"
@@ -97,9 +96,7 @@ func resultsCSV(columns []batch.Column, rows []batch.Row) string {
 		}
 		all = append(all, append(cells, asText(rowNote(row))))
 	}
-	var text strings.Builder
-	_ = csv.NewWriter(&text).WriteAll(all) // a Builder does not fail
-	return text.String()
+	return csvText(all)
 }
 
 // csvCell leaves a number a number, unless it is a whole one of which a spreadsheet would drop digits.

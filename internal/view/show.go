@@ -79,6 +79,10 @@ func (f *facts) addRun(e records.Entry) {
 	}
 	f.add("cards", cards...)
 	f.add("use", useOfCards(last))
+	f.addCharts(last.Timeline)
+	if spec := e.Spec(); spec != nil {
+		f.add("little used", waste(last.Use, spec.Needs)...)
+	}
 	f.add("submitted", report.Timestamp(j.Created))
 	f.add("started", report.Timestamp(j.Started))
 	if took := runningTime(j); took != "" && j.State.Ended() {
@@ -224,6 +228,7 @@ func request(spec job.Spec) string {
 	addIf(needs.ShareMiB > 0, fmt.Sprintf("a share of %d MiB", needs.ShareMiB))
 	addIf(spec.Priority != job.Normal, "priority "+spec.Priority.String())
 	addIf(spec.Timeout > 0, "a time-out of "+spec.Timeout.Round(time.Second).String())
+	addIf(spec.IdleTimeout > 0, "an idle time-out of "+spec.IdleTimeout.Round(time.Second).String())
 	addIf(spec.Retries > 0, "retries "+strconv.Itoa(spec.Retries))
 	if s := spec.Scheduling; s != nil {
 		addIf(s.Nodes > 0, "on "+Count(s.Nodes, "node"))

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
+	"github.com/fleet/fleet/internal/units"
 )
 
 // A Top is the latest probe of every host.
@@ -74,7 +76,11 @@ func (top *Top) Show(ctx context.Context, interval time.Duration, count int) err
 func (top *Top) page() (summary, body string) {
 	top.mu.Lock()
 	defer top.mu.Unlock()
-	tab := table{header: []string{"HOST", "GPU", "STATE", "USER", "MEMORY", "UTIL", "HOLDER"}, right: map[int]bool{4: true}, oneLine: true}
+	tab := table{
+		header: []string{"HOST", "GPU", "STATE", "USER", "MEMORY", "UTIL", "HELD", "HOLDER"},
+		right:  map[int]bool{4: true, 6: true}, oneLine: true,
+	}
+	waiting := waitingJobs{}
 	free, total, stale := 0, 0, 0
 	for _, w := range top.hosts {
 		host := cell{w.latest.Host, bold}
@@ -82,19 +88,20 @@ func (top *Top) page() (summary, body string) {
 			stale++
 			why, _, _ := strings.Cut(err.Error(), "\n")
 			if !w.seen.IsZero() {
-				why = "seen " + span(time.Since(w.seen)) + " ago; " + why
+				why = "seen " + units.Span(time.Since(w.seen)) + " ago; " + why
 			}
-			tab.add(host, cell{}, cell{"stale", red}, cell{}, cell{}, cell{}, cell{why, red})
+			tab.add(host, cell{}, cell{"stale", red}, cell{}, cell{}, cell{}, cell{}, cell{why, red})
 		} else if isCluster(w.latest) {
-			tab.add(host, cell{}, cell{strings.ToLower(w.latest.Value.Scheduler), dim}, cell{}, cell{}, cell{}, cell{text: clusterSummary(w.latest)})
+			scheduler := cell{strings.ToLower(w.latest.Value.Scheduler), dim}
+			tab.add(host, cell{}, scheduler, cell{}, cell{}, cell{}, cell{}, cell{text: clusterSummary(w.latest)})
 		} else if len(w.good.GPUs) == 0 {
-			tab.add(host, cell{}, cell{}, cell{}, cell{}, cell{}, cell{"no GPUs", dim})
+			tab.add(host, cell{}, cell{}, cell{}, cell{}, cell{}, cell{}, cell{"no GPUs", dim})
 		}
 		for _, gpu := range w.good.GPUs {
 			if len(gpu.Slices) > 0 {
 				continue // each has a row
 			}
-			cells := topCells(gpu)
+			cells := topCells(gpu, w.good.Queue.Now)
 			total++
 			if w.latest.Err != nil {
 				// What was free then may not be now.
@@ -107,17 +114,18 @@ func (top *Top) page() (summary, body string) {
 			}
 			tab.add(append([]cell{host}, cells...)...)
 		}
+		waiting.add(&tab, w.latest.Host, w.latest.Value)
 	}
-	summary = fmt.Sprintf("%s  %d of %s free", time.Now().Format(time.TimeOnly), free, Count(total, "GPU"))
+	summary = fmt.Sprintf("%s  %d of %s free", time.Now().Format(time.TimeOnly), free, Count(total, "GPU")) + waiting.summary()
 	if stale > 0 {
 		summary += "; " + Count(stale, "host") + " stale"
 	}
 	return summary, tab.render(top.term.out)
 }
 
-func topCells(gpu gpuprobe.GPU) []cell {
-	const index, model, state, user, holder = 0, 1, 2, 3, 6
-	all := cardCells([]gpuprobe.GPU{gpu})
+func topCells(gpu gpuprobe.GPU, now time.Time) []cell {
+	const index, model, state, user, held, holder = 0, 1, 2, 3, 6, 7
+	all := cardCells([]gpuprobe.GPU{gpu}, now)
 	var memory, utilization cell
 	if gpu.MemoryUsedMiB != nil && gpu.MemoryTotalMiB != nil {
 		memory.text = fmt.Sprintf("%.1f/%.0fG", float64(*gpu.MemoryUsedMiB)/1024, float64(*gpu.MemoryTotalMiB)/1024)
@@ -128,7 +136,7 @@ func topCells(gpu gpuprobe.GPU) []cell {
 	if all[holder].text == "" {
 		all[holder] = cell{all[model].text, dim}
 	}
-	return []cell{all[index], all[state], all[user], memory, utilization, all[holder]}
+	return []cell{all[index], all[state], all[user], memory, cmp.Or(idleCell(gpu, now), utilization), all[held], all[holder]}
 }
 
 func (top *Top) latest() []hosts.Result[gpuprobe.Snapshot] {

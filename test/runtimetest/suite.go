@@ -61,12 +61,17 @@ func (s Subject) start(t *testing.T, spec job.Spec) *supervisor.Job {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(logs(t, running.Runtime), "up\n"); time.Sleep(20 * time.Millisecond) {
+	eventually(t, "the job comes up", func() bool { return strings.Contains(strings.ReplaceAll(logs(t, running.Runtime), "\r", ""), "up\n") })
+	return running
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("the job never came up")
+			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
-	return running
 }
 
 func logs(t *testing.T, rt runtime.Runtime) string {
@@ -92,13 +97,15 @@ const untilTerm = "trap 'echo saving; exit 9' TERM; echo up; while :; do sleep 0
 // Run runs the suite.
 func Run(t *testing.T, s Subject) {
 	for name, test := range map[string]func(*testing.T){
-		"a job gets its cards, folder and variables": s.surroundings,
-		"a stop asks first":                          s.stop,
-		"and then kills":                             s.kill,
-		"a yield after the end does not count":       s.lateYield,
-		"a time-out":                                 s.timeout,
-		"another process finds the job":              s.recovery,
-		"a job that cannot start leaves nothing":     s.failedStart,
+		"a job gets its cards, folder and variables":  s.surroundings,
+		"a stop asks first":                           s.stop,
+		"and then kills":                              s.kill,
+		"a yield after the end does not count":        s.lateYield,
+		"a time-out":                                  s.timeout,
+		"another process finds the job":               s.recovery,
+		"a job that cannot start leaves nothing":      s.failedStart,
+		"an idle job is warned and stopped":           s.warning,
+		"a shell is unattended only when it is alone": s.unattendedShell,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -48,6 +48,9 @@ func checkTurn(spec job.Spec) error {
 	case spec.Grace != 0 && spec.Retries == 0:
 		return hint.Usage(errors.New("--grace has no equal on a Slurm cluster, whose admin sets the time that a preempted job gets"),
 			"leave it out; --sbatch=--signal=B:USR1@60 warns a job a minute before its time limit")
+	case spec.IdleTimeout > 0:
+		return hint.Usage(errors.New("--idle-timeout has no equal on a Slurm cluster, where fleet does not watch the cards"),
+			"leave it out, and give --time")
 	case spec.Needs.ShareMiB != 0:
 		return hint.Usage(errors.New("--share has no equal on a Slurm cluster, which does not share cards by memory"),
 			"leave it out; if the cluster has shards, add --no-gpu --sbatch=--gres=shard:N")

@@ -104,6 +104,7 @@ func Admit(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 	}
 	removeAbandoned(ctx, admission.Snapshot.Abandoned)
 	describeCards(assignments, admission.Snapshot)
+	noteWait(assignments, admission.Snapshot.Queue, request.Ticket.ID)
 	admission.Jobs, err = claimAll(dirs, assignments, request.Next)
 	if err == nil && !lock.IsIntact() {
 		err = fmt.Errorf("%s was wiped just now", dirs.Shared)
@@ -113,6 +114,16 @@ func Admit(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 		return Admission{Snapshot: admission.Snapshot}, cannotClaim(err)
 	}
 	return admission, nil
+}
+
+func noteWait(assignments []job.Assignment, queue hostdir.Queue, ticketID string) {
+	at := slices.IndexFunc(queue.Tickets, func(t hostdir.Ticket) bool { return t.ID == ticketID })
+	if at < 0 {
+		return
+	}
+	for i := range assignments {
+		assignments[i].Waited = max(queue.Now.Sub(queue.Tickets[at].Since), 0)
+	}
 }
 
 // needsNothing reports whether the jobs take no card, port or name, and need no Docker.

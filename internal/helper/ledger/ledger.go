@@ -5,7 +5,10 @@ package ledger
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -19,14 +22,21 @@ import (
 )
 
 const (
-	// publishedSize is how much of the ledger's end the other logins get.
-	publishedSize = 64 << 10
-	lockTimeout   = 5 * time.Second
+	// tailSize is how much of the ledger's end is published after every job. The whole is published only when the two would leave a gap.
+	tailSize    = 64 << 10
+	lockTimeout = 5 * time.Second
 )
 
-func ownPath(dirs hostdir.Dirs) string       { return path.Join(dirs.Host, "ledger") }
-func sumPath(dirs hostdir.Dirs) string       { return path.Join(dirs.Host, "ledger-sum") }
-func publishedPath(dirs hostdir.Dirs) string { return path.Join(dirs.Ledgers(), job.Slug(dirs.Login)) }
+// publishedName differs between the people on one login who each have a remote_dir, and so a ledger.
+func publishedName(dirs hostdir.Dirs) string {
+	digest := sha256.Sum256([]byte(path.Clean(dirs.Remote)))
+	return fmt.Sprintf("%s.%x", job.Slug(dirs.Login), digest[:4])
+}
+
+func ownPath(dirs hostdir.Dirs) string     { return path.Join(dirs.Host, "ledger") }
+func sumPath(dirs hostdir.Dirs) string     { return path.Join(dirs.Host, "ledger-sum") }
+func tailPath(dirs hostdir.Dirs) string    { return path.Join(dirs.Ledgers(), publishedName(dirs)) }
+func historyPath(dirs hostdir.Dirs) string { return path.Join(dirs.Histories(), publishedName(dirs)) }
 
 // Add enters a job that has ended.
 func Add(dirs hostdir.Dirs, entry hostdir.LedgerEntry) error {
@@ -38,8 +48,9 @@ func Add(dirs hostdir.Dirs, entry hostdir.LedgerEntry) error {
 		return err
 	}
 	defer file.Close()
+	size := sizeOf(ownPath(dirs))
 	if err := json.NewEncoder(file).Encode(entry); err != nil {
-		return err
+		return errors.Join(err, file.Truncate(size)) // half a line would spoil the next
 	}
 	sum, err := json.Marshal(readUse(sumPath(dirs)).With(entry))
 	if err != nil {
@@ -51,9 +62,13 @@ func Add(dirs hostdir.Dirs, entry hostdir.LedgerEntry) error {
 	return publish(dirs, file, sum)
 }
 
-// Restore publishes the ledger again if its copy has gone, as it does when /var/tmp is emptied.
+// Restore enters the jobs that have lost their supervisor, as in a reboot. It publishes the ledger again
+// if a copy has gone, as they do when /var/tmp is emptied.
 func Restore(dirs hostdir.Dirs) error {
-	if readUse(publishedPath(dirs)).Version != 0 {
+	if err := enterLostJobs(dirs); err != nil {
+		return err
+	}
+	if readUse(tailPath(dirs)).Version != 0 && !needsHistory(dirs) {
 		return nil
 	}
 	use := readUse(sumPath(dirs))
@@ -72,13 +87,24 @@ func Restore(dirs hostdir.Dirs) error {
 	return publish(dirs, file, sum)
 }
 
-func publish(dirs hostdir.Dirs, ledger *os.File, sum []byte) error {
-	info, err := ledger.Stat()
+func needsHistory(dirs hostdir.Dirs) bool {
+	beforeTail := sizeOf(ownPath(dirs)) - tailSize
+	return beforeTail > 0 && sizeOf(historyPath(dirs)) <= beforeTail
+}
+
+// sizeOf returns 0 for a file that is not there.
+func sizeOf(name string) int64 {
+	info, err := os.Lstat(name)
 	if err != nil {
-		return err
+		return 0
 	}
-	from := max(info.Size()-publishedSize, 0)
-	lines, err := io.ReadAll(io.NewSectionReader(ledger, from, publishedSize))
+	return info.Size()
+}
+
+func publish(dirs hostdir.Dirs, ledger *os.File, sum []byte) error {
+	size := sizeOf(ownPath(dirs))
+	from := max(size-tailSize, 0)
+	lines, err := io.ReadAll(io.NewSectionReader(ledger, from, tailSize))
 	if err != nil {
 		return err
 	}
@@ -88,7 +114,17 @@ func publish(dirs hostdir.Dirs, ledger *os.File, sum []byte) error {
 	if err := claim.MakeSharedDirs(dirs, dirs.Ledgers()); err != nil {
 		return err
 	}
-	return replace(publishedPath(dirs), string(sum)+"\n"+string(lines))
+	if err := replace(tailPath(dirs), string(sum)+"\n"+string(lines)); err != nil || !needsHistory(dirs) {
+		return err
+	}
+	whole, err := io.ReadAll(io.NewSectionReader(ledger, 0, size))
+	if err != nil {
+		return err
+	}
+	if err := claim.MakeSharedDirs(dirs, dirs.Histories()); err != nil {
+		return err
+	}
+	return replace(historyPath(dirs), string(whole))
 }
 
 func replace(name, text string) error {

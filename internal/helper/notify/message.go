@@ -61,6 +61,13 @@ func JobEnded(j job.Job, host string) Message {
 	return m
 }
 
+// JobWarned returns the news that a job which runs is about to be stopped.
+func JobWarned(j job.Job, host, warning string) Message {
+	m := Message{Name: j.Name, Host: host, State: job.Running, Project: j.Project, ID: j.ID, Note: warning}
+	m.Text = fmt.Sprintf("%s on %s: %s", literal(j.Name), literal(host), warning)
+	return m
+}
+
 // BatchEnded returns the news of a batch. seen counts those of its open tasks whose end the host has seen.
 func BatchEnded(news job.BatchNews, seen job.Tally) Message {
 	tasks := Tasks{Tally: news.Ended.Plus(seen), Unknown: max(len(news.Open)-seen.Total(), 0)}

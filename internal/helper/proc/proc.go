@@ -17,7 +17,9 @@ import (
 type process struct {
 	pid, parent, session int
 	started              string // in clock ticks after the boot
-	isZombie             bool
+	name                 string
+	isZombie, isAsleep   bool
+	isInForeground       bool // of its terminal
 }
 
 func read(pid int) (process, bool) {
@@ -26,14 +28,16 @@ func read(pid int) (process, bool) {
 		return process{}, false
 	}
 	// The program's name comes in brackets before these, and may hold anything.
-	const state, parent, session, started = 0, 1, 3, 19
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) <= started {
+	const state, parent, group, session, foregroundGroup, started = 0, 1, 2, 3, 5, 19
+	nameStart, nameEnd := bytes.IndexByte(stat, '(')+1, bytes.LastIndexByte(stat, ')')
+	fields := strings.Fields(string(stat[nameEnd+1:]))
+	if len(fields) <= started || nameEnd < nameStart {
 		return process{}, false
 	}
 	return process{
 		pid: pid, parent: job.Number(fields[parent]), session: job.Number(fields[session]),
-		started: fields[started], isZombie: fields[state] == "Z",
+		started: fields[started], name: string(stat[nameStart:nameEnd]),
+		isZombie: fields[state] == "Z", isAsleep: fields[state] == "S", isInForeground: fields[group] == fields[foregroundGroup],
 	}, true
 }
 
@@ -119,24 +123,32 @@ func HasGroup(pid, group int) bool {
 // Find returns the pids of a session, of whatever has the entry mark in its environment, and of their descendants.
 func Find(session Session, mark string) (pids []int) {
 	isCurrent := session.isCurrent()
+	for _, p := range family(func(p process) bool { return isCurrent && p.session == session.leader || hasInEnvironment(p.pid, mark) }) {
+		pids = append(pids, p.pid)
+	}
+	return pids
+}
+
+// family returns the processes that belong, and their descendants.
+func family(belongs func(process) bool) (members []process) {
 	found := map[int]bool{}
-	children := map[int][]int{}
+	children := map[int][]process{}
 	for _, p := range readAll() {
-		children[p.parent] = append(children[p.parent], p.pid)
-		if isCurrent && p.session == session.leader || hasInEnvironment(p.pid, mark) {
+		children[p.parent] = append(children[p.parent], p)
+		if belongs(p) {
 			found[p.pid] = true
-			pids = append(pids, p.pid)
+			members = append(members, p)
 		}
 	}
-	for i := 0; i < len(pids); i++ {
-		for _, child := range children[pids[i]] {
-			if !found[child] {
-				found[child] = true
-				pids = append(pids, child)
+	for i := 0; i < len(members); i++ {
+		for _, child := range children[members[i].pid] {
+			if !found[child.pid] {
+				found[child.pid] = true
+				members = append(members, child)
 			}
 		}
 	}
-	return pids
+	return members
 }
 
 func hasInEnvironment(pid int, entry string) bool {

@@ -12,11 +12,14 @@ type Attach struct {
 	Size job.WindowSize `json:"size"`
 	// AwaitsEnd is set once a terminal of the job has closed. The answer then also waits until the job has ended, or has a new one.
 	AwaitsEnd bool `json:"awaits_end,omitempty"`
+	// OnlyAsks wants to know whether the terminal IsWatched, and not to see it.
+	OnlyAsks bool `json:"only_asks,omitempty"`
 }
 
 // Attached answers an Attach.
 type Attached struct {
 	HasTerminal bool `json:"has_terminal"`
+	IsWatched   bool `json:"is_watched,omitempty"`
 	// Shell is set if the job's files are to follow its owner's edits.
 	Shell   *Shell   `json:"shell,omitempty"`
 	Failure *Failure `json:"failure,omitempty"`

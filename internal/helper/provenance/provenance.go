@@ -31,18 +31,31 @@ func NoteStart(dirs hostdir.Dirs, spec job.Spec, started time.Time) error {
 	if spec.Task != nil && job.IsID(spec.Task.Continues) {
 		earlier = spec.Task.Continues
 	}
-	attempts := append(load(dirs, earlier).Attempts, newAttempt(spec, started))
+	attempts := load(dirs, earlier).Attempts
+	for i := range attempts {
+		attempts[i].Timeline = nil // only the last is drawn
+	}
+	attempts = append(attempts, newAttempt(spec, started))
 	record := job.RecordOf(spec)
 	record.Attempts = attempts[max(len(attempts)-mostAttempts, 0):]
 	return write(dirs.Record(spec.ID), record, 0o600)
 }
 
+// NoteUse tells what the attempt that runs has used so far.
+func NoteUse(dirs hostdir.Dirs, spec job.Spec, use job.Use) error {
+	record := load(dirs, spec.ID)
+	if len(record.Attempts) == 0 {
+		return nil
+	}
+	record.Attempts[len(record.Attempts)-1].Use = use
+	return write(dirs.Record(spec.ID), record, 0o600)
+}
+
 // An End is how an attempt ended, and what it used.
 type End struct {
-	Started       time.Time
-	Exit          *job.Exit // nil if the runtime cannot tell
-	Utilization   *int
-	PeakMemoryMiB int
+	Started time.Time
+	Exit    *job.Exit // nil if the runtime cannot tell
+	Use     job.Use
 }
 
 // NoteEnd completes the job's last attempt. If a job of run or deploy has written results, they get the record.
@@ -56,8 +69,7 @@ func NoteEnd(dirs hostdir.Dirs, spec job.Spec, end End) error {
 		record.Attempts = []job.Attempt{newAttempt(spec, end.Started)}
 	}
 	if last := &record.Attempts[len(record.Attempts)-1]; last.Exit == nil {
-		last.Exit = end.Exit
-		last.Utilization, last.PeakMemoryMiB = end.Utilization, end.PeakMemoryMiB
+		last.Exit, last.Use = end.Exit, end.Use
 	}
 	err := write(dirs.Record(spec.ID), record, 0o600)
 	if out := string(spec.ResultsIn(dirs.Projects()).Out); spec.HasResults() && hasEntries(out) {

@@ -33,6 +33,8 @@ type Runtime interface {
 	Exec(ctx context.Context, command Command) *exec.Cmd
 	// Helper returns the path at which a command of Exec finds this program.
 	Helper(ctx context.Context) (string, error)
+	// Note adds a line of fleet's to the output of a job that runs.
+	Note(ctx context.Context, text string) error
 	// Logs writes the job's output so far.
 	Logs(ctx context.Context, to io.Writer) error
 }
@@ -63,10 +65,11 @@ const (
 	Yielded  Reason = "yielded"
 	Outgrown Reason = "outgrown"
 	Strayed  Reason = "strayed"
+	Idle     Reason = "idle"
 )
 
 // Reasons are all that there are.
-var Reasons = []Reason{Stopped, TimedOut, Yielded, Outgrown, Strayed}
+var Reasons = []Reason{Stopped, TimedOut, Yielded, Outgrown, Strayed, Idle}
 
 // Asked remembers the reasons for which this process has asked a job to end, since a full disk takes no mark.
 type Asked struct {
@@ -108,6 +111,8 @@ func (a *Asked) NoteEnd() {
 func WithMarks(exit job.Exit, isMarked func(Reason) bool) job.Exit {
 	exit.Stopped, exit.TimedOut = isMarked(Stopped), isMarked(TimedOut)
 	exit.Yielded, exit.Outgrown, exit.Strayed = isMarked(Yielded), isMarked(Outgrown), isMarked(Strayed)
+	exit.Idle = isMarked(Idle)
+	exit.Stopped = exit.Stopped || exit.Idle
 	if exit.TimedOut {
 		exit.Code, exit.Lost = job.TimedOutCode, false
 	}

@@ -22,7 +22,7 @@ import (
 const (
 	// The pause between two samples doubles from the first to the last of a pair: for the ledger alone,
 	firstSample, routineSample = 5 * time.Second, 30 * time.Second
-	// and for a job that may have to yield, or must keep to its share.
+	// and for a job that may have to yield, must keep to its share, or must not be idle.
 	firstCloseSample, closeSample = time.Second, 5 * time.Second
 	// startUp is how long any job is sampled as closely, since it is then that it turns to its cards, or to others.
 	startUp = 2 * time.Minute
@@ -32,62 +32,37 @@ const (
 	ticketInterval = 100 * time.Millisecond
 )
 
-// A usage is what the samples have shown of a job's cards.
-type usage struct {
-	mutex   sync.Mutex
-	peakMiB int
-	// busy is the sum of utilisation times seconds, over so many seconds.
-	busy, seconds float64
-}
-
-func (u *usage) add(jobID string, cards []gpuprobe.GPU, span time.Duration) {
-	u.mutex.Lock()
-	defer u.mutex.Unlock()
-	for _, gpu := range cards {
-		memory := gpu.MemoryByJob[jobID]
-		isAlone := !gpu.HasOutsider && !slices.ContainsFunc(gpu.Tenants, func(id string) bool { return id != jobID && id != "" })
-		if memory == 0 && isAlone && gpu.MemoryUsedMiB != nil {
-			memory = *gpu.MemoryUsedMiB
-		}
-		u.peakMiB = max(u.peakMiB, memory)
-		if gpu.Utilization != nil {
-			u.busy += float64(*gpu.Utilization) * span.Seconds()
-			u.seconds += span.Seconds()
-		}
-	}
-}
-
-func (u *usage) result() (peakMiB int, utilization *int) {
-	u.mutex.Lock()
-	defer u.mutex.Unlock()
-	if u.seconds > 0 {
-		utilization = new(int(u.busy/u.seconds + 0.5))
-	}
-	return u.peakMiB, utilization
-}
-
 // sample looks at the host's cards until the job ends. It acts only on what two samples in a row show.
 func (j *Job) sample(ctx context.Context) {
 	pause := firstSample
 	if needsCloseSamples(j.spec) {
 		pause = firstCloseSample
 	}
-	var before runtime.Reason
+	var (
+		before    gpuprobe.Snapshot
+		whyBefore runtime.Reason
+		idle      = idleTimer{limit: j.spec.IdleLimit()}
+	)
 	for last := time.Now(); !j.endsWithin(pause); last = time.Now() {
 		began := time.Now()
-		snapshot, err := j.probe(ctx, last, before != "")
+		snapshot, err := j.probe(ctx, last, whyBefore != "")
 		if err == nil && len(snapshot.GPUs) == 0 && !j.hasCards() {
 			return
 		}
-		j.usage.add(j.spec.ID, snapshot.HeldBy(j.spec.ID), time.Since(last)) // none, if the probe has failed
+		snapshot = snapshot.After(before)
+		cards := snapshot.HeldBy(j.spec.ID) // none, if the probe has failed
+		j.noteSample(cards, last)
 
 		why := reasonToEnd(snapshot, j.spec)
 		switch {
-		case why == runtime.Yielded && why == before:
+		case why == runtime.Yielded && why == whyBefore:
 			j.yield(ctx)
 			return
-		case why != "" && why == before:
+		case why != "" && why == whyBefore:
 			j.stop(ctx, why, job.ShortGrace)
+			return
+		case j.hasBeenIdleTooLong(ctx, &idle, cards):
+			j.stop(ctx, runtime.Idle, job.DefaultGrace)
 			return
 		case why != "":
 			pause = firstCloseSample
@@ -96,12 +71,13 @@ func (j *Job) sample(ctx context.Context) {
 		default:
 			pause = min(2*pause, longestPause(j.spec, time.Since(j.started), len(snapshot.Strays[j.spec.ID]) > 0))
 		}
-		before = why
+		before, whyBefore = snapshot, why
 	}
 }
 
 func needsCloseSamples(spec job.Spec) bool {
-	return len(spec.Assigned.GPUUUIDs) > 0 && (spec.Priority == job.Low || spec.Needs.ShareMiB > 0 || spec.IsMeasured)
+	mayBeStopped := spec.Priority == job.Low || spec.Needs.ShareMiB > 0 || spec.IdleTimeout > 0
+	return len(spec.Assigned.GPUUUIDs) > 0 && (mayBeStopped || spec.IsMeasured)
 }
 
 // longestPause is short too while the job is looking at another card, which may be how it begins to compute there.
@@ -114,8 +90,12 @@ func longestPause(spec job.Spec, ran time.Duration, isLooking bool) time.Duratio
 
 // reasonToEnd returns why a job is in the way of others, or "".
 func reasonToEnd(snapshot gpuprobe.Snapshot, spec job.Spec) runtime.Reason {
-	hasOutsider := func(gpu gpuprobe.GPU) bool { return gpu.HasOutsider && slices.Contains(spec.Assigned.GPUUUIDs, gpu.UUID) }
+	hasOutsider := func(gpu gpuprobe.GPU) bool {
+		return gpu.HasOutsider && slices.Contains(spec.Assigned.GPUUUIDs, gpu.UUID)
+	}
 	switch {
+	case spec.IsHold:
+		return ""
 	case hasStrayed(snapshot, spec.ID):
 		return runtime.Strayed
 	case placement.Outgrown(snapshot, spec.ID):
@@ -170,19 +150,4 @@ func (j *Job) yield(ctx context.Context) {
 		_ = j.claim.NoteYield(time.Now().Add(grace)) // without it, a ticket may ask another job too
 		j.insistOnStop(ctx, runtime.Yielded, grace)
 	})
-}
-
-// ledgerEntry returns what the job has used, now that it has ended.
-func (j *Job) ledgerEntry() hostdir.LedgerEntry {
-	spec := j.spec
-	entry := hostdir.LedgerEntry{
-		Version: hostdir.LedgerVersion, Job: spec.ID, User: spec.Person.Owner, Project: spec.Project, Priority: spec.Priority,
-		GPUs: len(spec.Assigned.GPUUUIDs), Fraction: cmp.Or(spec.Assigned.Fraction, 1),
-		Submitted: spec.Created, Started: j.started, Ended: time.Now(), State: j.exit.State(),
-	}
-	if heldUntil := spec.Assigned.HeldUntil; heldUntil.After(entry.Started) { // the hold has that time in its own entry
-		entry.Fraction *= max(entry.Ended.Sub(heldUntil), 0).Seconds() / entry.Ended.Sub(entry.Started).Seconds()
-	}
-	entry.PeakMemoryMiB, entry.Utilization = j.usage.result()
-	return entry
 }

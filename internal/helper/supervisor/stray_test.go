@@ -48,11 +48,11 @@ func TestLookingAtACardIsNotComputingOnIt(t *testing.T) {
 
 func TestAJobIsSampledOftenWhileItMayTurnToAnotherCard(t *testing.T) {
 	for _, c := range []struct {
-		name    string
-		spec    job.Spec
-		ran     time.Duration
+		name      string
+		spec      job.Spec
+		ran       time.Duration
 		isLooking bool
-		want    time.Duration
+		want      time.Duration
 	}{
 		{"as it starts up", job.Spec{}, time.Minute, false, closeSample},
 		{"later", job.Spec{}, time.Hour, false, routineSample},

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/ledger"
@@ -40,12 +41,16 @@ type Job struct {
 	Start   job.Start
 	Runtime runtime.Runtime
 
-	dirs     hostdir.Dirs
-	spec     job.Spec
-	claim    Claim
-	started  time.Time
-	usage    usage
-	stopping sync.Once
+	dirs        hostdir.Dirs
+	spec        job.Spec
+	claim       Claim
+	started     time.Time
+	usage       usage
+	containerID string // "" unless Docker runs it
+	inLedger    *ledger.Running
+	record      recorder
+	stopping    sync.Once
+	onWarning   atomic.Pointer[func(text string)]
 
 	ended chan struct{}
 	exit  job.Exit
@@ -67,8 +72,11 @@ func Start(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Run
 	}
 	started := time.Now()
 	_ = provenance.NoteStart(dirs, spec, started) // its end tries again
-	j := Adopt(ctx, dirs, spec, rt, claim, started)
-	j.Start = start
+	j := &Job{Start: start, Runtime: rt, dirs: dirs, spec: spec, claim: claim, started: started}
+	if spec.Kind() == job.KindContainer {
+		j.containerID = start.Handle
+	}
+	j.supervise(ctx)
 	if spec.Watch > 0 {
 		j.watch(ctx, spec.Watch)
 	}
@@ -94,30 +102,36 @@ func releaseStage(s *job.Stage, id string) {
 
 // Adopt supervises a job that has run since started.
 func Adopt(ctx context.Context, dirs hostdir.Dirs, spec job.Spec, rt runtime.Runtime, claim Claim, started time.Time) *Job {
-	j := &Job{Runtime: rt, dirs: dirs, spec: spec, claim: claim, started: started, ended: make(chan struct{})}
+	j := &Job{Runtime: rt, dirs: dirs, spec: spec, claim: claim, started: started}
+	j.supervise(ctx)
+	return j
+}
+
+func (j *Job) supervise(ctx context.Context) {
+	spec := j.spec
+	j.ended = make(chan struct{})
+	j.inLedger = ledger.NewRunning(j.dirs)
+	j.publishSample(nil)
 	go func() {
-		j.exit, j.err = rt.Wait(ctx)
+		j.exit, j.err = j.Runtime.Wait(ctx)
 		j.recordEnd()
-		claim.Release()
+		j.claim.Release()
 		if j.hasCards() {
-			_ = ledger.Add(dirs, j.ledgerEntry()) // it is a tally, and a full disk must not hide the job's end
+			_ = j.inLedger.End(j.ledgerEntry(j.exit.State())) // it is a tally, and a full disk must not hide the job's end
 		}
 		close(j.ended)
 	}()
 	if limit := spec.TimeLimit(); limit > 0 {
 		go func() {
-			if !j.endsWithin(max(time.Until(started.Add(limit)), time.Millisecond)) {
+			if !j.endsWithin(max(time.Until(j.started.Add(limit)), time.Millisecond)) {
 				j.stop(ctx, runtime.TimedOut, spec.TimeoutGrace())
 			}
 		}()
 	}
-	if !spec.IsHold {
-		go j.sample(ctx)
-	}
+	go j.sample(ctx)
 	if j.hasCards() && spec.Priority == job.Low {
 		go j.heedTickets(ctx)
 	}
-	return j
 }
 
 func (j *Job) hasCards() bool { return len(j.spec.Assigned.GPUUUIDs) > 0 }
@@ -140,10 +154,7 @@ func (j *Job) insistOnStop(ctx context.Context, why runtime.Reason, grace time.D
 func (j *Job) Ended() <-chan struct{} { return j.ended }
 
 // PeakMiB returns the most memory that a sample has seen the job use on one card.
-func (j *Job) PeakMiB() int {
-	peak, _ := j.usage.result()
-	return peak
-}
+func (j *Job) PeakMiB() int { return j.usage.result().PeakMemoryMiB }
 
 func (j *Job) endsWithin(d time.Duration) bool {
 	select {

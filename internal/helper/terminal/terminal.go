@@ -91,6 +91,29 @@ func (t *Terminal) Show(log func(output []byte)) {
 	}
 }
 
+// Note shows a line of fleet's among the job's output.
+func (t *Terminal) Note(text string) { t.publish([]byte("\r\nfleet: " + text + "\r\n")) }
+
+func (t *Terminal) isWatched() bool {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return len(t.viewers) > 0
+}
+
+// IsUnwatched reports whether the job has a terminal that no client is attached to.
+func IsUnwatched(dirs hostdir.Dirs, id string) bool {
+	conn, err := dial(dirs, id)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(2 * stallTimeout)) // only a closed one fails
+	keeper := frame.NewConn(conn, conn)
+	_ = frame.SendJSON(keeper, frame.Start, protocol.Attach{Job: id, OnlyAsks: true}) // a failure shows in what is read
+	answer, err := frame.ReceiveStart[protocol.Attached](keeper)
+	return err == nil && !answer.IsWatched
+}
+
 func (t *Terminal) publish(output []byte) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -135,7 +158,9 @@ func (t *Terminal) serve(conn net.Conn) {
 	defer conn.Close()
 	client := frame.NewConn(conn, conn)
 	request, err := frame.ReceiveStart[protocol.Attach](client)
-	if err != nil || frame.SendJSON(client, frame.Start, t.about) != nil {
+	about := t.about
+	about.IsWatched = request.OnlyAsks && t.isWatched()
+	if err != nil || frame.SendJSON(client, frame.Start, about) != nil || request.OnlyAsks {
 		return
 	}
 	go func() {

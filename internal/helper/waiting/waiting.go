@@ -36,6 +36,9 @@ const (
 
 // A Job is one that may start after its client has gone.
 type Job struct {
+	// OnWarning is told when an attempt is about to be stopped for being idle.
+	OnWarning func(placed job.Spec, text string)
+
 	dirs   hostdir.Dirs
 	spec   job.Spec
 	probe  gpuprobe.Options
@@ -161,6 +164,8 @@ func (j *Job) start(ctx context.Context, held *claim.Claim) (*supervisor.Job, er
 	running, err := supervisor.Start(ctx, j.dirs, j.spec, rt, held)
 	if err == nil {
 		j.noteReason("")
+		placed := j.spec
+		running.OnWarning(func(text string) { j.OnWarning(placed, text) })
 	}
 	return running, err
 }

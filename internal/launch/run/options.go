@@ -170,6 +170,8 @@ func (o Options) checkRanks() error {
 	case o.Nodes > 0 && o.Retries > 0:
 		return hint.Usage(errors.New("a job with --nodes needs its client to start, so it cannot be retried"),
 			"leave --retries out; torchrun's --max-restarts starts its workers again")
+	case o.Nodes > 0 && o.IdleTimeout > 0:
+		return hint.Usage(errors.New("no host of a job with --nodes can tell that all of its cards are idle"), "leave --idle-timeout out")
 	case o.Nodes > 0 && o.Priority == job.Low:
 		return hint.Usage(errors.New("a job with --nodes cannot yield and go on, so it cannot be low"), "leave --priority out")
 	}

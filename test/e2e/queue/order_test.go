@@ -32,10 +32,10 @@ func TestTicketsGoByPriorityThenCardsHeldThenUse(t *testing.T) {
 	waiting.Wait().Exits(0)
 	letGo(t, host, "a1", "a2")
 	awaitQuiet(t, host)
-	equal(t, "lines in alice's published ledger", host.Run(t, "bob", "wc -l </var/tmp/fleet/ledgers/alice"), "4")
+	equal(t, "lines in alice's published ledger", host.Run(t, "bob", "cat /var/tmp/fleet/ledgers/alice.* | wc -l"), "4")
 
 	// Alice has used far more than Bob, and her next start puts that back after a wipe.
-	host.Run(t, "root", "rm -r /var/tmp/fleet/ledgers/alice")
+	host.Run(t, "root", "rm -r /var/tmp/fleet/ledgers/alice.*")
 	start(carol, "all", "--gpus", "2").Exits(0)
 	start(alice, "a3").Exits(0)
 	start(bob, "b2").Exits(0)

@@ -10,6 +10,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // noDetachKeys names bytes that no keyboard sends. Docker would else keep Ctrl-P for itself.
@@ -26,6 +27,11 @@ done`
 // Find returns the runtime of a container that runs, whoever has started it.
 func Find(dirs hostdir.Dirs, containerID string) runtime.Runtime {
 	return &ImageContainer{Container{Dirs: dirs, id: containerID}}
+}
+
+// Note implements runtime.Runtime. Docker's log takes only what the container prints.
+func (c *Container) Note(ctx context.Context, text string) error {
+	return c.Exec(ctx, runtime.Command{Text: sh.Quote("echo", "fleet: "+text) + " >>/proc/1/fd/2"}).Run()
 }
 
 // Exec implements runtime.Runtime.

@@ -110,6 +110,8 @@ func (p *process) Stop(_ context.Context, why runtime.Reason, grace time.Duratio
 		p.note("the job has outgrown its share of a GPU that others need")
 	case runtime.Strayed:
 		p.note("the job has computed on a GPU that it was not given")
+	case runtime.Idle:
+		p.note("the job's GPUs have been idle for too long")
 	}
 	_ = p.folder.SetMark(why, grace) // a full disk must not keep a job running
 	if grace > 0 {
@@ -131,7 +133,7 @@ func (p *process) askToEnd() {
 
 // signal reports whether the job has a process left.
 func (p *process) signal(signal syscall.Signal) bool {
-	pids := proc.Find(p.folder.Session(), p.mark())
+	pids := proc.Find(p.folder.Session(), job.Mark(p.spec.ID))
 	for _, pid := range pids {
 		_ = syscall.Kill(pid, signal) // it may just have ended
 	}
@@ -149,6 +151,14 @@ func (p *process) killAfter(grace time.Duration) {
 	for p.signal(syscall.SIGKILL) {
 		time.Sleep(pollInterval)
 	}
+}
+
+func (p *process) Note(_ context.Context, text string) error {
+	if p.output != nil && p.output.terminal != nil {
+		p.output.terminal.Note(text)
+	}
+	p.note(text)
+	return nil
 }
 
 func (p *process) note(text string) {

@@ -45,13 +45,10 @@ func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
 	return &process{dirs: dirs, spec: spec, folder: record.Of(dirs, spec.ID)}
 }
 
-// mark is in the environment of all of the job's processes, also of those that leave its session.
-func (p *process) mark() string { return "FLEET_JOB_ID=" + p.spec.ID }
-
 // environment is the login's, and what holds the job to its cards.
 func (p *process) environment() []string {
 	env := append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has CUDA's folder and ~/.local/bin
-	own := append(p.spec.Assigned.Access.ProcessEnv(), p.mark())
+	own := append(p.spec.Assigned.Access.ProcessEnv(), job.Mark(p.spec.ID))
 	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Terminal.Env(), p.spec.Assigned.Env())
 }
 
