@@ -1,6 +1,7 @@
 package gpuprobe
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -61,6 +62,19 @@ func (s Snapshot) WithQueue(queue hostdir.Queue) Snapshot {
 		}
 	}
 	s.Queue = queue
+	return s
+}
+
+// WithKeepers returns the host with a Reason on each free card that a waiting job has collected.
+func (s Snapshot) WithKeepers() Snapshot {
+	s.GPUs = slices.Clone(s.GPUs)
+	for i, gpu := range s.GPUs {
+		for _, ticket := range s.Queue.Tickets {
+			if gpu.State == Free && slices.Contains(ticket.Collected, gpu.UUID) {
+				s.GPUs[i].Reason = fmt.Sprintf("kept for %s of %s", ticket.Name, ticket.User)
+			}
+		}
+	}
 	return s
 }
 

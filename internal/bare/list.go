@@ -147,6 +147,8 @@ func (e *entry) readClaim(line string) {
 		e.foreign.Name = value
 	case "user":
 		e.foreign.User = value
+	case "since":
+		e.foreign.Started = job.UnixTime(value)
 	case "gpu":
 		e.foreign.GPUUUIDs = append(e.foreign.GPUUUIDs, value)
 	case "session":

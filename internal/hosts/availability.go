@@ -43,3 +43,11 @@ func (p *Pool) Queue(ctx context.Context) []Result[[]placement.Standing] {
 		return h.Backend.Queue(ctx, conn, h.ProbeOptions(ProbeOptions{}))
 	})
 }
+
+// QueueAt returns the waiting work of a host that has just given snapshot. Only a scheduler has to be asked again.
+func (h *Host) QueueAt(ctx context.Context, conn hostconn.Host, snapshot gpuprobe.Snapshot) ([]placement.Standing, error) {
+	if h.Backend.Capabilities().Scheduler == "" {
+		return placement.Queue(snapshot), nil
+	}
+	return h.Backend.Queue(ctx, conn, h.ProbeOptions(ProbeOptions{}))
+}

@@ -16,6 +16,22 @@ const hungPause = time.Minute
 // hungLoginPause does the same for shells, on a host that logs in and then hangs.
 const hungLoginPause = 20 * time.Second
 
+// Watched is what a live view knows of one host.
+type Watched struct {
+	Latest Result[gpuprobe.Snapshot]
+	Good   gpuprobe.Snapshot // the last that came through
+	Seen   time.Time         // when that was; zero if none has
+}
+
+// Update takes in a new probe.
+func (w *Watched) Update(probe Result[gpuprobe.Snapshot]) {
+	w.Latest = probe
+	if probe.Err == nil {
+		w.Good = probe.Value
+		w.Seen = time.Now()
+	}
+}
+
 // FirstLook probes every host for a view that Watch goes on to fill: it returns
 // soon after most hosts have answered, with the stragglers Skipped.
 func (p *Pool) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpuprobe.Snapshot] {
@@ -42,8 +58,17 @@ func (p *Pool) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpu
 // stay open, and connects again to a host that drops. Each host goes at its own
 // pace, and show is called from many goroutines.
 func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeOptions, show func(Result[gpuprobe.Snapshot])) {
+	p.WatchAndAsk(ctx, interval, options, show, func(int, gpuprobe.Snapshot) {})
+}
+
+// WatchAndAsk is Watch, and calls ask after each probe that went well, with the host's index in p.Hosts.
+// ask has that host and its connection to itself: the next probe waits for it.
+func (p *Pool) WatchAndAsk(
+	ctx context.Context, interval time.Duration, options ProbeOptions,
+	show func(Result[gpuprobe.Snapshot]), ask func(i int, snapshot gpuprobe.Snapshot),
+) {
 	semaphore := make(chan struct{}, p.Options.Parallel)
-	p.ForEachLimit(p.Hosts, len(p.Hosts), func(_ int, h *Host) error {
+	p.ForEachLimit(p.Hosts, len(p.Hosts), func(i int, h *Host) error {
 		var before gpuprobe.Snapshot
 		for {
 			semaphore <- struct{}{}
@@ -55,6 +80,11 @@ func (p *Pool) Watch(ctx context.Context, interval time.Duration, options ProbeO
 				return nil
 			}
 			show(ResultOf(ctx, h, snapshot, err))
+			if err == nil && !hung {
+				semaphore <- struct{}{}
+				ask(i, snapshot)
+				<-semaphore
+			}
 			pause := interval
 			if remote.FailedStage(err) == remote.StageSession {
 				h.Disconnect()

@@ -40,7 +40,7 @@ func (t *Terminal) Availability(results []hosts.Result[gpuprobe.Snapshot]) {
 		case slices.ContainsFunc(gpus, func(gpu gpuprobe.GPU) bool { return gpu.State == gpuprobe.Free }):
 			hostsWithFree++
 		}
-		for _, row := range groupCards(withKeepers(result.Value)) {
+		for _, row := range groupCards(result.Value.WithKeepers().GPUs) {
 			tab.add(append([]cell{host}, cardCells(row, result.Value.Queue.Now)...)...)
 			if len(row[0].Slices) == 0 { // else those count
 				counts[row[0].State] += len(row)
@@ -114,19 +114,6 @@ func idleCell(gpu gpuprobe.GPU, now time.Time) cell {
 		return cell{"idle " + units.Span(idle), red}
 	}
 	return cell{text: "idle " + units.Span(idle)}
-}
-
-// withKeepers returns a host's cards, with a word on each free one that a waiting job has collected.
-func withKeepers(snapshot gpuprobe.Snapshot) []gpuprobe.GPU {
-	gpus := slices.Clone(snapshot.GPUs)
-	for i, gpu := range gpus {
-		for _, ticket := range snapshot.Queue.Tickets {
-			if gpu.State == gpuprobe.Free && slices.Contains(ticket.Collected, gpu.UUID) {
-				gpus[i].Reason = fmt.Sprintf("kept for %s of %s", ticket.Name, ticket.User)
-			}
-		}
-	}
-	return gpus
 }
 
 // groupCards puts together the cards of which there is the same to say, free ones first.

@@ -21,13 +21,7 @@ type Top struct {
 	term *Terminal
 
 	mu    sync.Mutex
-	hosts []watched
-}
-
-type watched struct {
-	latest hosts.Result[gpuprobe.Snapshot]
-	good   gpuprobe.Snapshot // the last that came through
-	seen   time.Time
+	hosts []hosts.Watched
 }
 
 // Top returns a live view that begins with these probes.
@@ -35,7 +29,7 @@ func (t *Terminal) Top(first []hosts.Result[gpuprobe.Snapshot]) *Top {
 	t.endProgress()
 	top := &Top{term: t}
 	for _, snapshot := range first {
-		top.hosts = append(top.hosts, watched{latest: snapshot})
+		top.hosts = append(top.hosts, hosts.Watched{Latest: snapshot})
 		top.Update(snapshot)
 	}
 	return top
@@ -45,11 +39,8 @@ func (t *Terminal) Top(first []hosts.Result[gpuprobe.Snapshot]) *Top {
 func (top *Top) Update(snapshot hosts.Result[gpuprobe.Snapshot]) {
 	top.mu.Lock()
 	defer top.mu.Unlock()
-	if i := slices.IndexFunc(top.hosts, func(w watched) bool { return w.latest.Host == snapshot.Host }); i >= 0 {
-		top.hosts[i].latest = snapshot
-		if snapshot.Err == nil {
-			top.hosts[i].good, top.hosts[i].seen = snapshot.Value, time.Now()
-		}
+	if i := slices.IndexFunc(top.hosts, func(w hosts.Watched) bool { return w.Latest.Host == snapshot.Host }); i >= 0 {
+		top.hosts[i].Update(snapshot)
 	}
 }
 
@@ -83,27 +74,27 @@ func (top *Top) page() (summary, body string) {
 	waiting := waitingJobs{}
 	free, total, stale := 0, 0, 0
 	for _, w := range top.hosts {
-		host := cell{w.latest.Host, bold}
-		if err := w.latest.Err; err != nil {
+		host := cell{w.Latest.Host, bold}
+		if err := w.Latest.Err; err != nil {
 			stale++
 			why, _, _ := strings.Cut(err.Error(), "\n")
-			if !w.seen.IsZero() {
-				why = "seen " + units.Span(time.Since(w.seen)) + " ago; " + why
+			if !w.Seen.IsZero() {
+				why = "seen " + units.Span(time.Since(w.Seen)) + " ago; " + why
 			}
 			tab.add(host, cell{}, cell{"stale", red}, cell{}, cell{}, cell{}, cell{}, cell{why, red})
-		} else if isCluster(w.latest) {
-			scheduler := cell{strings.ToLower(w.latest.Value.Scheduler), dim}
-			tab.add(host, cell{}, scheduler, cell{}, cell{}, cell{}, cell{}, cell{text: clusterSummary(w.latest)})
-		} else if len(w.good.GPUs) == 0 {
+		} else if isCluster(w.Latest) {
+			scheduler := cell{strings.ToLower(w.Latest.Value.Scheduler), dim}
+			tab.add(host, cell{}, scheduler, cell{}, cell{}, cell{}, cell{}, cell{text: clusterSummary(w.Latest)})
+		} else if len(w.Good.GPUs) == 0 {
 			tab.add(host, cell{}, cell{}, cell{}, cell{}, cell{}, cell{}, cell{"no GPUs", dim})
 		}
-		for _, gpu := range w.good.GPUs {
+		for _, gpu := range w.Good.GPUs {
 			if len(gpu.Slices) > 0 {
 				continue // each has a row
 			}
-			cells := topCells(gpu, w.good.Queue.Now)
+			cells := topCells(gpu, w.Good.Queue.Now)
 			total++
-			if w.latest.Err != nil {
+			if w.Latest.Err != nil {
 				// What was free then may not be now.
 				cells[1].text = "stale"
 				for i := range cells {
@@ -114,7 +105,7 @@ func (top *Top) page() (summary, body string) {
 			}
 			tab.add(append([]cell{host}, cells...)...)
 		}
-		waiting.add(&tab, w.latest.Host, w.latest.Value)
+		waiting.add(&tab, w.Latest.Host, w.Latest.Value)
 	}
 	summary = fmt.Sprintf("%s  %d of %s free", time.Now().Format(time.TimeOnly), free, Count(total, "GPU")) + waiting.summary()
 	if stale > 0 {
@@ -144,7 +135,7 @@ func (top *Top) latest() []hosts.Result[gpuprobe.Snapshot] {
 	defer top.mu.Unlock()
 	var latest []hosts.Result[gpuprobe.Snapshot]
 	for _, w := range top.hosts {
-		latest = append(latest, w.latest)
+		latest = append(latest, w.Latest)
 	}
 	return latest
 }
