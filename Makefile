@@ -8,7 +8,7 @@ SHELL_PARTS = $(shell find gpuprobe internal remote -name '*.sh')
 PACKAGES := ./...
 TESTFLAGS :=
 
-.PHONY: build dist dist-check test test-docker29 soak lint demo lab lab-program bench ray
+.PHONY: build dist dist-check test test-docker29 screenshots soak lint demo lab lab-program bench ray
 
 build:
 	rm -rf bin/helpers
@@ -39,6 +39,10 @@ test-docker29:
 	@scripts/setup test docker29
 	go mod download
 	FLEET_LAB_DOCKER=29 $(LAB_TEST) -race -tags docker29 -timeout 60m $(PACKAGES) $(TESTFLAGS)
+
+screenshots:
+	@mkdir -p bin/screenshots
+	$(MAKE) test PACKAGES=./test/e2e/web TESTFLAGS="-run EveryScreen -screenshots '$(CURDIR)/bin/screenshots'"
 
 # With SEED=0 it chooses a seed.
 SEED := 0

@@ -70,7 +70,7 @@ func (a *app) commands() []command {
 		a.availabilityCommand(), a.deployCommand(), a.runCommand(), a.batchCommand(), a.topCommand(), a.queueCommand(), a.holdCommand(),
 		a.shellCommand(), a.attachCommand(), a.rolloutCommand(), a.shipCommand(), a.initCommand(),
 		a.psCommand(), a.logsCommand(), a.stopCommand(), a.killCommand(), a.fetchCommand(), a.tunnelCommand(), a.cleanCommand(),
-		a.sshConfigCommand(), a.sshProxyCommand(),
+		a.sshConfigCommand(), a.sshProxyCommand(), a.webCommand(),
 		a.waitCommand(), a.resultsCommand(), a.showCommand(), a.rerunCommand(), a.usageCommand(),
 		a.execCommand(), a.putCommand(), a.getCommand(), a.dockerLoginCommand(),
 		a.keysCommand(), a.doctorCommand(), a.hostsCommand(), a.completionCommand(), a.versionCommand(),

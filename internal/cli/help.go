@@ -43,7 +43,7 @@ var topics = []struct {
 	title string
 	names []string
 }{
-	{"See the cards", []string{"availability", "top", "queue"}},
+	{"See the cards", []string{"availability", "top", "web", "queue"}},
 	{"Start work", []string{"deploy", "run", "shell", "batch", "rollout", "hold"}},
 	{"Look after jobs", []string{"ps", "logs", "attach", "tunnel", "ssh-config", "fetch", "stop", "kill", "clean"}},
 	{"Look back", []string{"wait", "results", "show", "rerun", "usage"}},

@@ -25,7 +25,7 @@ a table, or a line of JSON, every interval.
 Example:
   fleet on machines top --interval 5s`,
 		flags: []cli.Flag{
-			secondsFlag("interval", "look again every `TIME` (default 2s)", &interval),
+			intervalFlag(&interval),
 			countFlag("count", "n", "print `N` tables, and end", &count),
 			probeFlag(&probe),
 		},
@@ -47,4 +47,8 @@ Example:
 			})
 		},
 	}
+}
+
+func intervalFlag(to *time.Duration) cli.Flag {
+	return secondsFlag("interval", "look again every `TIME` (default 2s)", to)
 }

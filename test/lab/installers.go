@@ -2,6 +2,7 @@ package lab
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 )
@@ -15,4 +16,16 @@ func Installer(t testing.TB, name string) string {
 		skip(t, notInstalledError(name+", which 'scripts/setup test' fetches,"))
 	}
 	return program
+}
+
+// Program returns the path of the first of these that is on the client's PATH.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if program, err := exec.LookPath(name); err == nil {
+			return program
+		}
+	}
+	skip(t, notInstalledError(names[0]+", which 'scripts/setup test' installs,"))
+	return ""
 }
