@@ -47,8 +47,8 @@ type Capabilities struct {
 	// Scheduler is "" if jobs run on the host's own cards. Otherwise it is the name, as people write it,
 	// of the scheduler that queues them and chooses their nodes and cards, and the Backend is a Scheduler.
 	Scheduler string
-	// Containers says that jobs may run in Docker.
-	Containers bool
+	// Docker says that jobs may use it. Else they run their images with Apptainer.
+	Docker bool
 	// PollInterval is the time to leave between two questions to the host, when they go on for long.
 	PollInterval time.Duration
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/gpuprobe"
-	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/syntax"
@@ -106,7 +106,7 @@ func (f *File) checkKind() error {
 	if len(kinds) > 1 {
 		return f.refuse("service, image and build exclude each other", "keep one of them")
 	}
-	if err := docker.CheckImage(f.Image); f.Image != "" && err != nil {
+	if err := engine.CheckImage(f.Image); f.Image != "" && err != nil {
 		return f.refuse("image cannot be "+strconv.Quote(f.Image), err.Error())
 	}
 	hasVolumes := len(f.Volumes) > 0 || slices.ContainsFunc(f.Tasks, func(t listedTask) bool { return len(t.Volumes) > 0 })

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -63,11 +64,21 @@ func (s *batchHost) prepare(ctx context.Context) error {
 
 // fetchImage has the host's engine get the file's image, and adds to upload what the host cannot ask Docker.
 func (s *batchHost) fetchImage(ctx context.Context, upload *spool.Code) error {
-	chosen, image, err := workload.FetchImage(ctx, s.handle(), s.host, s.batch.file.Image)
+	chosen, image, err := s.getImage(ctx, nil)
 	if !chosen.IsDocker() {
 		upload.Engine, upload.ImageID = chosen.Runtime, image.ID
 	}
 	return err
+}
+
+// getImage is for a cluster too, which loads these modules.
+func (s *batchHost) getImage(ctx context.Context, modules []string) (engine.Engine, engine.Image, error) {
+	file := s.batch.file
+	chosen, image, err := workload.FetchImage(ctx, s.handle(), s.host, *file.Container(file.Image), modules)
+	if image.Warning != "" {
+		s.batch.change(func() { s.warnings = append(s.warnings, image.Warning) })
+	}
+	return chosen, image, err
 }
 
 // closeSoon has the host clean up, also after an interrupt. If it does not answer, it does so by itself.

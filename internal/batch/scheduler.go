@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -32,6 +33,7 @@ type schedulerDispatcher struct {
 	stage  *workspace.Stage // with their code, once it is uploaded
 	// environment is as the login node has made it from that code.
 	environment *job.Environment
+	image       engine.Image // as it has fetched it
 }
 
 // A scheduledJob is the latest job of a task.
@@ -54,8 +56,8 @@ func (b *batch) errElsewhere(location spool.Location) error {
 func (f *File) checkForCluster(can backend.Capabilities) error {
 	cluster := "a " + can.Scheduler + " cluster"
 	switch {
-	case f.inContainers() && !can.Containers:
-		return f.refuse(cluster+" runs no Docker for its users", "take out image, build and service; the command may call apptainer")
+	case (f.Build != "" || f.Service != "") && !can.Docker:
+		return f.refuse(cluster+" runs no Docker for its users", "in place of build or service, name an image, which Apptainer runs there")
 	case f.priority > job.Normal:
 		return f.refuse(`priority = "high" cannot be had on `+cluster+", where only an admin may raise a job",
 			"take it out; if the cluster has a QOS for urgent work, name that among the flags of [slurm]")

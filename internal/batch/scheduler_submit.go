@@ -210,7 +210,13 @@ func (d *schedulerDispatcher) nextArray(tasks []*task, dotenv []string) backend.
 		spec.ID = job.NewID()
 		spec.Scheduling = scheduling
 		spec.Needs.Model = d.file.GPUModel
-		spec.Task.Setup = job.Text(setup)
+		if d.file.Image == "" {
+			spec.Task.Setup = job.Text(setup)
+		} else {
+			spec = d.file.inImage(spec, t)
+			spec.Runtime = job.RuntimeApptainer
+			spec.Container.ImageID, spec.Container.Defaults = d.image.ID, d.image.Defaults
+		}
 		if d.stage != nil {
 			spec.Stage = d.stage.Spec("")
 			spec.Folders = job.Words{array.CodeDir}
@@ -234,6 +240,10 @@ func (d *schedulerDispatcher) upload(ctx context.Context) error {
 	}
 	d.stage = stage
 	if err := d.login.freezeCode(ctx, stage); err != nil {
+		return err
+	}
+	if d.file.Image != "" {
+		_, d.image, err = d.login.getImage(ctx, backend.ModulesOf(d.scheduler, d.file.Slurm))
 		return err
 	}
 	d.environment, err = d.login.makeEnvironment(ctx, stage)

@@ -70,6 +70,12 @@ const (
 	outInside  = job.OutInside
 )
 
+// Where its host has them.
+var (
+	workOnHost = job.Placeholder(job.WorkVariable)
+	outOnHost  = job.Placeholder(job.OutVariable)
+)
+
 // deliver adds an entry to the orders. It needs the batch's lock.
 func (s *batchHost) deliver(orders *spool.Orders, t *task, entry spool.Entry) error {
 	if !s.has(entry.CodeID) {
@@ -94,15 +100,11 @@ func (s *batchHost) spec(t *task) (job.Spec, error) {
 	if !file.inContainers() {
 		return spec, nil
 	}
-	work, out := job.Placeholder(job.WorkVariable), job.Placeholder(job.OutVariable)
-	volumes := withData(append([]string{work + ":" + workInside, out + ":" + outInside}, t.volumes...), spec.Data)
-	spec = inContainer(spec, t)
 	if file.Service == "" {
-		spec.Runtime = job.RuntimeDocker
-		spec.Container = file.Container(file.Image)
-		spec.Container.Volumes = volumes
-		return spec, nil
+		return file.inImage(spec, t), nil
 	}
+	volumes := taskVolumes(t, spec.Data)
+	spec = inContainer(spec, t)
 	// The host adds these two to other tasks, but it cannot edit a document.
 	spec.Env = slices.Concat(s.settings.SharingEnv(), spec.Env)
 	volumes = append(volumes, spool.CheckpointDir(s.session.Results(), spec.Task)+":"+job.CheckpointInside)
@@ -110,8 +112,21 @@ func (s *batchHost) spec(t *task) (job.Spec, error) {
 	if err != nil {
 		return spec, err
 	}
-	spec.Compose.Variables = append(spec.Compose.Variables, job.WorkVariable+"="+work, job.OutVariable+"="+out)
+	spec.Compose.Variables = append(spec.Compose.Variables, job.WorkVariable+"="+workOnHost, job.OutVariable+"="+outOnHost)
 	return spec, nil
+}
+
+func taskVolumes(t *task, data job.Data) []string {
+	return withData(append([]string{workOnHost + ":" + workInside, outOnHost + ":" + outInside}, t.volumes...), data)
+}
+
+// inImage turns a process into a container of the file's image.
+func (f *File) inImage(spec job.Spec, t *task) job.Spec {
+	spec = inContainer(spec, t)
+	spec.Runtime = job.RuntimeDocker
+	spec.Container = f.Container(f.Image)
+	spec.Container.Volumes = taskVolumes(t, spec.Data)
+	return spec
 }
 
 // inContainer turns the command, the variables and the folder of a process into those of a container.

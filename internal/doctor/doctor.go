@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/bootstrap"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -34,6 +35,8 @@ const (
 	LayerClaims  Layer = "claims"
 	LayerDisk    Layer = "disk"
 	LayerHelper  Layer = "helper"
+	LayerEngine  Layer = "engine"
+	LayerCards   Layer = "cards"
 )
 
 // A State is how a layer was found.
@@ -53,6 +56,7 @@ type Check struct {
 	Layer   Layer
 	State   State
 	Version string // of Docker, Compose or the driver, if known
+	Found   string // the engine or the cards, in words
 	Err     error  // what is wrong, unless the state is ok, absent or skipped
 }
 
@@ -90,7 +94,11 @@ type checker struct {
 	dialErr, connectErr error
 	docker              hosts.Facts // what docker info says
 	isSnap              bool        // that Docker
-	hasCards            bool        // that a driver knows of
+	hasCards            bool        // that NVIDIA's driver knows of
+
+	// These are looked for only if Docker cannot be used.
+	standIn  engine.Engine
+	troubles []string // of those that are installed and do not work
 }
 
 type checkStep struct {
@@ -111,8 +119,9 @@ func (c *checker) steps() []checkStep {
 		}...)
 	}
 	return append(steps, []checkStep{
-		{LayerDocker, c.checkDocker}, {LayerCompose, c.checkCompose}, {LayerDriver, c.checkDriver},
+		{LayerDocker, c.checkDockerOrStandIn}, {LayerCompose, c.checkCompose}, {LayerDriver, c.checkDriver},
 		{LayerToolkit, c.checkToolkit}, {LayerClaims, c.checkClaims}, {LayerDisk, c.checkDisk}, {LayerHelper, c.checkHelper},
+		{LayerEngine, c.checkEngine}, {LayerCards, c.checkCards},
 	}...)
 }
 

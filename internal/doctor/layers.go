@@ -66,7 +66,7 @@ func (c *checker) checkDocker(ctx context.Context) Check {
 
 func (c *checker) checkCompose(ctx context.Context) Check {
 	const install = "install the docker-compose-plugin package on the host, or put Compose in ~/.docker/cli-plugins there"
-	if c.Of(LayerDocker).State == Absent {
+	if state := c.Of(LayerDocker).State; state == Absent || state == Warning {
 		return Check{State: Skipped}
 	}
 	if err := c.checkSnapFolder(ctx); err != nil {

@@ -11,13 +11,18 @@ import (
 var dockerEngine = Engine{
 	Runtime: job.RuntimeDocker,
 	// Podman's shim answers to the name too, and so does its socket.
-	isUsable: `_said=$(timeout 10 docker version 2>&1) && case $_said in *[Pp]odman*) false ;; *Server:*) ;; *) false ;; esac`,
-	Inspect: func(ctx context.Context, conn hostconn.Host, name string) (Image, error) {
-		image, err := docker.InspectImage(ctx, conn.Conn, name)
-		return Image{ID: image.ID, User: image.Config.User}, err
-	},
-	pull: func(ctx context.Context, conn hostconn.Host, name string, log func(string)) error {
-		return docker.Pull(ctx, conn.Conn, name, log)
-	},
+	isUsable:     `_said=$(timeout 10 docker version 2>&1) && case $_said in *[Pp]odman*) false ;; *Server:*) ;; *) false ;; esac`,
+	Inspect:      inspectInDocker,
+	Fetch:        pullIfMissing(inspectInDocker, pullWithDocker),
+	Check:        honoursAll,
 	ExplainStart: docker.ExplainStart,
+}
+
+func inspectInDocker(ctx context.Context, conn hostconn.Host, name string) (Image, error) {
+	image, err := docker.InspectImage(ctx, conn.Conn, name)
+	return Image{ID: image.ID, User: image.Config.User}, err
+}
+
+func pullWithDocker(ctx context.Context, conn hostconn.Host, name string, log func(string)) error {
+	return docker.Pull(ctx, conn.Conn, name, log)
 }

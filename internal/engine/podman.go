@@ -20,7 +20,8 @@ var podmanEngine = Engine{
 	isInstalled:  "command -v podman",
 	isUsable:     "timeout 60 podman image ls --quiet --filter reference=none",
 	Inspect:      inspectInPodman,
-	pull:         pullWithPodman,
+	Fetch:        pullIfMissing(inspectInPodman, pullWithPodman),
+	Check:        honoursAll,
 	ExplainStart: explainPodman,
 }
 

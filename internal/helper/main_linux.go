@@ -13,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/queue"
 	"github.com/fleet/fleet/internal/helper/sbatch"
+	"github.com/fleet/fleet/internal/helper/sif"
 	"github.com/fleet/fleet/internal/helper/terminal"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/spool"
@@ -30,6 +31,7 @@ var commands = map[string]command{
 	protocol.CommandTerminal: terminal.Main,
 	protocol.CommandEdits:    edits.Main,
 	protocol.CommandRelay:    inside.Relay,
+	protocol.CommandSIF:      sif.Main,
 	protocol.CommandSbatch:   sbatch.Main,
 	protocol.CommandWatch:    sbatch.StartWatcher,
 	sbatch.CommandWatcher:    sbatch.Watch,

@@ -217,6 +217,15 @@ type Container struct {
 	// These are for the job's record: the id that Image stood for, and the name where Image is that id.
 	ImageID   string `json:"image_id,omitempty"`
 	ImageName string `json:"image_name,omitempty"`
+	// Defaults are those of the image, for an engine that does not honour them itself.
+	Defaults ImageDefaults `json:"defaults,omitzero"`
+}
+
+// ImageDefaults are what an image's Dockerfile has set.
+type ImageDefaults struct {
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	WorkingDir string   `json:"working_dir,omitempty"`
+	Env        []string `json:"env,omitempty"`
 }
 
 // SeesEveryCard reports whether Docker shows the container more than it is given.

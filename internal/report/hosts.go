@@ -34,6 +34,7 @@ type Check struct {
 	Layer   doctor.Layer `json:"layer"`
 	State   doctor.State `json:"state"`
 	Version *string      `json:"version"`
+	Found   *string      `json:"found"`
 	Error   *string      `json:"error"`
 	Hint    *string      `json:"hint"`
 }
@@ -43,7 +44,7 @@ func NewCheckup(checkup doctor.Report) Checkup {
 	fields := Checkup{DiskFreeBytes: checkup.FreeBytes}
 	for _, check := range checkup.Checks {
 		message, next := errorAndHint(check.Err)
-		fields.Checks = append(fields.Checks, Check{check.Layer, check.State, orNull(check.Version), message, next})
+		fields.Checks = append(fields.Checks, Check{check.Layer, check.State, orNull(check.Version), orNull(check.Found), message, next})
 		if check.State == doctor.Failed && fields.FailedLayer == nil {
 			fields.FailedLayer = &check.Layer
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleet/fleet/internal/bootstrap"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -171,7 +172,7 @@ func (c *cleaner) onHost(ctx context.Context, h *hosts.Host, conn hostconn.Host,
 		err = c.removeFiles(ctx, h, projects, mountedBy(without(jobs, cleaned.Jobs)), copies, &cleaned)
 	}
 	if err == nil && !c.DryRun {
-		err = bootstrap.Clean(ctx, conn)
+		err = errors.Join(bootstrap.Clean(ctx, conn), engine.CleanImages(ctx, conn))
 	}
 	if !c.DryRun {
 		for _, folder := range copies.Mirrors {

@@ -55,7 +55,7 @@ func (h *hostRollout) noteRunning(which Running, image string, jobs ...job.Job) 
 // findOld looks for the container that has the name, and checks that it may be touched and that the bind sources of keys exist.
 func (h *hostRollout) findOld(ctx context.Context, keys config.ContainerKeys) error {
 	name := h.rollout.Name
-	if !h.Backend.Capabilities().Containers {
+	if !h.Backend.Capabilities().Docker {
 		return hint.With(errors.New("it runs no containers"), "leave it out of the set")
 	}
 	listing, err := h.Backend.List(ctx, h.conn, job.KindContainer)

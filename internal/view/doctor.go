@@ -28,6 +28,9 @@ func (t *Terminal) Doctor(results []hosts.Result[doctor.Report]) {
 			}
 		}
 	}
+	if i := slices.Index(layers, doctor.LayerCards); i >= 0 { // the widest comes last
+		layers = append(slices.Delete(layers, i, i+1), doctor.LayerCards)
+	}
 	for _, layer := range layers {
 		tab.header = append(tab.header, strings.ToUpper(string(layer)))
 		versions[layer] = groupByVersion(results, layer)
@@ -55,10 +58,10 @@ func (t *Terminal) Doctor(results []hosts.Result[doctor.Report]) {
 		}
 	}
 	summary := fmt.Sprintf("%d of %s ready", ready, Count(len(results), "host"))
-	t.printSummary(summary + lacking(results, doctor.LayerDocker, "Docker") + lacking(results, doctor.LayerDriver, "GPU"))
+	t.printSummary(summary + lacking(results, doctor.LayerDocker, "Docker") + lacking(results, doctor.LayerCards, "GPU"))
 }
 
-// needsColumn is for the layers that most tables lack: a login node's scheduler, and the helper, which shows only where it fails.
+// needsColumn is for the layers that a table may lack. The helper shows only where it fails.
 func needsColumn(check doctor.Check) bool {
 	if check.Layer == doctor.LayerHelper {
 		return check.State == doctor.Failed
@@ -116,6 +119,8 @@ func checkCell(checkup doctor.Report, layer doctor.Layer, versions []versionGrou
 	check, text := checkup.Of(layer), "ok"
 	if check.Version != "" {
 		text = check.Version
+	} else if check.Found != "" {
+		text = check.Found
 	} else if layer == doctor.LayerDisk && checkup.FreeBytes != nil {
 		text = strings.ReplaceAll(byteSize(*checkup.FreeBytes), " ", "")
 	}

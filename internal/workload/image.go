@@ -22,6 +22,7 @@ type Image struct {
 	Project Project
 	Name    string
 	Volumes []string
+	Modules []string // that a cluster loads for the job
 	Env     []string // the user's own, which messages must not show
 }
 
@@ -31,21 +32,24 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 	if err != nil {
 		return nil, err
 	}
-	if len(w.Volumes) > 0 {
+	if len(w.Volumes) > 0 && h.Backend.Capabilities().Docker { // a cluster's nodes may have folders that its login node lacks
 		if _, err := docker.RunPreflight(ctx, conn, docker.Spec{Volumes: w.Volumes}, "", ""); err != nil {
 			return nil, err
 		}
 	}
-	chosen, image, err := FetchImage(ctx, h, conn, w.Name)
+	chosen, image, err := FetchImage(ctx, h, conn, job.Container{Image: w.Name, Volumes: w.Volumes}, w.Modules)
 	if err != nil {
 		return nil, err
+	}
+	if image.Warning != "" {
+		h.Warn(image.Warning)
 	}
 	uploaded, err := w.Project.upload(ctx, h, conn, person, job.KindContainer)
 	if user := workspace.OtherUser(image.User); err == nil && uploaded.stage != nil && user != "" {
 		err = uploaded.stage.MakeWritable(ctx, []workspace.Writable{{Path: uploaded.stage.FrozenDir(), User: user}})
 	}
 	uploaded.env = slices.Concat(env, w.Env)
-	prepared := preparedImage{uploaded, w, image.ID, chosen}
+	prepared := preparedImage{uploaded, w, image, chosen}
 	if err != nil {
 		closeNow(ctx, prepared)
 		return nil, err
@@ -53,27 +57,31 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 	return prepared, nil
 }
 
-// FetchImage returns the host's engine, which pulls the image if it lacks it.
-func FetchImage(ctx context.Context, h *hosts.Host, conn hostconn.Host, name string) (engine.Engine, engine.Image, error) {
-	chosen, err := engine.Choose(ctx, conn)
+// FetchImage returns the engine that can run such a container on the host, and has it get the image.
+func FetchImage(ctx context.Context, h *hosts.Host, conn hostconn.Host, c job.Container, modules []string) (engine.Engine, engine.Image, error) {
+	chosen, err := engine.For(ctx, h, conn, c.Image, modules)
+	if err == nil {
+		err = chosen.Check(c, nil)
+	}
 	if err != nil {
 		return chosen, engine.Image{}, err
 	}
-	image, err := chosen.Fetch(ctx, conn, name, h.Log("pull"))
+	image, err := chosen.Fetch(ctx, conn, c.Image, h.Log("pull"))
 	return chosen, image, err
 }
 
 type preparedImage struct {
 	upload
 	image   Image
-	imageID string
+	fetched engine.Image
 	engine  engine.Engine
 }
 
 func (p preparedImage) Complete(spec job.Spec) (job.Spec, error) {
 	spec.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, rankDefaults(spec), p.env, spec.Env)
 	// Data loaders need more than Docker's 64 MB of shared memory.
-	c := &job.Container{Image: p.image.Name, ImageID: p.imageID, Volumes: slices.Clone(p.image.Volumes), Init: true, ShmSize: "8g"}
+	c := &job.Container{Image: p.image.Name, Volumes: slices.Clone(p.image.Volumes), Init: true, ShmSize: "8g"}
+	c.ImageID, c.Defaults = p.fetched.ID, p.fetched.Defaults
 	spec.Runtime, spec.Container = p.engine.Runtime, c
 	if spec.Node != nil {
 		c.Network = "host" // ranks reach each other on ports of their own choice

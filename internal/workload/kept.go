@@ -93,7 +93,7 @@ func (p *preparedKept) prepareContainer(ctx context.Context, conn hostconn.Host)
 	if p.Earlier.Container == nil {
 		return p.stage.MakeWritable(ctx, []workspace.Writable{{Path: p.stage.FrozenDir()}})
 	}
-	p.engine, err = engine.Choose(ctx, conn)
+	p.engine, err = engine.For(ctx, p.host, conn, ImageOf(p.Earlier), nil)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ var managers = []hostconn.Manager{client.Manager{}, docker.Manager{}, bare.Manag
 type Backend struct{}
 
 // Capabilities implements backend.Backend.
-func (Backend) Capabilities() backend.Capabilities { return backend.Capabilities{Containers: true} }
+func (Backend) Capabilities() backend.Capabilities { return backend.Capabilities{Docker: true} }
 
 // Check implements backend.Backend.
 func (Backend) Check(spec job.Spec) error {

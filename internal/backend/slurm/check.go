@@ -19,9 +19,9 @@ func (b *Backend) Check(spec job.Spec) error {
 	if key, next := config.CheckSlurm(scheduling.SchedulerSettings); key != "" {
 		return hint.Usage(fmt.Errorf("the job's %s for Slurm cannot be used", key), "%s", next)
 	}
-	if spec.Kind() == job.KindContainer {
+	if spec.InContainer() && !spec.TakesAnyEngine() {
 		return hint.Usage(errors.New("a Slurm cluster runs no Docker for its users"),
-			"leave out --image and --service; the command may call apptainer")
+			"in place of a service, name an image with 'fleet run --image', which Apptainer runs there")
 	}
 	if len(spec.Needs.Indexes) > 0 || spec.Needs.MemoryMiB > 0 || scheduling.MasterAddr != "" {
 		return hint.Usage(errors.New("on a cluster, Slurm chooses cards and nodes"),

@@ -1,6 +1,6 @@
 # shellcheck disable=SC2016,SC2034,SC2046,SC2064,SC2086
 # Runs one task on its node, and records how it ended, since Slurm soon forgets that.
-# Takes: code_dir, own_copy, data_names, patch, shared, results, retries, nodes, task_grace, task_umask,
+# Takes: image_library, code_dir, own_copy, data_names, patch, shared, results, retries, nodes, task_grace, task_umask,
 # and what the script and the file "exports" set for the task.
 
 index=${SLURM_ARRAY_TASK_ID:-0}
@@ -43,9 +43,10 @@ start_command() {
 	[ $# = 0 ] || export "${@?}"
 	# The job before this one has removed its folder if that was empty.
 	[ -z "${FLEET_AFTER-}" ] || mkdir -p "$FLEET_AFTER"
+	[ -z "$image_library" ] || export task_work task_out projects host_dir="${projects%/*}"
 	find_port 20000 8000
 	export FLEET_PORT="$_port" FLEET_JOB_ID="$job_id" PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}" FLEET_HERE="$task_work/$task_workdir" FLEET_TEXT="$scratch/command"
-	printf '%s\n' 'unset FLEET_TEXT; cd "$FLEET_HERE" || exit' "$task_setup" "$task_project" '[ -z "$FLEET_CARDS" ] || export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"' \
+	printf '%s\n' 'unset FLEET_TEXT; cd "$FLEET_HERE" || exit' "$image_library" "$task_setup" "$task_project" '[ -z "$FLEET_CARDS" ] || export CUDA_VISIBLE_DEVICES="$FLEET_CARDS"' \
 		"$task_exports" "$task_command" >"$FLEET_TEXT" || exit 125
 	_on_node='export FLEET_CARDS=$CUDA_VISIBLE_DEVICES; exec "$(command -v bash || echo sh)" -l -c "eval \"\$(cat \"\$FLEET_TEXT\" || echo exit 125)\""'
 	set -- sh -c "$export_cards$_on_node"

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fleet/fleet/internal/apptainer"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 	"github.com/fleet/fleet/internal/slurmlist"
@@ -23,6 +24,8 @@ var (
 	nodeFilesLibrary string
 	//go:embed node_record.sh
 	nodeRecordLibrary string
+	//go:embed node_image.sh
+	nodeImageLibrary string
 )
 
 // A submission is one call of sbatch.
@@ -107,7 +110,7 @@ func caseArm(index int, spec job.Spec) string {
 			text += " " + v.Name + "=" + quoteReadably(v.Value)
 		}
 	}
-	return text + "\n\t" + "task_command=" + quoteReadably(spec.ShellText()) + " ;;\n"
+	return text + "\n\t" + "task_command=" + quoteReadably(commandOnNode(spec)) + " ;;\n"
 }
 
 // quoteReadably quotes text in the way that changes it least.
@@ -128,8 +131,13 @@ func (s submission) library() string {
 			sharedDir = s.codeDir
 		}
 	}
+	imageLibrary := ""
+	if s.specs[0].Container != nil {
+		imageLibrary = apptainer.Library + nodeImageLibrary
+	}
 	var text strings.Builder
 	for _, v := range []sh.Var{
+		{Name: "image_library", Value: imageLibrary},
 		{Name: "code_dir", Value: s.codeDir},
 		{Name: "own_copy", Value: s.ownCopy},
 		{Name: "patch", Value: s.specs[0].Stage.Patch()},
@@ -161,7 +169,7 @@ func (s submission) exports() string {
 	)
 	for _, spec := range s.specs {
 		writeLine(
-			sh.Var{Name: "task_env", Value: envWords(spec.Env[len(common):])},
+			sh.Var{Name: "task_env", Value: envWords(envOnNode(spec)[len(common):])},
 			sh.Var{Name: "task_own", Value: envWords(s.ownFolders(spec))},
 			sh.Var{Name: "task_exports", Value: cmp.Or(spec.ShellTask(), new(job.Task)).ExportText()},
 			sh.Var{Name: "task_inputs", Value: sh.Quote(sharedFolderOf(spec).Inputs...)},
@@ -179,9 +187,10 @@ func sharedFolderOf(spec job.Spec) job.SharedFolder {
 
 // commonEnv returns the entries that all specs begin with.
 func commonEnv(specs []job.Spec) []string {
-	common := specs[0].Env
+	common := envOnNode(specs[0])
 	for _, spec := range specs[1:] {
-		for len(common) > len(spec.Env) || !slices.Equal(common, spec.Env[:len(common)]) {
+		env := envOnNode(spec)
+		for len(common) > len(env) || !slices.Equal(common, env[:len(common)]) {
 			common = common[:len(common)-1]
 		}
 	}

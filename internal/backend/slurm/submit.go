@@ -60,7 +60,7 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 		return submission{}, err
 	}
 	spec.Assigned.Name = cmp.Or(spec.Name, spec.NamePrefix+"_"+spec.ID[:min(len(spec.ID), 4)])
-	spec.Env = slices.Concat(spec.Env, resultsOnNode(spec).Env())
+	spec = withResults(spec)
 	s, err := b.newSubmission(ctx, host, []job.Spec{spec})
 	if err != nil {
 		return s, err
@@ -79,6 +79,9 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 	if task := spec.ShellTask(); task != nil {
 		s.setup = string(task.Setup) // which has the modules
 	}
+	if spec.Container != nil {
+		s.codeDir, s.setup = s.ownCopy, s.imageSetup()
+	}
 	s.header.name = spec.Assigned.Name
 	if s.header.Time == "" && spec.Timeout > 0 {
 		limit := spec.Timeout + time.Minute
@@ -94,7 +97,7 @@ func (b *Backend) singleSubmission(ctx context.Context, host hostconn.Host, spec
 func (b *Backend) arraySubmission(ctx context.Context, host hostconn.Host, array backend.Array) (submission, error) {
 	specs := slices.Clone(array.Specs)
 	for i, spec := range specs {
-		specs[i].Env = slices.Concat(spec.Env, []string{"FLEET_CHECKPOINT=" + spool.CheckpointDir(array.Results, spec.Task)})
+		specs[i] = withCheckpoint(spec, spool.CheckpointDir(array.Results, spec.Task))
 	}
 	s, err := b.newSubmission(ctx, host, specs)
 	s.group = batchGroup(array.Batch)
@@ -102,6 +105,9 @@ func (b *Backend) arraySubmission(ctx context.Context, host hostconn.Host, array
 	s.abandoned = array.Abandoned
 	s.codeDir = array.CodeDir
 	s.setup = string(taskOf(array.Specs[0]).Setup)
+	if array.Specs[0].Container != nil {
+		s.setup = s.imageSetup()
+	}
 	s.header.name = array.Name
 	s.record.Round = array.Round
 	s.record.Code = array.Code

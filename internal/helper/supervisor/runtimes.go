@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/helper/runtime/apptainer"
 	"github.com/fleet/fleet/internal/helper/runtime/compose"
 	"github.com/fleet/fleet/internal/helper/runtime/docker"
 	"github.com/fleet/fleet/internal/helper/runtime/podman"
@@ -16,10 +17,11 @@ import (
 
 // runtimes has an entry for each way to run a job.
 var runtimes = map[string]runtime.New{
-	job.RuntimeProcess: process.New,
-	job.RuntimeDocker:  docker.New,
-	job.RuntimePodman:  podman.New,
-	job.RuntimeCompose: compose.New,
+	job.RuntimeProcess:   process.New,
+	job.RuntimeDocker:    docker.New,
+	job.RuntimePodman:    podman.New,
+	job.RuntimeApptainer: apptainer.New,
+	job.RuntimeCompose:   compose.New,
 }
 
 // RuntimeOf returns the runtime of a placed job. In a process that did not start the job,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -139,7 +140,7 @@ func (o Options) check() error {
 	if err := docker.CheckName(o.Name); o.Name != "" && err != nil {
 		return hint.Usage(fmt.Errorf("%q cannot be a job's name", o.Name), "%s", err)
 	}
-	if err := docker.CheckImage(o.Image); o.Image != "" && err != nil {
+	if err := engine.CheckImage(o.Image); o.Image != "" && err != nil {
 		return hint.Usage(fmt.Errorf("%q cannot be an image's name", o.Image), "%s", err)
 	}
 	if key, err := (docker.Spec{Env: o.Env, Volumes: o.Volumes}).Check(); err != nil {

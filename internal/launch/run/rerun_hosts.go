@@ -44,8 +44,8 @@ func HostsToRepeatOn(ctx context.Context, pool *hosts.Pool, earlier records.Entr
 
 // ableToRepeat also returns why the first of the others is not.
 func ableToRepeat(ctx context.Context, pool *hosts.Pool, earlier records.Entry) (able []*hosts.Host, err error) {
-	checked := hosts.Each(ctx, pool, func(_ *hosts.Host, conn hostconn.Host) (struct{}, error) {
-		return struct{}{}, checkIsKept(ctx, conn, earlier)
+	checked := hosts.Each(ctx, pool, func(h *hosts.Host, conn hostconn.Host) (struct{}, error) {
+		return struct{}{}, checkIsKept(ctx, h, conn, earlier)
 	})
 	for i, result := range checked {
 		if result.Err == nil {
@@ -57,7 +57,7 @@ func ableToRepeat(ctx context.Context, pool *hosts.Pool, earlier records.Entry) 
 	return able, err
 }
 
-func checkIsKept(ctx context.Context, conn hostconn.Host, earlier records.Entry) error {
+func checkIsKept(ctx context.Context, h *hosts.Host, conn hostconn.Host, earlier records.Entry) error {
 	old := *earlier.Spec()
 	if old.Stage != nil {
 		isKept, err := workspace.HasVersion(ctx, conn, old)
@@ -69,7 +69,7 @@ func checkIsKept(ctx context.Context, conn hostconn.Host, earlier records.Entry)
 		}
 	}
 	if name := workload.ImageOf(old); name != "" {
-		chosen, err := engine.Choose(ctx, conn)
+		chosen, err := engine.For(ctx, h, conn, name, nil)
 		if err != nil {
 			return err
 		}

@@ -119,14 +119,15 @@ func loadWorkload(pool *hosts.Pool, options Options) (launch.Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.Image != "" {
-		return workload.Image{Project: project, Name: options.Image, Volumes: options.Volumes, Env: options.Env}, nil
-	}
 	scheduler, err := pool.Scheduler()
 	if err != nil {
 		return nil, err
 	}
-	return workload.NewProcess(pool.Config, project, backend.ModulesOf(scheduler, options.Slurm))
+	modules := backend.ModulesOf(scheduler, options.Slurm)
+	if options.Image != "" {
+		return workload.Image{Project: project, Name: options.Image, Volumes: options.Volumes, Modules: modules, Env: options.Env}, nil
+	}
+	return workload.NewProcess(pool.Config, project, modules)
 }
 
 func loadService(c *config.Config, options Options) (launch.Workload, error) {

@@ -5,8 +5,6 @@ package podman_test
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 	"testing"
 
@@ -38,21 +36,6 @@ func inImage(script string, flags ...string) []string {
 func awaitLog(t *testing.T, u *user.User, name, text string) {
 	t.Helper()
 	user.Eventually(t, name+" prints "+text, func() bool { return strings.Contains(u.OK("logs", name).Stdout, text) })
-}
-
-// fetched returns the content of the user's results of that name.
-func fetched(t *testing.T, u *user.User, name string) (content string) {
-	t.Helper()
-	err := fs.WalkDir(os.DirFS(u.Path(".")), "results", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == name {
-			content += u.Read(path)
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return content
 }
 
 // containers counts those that the login's Podman has of a project.

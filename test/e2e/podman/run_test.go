@@ -42,7 +42,7 @@ func runAndClean(t *testing.T, host *lab.Host) {
 	carol.OK("ps", "--json").Says(`"kind":"container"`, `"exit_code":4`)
 	carol.OK("show", "first").Says("lab/cuda, sha256:", "podman")
 	carol.OK("fetch", "first")
-	equal(t, "a result, by its link", fetched(t, carol, "best"), "m\n")
+	equal(t, "a result, by its link", carol.Fetched("best"), "m\n")
 
 	carol.Write("data.txt", "edited\n")
 	equal(t, "a rerun", carol.Fleet("rerun", "first").Exits(4).Stdout, first.Stdout)
@@ -147,7 +147,7 @@ func anImagesOwnUser(t *testing.T, host *lab.Host) {
 	equal(t, "its user", alice.OK("run", "--no-gpu", "--image", name, "--", script).Stdout, "1000\n")
 	equal(t, "the result's owner", host.Run(t, "alice", "stat -c %U .fleet/*/*/projects/*/own*/outputs/job-*/d/result"), "alice")
 	alice.OK("fetch")
-	equal(t, "what was fetched", fetched(t, alice, "result")+fetched(t, alice, "shared"), "a\nb\n")
+	equal(t, "what was fetched", alice.Fetched("result")+alice.Fetched("shared"), "a\nb\n")
 	alice.OK("clean", "--results", "--yes")
 	equal(t, "what is left", host.Run(t, "root", "find /home/alice/.fleet -name shared -path '*/own*'"), "")
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/internal/helper/claim"
+	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/sif"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/test/lab"
@@ -41,6 +43,20 @@ func inPodman(spec job.Spec) job.Spec {
 	return spec
 }
 
+// sifFile is what Apptainer has made of lab/base on the host.
+const sifFile = "/tmp/base.sif"
+
+func inApptainer(t *testing.T, dirs hostdir.Dirs) func(job.Spec) job.Spec {
+	image, err := sif.Fetch(t.Context(), dirs, protocol.SIFRequest{Name: sifFile}, func(string) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func(spec job.Spec) job.Spec {
+		spec.Runtime, spec.Container = job.RuntimeApptainer, &job.Container{Image: sifFile, ImageID: image.ID}
+		return spec
+	}
+}
+
 func inService(command ...string) func(job.Spec) job.Spec {
 	quote := func(text string) string { return strconv.Quote(job.ComposeText(text)) }
 	return func(spec job.Spec) job.Spec {
@@ -61,18 +77,22 @@ func inService(command ...string) func(job.Spec) job.Spec {
 	}
 }
 
-var subjects = map[string]func(job.Spec) job.Spec{"docker": inImage, "podman": inPodman, "compose": inService("docker", "compose")}
-
 func TestSuite(t *testing.T) {
 	if name := os.Getenv(runtimeVariable); name != "" {
 		dirs := hostdir.Dirs{Login: "alice", Shared: t.TempDir(), Host: t.TempDir()}
 		if err := claim.MakeSharedDirs(dirs); err != nil {
 			t.Fatal(err)
 		}
+		subjects := map[string]func(job.Spec) job.Spec{
+			"docker": inImage, "podman": inPodman, "apptainer": inApptainer(t, dirs), "compose": inService("docker", "compose"),
+		}
 		runtimetest.Run(t, runtimetest.Subject{Dirs: dirs, Card: os.Getenv(cardVariable), Complete: subjects[name]})
 		return
 	}
-	host := lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true, Podman: true, Compose: lab.ComposePlugin})[0]
+	host := lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true, Podman: true, Apptainer: true, Compose: lab.ComposePlugin})[0]
+	registry := host.StartRegistry(t, lab.RegistryOptions{})
+	registry.AllowOn(t, host)
+	host.Run(t, "alice", "apptainer --quiet pull "+sifFile+" docker://"+registry.Push(t, "base:1", lab.ImageConfig{}))
 	program, err := os.ReadFile("/proc/self/exe")
 	if err != nil {
 		t.Fatal(err)
@@ -80,7 +100,7 @@ func TestSuite(t *testing.T) {
 	if err := os.WriteFile(host.Path("/tmp/suite"), program, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for name := range subjects {
+	for name := range strings.SplitSeq("docker podman apptainer compose", " ") {
 		script := fmt.Sprintf("%s=%s %s=$(nvidia-smi --query-gpu=uuid --format=csv,noheader) /tmp/suite -test.v", runtimeVariable, name, cardVariable)
 		output, err := host.Command("alice", script).CombinedOutput()
 		if err != nil || !strings.Contains(string(output), "--- PASS: TestSuite/") {

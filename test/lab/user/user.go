@@ -112,6 +112,17 @@ func (u *User) Read(name string) string {
 	return string(content)
 }
 
+// Fetched returns the content of all files of that name among the user's results.
+func (u *User) Fetched(name string) (content string) {
+	u.must(fs.WalkDir(os.DirFS(u.Dir), "results", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == name {
+			content += u.Read(path)
+		}
+		return err
+	}))
+	return content
+}
+
 // Command returns fleet with args, not yet started.
 func (u *User) Command(args ...string) *exec.Cmd {
 	cmd := lab.Command(u.Login, cmp.Or(u.program, lab.Fleet(u.t)), args...)
