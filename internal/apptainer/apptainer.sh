@@ -1,6 +1,7 @@
 # What a host and a cluster's node do around a call of Apptainer.
 
 # Sets apptainer to the program, and fails if there is none.
+# shellcheck disable=SC2034 # its callers read it
 find_apptainer() { apptainer=$(command -v apptainer || command -v singularity); }
 
 # A cluster may have it only as a module.
@@ -10,6 +11,7 @@ load_apptainer() { find_apptainer || { { module load apptainer || module load si
 find_scratch() { scratch_dir=${TMPDIR:-/var/tmp}/fleet-job-$1; }
 
 # open_scratch ID makes that folder. Apptainer takes no HOME from outside, so a script among the image's sets it.
+# shellcheck disable=SC2016 # the container expands it
 open_scratch() {
 	find_scratch "$1" && { [ -O "$scratch_dir" ] && [ ! -L "$scratch_dir" ] || mkdir -m 700 "$scratch_dir"; } &&
 		mkdir -p "$scratch_dir/home" "$scratch_dir/tmp" "$scratch_dir/var_tmp" && echo 'export HOME="$FLEET_HOME"' >"$scratch_dir/home.sh"

@@ -83,7 +83,7 @@ func (inv *Inventory) weigh(daemons []*daemon, hasOrphans bool) {
 		case access == Denied:
 			inv.IsDenied = inv.IsDenied || i == 0 || d.isSystems()
 		case access != Down:
-		case d.isRunning && !(d.isSystems() && hasOtherAddress):
+		case d.isRunning && (!d.isSystems() || !hasOtherAddress):
 			access, trouble = Broken, "dockerd runs but takes no connections"
 		case d.isSystems() && hasOrphans:
 			access, trouble = Broken, "dockerd is not running, but containers are"

@@ -32,7 +32,10 @@ type glance struct {
 // NewLab returns what the page of 'web' asks for: a line of 'top', with more for each host.
 func NewLab(glances []hosts.Result[Glance], now time.Time) Top {
 	return Top{Schema: Schema, Time: Timestamp(now), Hosts: Hosts(glances, func(g Glance) glance {
-		return glance{NewAvailability(g.Snapshot), NewTickets(g.Queue), NewJobs(g.Jobs), orEmpty(g.Warnings), orNull(Timestamp(g.Seen)), g.IsStale}
+		return glance{
+			NewAvailability(g.Snapshot), NewTickets(g.Queue), NewJobs(g.Jobs),
+			orEmpty(g.Warnings), orNull(Timestamp(g.Seen)), g.IsStale,
+		}
 	})}
 }
 

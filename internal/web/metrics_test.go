@@ -75,7 +75,8 @@ func TestTheManualListsTheMetrics(t *testing.T) {
 	names := func(text string) []string {
 		return slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`fleet_\w+`).FindAllString(text, -1))))
 	}
-	if got, want := names(string(manual)), names(fullMetrics()); !slices.Equal(got, want) {
+	got, want := names(string(manual)), names(fullMetrics())
+	if !slices.Equal(got, want) {
 		t.Errorf("it has %v, want %v", got, want)
 	}
 }

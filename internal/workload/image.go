@@ -58,7 +58,9 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 }
 
 // FetchImage returns the engine that can run such a container on the host, and has it get the image.
-func FetchImage(ctx context.Context, h *hosts.Host, conn hostconn.Host, c job.Container, modules []string) (engine.Engine, engine.Image, error) {
+func FetchImage(
+	ctx context.Context, h *hosts.Host, conn hostconn.Host, c job.Container, modules []string,
+) (engine.Engine, engine.Image, error) {
 	chosen, err := engine.For(ctx, h, conn, c.Image, modules)
 	if err == nil {
 		err = chosen.Check(c, nil)

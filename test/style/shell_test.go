@@ -11,7 +11,7 @@ import (
 )
 
 // libraries are the packages whose sh other packages join with their own.
-var libraries = []string{"internal/sh", "internal/hostdir", "internal/hostconn", "internal/container", "gpuprobe"}
+var libraries = []string{"internal/sh", "internal/apptainer", "internal/hostdir", "internal/hostconn", "internal/container", "gpuprobe"}
 
 // storedByTheHelper are set in files that the helper writes, and that a script sources.
 var storedByTheHelper = []string{"frozen", "task_umask"}

@@ -80,12 +80,12 @@ func checkScreens(t *testing.T, page *browser.Page, name string) {
 func TestThePageFitsEveryScreen(t *testing.T) {
 	t.Parallel()
 	hosts := startBusyLab(t)
-	alice := newUser(t, "alice")
+	alice := newAlice(t)
 	alice.OK("on", "gpu1", "run", "--queue", "--name", "finetune", "--gpus", "2", "--", "sleep infinity")
 	chromium := browser.Start(t)
 
 	t.Run("3 hosts", func(t *testing.T) {
-		_, address := serve(newUser(t, "alice"), "gpu[1-3]")
+		_, address := serve(newAlice(t), "gpu[1-3]")
 		page := chromium.Open(t, address)
 		page.Await("#legend li", "4 free | 1 kept | 10 busy | 1 idle")
 		page.Await("#queue b", "finetune")
@@ -98,7 +98,7 @@ func TestThePageFitsEveryScreen(t *testing.T) {
 		crowd := lab.StartCrowd(t, hosts[0], 196)
 		t.Cleanup(func() { must(t, crowd.Close()) })
 		// One more than there are, and that one is stale.
-		_, address := serve(newUser(t, "alice"), "gpu[1-3],"+crowd.First(197), "-F", crowd.SSHConfig, "--interval", "1h")
+		_, address := serve(newAlice(t), "gpu[1-3],"+crowd.First(197), "-F", crowd.SSHConfig, "--interval", "1h")
 		page := chromium.Open(t, address)
 		page.Await(figure("Hosts up"), "199/200")
 		page.Await("#usage .problem", "No current figures from "+crowd.Prefix+"197.")

@@ -31,9 +31,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// newUser returns a login that starts jobs whatever the load, which in the lab is this machine's.
-func newUser(t *testing.T, login string) *user.User {
-	u := user.New(t, login)
+// newAlice returns a login that starts jobs whatever the load, which in the lab is this machine's.
+func newAlice(t *testing.T) *user.User {
+	u := user.New(t, "alice")
 	u.Write("fleet.toml", "[limits]\ncpu = 100\nmemory = 100\n")
 	return u
 }

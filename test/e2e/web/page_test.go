@@ -28,7 +28,7 @@ func TestThePageFollowsTheLab(t *testing.T) {
 	planted{person: person, name: html, cards: []int{0}, memoryMiB: 2048, age: 3 * time.Hour, idle: 2 * time.Hour}.on(t, bee)
 	bee.StartProcess(t, "carol", 1, "<u>python", 4096)
 	bee.SetCard(t, 1, func(card *lab.Card) { card.Utilization = 97 })
-	alice := newUser(t, "alice")
+	alice := newAlice(t)
 	// The lab's network has only its own hosts.
 	server, address := serve(alice, "ant,bee", "--listen", "0.0.0.0:0", "--interval", "0.5s")
 	parsed, err := url.Parse(address)

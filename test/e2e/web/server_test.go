@@ -24,7 +24,7 @@ func TestVisitorsCostAHostNothing(t *testing.T) {
 	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
 	host.Before(t, "nvidia-smi", `case "$*" in *--query-gpu*) echo >>/tmp/probes ;; esac`)
 	probes := func() int { return len(host.Run(t, "root", "tr '\\n' x </tmp/probes || :")) }
-	alice := newUser(t, "alice")
+	alice := newAlice(t)
 	_, address := serve(alice, host.Name, "--interval", "1h")
 	user.Eventually(t, "the host has told all", func() bool { return strings.Contains(read(t, address+"api/usage"), `"unread":[]`) })
 	before := probes()
@@ -88,7 +88,7 @@ func TestPrometheusScrapesItAndAlerts(t *testing.T) {
 	host := lab.Start(t, lab.HostSpec{GPUs: 3})[0]
 	planted{person: `bob "b\"`, name: "notebook", cards: []int{1}, memoryMiB: 2048, age: 3 * time.Hour, idle: 2 * time.Hour}.on(t, host)
 	planted{person: "carol", name: "train", cards: []int{2}, memoryMiB: 2048, utilization: 90, age: 3 * time.Hour}.on(t, host)
-	alice := newUser(t, "alice")
+	alice := newAlice(t)
 	server, _ := serve(alice, host.Name, "--listen", ":7477", "--json")
 	var serving struct {
 		URL       string
