@@ -50,7 +50,11 @@ func TestARealH100(t *testing.T) {
 		"busy 2799/81559 [{process python (pid 1170) root}] true map[]":                           h100(t, "pytorch", seen...),
 		"busy 2799/81559 [{claim low alice} {process python (pid 1170) alice}] false map[a:2790]": h100(t, "pytorch", claimed...),
 	} {
-		got := fmt.Sprintf("%s %d/%d %v %t %v", gpu.State, *gpu.MemoryUsedMiB, *gpu.MemoryTotalMiB, gpu.Holders, gpu.HasOutsider, gpu.MemoryByJob)
+		var holders []string
+		for _, h := range gpu.Holders {
+			holders = append(holders, fmt.Sprintf("{%s %s %s}", h.Kind, h.Name, h.User))
+		}
+		got := fmt.Sprintf("%s %d/%d %v %t %v", gpu.State, *gpu.MemoryUsedMiB, *gpu.MemoryTotalMiB, holders, gpu.HasOutsider, gpu.MemoryByJob)
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -76,6 +76,7 @@ func (l *fakeLab) launch(ctx context.Context, request Request) (Outcome, string)
 	request.Spec.Needs.GPUs = max(request.Spec.Needs.GPUs, 1)
 	p := newPipeline(l.pool, request)
 	p.waitInterval = time.Millisecond
+	p.checkWithoutDocker = func(_ context.Context, _ hostconn.Host, noDocker error, _ bool) error { return noDocker }
 	outcome, err := p.run(ctx)
 	if err != nil {
 		return outcome, "usage: " + err.Error()

@@ -12,6 +12,7 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/clock"
+	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
@@ -124,6 +125,9 @@ type pipeline struct {
 	survey    *hosts.Survey[gpuprobe.Snapshot]
 	scheduler backend.Scheduler // nil unless the one host hands its jobs on
 
+	// checkWithoutDocker is the engine package's, unless a test has hosts that are not there.
+	checkWithoutDocker func(ctx context.Context, conn hostconn.Host, noDocker error, takesAnyEngine bool) error
+
 	notify       job.Notify
 	waitInterval time.Duration
 	began        time.Time
@@ -150,6 +154,7 @@ func Run(ctx context.Context, pool *hosts.Pool, request Request) (Outcome, error
 
 func newPipeline(pool *hosts.Pool, request Request) *pipeline {
 	p := &pipeline{Request: request, pool: pool, waitInterval: waitInterval, began: time.Now(), news: make(chan struct{}, 1)}
+	p.checkWithoutDocker = engine.CheckWithoutDocker
 	p.Policy.Ticket = job.NewID()
 	for _, h := range pool.Hosts {
 		p.hosts = append(p.hosts, &hostLaunch{Host: h, pipeline: p})

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/fleet/fleet/gpuprobe"
-	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/placement"
@@ -45,7 +44,7 @@ func (h *hostLaunch) probe(ctx context.Context) (gpuprobe.Snapshot, error) {
 	snapshot, err := h.Probe(ctx, p.Probe)
 	hasStandIn := false
 	if err == nil && snapshot.Docker != nil && p.Spec.InContainer() {
-		unfit := engine.CheckWithoutDocker(ctx, conn, snapshot.Docker, p.Spec.TakesAnyEngine())
+		unfit := p.checkWithoutDocker(ctx, conn, snapshot.Docker, p.Spec.TakesAnyEngine())
 		hasStandIn = unfit == nil
 		snapshot.Docker = cmp.Or(unfit, snapshot.Docker)
 	}

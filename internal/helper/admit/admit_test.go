@@ -38,8 +38,11 @@ func (h twoCards) Lines(context.Context, sh.Script) iter.Seq2[string, error] {
 			}
 		}
 	}
-	lines = append(lines, "claims ok", "cards fields index,uuid,memory.used", "cards 0, GPU-a, 1", "cards 1, GPU-b, 1", "cards ok",
-		"processes ok", "docker state absent", "claims.", "driver.", "cards.", "processes.", "docker.", "host.")
+	lines = append(lines, "claims ok", "cards fields index,uuid,pci.bus_id,memory.used",
+		"cards 0, GPU-a, 00000000:01:00.0, 1", "cards 1, GPU-b, 00000000:02:00.0, 1", "cards ok",
+		"processes  GPU 00000000:01:00.0", "processes      Processes : None",
+		"processes  GPU 00000000:02:00.0", "processes      Processes : None", "processes  ok",
+		"docker state absent", "claims.", "driver.", "cards.", "processes.", "docker.", "host.")
 	if h.during != nil {
 		h.during()
 	}

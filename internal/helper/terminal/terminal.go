@@ -163,16 +163,18 @@ func (t *Terminal) serve(conn net.Conn) {
 	if err != nil || frame.SendJSON(client, frame.Start, about) != nil || request.OnlyAsks {
 		return
 	}
+	gone := make(chan struct{})
 	go func() {
 		pty.TakeInput(client, t)
 		conn.Close()
+		close(gone)
 	}()
 	shown, isWhole, updates := t.watch()
 	if !isWhole {
 		go t.redraw(request.Size)
 	}
 	for {
-		err := sendOutput(client, shown, updates)
+		err := sendOutput(client, shown, updates, gone)
 		t.forget(updates)
 		if err != nil || !t.isRunning() {
 			_ = frame.SendJSON(client, frame.End, protocol.Ended{}) // the client asks for the job's exit code
@@ -184,10 +186,16 @@ func (t *Terminal) serve(conn net.Conn) {
 	}
 }
 
-func sendOutput(client *frame.Conn, shown []byte, updates <-chan []byte) error {
-	for output, isOpen := shown, true; isOpen; output, isOpen = <-updates {
+// sendOutput returns once updates has closed, or the client has gone, which a silent job would not show.
+func sendOutput(client *frame.Conn, shown []byte, updates <-chan []byte, gone <-chan struct{}) error {
+	for output, isOpen := shown, true; isOpen; {
 		if err := client.Send(frame.Stdout, output); err != nil {
 			return err
+		}
+		select {
+		case output, isOpen = <-updates:
+		case <-gone:
+			return net.ErrClosed
 		}
 	}
 	return nil
