@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/ed25519"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -125,19 +127,33 @@ func (c *Crowd) serve(conn net.Conn, config *ssh.ServerConfig, hangs bool) {
 		if err != nil {
 			return
 		}
-		var command struct{ Line string }
-		if request := <-requests; request != nil && request.Type == "exec" && ssh.Unmarshal(request.Payload, &command) == nil {
-			c.Commands.Add(1)
-			go ssh.DiscardRequests(requests)
-			var status struct{ Code uint32 }
-			if err := c.replay(channel, command.Line); err != nil {
-				_, _ = fmt.Fprintln(channel.Stderr(), err)
-				status.Code = 1
-			}
-			_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(status))
-		}
-		_ = channel.Close()
+		go c.answer(channel, requests)
 	}
+}
+
+func (c *Crowd) answer(channel ssh.Channel, requests <-chan *ssh.Request) {
+	defer channel.Close()
+	var command struct{ Line string }
+	request := <-requests
+	if request == nil || request.Type != "exec" || ssh.Unmarshal(request.Payload, &command) != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	stdin := bufio.NewReader(channel)
+	if strings.Contains(command.Line, "read -r _line") { // a spare shell, which gets its command line on stdin
+		line, err := stdin.ReadString('\n')
+		if err != nil {
+			return
+		}
+		command.Line = "/bin/sh -c '" + strings.TrimSpace(line) + "'"
+	}
+	c.Commands.Add(1)
+	var status struct{ Code uint32 }
+	if err := c.replay(stdin, channel, command.Line); err != nil {
+		_, _ = fmt.Fprintln(channel.Stderr(), err)
+		status.Code = 1
+	}
+	_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(status))
 }
 
 // fleet's command line reads a script of a given size from stdin, which first prints a random marker.
@@ -146,14 +162,14 @@ var (
 	scriptMarker = regexp.MustCompile(`fleet-[A-Z2-7]{26}`)
 )
 
-func (c *Crowd) replay(channel ssh.Channel, line string) error {
+func (c *Crowd) replay(stdin io.Reader, stdout io.Writer, line string) error {
 	found := scriptSize.FindStringSubmatch(line)
 	if found == nil {
 		return fmt.Errorf("%q is not a command of fleet's", line)
 	}
 	size, _ := strconv.Atoi(found[1])
 	script := make([]byte, size)
-	if _, err := io.ReadFull(channel, script); err != nil {
+	if _, err := io.ReadFull(stdin, script); err != nil {
 		return err
 	}
 	marker := scriptMarker.Find(script)
@@ -162,7 +178,7 @@ func (c *Crowd) replay(channel ssh.Channel, line string) error {
 	answer, _ := c.answers.LoadOrStore(string(script), sync.OnceValues(func() ([]byte, error) { return c.record(line, script) }))
 	printed, err := answer.(func() ([]byte, error))()
 	if err == nil {
-		_, err = channel.Write(bytes.Replace(printed, blank, marker, 1))
+		_, err = stdout.Write(bytes.Replace(printed, blank, marker, 1))
 	}
 	return err
 }

@@ -108,14 +108,14 @@ function loadText(host) {
 function hostView(host, size, now) {
   const itsModels = models([host]);
   const isEmpty = host.cards.length + host.partitions.length === 0;
+  const problems = host.stale ? [staleText(host, now)] : host.warnings;
   const attributes = { class: host.stale ? "host is-stale" : "host", "data-host": host.host, "--cards": Math.max(host.cards.length, 1) };
   return el("section", attributes,
     el("div", { class: "name" },
       el("h3", {}, el("a", { href: addressWith({ host: host.host }), title: host.host }, host.host)),
       size !== "small" && el("span", { class: "model" }, few(itsModels, 2)),
       size === "large" && !host.stale && el("span", { class: "load" }, loadText(host))),
-    size === "large" && host.stale && el("p", { class: "problem" }, staleText(host, now)),
-    size === "large" && !host.stale && host.warnings.map((warning) => el("p", { class: "problem" }, warning)),
+    el("div", { class: "problems" }, size === "large" && problems.map((problem) => el("p", { class: "problem" }, problem))),
     host.cards.length > 0 && el("ul", {}, host.cards.map((card) => cardViews[size](card, now, itsModels.length > 1))),
     host.partitions.length > 0 && el("div", { class: "partitions" }, host.partitions.map(partitionView)),
     isEmpty && el("p", { class: "none" }, host.stale ? "no answer" : "no GPUs"));

@@ -58,7 +58,7 @@ func ask(u *user.User, args ...string) document {
 // states returns "NAME STATE" for each of the jobs that the pattern names.
 func states(u *user.User, pattern string) string {
 	var all []string
-	for _, j := range ask(u, "ps", "--all", pattern).Hosts[0].Jobs {
+	for _, j := range ask(u, "ps", pattern).Hosts[0].Jobs {
 		all = append(all, j.Name+" "+j.State)
 	}
 	return strings.Join(all, ", ")

@@ -58,7 +58,7 @@ func TestThePageFollowsTheLab(t *testing.T) {
 	page.AwaitPart("#jobs .running", "first running")
 	alice.OK("on", "ant", "run", "--queue", "--name", "second", "--", "exit 7")
 	page.Await("#queue b", "second")
-	page.AwaitPart("#queue .note", "card")
+	page.AwaitPart("#queue .note", "no free GPU")
 	for _, path := range []string{"api/lab", "api/usage", "metrics"} {
 		if text := read(t, origin+path+"?"+parsed.RawQuery); strings.Contains(text, secret) {
 			t.Errorf("%s tells a variable, a command or a log: %s", path, text)
