@@ -17,7 +17,9 @@ func (c *checker) checkCards(ctx context.Context) Check {
 			return Check{State: Skipped}
 		}
 	}
-	snapshot, err := c.host.Backend.Probe(ctx, c.conn, c.host.ProbeOptions(hosts.ProbeOptions{NoLinks: true}))
+	options := c.host.ProbeOptions(hosts.ProbeOptions{NoLinks: true})
+	options.AllowGPUs = nil // what the user has left out is no problem
+	snapshot, err := c.host.Backend.Probe(ctx, c.conn, options)
 	switch {
 	case err != nil:
 		return checkOf(err)
@@ -76,7 +78,7 @@ func modelOf(gpu gpuprobe.GPU) string {
 
 func problemsOf(gpus []gpuprobe.GPU) (problems []string) {
 	problemOf := func(gpu gpuprobe.GPU) string {
-		if state := gpu.SharedState(); state == gpuprobe.Unknown || state == gpuprobe.Unusable {
+		if gpu.State == gpuprobe.Unknown || gpu.State == gpuprobe.Unusable {
 			return fmt.Sprintf("is %s: %s", gpu.State, gpu.Reason)
 		}
 		return ""

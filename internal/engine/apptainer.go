@@ -63,7 +63,7 @@ func fetchWithApptainer(ctx context.Context, conn hostconn.Host, request protoco
 		case err != nil:
 			return Image{}, err
 		case reply.Failure != nil:
-			return Image{}, reply.Failure
+			return Image{}, reply.Failure.Err()
 		case reply.ID != "":
 			return Image{ID: reply.ID, Defaults: reply.Defaults, Warning: reply.Warning}, nil
 		}

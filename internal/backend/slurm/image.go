@@ -16,7 +16,7 @@ func commandOnNode(spec job.Spec) string {
 	}
 	file := apptainer.File(job.Placeholder("host_dir"), spec.Container.ImageID)
 	call := apptainer.Run(spec, file)
-	text := "run_in_image " + envWords(slices.Concat([]string{apptainer.Results(spec), call.Verb}, call.Args))
+	text := `find_scratch "$FLEET_JOB_ID"; run_in_image ` + envWords(slices.Concat([]string{apptainer.Results(spec), call.Verb}, call.Args))
 	if mounts := cmp.Or(spec.ShellTask(), new(job.Task)).Mounts; len(mounts) > 0 {
 		text = "mkdir -p " + envWords(mounts) + " 2>/dev/null; " + text // one may be a file
 	}

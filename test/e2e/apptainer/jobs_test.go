@@ -33,10 +33,10 @@ func (s site) sweep(t *testing.T) {
 	image := s.registry.Push(t, "entry:1", lab.ImageConfig{Entrypoint: []string{"sh", "/workspace/entry.sh"}})
 	alice := s.newProject(t, "sweep")
 	alice.Write("entry.sh", `echo "$* $FLEET_TASK $OWN" >$FLEET_OUT/seen; touch $FLEET_CHECKPOINT/c; echo $2 >made.txt`)
-	const tasks = "outputs = ['made.txt']\n[env]\nOWN = '$FLEET_OUT/{n}'\n[matrix]\nn = [1, 2]\n"
+	const tasks = "outputs = ['made.txt']\n[args]\nnum = '{n}'\n[env]\nOWN = '$FLEET_OUT/{n}'\n[matrix]\nn = [1, 2]\n"
 	alice.Write("b.toml", "image = '"+image+"'\n"+tasks)
 	alice.OK("batch", "b.toml").Says("2 done")
-	equal(t, "what a task saw", alice.Read("results/b/n=2/seen")+alice.Read("results/b/n=2/made.txt"), "--n 2 n=2 /fleet/out/2\n2\n")
+	equal(t, "what a task saw", alice.Read("results/b/n=2/seen")+alice.Read("results/b/n=2/made.txt"), "--num 2 n=2 /fleet/out/2\n2\n")
 
 	alice.Write("ports.toml", "image = '"+image+"'\nports = ['80:80']\n"+tasks)
 	alice.Fleet("batch", "ports.toml").Says("Apptainer here, which cannot honour ports")

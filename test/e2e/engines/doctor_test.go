@@ -18,7 +18,6 @@ func TestDoctorNamesCardsAndEngines(t *testing.T) {
 	carol := user.New(t, "carol") // who may not use Docker
 	both := sliced.Name + "," + amd.Name
 	found := carol.OK("on", both, "doctor").Says("Podman 4.", "Apptainer 1.", "2 x MIG slice", "2 x AMD", "so services, builds and rollouts cannot run")
-	t.Log(found.Stdout, found.Stderr)
 	found.Omits("no GPU")
 
 	sliced.Run(t, "root", "rm "+lab.CDIPath)

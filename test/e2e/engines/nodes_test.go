@@ -40,7 +40,7 @@ func containers(t *testing.T, host *lab.Host, flags string) string {
 }
 
 func TestNoContainerGetsAColleaguesCard(t *testing.T) {
-	hosts := lab.Start(t, lab.HostSpec{GPUs: 2, Docker: true, CDI: true, Compose: lab.ComposePlugin}, lab.HostSpec{GPUs: 1, Docker: true})
+	hosts := lab.Start(t, lab.HostSpec{GPUs: 2, Docker: true, CDI: true, Compose: lab.ComposePlugin}, lab.HostSpec{GPUs: 3, Docker: true})
 	host, sound := hosts[0], hosts[1]
 	for name, test := range map[string]func(*testing.T, *user.User){
 		"nothing runs under a stale file": func(t *testing.T, alice *user.User) {
@@ -51,7 +51,10 @@ func TestNoContainerGetsAColleaguesCard(t *testing.T) {
 		},
 		"another host takes the job": func(t *testing.T, alice *user.User) {
 			makeStale(t, host)
+			// With less free memory and more jobs it comes second, whatever the load.
 			sound.SetCard(t, 0, func(card *lab.Card) { card.MemoryMiB = 8192 })
+			sound.StartProcess(t, "bob", 1, "train", 8000)
+			sound.StartProcess(t, "bob", 2, "evaluate", 8000)
 			ran := alice.OK("on", host.Name+","+sound.Name, "run", "--image", "lab/cuda", "--", "echo", "done").Says(wrongNode)
 			equal(t, "its output", ran.Stdout, "done\n")
 		},
