@@ -71,6 +71,9 @@ func inService(command ...string) func(job.Spec) job.Spec {
     labels: {fleet.job: "${%s}"}
     deploy: {resources: {reservations: {devices: [{driver: nvidia, capabilities: [gpu], device_ids: ["${%s}"]}]}}}
 `, spec.Dir, quote(spec.Command[2]), quote(spec.Env[0]), job.VariableGPUUUIDs, job.VariableID, job.VariableGPUUUIDs)
+		if spec.Terminal != nil {
+			document += fmt.Sprintf("    tty: true\n    stdin_open: true\n    container_name: ${%s}\n", job.VariableContainerName)
+		}
 		spec.Runtime = job.RuntimeCompose
 		spec.Compose = &job.Compose{Command: command, Project: "suite" + spec.ID, Dir: "/tmp", Service: "job", Document: document}
 		return spec
