@@ -219,7 +219,7 @@ func (p *pipeline) round(ctx context.Context) verdict {
 func (p *pipeline) fillEach(ctx context.Context) verdict {
 	candidates := p.where((*hostLaunch).mayProbe)
 	p.each(candidates, func(h *hostLaunch) error {
-		h.noteProbe(h.probe(ctx))
+		h.noteProbe(h.probe(ctx, h.Host))
 		if h.err != nil {
 			return h.err
 		}

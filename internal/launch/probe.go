@@ -20,28 +20,29 @@ func (p *pipeline) probeUntilEnough(ctx context.Context) {
 			h.err, h.probeFailed = hosts.ErrLate, true
 		}
 	}
-	p.survey.Ask(ctx, indexes, func(ctx context.Context, i int, _ *hosts.Host) (gpuprobe.Snapshot, error) {
-		return p.hosts[i].probe(ctx)
+	p.survey.Ask(ctx, indexes, func(ctx context.Context, i int, copied *hosts.Host) (gpuprobe.Snapshot, error) {
+		return p.hosts[i].probe(ctx, copied)
 	})
 	p.survey.Await(p.hasEnoughRoom)
 }
 
-func (h *hostLaunch) probe(ctx context.Context) (gpuprobe.Snapshot, error) {
+// probe works on host, which is h's own or a survey's copy of it.
+func (h *hostLaunch) probe(ctx context.Context, host *hosts.Host) (gpuprobe.Snapshot, error) {
 	p := h.pipeline
-	conn, err := h.Connect(ctx)
+	conn, err := host.Connect(ctx)
 	if err != nil {
 		return gpuprobe.Snapshot{}, err
 	}
 	err = hosts.CheckData(ctx, conn, p.Spec.Data)
 	if p.scheduler != nil && hosts.LacksData(err) {
-		h.Warn(hosts.WarningOfLoginNode(err))
+		host.Warn(hosts.WarningOfLoginNode(err))
 	} else if err != nil {
 		return gpuprobe.Snapshot{}, err
 	}
 	if p.scheduler != nil { // it has room for every job, in its queue
 		return gpuprobe.Snapshot{Login: p.scheduler.Cluster().Login}, nil
 	}
-	snapshot, err := h.Probe(ctx, p.Probe)
+	snapshot, err := host.Probe(ctx, p.Probe)
 	hasStandIn := false
 	if err == nil && snapshot.Docker != nil && p.Spec.InContainer() {
 		unfit := p.checkWithoutDocker(ctx, conn, snapshot.Docker, p.Spec.TakesAnyEngine())

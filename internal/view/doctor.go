@@ -20,7 +20,7 @@ var (
 // Doctor shows a row a host and a column a layer, and then what to mend.
 func (t *Terminal) Doctor(results []hosts.Result[doctor.Report]) {
 	tab := table{header: []string{"HOST", "SSH"}}
-	versions, layers := map[doctor.Layer][]versionGroup{}, hostLayers
+	versions, layers := map[doctor.Layer][]hostGroup{}, hostLayers
 	for _, result := range results {
 		for _, check := range result.Value.Checks {
 			if needsColumn(check) && !slices.Contains(sshLayers, check.Layer) && !slices.Contains(layers, check.Layer) {
@@ -28,12 +28,9 @@ func (t *Terminal) Doctor(results []hosts.Result[doctor.Report]) {
 			}
 		}
 	}
-	if i := slices.Index(layers, doctor.LayerCards); i >= 0 { // the widest comes last
-		layers = append(slices.Delete(layers, i, i+1), doctor.LayerCards)
-	}
 	for _, layer := range layers {
 		tab.header = append(tab.header, strings.ToUpper(string(layer)))
-		versions[layer] = groupByVersion(results, layer)
+		versions[layer] = groupBy(results, func(r doctor.Report) string { return r.Of(layer).Version })
 	}
 	ready := 0
 	for _, result := range results {
@@ -47,11 +44,12 @@ func (t *Terminal) Doctor(results []hosts.Result[doctor.Report]) {
 		}
 	}
 	t.printTable(&tab)
+	t.printFindings(results)
 	record(t, results, report.NewCheckup)
 	for _, layer := range layers {
 		var parts []string
 		for _, group := range versions[layer] {
-			parts = append(parts, group.version+" on "+FoldHosts(group.hosts))
+			parts = append(parts, group.text+" on "+FoldHosts(group.hosts))
 		}
 		if len(parts) > 1 {
 			t.Warn(fmt.Sprintf("%s versions differ: %s", layer, strings.Join(parts, "; ")))
@@ -61,9 +59,22 @@ func (t *Terminal) Doctor(results []hosts.Result[doctor.Report]) {
 	t.printSummary(summary + lacking(results, doctor.LayerDocker, "Docker") + lacking(results, doctor.LayerCards, "GPU"))
 }
 
-// needsColumn is for the layers that a table may lack. The helper shows only where it fails.
+// printFindings names the cards and the engines that stand in for Docker, which would make the table too wide.
+func (t *Terminal) printFindings(results []hosts.Result[doctor.Report]) {
+	findings := table{header: []string{"ON", "FOUND"}}
+	for _, layer := range []doctor.Layer{doctor.LayerCards, doctor.LayerEngine} {
+		for _, group := range groupBy(results, func(r doctor.Report) string { return r.Of(layer).Found }) {
+			findings.add(cell{FoldHosts(group.hosts), bold}, cell{text: group.text})
+		}
+	}
+	if len(findings.rows) > 0 {
+		t.printTable(&findings)
+	}
+}
+
+// needsColumn is for the layers that a table may lack. Some show only where they have a problem.
 func needsColumn(check doctor.Check) bool {
-	if check.Layer == doctor.LayerHelper {
+	if slices.Contains([]doctor.Layer{doctor.LayerHelper, doctor.LayerCards, doctor.LayerEngine}, check.Layer) {
 		return check.State == doctor.Failed
 	}
 	return check.State != doctor.Skipped
@@ -82,26 +93,27 @@ func lacking(results []hosts.Result[doctor.Report], layer doctor.Layer, what str
 	return "; no " + what + " on " + FoldHosts(hosts)
 }
 
-type versionGroup struct {
-	version string
-	hosts   []string
+// A hostGroup has the hosts of which there is the same to say.
+type hostGroup struct {
+	text  string
+	hosts []string
 }
 
-// groupByVersion puts the commonest version first.
-func groupByVersion(results []hosts.Result[doctor.Report], layer doctor.Layer) (groups []versionGroup) {
+// groupBy puts the commonest text first, and leaves out the hosts that have none.
+func groupBy(results []hosts.Result[doctor.Report], textOf func(doctor.Report) string) (groups []hostGroup) {
 	for _, result := range results {
-		version := result.Value.Of(layer).Version
-		if version == "" {
+		text := textOf(result.Value)
+		if text == "" {
 			continue
 		}
-		i := slices.IndexFunc(groups, func(g versionGroup) bool { return g.version == version })
+		i := slices.IndexFunc(groups, func(g hostGroup) bool { return g.text == text })
 		if i < 0 {
 			i = len(groups)
-			groups = append(groups, versionGroup{version: version})
+			groups = append(groups, hostGroup{text: text})
 		}
 		groups[i].hosts = append(groups[i].hosts, result.Host)
 	}
-	slices.SortStableFunc(groups, func(a, b versionGroup) int { return len(b.hosts) - len(a.hosts) })
+	slices.SortStableFunc(groups, func(a, b hostGroup) int { return len(b.hosts) - len(a.hosts) })
 	return groups
 }
 
@@ -115,12 +127,10 @@ func sshCell(checkup doctor.Report) cell {
 	return checkCell(checkup, doctor.LayerLogin, nil)
 }
 
-func checkCell(checkup doctor.Report, layer doctor.Layer, versions []versionGroup) cell {
+func checkCell(checkup doctor.Report, layer doctor.Layer, versions []hostGroup) cell {
 	check, text := checkup.Of(layer), "ok"
 	if check.Version != "" {
 		text = check.Version
-	} else if check.Found != "" {
-		text = check.Found
 	} else if layer == doctor.LayerDisk && checkup.FreeBytes != nil {
 		text = strings.ReplaceAll(byteSize(*checkup.FreeBytes), " ", "")
 	}
@@ -133,7 +143,7 @@ func checkCell(checkup doctor.Report, layer doctor.Layer, versions []versionGrou
 		return cell{"-", dim}
 	case check.State == doctor.Warning:
 		return cell{strings.TrimPrefix(text, "ok") + "!", yellow}
-	case check.Version != "" && check.Version != versions[0].version:
+	case check.Version != "" && check.Version != versions[0].text:
 		return cell{text + "*", yellow}
 	}
 	return cell{text, green}

@@ -65,7 +65,7 @@ func TestResultsSurviveCleanAndComeHome(t *testing.T) {
 	alice.OnTerminal("clean", "--results").Await("[y/N]").Type("\n").Wait().Exits(1)
 	alice.OK("fetch", "--to", "../again").Says("fetched 4 files")
 	alice.OK("clean", "--results").Says("files that jobs wrote")
-	equal(t, "files left", host.Run(t, "root", "find /home/alice/.fleet -type f ! -name lock ! -name tidying ! -name machine ! -name 'ledger*' ! -path '*/images/*' ! -path '*/origins/*'"), "")
+	equal(t, "files left", host.Run(t, "root", "find /home/alice/.fleet -type f ! -name lock ! -name tidying ! -name machine ! -name links ! -name 'ledger*' ! -path '*/images/*' ! -path '*/origins/*'"), "")
 
 	alice.Fleet("clean", "--all-users").Exits(2).Says("bob_train_fit_1", "--yes")
 	alice.OK("clean", "--all-users", "--yes")

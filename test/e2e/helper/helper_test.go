@@ -74,7 +74,7 @@ func (s scene) helper() string {
 
 // largeFiles lists what could be a helper, wherever alice can write.
 func (s scene) largeFiles() string {
-	return s.host.Run(s.t, "root", "find /home /tmp /var/tmp /dev/shm /run -user alice -type f -size +200k")
+	return s.host.Run(s.t, "root", "find /home /tmp /var/tmp /dev/shm /run -name proc-whole -prune -o -user alice -type f -size +200k -print")
 }
 
 func (s scene) awaitNoProcess() {

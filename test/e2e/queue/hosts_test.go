@@ -78,6 +78,7 @@ func TestAHostWithAFullDiskHoldsUpNobody(t *testing.T) {
 	start(alice, "job").Exits(0).Says("whichever of")
 	alice.OK("on", full.Name, "run", "--after", "job", "--name", "stray", "--", "true").Says("job waits on 2 hosts, and this job on only 1")
 	free := full.FillDisk(t, "/var/tmp")
+	full.Run(t, "root", "cp -al /var/tmp/fleet /var/tmp/pinned") // or the end of first would free some room
 	letGo(t, full, "first")
 	user.Eventually(t, "the job has failed to claim a card", func() bool {
 		return slices.ContainsFunc(jobs(alice, "job"), func(j listedJob) bool { return strings.Contains(j.Note, "no space") })
