@@ -18,6 +18,7 @@ const controlSocket = "@fleet-lab"
 const controlUsage = `usage:
   lab process HOST CARD LOGIN    start a process on a card; end it with kill on the host
   lab card HOST CARD STATE       ok, lost, needs-reset, prohibited, mig, memory-na
+  lab use HOST CARD PERCENT      set how busy a card is
   lab fault HOST FAULT           none, hang, mismatch, not-loaded, bad-inforom, old-driver, hidden-processes
   lab cut HOST, lab mend HOST    drop its packets, and stop dropping them
   lab hang HOST, lab wake HOST   make its logins hang, and let them go on
@@ -107,6 +108,10 @@ func control(t lab.T, hosts []*lab.Host, args []string) {
 		change, known := cardStates[word(3)]
 		need(known, "state", word(3))
 		host.SetCard(t, card(), change)
+	case "use":
+		percent, err := strconv.Atoi(word(3))
+		need(err == nil, "percentage", word(3))
+		host.SetCard(t, card(), func(c *lab.Card) { c.Utilization = percent })
 	case "fault":
 		fault, known := faults[word(2)]
 		need(known, "fault", word(2))
