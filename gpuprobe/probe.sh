@@ -70,7 +70,7 @@ probe() {
 		wait
 	else
 		sweep_stages &
-		sleep 0.1
+		sleep 0.05
 		print_cpu
 		wait
 		print_cpu

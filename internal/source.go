@@ -10,7 +10,7 @@ import (
 // A package that the helper begins to import must be added here. A test of internal/bootstrap sees to that.
 //
 //go:embed helper apptainer atomicfile clock container frame grouping hint hostdir hostrules job lines lists mesh/route placement
-//go:embed relay screen sh shellglob slurmlist spool units
+//go:embed relay sameuser screen sh shellglob slurmlist spool units
 var files embed.FS
 
 func init() { source.Add("internal", files) }

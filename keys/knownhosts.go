@@ -180,6 +180,20 @@ func (k *KnownHosts) Prefer(host Host, algorithms []string) (ordered []string, k
 	return ordered, known
 }
 
+// Entries returns the markers and keys of all lines that bear on the host.
+func (k *KnownHosts) Entries(host Host) (lines []string) {
+	for _, name := range []Host{host, host.withoutPort()} {
+		entries, err := k.lookUp(name)
+		if err != nil {
+			lines = append(lines, err.Error())
+		}
+		for _, e := range entries {
+			lines = append(lines, e.marker+" "+e.encodedKey)
+		}
+	}
+	return lines
+}
+
 func (e entry) holds(key ssh.PublicKey) bool {
 	return bytes.Equal(e.key.Marshal(), key.Marshal())
 }

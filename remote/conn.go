@@ -56,7 +56,7 @@ func newConn(target Target, t transport.Transport, options Options) *Conn {
 // Target returns the host that c leads to.
 func (c *Conn) Target() Target { return c.target }
 
-// HostKey returns the key or certificate that the host was checked by, or nil if ssh made the connection.
+// HostKey returns the key or certificate that the host was checked by, or nil if another process made the connection.
 func (c *Conn) HostKey() ssh.PublicKey { return c.hostKey }
 
 // Logf passes a line about this host to Options.Logf.

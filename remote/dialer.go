@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/keys"
+	"github.com/fleet/fleet/remote/internal/kept"
 	"github.com/fleet/fleet/remote/internal/login"
 	"github.com/fleet/fleet/remote/internal/prompt"
 	"github.com/fleet/fleet/remote/internal/sshconfig"
@@ -29,6 +30,8 @@ type Options struct {
 	// KeepAgent says that no Script will forward the agent. Where the ssh program
 	// logs in, a host could otherwise reach the agent without being offered it.
 	KeepAgent bool
+	// KeepFor is how long a login stays open after its last use, for later programs. It needs KeepAgent and InitKeeper.
+	KeepFor time.Duration
 	// Timeout bounds one Dial, and then the wait for the host's first answer; 0 means
 	// 10 seconds. Time spent waiting for the user, or for a turn behind other dials, does not count.
 	Timeout  time.Duration
@@ -56,6 +59,7 @@ type Dialer struct {
 	config   *sshconfig.Resolver
 	user     *prompt.User // nil when there is nobody to ask
 	login    *login.Dialer
+	kept     *kept.Dialer // nil unless logins are kept
 	warnings syncx.Map[string, sync.Once]
 }
 
@@ -72,6 +76,12 @@ func NewDialer(options Options) *Dialer {
 	d.login = login.NewDialer(d.config, d.user, login.Options{
 		AcceptNew: options.AcceptNew, KeepAgent: options.KeepAgent, Timeout: options.Timeout, Warn: d.warn, Logf: options.Logf,
 	})
+	if options.KeepFor > 0 && options.KeepAgent {
+		d.kept = kept.NewDialer(kept.Command{Login: d.login, User: d.user, Warn: d.warn, Logf: options.Logf, Options: kept.Options{
+			KeepFor: options.KeepFor, Timeout: options.Timeout, AcceptNew: options.AcceptNew,
+			ConfigFile: options.ConfigFile, DefaultUser: options.DefaultUser, IdentityFiles: options.IdentityFiles,
+		}})
+	}
 	return d
 }
 
@@ -123,8 +133,7 @@ func (d *Dialer) DialWith(ctx context.Context, t Target, options DialOptions) (*
 	if options.OnSilent == nil {
 		options.OnSilent = func() {}
 	}
-	choice := login.KeyChoice{Only: options.OnlyKey, WithoutOwn: options.WithoutOwnKey}
-	loggedIn, spent, err := d.login.Dial(ctx, d.requestFor(t), choice, options.OnSilent)
+	loggedIn, spareShell, spent, err := d.logIn(ctx, t, options)
 	if options.OnDone != nil {
 		options.OnDone(spent)
 	}
@@ -136,8 +145,10 @@ func (d *Dialer) DialWith(ctx context.Context, t Target, options DialOptions) (*
 	}
 	conn := newConn(t, loggedIn.Transport, d.options)
 	conn.hostKey = loggedIn.HostKey
-	// A ControlMaster's sessions are shared with the user's own shells.
-	conn.spares.wantsShell = loggedIn.HostKey != nil
+	conn.spares.wantsShell = loggedIn.HasOwnSessions
+	if spareShell != nil {
+		conn.spares.shell.fill(func() (transport.Channel, error) { return spareShell, nil })
+	}
 	// Callers put up with many silent hosts at once, so each must cost little.
 	if loggedIn.IsCheap && options.AroundFirstAnswer != nil {
 		conn.watchdog.aroundFirstAnswer.Store(&options.AroundFirstAnswer)
@@ -145,12 +156,25 @@ func (d *Dialer) DialWith(ctx context.Context, t Target, options DialOptions) (*
 	return conn, nil
 }
 
+func (d *Dialer) logIn(ctx context.Context, t Target, options DialOptions) (*login.Conn, transport.Channel, time.Duration, error) {
+	choice := login.KeyChoice{Only: options.OnlyKey, WithoutOwn: options.WithoutOwnKey}
+	if d.kept != nil && choice == (login.KeyChoice{}) {
+		return d.kept.Dial(ctx, d.requestFor(t), awaitLine, options.OnSilent)
+	}
+	conn, spent, err := d.login.Dial(ctx, d.requestFor(t), choice, options.OnSilent)
+	return conn, nil, spent, err
+}
+
 // Expect names the targets that are about to be dialled, so that the question
 // about unknown host keys also covers those whose turn has not come. It costs
 // nothing unless there is such a question.
 func (d *Dialer) Expect(targets []Target) {
 	for _, t := range targets {
-		if !t.IsLocal() {
+		switch {
+		case t.IsLocal():
+		case d.kept != nil:
+			d.kept.Expect(d.requestFor(t))
+		default:
 			d.login.Expect(d.requestFor(t))
 		}
 	}
@@ -161,8 +185,11 @@ func (d *Dialer) IsAsking() bool { return d.user.IsAsking() }
 
 // Close ends the dials under way, the connections to jump hosts and the ssh
 // programs that the Dialer started, and so every connection through them.
-// A ControlMaster of the user's own is left running.
+// A ControlMaster of the user's own is left running, and so are kept logins.
 func (d *Dialer) Close() error {
+	if d.kept != nil {
+		d.kept.Close()
+	}
 	d.login.Close()
 	return nil
 }

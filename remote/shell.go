@@ -36,6 +36,11 @@ func (c *Conn) startShell(ctx context.Context, s Script) (shell, error) {
 	}
 	var started shell
 	start := func(ctx context.Context) error {
+		if ahead, ok := c.spares.takeAhead(ctx, s); ok {
+			started = ahead
+			c.spares.renewShell(c.transport)
+			return started.awaitMarker(ctx)
+		}
 		channel, input, err := c.openShell(ctx, source, s.ForwardAgent)
 		if err != nil {
 			return err
@@ -64,9 +69,9 @@ func (c *Conn) openShell(ctx context.Context, source string, forwardAgent bool) 
 	line := evalLine(source)
 	// sshd forwards the agent only to a command that has yet to start, which rules out the spare.
 	if !forwardAgent {
-		if channel, ok := c.spares.shell.take(ctx); ok {
+		if channel, input, ok := c.takeSpareShell(ctx, source); ok {
 			c.spares.renewShell(c.transport)
-			return channel, line + "\n" + source, nil
+			return channel, input, nil
 		}
 	}
 	channel, err := awaitSession(ctx, c, func() (transport.Channel, error) { return c.transport.Start(ctx, line, forwardAgent) })
@@ -75,6 +80,11 @@ func (c *Conn) openShell(ctx context.Context, source string, forwardAgent bool) 
 	}
 	c.spares.renewShell(c.transport)
 	return channel, source, nil
+}
+
+func (c *Conn) takeSpareShell(ctx context.Context, source string) (_ transport.Channel, input string, ok bool) {
+	channel, ok := c.spares.shell.take(ctx)
+	return channel, evalLine(source) + "\n" + source, ok
 }
 
 // startSudoShell returns when sudo has let a shell start, and s is on its way there.

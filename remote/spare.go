@@ -26,6 +26,8 @@ type spares struct {
 	lastUse time.Time
 	// others close the sessions that callers hold and can do without.
 	others map[*func()]bool
+	// ahead has the scripts of StartAhead, by their source.
+	ahead map[string]*spare[shell]
 }
 
 // GiveWay has closeSession called if sshd refuses another session, until forget is.
@@ -58,6 +60,11 @@ func (s *spares) closeReady() {
 	s.shell.closeIfReady()
 	s.sftp.closeIfReady()
 	s.rootSFTP.closeIfReady()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, started := range s.ahead {
+		started.closeIfReady()
+	}
 }
 
 // renewShell is called for each script that starts. Only scripts in quick succession

@@ -23,6 +23,8 @@ type Backend interface {
 	Probe(ctx context.Context, host hostconn.Host, options gpuprobe.Options) (gpuprobe.Snapshot, error)
 	// Submit has the host accept jobs. None starts before the Reservation is told to.
 	Submit(ctx context.Context, host hostconn.Host, request Request) (Reservation, error)
+	// ExpectSubmit begins the round trips of a Submit that is likely to follow. It changes nothing on the host.
+	ExpectSubmit(host hostconn.Host)
 
 	// Wait returns a place in the host's queue. A scheduler has none to give: it queues what is submitted.
 	Wait(ctx context.Context, host hostconn.Host) (Ticket, error)
@@ -34,8 +36,8 @@ type Backend interface {
 	List(ctx context.Context, host hostconn.Host, kinds ...string) (Listing, error)
 	// Logs passes on the jobs' output. If it follows, emit may be called from several goroutines.
 	Logs(ctx context.Context, host hostconn.Host, jobs []job.Job, options hostconn.LogOptions, emit func(hostconn.LogLine)) error
-	// Attach passes on all of a job's output as it is, until the job ends.
-	Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error
+	// Attach passes on all of a job's output as it is, until the job ends. It returns the ended job, or none if only List can tell.
+	Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) (job.Job, error)
 	// Stop asks jobs to end, kills them after grace, and returns when their cards are free.
 	Stop(ctx context.Context, host hostconn.Host, jobs []job.Job, grace time.Duration) error
 	// Remove forgets jobs that have ended. What they wrote to their folders stays.

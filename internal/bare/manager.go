@@ -6,13 +6,10 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/fleet/fleet/internal/bootstrap"
-	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -61,11 +58,6 @@ func (Manager) Logs(
 		return err
 	}
 	return foreign
-}
-
-// Attach implements hostconn.Manager.
-func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
-	return bootstrap.Stream(ctx, host, stdout, stderr, protocol.CommandAttach, j.Handle)
 }
 
 // Stop implements hostconn.Manager. It ends each job's whole process tree.

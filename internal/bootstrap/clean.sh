@@ -22,7 +22,7 @@ remove_unused() {
 	is_own_dir "$1" || return 1
 	for _helper in "$1"/*; do
 		case ${_helper##*/} in *[!0-9a-f]*) continue ;; esac
-		is_running "$_helper" || is_needed_by_batch "$_helper" || rm -f "$_helper"
+		is_running "$_helper" || is_needed_by_batch "$_helper" || rm -f "$_helper" "$1/.${_helper##*/}"
 	done
 	remove_cut_uploads "$1"
 	rmdir "$1" 2>/dev/null

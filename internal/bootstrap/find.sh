@@ -2,11 +2,19 @@
 # Sets _helper to the path of a whole helper that may run, or exits with 127.
 # Takes: _own, the client's own program if this is its machine; _digests, one for each kind of CPU.
 
+# is_whole FILE DIGEST reads the file at its first use, and again after it has changed or the host has booted.
+# shellcheck disable=SC3013 # dash, busybox and bash have -nt
+is_whole() {
+	read -r _boot </proc/sys/kernel/random/boot_id
+	[ "${1%/*}/.$2" -nt "$1" ] && read -r _checked <"${1%/*}/.$2" && [ "$_checked" = "$_boot" ] && return
+	has_digest "$1" "$2" && { echo "$_boot" >"${1%/*}/.$2" || :; }
+} 2>/dev/null
+
 holds_helper() {
 	is_own_dir "$1" || return
 	for _digest in $_digests; do
 		_helper=$1/$_digest
-		if [ -x "$_helper" ] && has_digest "$_helper" "$_digest"; then return 0; fi
+		if [ -x "$_helper" ] && is_whole "$_helper" "$_digest"; then return 0; fi
 	done
 	return 1
 }

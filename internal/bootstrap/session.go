@@ -89,16 +89,22 @@ func Stream(ctx context.Context, host hostconn.Host, stdout, stderr io.Writer, a
 	})
 }
 
+// Expect begins the Start or Stream that is about to follow, for a command that changes nothing until it is asked to. It sends no helper.
+func Expect(host hostconn.Host, args ...string) { host.StartAhead(helperScript(host, args)) }
+
+func helperScript(host hostconn.Host, args []string) sh.Script {
+	return host.Script(sh.Script{
+		Name: "helper " + args[0],
+		Text: foldersLibrary + findScript + hostdir.ExportDirs + `exec "$_helper" "$@"`,
+		Vars: helperVars(host),
+		Args: append([]string{protocol.Flag}, args...),
+	})
+}
+
 // withHelper calls run with a script that becomes the helper, and again after an install if that was absent.
 func withHelper(ctx context.Context, host hostconn.Host, args []string, run func(sh.Script) error) error {
 	for installs := 0; ; installs++ {
-		script := sh.Script{
-			Name: "helper " + args[0],
-			Text: foldersLibrary + findScript + hostdir.ExportDirs + `exec "$_helper" "$@"`,
-			Vars: helperVars(host),
-			Args: append([]string{protocol.Flag}, args...),
-		}
-		err := run(host.Script(script))
+		err := run(helperScript(host, args))
 		if exit, ok := errors.AsType[*remote.ExitError](err); !ok || exit.Code != exitAbsent {
 			return err
 		}

@@ -37,6 +37,7 @@ type app struct {
 	sudoPassword     string
 	ssh              remote.Options
 	forwardsAgent    bool
+	logsInAnew       bool
 
 	line     commandLine
 	jobNames *jobnames.Seen
@@ -73,7 +74,7 @@ func (a *app) commands() []command {
 		a.sshConfigCommand(), a.sshProxyCommand(), a.webCommand(),
 		a.waitCommand(), a.resultsCommand(), a.showCommand(), a.rerunCommand(), a.usageCommand(),
 		a.execCommand(), a.putCommand(), a.getCommand(), a.dockerLoginCommand(),
-		a.keysCommand(), a.doctorCommand(), a.hostsCommand(), a.completionCommand(), a.versionCommand(),
+		a.keysCommand(), a.doctorCommand(), a.disconnectCommand(), a.hostsCommand(), a.completionCommand(), a.versionCommand(),
 	}
 }
 
@@ -162,6 +163,9 @@ func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error 
 		options.Progress = a.term.Progress
 	}
 	options.SSH.KeepAgent = !a.forwardsAgent
+	if !a.logsInAnew {
+		options.SSH.KeepFor = cfg.KeepFor()
+	}
 	options.SSH.Prompter = a.term.Prompter()
 	options.SSH.Warn = a.term.Warn
 	options.SSH.Logf = a.term.Logf

@@ -19,7 +19,7 @@ It leaves nothing behind on the hosts.
 Example:
   fleet on machines doctor`,
 		run: func(ctx context.Context, _ []string) error {
-			return a.withPool(ctx, func(pool *hosts.Pool) error {
+			return a.withNewLogins(ctx, func(pool *hosts.Pool) error {
 				a.term.Doctor(doctor.Run(ctx, pool))
 				return nil
 			})

@@ -37,7 +37,7 @@ func keyTypeFlag(usage string, to *keys.Type) cli.Flag {
 
 // onKeys runs work, and shows its report if it got as far as the hosts.
 func (a *app) onKeys(ctx context.Context, work func(*hosts.Pool) (keymgmt.Report, error), show func(keymgmt.Report)) error {
-	return a.withPool(ctx, func(pool *hosts.Pool) error {
+	return a.withNewLogins(ctx, func(pool *hosts.Pool) error {
 		report, err := work(pool)
 		if report.Hosts != nil {
 			show(report)
@@ -144,7 +144,7 @@ Examples:
 		flags: []cli.Flag{boolFlag("remove", "", "take the hosts out of the mesh", &o.Remove), dryRunFlag(&o.DryRun)},
 		run: func(ctx context.Context, _ []string) error {
 			a.term.Steps = !o.DryRun
-			return a.withPool(ctx, func(pool *hosts.Pool) error {
+			return a.withNewLogins(ctx, func(pool *hosts.Pool) error {
 				results, err := keymgmt.Mesh(ctx, pool, o)
 				if err == nil {
 					a.term.Meshed(results, o)

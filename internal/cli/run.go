@@ -100,6 +100,7 @@ func (a *app) start(ctx context.Context, o runLine) (err error) {
 		return hint.Usage(errors.New("this job needs a terminal, and fleet has a pipe or --json"),
 			"run it in one, or add --detach and later run 'fleet attach'")
 	}
+	o.WillAttach = true           // if only to see that it does not die at once
 	o.SkipStragglers = a.attached // the job's output must not wait, and the exit code is the job's
 	a.term.Steps = o.Wait
 	return a.withPool(ctx, func(pool *hosts.Pool) error {

@@ -33,7 +33,7 @@ func (a *app) attach(ctx context.Context, pool *hosts.Pool, started hosts.Result
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
 	lastOutput := newLastLines()
 	lastErrors := newLastLines()
-	show := func(h *hosts.Host, conn hostconn.Host, attempt job.Job) error {
+	show := func(h *hosts.Host, conn hostconn.Host, attempt job.Job) (job.Job, error) {
 		return h.Backend.Attach(ctx, conn, attempt, io.MultiWriter(stdout, lastOutput), io.MultiWriter(stderr, lastErrors))
 	}
 	if how.mayHaveTerminal {

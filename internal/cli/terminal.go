@@ -18,16 +18,16 @@ import (
 // showTerminal joins the user's terminal to that of each attempt of a job. showOutput is for a job that has none, or has ended.
 func (a *app) showTerminal(ctx context.Context, showOutput jobctl.Show) jobctl.Show {
 	wasShown := false
-	return func(h *hosts.Host, conn hostconn.Host, j job.Job) error {
+	return func(h *hosts.Host, conn hostconn.Host, j job.Job) (job.Job, error) {
 		for {
 			attachment, err := a.awaitTerminal(ctx, conn, j, wasShown)
 			switch {
 			case errors.Is(err, enter.ErrNoTerminal) && wasShown:
-				return nil
+				return job.Job{}, nil
 			case errors.Is(err, enter.ErrNoTerminal):
 				return showOutput(h, conn, j)
 			case err != nil:
-				return err
+				return job.Job{}, err
 			}
 			wasShown = true
 			err = a.term.Lend(ctx, func(ctx context.Context, terminal *view.JobTerminal) error {
@@ -38,7 +38,7 @@ func (a *app) showTerminal(ctx context.Context, showOutput jobctl.Show) jobctl.S
 			})
 			attachment.Close()
 			if err != nil {
-				return err
+				return job.Job{}, err
 			}
 		}
 	}

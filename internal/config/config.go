@@ -33,6 +33,7 @@ type Config struct {
 	Project   string                `toml:"project"`
 	RemoteDir string                `toml:"remote_dir"`
 	Owner     string                `toml:"owner"`
+	Keep      string                `toml:"keep_connections"`
 	Groups    map[string][]string   `toml:"groups" set:"true"`
 	Hosts     map[string]Host       `toml:"hosts"`
 	Probe     Probe                 `toml:"probe"`
@@ -152,6 +153,10 @@ func loadConfig(dir, file string, rootOf func(dir string) string) (*Config, erro
 		return nil, hint.Usage(fmt.Errorf("the owner %q cannot begin a container's name", c.Owner),
 			"use letters, digits, '.', '_' and '-' in owner and FLEET_OWNER")
 	}
+	c.Keep = cmp.Or(os.Getenv(keepVariable), c.Keep)
+	if _, err := c.parseKeep(); err != nil {
+		return nil, hint.Usage(fmt.Errorf("%s: %w", keepVariable, err), "%s", keepHint)
+	}
 	return c, nil
 }
 
@@ -173,16 +178,21 @@ func findUpward(dir string) string {
 
 // read lays file over c.
 func (c *Config) read(file string, isUsersOwn bool) error {
-	owner := c.Owner
-	c.Owner = ""
+	owner, keep := c.Owner, c.Keep
+	c.Owner, c.Keep = "", ""
 	if err := tomlfile.Read(file, c); err != nil {
 		return err
 	}
-	if c.Owner != "" && !isUsersOwn {
-		return hint.Usage(fmt.Errorf("%s: owner cannot be set in a project, where it would be everybody's", file),
-			"put it in ~/.config/fleet/fleet.toml, or set FLEET_OWNER")
+	for _, personal := range []struct{ key, value, variable string }{{"owner", c.Owner, "FLEET_OWNER"}, {keepKey, c.Keep, keepVariable}} {
+		if personal.value != "" && !isUsersOwn {
+			return hint.Usage(fmt.Errorf("%s: %s cannot be set in a project, where it would be everybody's", file, personal.key),
+				"put it in ~/.config/fleet/fleet.toml, or set %s", personal.variable)
+		}
 	}
-	c.Owner = cmp.Or(c.Owner, owner)
+	c.Owner, c.Keep = cmp.Or(c.Owner, owner), cmp.Or(c.Keep, keep)
+	if _, err := c.parseKeep(); err != nil {
+		return hint.Usage(fmt.Errorf("%s: %s: %w", file, keepKey, err), "%s", keepHint)
+	}
 	if key, next := c.findBadValue(); key != "" {
 		return hint.Usage(fmt.Errorf("%s: %s has a value that cannot be used", file, key), "%s", next)
 	}

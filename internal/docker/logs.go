@@ -42,7 +42,7 @@ func (Manager) Logs(
 }
 
 // Attach implements hostconn.Manager.
-func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) (job.Job, error) {
 	script := sh.Script{Name: "docker logs", Text: followScript + attachScript, Args: []string{j.Handle}, Timeout: sh.NoTimeout}
-	return host.Stream(ctx, host.Script(script), stdout, stderr)
+	return job.Job{}, host.Stream(ctx, host.Script(script), stdout, stderr)
 }

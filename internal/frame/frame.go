@@ -25,10 +25,10 @@ const (
 	End        Kind = 7 // JSON; the last frame
 )
 
-const (
-	headerSize = 5
-	maxData    = 1 << 20
-)
+const headerSize = 5
+
+// MaxData is the most that one frame holds.
+const MaxData = 1 << 20
 
 // A Frame is one piece of the stream.
 type Frame struct {
@@ -52,7 +52,7 @@ func (c *Conn) Send(kind Kind, data []byte) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	for {
-		piece := data[:min(len(data), maxData)]
+		piece := data[:min(len(data), MaxData)]
 		data = data[len(piece):]
 		header := binary.BigEndian.AppendUint32([]byte{byte(kind)}, uint32(len(piece)))
 		_, err := c.out.Write(append(header, piece...))
@@ -69,7 +69,7 @@ func (c *Conn) Receive() (Frame, error) {
 		return Frame{}, err
 	}
 	size := binary.BigEndian.Uint32(header[1:])
-	if size > maxData {
+	if size > MaxData {
 		return Frame{}, fmt.Errorf("a frame of %d bytes is too large", size)
 	}
 	data := make([]byte, size)

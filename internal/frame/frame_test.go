@@ -10,7 +10,7 @@ import (
 func TestLargeDataArrivesWholeInSeveralFrames(t *testing.T) {
 	var stream bytes.Buffer
 	conn := NewConn(&stream, &stream)
-	sent := bytes.Repeat([]byte("0123456789"), maxData/4)
+	sent := bytes.Repeat([]byte("0123456789"), MaxData/4)
 	if err := conn.Send(Stdout, sent); err != nil {
 		t.Fatal(err)
 	}

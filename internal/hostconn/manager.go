@@ -15,8 +15,8 @@ type Manager interface {
 	List(ctx context.Context, host Host) ([]job.Job, error)
 	// Logs passes on the jobs' output, one call at a time.
 	Logs(ctx context.Context, host Host, jobs []job.Job, options LogOptions, emit func(LogLine)) error
-	// Attach passes on all of a job's output as it is, until the job ends.
-	Attach(ctx context.Context, host Host, j job.Job, stdout, stderr io.Writer) error
+	// Attach passes on all of a job's output as it is, until the job ends. It returns the ended job, or none if only List can tell.
+	Attach(ctx context.Context, host Host, j job.Job, stdout, stderr io.Writer) (job.Job, error)
 	// Stop asks jobs to end, kills them after grace, and returns when their cards are free.
 	Stop(ctx context.Context, host Host, jobs []job.Job, grace time.Duration) error
 	// Remove forgets jobs that have ended. What they wrote to their folders stays.

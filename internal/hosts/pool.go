@@ -67,6 +67,9 @@ func New(cfg *config.Config, targets []remote.Target, options Options) *Pool {
 	if options.Parallel <= 0 {
 		options.Parallel, silent = defaultSlots(openFileLimit())
 	}
+	if !canKeep(len(targets), openFileLimit()) {
+		options.SSH.KeepFor = 0
+	}
 	options.SSH.Timeout = cmp.Or(options.SSH.Timeout, DefaultTimeout)
 	options.SSH.DefaultUser = cmp.Or(options.SSH.DefaultUser, cfg.DefaultUser())
 	if options.Progress == nil {
@@ -95,6 +98,15 @@ func (p *Pool) Close() error {
 	}
 	closing.Wait()
 	return p.Dialer.Close()
+}
+
+// DropKept ends the kept logins to p's hosts, and counts them.
+func (p *Pool) DropKept(ctx context.Context) int {
+	targets := make([]remote.Target, len(p.Hosts))
+	for i, h := range p.Hosts {
+		targets[i] = h.Target
+	}
+	return p.Dialer.DropKept(ctx, targets)
 }
 
 // Names returns what results call the hosts, in their order.

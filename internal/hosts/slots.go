@@ -8,7 +8,16 @@ const (
 	// filesPerHost is the most that a host at work needs, as through a ControlMaster.
 	filesPerHost = 6
 	maxSilent    = 1024
+
+	// mostKept bounds the idle logins that one command leaves. filesPerKept allows for four sessions on each.
+	mostKept     = 256
+	filesPerKept = 20
 )
+
+// canKeep reports whether the logins to so many hosts are kept, within a limit on open files.
+func canKeep(hosts, files int) bool {
+	return hosts <= mostKept && reservedFiles+hosts*filesPerKept <= files
+}
 
 // defaultSlots returns how many hosts can be worked on, and how many silent
 // ones waited for besides, within a limit on open files.

@@ -36,7 +36,7 @@ func showContainers(ctx context.Context, h *hosts.Host, conn hostconn.Host, j jo
 				continue
 			}
 			shown[part.Handle] = true
-			if err := show(h, conn, part); err != nil {
+			if _, err := show(h, conn, part); err != nil {
 				return j, err
 			}
 		}

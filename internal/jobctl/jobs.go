@@ -136,13 +136,13 @@ func mayMeanContainers(p *hosts.Pool, selector Selector, seen []job.Job) bool {
 
 // Attach passes on all the output of j, on the named host, and returns j once it has ended.
 func Attach(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, stdout, stderr io.Writer) (job.Job, error) {
-	return Follow(ctx, p, hostName, j, func(h *hosts.Host, conn hostconn.Host, attempt job.Job) error {
+	return Follow(ctx, p, hostName, j, func(h *hosts.Host, conn hostconn.Host, attempt job.Job) (job.Job, error) {
 		return h.Backend.Attach(ctx, conn, attempt, stdout, stderr)
 	})
 }
 
-// A Show lasts as long as one attempt of a job, or its wait for the next.
-type Show func(h *hosts.Host, conn hostconn.Host, attempt job.Job) error
+// A Show lasts as long as one attempt of a job, or its wait for the next. It returns what Backend.Attach does.
+type Show func(h *hosts.Host, conn hostconn.Host, attempt job.Job) (ended job.Job, err error)
 
 // Follow shows j through all its attempts, and returns it once it has ended.
 func Follow(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, show Show) (job.Job, error) {
@@ -166,8 +166,12 @@ func follow(ctx context.Context, p *hosts.Pool, hostName string, j job.Job, show
 	if j.UsesContainers() {
 		return showContainers(ctx, h, conn, j, show)
 	}
-	if err := show(h, conn, j); err != nil {
+	ended, err := show(h, conn, j)
+	if err != nil {
 		return j, err
+	}
+	if ended.State.Ended() {
+		return ended, nil
 	}
 	return EndOf(ctx, h, conn, j)
 }

@@ -128,6 +128,9 @@ func (h *fakeHost) step(step string) error {
 
 func (h *fakeHost) fails(step string, errs ...error) { h.faults[step] = errs }
 
+func (*fakeLab) Expect(hostconn.Host)        {}
+func (*fakeHost) ExpectSubmit(hostconn.Host) {}
+
 func (h *fakeHost) Open(_ context.Context, host hostconn.Host) (hostconn.Host, error) {
 	return host, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/placement"
@@ -27,6 +28,7 @@ type hostLaunch struct {
 	snapshot    gpuprobe.Snapshot // the latest
 	lacksDocker bool
 	hasStandIn  atomic.Bool // another engine runs its images; the probe sets it
+	wasProbed   atomic.Bool
 	plan        placement.HostPlan
 	member      int // its number among the hosts that were chosen together
 	prepared    Prepared
@@ -123,6 +125,14 @@ func (h *hostLaunch) plannedJobs(ctx context.Context) (jobs []job.Job, err error
 	return jobs, plan.Err
 }
 
+// expect begins the round trips of the steps that follow a probe.
+func (p *pipeline) expect(host *hosts.Host, conn hostconn.Host) {
+	if !p.DryRun {
+		p.Workload.Expect(conn)
+		host.Backend.ExpectSubmit(conn)
+	}
+}
+
 // prepare uploads and builds, once.
 func (h *hostLaunch) prepare(ctx context.Context) error {
 	if h.isPrepared() {
@@ -132,6 +142,7 @@ func (h *hostLaunch) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	h.pipeline.expect(h.Host, conn)
 	prepared, err := h.pipeline.Workload.Prepare(ctx, h.Host, conn, h.person())
 	if err != nil {
 		return explain(ctx, h.Host, err)
@@ -153,6 +164,7 @@ func (h *hostLaunch) claim(ctx context.Context) (err error) {
 	}
 	policy := h.pipeline.Policy
 	request := protocol.LaunchRequest{Specs: specs, AllOrNone: policy.AllOrNone, Ticket: policy.Ticket}
+	request.WillAttach = h.pipeline.WillAttach
 	request.Notify = h.pipeline.notify.From(h.Target.Name)
 	h.reservation, err = Claim(ctx, h.Host, request, h.pipeline.Probe)
 	return err

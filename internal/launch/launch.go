@@ -38,12 +38,16 @@ type Request struct {
 	DryRun bool
 	// Notify is a URL that is told of each job's end, in the place of the configuration's.
 	Notify job.Secret
+	// WillAttach says that the caller follows the one job as soon as it has started.
+	WillAttach bool
 	// SkipStragglers returns as soon as the jobs have started, without the answers of hosts that were not needed.
 	SkipStragglers bool
 }
 
 // A Workload brings a host all that a job needs before its cards are claimed.
 type Workload interface {
+	// Expect begins the round trips of a Prepare that is likely to follow. It changes nothing on the host.
+	Expect(conn hostconn.Host)
 	// Prepare uploads and builds. After an error it has left nothing to close.
 	Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (Prepared, error)
 }
@@ -242,7 +246,7 @@ func (p *pipeline) startPlan(ctx context.Context) verdict {
 		return noRoom
 	}
 	if len(chosen) == 0 {
-		// CPU load is read over a tenth of a second, and a rival's claims may be about to go.
+		// CPU load is read over a moment, and a rival's claims may be about to go.
 		hasCards := func(h *hostLaunch) bool {
 			return h.couldServe() && len(h.snapshot.Queue.Tickets) == 0 && p.needs().Shortfall(h.snapshot.GPUs) == ""
 		}

@@ -33,6 +33,9 @@ func (h *hostLaunch) probe(ctx context.Context, host *hosts.Host) (gpuprobe.Snap
 	if err != nil {
 		return gpuprobe.Snapshot{}, err
 	}
+	if len(p.hosts) == 1 && !h.wasProbed.Swap(true) { // there is none to choose, and it has not been found full
+		p.expect(host, conn)
+	}
 	err = hosts.CheckData(ctx, conn, p.Spec.Data)
 	if p.scheduler != nil && hosts.LacksData(err) {
 		host.Warn(hosts.WarningOfLoginNode(err))

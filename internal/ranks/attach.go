@@ -130,7 +130,8 @@ func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 	w.stdout.rewind()
 	w.stderr.rewind()
 	helpers.Go(func() {
-		passedOn <- w.Backend.Attach(ctx, conn, j, &w.stdout, &w.stderr)
+		_, err := w.Backend.Attach(ctx, conn, j, &w.stdout, &w.stderr)
+		passedOn <- err
 	})
 	if err := w.await(ctx, conn); err != nil {
 		return err

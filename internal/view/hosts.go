@@ -26,3 +26,8 @@ func (t *Terminal) Hosts(results []hosts.Result[hosts.Info]) {
 	t.printTable(&tab)
 	record(t, results, report.NewHostInfo)
 }
+
+// Disconnected says how many kept logins have been ended.
+func (t *Terminal) Disconnected(count int) {
+	t.printSummary("ended " + Count(count, "kept connection"))
+}

@@ -26,6 +26,9 @@ type Image struct {
 	Env     []string // the user's own, which messages must not show
 }
 
+// Expect implements launch.Workload.
+func (w Image) Expect(conn hostconn.Host) { w.Project.expect(conn) }
+
 // Prepare implements launch.Workload.
 func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (launch.Prepared, error) {
 	env, err := conn.Env(ctx, w.Project.env, workDir)

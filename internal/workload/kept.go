@@ -33,6 +33,9 @@ type Kept struct {
 	Service *Service
 }
 
+// Expect implements launch.Workload.
+func (Kept) Expect(hostconn.Host) {}
+
 // Prepare implements launch.Workload.
 func (w Kept) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (_ launch.Prepared, err error) {
 	p := &preparedKept{upload: upload{host: h}, Kept: w}

@@ -31,6 +31,9 @@ func NewProcess(c *config.Config, project Project, clusterModules []string) (Pro
 	return Process{Project: project, Environment: e.StartingIn(project.dir)}, err
 }
 
+// Expect implements launch.Workload.
+func (w Process) Expect(conn hostconn.Host) { w.Project.expect(conn) }
+
 // Prepare implements launch.Workload.
 func (w Process) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (launch.Prepared, error) {
 	uploaded, err := w.Project.upload(ctx, h, conn, person, job.KindProcess)

@@ -94,6 +94,12 @@ type upload struct {
 	env   []string // the values of .env there
 }
 
+func (p Project) expect(conn hostconn.Host) {
+	if p.files != nil {
+		workspace.Expect(conn)
+	}
+}
+
 // upload freezes the project on the host, for a job of that kind.
 func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person, kind string) (upload, error) {
 	if p.files == nil {
@@ -104,16 +110,15 @@ func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, 
 	if err != nil {
 		return upload{}, err
 	}
-	stage, err := workspace.Open(ctx, conn, workspace.Key(person, h.Pool.Config.Project))
-	if err != nil {
-		return upload{}, err
+	frozenIn := func(stage *workspace.Stage) workspace.Frozen {
+		frozen := workspace.Frozen{Writable: slices.Concat(p.files, workspace.DataEntries(data, kind)), Git: p.git}
+		for _, output := range p.outputs {
+			frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
+			frozen.Writable = append(frozen.Writable, workspace.WayTo(stage.OutputDir(output), output, kind))
+		}
+		return frozen
 	}
-	frozen := workspace.Frozen{Writable: slices.Concat(p.files, workspace.DataEntries(data, kind)), Git: p.git}
-	for _, output := range p.outputs {
-		frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
-		frozen.Writable = append(frozen.Writable, workspace.WayTo(stage.OutputDir(output), output, kind))
-	}
-	_, err = stage.Freeze(ctx, frozen, h.Transfer("upload"))
+	stage, err := workspace.OpenFrozen(ctx, conn, workspace.Key(person, h.Pool.Config.Project), frozenIn, h.Transfer("upload"))
 	return upload{host: h, stage: stage}, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/launch"
+	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -59,6 +60,9 @@ func (w *Service) ReportOf(hostName string) *Report {
 	}
 	return w.reports[hostName]
 }
+
+// Expect implements launch.Workload.
+func (*Service) Expect(conn hostconn.Host) { workspace.Expect(conn) }
 
 // Prepare implements launch.Workload.
 func (w *Service) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (launch.Prepared, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/transfer"
 )
@@ -34,9 +35,32 @@ func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (t
 	if err != nil {
 		return result, err
 	}
-	git, patch := frozen.Git.Wait()
+	return result, s.freeze(ctx, s.orderFor(frozen))
+}
+
+func (s *Stage) orderFor(frozen Frozen) protocol.Freeze {
 	code := codeDigest(slices.Concat(frozen.ReadOnly, frozen.Writable), s.folders.ProjectDir)
-	return result, s.freeze(ctx, protocol.Freeze{Code: code, Outputs: frozen.Outputs, Git: git, Patch: job.Text(patch)})
+	git, patch := frozen.Git.Wait()
+	return protocol.Freeze{Code: code, Outputs: s.inProject(frozen.Outputs), Git: git, Patch: job.Text(patch)}
+}
+
+func (s *Stage) inProject(outputs []string) (names []string) {
+	for _, output := range outputs {
+		names = append(names, strings.TrimPrefix(output, s.folders.ProjectDir))
+	}
+	return names
+}
+
+// OpenFrozen is Open and Freeze, for files that are all Writable. If they are those that the project has frozen last on
+// the host, that takes one round trip and no upload. frozenIn may be called twice. After an error there may be a stage to close.
+func OpenFrozen(ctx context.Context, host hostconn.Host, key string, frozenIn func(*Stage) Frozen, progress Progress) (*Stage, error) {
+	// The order is the same wherever the project's folder is, which only the host can tell.
+	anywhere := &Stage{folders: job.Stage{ProjectDir: "/\x00"}}
+	s, isReused, err := open(ctx, host, key, new(anywhere.orderFor(frozenIn(anywhere))))
+	if err == nil && !isReused {
+		_, err = s.Freeze(ctx, frozenIn(s), progress)
+	}
+	return s, err
 }
 
 // A Version is one of the code that a host keeps from an earlier upload.
@@ -48,7 +72,7 @@ type Version struct {
 
 // Restore is Freeze for files that the host has already. outputs are from OutputDir.
 func (s *Stage) Restore(ctx context.Context, v Version, outputs []string) error {
-	return s.freeze(ctx, protocol.Freeze{Code: v.Code, Outputs: outputs, IsKept: true, Git: v.Git, Patch: job.Text(v.Patch)})
+	return s.freeze(ctx, protocol.Freeze{Code: v.Code, Outputs: s.inProject(outputs), IsKept: true, Git: v.Git, Patch: job.Text(v.Patch)})
 }
 
 func (s *Stage) freeze(ctx context.Context, order protocol.Freeze) error {

@@ -44,7 +44,11 @@ func withTimeout(ctx context.Context, name string, timeout time.Duration) (conte
 }
 
 func (h *helperSession) request(ctx context.Context, request protocol.StageRequest) (protocol.Staged, error) {
-	ctx, cancel := withTimeout(ctx, "making the upload folder", openTimeout)
+	timeout := openTimeout
+	if request.Reuse != nil {
+		timeout = filesTimeout
+	}
+	ctx, cancel := withTimeout(ctx, "making the upload folder", timeout)
 	defer cancel()
 	if err := bootstrap.Send(h.session, request); err != nil {
 		return protocol.Staged{}, err

@@ -41,33 +41,43 @@ type Stage struct {
 // Key returns the name of a person's project on a host.
 func Key(person job.Person, project string) string { return person.Slug() + "/" + job.Slug(project) }
 
+// Expect begins the round trips of an Open that is about to follow.
+func Expect(host hostconn.Host) { bootstrap.Expect(host, protocol.CommandStage) }
+
 // Open makes a stage for the project named key. It fails as CheckOrigin does.
 func Open(ctx context.Context, host hostconn.Host, key string) (*Stage, error) {
-	host.StartSFTP() // for the upload that follows
-	session, err := bootstrap.Start(ctx, host, protocol.CommandStage)
-	if err != nil {
-		return nil, hostFault{err}
-	}
-	s := &Stage{Host: host, Key: key, helper: &helperSession{session: session}}
-	if err := s.create(ctx); err != nil {
-		session.Close()
-		return nil, err
-	}
-	return s, nil
+	s, _, err := open(ctx, host, key, nil)
+	return s, err
 }
 
-func (s *Stage) create(ctx context.Context) error {
+func open(ctx context.Context, host hostconn.Host, key string, reuse *protocol.Freeze) (_ *Stage, isReused bool, _ error) {
+	host.StartSFTP() // for the upload that may follow
+	session, err := bootstrap.Start(ctx, host, protocol.CommandStage)
+	if err != nil {
+		return nil, false, hostFault{err}
+	}
+	s := &Stage{Host: host, Key: key, helper: &helperSession{session: session}}
+	isReused, err = s.create(ctx, reuse)
+	if err != nil {
+		session.Close()
+		return nil, false, err
+	}
+	return s, isReused, nil
+}
+
+func (s *Stage) create(ctx context.Context, reuse *protocol.Freeze) (isReused bool, _ error) {
 	request := protocol.StageRequest{
 		Project: s.Key,
 		ID:      time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6],
 		Origin:  noteOf(s.Host, origin.Match{}),
+		Reuse:   reuse,
 	}
 	staged, err := s.helper.request(ctx, request)
 	// Only a folder that the host does not know costs the round trips of a check.
 	if err == nil && staged.UnknownOrigin {
 		match, mismatch := MatchOrigin(ctx, s.Host)
 		if mismatch != nil {
-			return mismatch
+			return false, mismatch
 		}
 		request.Origin = noteOf(s.Host, match)
 		request.Origin.IsChecked = true
@@ -76,12 +86,12 @@ func (s *Stage) create(ctx context.Context) error {
 	s.folders = staged.Stage
 	switch {
 	case err == nil:
-		return nil
+		return staged.IsReused, nil
 	case remote.IsUnreachable(err):
-		return hostFault{err}
+		return false, hostFault{err}
 	}
 	err = fmt.Errorf("cannot make the upload folder: %w", err)
-	return hostFault{hint.With(err, "set remote_dir in fleet.toml to a folder that this login can write to")}
+	return false, hostFault{hint.With(err, "set remote_dir in fleet.toml to a folder that this login can write to")}
 }
 
 type hostFault struct{ error }

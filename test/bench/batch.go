@@ -3,64 +3,97 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/fleet/fleet/test/lab"
 )
 
-func init() { register("batch", 60, measureBatch) }
+func init() {
+	register("batch", 60, measureBatch)
+	register("empty-tasks", 61, measureEmptyTasks)
+}
 
-// oneSecond tells when it began, and fails if another task has the card.
-const oneSecond = `echo began $EPOCHREALTIME; flock -n /tmp/card-$CUDA_VISIBLE_DEVICES sleep 1 && echo slept`
+const (
+	sweepCards, sweepTasks = 8, 96
+	// oneSecond fails if another task has the card.
+	oneSecond = `flock -n /tmp/card-$CUDA_VISIBLE_DEVICES sleep 1 && echo did`
+)
 
-// busySpan returns the time from the first task's start to the last one's end.
-func busySpan(logs string) time.Duration {
-	first, last := math.Inf(1), 0.0
-	for line := range strings.Lines(logs) {
-		var began float64
-		if _, err := fmt.Sscanf(line, "began %f", &began); err == nil {
-			first = min(first, began)
-			last = max(last, began)
-		}
-	}
-	return time.Duration((last - first + 1) * float64(time.Second))
+// inUse returns the part of a sweep's whole time in which the cards had a task, in per cent.
+func inUse(t timing) float64 { return 100 * sweepTasks / sweepCards / t.median().Seconds() }
+
+// sweep is a contender that runs a new batch of tasks that print "did" and their number.
+func (p project) sweep(name string, host *lab.Host, task string, tasks int) contender {
+	p.write("sweep.toml", fmt.Appendf(nil, "command = '%s {n}'\n[matrix]\nn = %s\n", task, numberList(tasks)))
+	return contender{name: name, cold: true, command: func() *exec.Cmd {
+		host.Run(p, login, "rm -rf .fleet/*/v1/projects/*/*/batches .fleet/*/v1/projects/*/*/outputs/batch-*")
+		p.must(os.RemoveAll(filepath.Join(p.dir, "results")))
+		return p.fleet([]*lab.Host{host}, "batch", "sweep.toml")
+	}, check: func(string) error {
+		logs, err := p.in(command("sh", "-c", "cat results/sweep/*/fleet.log")).Output()
+		return errors.Join(err, expectCount("did ", tasks)(string(logs)))
+	}}
+}
+
+// warm has the project run once, as it has before most sweeps.
+func (p project) warm(host *lab.Host) {
+	p.succeed(p.fleet([]*lab.Host{host}, "run", "--no-gpu", "--", "true"))
 }
 
 func measureBatch(b *bench) {
-	const work, cards, tasks = "`batch` of 200 one-second tasks on 8 cards, 40 ms", 8, 200
-	hosts := b.boot(1, lab.HostSpec{GPUs: cards}, roundTrip)
-	p := b.project()
-	p.write("train.py", []byte("print('a project has some code')\n"))
-	p.write("sweep.toml", fmt.Appendf(nil, "command = '%s {n}'\n[matrix]\nn = %s\n", oneSecond, numberList(tasks)))
-	results := filepath.Join(p.dir, "results")
+	const work = "96 one-second tasks on 8 cards, 40 ms"
+	host := b.boot(1, lab.HostSpec{GPUs: sweepCards}, roundTrip)[0]
+	small := b.project()
+	small.writeModules(20)
+	large := b.projectOf(login, "large")
+	large.writeModules(5000)
+	small.warm(host)
+	large.warm(host)
 
-	loops := fmt.Sprintf("for CUDA_VISIBLE_DEVICES in $(seq %d); do for n in $(seq %d); do %s; done & done; wait", cards,
-		tasks/cards, oneSecond)
-	var span timing
-	times := b.race(work, 3,
-		contender{name: "fleet", cold: true, command: func() *exec.Cmd {
-			hosts[0].Run(b, login, "rm -rf .fleet /tmp/card-*")
-			b.must(os.RemoveAll(results))
-			return p.fleet(hosts, "batch", "sweep.toml")
-		}, check: func(string) error {
-			logs, err := p.in(command("sh", "-c", "cat results/sweep/*/fleet.log")).Output()
-			span.times = append(span.times, busySpan(string(logs)))
-			return errors.Join(err, expectCount("slept", tasks)(string(logs)))
-		}},
-		contender{name: "the floor, a loop a card", cold: true, runs: 1, check: expectCount("slept", tasks), command: func() *exec.Cmd {
-			return floorOn(names(hosts), loops)
-		}},
-	)
-	inUse := func(t timing) float64 { return 100 * tasks / cards / t.median().Seconds() }
-	slices.Sort(span.times)
-	b.target(work+": first start to last end", fmt.Sprintf("%s: cards in use %.1f %%", brief(span.median()), inUse(span)),
-		"at least 90 %", inUse(span) >= 90)
-	measured := fmt.Sprintf("%s: %.1f %%; the floor %.1f %%", brief(times[0].median()), inUse(times[0]), inUse(times[1]))
-	b.target("the same, with connecting, upload and fetch", measured, "at least 90 %", inUse(times[0]) >= 90)
+	peer := func(name string, cmd func() *exec.Cmd) contender {
+		return contender{name: name, cold: true, runs: 1, check: expectCount("did", sweepTasks), command: cmd}
+	}
+	loops := fmt.Sprintf("for CUDA_VISIBLE_DEVICES in $(seq %d); do for n in $(seq %d); do %s; done & done; wait",
+		sweepCards, sweepTasks/sweepCards, oneSecond)
+	contenders := []contender{
+		small.sweep("fleet", host, oneSecond, sweepTasks),
+		large.sweep("fleet, in a project of 5,000 files", host, oneSecond, sweepTasks),
+		peer("the floor, a loop a card", func() *exec.Cmd { return floorOn([]string{host.Name}, loops) }),
+	}
+	if !b.noPeers {
+		loginNode := b.farCluster(sweepCards).Login
+		array := fmt.Sprintf("sbatch --wait --quiet --gres=gpu:1 --array=1-%d --output=did-%%a --wrap='%s' && cat did-*", sweepTasks, oneSecond)
+		contenders = append(contenders,
+			peer("GNU parallel, with `--controlmaster`", func() *exec.Cmd {
+				return command("sh", "-c", fmt.Sprintf("seq %d | parallel --will-cite -M -S %d/%s 'CUDA_VISIBLE_DEVICES={%%}; %s'",
+					sweepTasks, sweepCards, host.Name, oneSecond))
+			}),
+			peer("a Slurm array, with `ssh sbatch --wait`", func() *exec.Cmd { return command("ssh", loginNode.Name, array) }))
+	}
+	times := b.race(work, 3, contenders...)
+	for i, t := range times {
+		target, isMet := "", true
+		if wanted := []float64{92, 88}; i < len(wanted) {
+			target, isMet = fmt.Sprintf("at least %.0f %%", wanted[i]), inUse(t) >= wanted[i]
+		}
+		b.target(work+": "+t.name, fmt.Sprintf("%s: cards in use %.1f %%", brief(t.median()), inUse(t)), target, isMet)
+	}
+}
+
+func measureEmptyTasks(b *bench) {
+	const work, tasks = "200 tasks that do nothing on 8 cards, 40 ms", 200
+	hosts := b.boot(2, lab.HostSpec{GPUs: sweepCards}, roundTrip)
+	p := b.project()
+	p.writeModules(20)
+	p.warm(hosts[0])
+	released := p.sweep("the released fleet", hosts[1], "echo did", tasks)
+	setScene := released.command
+	released.command = func() *exec.Cmd {
+		setScene()
+		return p.in(command(lab.Released(b), "on", hosts[1].Name, "batch", "sweep.toml"))
+	}
+	times := b.race(work, 3, p.sweep("fleet", hosts[0], "echo did", tasks), released)
+	b.fasterBy(work, times[0], times[1], 4)
 }

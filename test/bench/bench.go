@@ -121,6 +121,19 @@ type contender struct {
 	cold     bool // it gets no untimed run first
 }
 
+// kept returns c with connections that last from one run to the next.
+func (b *bench) kept(c contender) contender {
+	sockets := "XDG_RUNTIME_DIR=" + b.folder()
+	withSockets := func(cmd *exec.Cmd) *exec.Cmd {
+		cmd.Env = append(cmd.Env, sockets)
+		return cmd
+	}
+	b.atEnd(withSockets(command("fleet", "disconnect")).Run)
+	cold := c.command
+	c.command = func() *exec.Cmd { return withSockets(cold()) }
+	return c
+}
+
 // A timing is a contender's times, sorted.
 type timing struct {
 	name  string
@@ -178,6 +191,7 @@ func (b *bench) once(c contender) time.Duration {
 	began := time.Now()
 	err := cmd.Run()
 	took := time.Since(began)
+	b.must(command("fleet", "disconnect").Run()) // so that the next is cold, unless kept has given it its own sockets
 	if cmd.ProcessState.ExitCode() != c.exitCode {
 		b.Fatalf("%s did not end with exit code %d (error: %v)\n%.2000s%.2000s", c.name, c.exitCode, err, &stdout, &stderr)
 	}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -83,5 +84,6 @@ func measureDeploy(b *bench) {
 		}},
 		contender{name: "bare `compose run`", command: func() *exec.Cmd { return floorOn(names(hosts), bareRuns) }, check: oneEachCard},
 	)
-	b.atMost(work, times[0], times[1], 1.4)
+	unwatched := timing{"fleet", []time.Duration{times[0].median() - time.Second}}
+	b.atMost(work+", less the second in which a container may die", unwatched, times[1], 1.15)
 }

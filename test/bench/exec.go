@@ -28,9 +28,14 @@ func measureExec(b *bench) {
 		by("fleet", 0, func() *exec.Cmd { return fleetOn(all, "exec", "--", "true") }),
 		by("the floor", 0, func() *exec.Cmd { return floorOn(all, "true") }),
 	}
-	if b.noPeers {
-		times := b.race(work, 11, contenders...)
+	contenders = append(contenders, b.kept(contenders[0]))
+	contenders[2].name = "fleet, kept"
+	toFloor := func(times []timing) {
 		b.atMost(work, times[0], times[1], 1.3)
+		b.atMost("the same, kept", times[2], times[1], 0.4)
+	}
+	if b.noPeers {
+		toFloor(b.race(work, 11, contenders...))
 		return
 	}
 
@@ -52,8 +57,8 @@ func measureExec(b *bench) {
 		peer("pdsh, with curve25519", 2, "env", append([]string{"PDSH_SSH_ARGS_APPEND=-oKexAlgorithms=curve25519-sha256", "pdsh"}, pdsh...)...),
 	}
 	times := b.race(work, 11, slices.Concat(contenders, onOpenSSH, others)...)
-	b.atMost(work, times[0], times[1], 1.3)
-	fastest := slices.MinFunc(times[2:][:len(onOpenSSH)], func(a, b timing) int { return int(a.median() - b.median()) })
+	toFloor(times)
+	fastest := slices.MinFunc(times[len(contenders):][:len(onOpenSSH)], func(a, b timing) int { return int(a.median() - b.median()) })
 	b.fasterBy("", times[0], fastest, 3.5)
 }
 

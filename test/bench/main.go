@@ -34,7 +34,7 @@ func register(name string, place int, measure func(b *bench)) {
 func main() {
 	var options options
 	flag.IntVar(&options.runs, "runs", 0, "time `N` runs, however long that takes, of each contender without a count of its own")
-	flag.BoolVar(&options.noPeers, "no-peers", false, "leave out pdsh, pssh, ClusterShell, Fabric and Ansible")
+	flag.BoolVar(&options.noPeers, "no-peers", false, "leave out Slurm, GNU parallel, pdsh, pssh, ClusterShell, Fabric and Ansible")
 	flag.Parse()
 	chosen, err := choose(flag.Args())
 	if err == nil {

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,4 +45,22 @@ func (p project) in(cmd *exec.Cmd) *exec.Cmd {
 
 func (p project) fleet(hosts []*lab.Host, args ...string) *exec.Cmd {
 	return p.in(lab.Command(p.owner, "fleet", append([]string{"on", strings.Join(names(hosts), ",")}, args...)...))
+}
+
+// writeModules fills the folder data with texts of 0.2 to 8 kB.
+func (p project) writeModules(count int) {
+	const folders = 100
+	random := rand.New(rand.NewPCG(1, 2))
+	words := make([]string, 2000)
+	for i := range words {
+		words[i] = fmt.Sprintf("%x", random.Uint32()>>random.IntN(24))
+	}
+	choice := rand.NewZipf(random, 1.1, 1, uint64(len(words)-1))
+	for i := range count {
+		var text bytes.Buffer
+		for size := 200 + random.IntN(7800); text.Len() < size; {
+			text.WriteString(words[choice.Uint64()] + " ")
+		}
+		p.write(fmt.Sprintf("data/part%d/package%d/module%d.py", i%10, i%folders, i), text.Bytes())
+	}
 }

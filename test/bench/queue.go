@@ -43,11 +43,13 @@ func mixedWorkload() []arrival {
 	}
 }
 
-// fairSlurm has both schedulers and the fair share look as often as Slurm allows.
+// eagerSlurm has both schedulers look as often as Slurm allows.
+const eagerSlurm = "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1,bf_resolution=1,bf_continue"
+
+// fairSlurm does the same for the fair share.
 var fairSlurm = []string{
 	"PriorityType=priority/multifactor", "PriorityWeightFairshare=100000", "PriorityWeightAge=1000", "PriorityMaxAge=1:00:00",
-	"PriorityCalcPeriod=1", "PriorityDecayHalfLife=7-0", "SchedulerType=sched/backfill",
-	"SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1,bf_resolution=1,bf_continue",
+	"PriorityCalcPeriod=1", "PriorityDecayHalfLife=7-0", "SchedulerType=sched/backfill", eagerSlurm,
 }
 
 func measureQueue(b *bench) {

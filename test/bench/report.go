@@ -12,7 +12,9 @@ type report struct{ targets, times []string }
 // target adds a line to the first table.
 func (r *report) target(work, measured, target string, met bool) {
 	verdict := "**missed**"
-	if met {
+	if target == "" {
+		verdict = ""
+	} else if met {
 		verdict = "met"
 	}
 	r.targets = append(r.targets, tableLine(work, measured, target, verdict))

@@ -73,7 +73,7 @@ func (b *bench) worksWithFewFiles(t timing) {
 }
 
 func measureCrowd(b *bench) {
-	crowd := lab.StartCrowd(b, b.busyHosts(1, 0)[0], 2000)
+	crowd := lab.StartCrowd(b, b.busyHosts(1, 0)[0], 10_000)
 	b.atEnd(crowd.Close)
 	on := func(s scene) contender {
 		s.args = []string{"-F", crowd.SSHConfig, "on", crowd.First(s.live + s.dead), "availability"}
@@ -85,26 +85,22 @@ func measureCrowd(b *bench) {
 		}
 		return c
 	}
-	for _, count := range []int{1000, 2000} {
-		work := fmt.Sprintf("`availability`, %d,000 in-process hosts", count/1000)
-		times := b.race(work, 3,
-			on(scene{name: "all", live: count}),
-			on(scene{name: "a tenth", live: count / 10}),
-			on(scene{name: "under `ulimit -n 256`", live: count, wrapper: underFileLimit}),
-			on(scene{name: "every tenth dead", live: count - count/10, dead: count / 10}),
-		)
-		b.scales(work, count, times[0], times[1])
-		if count == 1000 {
-			peak := b.folder() + "/peak"
-			b.once(on(scene{name: "fleet", live: count, wrapper: []string{"time", "--format=%M", "--output=" + peak}}))
-			megabytes := b.readNumber(peak) * 1024 / 1e6
-			b.target("", fmt.Sprintf("%d MB at its peak", megabytes), "under 250 MB", megabytes < 250)
-		}
-		b.worksWithFewFiles(times[2])
-		added := (times[3].median() - times[0].median()).Seconds() / hosts.DefaultTimeout.Seconds()
-		b.target("", fmt.Sprintf("%s with 10 %% dead: %.2f time-outs more", brief(times[3].median()), added), "one, to the nearest whole",
-			added < 1.5)
-	}
+	const work, count = "`availability`, 10,000 in-process hosts", 10_000
+	times := b.race(work, 3,
+		on(scene{name: "all", live: count}),
+		on(scene{name: "1,000", live: count / 10}),
+		on(scene{name: "1,000 under `ulimit -n 256`", live: count / 10, wrapper: underFileLimit}),
+		on(scene{name: "1,000, every tenth dead", live: count/10 - count/100, dead: count / 100}),
+	)
+	b.scales(work, count, times[0], times[1])
+	peak := b.folder() + "/peak"
+	b.once(on(scene{name: "fleet", live: count, wrapper: []string{"time", "--format=%M", "--output=" + peak}}))
+	megabytes := b.readNumber(peak) * 1024 / 1e6
+	b.target("", fmt.Sprintf("%d MB at its peak", megabytes), "under 400 MB", megabytes < 400)
+	b.worksWithFewFiles(times[2])
+	added := (times[3].median() - times[1].median()).Seconds() / hosts.DefaultTimeout.Seconds()
+	b.target("", fmt.Sprintf("%s for 1,000 with 10 %% dead: %.2f time-outs more", brief(times[3].median()), added),
+		"one, to the nearest whole", added < 1.5)
 }
 
 func (b *bench) readNumber(file string) int {

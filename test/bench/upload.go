@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
@@ -88,20 +86,8 @@ func (u *upload) against(work string, runs int, peers ...contender) (put, projec
 }
 
 func measureSmallFiles(b *bench) {
-	const count, folders = 2000, 100
-	u, random := b.upload(), rand.New(rand.NewPCG(1, 2))
-	words := make([]string, 2000)
-	for i := range words {
-		words[i] = fmt.Sprintf("%x", random.Uint32()>>random.IntN(24))
-	}
-	choice := rand.NewZipf(random, 1.1, 1, uint64(len(words)-1))
-	for i := range count {
-		var text bytes.Buffer
-		for size := 200 + random.IntN(7800); text.Len() < size; {
-			text.WriteString(words[choice.Uint64()] + " ")
-		}
-		u.write(fmt.Sprintf("data/part%d/package%d/module%d.py", i%10, i%folders, i), text.Bytes())
-	}
+	u := b.upload()
+	u.writeModules(2000)
 	rsyncs := []contender{u.peer("`rsync -a`", "rsync", "rsync", "-a"), u.peer("`rsync -az`", "rsyncz", "rsync", "-az")}
 
 	work := "2,000 small files, the first time, 40 ms"

@@ -15,7 +15,9 @@ import (
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/bare"
+	"github.com/fleet/fleet/internal/bootstrap"
 	"github.com/fleet/fleet/internal/docker"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -49,6 +51,9 @@ func (Backend) Open(_ context.Context, host hostconn.Host) (hostconn.Host, error
 func (Backend) Probe(ctx context.Context, host hostconn.Host, options gpuprobe.Options) (gpuprobe.Snapshot, error) {
 	return gpuprobe.Probe(ctx, host.Conn, options)
 }
+
+// ExpectSubmit implements backend.Backend.
+func (Backend) ExpectSubmit(host hostconn.Host) { bootstrap.Expect(host, protocol.CommandLaunch) }
 
 // Submit implements backend.Backend.
 func (Backend) Submit(ctx context.Context, host hostconn.Host, request backend.Request) (backend.Reservation, error) {
@@ -113,11 +118,14 @@ func readLogs(ctx context.Context, host hostconn.Host, jobs []job.Job, options h
 }
 
 // Attach implements backend.Backend.
-func (Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) error {
+func (Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) (ended job.Job, err error) {
 	if text := heading(j); text != "" {
 		_, _ = io.WriteString(stderr, text+"\n") // the job's own output fails likewise
 	}
-	return forEachKind([]job.Job{j}, func(manager hostconn.Manager, _ []job.Job) error { return manager.Attach(ctx, host, j, stdout, stderr) })
+	for manager := range byKind([]job.Job{j}) {
+		ended, err = manager.Attach(ctx, host, j, stdout, stderr)
+	}
+	return ended, err
 }
 
 // Stop implements backend.Backend. A job with no Handle is one whose start was not heard of.

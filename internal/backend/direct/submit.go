@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/bootstrap"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
@@ -35,7 +36,7 @@ func Submit(ctx context.Context, host hostconn.Host, request backend.Request) (b
 		session.Close()
 		return nil, err
 	}
-	r := &reservation{session: session, warnings: claimed.Warnings}
+	r := &reservation{session: session, warnings: claimed.Warnings, host: host, willAttach: request.WillAttach}
 	for i, spec := range request.Specs[:min(len(claimed.Assignments), len(request.Specs))] {
 		spec.Assigned = claimed.Assignments[i]
 		r.specs = append(r.specs, spec)
@@ -65,6 +66,9 @@ type reservation struct {
 	session  *bootstrap.Session
 	specs    []job.Spec
 	warnings []string
+
+	host       hostconn.Host
+	willAttach bool
 }
 
 func (r *reservation) Specs() []job.Spec  { return r.specs }
@@ -83,6 +87,11 @@ func (r *reservation) Start(ctx context.Context, step func(string)) ([]job.Start
 	starts := make([]job.Start, len(r.specs))
 	if err := bootstrap.Send(r.session, protocol.Go{}); err != nil {
 		return starts, err
+	}
+	for _, spec := range r.specs {
+		if r.willAttach && spec.Kind() == job.KindProcess && spec.Terminal == nil && !spec.MayStartLater() {
+			bare.ExpectAttach(r.host, spec.ID)
+		}
 	}
 	for reported := 0; reported < len(r.specs); {
 		report, err := bootstrap.Receive[protocol.Report](ctx, r.session)

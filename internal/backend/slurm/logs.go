@@ -21,6 +21,6 @@ func (*Backend) Logs(
 }
 
 // Attach implements backend.Backend. It waits for a job that has not started. stderr is mixed into stdout.
-func (*Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, _ io.Writer) error {
-	return hostconn.CopyLog(ctx, host, j, stdout, sh.Script{Name: "logs", Text: library + logsScript})
+func (*Backend) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, _ io.Writer) (job.Job, error) {
+	return job.Job{}, hostconn.CopyLog(ctx, host, j, stdout, sh.Script{Name: "logs", Text: library + logsScript})
 }

@@ -151,6 +151,9 @@ func (b *Backend) SubmitArray(ctx context.Context, host hostconn.Host, array bac
 	return err
 }
 
+// ExpectSubmit implements backend.Backend. Which of its scripts follows depends on the job.
+func (*Backend) ExpectSubmit(hostconn.Host) {}
+
 // Submit implements backend.Backend. Each Spec becomes a job of its own, which may have to wait once it is started.
 func (b *Backend) Submit(ctx context.Context, host hostconn.Host, request backend.Request) (backend.Reservation, error) {
 	r := &reservation{host: host, notify: request.Notify, warn: request.Warn}

@@ -17,7 +17,8 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-const pollInterval = 30 * time.Millisecond
+// The first looks come sooner, for the job that ends at once.
+const firstPoll, pollInterval = 2 * time.Millisecond, 30 * time.Millisecond
 
 // Copy passes on the log in dir, each stream to its writer. It follows the log while isLive is true.
 func Copy(ctx context.Context, dir string, stdout, stderr io.Writer, isLive func() bool) error {
@@ -26,6 +27,7 @@ func Copy(ctx context.Context, dir string, stdout, stderr io.Writer, isLive func
 		return err
 	}
 	defer func() { part.file.Close() }()
+	pause := firstPoll
 	for {
 		// In this order, what is read below is complete once either says so.
 		wasLive := isLive()
@@ -52,7 +54,8 @@ func Copy(ctx context.Context, dir string, stdout, stderr io.Writer, isLive func
 		case ctx.Err() != nil:
 			return ctx.Err()
 		default:
-			time.Sleep(pollInterval)
+			time.Sleep(pause)
+			pause = min(pause+pause/8, pollInterval)
 		}
 	}
 }

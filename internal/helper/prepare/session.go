@@ -51,7 +51,7 @@ func Serve(ctx context.Context, dirs hostdir.Dirs, client *protocol.Client) erro
 		send(ctx, client, protocol.Staged{Failure: protocol.FailureOf(err)})
 		return nil
 	}
-	send(ctx, client, protocol.Staged{Stage: s.stage})
+	send(ctx, client, protocol.Staged{Stage: s.stage, IsReused: s.isReused})
 	for {
 		order, err := receive[protocol.Order](ctx, client)
 		if err != nil {
@@ -65,6 +65,8 @@ type session struct {
 	dirs   hostdir.Dirs
 	client *protocol.Client
 	stage  job.Stage
+
+	isReused bool
 }
 
 func (s *session) begin(ctx context.Context) (end func() error, err error) {
@@ -104,7 +106,32 @@ func (s *session) create(request protocol.StageRequest) (end func() error, err e
 		}
 	}
 	s.stage = held.Stage
+	if request.Reuse != nil {
+		if err := s.reuse(*request.Reuse); err != nil {
+			return nil, errors.Join(err, held.End())
+		}
+	}
 	return held.End, nil
+}
+
+func (s *session) reuse(order protocol.Freeze) error {
+	frozen := s.stage
+	frozen.Code, frozen.Git = order.Code, order.Git
+	err := stage.Reuse(frozen, s.outputDirs(order))
+	if errors.Is(err, stage.ErrNotLatest) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.stage, s.isReused = frozen, true
+	return stage.NoteSource(frozen, string(order.Patch))
+}
+
+func (s *session) outputDirs(order protocol.Freeze) (dirs []string) {
+	for _, output := range order.Outputs {
+		dirs = append(dirs, filepath.Join(s.stage.ProjectDir, output))
+	}
+	return dirs
 }
 
 func (s *session) visit(existing job.Stage) (end func() error, err error) {
@@ -182,7 +209,7 @@ func (s *session) freeze(order protocol.Freeze) error {
 	if err := stage.NoteSource(s.stage, string(order.Patch)); err != nil {
 		return err
 	}
-	return stage.Freeze(s.stage, order.Outputs)
+	return stage.Freeze(s.stage, s.outputDirs(order))
 }
 
 func makeWritable(paths []protocol.Writable) error {

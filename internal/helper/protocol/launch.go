@@ -21,6 +21,8 @@ type LaunchRequest struct {
 	// Ticket is the id of the one that the client holds there, or "".
 	Ticket      string        `json:"ticket,omitempty"`
 	LockTimeout time.Duration `json:"lock_timeout,omitempty"` // 0 for the longest
+	// WillAttach says that the client follows each job as soon as it has started.
+	WillAttach bool `json:"-"`
 	// Notify is told of the end of each job.
 	Notify job.Notify `json:"notify,omitzero"`
 }
@@ -66,5 +68,18 @@ type Outlook struct {
 	HasFailed bool   `json:"has_failed,omitempty"`
 }
 
-// CommandAttach takes the id of a job that is not a container, and passes on its stdout and stderr until it ends.
+// CommandAttach takes the id of a job that is not a container, and passes on its stdout and stderr in frames until it ends.
+// The last frame has an EndedRecord, unless the job has no record.
 const CommandAttach = "attach"
+
+// An EndedRecord is the folder of a job that has ended, less its logs.
+type EndedRecord struct {
+	Login string       `json:"login"`
+	Files []RecordFile `json:"files"`
+}
+
+// A RecordFile is one file of a job's record.
+type RecordFile struct {
+	Name string   `json:"name"`
+	Text job.Text `json:"text"`
+}

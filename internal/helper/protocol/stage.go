@@ -10,6 +10,8 @@ type StageRequest struct {
 	Project string  `json:"project,omitempty"` // PERSON/PROJECT
 	ID      string  `json:"id,omitempty"`
 	Origin  *Origin `json:"origin,omitempty"`
+	// Reuse freezes the stage at once, if that needs no upload.
+	Reuse *Freeze `json:"reuse,omitempty"`
 
 	Visit *job.Stage `json:"visit,omitempty"`
 }
@@ -25,7 +27,8 @@ type Origin struct {
 
 // Staged is the reply to a StageRequest.
 type Staged struct {
-	Stage job.Stage `json:"stage"`
+	Stage    job.Stage `json:"stage"`
+	IsReused bool      `json:"is_reused,omitempty"`
 	// UnknownOrigin asks the client to check the origin, and to send its request again.
 	UnknownOrigin bool     `json:"unknown_origin,omitempty"`
 	Failure       *Failure `json:"failure,omitempty"`
@@ -58,7 +61,7 @@ type OrderReply struct {
 // Freeze gives the uploaded files a folder that no later launch changes.
 type Freeze struct {
 	Code    string    `json:"code"`    // their digest
-	Outputs job.Words `json:"outputs"` // the lasting folders to make
+	Outputs job.Words `json:"outputs"` // the lasting folders to make, below the project's
 	// IsKept says that nothing was uploaded: the files are the version Code that the project keeps.
 	IsKept bool `json:"is_kept,omitempty"`
 

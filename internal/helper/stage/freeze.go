@@ -27,17 +27,25 @@ func Freeze(s job.Stage, outputs []string) error {
 	if err != nil {
 		return err
 	}
+	if err := install(s, linked, manifest, outputs); err != nil {
+		return err
+	}
+	_ = noteLatest(s, manifest)              // it only saves time
+	go func() { _ = os.RemoveAll(copied) }() // so that the end of the stage has less to wait for
+	return nil
+}
+
+// install makes a folder of the stage its frozen files.
+func install(s job.Stage, folder string, manifest workdir.Manifest, outputs []string) error {
 	if err := manifest.Save(s.Manifest()); err != nil {
 		return err
 	}
-	if err := os.Chmod(linked, 0o755); err != nil {
+	if err := os.Chmod(folder, 0o755); err != nil {
 		return err
 	}
-	if err := os.Rename(linked, s.FrozenDir()); err != nil {
+	if err := os.Rename(folder, s.FrozenDir()); err != nil {
 		return err
 	}
-	go func() { _ = os.RemoveAll(copied) }() // so that the end of the stage has less to wait for
-
 	for _, output := range outputs {
 		if err := makeOpenFolder(output); err != nil {
 			return err
@@ -46,12 +54,17 @@ func Freeze(s job.Stage, outputs []string) error {
 	return nil
 }
 
+func versionDir(s job.Stage) string { return path.Join(s.ProjectDir, "code", s.Code) }
+
+// noteCode keeps clean from removing the version while the deploy is there.
+func noteCode(s job.Stage) error { return writeIn(s.DeployDir, "code", s.Code+"\n") }
+
 // keepVersion takes no room for the files that the store or another version has too.
 func keepVersion(s job.Stage, parts ...string) error {
-	if err := writeIn(s.DeployDir, "code", s.Code+"\n"); err != nil {
+	if err := noteCode(s); err != nil {
 		return err
 	}
-	version := path.Join(s.ProjectDir, "code", s.Code)
+	version := versionDir(s)
 	if exists(version) {
 		return nil
 	}

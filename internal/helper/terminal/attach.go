@@ -17,6 +17,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/record"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sameuser"
 )
 
 const pollInterval = 50 * time.Millisecond
@@ -70,7 +71,7 @@ func await(dirs hostdir.Dirs, request protocol.Attach, frames <-chan frame.Frame
 	for {
 		mayStart := getsTerminal && folder.IsWaiting() || request.AwaitsEnd && claim.IsLive(dirs, request.Job)
 		conn, err := dial(dirs, request.Job)
-		if err == nil || errors.Is(err, errOtherLogin) {
+		if err == nil || errors.Is(err, sameuser.ErrOther) {
 			return conn, err
 		}
 		if !mayStart {

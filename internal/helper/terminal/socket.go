@@ -3,17 +3,14 @@
 package terminal
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path"
-	"syscall"
 
 	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/sameuser"
 )
-
-var errOtherLogin = errors.New("another login is at the other end of the terminal's socket")
 
 // A listener is the socket of one job's terminal.
 type listener struct {
@@ -55,7 +52,7 @@ func (l *listener) clients(yield func(net.Conn) bool) {
 		if err != nil {
 			return
 		}
-		if checkPeer(conn) != nil {
+		if sameuser.Check(conn) != nil {
 			conn.Close()
 		} else if !yield(conn) {
 			return
@@ -76,25 +73,9 @@ func dial(dirs hostdir.Dirs, id string) (conn *net.UnixConn, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPeer(conn); err != nil {
+	if err := sameuser.Check(conn); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, nil
-}
-
-func checkPeer(conn *net.UnixConn) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
-	isOwn := false
-	err = raw.Control(func(fd uintptr) {
-		peer, err := syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
-		isOwn = err == nil && int(peer.Uid) == os.Getuid()
-	})
-	if err == nil && !isOwn {
-		return errOtherLogin
-	}
-	return err
 }

@@ -2,6 +2,8 @@
 package workdir
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -58,6 +60,13 @@ func describe(dir, name string, entry fs.DirEntry) (File, error) {
 		return File{}, err
 	}
 	return File{Path: job.Text(name), Size: info.Size(), Modified: info.ModTime().Unix(), Nanos: info.ModTime().Nanosecond()}, nil
+}
+
+// Digest is the same for two manifests only if their files are.
+func (m Manifest) Digest() string {
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(m) // neither can fail
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
 // Save writes the manifest to a file, whole or not at all.

@@ -55,6 +55,8 @@ type Options struct {
 	// SkipStragglers makes Start return as soon as the job has started. Hosts that
 	// have not answered by then are Skipped, and not waited for to learn why.
 	SkipStragglers bool
+	// WillAttach says that the caller follows the job as soon as it has started, which then costs no round trip.
+	WillAttach bool
 
 	// Nodes is how many hosts the job runs on, with GPUs on each. With 0 it runs on
 	// one, and is told nothing of ranks.

@@ -51,6 +51,7 @@ func newRequest(pool *hosts.Pool, options Options) (launch.Request, error) {
 		Spec:   options.spec(pool.Config.Project),
 		Policy: placement.Policy{Strategy: placement.Best, Jobs: 1, PerHost: 1, Limits: pool.Config.Limits.Load()},
 		Probe:  options.Probe, Wait: options.Wait, DryRun: options.DryRun, SkipStragglers: options.SkipStragglers, Notify: options.Notify,
+		WillAttach: options.WillAttach,
 	}
 	if options.Queue || options.After != "" {
 		request.Queue = &job.Queued{CPULimit: request.Policy.Limits.CPU, MemoryLimit: request.Policy.Limits.Memory}

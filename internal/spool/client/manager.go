@@ -154,8 +154,8 @@ func (Manager) Logs(context.Context, hostconn.Host, []job.Job, hostconn.LogOptio
 }
 
 // Attach implements hostconn.Manager.
-func (Manager) Attach(context.Context, hostconn.Host, job.Job, io.Writer, io.Writer) error {
-	return nil
+func (Manager) Attach(context.Context, hostconn.Host, job.Job, io.Writer, io.Writer) (job.Job, error) {
+	return job.Job{}, nil
 }
 
 // Remove implements hostconn.Manager. An empty queue is not listed, so there is none to remove.

@@ -71,11 +71,16 @@ type Conn struct {
 	transport.Transport
 	// HostKey is nil unless Go's own client made the connection.
 	HostKey ssh.PublicKey
+	// HasOwnSessions is false if the user's own shells may need sshd's sessions too.
+	HasOwnSessions bool
 	// IsCheap says that the connection takes one descriptor at most, and no process or pipes.
 	IsCheap bool
 
 	ended <-chan struct{}
 }
+
+// Ended is closed when a connection that Dial has returned has ended.
+func (c *Conn) Ended() <-chan struct{} { return c.ended }
 
 // A route is a host's settings, and those of the jump hosts before it.
 type route struct {

@@ -93,10 +93,11 @@ func (d *Dialer) handshakeOnce(ctx context.Context, r *route, jumpHost *Conn, go
 	}()
 	go stream.keepAlive(client, ended, r.AliveInterval, r.AliveCount)
 	return &Conn{
-		Transport: transport.SSH(client, r.AgentSocket),
-		HostKey:   *hostKey.Load(),
-		IsCheap:   r.ProxyCommand == "",
-		ended:     ended,
+		Transport:      transport.SSH(client, r.AgentSocket),
+		HostKey:        *hostKey.Load(),
+		HasOwnSessions: true,
+		IsCheap:        r.ProxyCommand == "",
+		ended:          ended,
 	}, nil
 }
 

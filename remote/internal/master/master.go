@@ -1,5 +1,5 @@
-// Package master is a transport through an OpenSSH ControlMaster, used as ssh itself
-// uses one: each stream is a pair of pipes that the master is handed.
+// Package master is a transport through an OpenSSH ControlMaster or a Server of fleet's own, used as ssh
+// itself uses one: each stream is a pair of pipes that the master is handed.
 //
 // The other way, ssh.NewControlClientConn, is not safe. In that mode OpenSSH
 // ends with all of the user's sessions when it is sent a global request, or when
@@ -41,6 +41,9 @@ func Attach(ctx context.Context, socket string, onClose func() error) (*Client, 
 	return m, nil
 }
 
+// Socket returns where the master listens.
+func (m *Client) Socket() string { return m.socket }
+
 // Done is closed when the master has ended, or Close was called.
 func (m *Client) Done() <-chan struct{} { return m.life.Done() }
 
@@ -65,7 +68,7 @@ func (m *Client) Close() error {
 
 // Start runs a line of sh.
 func (m *Client) Start(ctx context.Context, line string, forwardAgent bool) (transport.Channel, error) {
-	stream, err := m.request(ctx, sessionRequest("/bin/sh -c '"+line+"'", false, forwardAgent), true)
+	stream, err := m.request(ctx, sessionRequest(shellPrefix+line+shellSuffix, false, forwardAgent), true)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/sameuser"
 	"github.com/fleet/fleet/remote/internal/transport"
 )
 
@@ -23,12 +24,26 @@ const (
 
 	muxHello      = 0x00000001
 	muxNewSession = 0x10000002
+	muxAliveCheck = 0x10000004
 	muxNewForward = 0x10000008
+	muxStop       = 0x10000009
 	muxDenied     = 0x80000002
 	muxFailure    = 0x80000003
 	muxExit       = 0x80000004
 	muxOpened     = 0x80000006
 )
+
+// Failures that only a Server tells apart.
+const (
+	muxLost = 0x8f000001 + iota
+	muxRefused
+	muxCrowded
+	muxNoSFTP
+	muxNotForwarded
+)
+
+// A session's command is a line of sh between these.
+const shellPrefix, shellSuffix = "/bin/sh -c '", "'"
 
 // A muxMessage is a message from the master. All start with two numbers.
 type muxMessage struct {
@@ -45,26 +60,58 @@ var (
 	errNotConfirmed = hint.With(errors.New("the use of the ControlMaster was not confirmed"), "confirm it when ssh asks")
 )
 
+// ErrCrowded says that sshd refuses another session on a login that other commands have used too.
+var ErrCrowded = &transport.RefusedError{Reason: "the kept connection has none free"}
+
+// isRefusal reports whether the master lives, and has not got the stream.
 func isRefusal(err error) bool {
-	return errors.Is(err, errHostRefused) || errors.Is(err, errNotConfirmed)
+	_, isRefused := errors.AsType[*transport.RefusedError](err)
+	_, isNotForwarded := errors.AsType[*ssh.OpenChannelError](err)
+	return isRefused || isNotForwarded || errors.Is(err, errNotConfirmed) || errors.Is(err, transport.ErrNoSFTP)
+}
+
+// err returns nil for the reply that a request has succeeded.
+func (m muxMessage) err() error {
+	switch m.Kind {
+	case muxOpened:
+		return nil
+	case muxFailure:
+		return errHostRefused
+	case muxDenied:
+		return errNotConfirmed
+	case muxRefused:
+		return &transport.RefusedError{Reason: string(m.Rest)}
+	case muxCrowded:
+		return ErrCrowded
+	case muxNoSFTP:
+		return transport.ErrNoSFTP
+	case muxNotForwarded:
+		return &ssh.OpenChannelError{Reason: ssh.RejectionReason(m.ID), Message: string(m.Rest)}
+	case muxLost:
+		return errors.New("the host does not answer on it")
+	}
+	return errNotAMaster
+}
+
+type sessionFields struct {
+	Reserved                           string
+	TTY, X11, Agent, Subsystem, Escape uint32
+	Terminal, Command                  string
+}
+
+type forwardFields struct {
+	Reserved, Host string
+	Port           uint32
 }
 
 func sessionRequest(command string, subsystem, forwardAgent bool) []byte {
 	flag := map[bool]uint32{true: 1}
-	return ssh.Marshal(struct {
-		Kind, ID                           uint32
-		Reserved                           string
-		TTY, X11, Agent, Subsystem, Escape uint32
-		Terminal, Command                  string
-	}{Kind: muxNewSession, Agent: flag[forwardAgent], Subsystem: flag[subsystem], Escape: math.MaxUint32, Command: command})
+	fields := sessionFields{Agent: flag[forwardAgent], Subsystem: flag[subsystem], Escape: math.MaxUint32, Command: command}
+	return ssh.Marshal(muxMessage{Kind: muxNewSession, Rest: ssh.Marshal(fields)})
 }
 
 func forwardRequest(host string, port uint32) []byte {
-	return ssh.Marshal(struct {
-		Kind, ID       uint32
-		Reserved, Host string
-		Port           uint32
-	}{Kind: muxNewForward, Host: host, Port: port})
+	return ssh.Marshal(muxMessage{Kind: muxNewForward, Rest: ssh.Marshal(forwardFields{Host: host, Port: port})})
 }
 
 func writeMux(control io.Writer, message []byte) error {
@@ -91,6 +138,9 @@ func greet(ctx context.Context, socket string) (*net.UnixConn, error) {
 	control, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return nil, err
+	}
+	if err := sameuser.Check(control.(*net.UnixConn)); errors.Is(err, sameuser.ErrOther) {
+		return nil, errors.Join(err, control.Close())
 	}
 	keepOpen := context.AfterFunc(ctx, func() { _ = control.Close() })
 	hello, err := readMux(control)
@@ -148,7 +198,7 @@ func (m *Client) request(ctx context.Context, request []byte, withStderr bool) (
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	}
-	return nil, &transport.LostError{Err: errors.New("the ControlMaster is gone")}
+	return nil, &transport.LostError{Err: errors.New("the process that shared it has given it up")}
 }
 
 // makePipes returns the ends for the master, also those that it has made before an error.
@@ -176,14 +226,10 @@ func (s *muxStream) open(ctx context.Context, request []byte, farEnds []*os.File
 	switch {
 	case !keepOpen():
 		return context.Cause(ctx)
-	case err != nil || reply.Kind == muxOpened:
+	case err != nil:
 		return err
-	case reply.Kind == muxFailure:
-		return errHostRefused
-	case reply.Kind == muxDenied:
-		return errNotConfirmed
 	}
-	return errNotAMaster
+	return reply.err()
 }
 
 func exchange(control *net.UnixConn, request []byte, files []*os.File) (reply muxMessage, err error) {

@@ -78,6 +78,14 @@ func (r *Resolver) Resolve(ctx context.Context, wanted Request) (*Settings, erro
 	return cached.settings, err
 }
 
+// Set gives a Request the settings that another process has resolved, unless it has some already.
+func (r *Resolver) Set(wanted Request, settings *Settings) {
+	cached := r.resolved.Get(wanted)
+	unlock, _ := cached.mu.Lock(context.Background()) // only a context that ends fails it
+	defer unlock()
+	cached.settings = cmp.Or(cached.settings, settings)
+}
+
 func (r *Resolver) readSettings(ctx context.Context, wanted Request) (*Settings, error) {
 	asDefault := wanted
 	if wanted.User == "" && !wanted.IsJump {

@@ -28,6 +28,8 @@ func (t *localTransport) Close() error {
 	return nil
 }
 
+func (*localTransport) Ping(context.Context) error { return nil }
+
 func (t *localTransport) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }

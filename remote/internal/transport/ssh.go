@@ -16,16 +16,40 @@ import (
 type sshTransport struct {
 	client       *ssh.Client
 	forwardAgent func() error
+	sessions     readySessions
 }
 
 // SSH returns the transport over a client that has logged in. agentSocket is "" when there is no agent to forward.
 func SSH(client *ssh.Client, agentSocket string) Transport {
-	return &sshTransport{client: client, forwardAgent: sync.OnceValue(func() error {
+	t := &sshTransport{client: client, forwardAgent: sync.OnceValue(func() error {
 		if agentSocket == "" {
 			return hint.With(errors.New("there is no ssh agent to forward"), "start one, and add the key with ssh-add")
 		}
 		return agent.ForwardToRemote(client, agentSocket)
 	})}
+	t.sessions.open = t.newSession
+	return t
+}
+
+// KeepSessionsReady has so many sessions open before they are needed, if t is one that SSH has returned.
+func KeepSessionsReady(t Transport, count int) {
+	if own, ok := t.(*sshTransport); ok {
+		own.sessions.keep(count)
+	}
+}
+
+func (t *sshTransport) Ping(ctx context.Context) error {
+	answered := make(chan error, 1)
+	go func() {
+		_, _, err := t.client.SendRequest("keepalive@openssh.com", true, nil)
+		answered <- err
+	}()
+	select {
+	case err := <-answered:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (t *sshTransport) Close() error {
@@ -46,7 +70,7 @@ func (t *sshTransport) Start(ctx context.Context, line string, forwardAgent bool
 			return nil, err
 		}
 	}
-	s, err := t.open(ctx)
+	s, err := t.sessions.take(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +84,7 @@ func (t *sshTransport) Start(ctx context.Context, line string, forwardAgent bool
 }
 
 func (t *sshTransport) SFTP(ctx context.Context) (io.ReadWriteCloser, error) {
-	s, err := t.open(ctx)
+	s, err := t.sessions.take(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -72,31 +96,6 @@ func (t *sshTransport) SFTP(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 	go func() { _, _ = io.Copy(io.Discard, s.Stderr()) }()
 	return s, nil
-}
-
-// open works in a goroutine, since the ssh package takes no context.
-func (t *sshTransport) open(ctx context.Context) (*session, error) {
-	type opened struct {
-		session *session
-		err     error
-	}
-	result := make(chan opened)
-	go func() {
-		s, err := t.newSession()
-		select {
-		case result <- opened{s, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = s.Close()
-			}
-		}
-	}()
-	select {
-	case o := <-result:
-		return o.session, o.err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }
 
 func (t *sshTransport) newSession() (*session, error) {
@@ -141,6 +140,15 @@ func (s *session) watch(requests <-chan *ssh.Request) {
 			s.code = 128 + signalNumbers[ssh.Signal(signal.Name)]
 		}
 		_ = request.Reply(false, nil)
+	}
+}
+
+func (s *session) hasEnded() bool {
+	select {
+	case <-s.ended:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -16,6 +16,8 @@ type Transport interface {
 	// SFTP returns a stream to the host's own SFTP service.
 	SFTP(ctx context.Context) (io.ReadWriteCloser, error)
 	Dial(ctx context.Context, address string) (net.Conn, error)
+	// Ping returns nil once the host has answered.
+	Ping(ctx context.Context) error
 	Close() error
 }
 

@@ -29,8 +29,9 @@ type User struct {
 	Dir   string   // where commands run; a folder called "project"
 	Env   []string // added to each command's
 
-	t       testing.TB
-	program string // "" for this checkout's fleet
+	t          testing.TB
+	program    string // "" for this checkout's fleet
+	runtimeDir string // has the sockets of kept connections
 }
 
 // New returns login with an empty project.
@@ -39,7 +40,24 @@ func New(t testing.TB, login string) *User {
 	u := &User{Login: login, Home: lab.TempDir(t, login), t: t}
 	u.Dir = filepath.Join(u.Home, "project")
 	u.mkdir(u.Dir)
+	u.runtimeDir = lab.TempDir(t, login)
+	t.Cleanup(func() {
+		if len(u.KeptLogins()) > 0 {
+			u.must(u.plainCommand(lab.Fleet(t), "disconnect").Run())
+		}
+	})
 	return u
+}
+
+// KeptLogins returns the sockets of the user's kept connections.
+func (u *User) KeptLogins() (sockets []string) {
+	links, _ := filepath.Glob(u.runtimeDir + "/fleet/*-*")
+	for _, link := range links {
+		if socket, err := os.Readlink(link); err == nil {
+			sockets = append(sockets, socket)
+		}
+	}
+	return sockets
 }
 
 // In returns the same person at work in another folder, named from the home.
@@ -125,9 +143,15 @@ func (u *User) Fetched(name string) (content string) {
 
 // Command returns fleet with args, not yet started.
 func (u *User) Command(args ...string) *exec.Cmd {
-	cmd := lab.Command(u.Login, cmp.Or(u.program, lab.Fleet(u.t)), args...)
+	cmd := u.plainCommand(cmp.Or(u.program, lab.Fleet(u.t)), args...)
 	cmd.Dir = u.Dir
-	cmd.Env = append(append(cmd.Env, "HOME="+u.Home), u.Env...)
+	cmd.Env = append(cmd.Env, u.Env...)
+	return cmd
+}
+
+func (u *User) plainCommand(program string, args ...string) *exec.Cmd {
+	cmd := lab.Command(u.Login, program, args...)
+	cmd.Env = append(cmd.Env, "HOME="+u.Home, "XDG_RUNTIME_DIR="+u.runtimeDir)
 	return cmd
 }
 

@@ -34,7 +34,7 @@ func (u *User) OpenWindow() *Window {
 func (w *Window) tmux(stdin string, args ...string) string {
 	w.user.t.Helper()
 	cmd := lab.Command(w.user.Login, "tmux", append([]string{"-u", "-S", w.socket}, args...)...)
-	cmd.Env = append(append(cmd.Env, "HOME="+w.user.Home), w.user.Env...)
+	cmd.Env = append(append(cmd.Env, "HOME="+w.user.Home, "XDG_RUNTIME_DIR="+w.user.runtimeDir), w.user.Env...)
 	cmd.Stdin = strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
