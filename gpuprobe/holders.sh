@@ -1,5 +1,16 @@
 # The sections of a probe that do not come from a driver.
 
+# A host has a claim for each card, so this starts no process.
+# shellcheck disable=SC2086 # it is split into lines
+indent() {
+	_separators=$IFS IFS='
+'
+	set -f
+	printf ' %s\n' $1
+	set +f
+	IFS=$_separators
+}
+
 read_claims() {
 	shared_dir_is_sound || return
 	[ -z "$is_unshared" ] || { echo unshared && return; }
@@ -7,7 +18,7 @@ read_claims() {
 	for claim in "$claims_dir"/* ${admin_dir:+"$admin_dir"/claims/*} $spare_claims; do
 		if [ ! -f "$claim" ] || [ -L "$claim" ] || [ -L "${claim%/*}" ] || [ -L "${claim%/*/*}" ]; then continue; fi
 		if claim_is_live "$claim"; then
-			text=$(head -c 8192 "$claim") && printf 'claim%s\n%s\n' "${supervised:+ supervised}" "$(printf '%s\n' "$text" | sed 's/^/ /')"
+			text=$(head -c 8192 "$claim") && echo "claim${supervised:+ supervised}" && indent "$text"
 		elif [ -n "$launching" ]; then
 			rm -f "$claim"
 		fi 2>/dev/null

@@ -31,12 +31,12 @@ func (c *code) checkWorkdir(r *taskDef) error {
 	return nil
 }
 
-// freezeCode gives a stage today's code, with what stands for the data folders on this host.
-func (s *batchHost) freezeCode(ctx context.Context, stage *workspace.Stage) error {
+// openCode returns a stage that has today's code, with what stands for the data folders on this host.
+func (s *batchHost) openCode(ctx context.Context, key string) (*workspace.Stage, error) {
 	code := s.batch.code
 	data, err := s.host.LocateData(ctx, code.data)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	kind := job.KindProcess
 	if code.file.inContainers() {
@@ -44,8 +44,11 @@ func (s *batchHost) freezeCode(ctx context.Context, stage *workspace.Stage) erro
 	}
 	frozen := code.frozen()
 	frozen.ReadOnly = append(workspace.DataEntries(data, kind), frozen.ReadOnly...)
-	_, err = stage.Freeze(ctx, frozen, s.uploaded)
-	return err
+	stage, err := workspace.OpenFrozen(ctx, s.host, key, func(*workspace.Stage) workspace.Frozen { return frozen }, s.uploaded)
+	if err != nil && stage != nil {
+		closeSoon(ctx, stage.Close)
+	}
+	return stage, err
 }
 
 // withData returns the volumes of a task's container, with the data folders. The task may move to a host with another home.

@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	finalPoll   = 40 * time.Millisecond  // after news, once the host has started its last task
 	quickPoll   = 200 * time.Millisecond // after news
 	steadyPoll  = time.Second            // after news, while the host has tasks to go on with and no other is idle
 	slowPoll    = 2 * time.Second
@@ -216,7 +217,7 @@ func (s *batchHost) serve(ctx context.Context) error {
 			return err
 		}
 		seenNews = next.news
-		backoff += quickPoll / 4
+		backoff += max(backoff/16, finalPoll/8)
 		b.change(func() { s.isSetUp = true })
 	}
 }
@@ -244,6 +245,9 @@ func (s *batchHost) nextExchange() (exchange, error) {
 	next := exchange{orders: orders, isUrgent: !orders.Empty() && s.full == nil, pause: quickPoll, news: b.news}
 	if s.tally.waiting >= 2*s.settings.Slots && s.tally.done > 0 && !slices.ContainsFunc(b.batchHosts, (*batchHost).isIdle) {
 		next.pause = steadyPoll
+	}
+	if s.tally.waiting == 0 && s.tally.running > 0 {
+		next.pause = finalPoll
 	}
 	return next, nil
 }

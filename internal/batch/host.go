@@ -21,6 +21,7 @@ import (
 	"github.com/fleet/fleet/internal/shellglob"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/internal/spool/client"
+	"github.com/fleet/fleet/internal/workspace"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -109,8 +110,14 @@ func (s *batchHost) connect(ctx context.Context, h *hosts.Host) error {
 	}
 	h.Conn = nil // it outlasts the fan-out
 	b.change(func() { s.host = b.pool.HostOf(conn) })
+	if b.submits() {
+		client.Expect(s.host)
+	}
 	if err := s.checkOrigin(ctx); err != nil {
 		return err
+	}
+	if b.submits() && len(b.pool.Hosts) == 1 {
+		workspace.Expect(s.host)
 	}
 	if err := s.probe(ctx); err != nil {
 		return err

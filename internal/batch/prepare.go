@@ -22,13 +22,14 @@ import (
 func (s *batchHost) prepare(ctx context.Context) error {
 	file, code := s.batch.file, s.batch.code
 	s.step("upload")
-	stage, err := workspace.Open(ctx, s.host, s.session.Name.Key())
+	stage, err := s.openCode(ctx, s.session.Name.Key())
 	if err != nil {
 		return err
 	}
-	defer closeSoon(ctx, stage.Close)
-	if err := s.freezeCode(ctx, stage); err != nil {
-		return err
+	if file.Build == "" {
+		defer stage.Leave()
+	} else {
+		defer closeSoon(ctx, stage.Close)
 	}
 	if _, err := s.makeEnvironment(ctx, stage); err != nil {
 		return err

@@ -234,14 +234,11 @@ func (d *schedulerDispatcher) upload(ctx context.Context) error {
 		return nil
 	}
 	d.login.step("upload")
-	stage, err := workspace.Open(ctx, d.login.host, workspace.Key(d.person, d.config.Project))
+	stage, err := d.login.openCode(ctx, workspace.Key(d.person, d.config.Project))
 	if err != nil {
 		return err
 	}
 	d.stage = stage
-	if err := d.login.freezeCode(ctx, stage); err != nil {
-		return err
-	}
 	if d.file.Image != "" {
 		_, d.image, err = d.login.getImage(ctx, backend.ModulesOf(d.scheduler, d.file.Slurm))
 		return err

@@ -28,7 +28,6 @@ type Host struct {
 	slot      *slot         // nil outside a fan-out
 	dialTime  time.Duration // what the current step has spent of its time-out
 	warnings  []string
-	cleanups  []chan struct{} // each is closed when its cleanup has ended
 
 	lockTimeout time.Duration // for the next claim; 0 for the longest
 	WasLocked   bool          // a claim has given way to another client's launch lock
@@ -79,24 +78,8 @@ func (h *Host) Ping(ctx context.Context) error {
 	return err
 }
 
-// CleanUpMeanwhile runs cleanup beside the host's next steps. Disconnect waits for it.
-func (h *Host) CleanUpMeanwhile(ctx context.Context, cleanup func(context.Context)) {
-	done := make(chan struct{})
-	h.cleanups = append(h.cleanups, done)
-	go func() {
-		defer close(done)
-		ctx, cancel := CleanupContext(ctx)
-		defer cancel()
-		cleanup(ctx)
-	}()
-}
-
 // Disconnect closes the connection, if there is one. The next Connect dials again.
 func (h *Host) Disconnect() {
-	for _, done := range h.cleanups {
-		<-done
-	}
-	h.cleanups = nil
 	if h.Conn != nil {
 		_ = h.Conn.Close() // fails only if it is dead already
 		h.Conn = nil

@@ -38,7 +38,7 @@ func (Kept) Expect(hostconn.Host) {}
 
 // Prepare implements launch.Workload.
 func (w Kept) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, person job.Person) (_ launch.Prepared, err error) {
-	p := &preparedKept{upload: upload{host: h}, Kept: w}
+	p := &preparedKept{Kept: w, host: h}
 	if w.Earlier.Stage != nil {
 		p.stage, err = workspace.Open(ctx, conn, workspace.Key(person, h.Pool.Config.Project))
 		if err != nil {
@@ -57,6 +57,8 @@ func (w Kept) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, pe
 }
 
 type preparedKept struct {
+	host *hosts.Host
+
 	upload
 	Kept
 	environment *job.Environment

@@ -89,7 +89,6 @@ func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree
 
 // An upload is a Project on a host. Outside a project it has no stage.
 type upload struct {
-	host  *hosts.Host
 	stage *workspace.Stage
 	env   []string // the values of .env there
 }
@@ -119,15 +118,13 @@ func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, 
 		return frozen
 	}
 	stage, err := workspace.OpenFrozen(ctx, conn, workspace.Key(person, h.Pool.Config.Project), frozenIn, h.Transfer("upload"))
-	return upload{host: h, stage: stage}, err
+	return upload{stage: stage}, err
 }
 
 // Close implements launch.Prepared. It does not wait, since no secret is among a project's files.
-func (u upload) Close(ctx context.Context) {
+func (u upload) Close(context.Context) {
 	if u.stage != nil {
-		u.host.CleanUpMeanwhile(ctx, func(ctx context.Context) {
-			_ = u.stage.Close(ctx) // the host cleans up by itself too
-		})
+		u.stage.Leave()
 	}
 }
 

@@ -51,12 +51,17 @@ func (s *Stage) inProject(outputs []string) (names []string) {
 	return names
 }
 
-// OpenFrozen is Open and Freeze, for files that are all Writable. If they are those that the project has frozen last on
+// OpenFrozen is Open and Freeze. If the files are those that the project has frozen last on
 // the host, that takes one round trip and no upload. frozenIn may be called twice. After an error there may be a stage to close.
 func OpenFrozen(ctx context.Context, host hostconn.Host, key string, frozenIn func(*Stage) Frozen, progress Progress) (*Stage, error) {
 	// The order is the same wherever the project's folder is, which only the host can tell.
 	anywhere := &Stage{folders: job.Stage{ProjectDir: "/\x00"}}
-	s, isReused, err := open(ctx, host, key, new(anywhere.orderFor(frozenIn(anywhere))))
+	var reuse *protocol.Freeze
+	if frozen := frozenIn(anywhere); len(frozen.ReadOnly) == 0 || len(frozen.Writable) == 0 { // a version does not tell them apart
+		reuse = new(anywhere.orderFor(frozen))
+		reuse.IsReadOnly = len(frozen.Writable) == 0
+	}
+	s, isReused, err := open(ctx, host, key, reuse)
 	if err == nil && !isReused {
 		_, err = s.Freeze(ctx, frozenIn(s), progress)
 	}

@@ -107,6 +107,9 @@ func IsHostFault(err error) bool {
 // Close ends the stage, and waits until the host has cleaned up.
 func (s *Stage) Close(ctx context.Context) error { return s.helper.session.Finish(ctx) }
 
+// Leave is Close for a stage with no secret, and does not wait.
+func (s *Stage) Leave() { s.helper.session.Close() }
+
 // Spec returns the stage as a job's Spec names it, once it is frozen.
 // imageSlot is the name under which the job's image is kept from being pruned, or "".
 func (s *Stage) Spec(imageSlot string) *job.Stage {

@@ -46,10 +46,10 @@ remove() {
 	printf './%s\0' "$@" | as_root "$_folder" xargs -0 rm -rf || printf './%s\0' "$@" | xargs -0 rm -rf
 }
 
-# Fails while a deploy of the project is under way, and keeps others from starting.
+# Fails while a deploy of the project is under way, and keeps others from starting. That of a run may just be ending.
 lock_project() {
 	exec 5<>"$project_dir/lock"
-	flock -n 5
+	flock -w 2 5
 }
 
 # remove_outputs DEPLOYS NAME... removes lasting folders, unless the project has a

@@ -58,8 +58,8 @@ func measureBatch(b *bench) {
 	loops := fmt.Sprintf("for CUDA_VISIBLE_DEVICES in $(seq %d); do for n in $(seq %d); do %s; done & done; wait",
 		sweepCards, sweepTasks/sweepCards, oneSecond)
 	contenders := []contender{
-		small.sweep("fleet", host, oneSecond, sweepTasks),
-		large.sweep("fleet, in a project of 5,000 files", host, oneSecond, sweepTasks),
+		b.kept(small.sweep("fleet", host, oneSecond, sweepTasks)),
+		b.kept(large.sweep("fleet, in a project of 5,000 files", host, oneSecond, sweepTasks)),
 		peer("the floor, a loop a card", func() *exec.Cmd { return floorOn([]string{host.Name}, loops) }),
 	}
 	if !b.noPeers {

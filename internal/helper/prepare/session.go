@@ -117,7 +117,7 @@ func (s *session) create(request protocol.StageRequest) (end func() error, err e
 func (s *session) reuse(order protocol.Freeze) error {
 	frozen := s.stage
 	frozen.Code, frozen.Git = order.Code, order.Git
-	err := stage.Reuse(frozen, s.outputDirs(order))
+	err := stage.Reuse(frozen, s.outputDirs(order), order.IsReadOnly)
 	if errors.Is(err, stage.ErrNotLatest) {
 		return nil
 	} else if err != nil {

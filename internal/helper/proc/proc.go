@@ -55,7 +55,8 @@ func readAll() (all []process) {
 	return all
 }
 
-func bootID() string {
+// BootID differs after each boot of the host.
+func BootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
 }
@@ -70,7 +71,7 @@ type Session struct {
 // SessionOf returns the session that pid leads.
 func SessionOf(pid int) Session {
 	leader, _ := read(pid)
-	return Session{bootID(), pid, leader.started}
+	return Session{BootID(), pid, leader.started}
 }
 
 // ParseSession undoes String.
@@ -90,7 +91,7 @@ func (s Session) Leader() int { return s.leader }
 
 // isCurrent reports whether the session's id can still mean that session.
 func (s Session) isCurrent() bool {
-	if s.leader <= 0 || s.boot != bootID() {
+	if s.leader <= 0 || s.boot != BootID() {
 		return false
 	}
 	leader, exists := read(s.leader)

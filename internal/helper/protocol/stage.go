@@ -64,6 +64,8 @@ type Freeze struct {
 	Outputs job.Words `json:"outputs"` // the lasting folders to make, below the project's
 	// IsKept says that nothing was uploaded: the files are the version Code that the project keeps.
 	IsKept bool `json:"is_kept,omitempty"`
+	// IsReadOnly says of files that are reused that no job writes to them.
+	IsReadOnly bool `json:"is_read_only,omitempty"`
 
 	// Git and Patch, which leads from its commit to the files, are for the records of the jobs.
 	Git   *job.Git `json:"git,omitempty"`

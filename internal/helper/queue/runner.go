@@ -113,7 +113,7 @@ func (r *runner) load(cards job.Assignment, held *claim.Claim) error {
 	}
 	r.isSharing = spec.Needs.ShareMiB > 0
 	spec.Env = slices.Concat(r.settings.SharingEnv(), spec.Env)
-	r.attempt = task.NewAttempt(spec, r.code, r.spool.WorkDir(spec.ID), spool.ResultsDir(r.spool.Dir))
+	r.attempt = task.NewAttempt(spec, r.code, r.spool.WorkDir(spec.ID), r.spool.SparesDir(), spool.ResultsDir(r.spool.Dir))
 	r.spec = r.attempt.Spec()
 	r.runtime, err = supervisor.RuntimeOf(r.spool.Dirs, r.spec)
 	return err

@@ -94,6 +94,7 @@ func Work(dirs hostdir.Dirs, args []string) error {
 		s.SetWaiting(result.reason)
 		if result.reason == "" && !w.exchange.isBusy() && w.leave(settings, lock) {
 			startNews(s)
+			s.RemoveSpares()
 			return nil
 		}
 		w.sleep(&sleeper, result)
@@ -139,6 +140,7 @@ func (w *worker) fault(localFault error) string {
 		return spool.WaitingForResume
 	}
 	if folder := w.spool.FullDisk(); folder != "" {
+		w.spool.RemoveSpares()
 		return spool.WaitingForDisk(folder)
 	}
 	if localFault != nil {

@@ -44,7 +44,7 @@ func noteLatest(s job.Stage, manifest workdir.Manifest) error {
 var ErrNotLatest = errors.New("that is not the project's latest code")
 
 // Reuse is Freeze with no upload, if s.Code is the version that the project has frozen last and all its files are as they were.
-func Reuse(s job.Stage, outputs []string) error {
+func Reuse(s job.Stage, outputs []string, isReadOnly bool) error {
 	var noted latest
 	text, err := os.ReadFile(path.Join(s.ProjectDir, "store", latestFile))
 	if err != nil || json.Unmarshal(text, &noted) != nil || noted.Code != s.Code {
@@ -52,7 +52,11 @@ func Reuse(s job.Stage, outputs []string) error {
 	}
 	copied := path.Join(s.Dir, "reused")
 	var manifest workdir.Manifest
-	err = workdir.Copy(versionDir(s), copied)
+	replicate := workdir.Copy
+	if isReadOnly {
+		replicate = workdir.Link
+	}
+	err = replicate(versionDir(s), copied)
 	if err == nil {
 		manifest, err = workdir.Stamp(copied)
 	}

@@ -29,6 +29,9 @@ type Session struct {
 	helper *bootstrap.Session // nil if the session only looks
 }
 
+// Expect begins the round trips of an Open that is about to follow.
+func Expect(host hostconn.Host) { bootstrap.Expect(host, spool.Command) }
+
 // Open returns all that a spool knows, and makes it if there is none.
 func Open(ctx context.Context, host hostconn.Host, name spool.Name) (*Session, spool.Report, error) {
 	helper, err := bootstrap.Start(ctx, host, spool.Command)

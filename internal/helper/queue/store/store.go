@@ -27,6 +27,7 @@ const (
 	recordsDir = "records"
 	codeDir    = "editions"
 	workDir    = "work"
+	sparesDir  = "spares"
 	outboxDir  = "outbox"
 
 	idFile           = "id"
@@ -111,6 +112,17 @@ func (s *Spool) IsGone() bool {
 }
 
 func (s *Spool) path(names ...string) string { return filepath.Join(s.Dir, filepath.Join(names...)) }
+
+// SparesDir returns the folder for the copies of the code that no task has now.
+func (s *Spool) SparesDir() string { return s.path(sparesDir) }
+
+// RemoveSpares gives their room back.
+func (s *Spool) RemoveSpares() {
+	old := s.path(workDir, sparesDir+"."+job.NewID())
+	if os.Rename(s.SparesDir(), old) == nil { // so that no task takes one that is half gone
+		_ = os.RemoveAll(old) // it has only copies
+	}
+}
 
 // WorkDir returns the folder for a job's copy of the code.
 func (s *Spool) WorkDir(id string) string { return s.path(workDir, id) }

@@ -31,7 +31,7 @@ func TestWhatAYieldedAttemptWroteOutlastsAStartThatFailsAndAFullDisk(t *testing.
 	prepare := func(id, continues string) *Attempt {
 		t.Helper()
 		spec := job.Spec{ID: id, Task: &job.Task{Folder: "t", Outputs: "'src'", Continues: continues}}
-		a := NewAttempt(spec, code, filepath.Join(dir, id), filepath.Join(dir, "results"))
+		a := NewAttempt(spec, code, filepath.Join(dir, id), filepath.Join(dir, "spares"), filepath.Join(dir, "results"))
 		must(a.Prepare(false))
 		return a
 	}

@@ -37,8 +37,12 @@ func (a *Attempt) Gather() (isWhole bool) {
 const restSuffix = ".work"
 
 func (a *Attempt) keepRest() {
+	rest := a.out + restSuffix
+	if a.leaveAsSpare(rest) {
+		return
+	}
 	a.tidy()
-	_ = os.Rename(a.work, a.out+restSuffix) // it is gone if the task left nothing
+	_ = moveOver(a.work, rest) // it is gone if the task left nothing
 }
 
 // tidy takes out of the task's copy the files that it has not touched.

@@ -22,7 +22,7 @@ func TestATaskOnEarlierCodeGathersNothingOfThatCodesData(t *testing.T) {
 		os.WriteFile(filepath.Join(dataSet, "pixels"), nil, 0o600),
 		os.Mkdir(code.Frozen, 0o700), os.Symlink(dataSet, filepath.Join(code.Frozen, "data")), code.NoteData(then),
 	)
-	a := NewAttempt(spec, code, filepath.Join(dir, "work"), filepath.Join(dir, "results"))
+	a := NewAttempt(spec, code, filepath.Join(dir, "work"), filepath.Join(dir, "spares"), filepath.Join(dir, "results"))
 	if err := errors.Join(err, a.Prepare(false)); err != nil {
 		t.Fatal(err)
 	}

@@ -28,6 +28,8 @@ type Attempt struct {
 	code store.Code
 	work string // where it works
 	out  string // its results
+	// allSpares has the copies that earlier tasks have left as they found them.
+	allSpares string
 	// checkpoint lasts across the task's attempts.
 	checkpoint string
 	// yielded is the out of the attempt that this one goes on from, or "".
@@ -36,8 +38,8 @@ type Attempt struct {
 }
 
 // NewAttempt says where the job of spec has its folders. ownCopy is the one that it works in, unless it shares another.
-func NewAttempt(spec job.Spec, code store.Code, ownCopy, results string) *Attempt {
-	a := &Attempt{spec: spec, code: code, work: ownCopy, out: filepath.Join(results, string(spec.Task.Folder)+"."+spec.ID)}
+func NewAttempt(spec job.Spec, code store.Code, ownCopy, spares, results string) *Attempt {
+	a := &Attempt{spec: spec, code: code, work: ownCopy, allSpares: spares, out: filepath.Join(results, string(spec.Task.Folder)+"."+spec.ID)}
 	if !spec.InContainer() { // its links are those of its code, which may be older than its Spec
 		a.spec.Data = code.Data()
 	}
@@ -67,7 +69,7 @@ func (a *Attempt) Prepare(isRetry bool) error {
 	shared := a.spec.Task.Shared
 	switch {
 	case shared == nil:
-		err = workdir.Copy(a.code.Frozen, a.work)
+		err = a.makeCopy()
 	case isRetry:
 		err = a.restoreInputs(shared)
 	}
