@@ -56,9 +56,9 @@ func (s scene) runsAJob() {
 
 func (s scene) helperDir() string { return "/home/alice/.fleet/alice@" + s.host.Name + "/v1/helper" }
 
-// helpers returns all that lies in the helper's folder.
+// helpers returns all that lies in the helper's folder, but for the notes of which were checked.
 func (s scene) helpers() []string {
-	return strings.Fields(s.sh("find " + s.helperDir() + " -mindepth 1 2>/dev/null || :"))
+	return strings.Fields(s.sh("find " + s.helperDir() + " -mindepth 1 ! -name '.*' 2>/dev/null || :"))
 }
 
 // helper returns the one file in the helper's folder, which must have its digest for a name.
