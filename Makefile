@@ -8,7 +8,7 @@ SHELL_PARTS = $(shell find gpuprobe internal remote -name '*.sh')
 PACKAGES := ./...
 TESTFLAGS :=
 
-.PHONY: build dist dist-check test test-docker29 screenshots soak lint demo lab lab-program bench ray
+.PHONY: build dist dist-check test test-docker29 screenshots manual soak lint demo lab lab-program bench ray
 
 build:
 	rm -rf bin/helpers
@@ -43,6 +43,11 @@ test-docker29:
 screenshots:
 	@mkdir -p bin/screenshots
 	$(MAKE) test PACKAGES=./test/e2e/web TESTFLAGS="-run EveryScreen -screenshots '$(CURDIR)/bin/screenshots'"
+
+# Writes the command reference, and the real output into the tutorial and the guides.
+manual:
+	go test ./internal/cli -run Reference -update
+	$(MAKE) test PACKAGES=./test/e2e/manual TESTFLAGS=-update
 
 # With SEED=0 it chooses a seed.
 SEED := 0

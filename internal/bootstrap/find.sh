@@ -3,11 +3,11 @@
 # Takes: _own, the client's own program if this is its machine; _digests, one for each kind of CPU.
 
 # is_whole FILE DIGEST reads the file at its first use, and again after it has changed or the host has booted.
-# shellcheck disable=SC3013 # dash, busybox and bash have -nt
 is_whole() {
 	read -r _boot </proc/sys/kernel/random/boot_id
-	[ "${1%/*}/.$2" -nt "$1" ] && read -r _checked <"${1%/*}/.$2" && [ "$_checked" = "$_boot" ] && return
-	has_digest "$1" "$2" && { echo "$_boot" >"${1%/*}/.$2" || :; }
+	_state="$_boot $(stat -c '%i %s %z' "$1")" || return
+	read -r _checked <"${1%/*}/.$2" && [ "$_checked" = "$_state" ] && return
+	has_digest "$1" "$2" && { echo "$_state" >"${1%/*}/.$2" || :; }
 } 2>/dev/null
 
 holds_helper() {

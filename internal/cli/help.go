@@ -17,8 +17,8 @@ ranges such as gpu[01-08]. 'local' is this machine.
 
 Examples:
   fleet on gpu1,gpu2 availability
-  fleet on machines excluding gpu3 deploy train --script fit
-  fleet deploy --help`
+  fleet on gpu1,gpu2 run -- python train.py
+  fleet run --help`
 )
 
 func help(line commandLine, commands []command, common []cli.Flag) string {
@@ -43,12 +43,13 @@ var topics = []struct {
 	title string
 	names []string
 }{
-	{"See the cards", []string{"availability", "top", "web", "queue"}},
-	{"Start work", []string{"deploy", "run", "shell", "batch", "rollout", "hold"}},
-	{"Look after jobs", []string{"ps", "logs", "attach", "tunnel", "ssh-config", "fetch", "stop", "kill", "clean"}},
-	{"Look back", []string{"wait", "results", "show", "rerun", "usage"}},
+	{"Begin with these", []string{"availability", "run", "shell", "batch", "ps", "logs", "stop", "fetch"}},
+	{"More ways to start work", []string{"deploy", "rollout", "hold"}},
+	{"See the lab", []string{"top", "web", "queue", "usage"}},
+	{"Look after jobs", []string{"attach", "tunnel", "ssh-config", "kill", "clean"}},
+	{"Look back", []string{"wait", "results", "show", "rerun"}},
 	{"On every host", []string{"exec", "put", "get", "ship", "docker-login"}},
-	{"Set up", []string{"init", "hosts", "doctor", "keys", "completion", "ssh-proxy", "version"}},
+	{"Set up", []string{"init", "hosts", "doctor", "keys", "disconnect", "completion", "ssh-proxy", "version"}},
 }
 
 func listCommands(w io.Writer, commands []command) {

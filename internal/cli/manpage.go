@@ -24,6 +24,7 @@ var (
 		{fmt.Sprint(report.ExitRunFailed), "fleet itself failed in an attached run, which otherwise returns its job's code"},
 	}
 	variableEntries = []entry{
+		{"FLEET_KEEP_CONNECTIONS", "how long a login stays open after a command; 0 keeps none"},
 		{"FLEET_OWNER", "tells apart people who share a login"},
 		{sudoPasswordVariable, "the password for --sudo, in place of a prompt"},
 		{"JUPYTER_TOKEN", "the token of the notebooks that deploy starts"},

@@ -26,6 +26,9 @@ const (
 	driverFails faultKind = "nvidia-smi fails"
 	diskFull    faultKind = "disk is full"
 
+	// This one is to go unseen.
+	loginsEnded faultKind = "kept logins have ended, unheard"
+
 	// These change a free card until the next of them on that host.
 	cardLost  faultKind = "card falls off the bus"
 	cardTaken faultKind = "colleague takes a card"
@@ -41,6 +44,7 @@ const (
 	diskFills      faultKind = "disk fills"
 	tmpWiped       faultKind = "/var/tmp is wiped"
 	helperKilled   faultKind = "helper is killed"
+	keepersKilled  faultKind = "keepers of logins are killed"
 )
 
 const (
@@ -50,11 +54,11 @@ const (
 )
 
 var (
-	standingFaults = []faultKind{hostSilent, sshdDown, impostor, dockerDown, driverFails, diskFull, cardLost, cardTaken}
+	standingFaults = []faultKind{hostSilent, sshdDown, impostor, dockerDown, driverFails, diskFull, cardLost, cardTaken, loginsEnded}
 	// All but linkLost, which takes most of a minute. Some come twice.
 	quickFaults = append([]faultKind{
 		clientKilled, clientKilled, interrupted, linkFlaps, laptopCloses, sshdRestarts, dockerRestarts, diskFills, diskFills,
-		tmpWiped, tmpWiped, helperKilled, helperKilled,
+		tmpWiped, tmpWiped, helperKilled, helperKilled, keepersKilled,
 	}, standingFaults...)
 )
 
@@ -72,12 +76,12 @@ type fault struct {
 func (f fault) is(kinds ...faultKind) bool { return slices.Contains(kinds, f.kind) }
 
 func (f fault) hits(host string) bool {
-	return f.host == host && !f.is(noFault, clientKilled, interrupted)
+	return f.is(keepersKilled) || f.host == host && !f.is(noFault, clientKilled, interrupted, loginsEnded)
 }
 
 func (f fault) String() string {
 	text := string(f.kind)
-	if f.hits(f.host) {
+	if !f.is(noFault, clientKilled, interrupted, keepersKilled) {
 		text = f.host + ": " + text
 	}
 	switch {
@@ -118,13 +122,25 @@ func (w *world) strike(s *step, clients []*client) (mend func()) {
 		clients[0].end(syscall.SIGKILL)
 	case interrupted:
 		clients[0].end(os.Interrupt)
+	case loginsEnded:
+		h.Cut(t)
+		h.Run(t, "root", "pkill -KILL -u alice,bob '^sshd' || :")
+		h.Mend(t)
+	case keepersKilled:
+		for _, u := range w.users {
+			for _, keeper := range u.Keepers() {
+				_ = syscall.Kill(keeper, syscall.SIGKILL) // it may have had another login too
+			}
+		}
 	case sshdDown:
+		w.disconnect(h)
 		h.StopSSHD(t)
 		return func() { h.StartSSHD(t) }
 	case sshdRestarts:
 		h.StopSSHD(t)
 		h.StartSSHD(t)
 	case impostor:
+		w.disconnect(h)
 		h.StopSSHD(t)
 		before := len(h.SSHLog(t))
 		h.StartSSHD(t, "-h", impostorsKey)
@@ -163,6 +179,13 @@ func (w *world) strike(s *step, clients []*client) (mend func()) {
 		h.withhold(t, f.card, "a colleague's process", func() func() { return h.StartProcess(t, "carol", f.card, "python", 4000) })
 	}
 	return func() {}
+}
+
+// disconnect is for a fault that only a new login meets.
+func (w *world) disconnect(h *host) {
+	for _, u := range w.users {
+		u.OK("on", h.Name, "disconnect")
+	}
 }
 
 func afterTail(mend func()) func() {

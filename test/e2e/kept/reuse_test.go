@@ -141,9 +141,9 @@ func TestADeadLoginIsReplacedUnseen(t *testing.T) {
 			s.host.Mend(t)
 		}},
 		{"the link is silent, as after a laptop's sleep", func() { s.host.Run(t, "root", "pkill -STOP "+ownSSHD) }},
-		{"the keeper was killed", func() { must(t, syscall.Kill(keeperOf(t, s.KeptLogins()[0]), syscall.SIGKILL)) }},
+		{"the keeper was killed", func() { must(t, syscall.Kill(s.Keepers()[0], syscall.SIGKILL)) }},
 		{"the keeper hangs", func() {
-			keeper := keeperOf(t, s.KeptLogins()[0])
+			keeper := s.Keepers()[0]
 			must(t, syscall.Kill(keeper, syscall.SIGSTOP))
 			t.Cleanup(func() { must(t, syscall.Kill(keeper, syscall.SIGKILL)) })
 		}},

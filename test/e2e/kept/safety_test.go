@@ -4,30 +4,14 @@ package kept_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
 	"github.com/fleet/fleet/test/lab/user"
 )
-
-// keeperOf returns the process that listens on a socket.
-func keeperOf(t *testing.T, socket string) (pid int) {
-	t.Helper()
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: socket})
-	must(t, err)
-	defer conn.Close()
-	file, err := conn.File()
-	must(t, err)
-	defer file.Close()
-	peer, err := syscall.GetsockoptUcred(int(file.Fd()), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
-	must(t, err)
-	return int(peer.Pid)
-}
 
 func TestAChangedConfigOrHostKeyGetsANewLogin(t *testing.T) {
 	s := newScene(t)

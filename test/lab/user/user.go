@@ -49,17 +49,6 @@ func New(t testing.TB, login string) *User {
 	return u
 }
 
-// KeptLogins returns the sockets of the user's kept connections.
-func (u *User) KeptLogins() (sockets []string) {
-	links, _ := filepath.Glob(u.runtimeDir + "/fleet/*-*")
-	for _, link := range links {
-		if socket, err := os.Readlink(link); err == nil {
-			sockets = append(sockets, socket)
-		}
-	}
-	return sockets
-}
-
 // In returns the same person at work in another folder, named from the home.
 func (u *User) In(dir string) *User {
 	other := *u
