@@ -133,14 +133,12 @@ func (w *world) strike(s *step, clients []*client) (mend func()) {
 			}
 		}
 	case sshdDown:
-		w.disconnect(h)
 		h.StopSSHD(t)
 		return func() { h.StartSSHD(t) }
 	case sshdRestarts:
 		h.StopSSHD(t)
 		h.StartSSHD(t)
 	case impostor:
-		w.disconnect(h)
 		h.StopSSHD(t)
 		before := len(h.SSHLog(t))
 		h.StartSSHD(t, "-h", impostorsKey)
@@ -179,13 +177,6 @@ func (w *world) strike(s *step, clients []*client) (mend func()) {
 		h.withhold(t, f.card, "a colleague's process", func() func() { return h.StartProcess(t, "carol", f.card, "python", 4000) })
 	}
 	return func() {}
-}
-
-// disconnect is for a fault that only a new login meets.
-func (w *world) disconnect(h *host) {
-	for _, u := range w.users {
-		u.OK("on", h.Name, "disconnect")
-	}
 }
 
 func afterTail(mend func()) func() {
