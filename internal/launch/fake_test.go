@@ -264,3 +264,5 @@ func (s fakeScheduler) Submit(_ context.Context, _ hostconn.Host, request backen
 func (*fakeHost) Wait(context.Context, hostconn.Host) (backend.Ticket, error) {
 	return nil, errors.ErrUnsupported
 }
+
+func (*fakeScheduler) ExpectSubmit(hostconn.Host) {}

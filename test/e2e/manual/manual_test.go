@@ -7,7 +7,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,8 +24,6 @@ const (
 	tutorial = docs + "tutorial.md"
 )
 
-var copyOfProject = regexp.MustCompile(`\.fleet/\S+/files\b`)
-
 // A reader follows one page.
 type reader struct {
 	*user.User
@@ -33,8 +31,7 @@ type reader struct {
 }
 
 func (r reader) transcript() []step {
-	screen := strings.ReplaceAll(r.window.Screen(), user.Prompt, "$")
-	return parseSteps(copyOfProject.ReplaceAllString(screen, ".fleet/.../files"))
+	return parseSteps(strings.ReplaceAll(r.window.Screen(), user.Prompt, "$"))
 }
 
 // enter types a line, and returns it with its output once there is a prompt again.
@@ -68,11 +65,11 @@ func (r reader) follow(t *testing.T, page string) string {
 		var text strings.Builder
 		for _, shown := range parseSteps(parts[2]) {
 			seen := r.enter(t, shown.typed)
-			isSame := shown.shows(seen)
-			if !isSame && (!*update || shown.isElided()) {
+			isRewritten := *update && !shown.isElided() && !slices.Equal(shapes(shown.output), shapes(seen.output))
+			if !isRewritten && !shown.shows(seen) {
 				t.Errorf("the page has\n%s\nand fleet shows\n%s", shown, seen)
 			}
-			if isSame || shown.isElided() {
+			if !isRewritten {
 				seen = shown
 			}
 			text.WriteString(seen.String())

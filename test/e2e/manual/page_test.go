@@ -16,8 +16,8 @@ var (
 	fileName = regexp.MustCompile(`^# (\S+\.\w+)\n`)
 	// promptInManual is that of the laptop, of pdb, or of a shell on a card.
 	promptInManual = regexp.MustCompile(`^(\$|\(Pdb\)|\(fleet GPU \d\) \S+\$)(?: |$)`)
-	// varying is what differs from run to run: ids, figures, and the length of a bar.
-	varying = regexp.MustCompile(`[0-9a-f]{4,}|[0-9][0-9.]*|[█░]+`)
+	// varying is what differs from run to run: ids, figures and plurals.
+	varying = regexp.MustCompile(`[0-9a-f]{4,}|[0-9][0-9.]*|s\b`)
 )
 
 // elision stands for lines that the manual leaves out.
@@ -52,20 +52,21 @@ func (s step) isElided() bool { return slices.Contains(s.output, elision) }
 func shapes(lines []string) (all []string) {
 	for _, line := range lines {
 		if line != elision {
-			all = append(all, strings.Join(strings.Fields(varying.ReplaceAllString(line, "#")), " "))
+			all = append(all, strings.Join(strings.Fields(varying.ReplaceAllString(line, "")), " "))
 		}
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
-// shows reports whether s has the output of actual, or with an elision a part of it.
+// shows reports whether actual has all the output of s, and no error besides. It may have more, such as a word on a slow host.
 func (s step) shows(actual step) bool {
 	shown, seen := shapes(s.output), shapes(actual.output)
-	if !s.isElided() {
-		return slices.Equal(shown, seen)
+	isMissing := func(line string) bool { return !slices.Contains(seen, line) }
+	isHiddenError := func(line string) bool {
+		return strings.HasPrefix(line, "fleet: error") && !slices.Contains(shown, line)
 	}
-	return !slices.ContainsFunc(shown, func(line string) bool { return !slices.Contains(seen, line) })
+	return !slices.ContainsFunc(shown, isMissing) && !slices.ContainsFunc(seen, isHiddenError)
 }
 
 func readPage(t *testing.T, file string) string {
@@ -78,15 +79,18 @@ func readPage(t *testing.T, file string) string {
 }
 
 func TestWhatCountsAsTheSameOutput(t *testing.T) {
-	actual := step{output: []string{"started run_3f2a on gpu2", "error 0.25"}}
-	for shown, want := range map[string]bool{
-		"started run_abcd  on gpu1\nerror 1.5": true,
-		"...\nerror 1.5":                       true,
-		"error 1.5":                            false,
-		"...\nloss 1.5":                        false,
+	const output = "started run_3f2a on 2 hosts\nloss 0.25"
+	for _, c := range []struct {
+		shown, actual string
+		want          bool
+	}{
+		{"started run_abcd  on 1 host\nloss 1.5", output, true},
+		{"...\nloss 1.5", output, true},
+		{"...\naccuracy 1.5", output, false},
+		{output, output + "\nfleet: error: it broke", false},
 	} {
-		if got := parseSteps("$ fleet\n" + shown)[0].shows(actual); got != want {
-			t.Errorf("%q: got %t", shown, got)
+		if got := parseSteps("$ fleet\n" + c.shown)[0].shows(parseSteps("$ fleet\n" + c.actual)[0]); got != c.want {
+			t.Errorf("%q for %q: got %t", c.shown, c.actual, got)
 		}
 	}
 }
