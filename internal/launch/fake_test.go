@@ -265,4 +265,4 @@ func (*fakeHost) Wait(context.Context, hostconn.Host) (backend.Ticket, error) {
 	return nil, errors.ErrUnsupported
 }
 
-func (*fakeScheduler) ExpectSubmit(hostconn.Host) {}
+func (fakeScheduler) ExpectSubmit(hostconn.Host) {}

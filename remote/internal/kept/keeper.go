@@ -27,7 +27,7 @@ func Init(args []string) (wasKeeper bool) {
 		return false
 	}
 	leaveTerminal := shareTerminal()
-	orders := gob.NewDecoder(os.Stdin)
+	orders := gob.NewDecoder(os.Stdin) //nolint:forbidigo // a pipe from its command
 	var s setup
 	if orders.Decode(&s) != nil {
 		return true
@@ -52,7 +52,7 @@ type keeper struct {
 }
 
 func newKeeper(s setup) *keeper {
-	k := &keeper{setup: s, command: newSender(os.Stdout)}
+	k := &keeper{setup: s, command: newSender(os.Stdout)} //nolint:forbidigo // a pipe to its command
 	k.life, k.end = context.WithCancel(context.Background())
 	warn := func(format string, args ...any) { send(k.command, event{Warning: fmt.Sprintf(format, args...)}) }
 	logf := func(format string, args ...any) { send(k.command, event{Log: fmt.Sprintf(format, args...)}) }
