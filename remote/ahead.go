@@ -59,3 +59,12 @@ func (s *spares) takeAhead(ctx context.Context, script Script) (shell, bool) {
 	}
 	return started.take(ctx)
 }
+
+// DropAhead closes the sessions of StartAhead, for a caller that has changed what their scripts would find.
+func (c *Conn) DropAhead() {
+	c.spares.mu.Lock()
+	defer c.spares.mu.Unlock()
+	for _, started := range c.spares.ahead {
+		started.close()
+	}
+}

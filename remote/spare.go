@@ -138,6 +138,15 @@ func (s *spare[T]) drop(o *opening[T]) {
 	}
 }
 
+func (s *spare[T]) close() {
+	s.mu.Lock()
+	o := s.held
+	s.mu.Unlock()
+	if o != nil {
+		s.drop(o)
+	}
+}
+
 func (s *spare[T]) closeIfReady() {
 	s.mu.Lock()
 	o := s.held

@@ -114,6 +114,7 @@ func withHelper(ctx context.Context, host hostconn.Host, args []string, run func
 		if err := install(ctx, host); err != nil {
 			return err
 		}
+		host.DropAhead() // those have found no helper either
 	}
 }
 

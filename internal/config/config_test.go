@@ -194,6 +194,9 @@ func TestEveryConfigInTheManualAndTheExamplesLoads(t *testing.T) {
 			blocks = [][][]byte{{nil, text}}
 		}
 		for _, block := range blocks {
+			if strings.HasPrefix(string(block[1]), "# sweep.toml") { // a batch, which test/e2e/manual runs
+				continue
+			}
 			if strings.HasPrefix(string(block[1]), "# "+hostrules.Path) {
 				if rules := hostrules.Parse(string(block[1])); len(rules.UnknownKeys) > 0 || rules.MaxTime == 0 {
 					t.Errorf("%s: got %+v", file, rules)

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func (c *Client) readMessages(in *bufio.Reader) {
 			return
 		}
 		message := make([]byte, size)
-		if _, err := io.ReadFull(in, message); err != nil {
+		if _, err := io.ReadFull(in, message); err != nil || !bytes.HasSuffix(message, []byte(messageEnd)) {
 			return
 		}
 		c.messages <- message[:size-len(messageEnd)]

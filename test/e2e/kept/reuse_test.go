@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -17,7 +18,10 @@ func TestOneLoginServesUntilDisconnect(t *testing.T) {
 	s := newScene(t)
 	s.Write("data", "sent")
 	first := s.connection()
-	equal(t, "a run", s.OK("run", "--", "cat data").Stdout, "sent")
+	ran := s.OK("run", "-v", "--", "cat data")
+	equal(t, "a run", ran.Stdout, "sent")
+	equal(t, "how often the helper was sent", strings.Count(ran.Stderr, "finding a folder for the helper"), "1")
+	s.OK("run", "-v", "--", "true").Omits("upload: exit", "list jobs")
 	s.OK("put", "data", "there/")
 	s.Fleet("exec", "--", "kill -s KILL $$").Exits(1).Says("137")
 	equal(t, "the connection", s.connection(), first)
