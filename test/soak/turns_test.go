@@ -74,11 +74,18 @@ func (w *world) awaitTurns() {
 	wasRunning := map[string]bool{}
 	for deadline := time.Now().Add(4 * time.Minute); ; time.Sleep(500 * time.Millisecond) {
 		var waiting []string
+		running := map[string][]string{}
 		for _, login := range logins {
-			waiting = append(waiting, w.endRunningJobs(login, wasRunning)...)
+			ids, its := w.lookAtJobs(login, wasRunning)
+			running[login], waiting = ids, append(waiting, its...)
 		}
 		if len(waiting) == 0 {
 			break
+		}
+		for login, ids := range running {
+			if len(ids) > 0 {
+				w.start(&command{login: login, hosts: hostNames, args: append([]string{"kill"}, ids...)}, longTimeout).Wait()
+			}
 		}
 		if time.Now().After(deadline) {
 			w.broken(9, "with the jobs before them ended, these still wait: %q", waiting)
@@ -98,9 +105,8 @@ func (w *world) awaitTurns() {
 	}
 }
 
-// endRunningJobs kills those that were running at the last call too, and so have shown themselves. It returns the runs that wait.
-func (w *world) endRunningJobs(login string, wasRunning map[string]bool) (waiting []string) {
-	var ids []string
+// lookAtJobs returns the ids of those that were running at the last call too, and so have shown themselves, and the runs that wait.
+func (w *world) lookAtJobs(login string, wasRunning map[string]bool) (ids, waiting []string) {
 	for _, report := range w.decode(w.start(&command{login: login, hosts: hostNames, args: []string{"ps"}}, longTimeout).Wait()).Hosts {
 		for _, j := range report.Jobs {
 			if j.State == "running" && wasRunning[j.ID] {
@@ -112,10 +118,7 @@ func (w *world) endRunningJobs(login string, wasRunning map[string]bool) (waitin
 			}
 		}
 	}
-	if len(waiting) > 0 && len(ids) > 0 {
-		w.start(&command{login: login, hosts: hostNames, args: append([]string{"kill"}, ids...)}, longTimeout).Wait()
-	}
-	return waiting
+	return ids, waiting
 }
 
 // jobsDueATurn returns the jobs that fleet said it had queued, and that nothing has had a right to cancel since.
