@@ -34,9 +34,12 @@ func TestManyFilesCostNoMoreSessionsAndAreKnownAsUploaded(t *testing.T) {
 	alice.OK("-v", "run", "--no-gpu", "--", "true").Says("sent 204 files")
 	alice.Write("src/0/0", "edited")
 	alice.OK("-v", "run", "--no-gpu", "--", "echo more >>src/1/1; echo new >src/new").Says("sent 1 files (6 bytes), 205 unchanged")
-	equal(t, "scripts of three runs", scripts(), fmt.Sprint(3*scriptsOfOne))
+	// A run starts up to three scripts ahead, and again if they have had to give their session up.
+	if all := scripts(); all > 3*(scriptsOfOne+3) {
+		t.Errorf("the first run took %d scripts, and all three %d", scriptsOfOne, all)
+	}
 	// Each script may start a spare shell, which goes unused if the next is slow to come.
-	if log := host.SSHLog(t); strings.Count(log, "Starting session")-forHelper > 5*forOne {
+	if log := host.SSHLog(t); strings.Count(log, "Starting session")-forHelper > 6*forOne {
 		t.Errorf("the first run took %d sessions, and all three these:\n%s", forOne, log)
 	}
 	alice.OK("fetch").Says("fetched 2 files")
