@@ -66,7 +66,6 @@ func (c *Conn) startShell(ctx context.Context, s Script) (shell, error) {
 
 // openShell returns a session, and the input that makes it run source.
 func (c *Conn) openShell(ctx context.Context, source string, forwardAgent bool) (_ transport.Channel, input string, _ error) {
-	line := evalLine(source)
 	// sshd forwards the agent only to a command that has yet to start, which rules out the spare.
 	if !forwardAgent {
 		if channel, input, ok := c.takeSpareShell(ctx, source); ok {
@@ -74,6 +73,7 @@ func (c *Conn) openShell(ctx context.Context, source string, forwardAgent bool) 
 			return channel, input, nil
 		}
 	}
+	line := evalLine(source)
 	channel, err := awaitSession(ctx, c, func() (transport.Channel, error) { return c.transport.Start(ctx, line, forwardAgent) })
 	if err != nil {
 		return nil, "", err

@@ -138,19 +138,20 @@ func (s *spare[T]) drop(o *opening[T]) {
 	}
 }
 
-func (s *spare[T]) close() {
+func (s *spare[T]) current() *opening[T] {
 	s.mu.Lock()
-	o := s.held
-	s.mu.Unlock()
-	if o != nil {
+	defer s.mu.Unlock()
+	return s.held
+}
+
+func (s *spare[T]) close() {
+	if o := s.current(); o != nil {
 		s.drop(o)
 	}
 }
 
 func (s *spare[T]) closeIfReady() {
-	s.mu.Lock()
-	o := s.held
-	s.mu.Unlock()
+	o := s.current()
 	if o == nil {
 		return
 	}

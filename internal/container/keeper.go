@@ -114,8 +114,8 @@ func (k *keeper) container() *Container {
 	if !containerID.MatchString(id) || k.isNested || !isPodmans && (!k.isDockers() || k.isRoots) {
 		return nil
 	}
-	c := &Container{ID: id, Name: cmp.Or(k.option("-n", "--name"), ShortID(id)), Status: "running", owner: k.user, nodesKnown: true}
-	c.nodes = k.nodes
+	containerName := cmp.Or(k.option("-n", "--name"), ShortID(id))
+	c := &Container{ID: id, Name: containerName, Status: "running", owner: k.user, nodes: k.nodes, nodesKnown: true}
 	hasOpenSys, hasGuardedProc, hasDriver := false, false, false
 	for _, m := range k.mounts {
 		folder, name := path.Split(m.target)

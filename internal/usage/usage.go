@@ -155,7 +155,10 @@ func tally(entries []Entry, keyOf func(Entry) string, from time.Time) (rows []Ro
 	for key, s := range sums {
 		rows = append(rows, s.row(key))
 	}
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.GPUHours, a.GPUHours), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(rows, func(a, b Row) int {
+		mostHoursFirst := cmp.Compare(b.GPUHours, a.GPUHours)
+		return cmp.Or(mostHoursFirst, cmp.Compare(a.Key, b.Key))
+	})
 	return rows
 }
 

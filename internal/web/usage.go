@@ -66,7 +66,7 @@ type usageQuery struct {
 }
 
 func parseUsageQuery(values url.Values) (usageQuery, error) {
-	by := usage.By(cmp.Or(values.Get("by"), string(usage.ByUser)))
+	by := cmp.Or(usage.By(values.Get("by")), usage.ByUser)
 	if !slices.Contains([]usage.By{usage.ByUser, usage.ByProject, usage.ByHost}, by) {
 		return usageQuery{}, errors.New("by is user, project or host")
 	}

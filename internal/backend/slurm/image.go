@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/fleet/fleet/internal/apptainer"
@@ -17,8 +16,8 @@ func commandOnNode(spec job.Spec) string {
 	file := apptainer.File(job.Placeholder("host_dir"), spec.Container.ImageID)
 	call := apptainer.Run(spec, file)
 	text := `find_scratch "$FLEET_JOB_ID"; run_in_image ` + envWords(slices.Concat([]string{apptainer.Results(spec), call.Verb}, call.Args))
-	if mounts := cmp.Or(spec.ShellTask(), new(job.Task)).Mounts; len(mounts) > 0 {
-		text = "mkdir -p " + envWords(mounts) + " 2>/dev/null; " + text // one may be a file
+	if task := spec.ShellTask(); task != nil && len(task.Mounts) > 0 {
+		text = "mkdir -p " + envWords(task.Mounts) + " 2>/dev/null; " + text // one may be a file
 	}
 	return text
 }
