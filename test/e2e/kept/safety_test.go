@@ -59,7 +59,8 @@ func TestEachVersionHasItsOwnLogin(t *testing.T) {
 	s := newScene(t)
 	before := s.connection()
 	program := s.Path("../upgraded")
-	must(t, os.WriteFile(program, []byte(readFile(t, lab.Fleet(t))+"another build"), 0o755))
+	// Not by this process, whose other children would hold the file open for writing, which keeps it from running.
+	must(t, lab.Command("alice", "sh", "-c", `cp "$0" "$1" && chmod 755 "$1" && echo another build >>"$1"`, lab.Fleet(t), program).Run())
 	upgraded := scene{s.WithProgram(program), t, s.host}
 	if upgraded.connection() == before {
 		t.Error("the new version has used the old one's login")
