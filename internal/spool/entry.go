@@ -1,5 +1,5 @@
 // Package spool is the format of a batch's queue on one host, and of what a client and the helper say about it.
-// The client's side is in spool/client, and the host's in helper/queue. docs/batch.md describes the folder.
+// The client's side is in spool/client, and the host's in helper/queue. docs/formats.md describes the folder.
 package spool
 
 import (

@@ -1,5 +1,5 @@
 // Package slurm is the backend that hands jobs to a Slurm cluster from its login node, and follows
-// them with no accounting. docs/slurm.md describes what it keeps there.
+// them with no accounting. docs/formats.md describes what it keeps there.
 package slurm
 
 import (

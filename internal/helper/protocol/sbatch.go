@@ -5,7 +5,7 @@ import "github.com/fleet/fleet/internal/job"
 // CommandSbatch keeps a Submission on a cluster's login node, and hands it to Slurm. It replies with a Submitted.
 const CommandSbatch = "sbatch"
 
-// A Submission is one call of sbatch; docs/slurm.md describes its folder.
+// A Submission is one call of sbatch; docs/formats.md describes its folder.
 type Submission struct {
 	Group     string `json:"group"` // the folder of its batch's submissions, below projects/
 	Number    int    `json:"number"`

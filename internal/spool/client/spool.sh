@@ -1,5 +1,5 @@
 # shellcheck disable=SC2034
-# Enters a spool without the helper; docs/batch.md describes the folder. A missing one ends the script.
+# Enters a spool without the helper; docs/formats.md describes the folder. A missing one ends the script.
 # Takes: spool_path, below the projects folder, and known_version.
 { cd -P "$host_dir/projects/$spool_path" && read -r version spool_id <id; } 2>/dev/null || exit 0
 [ "$version" -le "$known_version" ] || fail "$PWD was made by a later fleet"

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package store is a batch's spool on disk: its entries, records and locks. docs/batch.md describes the folder.
+// Package store is a batch's spool on disk: its entries, records and locks. docs/formats.md describes the folder.
 package store
 
 import (
