@@ -1,28 +1,33 @@
 # The sections of a probe that do not come from a driver.
 
-# A host has a claim for each card, so this starts no process.
-# shellcheck disable=SC2086 # it is split into lines
-indent() {
-	_separators=$IFS IFS='
-'
-	set -f
-	printf ' %s\n' $1
-	set +f
-	IFS=$_separators
+# Takes a heading, and the lines that "head -v" has printed.
+print_claims() {
+	heading=$1
+	shift
+	for line; do
+		case $line in '==> '*' <==') echo "$heading" ;; *) printf ' %s\n' "$line" ;; esac
+	done
 }
+
+is_known_locked() { case "<$locked_claims>" in *"<$1>"*) ;; *) return 1 ;; esac }
 
 read_claims() {
 	shared_dir_is_sound || return
 	[ -z "$is_unshared" ] || { echo unshared && return; }
 	case $spare_claims:${FLEET_HELPER_ADMIN_DIR:-${FLEET_HELPER_SHARED_DIR-}} in :* | *: | *:"${admin_dir:-$shared_dir}") ;; *) echo moved && return ;; esac
+	set --
 	for claim in "$claims_dir"/* ${admin_dir:+"$admin_dir"/claims/*} $spare_claims; do
 		if [ ! -f "$claim" ] || [ -L "$claim" ] || [ -L "${claim%/*}" ] || [ -L "${claim%/*/*}" ]; then continue; fi
-		if claim_is_live "$claim"; then
-			text=$(head -c 8192 "$claim") && echo "claim${supervised:+ supervised}" && indent "$text"
-		elif [ -n "$launching" ]; then
-			rm -f "$claim"
+		supervised=1
+		if ! is_known_locked "$claim" && ! claim_is_live "$claim"; then
+			[ -z "$launching" ] || rm -f "$claim"
+		elif [ -n "$supervised" ]; then
+			set -- "$@" "$claim"
+		else
+			each_line "$(head -v -c 8192 "$claim")" print_claims claim
 		fi 2>/dev/null
 	done
+	[ $# = 0 ] || each_line "$(head -v -c 8192 "$@" 2>/dev/null)" print_claims 'claim supervised'
 	echo ok
 }
 

@@ -51,6 +51,8 @@ type Options struct {
 	// Launching is for a caller that has the host's launch lock. The probe then removes dead
 	// claims, and spends no time on measuring the load.
 	Launching bool
+	// LockedClaims are the paths of claims that the caller has just found locked. The probe spends no process on checking those.
+	LockedClaims []string `json:"-"`
 	// Scope leaves out what the caller has no use for.
 	Scope Scope
 }
@@ -92,6 +94,7 @@ func (o Options) script() sh.Script {
 		Name: "probe", Text: container.InventoryScript + holdersScript + nvidia.Script + amd.Script + probeScript + "end_with_client\nprobe",
 		Vars: []sh.Var{
 			{Name: "containers", Value: containers},
+			{Name: "locked_claims", Value: strings.Join(o.LockedClaims, "><")},
 			sh.Flag("launching", o.Launching),
 			sh.Flag("links", !o.NoLinks && o.Scope != Processes),
 			sh.Flag("ports", o.Ports),

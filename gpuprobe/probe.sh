@@ -1,5 +1,5 @@
 # Defines "probe", which prints all that decides whether a card is free.
-# Takes: containers (inspect, exec or none), launching, brief, links, ports.
+# Takes: containers (inspect, exec or none), locked_claims, launching, brief, links, ports.
 
 # Pipes keep only short writes whole.
 # shellcheck disable=SC2016 # it is awk
@@ -18,9 +18,11 @@ section() {
 
 # Launchers such as torchrun give each worker a session of its own, so those of the ancestors count too.
 # shellcheck disable=SC2016 # it is awk
-print_sessions='
+print_names_and_sessions='
 	BEGIN { while ((getline line <"/proc/stat") > 0) if (sub(/^btime /, "", line)) booted = line }
 	{
+		if ((getline line <(file = $0 "/comm")) > 0) print "name " file ":" line
+		close(file)
 		sessions = ""
 		for (file = $0 "/stat"; (getline line <file) > 0 && length(sessions) < 500; file = "/proc/" field[2] "/stat") {
 			close(file); sub(/.*\) /, "", line); split(line, field, " ")
@@ -34,25 +36,37 @@ print_sessions='
 # shellcheck disable=SC2046 # paths without spaces
 describe_processes() {
 	[ $# -gt 0 ] || return 0
-	grep -saH '' $(printf '%s/comm ' "$@") | sed 's/^/name /'
 	timeout 3 stat -c 'user %n %U' "$@" 2>/dev/null
-	grep -sHoE '[0-9a-f]{64}' $(printf '%s/cgroup ' "$@") | sed 's/^/cgroup /'
-	printf '%s\n' "$@" | awk "$print_sessions"
-	timeout 3 grep -saHoE 'FLEET_JOB_ID=[0-9a-z]+' $(printf '%s/environ ' "$@") | sed 's/^/job /'
+	each_line "$(grep -sHoE '[0-9a-f]{64}' $(printf '%s/cgroup ' "$@"))" printf 'cgroup %s\n'
+	printf '%s\n' "$@" | awk "$print_names_and_sessions"
+	each_line "$(timeout 3 grep -saHoE 'FLEET_JOB_ID=[0-9a-z]+' $(printf '%s/environ ' "$@"))" printf 'job %s\n'
 }
 
 print_cpu() {
 	read -r reading </proc/stat && read -r own </proc/self/stat && printf 'host %s\nhost own %s\n' "$reading" "${own##*) }"
 }
 
-print_memory() { awk '/^Mem(Total|Available):/ { print "host", $1, $2 }' /proc/meminfo; }
+print_memory() {
+	while read -r kind size _; do
+		case $kind in
+		MemTotal:) echo "host $kind $size" ;;
+		MemAvailable:) echo "host $kind $size" && break ;;
+		esac
+	done </proc/meminfo
+}
 
 probe() {
 	read -r boot </proc/sys/kernel/random/boot_id
 	printf 'host login %s\nhost machine %s\n' "$login" "$host_name $boot"
-	[ -n "$launching$brief" ] || { print_cpu && print_memory; }
+	if [ -z "$launching$brief" ]; then
+		print_cpu
+		sleep 0.05 &
+		load_timer=$!
+		print_memory
+	fi
 	# A job moves from its claim to Docker, so only this order cannot miss it.
-	section claims
+	each_line "$(read_claims 2>&1)" printf 'claims %s\n'
+	echo claims.
 	for name in docker cards processes driver; do section "$name" & done
 	if [ -n "$links" ]; then section links & fi
 	if [ -e /sys/class/kfd ]; then
@@ -70,7 +84,7 @@ probe() {
 		wait
 	else
 		sweep_stages &
-		sleep 0.05
+		wait "$load_timer"
 		print_cpu
 		wait
 		print_cpu

@@ -21,7 +21,7 @@ type Backend interface {
 	Open(ctx context.Context, host hostconn.Host) (hostconn.Host, error)
 	// Probe tells which cards are free.
 	Probe(ctx context.Context, host hostconn.Host, options gpuprobe.Options) (gpuprobe.Snapshot, error)
-	// Submit has the host accept jobs. None starts before the Reservation is told to.
+	// Submit has the host accept jobs. None starts before the Reservation is told to, unless the request allows that.
 	Submit(ctx context.Context, host hostconn.Host, request Request) (Reservation, error)
 	// ExpectSubmit begins the round trips of a Submit that is likely to follow. It changes nothing on the host.
 	ExpectSubmit(host hostconn.Host)

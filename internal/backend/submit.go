@@ -11,6 +11,8 @@ import (
 // A Request is the jobs that one host is to start.
 type Request struct {
 	protocol.LaunchRequest
+	// WillAttach says that the client follows each job as soon as it has started.
+	WillAttach bool
 	// Waiting, if not nil, is told what the host waits for before it can accept them.
 	Waiting func(reason string)
 	// Warn is told what goes wrong after the jobs have started. It must be set if Notify is.
@@ -29,6 +31,8 @@ type Reservation interface {
 	// Specs returns the accepted jobs, with what they were assigned.
 	Specs() []job.Spec
 	Warnings() []string
+	// IsStarting reports whether the jobs may be starting already, as the request's StartsAtOnce allows. Then only Start may follow.
+	IsStarting() bool
 	// Start returns a Start for each of Specs, also with an error. Once it is called the jobs
 	// start, whatever becomes of the client. step is told what the host is doing.
 	Start(ctx context.Context, step func(string)) ([]job.Start, error)

@@ -12,8 +12,20 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// ExpectAttach begins the Attach of a job that has its claim, and is about to start.
-func ExpectAttach(host hostconn.Host, id string) { bootstrap.Expect(host, protocol.CommandAttach, id) }
+// ExpectAttach begins the Attach of a job that is being launched, unless that may have to wait for its start.
+func ExpectAttach(host hostconn.Host, spec job.Spec) {
+	if spec.Kind() == job.KindProcess && spec.Terminal == nil && !spec.MayStartLater() {
+		bootstrap.Expect(host, protocol.CommandAttach, spec.ID, protocol.AttachEarly)
+	}
+}
+
+func attachArgs(j job.Job) []string {
+	args := []string{protocol.CommandAttach, j.Handle}
+	if j.Kind == job.KindProcess && j.State == job.Running {
+		args = append(args, protocol.AttachEarly) // as ExpectAttach has it
+	}
+	return args
+}
 
 // Attach implements hostconn.Manager.
 func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout, stderr io.Writer) (job.Job, error) {
@@ -22,7 +34,7 @@ func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout
 	received, fromHelper := io.Pipe()
 	defer received.Close()
 	go func() {
-		fromHelper.CloseWithError(bootstrap.Stream(ctx, host, fromHelper, io.Discard, protocol.CommandAttach, j.Handle))
+		fromHelper.CloseWithError(bootstrap.Stream(ctx, host, fromHelper, io.Discard, attachArgs(j)...))
 	}()
 	for frames := frame.NewConn(received, io.Discard); ; {
 		next, err := frames.Receive()

@@ -15,11 +15,9 @@ import (
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/gitstate"
-	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
-	"github.com/fleet/fleet/internal/workspace"
 )
 
 // code is the project as it is now: what new tasks are submitted with.
@@ -138,12 +136,9 @@ func (c *code) freeze(maxUpload int64, retag bool) (err error) {
 	var files []transfer.File
 	isShared := c.file.submission != nil
 	if !c.onlyInputs && !isShared {
-		if err := c.tree.CheckSize(maxUpload); err != nil {
-			return hint.Usage(err, "every task gets a copy: list what they do not need in .fleetignore, or pass --max-upload SIZE")
-		}
-		files, err = c.tree.Select(".", "")
+		files, err = c.tree.SelectAll(maxUpload, "every task gets a copy: list what they do not need in .fleetignore, or pass --max-upload SIZE")
 		if err != nil {
-			return hint.Usage(err, "%s", hint.Of(err))
+			return err
 		}
 	}
 	// An input that is reached through a link takes the link's place.
@@ -195,12 +190,4 @@ func (c *code) isSomeTasksOwn(name string) bool {
 // distinguish makes another code ID of the same version.
 func (c *code) distinguish(by ...string) {
 	c.codeID = c.version + digest(append(by, c.codeID)...)[:8]
-}
-
-// frozen returns the files as tasks get them. Those that tasks share, they may write to.
-func (c *code) frozen() workspace.Frozen {
-	if c.file.submission != nil {
-		return workspace.Frozen{Writable: c.files}
-	}
-	return workspace.Frozen{ReadOnly: c.files, Git: c.git}
 }

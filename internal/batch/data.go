@@ -42,13 +42,10 @@ func (s *batchHost) openCode(ctx context.Context, key string) (*workspace.Stage,
 	if code.file.inContainers() {
 		kind = job.KindContainer
 	}
-	frozen := code.frozen()
-	frozen.ReadOnly = append(workspace.DataEntries(data, kind), frozen.ReadOnly...)
-	stage, err := workspace.OpenFrozen(ctx, s.host, key, func(*workspace.Stage) workspace.Frozen { return frozen }, s.uploaded)
-	if err != nil && stage != nil {
-		closeSoon(ctx, stage.Close)
-	}
-	return stage, err
+	// Tasks that share a folder write to it. The others get copies.
+	isReadOnly := code.file.submission == nil
+	frozen := workspace.Code{Files: append(workspace.DataEntries(data, kind), code.files...), IsReadOnly: isReadOnly, Git: code.git}
+	return workspace.OpenFrozen(ctx, s.host, key, frozen, s.uploaded)
 }
 
 // withData returns the volumes of a task's container, with the data folders. The task may move to a host with another home.

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	finalPoll   = 40 * time.Millisecond  // after news, once the host has started its last task
 	quickPoll   = 200 * time.Millisecond // after news
 	steadyPoll  = time.Second            // after news, while the host has tasks to go on with and no other is idle
 	slowPoll    = 2 * time.Second
@@ -210,14 +209,19 @@ func (s *batchHost) serve(ctx context.Context) error {
 		if !next.orders.Empty() || next.news != seenNews {
 			backoff = 0
 		}
-		if !next.isUrgent && clock.Sleep(ctx, min(next.pause+backoff, slowPoll)) != nil {
+		pause := min(next.pause+backoff, slowPoll)
+		switch {
+		case next.isUrgent:
+		case next.awaitsEnd:
+			next.orders.AwaitNews = pause
+		case clock.Sleep(ctx, pause) != nil:
 			return nil
 		}
 		if err := s.ask(ctx, next.orders); err != nil || ctx.Err() != nil {
 			return err
 		}
 		seenNews = next.news
-		backoff += max(backoff/16, finalPoll/8)
+		backoff += max(backoff/16, 5*time.Millisecond)
 		b.change(func() { s.isSetUp = true })
 	}
 }
@@ -228,6 +232,8 @@ type exchange struct {
 	isUrgent bool
 	pause    time.Duration // before it, unless it is urgent
 	news     int           // the batch's count when it was made
+	// awaitsEnd has the host make the pause, and cut it short with news, since it has started its last task.
+	awaitsEnd bool
 }
 
 func (s *batchHost) nextExchange() (exchange, error) {
@@ -246,9 +252,7 @@ func (s *batchHost) nextExchange() (exchange, error) {
 	if s.tally.waiting >= 2*s.settings.Slots && s.tally.done > 0 && !slices.ContainsFunc(b.batchHosts, (*batchHost).isIdle) {
 		next.pause = steadyPoll
 	}
-	if s.tally.waiting == 0 && s.tally.running > 0 {
-		next.pause = finalPoll
-	}
+	next.awaitsEnd = s.tally.waiting == 0 && s.tally.running > 0 && orders.Empty() && b.submits() && s.preparation == nil
 	return next, nil
 }
 

@@ -110,16 +110,17 @@ func (s *batchHost) connect(ctx context.Context, h *hosts.Host) error {
 	}
 	h.Conn = nil // it outlasts the fan-out
 	b.change(func() { s.host = b.pool.HostOf(conn) })
+	workspace.ExpectOrigin(s.host)
 	if b.submits() {
 		client.Expect(s.host)
-	}
-	if err := s.checkOrigin(ctx); err != nil {
-		return err
 	}
 	if b.submits() && len(b.pool.Hosts) == 1 {
 		workspace.Expect(s.host)
 	}
 	if err := s.probe(ctx); err != nil {
+		return err
+	}
+	if err := s.checkOrigin(ctx); err != nil {
 		return err
 	}
 	if err := s.fillInEnv(ctx); err != nil {

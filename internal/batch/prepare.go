@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
@@ -37,7 +38,7 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	var (
 		image      string
 		deployment *compose.Deployment
-		upload     = spool.Code{ID: code.codeID, Frozen: stage.FrozenDir(), InContainers: file.inContainers(), Data: code.data}
+		upload     = spool.Code{ID: code.codeID, InContainers: file.inContainers(), Data: code.data}
 	)
 	switch {
 	case file.Service != "":
@@ -51,9 +52,7 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := stage.Keep(ctx, "batch-"+job.Slug(file.Name), image); err != nil {
-		return err
-	}
+	upload.Stage = *stage.Spec("batch-" + job.Slug(file.Name))
 	upload.Image = image
 	upload.KeepInputs = file.submission != nil && file.Retries > 0
 	if err := s.ask(ctx, &spool.Orders{Code: &upload}); err != nil {
@@ -84,7 +83,7 @@ func (s *batchHost) getImage(ctx context.Context, modules []string) (engine.Engi
 
 // closeSoon has the host clean up, also after an interrupt. If it does not answer, it does so by itself.
 func closeSoon(ctx context.Context, closeIt func(context.Context) error) {
-	ctx, cancel := hosts.CleanupContext(ctx)
+	ctx, cancel := clock.CleanupContext(ctx)
 	defer cancel()
 	_ = closeIt(ctx)
 }

@@ -122,9 +122,6 @@ func (b *batch) makeTransfers(tasks []*task) ([]spool.Transfer, error) {
 
 // record puts transfers in the plan, and learns which count: another client's may have come first.
 func (b *batch) record(ctx context.Context, transfers []spool.Transfer) error {
-	b.eachHost(func(s *batchHost) bool { return s.session != nil && s.full == nil }, func(s *batchHost) error {
-		return s.ask(ctx, &spool.Orders{PlanLocation: &b.planLocation})
-	})
 	location := b.planLocation.PlanHost
 	planHost := b.hostOf(location)
 	if planHost == nil { // its spool may be a new one
@@ -132,13 +129,20 @@ func (b *batch) record(ctx context.Context, transfers []spool.Transfer) error {
 			planHost = b.batchHosts[i]
 		}
 	}
+	b.eachHost(func(s *batchHost) bool { return s != planHost && s.session != nil && s.full == nil }, func(s *batchHost) error {
+		return s.ask(ctx, &spool.Orders{PlanLocation: &b.planLocation})
+	})
 	if planHost == nil || planHost.session == nil {
 		return hint.With(&remote.UnreachableError{Err: fmt.Errorf("%s keeps the batch's plan, and does not answer", location.Host)},
 			"run the command again when it does, or start anew with --fresh")
 	}
 	const transfersAtOnce = 2000
 	for part := range slices.Chunk(transfers, transfersAtOnce) {
-		if err := planHost.ask(ctx, &spool.Orders{Plan: part}); err != nil {
+		orders := &spool.Orders{Plan: part}
+		if planHost.full == nil {
+			orders.PlanLocation = &b.planLocation
+		}
+		if err := planHost.ask(ctx, orders); err != nil {
 			err = disk.Explain(ctx, planHost.host, err)
 			planHost.drop(err)
 			return fmt.Errorf("the tasks were not dealt: %w", err)

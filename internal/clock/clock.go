@@ -1,4 +1,4 @@
-// Package clock waits in a way that Ctrl-C can end.
+// Package clock waits in a way that Ctrl-C can end, at once or a little later.
 package clock
 
 import (
@@ -14,4 +14,14 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// cleanupTimeout is how long a host gets, after an interrupt, to finish what must not be left half done.
+const cleanupTimeout = 15 * time.Second
+
+// CleanupContext returns a context that ends a little after ctx.
+func CleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTimeout, cancel) })
+	return longer, func() { stop(); cancel() }
 }

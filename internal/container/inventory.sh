@@ -3,14 +3,25 @@
 
 # Prints, as FILE:LINE, what the kernel shows to all of the processes that keep containers, and of the cards of their children.
 list_keepers() {
-	set -- $(printf '%s\n' /proc/[0-9]*/comm | xargs grep -lsxE 'conmon|containerd-shim|dockerd' | sed 's/.comm$//')
-	[ $# -gt 0 ] || return 0
-	timeout 3 stat -c '%n/user:%U' "$@"
-	grep -asHE '^(Name|Uid|NSpid):' $(printf '%s/status ' "$@")
-	grep -asH '' $(printf '%s/cmdline ' "$@") $(printf '%s/task/*/children ' "$@") | tr '\0' ' '
-	set -- $(cat $(printf '%s/task/*/children ' "$@"))
-	grep -sHE ' /(nvidia[0-9]+|nvidia-caps[^ ]*|dri[^ ]*|sys|dev) |/driver/nvidia/gpus/|/libcuda\.so' $(printf '/proc/%s/mountinfo ' "$@")
-	for _dev in $(printf '/proc/%s/root/dev ' "$@"); do printf '%s:\n' $_dev/nvidia[0-9]* $_dev/nvidia-caps/* $_dev/dri/renderD*; done
+	_keepers='' _status='' _others='' _mounts=''
+	for _comm in $(printf '%s\n' /proc/[0-9]*/comm | xargs grep -lsxE 'conmon|containerd-shim|dockerd'); do
+		_keeper=${_comm%/comm}
+		_keepers="$_keepers $_keeper" _status="$_status $_keeper/status" _others="$_others $_keeper/cmdline $_keeper/task/*/children"
+		for _list in $_keeper/task/*/children; do
+			_children=''
+			read -r _children <$_list
+			for _child in $_children; do _mounts="$_mounts /proc/$_child/mountinfo"; done
+		done
+	done
+	[ -n "$_keepers" ] || return 0
+	timeout 3 stat -c '%n/user:%U' $_keepers
+	grep -asHE '^(Name|Uid|NSpid):' $_status
+	grep -asH '' $_others | tr '\0' ' '
+	[ -z "$_mounts" ] || grep -sHE ' /(nvidia[0-9]+|nvidia-caps[^ ]*|dri[^ ]*|sys|dev) |/driver/nvidia/gpus/|/libcuda\.so' $_mounts
+	for _file in $_mounts; do
+		_dev=${_file%/*}/root/dev
+		printf '%s:\n' $_dev/nvidia[0-9]* $_dev/nvidia-caps/* $_dev/dri/renderD*
+	done
 } 2>/dev/null
 
 # Prints the ids of running containers whose cards inspect cannot tell, and after
@@ -40,6 +51,13 @@ list_nodes() {
 	echo "nodes $1 $? $(printf '%s\n' "$_nodes" | grep -oE '^(nvidia|renderD)[0-9].*|^/dev:$|No such container|is not running' | tr '\n' ' ')"
 }
 
+# Adds to _ids those of the lines that are no warnings.
+note_ids() {
+	for _line; do
+		case ${#_line}:$_line in 64:*[!0-9a-f]*) ;; 64:*) _ids="$_ids $_line" ;; esac
+	done
+}
+
 # A daemon's pid file lies beside its socket, as does a folder that it changes when it starts and stops.
 ask_daemon() {
 	echo "daemon $_socket"
@@ -51,7 +69,8 @@ ask_daemon() {
 		printf '%s\nchanged %s %s\nstate failed\n' "$_ids" "$(date +%s)" "$(stat -c %Y "${_socket%.sock}")"
 		return 1
 	fi 2>/dev/null
-	_ids=$(printf '%s\n' "$_ids" | grep -xE '[0-9a-f]{64}' | tr '\n' ' ') # it may have warnings among them
+	_listed=$_ids _ids=''
+	each_line "$_listed" note_ids
 	if [ -n "$_ids" ]; then
 		_inspected=$(docker container inspect --format "$container_format" $_ids 2>&1)
 		printf '%s\n' "$_inspected"
@@ -75,8 +94,13 @@ ask_own_daemon() {
 ask_other_daemons() (
 	unset DOCKER_CONTEXT DOCKER_TLS DOCKER_TLS_VERIFY
 	_asked=$_socket
-	for _socket in /var/run/docker.sock /run/user/*/docker $(printf '%s\n' $_contexts | sed -n 's|^[a-z]*:unix://||p'); do
-		case $_socket in /run/user/\*/docker) continue ;; /run/user/*/docker) _socket=$_socket.sock ;; esac
+	for _socket in /var/run/docker.sock /run/user/*/docker $_contexts; do
+		case $_socket in
+		/run/user/\*/docker) continue ;;
+		/run/user/*/docker) _socket=$_socket.sock ;;
+		true:unix://* | false:unix://*) _socket=${_socket#*://} ;;
+		[!/]*) continue ;;
+		esac
 		for _other in $_asked; do if [ "$_other" = "$_socket" ] || [ "$_other" -ef "$_socket" ]; then continue 2; fi; done
 		export DOCKER_HOST="unix://$_socket" && _asked="$_asked $_socket" && ask_daemon
 	done

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ const (
 
 // attach serves protocol.CommandAttach.
 func attach(dirs hostdir.Dirs, args []string) error {
-	if len(args) != 1 || !job.IsID(args[0]) {
+	if len(args) == 0 || !job.IsID(args[0]) {
 		return errors.New("attach takes a job's id")
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -40,7 +41,9 @@ func attach(dirs hostdir.Dirs, args []string) error {
 	folder := record.Of(dirs, id)
 	// A claim is missing for a moment after its folder was wiped.
 	isLive := func() bool { return folder.IsWaiting() || folder.Session().LeaderRuns() || claim.IsLive(dirs, id) }
-	awaitRecord(ctx, dirs, id)
+	if slices.Contains(args, protocol.AttachEarly) {
+		awaitRecord(ctx, folder)
+	}
 	if listed, _ := folder.Record(); listed.Spec != nil && listed.Spec.Kind() == job.KindContainer {
 		isLive = folder.IsPending // from then on its output is the container's
 	}
@@ -54,11 +57,10 @@ func attach(dirs hostdir.Dirs, args []string) error {
 	return sendRecord(client, dirs.Login, folder)
 }
 
-// awaitRecord is for a client that comes between a job's claim and its start.
-func awaitRecord(ctx context.Context, dirs hostdir.Dirs, id string) {
+func awaitRecord(ctx context.Context, folder record.Folder) {
 	began := time.Now()
-	for ctx.Err() == nil && claim.IsLive(dirs, id) && time.Since(began) < recordTimeout {
-		if _, err := os.Stat(path.Join(string(record.Of(dirs, id)), "record")); err == nil {
+	for ctx.Err() == nil && time.Since(began) < recordTimeout {
+		if _, err := os.Stat(path.Join(string(folder), "record")); err == nil {
 			return
 		}
 		time.Sleep(recordPause)

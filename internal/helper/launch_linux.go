@@ -35,9 +35,14 @@ func launch(dirs hostdir.Dirs, _ []string) error {
 	if err != nil {
 		return err
 	}
+	var slow *time.Timer
+	if request.StartsAtOnce {
+		slow = time.AfterFunc(protocol.PromptClaim, func() { protocol.Send(client, protocol.Claimed{IsSlow: true}) })
+	}
 	admission, err := claimFor(dirs, request, client)
+	isPrompt := slow != nil && slow.Stop()
 	warnings := append(notify.Warnings(request.Notify), admission.Snapshot.Warnings...)
-	reply := protocol.Claimed{Warnings: warnings, Failure: protocol.FailureOf(err)}
+	reply := protocol.Claimed{IsStarting: isPrompt, Warnings: warnings, Failure: protocol.FailureOf(err)}
 	for _, j := range admission.Jobs {
 		reply.Assignments = append(reply.Assignments, j.Spec.Assigned)
 	}
@@ -45,7 +50,7 @@ func launch(dirs hostdir.Dirs, _ []string) error {
 	if err != nil {
 		return nil
 	}
-	if _, err := protocol.Receive[protocol.Go](client); err != nil {
+	if !isPrompt && !hasGo(client) {
 		admission.Release()
 		return nil
 	}
@@ -55,6 +60,11 @@ func launch(dirs hostdir.Dirs, _ []string) error {
 	}
 	starting.Wait()
 	return nil
+}
+
+func hasGo(client *protocol.Client) bool {
+	_, err := protocol.Receive[protocol.Go](client)
+	return err == nil
 }
 
 func claimFor(dirs hostdir.Dirs, request protocol.LaunchRequest, client *protocol.Client) (admit.Admission, error) {

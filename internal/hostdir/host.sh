@@ -15,7 +15,7 @@ case $remote_dir in
 *) remote_dir=$HOME/${remote_dir#\~/} ;;
 esac
 # Many hosts may see one home, and many logins one remote_dir.
-login=${fleet_login:-$(id -un 2>/dev/null)} # a script that starts often is told
+login=${FLEET_HELPER_LOGIN:-$(id -un 2>/dev/null)}
 read -r host_name </proc/sys/kernel/hostname
 host_dir=$remote_dir/$login@$host_name/v1
 

@@ -4,18 +4,20 @@ import (
 	"context"
 
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hosts"
 )
 
 // Claim has a host place jobs under its launch lock, and hold their cards. It is the pipeline's step, and a rollout's.
-func Claim(ctx context.Context, h *hosts.Host, launch protocol.LaunchRequest, probe hosts.ProbeOptions) (backend.Reservation, error) {
+func Claim(ctx context.Context, h *hosts.Host, request backend.Request, probe hosts.ProbeOptions) (backend.Reservation, error) {
 	conn, err := h.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	launch.Probe, launch.LockTimeout = h.ProbeOptions(probe), h.LockTimeout()
-	request := backend.Request{LaunchRequest: launch, Waiting: func(reason string) { h.Step("wait", reason) }, Warn: h.Warn}
+	request.Probe, request.LockTimeout = h.ProbeOptions(probe), h.LockTimeout()
+	request.Waiting = func(reason string) { h.Step("wait", reason) }
+	request.Warn = h.Warn
 	reservation, err := h.Backend.Submit(ctx, conn, request)
 	if err != nil {
 		return nil, explain(ctx, h, err)
@@ -26,7 +28,7 @@ func Claim(ctx context.Context, h *hosts.Host, launch protocol.LaunchRequest, pr
 
 // Release gives cards back unused. If the host does not answer, it does so by itself.
 func Release(ctx context.Context, reservation backend.Reservation) {
-	ctx, cancel := hosts.CleanupContext(ctx)
+	ctx, cancel := clock.CleanupContext(ctx)
 	defer cancel()
 	_ = reservation.Release(ctx)
 }

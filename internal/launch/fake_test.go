@@ -194,6 +194,7 @@ type fakeReservation struct {
 }
 
 func (r *fakeReservation) Specs() []job.Spec             { return r.specs }
+func (r *fakeReservation) IsStarting() bool              { return false }
 func (r *fakeReservation) Warnings() []string            { return nil }
 func (r *fakeReservation) Release(context.Context) error { return r.host.step("release") }
 

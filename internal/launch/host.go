@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
@@ -163,8 +164,10 @@ func (h *hostLaunch) claim(ctx context.Context) (err error) {
 		specs = append(specs, spec)
 	}
 	policy := h.pipeline.Policy
-	request := protocol.LaunchRequest{Specs: specs, AllOrNone: policy.AllOrNone, Ticket: policy.Ticket}
-	request.WillAttach = h.pipeline.WillAttach
+	request := backend.Request{WillAttach: h.pipeline.WillAttach}
+	request.LaunchRequest = protocol.LaunchRequest{Specs: specs, AllOrNone: policy.AllOrNone, Ticket: policy.Ticket}
+	// That saves a round trip for whoever watches one job start.
+	request.StartsAtOnce = request.WillAttach && !policy.AllOrNone && h.queued == nil
 	request.Notify = h.pipeline.notify.From(h.Target.Name)
 	h.reservation, err = Claim(ctx, h.Host, request, h.pipeline.Probe)
 	return err
@@ -176,7 +179,7 @@ func (h *hostLaunch) release(ctx context.Context) {
 }
 
 func (h *hostLaunch) start(ctx context.Context) error {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !h.reservation.IsStarting() {
 		h.release(ctx)
 		return ctx.Err()
 	}
@@ -184,7 +187,7 @@ func (h *hostLaunch) start(ctx context.Context) error {
 	reservation := h.reservation
 	h.reservation, h.wasTold = nil, true
 	// After an interrupt the host still has to say what has started.
-	listening, cancel := hosts.CleanupContext(ctx)
+	listening, cancel := clock.CleanupContext(ctx)
 	defer cancel()
 	starts, failure := reservation.Start(listening, func(step string) { h.Step(step, "") })
 	anyStarted := false
@@ -247,7 +250,7 @@ func (h *hostLaunch) explainStart(start job.Start) error {
 }
 
 func (h *hostLaunch) close(ctx context.Context) {
-	ctx, cancel := hosts.CleanupContext(ctx)
+	ctx, cancel := clock.CleanupContext(ctx)
 	defer cancel()
 	h.prepared.Close(ctx)
 	h.prepared, h.KeepOpen = nil, h.ticket.isHeld()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
@@ -120,7 +121,7 @@ func (h *hostLaunch) rollBack(ctx context.Context) error {
 	if len(live) == 0 {
 		return nil
 	}
-	ctx, cancel := hosts.CleanupContext(ctx)
+	ctx, cancel := clock.CleanupContext(ctx)
 	defer cancel()
 	h.Step("stop", "")
 	if remote.IsUnreachable(h.err) {

@@ -80,7 +80,8 @@ func (h *hostRollout) holdCards(ctx context.Context) error {
 	spec.Needs = job.Needs{}
 	spec.Replace = &job.Replace{Predecessor: h.old.ID}
 	holder := h.Pool.NewHost(h.Target)
-	reservation, err := launch.Claim(ctx, holder, protocol.LaunchRequest{Specs: []job.Spec{spec}}, h.rollout.Probe)
+	request := backend.Request{LaunchRequest: protocol.LaunchRequest{Specs: []job.Spec{spec}}}
+	reservation, err := launch.Claim(ctx, holder, request, h.rollout.Probe)
 	if err != nil {
 		holder.Disconnect()
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
@@ -27,7 +28,8 @@ func (h *hostRollout) swap(ctx context.Context) error {
 	if err := h.findOld(ctx, h.rollout.ContainerKeys); err != nil {
 		return err
 	}
-	reservation, err := launch.Claim(ctx, h.Host, protocol.LaunchRequest{Specs: []job.Spec{h.spec()}}, h.rollout.Probe)
+	request := backend.Request{LaunchRequest: protocol.LaunchRequest{Specs: []job.Spec{h.spec()}}}
+	reservation, err := launch.Claim(ctx, h.Host, request, h.rollout.Probe)
 	h.releaseHold(ctx)
 	if err != nil {
 		// The cards may have gone to another rollout of the name, and the old container with them.

@@ -35,6 +35,20 @@ receive() {
 	printf '%s' "${_message%.end}"
 }
 
+# each_line TEXT COMMAND... runs the command with the lines of the text that are not empty as its last arguments.
+# It starts no process, as sed would. Those take most of a probe's time.
+# shellcheck disable=SC2086 # it is split into lines
+each_line() {
+	_lines=$1 _separators=$IFS IFS='
+'
+	shift
+	set -f
+	set -- "$@" $_lines
+	set +f
+	IFS=$_separators
+	[ -z "$_lines" ] || "$@"
+}
+
 fail() {
 	printf '%s\n' "$*" >&2
 	exit 1

@@ -60,6 +60,8 @@ type Orders struct {
 	// Cancel takes those of the entries that still wait off the queue.
 	Cancel     []Entry    `json:"cancel,omitempty"`
 	Deliveries []Delivery `json:"deliveries,omitempty"`
+	// AwaitNews holds the report back for up to so long, until a record has changed. It counts as no order.
+	AwaitNews time.Duration `json:"await_news,omitempty"`
 
 	size int // about, in bytes
 }
@@ -106,8 +108,9 @@ func (o *Orders) Full() bool { return o.size > 256<<10 }
 
 // Code is an upload that entries name by its ID.
 type Code struct {
-	ID     string `json:"id"`
-	Frozen string `json:"frozen"` // the folder with its files
+	ID string `json:"id"`
+	// Stage has its frozen files. They and Image last until clean from then on.
+	Stage job.Stage `json:"stage"`
 	// InContainers says that its tasks need Docker. Image is what they run, or "" if a service names it.
 	InContainers bool   `json:"in_containers,omitempty"`
 	Image        string `json:"image,omitempty"`

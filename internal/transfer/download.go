@@ -293,13 +293,13 @@ func (d *downloader) copy(entry Entry, name string) (digest string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer source.Close()
+	defer closeSoon(source)
 	file, err := d.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, entry.Mode.Perm()|0o600)
 	if err != nil {
 		return "", err
 	}
 	sum := sha256.New()
-	size, err := source.WriteTo(io.MultiWriter(file, sum, d.received))
+	size, err := readWhole(io.MultiWriter(file, sum, d.received), source, entry.Size)
 	if err == nil && d.Exact {
 		err = file.Chmod(entry.Mode.Perm())
 	}
@@ -314,6 +314,25 @@ func (d *downloader) copy(entry Entry, name string) (digest string, err error) {
 	}
 	d.note(func() { d.result.add(size) })
 	return hex.EncodeToString(sum.Sum(nil)), d.root.Chtimes(name, entry.ModTime, entry.ModTime)
+}
+
+// readWhole copies all of source. A small file that still has the size with which it was listed takes one round trip, and not three.
+func readWhole(to io.Writer, source *sftp.File, listedSize int64) (int64, error) {
+	if listedSize > sftpPacket {
+		return source.WriteTo(to)
+	}
+	hasGrown := make(chan bool, 1)
+	go func() {
+		_, err := source.ReadAt(make([]byte, 1), listedSize)
+		hasGrown <- !errors.Is(err, io.EOF)
+	}()
+	content := make([]byte, max(listedSize, 0))
+	_, err := source.ReadAt(content, 0)
+	if <-hasGrown || err != nil {
+		return source.WriteTo(to)
+	}
+	written, err := to.Write(content)
+	return int64(written), err
 }
 
 // noteFailure keeps the first failure, but ErrUnreadable only while there is no other kind.

@@ -114,3 +114,13 @@ func TestOneDownloadThatFailsLeavesTheOthers(t *testing.T) {
 		t.Errorf("got %v, %v and %q", results, errs, text)
 	}
 }
+
+func TestAFileComesWholeWhateverSizeItWasListedWith(t *testing.T) {
+	for _, size := range []int64{0, 3, 4, 5, 1 << 20} {
+		to := t.TempDir()
+		_, err := Download{Dir: "/from", Entries: []Entry{{Path: "file", Mode: 0o644, Size: size}}, To: to}.Run(t.Context(), mockHost{})
+		if got, _ := os.ReadFile(filepath.Join(to, "file")); err != nil || string(got) != "sent" {
+			t.Errorf("listed with %d bytes: got %q and %v", size, got, err)
+		}
+	}
+}

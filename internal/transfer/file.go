@@ -16,6 +16,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -124,7 +125,9 @@ func StartHashing(files []File) {
 }
 
 // Digest differs between files that differ in kind, mode or content.
-func (f File) Digest() string { return fmt.Sprintf("%s-%o", f.contentDigest(), f.Mode.Perm()) }
+func (f File) Digest() string {
+	return f.contentDigest() + "-" + strconv.FormatUint(uint64(f.Mode.Perm()), 8)
+}
 
 func (f File) contentDigest() string {
 	switch {
@@ -145,6 +148,24 @@ func digestOf(sum hash.Hash) string { return hex.EncodeToString(sum.Sum(nil)[:16
 // timeOnHost lies in the past, so that a later write on the host can be told from the upload.
 func (f File) timeOnHost(now time.Time) time.Time {
 	return time.Unix(max(min(f.ModTime.Unix(), now.Unix()-2), 0), 0)
+}
+
+// A Loaded is a file as an Upload would leave it on a host, for a caller that takes it there by itself.
+type Loaded struct {
+	Content   []byte
+	ModTime   time.Time
+	StoreName string
+}
+
+// Load reads a regular file. It fails if the content is no longer that of the digest.
+func (f File) Load() (Loaded, error) {
+	source, err := f.open()
+	if err != nil {
+		return Loaded{}, err
+	}
+	defer source.Close()
+	content, err := io.ReadAll(source)
+	return Loaded{Content: content, ModTime: f.timeOnHost(time.Now()), StoreName: f.storeName()}, err
 }
 
 var errChanged = errors.New("it changed while it was being sent")

@@ -220,9 +220,10 @@ func (s *sender) fillArchive(archive openingFile, steps []step) error {
 	return &fs.PathError{Op: "write to", Path: s.dir, Err: err}
 }
 
-// closeSoon saves a round trip. If closing an archive loses data, as it can on NFS, its checksum fails.
-func closeSoon(archive *sftp.File) {
-	go func() { _ = archive.Close() }()
+// closeSoon saves a round trip, for a file that was only read or is an archive.
+// If closing an archive loses data, as it can on NFS, its checksum fails.
+func closeSoon(file *sftp.File) {
+	go func() { _ = file.Close() }()
 }
 
 // take does one step by SFTP requests.

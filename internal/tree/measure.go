@@ -2,11 +2,15 @@ package tree
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/transfer"
 )
 
 // A part is the bytes in or below one entry of the project's root.
@@ -15,11 +19,25 @@ type part struct {
 	bytes int64
 }
 
-// CheckSize fails, naming the largest parts, if the project has more than limit bytes.
-func (t *Tree) CheckSize(limit int64) error {
+var errTooLarge = errors.New("the project is too large")
+
+// SelectAll is Select for the whole project. If that has more than limit bytes, the error names
+// the largest parts, and has next as its hint.
+func (t *Tree) SelectAll(limit int64, next string) ([]transfer.File, error) {
+	files, err := t.walk(selection{name: ".", limit: limit})
+	if errors.Is(err, errTooLarge) {
+		return nil, hint.Usage(t.explainSize(limit), "%s", next)
+	}
+	if err != nil {
+		return nil, hint.Usage(err, "%s", hint.Of(err))
+	}
+	return files, nil
+}
+
+func (t *Tree) explainSize(limit int64) error {
 	total, parts, err := t.measure()
-	if err != nil || total <= limit {
-		return nil //nolint:nilerr // reading the files reports it, with a next step
+	if err != nil {
+		return fmt.Errorf("the project is larger than %.0f MB, where an upload stops", float64(limit)/1e6)
 	}
 	var largest []string
 	for _, p := range parts[:min(len(parts), 5)] {

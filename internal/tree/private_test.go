@@ -75,7 +75,7 @@ func TestPrivateFilesGoOnlyIfTheyAreNamed(t *testing.T) {
 
 func TestAPrivatePathThatIsAskedForGoesAndDoesNotCountOtherwise(t *testing.T) {
 	tree := openProject(t, map[string]string{"py311/lib/torch.py": strings.Repeat("x", 10_000)})
-	if err := tree.CheckSize(1000); err != nil {
+	if _, err := tree.SelectAll(1000, ""); err != nil {
 		t.Errorf("the environment counts towards the upload: %v", err)
 	}
 	for name, want := range map[string]int{"py311": 2, ".env.local": 1, "sub": 0} {

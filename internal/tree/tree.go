@@ -151,6 +151,7 @@ func (t *Tree) SelectWithPrivate(name string) ([]transfer.File, error) {
 type selection struct {
 	name, dockerignore, dockerfile string
 	withPrivate, unnamed           bool
+	limit                          int64 // in bytes; 0 for none
 }
 
 func (t *Tree) walk(s selection) ([]transfer.File, error) {
@@ -163,7 +164,16 @@ func (t *Tree) walk(s selection) ([]transfer.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.visit = w.take
+	var size int64
+	w.visit = func(local, name string, info fs.FileInfo) error {
+		if info.Mode().IsRegular() {
+			size += info.Size()
+		}
+		if s.limit > 0 && size > s.limit {
+			return errTooLarge
+		}
+		return w.take(local, name, info)
+	}
 	if err := w.add(w.top, nil, false); err != nil {
 		return nil, cannotUpload(s.name, err)
 	}

@@ -11,11 +11,11 @@ import (
 	"strconv"
 
 	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dotenv"
 	"github.com/fleet/fleet/internal/gitstate"
-	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -67,12 +67,10 @@ func LoadProject(c *config.Config, dir string, maxUpload int64, onList func(tree
 	if err != nil {
 		return project, err
 	}
-	if err := files.CheckSize(cmp.Or(maxUpload, config.DefaultMaxUpload)); err != nil {
-		return project, hint.Usage(err, "list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload")
-	}
-	project.files, err = files.Select(".", "")
+	const ifTooLarge = "list what the job does not need in .fleetignore, or pass --max-upload SIZE or --no-upload"
+	project.files, err = files.SelectAll(cmp.Or(maxUpload, config.DefaultMaxUpload), ifTooLarge)
 	if err != nil {
-		return project, hint.Usage(err, "%s", hint.Of(err))
+		return project, err
 	}
 	project.data = c.DataFolders()
 	selected := project.files
@@ -109,15 +107,8 @@ func (p Project) upload(ctx context.Context, h *hosts.Host, conn hostconn.Host, 
 	if err != nil {
 		return upload{}, err
 	}
-	frozenIn := func(stage *workspace.Stage) workspace.Frozen {
-		frozen := workspace.Frozen{Writable: slices.Concat(p.files, workspace.DataEntries(data, kind)), Git: p.git}
-		for _, output := range p.outputs {
-			frozen.Outputs = append(frozen.Outputs, stage.OutputDir(output))
-			frozen.Writable = append(frozen.Writable, workspace.WayTo(stage.OutputDir(output), output, kind))
-		}
-		return frozen
-	}
-	stage, err := workspace.OpenFrozen(ctx, conn, workspace.Key(person, h.Pool.Config.Project), frozenIn, h.Transfer("upload"))
+	code := workspace.Code{Files: slices.Concat(p.files, workspace.DataEntries(data, kind)), Outputs: p.outputs, Kind: kind, Git: p.git}
+	stage, err := workspace.OpenFrozen(ctx, conn, workspace.Key(person, h.Pool.Config.Project), code, h.Transfer("upload"))
 	return upload{stage: stage}, err
 }
 
@@ -133,7 +124,7 @@ func (u upload) Redact(output string) string { return docker.Spec{Env: u.env}.Re
 
 // closeNow has a host clean up, also after an interrupt.
 func closeNow(ctx context.Context, prepared launch.Prepared) {
-	ctx, cancel := hosts.CleanupContext(ctx)
+	ctx, cancel := clock.CleanupContext(ctx)
 	defer cancel()
 	prepared.Close(ctx)
 }

@@ -88,7 +88,7 @@ func TestOnlyFoldersWithinTheProjectOverlap(t *testing.T) {
 func TestAVersionHasOneDigestOnAllHosts(t *testing.T) {
 	digest := func(projectDir, content string, mode fs.FileMode) string {
 		files := []transfer.File{transfer.NewFile("a.py", mode, []byte(content)), transfer.NewLink("out", projectDir+"/outputs/out")}
-		return codeDigest(files, projectDir)
+		return listOf(files, projectDir).digest()
 	}
 	first := digest("/home/a/p", "x", 0o644)
 	if digest("/scratch/p", "x", 0o644) != first {

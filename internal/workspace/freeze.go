@@ -2,14 +2,12 @@ package workspace
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/gitstate"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hostconn"
@@ -30,18 +28,23 @@ type Frozen struct {
 
 // Freeze sends the files, and gives them a folder that no later launch changes.
 func (s *Stage) Freeze(ctx context.Context, frozen Frozen, progress Progress) (transfer.UploadResult, error) {
-	files := slices.Concat(moved("linked", frozen.ReadOnly), moved("copied", frozen.Writable))
-	result, err := s.upload(ctx, s.Dir(), "files", files, progress)
+	result, err := s.uploadFrozen(ctx, frozen, progress)
 	if err != nil {
 		return result, err
 	}
-	return result, s.freeze(ctx, s.orderFor(frozen))
+	order := orderFor(listOf(slices.Concat(frozen.ReadOnly, frozen.Writable), s.folders.ProjectDir), frozen.Git)
+	order.Outputs = s.inProject(frozen.Outputs)
+	return result, s.freeze(ctx, order)
 }
 
-func (s *Stage) orderFor(frozen Frozen) protocol.Freeze {
-	code := codeDigest(slices.Concat(frozen.ReadOnly, frozen.Writable), s.folders.ProjectDir)
-	git, patch := frozen.Git.Wait()
-	return protocol.Freeze{Code: code, Outputs: s.inProject(frozen.Outputs), Git: git, Patch: job.Text(patch)}
+func (s *Stage) uploadFrozen(ctx context.Context, frozen Frozen, progress Progress) (transfer.UploadResult, error) {
+	files := slices.Concat(moved("linked", frozen.ReadOnly), moved("copied", frozen.Writable))
+	return s.upload(ctx, s.Dir(), "files", files, progress)
+}
+
+func orderFor(list fileList, reading *gitstate.Reading) protocol.Freeze {
+	git, patch := reading.Wait()
+	return protocol.Freeze{Code: list.digest(), Git: git, Patch: job.Text(patch)}
 }
 
 func (s *Stage) inProject(outputs []string) (names []string) {
@@ -51,21 +54,72 @@ func (s *Stage) inProject(outputs []string) (names []string) {
 	return names
 }
 
-// OpenFrozen is Open and Freeze. If the files are those that the project has frozen last on
-// the host, that takes one round trip and no upload. frozenIn may be called twice. After an error there may be a stage to close.
-func OpenFrozen(ctx context.Context, host hostconn.Host, key string, frozenIn func(*Stage) Frozen, progress Progress) (*Stage, error) {
-	// The order is the same wherever the project's folder is, which only the host can tell.
-	anywhere := &Stage{folders: job.Stage{ProjectDir: "/\x00"}}
-	var reuse *protocol.Freeze
-	if frozen := frozenIn(anywhere); len(frozen.ReadOnly) == 0 || len(frozen.Writable) == 0 { // a version does not tell them apart
-		reuse = new(anywhere.orderFor(frozen))
-		reuse.IsReadOnly = len(frozen.Writable) == 0
+// Code is a project as the jobs of one launch get it, in one folder.
+type Code struct {
+	Files      []transfer.File
+	IsReadOnly bool
+	// Outputs are the paths of the project that lead to lasting folders, in the way that a job of Kind needs.
+	Outputs []string
+	Kind    string
+	Git     *gitstate.Reading // may be nil
+}
+
+// filesIn returns the files with the ways to the lasting folders, if those lie in projectDir.
+func (c Code) filesIn(projectDir string) []transfer.File {
+	files := slices.Clone(c.Files)
+	for _, output := range c.Outputs {
+		files = append(files, WayTo(projectDir+outputPath(output), output, c.Kind))
 	}
-	s, isReused, err := open(ctx, host, key, reuse)
-	if err == nil && !isReused {
-		_, err = s.Freeze(ctx, frozenIn(s), progress)
+	return files
+}
+
+// OpenFrozen is Open and Freeze. If the files differ little from those that the project has frozen last on the host,
+// that takes one round trip and no upload.
+func OpenFrozen(ctx context.Context, host hostconn.Host, key string, code Code, progress Progress) (*Stage, error) {
+	files := code.filesIn("")
+	list := listOf(files, "")
+	sent := sentListOf(host.Target().Name, key)
+	earlier := sent.load()
+	reuse := protocol.Reuse{Changes: earlier.changesTo(list, files), IsReadOnly: code.IsReadOnly}
+	reuse.Freeze = orderFor(list, code.Git)
+	for _, output := range code.Outputs {
+		reuse.Outputs = append(reuse.Outputs, outputPath(output))
 	}
-	return s, err
+	s, isReused, err := open(ctx, host, key, &reuse)
+	if err != nil {
+		return nil, err
+	}
+	if !isReused {
+		if err := s.freezeCode(ctx, code, reuse.Freeze, progress); err != nil {
+			s.closeSoon(ctx)
+			return nil, err
+		}
+	}
+	if isReused && reuse.Changes.From != "" {
+		host.Logf("sent %d files as changes to the latest version", len(reuse.Changes.Files))
+	}
+	if earlier != list {
+		_ = sent.save(list) // it only saves time
+	}
+	return s, nil
+}
+
+func (s *Stage) freezeCode(ctx context.Context, code Code, order protocol.Freeze, progress Progress) error {
+	frozen := Frozen{Writable: code.filesIn(s.folders.ProjectDir)}
+	if code.IsReadOnly {
+		frozen = Frozen{ReadOnly: frozen.Writable}
+	}
+	if _, err := s.uploadFrozen(ctx, frozen, progress); err != nil {
+		return err
+	}
+	return s.freeze(ctx, order)
+}
+
+// closeSoon has the host clean up, also after an interrupt. If it does not answer, it does so by itself.
+func (s *Stage) closeSoon(ctx context.Context) {
+	ctx, cancel := clock.CleanupContext(ctx)
+	defer cancel()
+	_ = s.Close(ctx)
 }
 
 // A Version is one of the code that a host keeps from an earlier upload.
@@ -91,18 +145,6 @@ func moved(folder string, files []transfer.File) []transfer.File {
 		files[i].Path = path.Join(folder, files[i].Path)
 	}
 	return files
-}
-
-// codeDigest names a version of the code by its paths, modes and contents. It is the same on
-// every host, since it leaves projectDir out of the links to lasting folders.
-func codeDigest(files []transfer.File, projectDir string) string {
-	lines := make([]string, len(files))
-	for i, file := range files {
-		lines[i] = fmt.Sprintf("%q %q\n", file.Path, strings.ReplaceAll(file.Digest(), projectDir, ""))
-	}
-	slices.Sort(lines)
-	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(lines), "")))
-	return hex.EncodeToString(sum[:16])
 }
 
 // Keep makes the frozen files last until clean, for jobs that start after Close. It also keeps

@@ -20,17 +20,29 @@ func CheckOrigin(ctx context.Context, host hostconn.Host) error {
 	return err
 }
 
+// ExpectOrigin begins a MatchOrigin that is about to follow.
+func ExpectOrigin(host hostconn.Host) {
+	if host.Origin != nil {
+		host.StartAhead(originScript(host))
+	}
+}
+
+func originScript(host hostconn.Host) sh.Script {
+	return host.Script(sh.Script{
+		Name: "looking for the project", Vars: []sh.Var{{Name: "project", Value: job.Slug(host.Origin.Project)}},
+		Text: `echo "$login"
+			cd "$host_dir/projects" 2>/dev/null && ls -d */"$project" 2>/dev/null && grep -Hs '' */"$project"/origins/*
+			exit 0`,
+		WatchesStdin: true, // it is over before that could matter
+	})
+}
+
 // MatchOrigin is CheckOrigin, and also tells how the folder was found to be the project's.
 func MatchOrigin(ctx context.Context, host hostconn.Host) (origin.Match, error) {
 	if host.Origin == nil {
 		return origin.Match{IsCertain: true}, nil
 	}
-	out, err := host.Run(ctx, host.Script(sh.Script{
-		Name: "looking for the project", Vars: []sh.Var{{Name: "project", Value: job.Slug(host.Origin.Project)}},
-		Text: `echo "$login"
-			cd "$host_dir/projects" 2>/dev/null && ls -d */"$project" 2>/dev/null && grep -Hs '' */"$project"/origins/*
-			exit 0`,
-	}))
+	out, err := host.Run(ctx, originScript(host))
 	if err != nil {
 		return origin.Match{}, err
 	}

@@ -50,7 +50,7 @@ func Open(ctx context.Context, host hostconn.Host, key string) (*Stage, error) {
 	return s, err
 }
 
-func open(ctx context.Context, host hostconn.Host, key string, reuse *protocol.Freeze) (_ *Stage, isReused bool, _ error) {
+func open(ctx context.Context, host hostconn.Host, key string, reuse *protocol.Reuse) (_ *Stage, isReused bool, _ error) {
 	host.StartSFTP() // for the upload that may follow
 	session, err := bootstrap.Start(ctx, host, protocol.CommandStage)
 	if err != nil {
@@ -65,7 +65,7 @@ func open(ctx context.Context, host hostconn.Host, key string, reuse *protocol.F
 	return s, isReused, nil
 }
 
-func (s *Stage) create(ctx context.Context, reuse *protocol.Freeze) (isReused bool, _ error) {
+func (s *Stage) create(ctx context.Context, reuse *protocol.Reuse) (isReused bool, _ error) {
 	request := protocol.StageRequest{
 		Project: s.Key,
 		ID:      time.Now().UTC().Format(idTime) + "-" + job.NewID()[:6],
@@ -131,14 +131,17 @@ func (s *Stage) BuildDir() string { return path.Join(s.Dir(), "build") }
 func (s *Stage) FrozenDir() string { return s.folders.FrozenDir() }
 
 // OutputDir returns the lasting folder for a path of the project.
-func (s *Stage) OutputDir(name string) string {
+func (s *Stage) OutputDir(name string) string { return s.folders.ProjectDir + outputPath(name) }
+
+// outputPath returns what follows the project's folder in OutputDir.
+func outputPath(name string) string {
 	parts := strings.Split(name, "/")
 	for i, part := range parts {
 		if part == ".." {
 			parts[i] = "_parent"
 		}
 	}
-	return path.Join(s.folders.ProjectDir, "outputs", path.Join(parts...))
+	return path.Join("/outputs", path.Join(parts...))
 }
 
 // Progress is told how many bytes of an upload are done.

@@ -17,7 +17,7 @@ var libraries = []string{"internal/sh", "internal/apptainer", "internal/hostdir"
 var storedByTheHelper = []string{"frozen", "task_umask"}
 
 func TestLittleIsWrittenInSh(t *testing.T) {
-	const mostLines = 2300
+	const mostLines = 2330
 	lines := 0
 	for _, name := range filesWith(t, ".sh", ".awk") {
 		if isProduct(name) {

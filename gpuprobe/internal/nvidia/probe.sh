@@ -1,8 +1,7 @@
 # The sections of a probe that NVIDIA's driver answers.
 
 read_driver() {
-	# shellcheck disable=SC2012 # the driver names them
-	ls -d /dev/nvidia* /dev/dxg | sed 's/^/node: /'
+	for node in /dev/nvidia* /dev/dxg; do [ ! -e "$node" ] || echo "node: $node"; done
 	awk 'FNR == 1 { split(FILENAME, folders, "/"); print "card:", folders[6] } { print }' /proc/driver/nvidia/gpus/*/information
 } 2>/dev/null
 
@@ -44,12 +43,20 @@ read_cards() {
 	esac
 }
 
+# Takes the lines of nvidia-smi's report.
+print_processes() {
+	printf ' %s\n' "$@"
+	folders=''
+	for line; do
+		case $line in *' Process ID '*': '*) case ${line##*: } in '' | *[!0-9]*) ;; *) folders="$folders /proc/${line##*: }" ;; esac ;; esac
+	done
+	# shellcheck disable=SC2086 # paths without spaces
+	describe_processes $folders
+}
+
 read_processes() {
 	command -v nvidia-smi >/dev/null || return
-	report=$(query -q -d PIDS)
-	printf '%s\n' "$report" | sed 's/^/ /'
-	# shellcheck disable=SC2046 # paths without spaces
-	describe_processes $(printf '%s\n' "$report" | awk '/^ +Process ID +: [0-9]+$/ { print "/proc/" $4 }')
+	each_line "$(query -q -d PIDS)" print_processes
 }
 
 # The matrix is slow to get, and changes only with a boot.

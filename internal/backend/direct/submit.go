@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/bare"
 	"github.com/fleet/fleet/internal/bootstrap"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
@@ -31,46 +32,86 @@ func Submit(ctx context.Context, host hostconn.Host, request backend.Request) (b
 	if err != nil {
 		return nil, err
 	}
-	claimed, err := claim(ctx, session, request)
-	if err != nil {
+	r := &reservation{session: session, host: host, request: request}
+	if err := r.claim(ctx); err != nil {
 		session.Close()
 		return nil, err
-	}
-	r := &reservation{session: session, warnings: claimed.Warnings, host: host, willAttach: request.WillAttach}
-	for i, spec := range request.Specs[:min(len(claimed.Assignments), len(request.Specs))] {
-		spec.Assigned = claimed.Assignments[i]
-		r.specs = append(r.specs, spec)
 	}
 	return r, nil
 }
 
-func claim(ctx context.Context, session *bootstrap.Session, request backend.Request) (protocol.Claimed, error) {
-	if err := bootstrap.Send(session, request.LaunchRequest); err != nil {
-		return protocol.Claimed{}, err
-	}
-	limit := cmp.Or(request.LockTimeout, protocol.LongestLockWait) + claimTime
-	for {
-		receiving, cancel := context.WithTimeoutCause(ctx, limit, &remote.TimeoutError{Script: "claiming", After: limit})
-		claimed, err := bootstrap.Receive[protocol.Claimed](receiving, session)
-		cancel()
-		if err != nil || claimed.Waiting == "" {
-			return claimed, cmp.Or(err, claimed.Failure.Err())
-		}
-		if request.Waiting != nil {
-			request.Waiting(claimed.Waiting)
-		}
-	}
-}
-
 type reservation struct {
-	session  *bootstrap.Session
-	specs    []job.Spec
-	warnings []string
+	session *bootstrap.Session
+	host    hostconn.Host
+	request backend.Request
 
-	host       hostconn.Host
-	willAttach bool
+	specs      []job.Spec
+	warnings   []string
+	isStarting bool
+	lost       error // why nobody knows whether the jobs have started
 }
 
+func (r *reservation) claim(ctx context.Context) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := bootstrap.Send(r.session, r.request.LaunchRequest); err != nil {
+		return err
+	}
+	r.isStarting = r.request.StartsAtOnce
+	if r.request.WillAttach {
+		bare.ExpectAttach(r.host, r.request.Specs[0])
+	}
+	claimed, err := r.awaitClaim(ctx)
+	if err != nil && r.isStarting {
+		r.lost = explainSilence(err)
+		for _, spec := range r.request.Specs {
+			spec.Assigned.Name = cmp.Or(spec.Name, spec.NamePrefix)
+			r.specs = append(r.specs, spec)
+		}
+		return nil
+	}
+	if err := cmp.Or(err, claimed.Failure.Err()); err != nil {
+		return err
+	}
+	r.warnings, r.isStarting = claimed.Warnings, claimed.IsStarting
+	for i, spec := range r.request.Specs[:min(len(claimed.Assignments), len(r.request.Specs))] {
+		spec.Assigned = claimed.Assignments[i]
+		r.specs = append(r.specs, spec)
+	}
+	return nil
+}
+
+// awaitClaim returns the last reply to the request.
+func (r *reservation) awaitClaim(ctx context.Context) (protocol.Claimed, error) {
+	for {
+		claimed, err := r.receiveClaimed(ctx)
+		switch {
+		case err != nil:
+			return claimed, err
+		case claimed.IsSlow:
+			r.isStarting = false
+		case claimed.Waiting == "":
+			return claimed, nil
+		case r.request.Waiting != nil:
+			r.request.Waiting(claimed.Waiting)
+		}
+	}
+}
+
+func (r *reservation) receiveClaimed(ctx context.Context) (protocol.Claimed, error) {
+	if r.isStarting { // after an interrupt the host still has to say what has started
+		listening, cancel := clock.CleanupContext(ctx)
+		defer cancel()
+		ctx = listening
+	}
+	limit := cmp.Or(r.request.LockTimeout, protocol.LongestLockWait) + claimTime
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, &remote.TimeoutError{Script: "claiming", After: limit})
+	defer cancel()
+	return bootstrap.Receive[protocol.Claimed](ctx, r.session)
+}
+
+func (r *reservation) IsStarting() bool   { return r.isStarting }
 func (r *reservation) Specs() []job.Spec  { return r.specs }
 func (r *reservation) Warnings() []string { return r.warnings }
 
@@ -85,12 +126,12 @@ func (r *reservation) Start(ctx context.Context, step func(string)) ([]job.Start
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, &remote.TimeoutError{Script: "starting", After: limit})
 	defer cancel()
 	starts := make([]job.Start, len(r.specs))
-	if err := bootstrap.Send(r.session, protocol.Go{}); err != nil {
-		return starts, err
+	if r.lost != nil {
+		return starts, r.lost
 	}
-	for _, spec := range r.specs {
-		if r.willAttach && spec.Kind() == job.KindProcess && spec.Terminal == nil && !spec.MayStartLater() {
-			bare.ExpectAttach(r.host, spec.ID)
+	if !r.isStarting {
+		if err := bootstrap.Send(r.session, protocol.Go{}); err != nil {
+			return starts, err
 		}
 	}
 	for reported := 0; reported < len(r.specs); {

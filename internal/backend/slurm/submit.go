@@ -175,6 +175,7 @@ type reservation struct {
 	warn        func(warnings ...string)
 }
 
+func (*reservation) IsStarting() bool              { return false }
 func (*reservation) Warnings() []string            { return nil }
 func (*reservation) Release(context.Context) error { return nil }
 

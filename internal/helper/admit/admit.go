@@ -176,6 +176,7 @@ func probe(ctx context.Context, dirs hostdir.Dirs, shell gpuprobe.Shell, request
 	options.RemoteDir = dirs.Remote
 	options.Scope = gpuprobe.Holders
 	options.Launching = hasLock
+	options.LockedClaims = claim.Locked(dirs)
 	options.Ports = hasLock && request.Spec.Needs.Port != nil
 	snapshot, err := gpuprobe.Probe(ctx, shell, options)
 	if err == nil && request.Spec.Kind() == job.KindContainer {

@@ -267,13 +267,26 @@ func read(name string) (text hostdir.Claim, isLive bool) {
 
 // ReadAll returns the live claims. That is for waiting by: only a probe tells whether a card is free.
 func ReadAll(dirs hostdir.Dirs) (claims []hostdir.Claim) {
-	const most = 10_000
-	for _, dir := range dirs.ClaimDirs() {
-		for _, name := range sharedfile.List(dir, most) {
-			if text, isLive := read(name); isLive {
-				claims = append(claims, text)
-			}
+	for _, name := range list(dirs) {
+		if text, isLive := read(name); isLive {
+			claims = append(claims, text)
 		}
 	}
 	return hostdir.WithoutCopies(claims)
+}
+
+// Locked returns the paths of the claims whose supervisors live.
+func Locked(dirs hostdir.Dirs) []string {
+	return slices.DeleteFunc(list(dirs), func(name string) bool {
+		file, _ := sharedfile.Read(name, 0) // what cannot be read is not locked
+		return !file.IsLocked
+	})
+}
+
+func list(dirs hostdir.Dirs) (paths []string) {
+	const most = 10_000
+	for _, dir := range dirs.ClaimDirs() {
+		paths = append(paths, sharedfile.List(dir, most)...)
+	}
+	return paths
 }

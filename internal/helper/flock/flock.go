@@ -22,12 +22,13 @@ const (
 // ErrHeld says that another process has the lock.
 var ErrHeld = errors.New("another process holds the lock")
 
-const retryInterval = 5 * time.Millisecond
+// The pause between two tries doubles from the first to the longest. Most locks are held for less than a millisecond.
+const firstPause, longestPause = 100 * time.Microsecond, 5 * time.Millisecond
 
 // Lock locks file until it is closed, and waits for that at most timeout.
 func Lock(file *os.File, mode Mode, timeout time.Duration) error {
 	deadline := time.Now().Add(timeout)
-	for {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := syscall.Flock(int(file.Fd()), int(mode)|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return err
@@ -35,7 +36,7 @@ func Lock(file *os.File, mode Mode, timeout time.Duration) error {
 		if !time.Now().Before(deadline) {
 			return ErrHeld
 		}
-		time.Sleep(retryInterval)
+		time.Sleep(pause)
 	}
 }
 

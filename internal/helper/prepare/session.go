@@ -114,10 +114,10 @@ func (s *session) create(request protocol.StageRequest) (end func() error, err e
 	return held.End, nil
 }
 
-func (s *session) reuse(order protocol.Freeze) error {
+func (s *session) reuse(order protocol.Reuse) error {
 	frozen := s.stage
 	frozen.Code, frozen.Git = order.Code, order.Git
-	err := stage.Reuse(frozen, s.outputDirs(order), order.IsReadOnly)
+	err := stage.Reuse(frozen, s.outputDirs(order.Freeze), order.Changes, order.IsReadOnly)
 	if errors.Is(err, stage.ErrNotLatest) {
 		return nil
 	} else if err != nil {

@@ -21,16 +21,23 @@ type LaunchRequest struct {
 	// Ticket is the id of the one that the client holds there, or "".
 	Ticket      string        `json:"ticket,omitempty"`
 	LockTimeout time.Duration `json:"lock_timeout,omitempty"` // 0 for the longest
-	// WillAttach says that the client follows each job as soon as it has started.
-	WillAttach bool `json:"-"`
+	// StartsAtOnce starts the jobs without a Go, if their cards are claimed within PromptClaim.
+	StartsAtOnce bool `json:"starts_at_once,omitempty"`
 	// Notify is told of the end of each job.
 	Notify job.Notify `json:"notify,omitzero"`
 }
 
-// Claimed is the reply to a LaunchRequest. It has a Failure, or at least one assignment. Any number with only Waiting come first.
+// PromptClaim bounds the time in which a client that loses its connection cannot know whether a job has started.
+const PromptClaim = 300 * time.Millisecond
+
+// Claimed is the reply to a LaunchRequest. It has a Failure, or at least one assignment. Any number with neither come first.
 type Claimed struct {
-	Waiting     string           `json:"waiting,omitempty"`     // for a low job to yield
+	Waiting string `json:"waiting,omitempty"` // for a low job to yield
+	// IsSlow says that PromptClaim has passed, so that nothing starts without a Go.
+	IsSlow bool `json:"is_slow,omitempty"`
+
 	Assignments []job.Assignment `json:"assignments,omitempty"` // in the order of the Specs
+	IsStarting  bool             `json:"is_starting,omitempty"` // the helper waits for no Go
 	Warnings    []string         `json:"warnings,omitempty"`
 	Failure     *Failure         `json:"failure,omitempty"`
 }
@@ -69,8 +76,11 @@ type Outlook struct {
 }
 
 // CommandAttach takes the id of a job that is not a container, and passes on its stdout and stderr in frames until it ends.
-// The last frame has an EndedRecord, unless the job has no record.
+// The last frame has an EndedRecord, unless the job has no record. AttachEarly may follow the id.
 const CommandAttach = "attach"
+
+// AttachEarly gives a job that is being launched some time to get its record.
+const AttachEarly = "early"
 
 // An EndedRecord is the folder of a job that has ended, less its logs.
 type EndedRecord struct {

@@ -1,6 +1,11 @@
 package protocol
 
-import "github.com/fleet/fleet/internal/job"
+import (
+	"io/fs"
+	"time"
+
+	"github.com/fleet/fleet/internal/job"
+)
 
 // CommandStage holds a stage for as long as the client lives. After a StageRequest it takes Orders.
 const CommandStage = "stage"
@@ -11,7 +16,7 @@ type StageRequest struct {
 	ID      string  `json:"id,omitempty"`
 	Origin  *Origin `json:"origin,omitempty"`
 	// Reuse freezes the stage at once, if that needs no upload.
-	Reuse *Freeze `json:"reuse,omitempty"`
+	Reuse *Reuse `json:"reuse,omitempty"`
 
 	Visit *job.Stage `json:"visit,omitempty"`
 }
@@ -64,12 +69,36 @@ type Freeze struct {
 	Outputs job.Words `json:"outputs"` // the lasting folders to make, below the project's
 	// IsKept says that nothing was uploaded: the files are the version Code that the project keeps.
 	IsKept bool `json:"is_kept,omitempty"`
-	// IsReadOnly says of files that are reused that no job writes to them.
-	IsReadOnly bool `json:"is_read_only,omitempty"`
 
 	// Git and Patch, which leads from its commit to the files, are for the records of the jobs.
 	Git   *job.Git `json:"git,omitempty"`
 	Patch job.Text `json:"patch,omitempty"`
+}
+
+// Reuse is a Freeze of the version that the project has frozen last, if that is Code, or if Changes lead from there to Code.
+type Reuse struct {
+	Freeze
+	Changes Changes `json:"changes,omitzero"`
+	// IsReadOnly says that no job writes to the files.
+	IsReadOnly bool `json:"is_read_only,omitempty"`
+}
+
+// Changes make one version of the code of another, in the order of the fields.
+type Changes struct {
+	From    string    `json:"from"`              // the other's digest
+	Removed job.Words `json:"removed,omitempty"` // with all that is in them
+	Folders job.Words `json:"folders,omitempty"`
+	Files   []NewFile `json:"files,omitempty"`
+}
+
+// A NewFile is a small file of Changes.
+type NewFile struct {
+	Path     job.Text    `json:"path"`
+	Mode     fs.FileMode `json:"mode"`
+	Modified time.Time   `json:"modified"`
+	Content  []byte      `json:"content"`
+	// StoreName is what the project's store calls it. Other versions of the file have the same name up to the first "-".
+	StoreName string `json:"store_name"`
 }
 
 // A Writable is a path among the frozen files that a container is to write to.

@@ -11,13 +11,17 @@ import (
 
 	"github.com/fleet/fleet/internal/helper/queue/store"
 	"github.com/fleet/fleet/internal/helper/runtime/docker"
+	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/helper/workdir"
 	"github.com/fleet/fleet/internal/spool"
 )
 
-// addCode finds out what the tasks of an upload need to know of this host.
+// addCode keeps an upload, and finds out what its tasks need to know of this host.
 func addCode(ctx context.Context, s *store.Spool, upload spool.Code) (err error) {
-	code := store.Code{Frozen: upload.Frozen, User: fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), Umask: syscall.Umask(0o077)}
+	if err := stage.Keep(upload.Stage, upload.Image); err != nil {
+		return err
+	}
+	code := store.Code{Frozen: upload.Stage.FrozenDir(), User: fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), Umask: syscall.Umask(0o077)}
 	syscall.Umask(code.Umask)
 	if upload.Engine == "" {
 		err = askDocker(ctx, upload, &code)

@@ -135,7 +135,9 @@ func (h *host) freeze(names ...string) *spool.Code {
 	manifest, err := workdir.Stamp(frozen)
 	h.must(err)
 	h.must(manifest.Save(filepath.Join(h.home, "deploy", "manifest")))
-	return &spool.Code{ID: codeID, Frozen: frozen}
+	h.write("stage/lock", "")
+	stage := job.Stage{Dir: filepath.Join(h.home, "stage"), ProjectDir: h.home, DeployDir: filepath.Dir(frozen)}
+	return &spool.Code{ID: codeID, Stage: stage}
 }
 
 func entry(n int) spool.Entry { return spool.Entry{Order: n, Task: fmt.Sprint("a", n), CodeID: codeID} }

@@ -179,7 +179,7 @@ func TestAnOldSpoolIsUpgradedByTheFirstSettings(t *testing.T) {
 	for name, text := range map[string]string{
 		"id":                         "1 00000000cafe\n",
 		"settings":                   "retries=0\n",
-		"editions/" + codeID + ".sh": "frozen='" + code.Frozen + "' image= as_user=1:1 task_umask=0022\n",
+		"editions/" + codeID + ".sh": "frozen='" + code.Stage.FrozenDir() + "' image= as_user=1:1 task_umask=0022\n",
 		"running/" + entry(1).String() + "+" + id: oldTask,
 		"records/" + entry(1).String():            "queued\nrunning " + id + " 1 - -\n",
 		"work/" + id + "/out":                     "result",

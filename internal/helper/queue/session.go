@@ -159,6 +159,9 @@ func (s *session) answer() error {
 			return err
 		}
 	}
+	if orders.AwaitNews > 0 {
+		s.changes.Await(orders.AwaitNews)
+	}
 	return s.report()
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -251,13 +252,12 @@ func (w *worker) start(ctx context.Context, settings spool.Settings, plan turn) 
 		outcome.inQueue = err.Error()
 	}
 	result = afterAdmission(outcome)
-	for i, admitted := range admission.Jobs {
-		isStarted, err := w.handOver(next[i].run, admitted)
+	for _, handed := range w.handOverAll(next, admission.Jobs) {
 		switch {
-		case err != nil:
-			w.spool.NoteFault(err, hostFault(err))
-			result = wait{reason: hostFault(err), pause: turnPause}
-		case isStarted:
+		case handed.err != nil:
+			w.spool.NoteFault(handed.err, hostFault(handed.err))
+			result = wait{reason: hostFault(handed.err), pause: turnPause}
+		case handed.isTaken:
 			started++
 		default:
 			result.pause = 0 // a client has moved the entry, and its cards are free again
@@ -302,17 +302,33 @@ func (w *worker) rereadQueue() {
 	}
 }
 
-func (w *worker) handOver(run store.Run, admitted admit.Job) (isStarted bool, err error) {
-	defer admitted.Claim.Release()
-	err = w.spool.Locked(func() (err error) {
-		isStarted, err = w.spool.Take(run)
-		return err
-	})
-	if !isStarted {
-		return false, err
+// A handOver tells what has become of an entry that was given cards.
+type handOver struct {
+	isTaken bool // out of the queue
+	err     error
+}
+
+// handOverAll takes the entries in their order, and starts their runners side by side.
+func (w *worker) handOverAll(next []candidate, jobs []admit.Job) []handOver {
+	handed := make([]handOver, len(jobs))
+	var starting sync.WaitGroup
+	for i, admitted := range jobs {
+		run := next[i].run
+		handed[i].err = w.spool.Locked(func() (err error) {
+			handed[i].isTaken, err = w.spool.Take(run)
+			return err
+		})
+		if !handed[i].isTaken {
+			admitted.Claim.Release()
+			continue
+		}
+		order := runnerOrder{Run: run, Placed: &placed{Assignment: admitted.Spec.Assigned, Claim: admitted.Claim.Text()}}
+		starting.Go(func() {
+			handed[i].err = admitted.Claim.HandOver(func(claim []*os.File) error { return startRunner(w.spool, order, claim...) })
+		})
 	}
-	order := runnerOrder{Run: run, Placed: &placed{Assignment: admitted.Spec.Assigned, Claim: admitted.Claim.Text()}}
-	return true, admitted.Claim.HandOver(func(claim []*os.File) error { return startRunner(w.spool, order, claim...) })
+	starting.Wait()
+	return handed
 }
 
 // leave runs the batch's cleanup if no task is left, and reports whether the worker has given up its lock.

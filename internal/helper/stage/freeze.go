@@ -64,8 +64,7 @@ func keepVersion(s job.Stage, parts ...string) error {
 	if err := noteCode(s); err != nil {
 		return err
 	}
-	version := versionDir(s)
-	if exists(version) {
+	if exists(versionDir(s)) {
 		return nil
 	}
 	draft := path.Join(s.Dir, "version")
@@ -74,10 +73,16 @@ func keepVersion(s job.Stage, parts ...string) error {
 			return err
 		}
 	}
+	return addVersion(s, draft)
+}
+
+// addVersion makes draft the version s.Code, unless the project has that.
+func addVersion(s job.Stage, draft string) error {
+	version := versionDir(s)
 	if err := os.MkdirAll(path.Dir(version), 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, version); !errors.Is(err, fs.ErrExist) { // else another launch was faster
+	if err := os.Rename(draft, version); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"path"
 
 	"github.com/fleet/fleet/internal/atomicfile"
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/workdir"
 	"github.com/fleet/fleet/internal/job"
 )
@@ -43,29 +44,42 @@ func noteLatest(s job.Stage, manifest workdir.Manifest) error {
 // ErrNotLatest says that the files have to be uploaded. The stage is as it was.
 var ErrNotLatest = errors.New("that is not the project's latest code")
 
-// Reuse is Freeze with no upload, if s.Code is the version that the project has frozen last and all its files are as they were.
-func Reuse(s job.Stage, outputs []string, isReadOnly bool) error {
+// Reuse is Freeze with no upload. It takes the version that the project has frozen last, if all its files are as they were,
+// and if that is either s.Code or the one that changes begin from.
+func Reuse(s job.Stage, outputs []string, changes protocol.Changes, isReadOnly bool) error {
 	var noted latest
 	text, err := os.ReadFile(path.Join(s.ProjectDir, "store", latestFile))
-	if err != nil || json.Unmarshal(text, &noted) != nil || noted.Code != s.Code {
+	if err != nil || json.Unmarshal(text, &noted) != nil || noted.Code != s.Code && noted.Code != changes.From {
 		return ErrNotLatest
 	}
-	copied := path.Join(s.Dir, "reused")
-	var manifest workdir.Manifest
-	replicate := workdir.Copy
-	if isReadOnly {
-		replicate = workdir.Link
+	work := path.Join(s.Dir, "reused")
+	files := path.Join(work, "files")
+	manifest, err := copyLatest(s, noted, files, isReadOnly)
+	if err == nil && noted.Code != s.Code {
+		manifest, err = change(s, changes, files, path.Join(work, "version"))
 	}
-	err = replicate(versionDir(s), copied)
-	if err == nil {
-		manifest, err = workdir.Stamp(copied)
-	}
-	if err != nil || latestOf(s, manifest) != noted {
-		_ = os.RemoveAll(copied) // the stage's end tries again
-		return ErrNotLatest
+	if err != nil {
+		_ = os.RemoveAll(work) // the stage's end tries again
+		return ErrNotLatest    // the upload tells what is wrong with the disk, if anything is
 	}
 	if err := noteCode(s); err != nil {
 		return err
 	}
-	return install(s, copied, manifest, outputs)
+	return install(s, files, manifest, outputs)
+}
+
+func copyLatest(s job.Stage, noted latest, to string, isReadOnly bool) (workdir.Manifest, error) {
+	s.Code = noted.Code
+	replicate := workdir.Copy
+	if isReadOnly {
+		replicate = workdir.Link
+	}
+	if err := replicate(versionDir(s), to); err != nil {
+		return workdir.Manifest{}, err
+	}
+	manifest, err := workdir.Stamp(to)
+	if err == nil && latestOf(s, manifest) != noted {
+		err = ErrNotLatest
+	}
+	return manifest, err
 }

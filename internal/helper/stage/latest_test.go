@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"testing"
+
+	"github.com/fleet/fleet/internal/helper/protocol"
 )
 
 func TestOnlyTheLatestWholeVersionIsReused(t *testing.T) {
@@ -29,7 +31,7 @@ func TestOnlyTheLatestWholeVersionIsReused(t *testing.T) {
 			must(t, err)
 			s.Code = c.code
 			must(t, c.spoil(versionDir(s.Stage)))
-			err = Reuse(s.Stage, nil, false)
+			err = Reuse(s.Stage, nil, protocol.Changes{}, false)
 			if !errors.Is(err, c.want) || exists(s.FrozenDir()) != (c.want == nil) {
 				t.Fatalf("got %v, want %v", err, c.want)
 			}

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -45,6 +46,17 @@ func (w *Watcher) EachChanged(visit func(spool.Entry) bool) error {
 		}
 	}
 	return nil
+}
+
+// Await returns when a record has changed, or after the time-out.
+func (w *Watcher) Await(timeout time.Duration) {
+	var readable syscall.FdSet
+	if w.inotify < 0 || w.inotify >= 64*len(readable.Bits) {
+		time.Sleep(timeout)
+		return
+	}
+	readable.Bits[w.inotify/64] = 1 << (w.inotify % 64)
+	_, _ = syscall.Select(w.inotify+1, &readable, nil, nil, new(syscall.NsecToTimeval(timeout.Nanoseconds()))) // a signal ends it early
 }
 
 func (w *Watcher) drain() (changed map[spool.Entry]bool, isWhole bool) {
