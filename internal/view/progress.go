@@ -27,8 +27,8 @@ type progress struct {
 	byName map[string]*activity
 	timer  *time.Timer // nil when nothing is live
 	paused bool
-	isOff  bool
-	drawn  int // lines on the screen
+	isOff  bool // for the rest of the command
+	drawn  int  // lines on the screen
 	frame  int
 
 	unfinished map[string]string // by host and job: the lines that logs -f redraws
@@ -85,7 +85,7 @@ func (t *Terminal) noteEvent(event hosts.Event) (news string) {
 	return news
 }
 
-// turnOffProgress is for a job's own output, which progress would draw over. Hosts that are slow may still be at work.
+// turnOffProgress keeps progress from being drawn over a job's own output.
 func (t *Terminal) turnOffProgress() {
 	t.mu.Lock()
 	t.progress.isOff = true
@@ -176,6 +176,7 @@ func (t *Terminal) eraseProgress() {
 	}
 }
 
+// endProgress takes the progress off the screen. The next event starts it anew, unless it is off.
 func (t *Terminal) endProgress() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -183,7 +184,7 @@ func (t *Terminal) endProgress() {
 	if t.progress.timer != nil {
 		t.progress.timer.Stop()
 	}
-	t.progress = progress{}
+	t.progress = progress{paused: t.progress.paused, isOff: t.progress.isOff}
 }
 
 func (t *Terminal) pauseProgress(paused bool) {
