@@ -5,18 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/jobctl"
 )
 
-// A jobWork gets what a pattern means.
+// A jobWork gets the jobs that a pattern means.
 type jobWork = func(*hosts.Pool, []jobctl.Found) error
 
-// withOneJob is withPool for a command that takes one JOB of the user's: a live one, or else the last that has ended.
-// work gets that job, or its ranks with the first one first. A host that is silent does not hold up a job that is live elsewhere.
+// withOneJob is withPool for a command that takes one JOB of the user's: a live one, or else the one that was launched last.
+// work gets that job, or its ranks in order.
 func (a *app) withOneJob(ctx context.Context, pattern string, work jobWork) error {
 	return a.withMeantJobs(ctx, pattern, ifOne(pattern, work))
 }
@@ -27,28 +26,12 @@ func (a *app) withMeantJobs(ctx context.Context, pattern string, work jobWork) e
 	return a.withJobs(ctx, &selector, []string{pattern}, func(pool *hosts.Pool) error { return a.actOnMeantJobs(ctx, pool, selector, work) })
 }
 
-func (a *app) actOnMeantJobs(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, work jobWork) (err error) {
-	listing, stopListing := context.WithCancel(ctx)
-	defer stopListing()
-	var first sync.Once
-	act := func(found []jobctl.Found) {
-		defer stopListing()
-		err = work(pool, found)
+func (a *app) actOnMeantJobs(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, work jobWork) error {
+	found, listed := jobctl.FindMeant(ctx, pool, selector)
+	if len(found) == 0 {
+		return a.noJobOfYours(ctx, pool, selector, listed)
 	}
-	listed := jobctl.ActOnJobs(listing, pool, selector, func(turn jobctl.Turn) jobList {
-		if found := jobctl.Meant(turn.Listed); countJobs(turn.Listed, isLive) > 0 && hasAllRanks(found) {
-			first.Do(func() { act(found) })
-		}
-		return turn.Listed
-	})
-	first.Do(func() {
-		if found := jobctl.Meant(listed); len(found) > 0 {
-			act(found)
-		} else {
-			err = a.noJobOfYours(ctx, pool, selector, listed)
-		}
-	})
-	return err
+	return work(pool, found)
 }
 
 func ifOne(pattern string, work jobWork) jobWork {
@@ -58,11 +41,6 @@ func ifOne(pattern string, work jobWork) jobWork {
 		}
 		return work(pool, found)
 	}
-}
-
-func hasAllRanks(found []jobctl.Found) bool {
-	j := found[0]
-	return j.Node == nil || j.Scheduled != nil || len(found) >= len(j.Node.Hosts)
 }
 
 func checkIsOne(pattern, what string, found []jobctl.Found) error {

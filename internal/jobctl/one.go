@@ -1,7 +1,9 @@
 package jobctl
 
 import (
+	"context"
 	"slices"
+	"sync"
 
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -12,6 +14,32 @@ import (
 type Found struct {
 	Host string
 	job.Job
+}
+
+// FindMeant lists the hosts and returns what Meant does, with the listing. A silent host does not hold up a job that is live elsewhere.
+// No host is still being asked when it returns, so the caller may use all of p.
+func FindMeant(ctx context.Context, p *hosts.Pool, selector Selector) (found []Found, listed []hosts.Result[[]job.Job]) {
+	ctx, stopListing := context.WithCancel(ctx)
+	defer stopListing()
+	var first sync.Once
+	listed = ActOnJobs(ctx, p, selector, func(turn Turn) []hosts.Result[[]job.Job] {
+		meant := Meant(turn.Listed)
+		hasLiveJob := slices.ContainsFunc(meant, func(j Found) bool { return !j.State.Ended() })
+		if hasLiveJob && hasAllRanks(meant) {
+			first.Do(func() { found = meant })
+			stopListing()
+		}
+		return turn.Listed
+	})
+	if found == nil {
+		found = Meant(listed)
+	}
+	return found, listed
+}
+
+func hasAllRanks(found []Found) bool {
+	j := found[0]
+	return j.Node == nil || j.Scheduled != nil || len(found) >= len(j.Node.Hosts)
 }
 
 // Meant returns what a command that takes one job means among listed: the live jobs, or else the one that was launched last.
