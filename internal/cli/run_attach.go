@@ -44,8 +44,12 @@ func (a *app) attach(ctx context.Context, pool *hosts.Pool, started hosts.Result
 	if errors.Is(err, view.ErrLeft) || ctx.Err() != nil && !how.stops() {
 		// SIGTERM may be the laptop shutting down, which the job must outlive.
 		a.term.Note("%s goes on; 'fleet on %s attach %[1]s' picks it up again", j.Name, started.Host)
+		if ctx.Err() == nil {
+			a.jobCode = new(0) // leaving is no failure, even if another host of the set was unreachable
+		}
 		return nil
-	} else if ctx.Err() != nil {
+	}
+	if ctx.Err() != nil {
 		a.term.Note("stopping %s; Ctrl-C again leaves at once", j.Name)
 		a.term.RecordJobs(jobctl.Stop(context.WithoutCancel(ctx), pool, jobList{started}, defaultGrace))
 		return nil
