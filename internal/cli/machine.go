@@ -26,6 +26,12 @@ func (a *app) useMachine(m *dpdispatcher.Machine) {
 	}
 }
 
+// mayUpload reports whether the command could send a file of the project to the hosts.
+func (l commandLine) mayUpload() bool {
+	startsShell := l.name() == "shell" && len(l.arguments) == 0
+	return startsShell || slices.Contains([]string{"batch", "run", "deploy", "rollout", "ship", "put"}, l.name())
+}
+
 func (a *app) loadConfig() (*config.Config, error) {
 	if a.line.name() == "batch" {
 		return config.LoadForBatch(".", a.configFile)
@@ -36,8 +42,7 @@ func (a *app) loadConfig() (*config.Config, error) {
 // loadHosts returns the configuration and the hosts that the command line selects, as they are now.
 func (a *app) loadHosts() (*config.Config, []remote.Target, error) {
 	if a.machineFile != "" && a.machine == nil {
-		if slices.Contains([]string{"batch", "run", "deploy", "rollout", "ship", "put"}, a.line.name()) {
-			// These could upload the file, and its password with it.
+		if a.line.mayUpload() { // the machine's file may hold a password
 			return nil, nil, hint.Usage(errors.New("--machine goes with dpdispatcher's tasks, and with the commands that look after them"),
 				"name the host with 'fleet on HOST'")
 		}
