@@ -176,7 +176,7 @@ func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error 
 	defer pool.Close()
 	defer a.jobNames.Save()
 	named := a.include
-	if len(named) == 0 && len(a.hostFiles) == 0 {
+	if !a.namesHosts() {
 		named = []string{cfg.Default}
 	}
 	if err := pool.CheckNames(ctx, named); err != nil {
@@ -184,6 +184,9 @@ func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error 
 	}
 	return work(pool)
 }
+
+// namesHosts reports whether the command line says which hosts to take, so that the configuration's default does not count.
+func (a *app) namesHosts() bool { return len(a.include)+len(a.hostFiles) > 0 }
 
 // selectHosts reads each host file once, since a batch asks again and again.
 func (a *app) selectHosts(config *config.Config) ([]remote.Target, error) {

@@ -18,7 +18,7 @@ Examples:
   fleet disconnect
   fleet on gpu1 disconnect`,
 		run: func(ctx context.Context, _ []string) error {
-			if len(a.include)+len(a.exclude)+len(a.hostFiles) == 0 && a.machineFile == "" {
+			if !a.namesHosts() && len(a.exclude) == 0 && a.machineFile == "" {
 				a.term.Disconnected(remote.DropAllKept(ctx))
 				return nil
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/execute"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
-	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/job"
 )
 
 type execFlags struct {
@@ -105,10 +105,7 @@ func isNullDevice(info os.FileInfo) bool {
 }
 
 func (a *app) describeCommand(words []string) string {
-	text := sh.Quote(words...)
-	if len(words) == 1 {
-		text = words[0]
-	}
+	text := job.Spec{Command: words}.ShellText()
 	if a.sudo {
 		return "as root: " + text
 	}

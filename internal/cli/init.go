@@ -112,7 +112,7 @@ func (a *app) importScript(from, file string, hosts []string, dryRun bool) error
 
 // namedHosts returns the hosts that the command line names, as a group's members, or nil.
 func (a *app) namedHosts(cfg *config.Config) ([]string, error) {
-	if len(a.include)+len(a.exclude)+len(a.hostFiles) == 0 {
+	if !a.namesHosts() && len(a.exclude) == 0 {
 		return nil, nil
 	}
 	targets, err := a.selectHosts(cfg)

@@ -14,7 +14,7 @@ import (
 // useMachine takes what the command line leaves open from a machine of dpdispatcher's.
 func (a *app) useMachine(m *dpdispatcher.Machine) {
 	a.machine = m
-	if len(a.include)+len(a.hostFiles) == 0 {
+	if !a.namesHosts() {
 		a.include, a.hostsImplied = []string{m.Host}, true
 	}
 	a.ssh.Timeout = cmp.Or(a.ssh.Timeout, m.Timeout)

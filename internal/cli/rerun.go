@@ -83,7 +83,7 @@ func (a *app) rerun(ctx context.Context, pool *hosts.Pool, earlier records.Entry
 
 // fallBackOn selects these hosts if neither the command line nor the configuration names any.
 func (a *app) fallBackOn(names []string) {
-	if cfg, err := a.loadConfig(); err == nil && cfg.Default == "" && len(a.include)+len(a.hostFiles) == 0 {
+	if cfg, err := a.loadConfig(); err == nil && cfg.Default == "" && !a.namesHosts() {
 		a.include = names
 	}
 }

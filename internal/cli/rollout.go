@@ -121,7 +121,7 @@ func (a *app) settleRollout(o *rolloutFlags) (report view.RolloutReport, err err
 			return report, err
 		}
 	}
-	config, err := config.Load(".", a.configFile)
+	config, err := a.loadConfig()
 	if err != nil {
 		return report, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/ranks"
 	"github.com/fleet/fleet/internal/view"
 )
@@ -65,7 +66,7 @@ func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList
 }
 
 func onlyRanks(results jobList) jobList {
-	return slices.DeleteFunc(slices.Clone(results), func(r hosts.Result[[]job.Job]) bool { return len(r.Value) == 0 })
+	return lists.Filter(results, hasJobs)
 }
 
 func (a *app) stopRanks(ctx context.Context, pool *hosts.Pool, started jobList) {

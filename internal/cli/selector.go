@@ -14,6 +14,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/view"
 )
 
@@ -114,13 +115,15 @@ func countJobs(listed jobList, counts func(job.Job) bool) int {
 func keepJobs(listed jobList, keep func(job.Job) bool) jobList {
 	kept := slices.Clone(listed)
 	for i := range kept {
-		kept[i].Value = slices.DeleteFunc(slices.Clone(kept[i].Value), func(j job.Job) bool { return !keep(j) })
+		kept[i].Value = lists.Filter(kept[i].Value, keep)
 	}
 	return kept
 }
 
 func anyJob(job.Job) bool   { return true }
 func isLive(j job.Job) bool { return !j.State.Ended() }
+
+func hasJobs(r hosts.Result[[]job.Job]) bool { return len(r.Value) > 0 }
 
 // noMatch reports the hosts, and explains why no job was picked.
 func (a *app) noMatch(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, listed jobList) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -59,7 +58,7 @@ Examples:
 func (a *app) firstGivenOf(flags []cli.Flag) string {
 	for _, given := range a.line.flags {
 		name, _, _ := strings.Cut(given, "=")
-		if slices.ContainsFunc(flags, func(flag cli.Flag) bool { return "--"+flag.Names()[0] == name }) {
+		if findFlag(flags, strings.TrimPrefix(name, "--")) != nil {
 			return name
 		}
 	}
@@ -71,11 +70,7 @@ func (a *app) enter(ctx context.Context, pool *hosts.Pool, j jobctl.Found) error
 	if err := enter.Check(j.Job); err != nil {
 		return err
 	}
-	h, err := pool.Host(j.Host)
-	if err != nil {
-		return err
-	}
-	conn, err := h.Connect(ctx)
+	conn, err := pool.Connect(ctx, j.Host)
 	if err != nil {
 		return fmt.Errorf("%s: %w", j.Host, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/jobctl"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/view"
 )
 
@@ -52,7 +53,7 @@ func (s *stopping) wereLive(results jobList) jobList {
 		}
 	}
 	for i, result := range results {
-		results[i].Value = slices.DeleteFunc(slices.Clone(result.Value), func(j job.Job) bool { return !wasLive[result.Host+" "+j.ID] })
+		results[i].Value = lists.Filter(result.Value, func(j job.Job) bool { return wasLive[result.Host+" "+j.ID] })
 	}
 	return results
 }
@@ -114,7 +115,6 @@ func (s *stopping) admit(ctx context.Context, project string, listed jobList) bo
 }
 
 func (s *stopping) refuseAmbiguous(word string, meanings, latest jobList) error {
-	hasJobs := func(r hosts.Result[[]job.Job]) bool { return len(r.Value) > 0 }
 	if s.begun {
 		late := latest[slices.IndexFunc(latest, hasJobs)]
 		return hint.With(fmt.Errorf("%s answered late, and there %s means another job, which was not stopped", late.Host, word),

@@ -13,14 +13,13 @@ import (
 // otherNames gives, for a command, what other tools call it.
 var otherNames = map[string][]string{
 	"availability": {"gpus", "gpu", "sinfo", "nvidia-smi", "gpustat"},
-	"batch":        {"sweep", "sbatch", "submit", "queue"},
+	"batch":        {"sweep", "sbatch", "submit"},
 	"clean":        {"rm", "remove", "delete", "prune"},
 	"deploy":       {"up", "start", "build"},
 	"doctor":       {"check", "ping"},
-	"exec":         {"ssh", "shell", "sh"},
-	"fetch":        {"results"},
+	"exec":         {"ssh", "sh"},
 	"get":          {"download"},
-	"logs":         {"tail", "attach"},
+	"logs":         {"tail"},
 	"ps":           {"ls", "list", "status", "jobs", "squeue"},
 	"put":          {"cp", "scp", "copy", "upload", "sync"},
 	"run":          {"launch", "srun"},

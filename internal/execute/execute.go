@@ -13,7 +13,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
-	"github.com/fleet/fleet/internal/sh"
+	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spill"
 	"github.com/fleet/fleet/remote"
 )
@@ -23,7 +23,7 @@ const logDir = ".fleet/exec"
 
 // Options say what Run runs, and where its input and output go.
 type Options struct {
-	// Command is shell text if it is one word, and else an argument list.
+	// Command is a program and its arguments. A single string is run by the shell.
 	Command []string
 	// Timeout ends the command on each host; 0 means never.
 	Timeout time.Duration
@@ -50,10 +50,7 @@ type Executed struct {
 
 // Run runs a command on every host. An exit code other than 0 makes a host Failed.
 func Run(ctx context.Context, pool *hosts.Pool, options Options) []hosts.Result[Executed] {
-	command := remote.Command{Text: sh.Quote(options.Command...), Timeout: options.Timeout}
-	if len(options.Command) == 1 {
-		command.Text = options.Command[0]
-	}
+	command := remote.Command{Text: job.Spec{Command: options.Command}.ShellText(), Timeout: options.Timeout}
 	var inputs []io.ReadCloser
 	if options.Stdin != nil && !options.Detach && !options.DryRun {
 		inputs = spill.Broadcast(options.Stdin, len(pool.Hosts))
@@ -93,7 +90,8 @@ func runAttached(
 	command.Stdout, command.Stderr = io.Discard, io.Discard
 	if options.Output != nil {
 		stdout, stderr := options.Output(conn.Target().Name)
-		command.Stdout, command.Stderr, opened = stdout, stderr, []io.WriteCloser{stdout, stderr}
+		command.Stdout, command.Stderr = stdout, stderr
+		opened = append(opened, stdout, stderr)
 	}
 	if options.OutDir != "" {
 		if err := os.MkdirAll(options.OutDir, 0o777); err != nil {

@@ -27,11 +27,8 @@ func With(err error, format string, args ...any) error {
 
 // Of returns the outermost next step attached to err, or "".
 func Of(err error) string {
-	var h hinted
-	if errors.As(err, &h) {
-		return h.next
-	}
-	return ""
+	h, _ := errors.AsType[hinted](err)
+	return h.next
 }
 
 // OneLine returns the first line of err's message with its next step.
@@ -77,6 +74,6 @@ func Usage(err error, format string, args ...any) error {
 
 // IsUsage reports whether err was marked by Usage.
 func IsUsage(err error) bool {
-	var u usage
-	return errors.As(err, &u)
+	_, isUsage := errors.AsType[usage](err)
+	return isUsage
 }

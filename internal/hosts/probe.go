@@ -32,14 +32,6 @@ func (h *Host) ProbeOptions(options ProbeOptions) gpuprobe.Options {
 	}
 }
 
-// ConnectAndProbe is Probe for a host that may not be connected.
-func (h *Host) ConnectAndProbe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
-	if _, err := h.Connect(ctx); err != nil {
-		return gpuprobe.Snapshot{}, err
-	}
-	return h.Probe(ctx, options)
-}
-
 // Probe reads the cards of a connected host.
 func (h *Host) Probe(ctx context.Context, options ProbeOptions) (gpuprobe.Snapshot, error) {
 	h.Step("probe", "")

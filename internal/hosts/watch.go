@@ -48,7 +48,10 @@ func (p *Pool) FirstLook(ctx context.Context, options ProbeOptions) []Result[gpu
 	})
 	defer survey.Close()
 	survey.Ask(ctx, indexes, func(ctx context.Context, _ int, h *Host) (gpuprobe.Snapshot, error) {
-		return h.ConnectAndProbe(ctx, options)
+		if _, err := h.Connect(ctx); err != nil {
+			return gpuprobe.Snapshot{}, err
+		}
+		return h.Probe(ctx, options)
 	})
 	survey.Await(func() bool { return anyAnswered })
 	return snapshots

@@ -18,13 +18,15 @@ import (
 	"github.com/fleet/fleet/internal/workspace"
 )
 
-// Jobs lists the jobs that selector picks, ended ones too. Stop, Logs and Tunnel take its results.
+// Jobs lists the jobs that selector picks, ended ones too. Stop and Logs take its results.
 func Jobs(ctx context.Context, p *hosts.Pool, selector Selector) []hosts.Result[[]job.Job] {
-	return hosts.Each(ctx, p, func(h *hosts.Host, conn hostconn.Host) ([]job.Job, error) { return Select(ctx, h, conn, selector) })
+	return hosts.Each(ctx, p, func(h *hosts.Host, conn hostconn.Host) ([]job.Job, error) {
+		return listSelected(ctx, h, conn, selector)
+	})
 }
 
-// Select lists the jobs on one host that selector picks.
-func Select(ctx context.Context, h *hosts.Host, conn hostconn.Host, selector Selector) ([]job.Job, error) {
+// listSelected lists the jobs on one host that selector picks.
+func listSelected(ctx context.Context, h *hosts.Host, conn hostconn.Host, selector Selector) ([]job.Job, error) {
 	h.Step("list", "")
 	project := h.Pool.Config.Project
 	jobs, err := listFor(ctx, h, conn, selector)
@@ -56,8 +58,8 @@ func listFor(ctx context.Context, h *hosts.Host, conn hostconn.Host, selector Se
 	return listing.Jobs, err
 }
 
-// EachListed runs work on the hosts that have jobs in listed. The others keep their result.
-func EachListed(
+// eachListed runs work on the hosts that have jobs in listed. The others keep their result.
+func eachListed(
 	ctx context.Context, p *hosts.Pool, limit int, listed []hosts.Result[[]job.Job],
 	work func(*hosts.Host, hostconn.Host, []job.Job) ([]job.Job, error),
 ) []hosts.Result[[]job.Job] {
@@ -86,7 +88,7 @@ func EachListed(
 // Stop ends exactly the listed jobs: it asks them to, and kills them after
 // grace. It returns them as they then are, when their cards are free.
 func Stop(ctx context.Context, p *hosts.Pool, listed []hosts.Result[[]job.Job], grace time.Duration) []hosts.Result[[]job.Job] {
-	return EachListed(ctx, p, p.Options.Parallel, listed, func(h *hosts.Host, conn hostconn.Host, jobs []job.Job) ([]job.Job, error) {
+	return eachListed(ctx, p, p.Options.Parallel, listed, func(h *hosts.Host, conn hostconn.Host, jobs []job.Job) ([]job.Job, error) {
 		h.Step("stop", "")
 		return StopOnHost(ctx, h, conn, jobs, grace)
 	})

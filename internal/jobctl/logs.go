@@ -43,7 +43,7 @@ func Logs(
 		limit = len(p.Hosts) // no host ever makes room for another
 	}
 	var floor sync.Mutex
-	return EachListed(ctx, p, limit, listed, func(h *hosts.Host, conn hostconn.Host, jobs []job.Job) ([]job.Job, error) {
+	return eachListed(ctx, p, limit, listed, func(h *hosts.Host, conn hostconn.Host, jobs []job.Job) ([]job.Job, error) {
 		// A host takes the floor with its first line, so a silent one holds up nobody.
 		takeFloor, hasFloor := floor.Lock, false
 		if !options.Follow {

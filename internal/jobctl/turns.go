@@ -47,7 +47,7 @@ func ActOnJobs(ctx context.Context, p *hosts.Pool, selector Selector, act func(T
 		if err != nil {
 			return nil, err
 		}
-		return Select(ctx, h, conn, selector)
+		return listSelected(ctx, h, conn, selector)
 	})
 
 	// A slow host may have another job of the same name, which is worth a longer wait.

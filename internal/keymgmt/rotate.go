@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/keys"
 	"github.com/fleet/fleet/remote"
 )
@@ -189,13 +190,7 @@ func (op *operation) unfinished(names []string, why string) error {
 	return hint.With(err, "%s", next)
 }
 
-func joinNames(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func joinNames(names []string) string { return lists.JoinFirst(names, 8) }
 
 // inspectRegistered is inspect, but skips a host that has no key of fleet's.
 func (s *hostState) inspectRegistered(ctx context.Context) error {

@@ -1,7 +1,11 @@
 // Package lists has what the standard package slices lacks.
 package lists
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Filter returns a new slice of the items for which keep is true.
 func Filter[T any](items []T, keep func(T) bool) []T {
@@ -26,4 +30,12 @@ func TrueFirst(a, b bool) int {
 		return -1
 	}
 	return 1
+}
+
+// JoinFirst joins up to limit names with commas, and counts the rest: "a, b and 3 more".
+func JoinFirst(names []string, limit int) string {
+	if len(names) <= limit {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
 }

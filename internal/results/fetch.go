@@ -4,7 +4,6 @@ package results
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -109,12 +108,8 @@ func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *m
 const setAsideWarning = "local files that would have been lost were renamed"
 
 func warnOfFiles(h *hosts.Host, what string, names []string) {
-	switch len(names) {
-	case 0:
-	case 1:
-		h.Warn(what + ": " + names[0])
-	default:
-		h.Warn(fmt.Sprintf("%s: %s and %d more", what, slices.Min(names), len(names)-1))
+	if len(names) > 0 {
+		h.Warn(what + ": " + lists.JoinFirst(slices.Sorted(slices.Values(names)), 1))
 	}
 }
 

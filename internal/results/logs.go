@@ -5,7 +5,6 @@ import (
 	"context"
 	"path"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,10 +30,10 @@ func logName(j job.Job) string {
 
 // logStamp spares a second reading of an ended container's log, which costs a call of docker.
 func logStamp(j job.Job) string {
-	if !isContainer(j) || !j.State.Ended() || j.Ended.IsZero() {
+	if !isContainer(j) {
 		return ""
 	}
-	return "ended " + j.Ended.UTC().Format(time.RFC3339Nano)
+	return endStamp(j)
 }
 
 // A logSaver keeps the logs of a host's jobs among its results.

@@ -23,8 +23,8 @@ func recordName(j job.Job, extension string) string {
 	return path.Join(records.SavedFolder, j.ID+extension)
 }
 
-// recordStamp spares a second reading of the record of a job that has ended.
-func recordStamp(j job.Job) string {
+// endStamp marks what a job has left at its end, which need not be read twice. It is "" until then.
+func endStamp(j job.Job) string {
 	if !j.State.Ended() || j.Ended.IsZero() {
 		return ""
 	}
@@ -36,7 +36,7 @@ func saveRecords(ctx context.Context, h *hosts.Host, conn hostconn.Host, jobs []
 	var due []job.Job
 	for _, j := range jobctl.Outcomes([]hosts.Result[[]job.Job]{{Value: jobs}}) {
 		isTask := slices.ContainsFunc(j.Folders, workspace.IsTaskFolder)
-		if job.IsID(j.ID) && !isTask && !to.Has(recordName(j.Job, ".json"), recordStamp(j.Job)) {
+		if job.IsID(j.ID) && !isTask && !to.Has(recordName(j.Job, ".json"), endStamp(j.Job)) {
 			due = append(due, j.Job)
 		}
 	}
@@ -70,16 +70,17 @@ func saveRecord(e records.Entry, to *mirror.Folder) (setAside []string, err erro
 	if err := encoder.Encode(e.Record); err != nil {
 		return nil, err
 	}
-	stamp := recordStamp(e.Job)
+	stamp := endStamp(e.Job)
 	if e.LastAttempt().Exit == nil { // a container ends a moment before its record does
 		stamp = ""
 	}
-	for _, file := range [][2]string{{".patch", string(e.Patch)}, {".json", record.String()}} {
-		if file[1] == "" {
+	files := []struct{ extension, text string }{{".patch", string(e.Patch)}, {".json", record.String()}}
+	for _, file := range files {
+		if file.text == "" {
 			continue
 		}
-		draft := to.NewDraft(recordName(e.Job, file[0]), stamp)
-		draft.AddLine(strings.TrimSuffix(file[1], "\n"))
+		draft := to.NewDraft(recordName(e.Job, file.extension), stamp)
+		draft.AddLine(strings.TrimSuffix(file.text, "\n"))
 		renamed, err := draft.Keep()
 		if err != nil {
 			return setAside, err

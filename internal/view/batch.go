@@ -3,8 +3,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -21,16 +19,6 @@ func taskHost(task batch.Task) string {
 		return cmp.Or(task.Scheduled.Nodes, task.Host)
 	}
 	return task.Host
-}
-
-func runTime(task batch.Task) string {
-	switch {
-	case task.Started.IsZero():
-		return ""
-	case task.Ended.IsZero():
-		return units.Span(time.Since(task.Started))
-	}
-	return units.Span(task.Ended.Sub(task.Started))
 }
 
 func taskNote(task batch.Task) string {
@@ -65,8 +53,8 @@ func (t *Terminal) TaskChanged(task batch.Task) {
 	if len(task.GPUs) > 0 {
 		details[0] += " GPU " + foldNumbers(task.GPUs, 0)
 	}
-	if task.State.Ended() && runTime(task) != "" {
-		details = append(details, runTime(task))
+	if task.State.Ended() && runningTime(task.Job) != "" {
+		details = append(details, runningTime(task.Job))
 	}
 	if note := taskNote(task); note != "" {
 		details = append(details, note)
@@ -82,7 +70,7 @@ func (t *Terminal) TaskChanged(task batch.Task) {
 func taskTable(tasks []batch.Task, titles []string, last func(batch.Task) []cell) *table {
 	tab := &table{header: append([]string{"TASK", "STATE", "HOST", "GPUS", "TIME"}, titles...), right: map[int]bool{4: true}}
 	for _, task := range tasks {
-		row := []cell{{task.Name, bold}, stateCell(task.Job), {text: taskHost(task)}, cardsCell(task.Job), {text: runTime(task)}}
+		row := []cell{{task.Name, bold}, stateCell(task.Job), {text: taskHost(task)}, cardsCell(task.Job), {text: runningTime(task.Job)}}
 		tab.add(append(row, last(task)...)...)
 	}
 	return tab
@@ -200,15 +188,7 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 	if dryRun {
 		summary += "; nothing was changed"
 	} else if home > 0 {
-		summary += "; results are in " + fromHere(o.Results)
+		summary += "; results are in " + shortPath(o.Results)
 	}
 	t.printSummary(summary + codeSummary(o.Tasks))
-}
-
-func fromHere(dir string) string {
-	here, _ := os.Getwd() // without it, the whole path is shown
-	if short, err := filepath.Rel(here, dir); err == nil && len(short) < len(dir) {
-		return short
-	}
-	return dir
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/results"
 )
@@ -52,7 +53,7 @@ func (t *Terminal) noteWhatStays(outcomes []hosts.Result[results.Cleaned], optio
 	var logDirs []string
 	for _, result := range outcomes {
 		if dir := result.Value.LogsDir; dir != "" {
-			logDirs = append(logDirs, nearby(dir))
+			logDirs = append(logDirs, shortPath(dir))
 		}
 	}
 	if len(logDirs) > 0 {
@@ -79,10 +80,4 @@ func (t *Terminal) NeverFetched(outcomes []hosts.Result[results.Cleaned]) {
 }
 
 // someOf lists the first few names.
-func someOf(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+func someOf(names []string) string { return lists.JoinFirst(names, 3) }

@@ -2,8 +2,6 @@ package view
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/report"
@@ -18,7 +16,7 @@ func (t *Terminal) Fetched(outcomes []hosts.Result[results.Fetched], dryRun bool
 	for _, result := range outcomes {
 		if got := result.Value; got.Files+got.Unchanged+got.Logs > 0 {
 			tab.add(cell{result.Host, bold}, number(got.Files), cell{text: byteSize(got.Bytes)}, number(got.Unchanged), number(got.Logs),
-				cell{text: nearby(got.Dir)})
+				cell{text: shortPath(got.Dir)})
 			total.Files += got.Files
 			total.Bytes += got.Bytes
 			total.Logs += got.Logs
@@ -28,14 +26,4 @@ func (t *Terminal) Fetched(outcomes []hosts.Result[results.Fetched], dryRun bool
 	record(t, outcomes, report.NewFetched)
 	t.printSummary(fmt.Sprintf("%s %s (%s) and %s", tense(dryRun, "fetched", "fetch"), Count(total.Files, "file"), byteSize(total.Bytes),
 		Count(total.Logs, "log")))
-}
-
-// nearby shortens a path that lies below the working directory.
-func nearby(path string) string {
-	if dir, err := os.Getwd(); err == nil {
-		if below, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(below) {
-			return below
-		}
-	}
-	return path
 }

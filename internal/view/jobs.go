@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/jobctl"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/internal/units"
 )
@@ -42,26 +43,20 @@ func cardsCell(j job.Job) cell {
 	return cell{text: foldNumbers(j.GPUs, 0) + " (" + j.Link + ")"}
 }
 
-// A hostedJob is a row of a table of jobs.
-type hostedJob struct {
-	host string
-	job.Job
-}
-
 // oldestFirst returns the jobs of all hosts in one order.
-func oldestFirst(results []hosts.Result[[]job.Job]) []hostedJob {
+func oldestFirst(results []hosts.Result[[]job.Job]) []jobctl.Found {
 	var (
-		rows []hostedJob
+		rows []jobctl.Found
 		jobs []job.Job
 	)
 	for _, result := range results {
 		jobs = append(jobs, result.Value...)
 		for _, j := range result.Value {
-			rows = append(rows, hostedJob{result.Host, j})
+			rows = append(rows, jobctl.Found{Host: result.Host, Job: j})
 		}
 	}
 	byAge := job.OldestFirst(jobs)
-	slices.SortStableFunc(rows, func(a, b hostedJob) int { return byAge(a.Job, b.Job) })
+	slices.SortStableFunc(rows, func(a, b jobctl.Found) int { return byAge(a.Job, b.Job) })
 	return rows
 }
 
@@ -103,19 +98,19 @@ func (t *Terminal) jobTable(results []hosts.Result[[]job.Job], withUser bool) *t
 		tab.header = append(tab.header, "USER")
 	}
 	jobs := oldestFirst(results)
-	withRanks := slices.ContainsFunc(jobs, func(j hostedJob) bool { return j.Node != nil })
+	withRanks := slices.ContainsFunc(jobs, func(j jobctl.Found) bool { return j.Node != nil })
 	if withRanks {
 		tab.header = append(tab.header, "RANK")
 	}
-	if i := slices.IndexFunc(jobs, func(j hostedJob) bool { return j.Scheduled != nil }); i >= 0 {
+	if i := slices.IndexFunc(jobs, func(j jobctl.Found) bool { return j.Scheduled != nil }); i >= 0 {
 		tab.header = append(tab.header, strings.ToUpper(jobs[i].Scheduled.Scheduler))
-	} else if slices.ContainsFunc(jobs, func(j hostedJob) bool { return noteText(j.Job) != "" }) {
+	} else if slices.ContainsFunc(jobs, func(j jobctl.Found) bool { return noteText(j.Job) != "" }) {
 		tab.header = append(tab.header, "NOTE")
 	}
 	for _, hosted := range jobs {
 		j := hosted.Job
 		row := []cell{
-			{hosted.host, bold}, {text: j.Name}, stateCell(j), exitCell(j), cardsCell(j),
+			{hosted.Host, bold}, {text: j.Name}, stateCell(j), exitCell(j), cardsCell(j),
 			t.startCell(j), {text: runningTime(j)}, {text: j.ShortID()}, {text: j.Project},
 		}
 		if withUser {

@@ -3,11 +3,11 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/keymgmt"
+	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/report"
 	"github.com/fleet/fleet/keys"
 )
@@ -57,7 +57,7 @@ func (t *Terminal) printPair(name string, pair *keys.Pair) {
 }
 
 func countHosts[T any](results []hosts.Result[T], counts func(T) bool) int {
-	return len(slices.DeleteFunc(slices.Clone(results), func(r hosts.Result[T]) bool { return !counts(r.Value) }))
+	return len(lists.Filter(results, func(r hosts.Result[T]) bool { return counts(r.Value) }))
 }
 
 func keyWorks(k keymgmt.HostKeys) bool   { return k.Current == keymgmt.Works }

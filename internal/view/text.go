@@ -3,6 +3,8 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -121,4 +123,13 @@ func tense(dryRun bool, did, would string) string {
 		return "would " + would
 	}
 	return did
+}
+
+// shortPath returns path as seen from the working directory, if that is shorter.
+func shortPath(path string) string {
+	here, _ := os.Getwd() // without it, the whole path is shown
+	if relative, err := filepath.Rel(here, path); err == nil && len(relative) < len(path) {
+		return relative
+	}
+	return path
 }
