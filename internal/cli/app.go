@@ -28,7 +28,7 @@ type app struct {
 	include, exclude []string // sets of hosts
 	hostFiles        []string
 	hostFilesRead    []*hostset.File
-	hostsImplied     bool // include is the machine's
+	hostsImplied     bool // include came from --machine, not from the user
 	configFile       string
 	machineFile      string
 	machine          *dpdispatcher.Machine
@@ -37,7 +37,7 @@ type app struct {
 	sudoPassword     string
 	ssh              remote.Options
 	forwardsAgent    bool
-	logsInAnew       bool
+	needsNewLogins   bool
 
 	line     commandLine
 	jobNames *jobnames.Seen
@@ -50,7 +50,7 @@ type app struct {
 	jobCode  *int
 }
 
-// A command is one of fleet's, or with subcommands a family of them.
+// A command has either a run function or subcommands.
 type command struct {
 	name, alias string
 	arguments   string // as the usage line shows them
@@ -163,7 +163,7 @@ func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error 
 		options.Progress = a.term.Progress
 	}
 	options.SSH.KeepAgent = !a.forwardsAgent
-	if !a.logsInAnew {
+	if !a.needsNewLogins {
 		options.SSH.KeepFor = cfg.KeepFor()
 	}
 	options.SSH.Prompter = a.term.Prompter()

@@ -12,7 +12,7 @@ import (
 	"github.com/fleet/fleet/internal/typo"
 )
 
-// A commandLine is the user's words, sorted. The flag parser stops at the first
+// A commandLine is the user's words, split into flags and arguments. The flag parser stops at the first
 // argument, so "deploy train --dry-run" would otherwise deploy for real.
 type commandLine struct {
 	path      []string // the command's name, and a subcommand's

@@ -30,7 +30,7 @@ Examples:
 
 func (a *app) attachAgain(ctx context.Context, pool *hosts.Pool, found []jobctl.Found) error {
 	j := found[0]
-	how := following{stops: func() bool { return false }}
+	how := followOptions{stops: func() bool { return false }}
 	switch {
 	case j.Kind == spoolclient.Kind:
 		return hint.Usage(fmt.Errorf("%s is a batch, which has no output of its own", j.Name),

@@ -68,37 +68,46 @@ Examples:
 			if a.sudo {
 				return batch.ErrSudo
 			}
-			file, err := a.readBatch(append(args, "")[0], parts)
+			name := ""
+			if len(args) > 0 {
+				name = args[0]
+			}
+			file, err := a.readBatch(name, parts)
 			if err != nil {
 				return err
 			}
-			again := a.batchAgain(args, parts)
+			again := a.resumeCommand(args, parts)
 			a.term.Steps = !o.DryRun && !o.Status
 			return a.withPool(ctx, func(pool *hosts.Pool) error {
-				o.Hosts = a.hostsNow(pool.Config)
+				o.Hosts = a.hostReloader(pool.Config)
 				o.Observer = a.term
 				outcome, err := batch.Run(ctx, pool, file, o)
 				if outcome == nil {
 					return err
 				}
 				a.term.Batch(outcome, o.Status || o.DryRun, o.DryRun)
-				if err == nil && outcome.IsPaused && (o.Pause || o.Status) {
-					a.term.Note("the batch is paused: tasks that run go on, and '%s' lets the others start", again)
-				}
-				if err == nil && !o.DryRun && !o.Cancel && !o.Pause && (o.Detach && a.report.Count(hosts.OK) > 0 || ctx.Err() != nil) {
-					a.term.Note("the tasks go on; '%s' follows them and fetches their results, and --cancel stops them", again)
-				}
-				if err != nil || o.DryRun || o.Cancel || o.Pause {
+				if err != nil {
 					return err
 				}
-				return batchVerdict(outcome, again, !o.Status && !o.Detach, a.report.Count(hosts.Unreachable) > 0)
+				if outcome.IsPaused && (o.Pause || o.Status) {
+					a.term.Note("the batch is paused: tasks that run go on, and '%s' lets the others start", again)
+				}
+				if o.DryRun || o.Cancel || o.Pause {
+					return nil
+				}
+				if o.Detach && a.report.Count(hosts.OK) > 0 || ctx.Err() != nil {
+					a.term.Note("the tasks go on; '%s' follows them and fetches their results, and --cancel stops them", again)
+				}
+				followed := !o.Status && !o.Detach
+				return batchVerdict(outcome, again, followed, a.report.Count(hosts.Unreachable) > 0)
 			})
 		},
 	}
 }
 
 func (a *app) readBatch(name string, parts dpdispatcher.Files) (*batch.File, error) {
-	isJSON, hasParts := strings.EqualFold(filepath.Ext(name), ".json"), parts.Resources != "" || len(parts.Tasks) > 0
+	isJSON := strings.EqualFold(filepath.Ext(name), ".json")
+	hasParts := parts.Resources != "" || len(parts.Tasks) > 0
 	switch {
 	case name == "" && !hasParts && a.machineFile == "":
 		return nil, hint.Usage(errors.New("batch needs FILE"), "as in: fleet batch sweep.toml")
@@ -124,8 +133,8 @@ func (a *app) readBatch(name string, parts dpdispatcher.Files) (*batch.File, err
 	return batch.FromSubmission(submission, config.Root)
 }
 
-// batchAgain returns the command that resumes the batch.
-func (a *app) batchAgain(args []string, parts dpdispatcher.Files) string {
+// resumeCommand returns the command that resumes the batch.
+func (a *app) resumeCommand(args []string, parts dpdispatcher.Files) string {
 	words := []string{"fleet"}
 	if len(a.include) > 0 && !a.hostsImplied {
 		words = append(words, "on", strings.Join(a.include, ","))
@@ -151,8 +160,8 @@ func (a *app) batchAgain(args []string, parts dpdispatcher.Files) string {
 	return batch.QuoteWords(words)
 }
 
-// hostsNow returns a function that reads the configuration again.
-func (a *app) hostsNow(first *config.Config) func() (*config.Config, []remote.Target, error) {
+// hostReloader returns a function that reads the configuration again. It refuses a file that an editor has only half saved.
+func (a *app) hostReloader(first *config.Config) func() (*config.Config, []remote.Target, error) {
 	file := cmp.Or(a.configFile, filepath.Join(first.Root, config.FileName))
 	isBlank := func() bool {
 		text, _ := textfile.ReadBytes(file) // a missing file is blank too
@@ -171,7 +180,7 @@ func (a *app) hostsNow(first *config.Config) func() (*config.Config, []remote.Ta
 	}
 }
 
-// batchVerdict returns the error that the tasks' states call for. followed says that they were to end.
+// batchVerdict returns the error that the tasks' states call for. followed says that the command waited for their end.
 func batchVerdict(o *batch.Outcome, again string, followed, unreachable bool) error {
 	var failed, open int
 	for _, task := range o.Tasks {

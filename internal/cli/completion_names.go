@@ -24,7 +24,10 @@ import (
 
 // lastGiven returns a flag's path as the shell would have expanded it.
 func (c completer) lastGiven(name string) string {
-	values := append([]string{""}, c.given(name)...)
+	values := c.given(name)
+	if len(values) == 0 {
+		return ""
+	}
 	return expandHome(values[len(values)-1])
 }
 

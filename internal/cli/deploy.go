@@ -57,10 +57,11 @@ Examples:
 		run: func(ctx context.Context, args []string) error {
 			o.Service, o.Args = args[0], a.line.rest
 			o.OnUpload = a.term.WouldUpload
-			if err := settleDeploy(&o); err != nil {
+			if err := prepareDeploy(&o); err != nil {
 				return err
 			}
-			a.term.Steps, a.forwardsAgent = !o.DryRun, o.BuildSSH
+			a.term.Steps = !o.DryRun
+			a.forwardsAgent = o.BuildSSH
 			return a.withPool(ctx, func(pool *hosts.Pool) error {
 				results, err := deploy.Run(ctx, pool, o)
 				a.term.Deployed(results, o.DryRun)
@@ -70,8 +71,8 @@ Examples:
 	}
 }
 
-// settleDeploy refuses flags that contradict each other, and fills in what the caller's shell tells.
-func settleDeploy(o *deploy.Options) (err error) {
+// prepareDeploy refuses flags that contradict each other, and takes variables from the caller's environment.
+func prepareDeploy(o *deploy.Options) (err error) {
 	switch {
 	case o.Script != "" && (o.Port != 0 || o.Bind != "" || o.Token != ""):
 		return hint.Usage(errors.New("--port, --bind and --token are for notebooks, not for --script"), "leave them out")
@@ -87,5 +88,8 @@ func settleDeploy(o *deploy.Options) (err error) {
 			return err
 		}
 	}
-	return cmp.Or(checkCardFlags(o.GPUs, o.NoGPU), takeFromShell(o.Env))
+	if err := checkCardFlags(o.GPUs, o.NoGPU); err != nil {
+		return err
+	}
+	return inheritEnv(o.Env)
 }

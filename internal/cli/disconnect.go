@@ -32,7 +32,7 @@ Examples:
 
 // withNewLogins is withPool for a command that tests or changes how the user logs in.
 func (a *app) withNewLogins(ctx context.Context, work func(*hosts.Pool) error) error {
-	a.logsInAnew = true
+	a.needsNewLogins = true
 	return a.withPool(ctx, func(pool *hosts.Pool) error {
 		pool.DropKept(ctx)
 		defer pool.DropKept(context.WithoutCancel(ctx)) // another command may have logged in meanwhile

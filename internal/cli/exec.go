@@ -58,7 +58,8 @@ Examples:
 				v.Fold = o.fold
 				v.NoPrefix = o.noPrefix
 				v.Quiet = o.OutDir != ""
-				o.Output, a.finish = v.Output, v.Finish
+				o.Output = v.Output
+				a.finish = v.Finish
 				if o.DryRun {
 					v.Planned(execute.Run(ctx, pool, o.Options), a.describeCommand(o.Command))
 					return nil

@@ -111,8 +111,8 @@ func maxUploadFlag(to *int64) cli.Flag {
 	})
 }
 
-// takeFromShell turns each NAME in env into NAME=VALUE.
-func takeFromShell(env []string) error {
+// inheritEnv turns each NAME in env into NAME=VALUE.
+func inheritEnv(env []string) error {
 	for i, entry := range env {
 		if strings.Contains(entry, "=") {
 			continue

@@ -42,7 +42,8 @@ Examples:
 }
 
 func (a *app) initProject(from string, dryRun bool) error {
-	file, existing := cmp.Or(a.configFile, config.FileName), ""
+	file := cmp.Or(a.configFile, config.FileName)
+	existing := ""
 	if _, err := os.Stat(file); err == nil {
 		existing = file
 	}
@@ -81,7 +82,7 @@ func (a *app) initProject(from string, dryRun bool) error {
 	if project != nil {
 		next = append(next, "fleet deploy train --script hello -n 1", "fleet logs train")
 	}
-	a.term.Initialised(files, next, dryRun, err == nil)
+	a.term.Initialized(files, next, dryRun, err == nil)
 	return err
 }
 
@@ -106,7 +107,7 @@ func (a *app) importScript(from, file string, hosts []string, dryRun bool) error
 	if script.NoStart {
 		a.term.Warn("nostart has no key; '" + rollout + " --stop' only stops")
 	}
-	a.term.Initialised(files, []string{rollout + " --dry-run", rollout + " --adopt, if the script's container still runs"}, dryRun, err == nil)
+	a.term.Initialized(files, []string{rollout + " --dry-run", rollout + " --adopt, if the script's container still runs"}, dryRun, err == nil)
 	return err
 }
 
@@ -121,7 +122,7 @@ func (a *app) namedHosts(cfg *config.Config) ([]string, error) {
 	}
 	var names []string
 	for _, target := range targets {
-		// A host file may give an address that its name for the host does not tell.
+		// Not target.Name: in a host file, that may be an alias which means nothing elsewhere.
 		name := target.Host
 		if target.Port != 0 {
 			name = net.JoinHostPort(name, strconv.Itoa(target.Port))

@@ -97,7 +97,8 @@ Examples:
 			dryRunFlag(&o.DryRun),
 		},
 		run: func(ctx context.Context, _ []string) error {
-			a.term.Steps, o.Exclude = !o.DryRun, a.exclude
+			a.term.Steps = !o.DryRun
+			o.Exclude = a.exclude
 			return a.onKeys(ctx, func(pool *hosts.Pool) (keymgmt.Report, error) { return keymgmt.Rotate(ctx, pool, o) },
 				func(report keymgmt.Report) { a.term.KeysRotated(report, o) })
 		},

@@ -55,11 +55,11 @@ func (a *app) logs(ctx context.Context, pool *hosts.Pool, selector jobctl.Select
 	options.Redraws = true
 	writable, stop := a.term.WhileWritable(ctx)
 	defer stop()
-	var oneTurnAtATime sync.Mutex // so that a job's lines stay together
+	var printing sync.Mutex // so that a job's lines stay together
 	read := jobctl.ActOnJobs(writable, pool, selector, func(turn jobctl.Turn) jobList {
 		if !options.Follow {
-			oneTurnAtATime.Lock()
-			defer oneTurnAtATime.Unlock()
+			printing.Lock()
+			defer printing.Unlock()
 		}
 		return jobctl.Logs(writable, turn.Pool, turn.Listed, options, a.term.LogPrinter(turn.Listed, withPrefix))
 	})

@@ -10,7 +10,7 @@ import (
 
 // notifyFlag leaves it to the operation to check the URL, since a flag's error repeats its value.
 func notifyFlag(to *job.Secret) cli.Flag {
-	return parsedFlag("notify", "", "have the host POST the news of the end to `URL`", func(value string) error {
+	return parsedFlag("notify", "", "have the host POST to `URL` when the work ends", func(value string) error {
 		*to = job.Secret(value)
 		if value == "" {
 			return errors.New("give a URL, or leave the flag out")

@@ -58,7 +58,7 @@ func checkIsOne(pattern, what string, found []jobctl.Found) error {
 // noJobOfYours is noMatch for a command that has no --all-users.
 func (a *app) noJobOfYours(ctx context.Context, pool *hosts.Pool, selector jobctl.Selector, listed jobList) error {
 	err := a.noMatch(ctx, pool, selector, listed)
-	if strings.HasSuffix(hint.Of(err), takeInOthers) {
+	if strings.HasSuffix(hint.Of(err), allUsersHint) {
 		return hint.With(fmt.Errorf("%s is not yours, and %s takes only your own jobs", selector.Patterns[0], a.line.name()),
 			"'fleet ps' lists yours")
 	}

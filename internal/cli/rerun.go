@@ -41,7 +41,7 @@ Examples:
 		},
 		minArgs: 1, maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
-			if err := takeFromShell(o.Env); err != nil {
+			if err := inheritEnv(o.Env); err != nil {
 				return err
 			}
 			return a.withRecord(ctx, args[0], func(pool *hosts.Pool, earlier records.Entry) error {

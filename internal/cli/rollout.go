@@ -49,7 +49,7 @@ Examples:
 		minArgs: 1, maxArgs: 1, takesRest: true,
 		run: func(ctx context.Context, args []string) error {
 			o.Name, o.Command = args[0], a.line.rest
-			report, err := a.settleRollout(o)
+			report, err := a.prepareRollout(o)
 			if err != nil {
 				return err
 			}
@@ -107,7 +107,7 @@ func (o *rolloutFlags) timingFlags() []cli.Flag {
 	}
 }
 
-func (a *app) settleRollout(o *rolloutFlags) (report view.RolloutReport, err error) {
+func (a *app) prepareRollout(o *rolloutFlags) (report view.RolloutReport, err error) {
 	o.Ship = o.Ship || o.From != ""
 	switch {
 	case o.csv && (a.term.JSON || o.compare != ""):

@@ -68,15 +68,19 @@ func (o *rolloutFlags) over(c config.Rollout) (config.Rollout, error) {
 	c.Network = cmp.Or(o.Network, c.Network)
 	c.ShmSize = cmp.Or(o.ShmSize, c.ShmSize)
 	c.User = cmp.Or(o.User, c.User)
-	c.Privileged, c.Init = *cmp.Or(o.privileged, &c.Privileged), *cmp.Or(o.init, &c.Init)
+	if o.privileged != nil {
+		c.Privileged = *o.privileged
+	}
+	if o.init != nil {
+		c.Init = *o.init
+	}
 	if len(o.Command) > 0 {
 		c.Command = o.Command
 	}
-	name := func(entry string) string { return strings.Split(entry, "=")[0] }
-	c.Env = overlay(c.Env, o.Env, name)
-	c.Ulimits = overlay(c.Ulimits, o.Ulimits, name)
-	c.Volumes = overlay(c.Volumes, o.Volumes, func(volume string) string { return append(strings.Split(volume, ":"), "")[1] })
-	c.Ports = overlay(c.Ports, o.Ports, func(port string) string { return port[strings.LastIndex(port, ":")+1:] })
+	c.Env = overlay(c.Env, o.Env, settingName)
+	c.Ulimits = overlay(c.Ulimits, o.Ulimits, settingName)
+	c.Volumes = overlay(c.Volumes, o.Volumes, volumeTarget)
+	c.Ports = overlay(c.Ports, o.Ports, containerPort)
 	c.DockerArgs = slices.Concat(c.DockerArgs, o.DockerArgs)
 
 	asked := o.cards
@@ -103,3 +107,16 @@ func overlay(base, more []string, key func(string) string) []string {
 		return slices.ContainsFunc(more, func(other string) bool { return key(other) == key(entry) })
 	}), more...)
 }
+
+func settingName(setting string) string {
+	name, _, _ := strings.Cut(setting, "=")
+	return name
+}
+
+func volumeTarget(volume string) string {
+	_, rest, _ := strings.Cut(volume, ":")
+	target, _, _ := strings.Cut(rest, ":")
+	return target
+}
+
+func containerPort(published string) string { return published[strings.LastIndex(published, ":")+1:] }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -92,7 +91,10 @@ func (a *app) start(ctx context.Context, o runLine) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(checkCardFlags(o.GPUs, o.NoGPU), takeFromShell(o.Env)); err != nil {
+	if err := checkCardFlags(o.GPUs, o.NoGPU); err != nil {
+		return err
+	}
+	if err := inheritEnv(o.Env); err != nil {
 		return err
 	}
 	a.attached = !o.detach && !o.Queue && o.After == "" && !o.DryRun
@@ -106,7 +108,8 @@ func (a *app) start(ctx context.Context, o runLine) (err error) {
 	return a.withPool(ctx, func(pool *hosts.Pool) error {
 		if o.hasTerminal {
 			o.Terminal = new(a.term.Describe())
-			o.Terminal.IsShell, o.Terminal.Origin = o.isShell, edits.Origin(pool.Config)
+			o.Terminal.IsShell = o.isShell
+			o.Terminal.Origin = edits.Origin(pool.Config)
 		}
 		return a.runJob(ctx, pool, o.Options)
 	})
@@ -116,7 +119,10 @@ func (a *app) runJob(ctx context.Context, pool *hosts.Pool, o run.Options) error
 	ctrlC := make(chan os.Signal, 1)
 	signal.Notify(ctrlC, os.Interrupt)
 	// Stop waits for a signal that is being delivered, and leaves a second Ctrl-C its usual effect.
-	pressedCtrlC := sync.OnceValue(func() bool { signal.Stop(ctrlC); return len(ctrlC) > 0 })
+	pressedCtrlC := sync.OnceValue(func() bool {
+		signal.Stop(ctrlC)
+		return len(ctrlC) > 0
+	})
 	context.AfterFunc(ctx, func() { pressedCtrlC() })
 	results, err := run.Start(ctx, pool, o)
 	a.term.Steps = false
@@ -126,7 +132,7 @@ func (a *app) runJob(ctx context.Context, pool *hosts.Pool, o run.Options) error
 			a.jobNames.Started(result.Host, result.Value)
 		}
 	}
-	how := following{timeout: o.Timeout, mayHaveTerminal: o.Terminal != nil, stops: pressedCtrlC}
+	how := followOptions{timeout: o.Timeout, mayHaveTerminal: o.Terminal != nil, stops: pressedCtrlC}
 	i := slices.IndexFunc(results, func(r hosts.Result[[]job.Job]) bool { return r.Status == hosts.OK })
 	switch {
 	case i < 0 || o.DryRun || results[i].Value[0].WillRunAs != "":

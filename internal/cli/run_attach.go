@@ -20,16 +20,16 @@ import (
 	"github.com/fleet/fleet/internal/view"
 )
 
-// A following says how a job is followed to its end.
-type following struct {
+// followOptions say how a job is followed to its end.
+type followOptions struct {
 	timeout time.Duration // the job's, if it is known
-	// mayHaveTerminal has the job's terminal used, if it has one.
+	// mayHaveTerminal says to use the job's terminal, if it has one.
 	mayHaveTerminal bool
-	// stops is asked after an interrupt, and reports whether that is to stop the job.
+	// stops reports, after an interrupt, whether the job is to be stopped too.
 	stops func() bool
 }
 
-func (a *app) attach(ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job], how following) error {
+func (a *app) attach(ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job], how followOptions) error {
 	stdout, stderr, flush := a.term.JobOutput(started.Host, started.Value[0])
 	lastOutput := newLastLines()
 	lastErrors := newLastLines()
@@ -66,7 +66,7 @@ func (a *app) attach(ctx context.Context, pool *hosts.Pool, started hosts.Result
 	case j.ExitCode == nil:
 		return hint.With(fmt.Errorf("%s was lost on %s, with no exit code", j.Name, started.Host),
 			"its processes were killed there, or the host restarted")
-	case j.State == job.Failed && *j.ExitCode == 0: // it ended well when it was asked to
+	case j.State == job.Failed && *j.ExitCode == 0: // it was ended for a reason, and exited with 0
 		return hint.None(fmt.Errorf("%s: %s", j.Name, j.Note))
 	case j.Note != "":
 		a.term.Warn(j.Name + ": " + j.Note)
@@ -82,8 +82,8 @@ func (a *app) attach(ctx context.Context, pool *hosts.Pool, started hosts.Result
 	return nil
 }
 
-// firstMoment is how long a detached job is watched.
-const firstMoment = 1500 * time.Millisecond
+// startupWatch is how long a detached job is watched, in case it dies at once.
+const startupWatch = 1500 * time.Millisecond
 
 // lastLines keeps the end of a job's output.
 type lastLines struct {
@@ -116,7 +116,7 @@ func (l *lastLines) missesConda(j job.Job) bool {
 
 // checkStart keeps a detached job that dies at once from passing for started.
 func (a *app) checkStart(ctx context.Context, pool *hosts.Pool, started hosts.Result[[]job.Job]) error {
-	ctx, cancel := context.WithTimeout(ctx, firstMoment)
+	ctx, cancel := context.WithTimeout(ctx, startupWatch)
 	defer cancel()
 	output := newLastLines()
 	j, _ := jobctl.Attach(ctx, pool, started.Host, started.Value[0], output, output) // an error means that it goes on

@@ -17,7 +17,7 @@ import (
 )
 
 // attachRanks is attach for a job on several hosts.
-func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList, how following) error {
+func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList, how followOptions) error {
 	var flushes []func()
 	ended, first := ranks.Attach(ctx, pool, started, func(host string, j job.Job) (io.Writer, io.Writer) {
 		stdout, stderr, flush := a.term.RankOutput(host, j)
@@ -31,7 +31,8 @@ func (a *app) attachRanks(ctx context.Context, pool *hosts.Pool, started jobList
 	if ctx.Err() != nil && !how.stops() {
 		a.term.Note("%s goes on; '%s' picks it up again", whole.Name, view.FollowCommand(whole))
 		return nil
-	} else if ctx.Err() != nil {
+	}
+	if ctx.Err() != nil {
 		a.term.Note("stopping %s; Ctrl-C again leaves at once", whole.Name)
 		a.stopRanks(context.WithoutCancel(ctx), pool, started)
 		return nil
@@ -79,7 +80,7 @@ func (a *app) stopRanks(ctx context.Context, pool *hosts.Pool, started jobList) 
 
 // checkRanksStart is checkStart for a job on several hosts.
 func (a *app) checkRanksStart(ctx context.Context, pool *hosts.Pool, started jobList) error {
-	watching, cancel := context.WithTimeout(ctx, firstMoment)
+	watching, cancel := context.WithTimeout(ctx, startupWatch)
 	defer cancel()
 	outputs := map[string]*lastLines{}
 	seen, first := ranks.Attach(watching, pool, started, func(host string, _ job.Job) (io.Writer, io.Writer) {

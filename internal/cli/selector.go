@@ -20,7 +20,7 @@ import (
 
 const aboutJobs = `JOBS is a name or id, a glob on whole names, or a service of this project.`
 
-const takeInOthers = "--all-users takes in other people's jobs"
+const allUsersHint = "--all-users takes in other people's jobs"
 
 type jobList = []hosts.Result[[]job.Job]
 
@@ -69,7 +69,7 @@ func nearMiss(s jobctl.Selector, all jobList) string {
 			switch {
 			case !j.Mine && !s.AllUsers:
 				if byName {
-					return j.Name + " is not yours; " + takeInOthers
+					return j.Name + " is not yours; " + allUsersHint
 				}
 			case named && s.Script != "" && j.Script != strings.TrimSuffix(s.Script, ".py"):
 				scripts = append(scripts, j.Script)

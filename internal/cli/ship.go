@@ -26,7 +26,8 @@ Examples:
 		},
 		minArgs: 1, maxArgs: 1,
 		run: func(ctx context.Context, args []string) error {
-			o.Image, a.term.Steps = args[0], !o.DryRun
+			o.Image = args[0]
+			a.term.Steps = !o.DryRun
 			return a.withPool(ctx, func(pool *hosts.Pool) error {
 				results, err := ship.Run(ctx, pool, o)
 				a.term.Shipped(results, o.DryRun)

@@ -64,7 +64,7 @@ func (a *app) sshConfig(pool *hosts.Pool, pattern string, j jobctl.Found) error 
 
 // proxyCommand returns a command line that finds the job as this one has, from whatever folder and with whatever variables.
 func (a *app) proxyCommand(pattern, hostName, keyDir string) ([]string, error) {
-	program, err := lastingPathOfProgram()
+	program, err := stableProgramPath()
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +87,8 @@ func (a *app) proxyCommand(pattern, hostName, keyDir string) ([]string, error) {
 	return words, nil
 }
 
-// lastingPathOfProgram prefers a link on the PATH to the file behind it, which an upgrade may move.
-func lastingPathOfProgram() (string, error) {
+// stableProgramPath prefers a link on the PATH to the file behind it, which an upgrade may move.
+func stableProgramPath() (string, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return "", err

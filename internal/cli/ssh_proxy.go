@@ -18,8 +18,8 @@ import (
 	"github.com/fleet/fleet/internal/jobssh"
 )
 
-// proxyingVariable names the job that an ssh-proxy further up is looking for.
-const proxyingVariable = "FLEET_SSH_PROXY"
+// proxyJobVariable names the job that an ssh-proxy further up is looking for.
+const proxyJobVariable = "FLEET_SSH_PROXY"
 
 type proxyOptions struct {
 	firstHost, dir, keyDir string
@@ -49,7 +49,7 @@ func (a *app) sshProxy(ctx context.Context, pattern string, options proxyOptions
 	if term.IsTerminal(int(os.Stdin.Fd())) || a.term.JSON || options.keyDir == "" {
 		return hint.Usage(errors.New("ssh-proxy is for ssh to start"), "'fleet ssh-config %s' prints the block that does it", pattern)
 	}
-	if err := options.takeEffect(pattern); err != nil {
+	if err := options.apply(pattern); err != nil {
 		return err
 	}
 	hostKey, err := jobssh.HostKey(options.keyDir)
@@ -81,14 +81,14 @@ func (a *app) sshProxy(ctx context.Context, pattern string, options proxyOptions
 	})
 }
 
-// takeEffect gives this process the surroundings that ssh-config had.
-func (o proxyOptions) takeEffect(pattern string) error {
+// apply gives this process the surroundings that ssh-config had.
+func (o proxyOptions) apply(pattern string) error {
 	// Else fleet's own login would start this command again, without end.
-	if os.Getenv(proxyingVariable) == pattern {
+	if os.Getenv(proxyJobVariable) == pattern {
 		return hint.Usage(fmt.Errorf("the way to the job %s leads through its own block in the ssh config", pattern),
 			"a host has the same name: write another after that block's 'Host'")
 	}
-	for _, entry := range append(o.env, proxyingVariable+"="+pattern) {
+	for _, entry := range append(o.env, proxyJobVariable+"="+pattern) {
 		name, value, _ := strings.Cut(entry, "=")
 		if err := os.Setenv(name, value); err != nil {
 			return hint.Usage(fmt.Errorf("--setenv cannot be %q", entry), "give NAME=VALUE")

@@ -7,11 +7,11 @@ import (
 )
 
 func TestAProxyDoesNotStartItselfAgain(t *testing.T) {
-	t.Setenv(proxyingVariable, "")
-	if err := (proxyOptions{}).takeEffect("bastion"); err != nil {
+	t.Setenv(proxyJobVariable, "")
+	if err := (proxyOptions{}).apply("bastion"); err != nil {
 		t.Fatal(err)
 	}
-	if err := (proxyOptions{}).takeEffect("bastion"); !hint.IsUsage(err) {
+	if err := (proxyOptions{}).apply("bastion"); !hint.IsUsage(err) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -15,20 +15,20 @@ import (
 	"github.com/fleet/fleet/internal/view"
 )
 
-// A stopping is one stop or kill, to which hosts may answer in several turns.
-type stopping struct {
+// A stopRun is one stop or kill, to which hosts may answer in several turns.
+type stopRun struct {
 	*app
 	stopOptions
 
 	mu      sync.Mutex
 	listed  jobList // so far
-	begun   bool    // some were told to stop
-	refusal error   // why no more are
+	begun   bool    // some jobs were told to stop
+	refusal error   // why no more jobs are stopped
 }
 
 func (a *app) stop(ctx context.Context, pool *hosts.Pool, o stopOptions) error {
 	o.selector.FormerNames = true
-	s := &stopping{app: a, stopOptions: o}
+	s := &stopRun{app: a, stopOptions: o}
 	results := jobctl.ActOnJobs(ctx, pool, o.selector, func(turn jobctl.Turn) jobList { return s.onTurn(ctx, turn) })
 	live := countJobs(s.listed, isLive)
 	switch {
@@ -45,7 +45,7 @@ func (a *app) stop(ctx context.Context, pool *hosts.Pool, o stopOptions) error {
 }
 
 // wereLive leaves out the jobs that had ended before.
-func (s *stopping) wereLive(results jobList) jobList {
+func (s *stopRun) wereLive(results jobList) jobList {
 	wasLive := map[string]bool{}
 	for _, result := range keepJobs(s.listed, isLive) {
 		for _, j := range result.Value {
@@ -58,7 +58,7 @@ func (s *stopping) wereLive(results jobList) jobList {
 	return results
 }
 
-func (s *stopping) onTurn(ctx context.Context, turn jobctl.Turn) jobList {
+func (s *stopRun) onTurn(ctx context.Context, turn jobctl.Turn) jobList {
 	if !s.admit(ctx, turn.Pool.Config.Project, turn.Listed) {
 		return turn.Listed
 	}
@@ -79,7 +79,7 @@ func (s *stopping) onTurn(ctx context.Context, turn jobctl.Turn) jobList {
 	return slices.Concat(stopped, otherRanks)
 }
 
-func (s *stopping) end(ctx context.Context, turn jobctl.Turn) jobList {
+func (s *stopRun) end(ctx context.Context, turn jobctl.Turn) jobList {
 	if s.dryRun || countJobs(turn.Listed, isLive) == 0 {
 		return turn.Listed
 	}
@@ -91,7 +91,7 @@ func (s *stopping) end(ctx context.Context, turn jobctl.Turn) jobList {
 }
 
 // admit reports whether the live jobs of a turn are to be stopped.
-func (s *stopping) admit(ctx context.Context, project string, listed jobList) bool {
+func (s *stopRun) admit(ctx context.Context, project string, listed jobList) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listed = append(s.listed, listed...)
@@ -110,11 +110,13 @@ func (s *stopping) admit(ctx context.Context, project string, listed jobList) bo
 			s.refusal = hint.With(errors.New("the jobs of hosts that answered late were not stopped"), "run the command again")
 		}
 	}
-	s.begun = s.begun || s.refusal == nil && !s.dryRun
+	if s.refusal == nil && !s.dryRun {
+		s.begun = true
+	}
 	return s.refusal == nil
 }
 
-func (s *stopping) refuseAmbiguous(word string, meanings, latest jobList) error {
+func (s *stopRun) refuseAmbiguous(word string, meanings, latest jobList) error {
 	if s.begun {
 		late := latest[slices.IndexFunc(latest, hasJobs)]
 		return hint.With(fmt.Errorf("%s answered late, and there %s means another job, which was not stopped", late.Host, word),

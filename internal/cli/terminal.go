@@ -44,12 +44,12 @@ func (a *app) showTerminal(ctx context.Context, showOutput jobctl.Show) jobctl.S
 	}
 }
 
-// longPause is how long a wait for a job's terminal goes without a word.
-const longPause = 3 * time.Second
+// waitNoteDelay is how long fleet waits for a job's terminal before it says so.
+const waitNoteDelay = 3 * time.Second
 
 func (a *app) awaitTerminal(ctx context.Context, conn hostconn.Host, j job.Job, wasShown bool) (*enter.Attachment, error) {
 	if wasShown || j.State == job.Pending {
-		note := time.AfterFunc(longPause, func() { a.term.Note("waiting for %s to get its cards or end; 'fleet ps' tells more", j.Name) })
+		note := time.AfterFunc(waitNoteDelay, func() { a.term.Note("waiting for %s to get its cards or end; 'fleet ps' tells more", j.Name) })
 		defer note.Stop()
 	}
 	return enter.Attach(ctx, conn, protocol.Attach{Job: j.ID, Size: a.term.Describe().Size, AwaitsEnd: wasShown})

@@ -42,7 +42,7 @@ Examples:
 			if err != nil {
 				return err
 			}
-			w := waiting{app: a, timeout: timeout, batches: map[string]*batch.File{}, ids: map[string]bool{}}
+			w := waitRun{app: a, timeout: timeout, batches: map[string]*batch.File{}, ids: map[string]bool{}}
 			patterns, err := w.findBatches(cfg.Root, names)
 			if err != nil {
 				return err
@@ -52,8 +52,8 @@ Examples:
 	}
 }
 
-// A waiting is one run of wait.
-type waiting struct {
+// A waitRun is one run of wait.
+type waitRun struct {
 	*app
 	timeout  time.Duration
 	selector jobctl.Selector
@@ -62,7 +62,7 @@ type waiting struct {
 }
 
 // findBatches returns a pattern for each name. That of a batch's file is the batch's name.
-func (w *waiting) findBatches(root string, names []string) (patterns []string, err error) {
+func (w *waitRun) findBatches(root string, names []string) (patterns []string, err error) {
 	for _, name := range names {
 		path := name
 		if !strings.HasSuffix(name, ".toml") {
@@ -82,7 +82,7 @@ func (w *waiting) findBatches(root string, names []string) (patterns []string, e
 	return patterns, nil
 }
 
-func (w *waiting) wait(ctx context.Context, pool *hosts.Pool) error {
+func (w *waitRun) wait(ctx context.Context, pool *hosts.Pool) error {
 	untilTimeout := ctx
 	if w.timeout > 0 {
 		var cancel context.CancelFunc
@@ -124,7 +124,7 @@ func (w *waiting) wait(ctx context.Context, pool *hosts.Pool) error {
 	return cmp.Or(jobErr, batchErr)
 }
 
-func (w *waiting) judgeJobs(listed jobList) error {
+func (w *waitRun) judgeJobs(listed jobList) error {
 	if len(w.ids) == 0 {
 		return nil
 	}
@@ -140,10 +140,10 @@ func (w *waiting) judgeJobs(listed jobList) error {
 		return hint.None(fmt.Errorf("%s went from the list before the end was seen, as after a clean", view.Count(gone, "job")))
 	}
 	failed := lists.Filter(outcomes, func(j jobctl.Found) bool { return j.State != job.Done })
-	isOneJob := len(outcomes) == 1 && len(w.batches) == 0
 	if len(failed) == 0 {
 		return nil
 	}
+	isOneJob := len(outcomes) == 1 && len(w.batches) == 0
 	first := failed[0]
 	err := fmt.Errorf("%d of %s did not succeed", len(failed), view.Count(len(outcomes), "job"))
 	if isOneJob {
@@ -156,7 +156,7 @@ func (w *waiting) judgeJobs(listed jobList) error {
 }
 
 // judgeBatches goes by the tasks, since the jobs of a batch include earlier attempts and rounds.
-func (w *waiting) judgeBatches(ctx context.Context, pool *hosts.Pool) (failed error) {
+func (w *waitRun) judgeBatches(ctx context.Context, pool *hosts.Pool) (failed error) {
 	for _, name := range slices.Sorted(maps.Keys(w.batches)) {
 		outcome, err := batch.Run(ctx, pool, w.batches[name], batch.Options{Status: true})
 		if outcome != nil {

@@ -1,4 +1,4 @@
-// Package edits has the files of a shell follow those on this machine.
+// Package edits copies each edit on this machine to the folder of a running shell.
 package edits
 
 import (
@@ -36,8 +36,8 @@ const (
 	// largestFile is also the most that one order holds, but for its last file.
 	largestFile   = 16 << 20
 	filesPerOrder = 500
-	// mostFiles keeps the host's answer to a whole list within one line.
-	mostFiles = 100_000
+	// maxFiles keeps the host's answer to a whole list within one line.
+	maxFiles = 100_000
 	// tooLarge stands for the digest of a file that has changed, and will not be sent.
 	tooLarge = "too large"
 )
@@ -49,19 +49,19 @@ type stamp struct {
 	mode     fs.FileMode
 }
 
-// A known is a local file as it was last offered.
-type known struct {
+// A knownFile is a local file as it was last offered.
+type knownFile struct {
 	stamp
 	digest string
-	// doubtUntil is when it is looked at once more, whatever its stamp says; zero for never.
-	doubtUntil time.Time
+	// recheckAt is when it is looked at once more, whatever its stamp says; zero for never.
+	recheckAt time.Time
 }
 
 type follower struct {
 	exchange func(protocol.EditOrder) (protocol.EditReply, error)
 	notice   func(string)
 
-	known map[string]known // nil before the first look
+	known map[string]knownFile // nil before the first look
 	told  map[string]bool
 	// mounts has those of every listing so far, since one that is removed here is still mounted there.
 	mounts []string
@@ -158,8 +158,8 @@ func (f *follower) tellOnce(text string) {
 // catchUp offers what has changed, and sends what the host wants of it.
 func (f *follower) catchUp(local listing) error {
 	files := local.files
-	if len(files) > mostFiles {
-		f.tellOnce(fmt.Sprintf("edits are not followed among more than %d files; list data in .fleetignore", mostFiles))
+	if len(files) > maxFiles {
+		f.tellOnce(fmt.Sprintf("edits are not followed among more than %d files; list data in .fleetignore", maxFiles))
 		return nil
 	}
 	f.mounts = slices.Compact(slices.Sorted(slices.Values(append(f.mounts, local.mounts...))))
@@ -170,7 +170,7 @@ func (f *follower) catchUp(local listing) error {
 			order.Whole = append(order.Whole, job.Text(folder))
 		}
 	}
-	now := make(map[string]known, len(files))
+	now := make(map[string]knownFile, len(files))
 	var offered []tree.Found
 	for _, file := range files {
 		before := f.known[file.Name]
@@ -209,9 +209,9 @@ func (f *follower) catchUp(local listing) error {
 }
 
 // look reads a file only if it may have changed. One that cannot be read has no digest.
-func look(file tree.Found, before known, isFirst bool) known {
-	current := known{stamp: stamp{file.Info.Size(), file.Info.ModTime().UnixNano(), file.Info.Mode()}}
-	isDue := !before.doubtUntil.IsZero() && time.Now().After(before.doubtUntil)
+func look(file tree.Found, before knownFile, isFirst bool) knownFile {
+	current := knownFile{stamp: stamp{file.Info.Size(), file.Info.ModTime().UnixNano(), file.Info.Mode()}}
+	isDue := !before.recheckAt.IsZero() && time.Now().After(before.recheckAt)
 	if current.stamp == before.stamp && !isDue {
 		return before
 	}
@@ -221,7 +221,7 @@ func look(file tree.Found, before known, isFirst bool) known {
 		return current
 	}
 	if time.Since(file.Info.ModTime()).Abs() < freshTime {
-		current.doubtUntil = time.Now().Add(lookInterval)
+		current.recheckAt = time.Now().Add(lookInterval)
 	}
 	current.digest, _ = workdir.Digest(file.Local)
 	return current
@@ -263,7 +263,7 @@ func (f *follower) send(files []tree.Found) error {
 				order.Saved = append(order.Saved, edit)
 				size += len(edit.Content)
 			case os.IsNotExist(err): // an editor may be about to put it back
-				f.known[files[0].Name] = known{}
+				f.known[files[0].Name] = knownFile{}
 			default:
 				f.tellStale(files[0].Name, err.Error())
 			}
@@ -298,7 +298,7 @@ func (f *follower) noteReply(order protocol.EditOrder, reply protocol.EditReply)
 		file.digest = edit.Digest
 		if outcome.Failure != "" {
 			f.tellStale(name, outcome.Failure)
-			file.digest, file.doubtUntil = "", time.Now().Add(retryPause)
+			file.digest, file.recheckAt = "", time.Now().Add(retryPause)
 		}
 		f.known[name] = file
 	}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
@@ -45,7 +44,8 @@ func Get(ctx context.Context, pool *hosts.Pool, options Options) []hosts.Result[
 				var got transfer.DownloadResult
 				got, err = transfer.Download{Dir: dir, Entries: entries, To: copied.Path, Exact: true, DryRun: options.DryRun,
 					Progress: h.Transfer("get")}.Run(ctx, conn)
-				copied.Files, copied.Bytes = copied.Files+got.Fetched, copied.Bytes+got.Bytes
+				copied.Files += got.Fetched
+				copied.Bytes += got.Bytes
 				warnOfSkipped(h, got.Skipped, "special files, or links that lead elsewhere,")
 			}
 			if remote.IsUnreachable(err) {
@@ -66,9 +66,10 @@ func notYetTaken(entries []transfer.Entry, dir string, dirOf map[string]string) 
 		other, taken := dirOf[entry.Path]
 		switch {
 		case !taken || entry.Mode.IsDir():
-			fresh, dirOf[entry.Path] = append(fresh, entry), dir
+			fresh = append(fresh, entry)
+			dirOf[entry.Path] = dir
 		case other != dir:
-			both := strings.Join([]string{path.Join(other, entry.Path), path.Join(dir, entry.Path)}, " and ")
+			both := path.Join(other, entry.Path) + " and " + path.Join(dir, entry.Path)
 			return nil, hint.With(fmt.Errorf("%s would have one name here, so only the first was copied", both), "get them into different folders")
 		}
 	}

@@ -45,8 +45,9 @@ func Put(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 	if local.intoFolder {
 		options.To += "/"
 	}
-	if name, rest, found := strings.Cut(options.To, ":"); found && slices.ContainsFunc(pool.Hosts,
-		func(h *hosts.Host) bool { return name == h.Target.Host || name == h.Target.Name }) {
+	name, rest, hasColon := strings.Cut(options.To, ":")
+	isNamed := func(h *hosts.Host) bool { return name == h.Target.Host || name == h.Target.Name }
+	if hasColon && slices.ContainsFunc(pool.Hosts, isNamed) {
 		return nil, hint.Usage(fmt.Errorf("%s names a host, as for scp", options.To), "hosts come first: fleet on %s put FILE... %s", name, rest)
 	}
 	for i, file := range local.files {
@@ -102,7 +103,8 @@ func (l *localFiles) addGlob(source string) error {
 	for _, match := range matches {
 		name := filepath.Base(match)
 		if name == "." || name == ".." || name == string(filepath.Separator) {
-			name, l.intoFolder = ".", true // what the folder holds
+			name = "." // what the folder holds
+			l.intoFolder = true
 		}
 		if err := l.add(name, match); err != nil && (hint.IsUsage(err) || l.ctx.Err() != nil) {
 			return err
@@ -161,7 +163,8 @@ func (l *localFiles) take(file transfer.File, source string) error {
 	other, taken := l.sourceOf[file.Path]
 	switch {
 	case !taken:
-		l.files, l.sourceOf[file.Path] = append(l.files, file), source
+		l.files = append(l.files, file)
+		l.sourceOf[file.Path] = source
 	case filepath.Clean(other) != filepath.Clean(source):
 		return hint.Usage(fmt.Errorf("%s and %s would both become %s", other, source, file.Path), "put them one at a time, in different places")
 	}

@@ -22,8 +22,8 @@ type Host struct {
 	Backend backend.Backend
 
 	Conn      *remote.Conn
-	forDocker *remote.Conn  // conn, once Sudo has seen to it
-	asLogin   *remote.Conn  // what forDocker was made from
+	forDocker *remote.Conn  // Conn, once it may use Docker through sudo
+	asLogin   *remote.Conn  // the same connection without sudo
 	KeepOpen  bool          // something lives on Conn between fan-outs
 	slot      *slot         // nil outside a fan-out
 	dialTime  time.Duration // what the current step has spent of its time-out
@@ -67,7 +67,9 @@ func (h *Host) Connect(ctx context.Context) (hostconn.Host, error) {
 		if err != nil {
 			return hostconn.Host{}, err
 		}
-		h.Conn, h.forDocker, h.asLogin = forDocker, forDocker, conn
+		h.Conn = forDocker
+		h.forDocker = forDocker
+		h.asLogin = conn
 	}
 	return h.Backend.Open(ctx, h.Pool.HostOf(h.Conn))
 }

@@ -9,14 +9,14 @@ const (
 	filesPerHost = 6
 	maxSilent    = 1024
 
-	// mostKept bounds the idle logins that one command leaves. filesPerKept allows for four sessions on each.
-	mostKept     = 256
+	// maxKept bounds the idle logins that one command leaves. filesPerKept allows for four sessions on each.
+	maxKept      = 256
 	filesPerKept = 20
 )
 
 // canKeep reports whether the logins to so many hosts are kept, within a limit on open files.
 func canKeep(hosts, files int) bool {
-	return hosts <= mostKept && reservedFiles+hosts*filesPerKept <= files
+	return hosts <= maxKept && reservedFiles+hosts*filesPerKept <= files
 }
 
 // defaultSlots returns how many hosts can be worked on, and how many silent

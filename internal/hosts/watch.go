@@ -89,14 +89,15 @@ func (p *Pool) WatchAndAsk(
 				<-semaphore
 			}
 			pause := interval
-			if remote.FailedStage(err) == remote.StageSession {
+			switch {
+			case remote.FailedStage(err) == remote.StageSession:
 				h.Disconnect()
 				pause = max(pause, hungLoginPause)
-			} else if remote.IsUnreachable(err) {
+			case remote.IsUnreachable(err):
 				h.Disconnect()
-			} else if hung {
+			case hung:
 				pause = max(pause, hungPause)
-			} else {
+			default:
 				pause = max(pause, h.Backend.Capabilities().PollInterval)
 			}
 			if clock.Sleep(ctx, pause) != nil {

@@ -21,13 +21,13 @@ import (
 const (
 	// pendingInterval is how often a follower looks whether such a job has a new container.
 	pendingInterval = 2 * time.Second
-	// decisionPause is what its supervisor gets to decide whether another attempt follows.
+	// decisionPause is the time that its supervisor gets to decide whether another attempt follows.
 	decisionPause = 200 * time.Millisecond
 )
 
 func isSameJob(a, b job.Job) bool { return a.ID == b.ID && a.Mine == b.Mine }
 
-// showContainers is follow for such a job.
+// showContainers is follow for a job in containers.
 func showContainers(ctx context.Context, h *hosts.Host, conn hostconn.Host, j job.Job, show Show) (job.Job, error) {
 	shown := map[string]bool{}
 	for {

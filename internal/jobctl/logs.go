@@ -42,12 +42,16 @@ func Logs(
 	if options.Follow {
 		limit = len(p.Hosts) // no host ever makes room for another
 	}
-	var floor sync.Mutex
+	var output sync.Mutex
 	return eachListed(ctx, p, limit, listed, func(h *hosts.Host, conn hostconn.Host, jobs []job.Job) ([]job.Job, error) {
-		// A host takes the floor with its first line, so a silent one holds up nobody.
-		takeFloor, hasFloor := floor.Lock, false
+		// A host locks the output only with its first line, so a silent one holds up nobody.
+		lockOutput := output.Lock
+		holdsOutput := false
 		if !options.Follow {
-			takeFloor = sync.OnceFunc(func() { floor.Lock(); hasFloor = true })
+			lockOutput = sync.OnceFunc(func() {
+				output.Lock()
+				holdsOutput = true
+			})
 		}
 		pass := func(line hostconn.LogLine) {
 			if options.Grep != nil && !options.Grep.MatchString(line.Text) {
@@ -56,10 +60,10 @@ func Logs(
 				}
 				line.Text = "" // takes the place of a state that matched
 			}
-			takeFloor()
+			lockOutput()
 			emit(LogLine{Host: h.Target.Name, Job: line.Job, Text: line.Text, Redraw: line.Redraw})
 			if options.Follow {
-				floor.Unlock()
+				output.Unlock()
 			}
 		}
 		send := func(jobs []job.Job) error { return h.Backend.Logs(ctx, conn, jobs, read, pass) }
@@ -67,8 +71,8 @@ func Logs(
 			return jobs, followAttempts(ctx, h, conn, jobs, send)
 		}
 		err := send(jobs)
-		if hasFloor {
-			floor.Unlock()
+		if holdsOutput {
+			output.Unlock()
 		}
 		return jobs, err
 	})

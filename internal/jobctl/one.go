@@ -65,7 +65,7 @@ func Meant(listed []hosts.Result[[]job.Job]) []Found {
 		last := slices.MaxFunc(found, func(a, b Found) int { return a.Submitted().Compare(b.Submitted()) })
 		keepWhere(func(j Found) bool { return j.LaunchID() == last.LaunchID() })
 	}
-	slices.SortStableFunc(found, byPresence)
+	slices.SortStableFunc(found, currentFirst)
 	seen := map[string]bool{}
 	return lists.Filter(found, func(j Found) bool {
 		isFirst := !seen[j.ID]
@@ -74,25 +74,34 @@ func Meant(listed []hosts.Result[[]job.Job]) []Found {
 	})
 }
 
-// byPresence puts first what stands for a job now, of its attempts and its waits on several hosts.
-func byPresence(a, b Found) int {
+// currentFirst orders the entries of one job, which has one for each attempt, rank, and host that it waits on.
+func currentFirst(a, b Found) int {
 	if a.Node != nil && b.Node != nil {
 		return a.Node.Rank - b.Node.Rank
 	}
-	distance := func(j Found) int {
-		switch {
-		case j.State == job.Running:
-			return 0
-		case !j.State.Ended():
-			return 1
-		case j.Yielded:
-			return 4
-		case j.WillRunAs != "":
-			return 3
-		}
-		return 2
+	return staleness(a) - staleness(b)
+}
+
+// staleness is least for the entry that best tells how its job stands now.
+func staleness(j Found) int {
+	const (
+		running = iota
+		live
+		ended
+		neverStarted
+		yielded
+	)
+	switch {
+	case j.State == job.Running:
+		return running
+	case !j.State.Ended():
+		return live
+	case j.Yielded:
+		return yielded
+	case j.WillRunAs != "":
+		return neverStarted
 	}
-	return distance(a) - distance(b)
+	return ended
 }
 
 // Results returns found as the results of its hosts.

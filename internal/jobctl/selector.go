@@ -60,8 +60,8 @@ func wasCalled(j job.Job, name, project string) bool {
 	return j.State.Ended() && j.Project == project && (j.Name == name || isRenamed && len(suffix) == job.ShortIDLength)
 }
 
-// meaningOf returns "" if pattern does not match j. Otherwise it returns what the user must
-// have meant for j to be among it: a whole service, all that a glob matches, or one launch.
+// meaningOf returns "" if pattern does not match j. Otherwise it says as what pattern matches: as a service, a glob,
+// the name of one launch, or the id of one job.
 func meaningOf(pattern string, j job.Job, project string) string {
 	matchesName, _ := path.Match(pattern, j.Name) // a broken pattern matches nothing
 	switch {
@@ -80,9 +80,9 @@ func meaningOf(pattern string, j job.Job, project string) string {
 	return ""
 }
 
-// Ambiguous returns the first of patterns that could mean different things to stop, and the jobs among listed
-// that it could mean. It returns "" if none could. Such a pattern is a name that separate live jobs
-// have, or one that this project's job had before only another project's job was left with it.
+// Ambiguous returns the first of patterns that is unsafe to stop by, or "", and the jobs among listed that it could mean.
+// A name is unsafe if live jobs of separate launches have it, or if this project's job of that name has ended
+// and another project's is live.
 func Ambiguous(project string, patterns []string, listed []hosts.Result[[]job.Job]) (string, []hosts.Result[[]job.Job]) {
 	for _, pattern := range patterns {
 		isLiveMatch := func(j job.Job) bool { return !j.State.Ended() && meaningOf(pattern, j, project) != "" }

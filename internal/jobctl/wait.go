@@ -15,7 +15,7 @@ import (
 	"github.com/fleet/fleet/internal/lists"
 )
 
-// Awaited returns the ids of the jobs that a pattern means to one who waits. A glob means all that still have their names.
+// Awaited returns the ids of the jobs that 'wait' takes for a pattern. A glob means all that still have their names.
 // Any other pattern means the launches that have a live job, or else the last one.
 func Awaited(listed []hosts.Result[[]job.Job], pattern, project string) map[string]bool {
 	matched := slices.Clone(listed)
@@ -105,7 +105,8 @@ func (w waiter) wait(ctx context.Context, result *hosts.Result[[]job.Job]) {
 		if result.Err != nil || slices.ContainsFunc(result.Value, func(j job.Job) bool { return !j.State.Ended() }) {
 			timesOver = 0
 		} else {
-			timesOver, pause = timesOver+1, 0
+			timesOver++
+			pause = 0
 		}
 		if timesOver == 2 || clock.Sleep(ctx, pause) != nil {
 			return
@@ -141,12 +142,12 @@ func Outcomes(listed []hosts.Result[[]job.Job]) (outcomes []Found) {
 	return outcomes
 }
 
-// tellsMore reports whether a rather than b stands for the job that both are of.
+// tellsMore reports whether a is a better guide than b to how their job stands.
 func tellsMore(a, b Found) bool {
 	if a.Node == nil || b.Node == nil {
-		return cmp.Or(byPresence(a, b), b.Started.Compare(a.Started)) < 0
+		return cmp.Or(currentFirst(a, b), b.Started.Compare(a.Started)) < 0
 	}
 	// A rank that fails has the others stopped.
 	order := []job.State{job.Running, job.Pending, job.Unknown, job.Failed, job.Stopped, job.Done}
-	return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), byPresence(a, b)) < 0
+	return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), currentFirst(a, b)) < 0
 }

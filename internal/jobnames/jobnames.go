@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	version     = 1
-	mostPerHost = 200
+	version    = 1
+	maxPerHost = 200
 )
 
 // plainName matches what a shell can put on a command line as it is. A host may send any name.
@@ -69,7 +69,7 @@ func (s *Seen) Started(host string, jobs []job.Job) {
 
 func namesOf(jobs []job.Job) (names []string) {
 	for _, j := range jobs {
-		if j.Mine && plainName.MatchString(j.Name) && len(names) < mostPerHost {
+		if j.Mine && plainName.MatchString(j.Name) && len(names) < maxPerHost {
 			names = append(names, j.Name)
 		}
 	}
@@ -88,7 +88,7 @@ func (s *Seen) Save() {
 	maps.Copy(now, s.listed)
 	for host, names := range s.started {
 		others := slices.DeleteFunc(slices.Clone(now[host]), func(name string) bool { return slices.Contains(names, name) })
-		now[host] = slices.Concat(names, others[:min(len(others), mostPerHost-len(names))])
+		now[host] = slices.Concat(names, others[:min(len(others), maxPerHost-len(names))])
 	}
 	maps.DeleteFunc(now, func(_ string, names []string) bool { return len(names) == 0 })
 	name, err := file()

@@ -92,7 +92,8 @@ func (s *hostState) inspect(ctx context.Context) error {
 	for _, key := range s.knownKeys() {
 		placement := s.record.Keys[key]
 		if line, listed := s.lines.Find(key); listed {
-			s.record.Keys[key], s.keyStates[key] = keys.Placement{Proven: placement.Proven, Mark: markOf(line)}, Listed
+			s.record.Keys[key] = keys.Placement{Proven: placement.Proven, Mark: markOf(line)}
+			s.keyStates[key] = Listed
 			continue
 		}
 		// sshd may read it from another file. A try that fails counts against
@@ -232,7 +233,8 @@ func (s *hostState) remove(ctx context.Context, unwanted []string) error {
 		if works, err := s.accepts(ctx, key); err != nil {
 			return err
 		} else if works {
-			s.keyStates[key], s.report.Removed = Works, false
+			s.keyStates[key] = Works
+			s.report.Removed = false
 			s.record.Keys[key] = keys.Placement{Proven: true}
 			return errors.Join(hint.With(errors.New("the key is out of ~/.ssh/authorized_keys, and still logs in"),
 				"take it out of the other place where sshd looks (AuthorizedKeysFile, AuthorizedKeysCommand), and run this again"),

@@ -25,7 +25,7 @@ const (
 	Absent  State = "absent"
 )
 
-// HostKeys tells how the keys of a KeyReport stand on a host, and what was changed there.
+// HostKeys tells how the keys of a Report stand on a host, and what was changed there.
 type HostKeys struct {
 	Current, Next, Old State
 	Added, Removed     bool

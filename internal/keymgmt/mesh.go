@@ -93,7 +93,7 @@ func Mesh(ctx context.Context, pool *hosts.Pool, options MeshOptions) ([]hosts.R
 	var ready []string
 	for _, host := range m {
 		if results[slices.Index(members, host)].Err == nil {
-			ready = append(ready, append(slices.Clone(host.names), host.id)[0])
+			ready = append(ready, host.name())
 		}
 	}
 	round("prove", func(i int, h *hosts.Host, meshed *Meshed) (err error) {

@@ -36,6 +36,14 @@ type member struct {
 	hostKeys             []string
 }
 
+// name returns one by which the others reach m.
+func (m *member) name() string {
+	if len(m.names) > 0 {
+		return m.names[0]
+	}
+	return m.id
+}
+
 // What one host says of itself goes into the others' ssh config, so it must be one plain word.
 var (
 	plainWord  = regexp.MustCompile(`^\w[\w.:@\\-]*$`)
@@ -61,7 +69,9 @@ func newMember(alias string, found hosts.Facts, checked ssh.PublicKey) (*member,
 			m.names = append(m.names, name)
 		}
 	}
-	m.key = append(publicKeys(found.All("key")), "")[0]
+	if own := publicKeys(found.All("key")); len(own) > 0 {
+		m.key = own[0]
+	}
 	m.hostKeys = trustedHostKeys(publicKeys(found.All("hostkey")), checked)
 	if len(m.hostKeys) == 0 {
 		return nil, hint.With(errors.New("its host keys cannot be read"), "have /etc/ssh/ssh_host_*_key.pub made readable there")

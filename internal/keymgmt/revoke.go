@@ -93,7 +93,8 @@ func (s *hostState) revoke(ctx context.Context) error {
 func (s *hostState) forget() error {
 	for _, other := range s.store.Registrations() {
 		if other.Address == s.record.Address || isNameOf(s.Target, other) && other.User == s.record.User && other.Port == s.record.Port {
-			other.Keys, s.report.Removed = nil, true
+			other.Keys = nil
+			s.report.Removed = true
 			if err := s.store.Register(other); err != nil {
 				return err
 			}

@@ -177,7 +177,8 @@ func (op *operation) unfinished(names []string, why string) error {
 	if len(names) == 0 {
 		return hosts.ErrInterrupted
 	}
-	err, next := fmt.Errorf("the rotation is not finished: %s %s", why, joinNames(names)), "run this again to finish it"
+	err := fmt.Errorf("the rotation is not finished: %s %s", why, joinNames(names))
+	next := "run this again to finish it"
 	if op.store.Next != nil {
 		next += ", or with --cancel to undo it"
 	}

@@ -44,12 +44,12 @@ type Folder struct {
 	changed   bool
 }
 
-// Open returns the folder of a host below top, for the project with that slug. It creates nothing.
-func Open(top, hostFolder, project string) (*Folder, error) {
+// Open returns the folder of a host below resultsDir, for the project with that slug. It creates nothing.
+func Open(resultsDir, hostFolder, project string) (*Folder, error) {
 	f := &Folder{
-		Dir: filepath.Join(top, hostFolder),
+		Dir: filepath.Join(resultsDir, hostFolder),
 		// Not in Dir, where the host could write to it.
-		indexFile: filepath.Join(top, ".fleet", project, hostFolder+".json"),
+		indexFile: filepath.Join(resultsDir, ".fleet", project, hostFolder+".json"),
 		files:     map[string]record{},
 	}
 	text, err := os.ReadFile(f.indexFile)

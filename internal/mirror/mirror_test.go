@@ -24,9 +24,9 @@ func contentsOf(t *testing.T, dir string) map[string]bool {
 	return contents
 }
 
-func fetch(t *testing.T, top, content string) {
+func fetch(t *testing.T, resultsDir, content string) {
 	t.Helper()
-	folder, err := Open(top, "gpu1", "project")
+	folder, err := Open(resultsDir, "gpu1", "project")
 	if err == nil {
 		draft := folder.NewDraft("file", "")
 		draft.AddLine(strings.TrimSuffix(content, "\n"))
@@ -44,10 +44,10 @@ func fetch(t *testing.T, top, content string) {
 func TestAFetchLosesNoEditAndBringsEachChange(t *testing.T) {
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		top := t.TempDir()
-		local := filepath.Join(top, "gpu1", "file")
+		resultsDir := t.TempDir()
+		local := filepath.Join(resultsDir, "gpu1", "file")
 		onHost, edit := "host 00\n", ""
-		fetch(t, top, onHost)
+		fetch(t, resultsDir, onHost)
 		for step := 1; step < 15; step++ {
 			if random.IntN(2) == 0 {
 				edit = fmt.Sprintf("edit %02d\n", step)
@@ -63,7 +63,7 @@ func TestAFetchLosesNoEditAndBringsEachChange(t *testing.T) {
 				onHost = fmt.Sprintf("host %02d\n", step)
 			}
 			before, _ := os.ReadFile(local)
-			fetch(t, top, onHost)
+			fetch(t, resultsDir, onHost)
 			want := string(before)
 			if hasChanged {
 				want = onHost
@@ -77,10 +77,10 @@ func TestAFetchLosesNoEditAndBringsEachChange(t *testing.T) {
 }
 
 func TestCopiesOfTheHostsEarlierContentAreNotKept(t *testing.T) {
-	top := t.TempDir()
-	fetch(t, top, "one")
-	fetch(t, top, "two")
-	if contents := contentsOf(t, filepath.Join(top, "gpu1")); len(contents) != 1 || !contents["two\n"] {
+	resultsDir := t.TempDir()
+	fetch(t, resultsDir, "one")
+	fetch(t, resultsDir, "two")
+	if contents := contentsOf(t, filepath.Join(resultsDir, "gpu1")); len(contents) != 1 || !contents["two\n"] {
 		t.Errorf("the folder has %v", contents)
 	}
 }

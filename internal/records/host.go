@@ -25,10 +25,10 @@ func Read(ctx context.Context, conn hostconn.Host, jobs []job.Job) ([]Entry, err
 		if !job.IsID(id) { // a container's label may say anything
 			id = "-"
 		}
-		// Until a job starts it has only the second, by which it is listed.
+		// A job that has not started has only the second of these files.
 		names = append(names, inLoginsFolder.Record(id), inLoginsFolder.Job(id)+"/record")
 	}
-	err := conn.ReadFiles(ctx, names, mostBytes, func(file hostconn.File) {
+	err := conn.ReadFiles(ctx, names, maxBytes, func(file hostconn.File) {
 		if e := &entries[file.Index/2]; e.Record == nil {
 			e.Record, _ = parse(names[file.Index], file.Content) // what the list tells of the job still stands
 		}
@@ -54,7 +54,7 @@ func readPatches(ctx context.Context, conn hostconn.Host, entries []Entry) error
 	slices.Sort(names)
 	names = slices.Compact(names)
 	patches := map[string][]byte{}
-	err := conn.ReadFiles(ctx, names, mostBytes, func(file hostconn.File) { patches[names[file.Index]] = file.Content })
+	err := conn.ReadFiles(ctx, names, maxBytes, func(file hostconn.File) { patches[names[file.Index]] = file.Content })
 	for i, e := range entries {
 		entries[i].Patch = patches[nameOf(e)]
 	}

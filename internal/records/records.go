@@ -14,8 +14,8 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// mostBytes is more than a record has with the largest task in it, and than a patch has.
-const mostBytes = 8 << 20
+// maxBytes is more than any record or patch has.
+const maxBytes = 8 << 20
 
 // An Entry is all that is known of one job.
 type Entry struct {
@@ -70,7 +70,8 @@ func (e Entry) jobAsRecorded() job.Job {
 	j.Started = last.Started
 	if len(j.GPUs) == 0 { // a scheduler chose them
 		for _, card := range last.Cards {
-			j.GPUs, j.GPUUUIDs = append(j.GPUs, card.Index), append(j.GPUUUIDs, card.UUID)
+			j.GPUs = append(j.GPUs, card.Index)
+			j.GPUUUIDs = append(j.GPUUUIDs, card.UUID)
 		}
 	}
 	if exit := last.Exit; exit != nil {

@@ -29,9 +29,9 @@ const (
 const (
 	numberSize = 4
 	// greeting ends whatever the job's setup has printed. A frame with a Job follows.
-	greeting      = "fleet-relay ready\n"
-	maxBeforeIt   = 1 << 20
-	maxRefusalLen = 500
+	greeting          = "fleet-relay ready\n"
+	maxBeforeGreeting = 1 << 20
+	maxRefusalLen     = 500
 )
 
 // A Target is what a stream leads to.
@@ -205,7 +205,7 @@ func NewClient(in io.Reader, out io.Writer) (*Client, error) {
 
 func skipPastGreeting(in io.ByteReader) error {
 	var recent []byte
-	for range maxBeforeIt {
+	for range maxBeforeGreeting {
 		next, err := in.ReadByte()
 		if err != nil {
 			return err

@@ -26,7 +26,7 @@ type Stream struct {
 	mutex    sync.Mutex
 	changed  sync.Cond
 	received bytes.Buffer
-	untold   int // bytes that were read here, and that the other end does not know of
+	unacked  int // bytes that were read here, and that the other end does not know of
 	room     int // bytes that may be sent
 	readErr  error
 	writeErr error
@@ -74,14 +74,14 @@ func (s *Stream) end(err error) {
 }
 
 func (s *Stream) Read(data []byte) (int, error) {
-	n, toTell, err := s.awaitData(data)
-	if toTell > 0 {
-		_ = s.link.send(kindRead, s.number, binary.BigEndian.AppendUint32(nil, uint32(toTell))) // the next Read tells
+	n, toAck, err := s.awaitData(data)
+	if toAck > 0 {
+		_ = s.link.send(kindRead, s.number, binary.BigEndian.AppendUint32(nil, uint32(toAck))) // the next Read tells
 	}
 	return n, err
 }
 
-func (s *Stream) awaitData(data []byte) (n, toTell int, err error) {
+func (s *Stream) awaitData(data []byte) (n, toAck int, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for s.received.Len() == 0 && s.readErr == nil {
@@ -91,12 +91,12 @@ func (s *Stream) awaitData(data []byte) (n, toTell int, err error) {
 		return 0, 0, s.readErr
 	}
 	n = copy(data, s.received.Next(len(data)))
-	s.untold += n
-	if s.untold >= window/8 {
-		toTell = s.untold
-		s.untold = 0
+	s.unacked += n
+	if s.unacked >= window/8 {
+		toAck = s.unacked
+		s.unacked = 0
 	}
-	return n, toTell, nil
+	return n, toAck, nil
 }
 
 func (s *Stream) Write(data []byte) (written int, err error) {

@@ -203,9 +203,9 @@ func (c *cleaner) dueJobs(h *hosts.Host, jobs []job.Job, projects []*workspace.P
 func localCopies(h *hosts.Host) (workspace.Copies, error) {
 	config := h.Pool.Config
 	copies := workspace.Copies{Batches: config.ResultsDir()}
-	elsewhere := slices.DeleteFunc(mirror.NotedTops(config.Root), func(top string) bool { return top == config.ResultsDir() })
-	for _, top := range append([]string{config.ResultsDir()}, elsewhere...) {
-		folder, err := openMirror(h, top)
+	elsewhere := slices.DeleteFunc(mirror.Destinations(config.Root), func(resultsDir string) bool { return resultsDir == config.ResultsDir() })
+	for _, resultsDir := range append([]string{config.ResultsDir()}, elsewhere...) {
+		folder, err := openMirror(h, resultsDir)
 		if err != nil {
 			return copies, err
 		}

@@ -39,14 +39,14 @@ type Fetched struct {
 // Fetch copies what the project's jobs wrote, and their logs, to a folder for each host.
 // It replaces only local files that are as an earlier Fetch left them.
 func Fetch(ctx context.Context, pool *hosts.Pool, options FetchOptions) []hosts.Result[Fetched] {
-	top := cmp.Or(options.To, pool.Config.ResultsDir())
+	resultsDir := cmp.Or(options.To, pool.Config.ResultsDir())
 	if options.To != "" && !options.DryRun {
-		// Without the note, clean only asks once more than it had to.
-		_ = mirror.NoteTop(pool.Config.Root, options.To)
+		// If this fails, clean only asks a needless question.
+		_ = mirror.RecordDestination(pool.Config.Root, options.To)
 	}
 	return hosts.Each(ctx, pool, func(h *hosts.Host, conn hostconn.Host) (Fetched, error) {
 		h.Step("fetch", "")
-		folder, err := openMirror(h, top)
+		folder, err := openMirror(h, resultsDir)
 		if err != nil {
 			return Fetched{}, err
 		}
@@ -59,8 +59,8 @@ func Fetch(ctx context.Context, pool *hosts.Pool, options FetchOptions) []hosts.
 	})
 }
 
-func openMirror(h *hosts.Host, top string) (*mirror.Folder, error) {
-	return mirror.Open(top, hosts.FileName(h.Target.Name), job.Slug(h.Pool.Config.Project))
+func openMirror(h *hosts.Host, resultsDir string) (*mirror.Folder, error) {
+	return mirror.Open(resultsDir, hosts.FileName(h.Target.Name), job.Slug(h.Pool.Config.Project))
 }
 
 func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *mirror.Folder, options FetchOptions) (Fetched, error) {
@@ -80,7 +80,8 @@ func fetchHost(ctx context.Context, h *hosts.Host, conn hostconn.Host, folder *m
 		To: folder, DryRun: options.DryRun, Progress: h.Transfer("fetch"),
 		Mounts: sync.OnceValues(func() ([]transfer.Mount, error) {
 			mounts, err := docker.Mounts(ctx, conn, lists.Filter(job.PartsOf(jobs), isContainer))
-			return slices.Concat(append(slices.Collect(maps.Values(mounts)), recordedMounts(jobs))...), err
+			ofDocker := slices.Concat(slices.Collect(maps.Values(mounts))...)
+			return append(ofDocker, recordedMounts(jobs)...), err
 		}),
 	}
 	if len(options.Patterns) > 0 || options.Script != "" {
@@ -113,7 +114,7 @@ func warnOfFiles(h *hosts.Host, what string, names []string) {
 	}
 }
 
-// recordedMounts returns those of the containers that Docker does not run.
+// recordedMounts returns the mounts of containers that another engine than Docker runs.
 func recordedMounts(jobs []job.Job) (mounts []transfer.Mount) {
 	for _, j := range jobs {
 		for _, volume := range j.Volumes {

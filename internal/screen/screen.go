@@ -9,8 +9,8 @@ import (
 
 const (
 	// keptBytes is how much of each of the two screens a replay has at least.
-	keptBytes    = 256 << 10
-	mostSettings = 100
+	keptBytes   = 256 << 10
+	maxSettings = 100
 
 	enterAlternate = "\x1b[?1049h\x1b[H\x1b[2J"
 	leaveAlternate = "\x1b[?1049l"
@@ -56,7 +56,7 @@ func (s *Screen) set(changed setting) {
 		return
 	}
 	s.settings = slices.DeleteFunc(s.settings, func(old setting) bool { return old.name == changed.name })
-	if changed.set != changed.reset && len(s.settings) < mostSettings {
+	if changed.set != changed.reset && len(s.settings) < maxSettings {
 		s.settings = append(s.settings, changed)
 	}
 }

@@ -75,18 +75,32 @@ func parseScript(text string, hosts []string) (s Script, err error) {
 		return s, hint.With(errors.New("it lists no host"), "name them as in: fleet on gpu1,gpu2 init --from FILE")
 	}
 
-	var problems [3]error
-	s.GPUs, s.GPUIDs, problems[0] = translateGPUs(values["gpus"])
-	s.NoPull, problems[1] = readSwitch(values["nopull"])
-	s.NoStart, problems[2] = readSwitch(values["nostart"])
-	_, badVolume := docker.Spec{Volumes: s.Volumes}.Check()
-	keys := []string{"gpus", "nopull", "nostart", "container_name", "docker_image", "a folder"}
-	for i, next := range append(problems[:], docker.CheckName(s.Name), docker.CheckImage(s.Image), badVolume) {
-		if next != nil {
-			return s, hint.With(fmt.Errorf("%s has a value that cannot be used", keys[i]), "%s", next)
-		}
+	s.GPUs, s.GPUIDs, err = translateGPUs(values["gpus"])
+	if err != nil {
+		return s, badValue("gpus", err)
+	}
+	s.NoPull, err = readSwitch(values["nopull"])
+	if err != nil {
+		return s, badValue("nopull", err)
+	}
+	s.NoStart, err = readSwitch(values["nostart"])
+	if err != nil {
+		return s, badValue("nostart", err)
+	}
+	if err := docker.CheckName(s.Name); err != nil {
+		return s, badValue("container_name", err)
+	}
+	if err := docker.CheckImage(s.Image); err != nil {
+		return s, badValue("docker_image", err)
+	}
+	if _, err := (docker.Spec{Volumes: s.Volumes}).Check(); err != nil {
+		return s, badValue("a folder", err)
 	}
 	return s, nil
+}
+
+func badValue(key string, next error) error {
+	return hint.With(fmt.Errorf("%s has a value that cannot be used", key), "%s", next)
 }
 
 // readKeys takes the last of a key that is given twice, and an empty one as not given, as the script does.

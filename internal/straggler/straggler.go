@@ -10,7 +10,7 @@ const DefaultGrace = time.Second
 type Policy struct {
 	// Enough reports whether the answers so far will do. With nil, all are waited for.
 	Enough func() bool
-	// Grace is what stragglers get once there are enough, besides as long again as that took.
+	// Once there are enough answers, stragglers get as much time as those took, plus Grace.
 	Grace time.Duration
 	// Hold, if not nil, extends the grace while it returns true.
 	Hold func() bool

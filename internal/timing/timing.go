@@ -144,7 +144,8 @@ func Stragglers(hosts []Host) []Straggler {
 				continue
 			}
 			at, _ := slices.BinarySearch(medians, *own)
-			if others := *slices.Concat(medians[:at], medians[at+1:]).Median(); *own > others*stragglerFactor && *own > others+stragglerSeconds {
+			others := *slices.Concat(medians[:at], medians[at+1:]).Median()
+			if *own > others*stragglerFactor && *own > others+stragglerSeconds {
 				found = append(found, Straggler{host.Name, phase, *own, others})
 			}
 		}

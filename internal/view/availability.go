@@ -164,7 +164,8 @@ func cardCells(row []gpuprobe.GPU, now time.Time) []cell {
 	}
 	state := string(gpu.State)
 	if len(gpu.Slices) > 0 {
-		state, gpu.Reason = "split", "by MIG, into "+foldNumbers(gpu.Slices, 0)
+		state = "split"
+		gpu.Reason = "by MIG, into " + foldNumbers(gpu.Slices, 0)
 	}
 	var users, parts []string
 	if gpu.Reason != "" && (gpu.State != gpuprobe.Busy || len(gpu.Holders) == 0) {

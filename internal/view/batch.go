@@ -167,8 +167,7 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 		if task.Results != "" {
 			home++
 		}
-		if listAll || task.State == job.Failed || task.State == job.Unknown || task.State == job.Done && task.Note != "" ||
-			task.State == job.Stopped && task.Scheduled != nil && task.Attempts > 0 && task.Note != "" {
+		if listAll || needsALook(task) {
 			listed = append(listed, task)
 		}
 	}
@@ -191,4 +190,16 @@ func (t *Terminal) Batch(o *batch.Outcome, listAll, dryRun bool) {
 		summary += "; results are in " + shortPath(o.Results)
 	}
 	t.printSummary(summary + codeSummary(o.Tasks))
+}
+
+func needsALook(task batch.Task) bool {
+	switch task.State {
+	case job.Failed, job.Unknown:
+		return true
+	case job.Done:
+		return task.Note != ""
+	case job.Stopped: // by its scheduler
+		return task.Scheduled != nil && task.Attempts > 0 && task.Note != ""
+	}
+	return false
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
-// Initialised shows the files of a new project and, if all went well, what to do next.
-func (t *Terminal) Initialised(files []starter.File, next []string, dryRun, whole bool) {
+// Initialized shows the files of a new project and, if all went well, what to do next.
+func (t *Terminal) Initialized(files []starter.File, next []string, dryRun, whole bool) {
 	t.report.DryRun = dryRun
 	for _, file := range files {
 		if file.Kept {

@@ -72,8 +72,8 @@ func (l *leaveKeys) filterKeys(read string) (keys string, leaves bool) {
 // passKeys writes what is typed until ctx ends, and reports whether the user has asked to leave.
 // It reads on while a write is stuck on a dead link, so that leaving always works.
 func passKeys(ctx context.Context, to io.Writer) (leaves bool) {
-	const mostWaiting = 4096
-	waiting := make(chan string, mostWaiting)
+	const maxWaiting = 4096
+	waiting := make(chan string, maxWaiting)
 	defer close(waiting)
 	go func() {
 		for keys := range waiting {

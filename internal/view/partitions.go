@@ -37,7 +37,8 @@ func clusterSummary(result hosts.Result[gpuprobe.Snapshot]) string {
 	var sums []gpuprobe.Partition
 	for _, p := range result.Value.Partitions {
 		if i := slices.IndexFunc(sums, func(sum gpuprobe.Partition) bool { return sum.Name == p.Name }); i >= 0 {
-			sums[i].Free, sums[i].Total = sums[i].Free+p.Free, sums[i].Total+p.Total
+			sums[i].Free += p.Free
+			sums[i].Total += p.Total
 		} else if p.Total > 0 {
 			sums = append(sums, p)
 		}

@@ -78,7 +78,8 @@ func (t *Terminal) noteEvent(event hosts.Event) (news string) {
 		news += ": " + event.Detail
 	}
 	mayTakeLong := event.Step == "wait" || event.Step == hosts.InstallStep
-	if !t.Steps && !mayTakeLong || news == "" || news == "probe" || news == a.told {
+	isWanted := t.Steps || mayTakeLong
+	if !isWanted || news == "" || news == "probe" || news == a.told {
 		return ""
 	}
 	a.told = news

@@ -81,7 +81,8 @@ func (t *Terminal) queued(results []hosts.Result[[]job.Job], dryRun bool) {
 	)
 	for _, result := range slices.Backward(results) {
 		if len(result.Value) > 0 && result.Err == nil {
-			names, j = slices.Insert(names, 0, result.Host), result.Value[0]
+			names = slices.Insert(names, 0, result.Host)
+			j = result.Value[0]
 		}
 	}
 	where := FoldHosts(names)

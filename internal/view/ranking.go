@@ -28,8 +28,8 @@ func (t *Terminal) Ranking(snapshots []hosts.Result[gpuprobe.Snapshot], standing
 	results := make([]hosts.Result[ranked], len(snapshots))
 	for i, snapshot := range snapshots {
 		results[i] = hosts.Result[ranked]{
-			Host: snapshot.Host, Status: snapshot.Status, Err: snapshot.Err, Warnings: snapshot.Warnings, Value: ranked{snapshot.Value,
-				standings[i]},
+			Host: snapshot.Host, Status: snapshot.Status, Err: snapshot.Err, Warnings: snapshot.Warnings,
+			Value: ranked{snapshot.Value, standings[i]},
 		}
 	}
 	order := func(r hosts.Result[ranked]) int { return cmp.Or(r.Value.Rank, math.MaxInt) } // a host that is passed over has rank 0

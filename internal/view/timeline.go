@@ -13,8 +13,8 @@ import (
 
 const (
 	chartWidth = 48
-	// mostCharts is more than a host has cards. A record is a file that anybody may have edited.
-	mostCharts = 256
+	// maxCharts is more than a host has cards. A record is a file that anybody may have edited.
+	maxCharts = 256
 )
 
 // sparkline has a line for nothing, a bar for anything more, and a gap for what is not known.
@@ -76,7 +76,7 @@ func (f *facts) addCharts(timeline *job.Timeline) {
 		return
 	}
 	steps := stepsOf(*timeline)
-	for _, card := range timeline.Cards[:min(len(timeline.Cards), mostCharts)] {
+	for _, card := range timeline.Cards[:min(len(timeline.Cards), maxCharts)] {
 		use, memory := "the driver does not tell it", "not known"
 		if mean, isKnown := meanOf(card.Utilization); isKnown {
 			use = fmt.Sprintf("%s  mean %.0f%%", sparkline(card.Utilization, steps, 100), mean)

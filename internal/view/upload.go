@@ -7,8 +7,8 @@ import (
 	"github.com/fleet/fleet/internal/tree"
 )
 
-// mostListed is how many paths of an upload are shown one by one without -v.
-const mostListed = 40
+// maxListed is how many paths of an upload are shown one by one without -v.
+const maxListed = 40
 
 // WouldUpload shows what a dry run would send, and what stays here.
 func (t *Terminal) WouldUpload(upload tree.Listing) {
@@ -23,7 +23,7 @@ func (t *Terminal) WouldUpload(upload tree.Listing) {
 	}
 
 	t.Note("would upload %s (%s)", Count(len(listed.Files), "file"), byteSize(total))
-	for _, group := range groupFiles(listed.Files, !t.Verbose && len(listed.Files) > mostListed) {
+	for _, group := range groupFiles(listed.Files, !t.Verbose && len(listed.Files) > maxListed) {
 		if group.files == 1 {
 			t.Note("  %s", group.first)
 		} else {
@@ -34,7 +34,7 @@ func (t *Terminal) WouldUpload(upload tree.Listing) {
 		t.Note("would leave here, unless .fleetignore has a line !PATH:")
 	}
 	for i, left := range listed.LeftOut {
-		if i == mostListed && !t.Verbose {
+		if i == maxListed && !t.Verbose {
 			t.Note("  and %d more; -v lists them", len(listed.LeftOut)-i)
 			break
 		}

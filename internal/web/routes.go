@@ -61,41 +61,41 @@ func send(w http.ResponseWriter, contentType string, content []byte) {
 // sharedLife is how long all visitors get the same answer.
 const sharedLife = 400 * time.Millisecond
 
-// A sharedAnswer is built and packed once for all who ask at about the same time.
+// A sharedAnswer is built and compressed once for all who ask at about the same time.
 type sharedAnswer struct {
 	contentType string
 	build       func(now time.Time) []byte
 
-	mu            sync.Mutex
-	built         time.Time
-	plain, packed []byte
+	mu                sync.Mutex
+	built             time.Time
+	plain, compressed []byte
 }
 
 func (a *sharedAnswer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	content, packed := a.current()
+	content, compressed := a.current()
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
-		content = packed
+		content = compressed
 	}
 	send(w, a.contentType, content)
 }
 
-func (a *sharedAnswer) current() (plain, packed []byte) {
+func (a *sharedAnswer) current() (plain, compressed []byte) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if time.Since(a.built) > sharedLife {
 		a.plain = a.build(time.Now())
-		a.packed = pack(a.plain)
+		a.compressed = compress(a.plain)
 		a.built = time.Now()
 	}
-	return a.plain, a.packed
+	return a.plain, a.compressed
 }
 
-func pack(content []byte) []byte {
-	var packed bytes.Buffer
+func compress(content []byte) []byte {
+	var compressed bytes.Buffer
 	// The level is valid, and a Buffer does not fail.
-	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	writer, _ := gzip.NewWriterLevel(&compressed, gzip.BestSpeed)
 	_, _ = writer.Write(content)
 	_ = writer.Close()
-	return packed.Bytes()
+	return compressed.Bytes()
 }

@@ -17,7 +17,7 @@ const (
 	// listInterval is for changes that no probe sees, as when a job starts and ends between two.
 	listInterval = 30 * time.Second
 
-	mostEndedJobs = 10 // of each host
+	maxEndedJobs  = 10 // of each host
 	endedJobsLife = day
 )
 
@@ -94,7 +94,7 @@ func jobsToShow(listed []job.Job, snapshot gpuprobe.Snapshot) []job.Job {
 		}
 	}
 	slices.SortStableFunc(ended, func(a, b job.Job) int { return a.Ended.Compare(b.Ended) })
-	return append(live, ended[max(len(ended)-mostEndedJobs, 0):]...)
+	return append(live, ended[max(len(ended)-maxEndedJobs, 0):]...)
 }
 
 func cardsOfContainer(name string, snapshot gpuprobe.Snapshot) (indexes []int) {
