@@ -85,7 +85,7 @@ func (a *app) commonFlags() []cli.Flag {
 		listFlag("hostfile", "", "read hosts from `FILE`: a list, an MPI hostfile or an Ansible inventory", &a.hostFiles),
 		boolFlag("json", "", "print one JSON document", &a.term.JSON),
 		countFlag("parallel", "", fmt.Sprintf("work on `N` hosts at a time (default %d)", hosts.DefaultParallel), &a.parallel),
-		secondsFlag("connect-timeout", "give up on a host's login or cards after `TIME` (default 10s)", &a.ssh.Timeout),
+		secondsFlag("connect-timeout", "give up on a host that has not logged in and shown its cards after `TIME` (default 10s)", &a.ssh.Timeout),
 		textFlag("config", "", "read `FILE` as the project's fleet.toml", &a.configFile),
 		textFlag("machine", "", "take the host and its folder from dpdispatcher's `FILE`", &a.machineFile),
 		textFlag("ssh-config", "F", "read `FILE` as the ssh config", &a.ssh.ConfigFile),

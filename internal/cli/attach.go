@@ -13,9 +13,11 @@ import (
 func (a *app) attachCommand() command {
 	return command{
 		name: "attach", arguments: "JOB", summary: "go back to a job's terminal or output",
-		description: `Brings back the terminal of a shell or of 'run -t', as it was. Enter, ~ and .
-leave it again, and the job goes on. Of any other job it shows the output from
-the start, and Ctrl-C leaves it running. It returns the job's exit code.
+		description: `Brings back the terminal of a shell or of 'run -t', as it was. To leave it with
+the job still running, press Enter, then ~ and a dot.
+
+For any other job, it shows the output from the start, and Ctrl-C leaves the job
+running. When the job ends, attach returns its exit code.
 
 Examples:
   fleet attach shell

@@ -18,8 +18,8 @@ func (a *app) availabilityCommand() command {
 	)
 	return command{
 		name: "availability", alias: "free", summary: "show which cards are free, and who holds the others",
-		description: `Shows every card. It is free if no container, process or fleet job holds it, and
-unknown if that cannot be seen; only free cards are given out.
+		description: `Shows every card. A card is free if no container, process or fleet job holds it,
+and unknown if fleet cannot tell. Only free cards are given out.
 
 Examples:
   fleet on machines availability

@@ -29,17 +29,17 @@ func (a *app) batchCommand() command {
 	)
 	return command{
 		name: "batch", arguments: "FILE", summary: "run many tasks over cards as they come free",
-		description: `Deals the tasks of FILE to the hosts, where they run as cards come free, also
-when this command has ended. Results come home to results/BATCH/TASK/. The same
-command again resumes, and repeats no task that has finished. FILE is TOML:
+		description: `Runs the tasks of FILE on the hosts as cards come free. They go on if this
+command ends. Results are fetched to results/BATCH/TASK/. Run the same command
+again to resume: no finished task is repeated. FILE is TOML:
 
   command = "python train.py --lr {lr}"
   outputs = ["ckpt/*"]
   [matrix]
   lr = [0.1, 0.01]
 
-On a Slurm login node the tasks go to sbatch. A FILE that ends in .json, or
---machine with --resources and --tasks, is a submission of dpdispatcher's.
+On a Slurm login node the tasks go to sbatch. To run a dpdispatcher submission,
+give its .json as FILE, or use --machine, --resources and --tasks.
 
 Examples:
   fleet on machines batch sweep.toml
@@ -53,7 +53,7 @@ Examples:
 			boolFlag("cancel", "", "stop the tasks on these hosts, and start no more there", &o.Cancel),
 			boolFlag("pause", "", "start no more tasks until the batch is run again", &o.Pause),
 			boolFlag("fresh", "", "cancel, and run every task again", &o.Fresh),
-			boolFlag("mix", "", "let new tasks run with today's code, though the others had other code", &o.Mix),
+			boolFlag("mix", "", "run new tasks with today's code, even if earlier ones had other code", &o.Mix),
 			textFlag("resources", "", "read dpdispatcher's resources from `FILE`", &parts.Resources),
 			listFlag("tasks", "", "read dpdispatcher's tasks from `FILE`", &parts.Tasks),
 			notifyFlag(&o.Notify),
@@ -194,7 +194,7 @@ func batchVerdict(o *batch.Outcome, again string, followed, unreachable bool) er
 	unfinished := fmt.Errorf("the end or the results of %s were not seen", view.Count(open, "task"))
 	switch {
 	case followed && o.IsPaused:
-		return hint.With(fmt.Errorf("the batch is paused, with %s left", view.Count(open, "task")), "'%s' goes on with it", again)
+		return hint.With(fmt.Errorf("the batch is paused, with %s left", view.Count(open, "task")), "'%s' resumes it", again)
 	case failed > 0:
 		return hint.With(fmt.Errorf("%d of %s did not succeed", failed, view.Count(len(o.Tasks), "task")),
 			"'%s --retry-failed' runs them again", again)

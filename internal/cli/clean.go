@@ -19,8 +19,8 @@ func (a *app) cleanCommand() command {
 		name: "clean", summary: "remove this project's ended jobs and unused uploads",
 		description: `Removes this project's ended jobs, its dangling images, and the uploaded files
 that no job uses. It first saves the jobs' logs, as fetch does. What jobs wrote
-stays, unless --results is given. The last copy of anything goes only after a
-yes.
+stays, unless --results is given. It asks before it removes the last copy of
+anything.
 
 Examples:
   fleet on machines clean --older-than 7d
@@ -30,7 +30,7 @@ Examples:
 			boolFlag("results", "", "also remove what this project's ended jobs wrote", &o.Results),
 			boolFlag("all-projects", "", "also remove the ended jobs and uploads of your other projects", &o.AllProjects),
 			boolFlag("all-users", "", "also remove everybody's ended fleet jobs, of all projects", &o.AllUsers),
-			boolFlag("yes", "y", "do not ask, and remove also what was never fetched", &o.Force),
+			boolFlag("yes", "y", "do not ask, even about files that were never fetched", &o.Force),
 			dryRunFlag(&o.DryRun),
 		},
 		run: func(ctx context.Context, _ []string) error {

@@ -21,8 +21,8 @@ func (a *app) putCommand() command {
 		name: "put", arguments: "FILE... [TO]", summary: "copy files and folders to every host",
 		description: `Copies files, folders and globs to every host, with their modes and times. Each
 file appears whole or not at all. As with cp, TO is the folder to copy into if
-it is one or ends in a slash, and else the new name. It begins at the login's
-home, which is also the default.
+it is one or ends in a slash. Otherwise it is the new name. A relative TO starts
+at your home on the host, which is also the default.
 
 Examples:
   fleet on machines put data configs/*.yml /scratch/alice/

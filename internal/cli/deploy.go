@@ -23,8 +23,8 @@ func (a *app) deployCommand() command {
 		name: "deploy", arguments: "SERVICE [--script NAME] [-- ARGS]", summary: "fill free cards with a Compose service",
 		description: `Uploads the project, builds SERVICE if it changed, and starts a container on
 each free card or group of cards. With --script, the container runs
-python3 /scripts/NAME.py ARGS. Without, the service's own command runs, and its
-port 8888 is published. The ports that the compose file lists go on free
+python3 /scripts/NAME.py ARGS. Otherwise the service's own command runs, and its
+port 8888 is published. Ports that the compose file lists are published on free
 loopback ports of the host. 'fleet tunnel' opens them all.
 
 Examples:
@@ -40,7 +40,7 @@ Examples:
 			notifyFlag(&o.Notify),
 		}, cardFlags(&o.GPUs, &o.NoGPU), turnFlags(&o.Turn), []cli.Flag{
 			listFlag("env", "e", "set `NAME=VALUE` in the containers; NAME alone takes your shell's", &o.Env),
-			listFlag("file", "f", "lay the compose `FILE` over the project's", &o.Files),
+			listFlag("file", "f", "merge the compose `FILE` into the project's", &o.Files),
 			boolFlag("no-deps", "", "do not start the services that SERVICE depends on", &o.NoDeps),
 			boolFlag("no-cache", "", "build again, from scratch", &o.NoCache),
 			boolFlag("pull", "", "build again, on the newest base images", &o.Pull),

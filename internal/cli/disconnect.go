@@ -10,9 +10,9 @@ import (
 func (a *app) disconnectCommand() command {
 	return command{
 		name: "disconnect", summary: "end the logins that fleet keeps open between commands",
-		description: `Ends all kept logins, or with 'on SET' those to some hosts. Jobs go on, and so
-does a command that is using one. fleet keeps a login for ten minutes after its
-last use; keep_connections in ~/.config/fleet/fleet.toml changes that.
+		description: `Ends all kept logins, or with 'on SET' only those to some hosts. Jobs go on, and
+so does a command that is using a login. fleet keeps a login for ten minutes
+after its last use; keep_connections in ~/.config/fleet/fleet.toml changes that.
 
 Examples:
   fleet disconnect

@@ -26,9 +26,11 @@ func (a *app) execCommand() command {
 	var o execFlags
 	return command{
 		name: "exec", arguments: "-- COMMAND", summary: "run a command on every host",
-		description: `Runs a command on every host, and shows its lines as they come. One word after
-'--' is shell text, and several are an argument list. A pipe or file on stdin
-goes to every host. Ctrl-C ends the command on the hosts too.
+		description: `Runs a command on every host, and shows its lines as they come. A pipe or file
+on stdin goes to every host. Ctrl-C ends the command on the hosts too.
+
+Quote the command to use pipes or variables: fleet exec -- 'a | b'. Unquoted, it
+runs with no shell.
 
 Examples:
   fleet on machines exec -- nvidia-smi -L
@@ -49,7 +51,7 @@ Examples:
 				return err
 			}
 			if o.Detach && o.Stdin != nil {
-				a.term.Warn("a detached command gets no input; -n says that none is meant")
+				a.term.Warn("a detached command gets no input; pass -n to silence this warning")
 			}
 			streams := !o.fold && !o.Detach && !a.term.JSON && o.OutDir == ""
 			a.noProgress = streams && a.term.Piped()

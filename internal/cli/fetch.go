@@ -13,7 +13,7 @@ import (
 func (a *app) fetchCommand() command {
 	var o results.FetchOptions
 	return command{
-		name: "fetch", arguments: "[JOBS]", summary: "bring home what jobs wrote",
+		name: "fetch", arguments: "[JOBS]", summary: "download what jobs wrote",
 		description: `Copies what this project's jobs wrote to their folders, and their logs, to
 results/HOST/. Files that are here already are not copied again, your edits are
 kept, and nothing is removed on either side.

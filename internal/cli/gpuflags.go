@@ -50,7 +50,7 @@ func checkCardFlags(r gpuprobe.Request, none bool) error {
 }
 
 func probeFlag(options *hosts.ProbeOptions) cli.Flag {
-	const usage = "`HOW` to tell a container's cards: inspect (default), or exec to look inside each"
+	const usage = "`HOW` to find the cards of containers: inspect (default), or exec to look inside each"
 	return parsedFlag("probe", "", usage, func(value string) error {
 		options.Exec = value == "exec"
 		if !options.Exec && value != "inspect" {

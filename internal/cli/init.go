@@ -34,7 +34,7 @@ Examples:
   fleet on 'gpu[1-4]' init
   fleet init --from start_containers.yaml`,
 		flags: []cli.Flag{
-			textFlag("from", "", "write the rollout that start_containers.py runs from `FILE`", &from),
+			textFlag("from", "", "turn start_containers.py's YAML `FILE` into a rollout", &from),
 			dryRunFlag(&dryRun),
 		},
 		run: func(context.Context, []string) error { return a.initProject(from, dryRun) },
@@ -105,7 +105,7 @@ func (a *app) importScript(from, file string, hosts []string, dryRun bool) error
 		rollout += " --config " + file
 	}
 	if script.NoStart {
-		a.term.Warn("nostart has no key; '" + rollout + " --stop' only stops")
+		a.term.Warn("fleet.toml has no key for nostart; to only stop the container, run '" + rollout + " --stop'")
 	}
 	a.term.Initialized(files, []string{rollout + " --dry-run", rollout + " --adopt, if the script's container still runs"}, dryRun, err == nil)
 	return err

@@ -52,7 +52,7 @@ func (a *app) keysSetupCommand() command {
 		name: "setup", summary: "make the keypair, and register it on the hosts",
 		description: `Makes fleet's keypair if there is none, and adds it to each host's
 ~/.ssh/authorized_keys by whatever login works today, a password included.
-It then logs in with that key alone to prove it.
+It then checks that the key alone logs in.
 
 Examples:
   fleet on machines keys setup
@@ -109,15 +109,15 @@ func (a *app) keysRevokeCommand() command {
 	var o keymgmt.RevokeOptions
 	return command{
 		name: "revoke", summary: "take the key off the hosts",
-		description: `Takes fleet's key out of each host's authorized_keys. The key stays where no
-other login works, and where the file also serves a host that is to keep it.
+		description: `Takes fleet's key out of each host's authorized_keys. It keeps the key if you
+have no other way to log in, or if a host outside SET shares that file.
 
 Examples:
   fleet on gpu3 keys revoke
   fleet on scrapped keys revoke --forget`,
 		flags: []cli.Flag{
 			boolFlag("force", "", "remove it even if that may lock you out", &o.Force),
-			boolFlag("forget", "", "only strike hosts that are gone off fleet's record, without connecting", &o.Forget),
+			boolFlag("forget", "", "only drop the hosts from fleet's record, for hosts that are gone", &o.Forget),
 			dryRunFlag(&o.DryRun),
 		},
 		run: func(ctx context.Context, _ []string) error {

@@ -21,7 +21,7 @@ func (a *app) logsCommand() command {
 	)
 	return command{
 		name: "logs", arguments: "[JOBS]", summary: "show what jobs print",
-		description: `Shows the stdout and stderr of your jobs, also of ended ones.
+		description: `Shows the stdout and stderr of your jobs, including ended ones.
 ` + aboutJobs + `
 
 Examples:

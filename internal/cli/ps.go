@@ -11,8 +11,8 @@ func (a *app) psCommand() command {
 	var selector jobctl.Selector
 	return command{
 		name: "ps", arguments: "[JOBS]", summary: "list your jobs",
-		description: `Lists your jobs of all projects, and ended ones until 'fleet clean'. The newest
-comes last.
+		description: `Lists your jobs in all projects, the newest last. Ended jobs are listed until
+'fleet clean' removes them.
 ` + aboutJobs + `
 
 Examples:

@@ -20,8 +20,8 @@ func (a *app) queueCommand() command {
 	return command{
 		name: "queue", summary: "show everybody's waiting work, and what it waits for",
 		description: `Lists what waits on each host, first in line first. A higher priority goes
-first, then whoever holds fewer cards there, then whoever has used fewer of
-late, and then the older ticket.
+first, then whoever holds fewer cards there, then whoever has less recent use
+there, and then whoever has waited longer.
 
 Example:
   fleet on machines queue`,
@@ -72,7 +72,7 @@ Examples:
 }
 
 func priorityFlag(to *job.Priority) cli.Flag {
-	return parsedFlag("priority", "", "`LEVEL` in the queue: low, normal or high. A low job yields its cards, and goes on later",
+	return parsedFlag("priority", "", "`LEVEL` in the queue: low, normal or high. A low job gives way to higher ones, and is queued again",
 		func(value string) error { return to.UnmarshalText([]byte(value)) })
 }
 

@@ -20,10 +20,10 @@ func (a *app) rerunCommand() command {
 	)
 	return command{
 		name: "rerun", arguments: "JOB", summary: "run a job again, from its frozen code",
-		description: `Runs a job or a batch's task again as a new job: the same command, code,
-environment or image and needs, on the same host if that is named. Your edits
-since then do not count. It gets today's .env, and what was given with -e must
-be given again. Otherwise it is like 'fleet run'.
+		description: `Runs a job or a batch's task again as a new job, with the same command, code,
+environment or image, and GPU request. Your edits since then are not used. It
+runs on the same host if that is in SET. It gets today's .env, and variables
+that were given with -e must be given again. Otherwise it is like 'fleet run'.
 ` + aboutRecordedJob + `
 
 Examples:

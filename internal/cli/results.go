@@ -23,16 +23,16 @@ func (a *app) resultsCommand() command {
 	return command{
 		name: "results", arguments: "BATCH", summary: "compare the tasks of a batch",
 		description: `Shows a row for each task: its values, its state, and the scalars in its
-$FLEET_OUT/metrics.json. Those of tasks that have not come home are read on
-their hosts. BATCH is a batch's name or file, or a folder such as results/sweep,
-for which no host is asked.
+$FLEET_OUT/metrics.json. Metrics that are not fetched yet are read on the hosts.
+BATCH is a batch's name or file. It can also be a folder such as results/sweep,
+and then no host is asked.
 
 Examples:
   fleet on machines results sweep --sort loss
   fleet on machines results sweep.toml --sort -val.accuracy
   fleet results results/sweep --csv > sweep.csv`,
 		flags: []cli.Flag{
-			textFlag("sort", "", "put the least `KEY` first; with a minus in front, the greatest", &sortKey),
+			textFlag("sort", "", "sort by `KEY`, smallest first; -KEY puts the largest first", &sortKey),
 			boolFlag("csv", "", "print CSV", &asCSV),
 		},
 		minArgs: 1, maxArgs: 1,
@@ -88,7 +88,7 @@ func (a *app) readResults(ctx context.Context, name string) (results *batch.Resu
 	}
 	file, err := batch.Read(path)
 	if err != nil {
-		return nil, hint.With(err, "%s; 'fleet results results/BATCH' shows what has come home, without the file", hint.Of(err))
+		return nil, hint.With(err, "%s; 'fleet results results/BATCH' shows what was fetched, and needs no file", hint.Of(err))
 	}
 	a.fallBackOn(batch.KnownHosts(cfg.Root, file.Name))
 	err = a.withPool(ctx, func(pool *hosts.Pool) error {

@@ -35,10 +35,11 @@ func (a *app) rolloutCommand() command {
 	o := new(rolloutFlags)
 	return command{
 		name: "rollout", arguments: "NAME [-- COMMAND]", summary: "replace one container on every host, and time it",
-		description: `Starts the container NAME on every host, from [rollout.NAME] in fleet.toml with
-flags over it. All hosts get the image first. Then each stops its old container,
-starts the new one and waits until it is ready; if that fails, the old one runs
-again. It gets no card unless gpus or --gpus asks for some.
+		description: `Starts the container NAME on every host, as [rollout.NAME] in fleet.toml
+describes it. Flags override that table. All hosts get the image first. Then
+each stops its old container, starts the new one and waits until it is ready.
+If that fails, the old one runs again. The container gets no card unless gpus or
+--gpus asks for some.
 
 Examples:
   fleet on machines rollout tf --image bench:2 --gpus all -- sleep infinity
@@ -76,7 +77,7 @@ func (o *rolloutFlags) rollingFlags() []cli.Flag {
 		textFlag("pull", "", "`WHEN` to pull it: always, missing (default) or never", &o.Pull),
 		boolFlag("ship", "", "copy it from this machine's Docker instead", &o.Ship),
 		textFlag("from", "", "ship it from `HOST`", &o.From),
-		textFlag("ready", "", "run `SHELL` text in the container until it passes", &o.Ready),
+		textFlag("ready", "", "run `COMMAND` in the container until it succeeds", &o.Ready),
 		timeoutFlag("ready-timeout", "go back to the old container after `TIME` (default 60s)", &o.ReadyTimeout),
 		timeoutFlag("stop-timeout", "kill the old container after `TIME` (default 10s)", &o.StopTimeout),
 		timeoutFlag("pull-timeout", "go on without a host whose pull is silent for `TIME` (default 10m)", &o.PullTimeout),
@@ -88,7 +89,7 @@ func (o *rolloutFlags) rollingFlags() []cli.Flag {
 			}
 			return err
 		}),
-		parsedFlag("max-failures", "", "begin no more once over `N` hosts have failed; 0 ends at the first", func(value string) error {
+		parsedFlag("max-failures", "", "start no further host after more than `N` have failed; 0 allows none", func(value string) error {
 			n, err := parseNumber(value, 0, hostset.MaxHosts)
 			o.MaxFailures = &n
 			return err
@@ -103,7 +104,7 @@ func (o *rolloutFlags) timingFlags() []cli.Flag {
 		countFlag("repeat", "", "roll out `N` times, and give statistics", &o.Repeat),
 		boolFlag("cold", "", "remove the container and its image before each timed run", &o.Cold),
 		boolFlag("csv", "", "print every sample as CSV", &o.csv),
-		textFlag("compare", "", "set the times beside those in `FILE`, from --json", &o.compare),
+		textFlag("compare", "", "compare the times with `FILE`, saved earlier with --json", &o.compare),
 	}
 }
 

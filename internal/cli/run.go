@@ -23,10 +23,14 @@ func (a *app) runCommand() command {
 	return command{
 		name: "run", arguments: "-- COMMAND", summary: "run one job on the best host",
 		description: `Uploads the project, claims cards on the least loaded host, runs COMMAND there,
-shows its output and returns its exit code. One word after -- is shell text, and
-several are an argument list. Ctrl-C stops the job; a lost connection does not.
-With --nodes it runs on N hosts or on none, with the variables that torchrun
-reads, and a rank that fails stops the others.
+shows its output and returns its exit code. Ctrl-C stops the job; a lost
+connection does not.
+
+Quote the command to use pipes or variables: fleet run -- 'a | b'. Unquoted, it
+runs with no shell.
+
+With --nodes it starts on N hosts at once, or not at all. Each gets the
+variables that torchrun reads, and a rank that fails stops the others.
 
 Examples:
   fleet on machines run -- python train.py --lr 0.1
@@ -76,7 +80,7 @@ func (o *runLine) flags() []cli.Flag {
 		maxUploadFlag(&o.MaxUpload),
 		textFlag("partition", "", "on Slurm, run in the partition `NAME`", &o.Slurm.Partition),
 		textFlag("time", "", "on Slurm, ask for `TIME`, such as 2h or 1-12:00", &o.Slurm.Time),
-		listFlag("sbatch", "", "on Slurm, add `FLAG`, as in --sbatch=--mem=32G", &o.Slurm.Flags),
+		listFlag("sbatch", "", "on Slurm, pass `FLAG` to sbatch, as in --sbatch=--mem=32G", &o.Slurm.Flags),
 		listFlag("module", "", "on Slurm, load the module `NAME`", &o.Slurm.Modules),
 		probeFlag(&o.Probe),
 		dryRunFlag(&o.DryRun),

@@ -18,9 +18,9 @@ import (
 	"github.com/fleet/fleet/internal/view"
 )
 
-const aboutJobs = `JOBS is a name or id, a glob on whole names, or a service of this project.`
+const aboutJobs = `JOBS are names, ids, globs such as 'alice_*', or services of this project.`
 
-const allUsersHint = "--all-users takes in other people's jobs"
+const allUsersHint = "--all-users includes other people's jobs"
 
 type jobList = []hosts.Result[[]job.Job]
 
@@ -29,7 +29,7 @@ func scriptFlag(to *string) cli.Flag {
 }
 
 func selectorFlags(s *jobctl.Selector) []cli.Flag {
-	return []cli.Flag{scriptFlag(&s.Script), boolFlag("all-users", "", "take in other people's jobs", &s.AllUsers)}
+	return []cli.Flag{scriptFlag(&s.Script), boolFlag("all-users", "", "include other people's jobs", &s.AllUsers)}
 }
 
 func stateFlag(to *[]job.State) cli.Flag {
@@ -90,7 +90,7 @@ func nearMiss(s jobctl.Selector, all jobList) string {
 	similar := similarNames(s.Patterns[0], distinct(names))
 	switch {
 	case len(similar) > 1:
-		return fmt.Sprintf("a name matches whole; did you mean '%s*'?", s.Patterns[0])
+		return fmt.Sprintf("give the whole name; did you mean '%s*'?", s.Patterns[0])
 	case len(similar) == 1:
 		return didYouMean("", similar)
 	}
@@ -101,7 +101,7 @@ func checkPatterns(patterns []string) error {
 	for i := 1; i < len(patterns); i++ {
 		// "stop train on gpu1" must not stop train on every host.
 		if word := patterns[i-1]; word == "on" || word == "excluding" {
-			return hint.Usage(fmt.Errorf("'%s %s' stands among the jobs", word, patterns[i]),
+			return hint.Usage(fmt.Errorf("'%s %s' comes after the command", word, patterns[i]),
 				"hosts come first: fleet %s %s COMMAND", word, patterns[i])
 		}
 	}
@@ -146,5 +146,5 @@ func (a *app) noMatch(ctx context.Context, pool *hosts.Pool, selector jobctl.Sel
 
 func noJobMatches(patterns []string) error {
 	return hint.With(fmt.Errorf("no job matches %s", strings.Join(patterns, " ")),
-		"'fleet ps' lists yours; name them by service, as in 'train --script fit', or by a glob on whole names")
+		"'fleet ps' lists yours; name them by service, as in 'train --script fit', or by a glob, as in 'alice_train_*'")
 }

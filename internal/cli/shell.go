@@ -24,9 +24,10 @@ func (a *app) shellCommand() command {
 	return command{
 		name: "shell", arguments: "[JOB] [-- COMMAND]", summary: "open a terminal on free cards, or inside a job",
 		description: `Claims cards as run does, and opens a shell there, in a copy of the project that
-follows your edits. 'exit' frees the cards. Enter, ~ and . leave the shell
-running, as does a lost connection, and 'fleet attach shell' brings it back.
-COMMAND takes the place of bash.
+follows your edits. COMMAND takes the place of bash. 'exit' frees the cards.
+
+To leave the shell running, press Enter, then ~ and a dot. It also survives a
+lost connection. 'fleet attach shell' brings it back.
 
 With JOB, it opens a shell or runs COMMAND inside that running job, with its
 folder, cards and variables. The job goes on when that ends.

@@ -21,7 +21,7 @@ Examples:
   fleet on machines ship bench:2 --from gpu1`,
 		flags: []cli.Flag{
 			textFlag("from", "", "take the image from `HOST`", &o.From),
-			boolFlag("all-users", "", "take the name also from an image that other people use", &o.AllUsers),
+			boolFlag("all-users", "", "move the tag even if other people's containers use the old image", &o.AllUsers),
 			dryRunFlag(&o.DryRun),
 		},
 		minArgs: 1, maxArgs: 1,

@@ -25,8 +25,8 @@ func (a *app) showCommand() command {
 	return command{
 		name: "show", arguments: "JOB", summary: "tell what a job ran, where, and how it ended",
 		description: `Shows a job's command, git commit, uncommitted changes, code digest,
-environment, host, cards and times, and why it ended. Of its variables only the
-names are kept. For a folder no host is asked.
+environment, host, cards and times, and why it ended. Its variables are listed
+by name only. If JOB is a folder, no host is asked.
 ` + aboutRecordedJob + `
 
 Examples:
@@ -53,14 +53,14 @@ Examples:
 func (a *app) showPatch(e records.Entry) error {
 	spec := e.Spec()
 	if spec == nil || spec.Stage == nil || spec.Stage.Git == nil {
-		return hint.None(fmt.Errorf("no commit is on record for %s, and so no changes are", e.Job.Name))
+		return hint.None(fmt.Errorf("%s has no git commit on record, so there is no patch", e.Job.Name))
 	}
 	git := spec.Stage.Git
 	switch {
 	case git.Changed > 0 && e.Patch == nil:
 		return hint.With(fmt.Errorf("the patch of %s is gone", e.Job.Name), "it lies beside each fetched record, as %s", job.PatchFile)
 	case len(git.LeftOut) > 0 || git.Incomplete != "":
-		a.term.Warn("more had changed than the patch has; 'fleet show' tells what")
+		a.term.Warn("the patch leaves out some changes; 'fleet show' lists them")
 	case git.Changed == 0:
 		a.term.Note("%s ran the commit %s with no changes", e.Job.Name, git.Commit)
 	}

@@ -30,7 +30,8 @@ func (a *app) sshProxyCommand() command {
 	var options proxyOptions
 	return command{
 		name: "ssh-proxy", arguments: "JOB", summary: "the ProxyCommand in the block that ssh-config prints",
-		description: `Is the SSH server of JOB, on stdin and stdout. ssh starts it.
+		description: `Acts as the SSH server of JOB, on stdin and stdout. You do not run it yourself:
+ssh does, from the block that 'fleet ssh-config' prints.
 
 Example:
   fleet ssh-config train`,

@@ -20,7 +20,7 @@ func (a *app) stopCommand() command {
 	o := &stopOptions{grace: defaultGrace}
 	c := a.endingCommand(o)
 	c.name, c.summary = "stop", "ask jobs to end, and free their cards"
-	c.description = `Sends SIGTERM, and SIGKILL after a while. The cards are free when it returns,
+	c.description = `Sends SIGTERM, and SIGKILL after --timeout. The cards are free when it returns,
 and logs and results stay.
 ` + aboutJobs + `
 

@@ -88,8 +88,8 @@ func TestJobsThatMatchNothingGetASuggestion(t *testing.T) {
 		{"trian", "", "did you mean train?"},
 		{"train", "fti", "did you mean --script fit?"},
 		{"train", "", "alice_train_fit_0 is a job of the project vision; run this in its folder, or give that name"},
-		{"alice_train", "", "a name matches whole; did you mean 'alice_train*'?"},
-		{"bob_*", "", "bob_notebook is not yours; --all-users takes in other people's jobs"},
+		{"alice_train", "", "give the whole name; did you mean 'alice_train*'?"},
+		{"bob_*", "", "bob_notebook is not yours; --all-users includes other people's jobs"},
 		{"bob_notebock", "", ""},
 	} {
 		if got := nearMiss(jobctl.Selector{Patterns: []string{c.pattern}, Script: c.script}, all); got != c.want {

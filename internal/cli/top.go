@@ -19,8 +19,8 @@ func (a *app) topCommand() command {
 	return command{
 		name: "top", summary: "watch every card, live",
 		description: `Shows every card with its holder, memory and utilisation, full-screen, until you
-press q. A host that drops shows as stale, and comes back by itself. A pipe gets
-a table, or a line of JSON, every interval.
+press q. A host that stops answering is shown as stale until it is back. In a
+pipe, top prints a table or a line of JSON every interval.
 
 Example:
   fleet on machines top --interval 5s`,

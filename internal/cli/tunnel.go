@@ -20,15 +20,15 @@ func (a *app) tunnelCommand() command {
 	return command{
 		name: "tunnel", arguments: "JOB [PORT]", summary: "open a job's ports from this machine",
 		description: `Forwards a local port to each port that JOB declares and to its $FLEET_PORT,
-prints their URLs, and runs until Ctrl-C or the job's end. PORT opens only that
-port, declared or not, as it is numbered inside the job. JOB is a name or id,
-or a service or glob that picks one job.
+prints their URLs, and runs until Ctrl-C or the job's end. With PORT, it opens
+only that port, declared or not. Give the number that the job itself listens on.
+JOB is a name or id, or a service or glob that picks one job.
 
 Examples:
   fleet run -d --name board -- 'tensorboard --logdir runs --port $FLEET_PORT'
   fleet tunnel board
   fleet on gpu1 tunnel web 7860`,
-		flags:   []cli.Flag{portFlag("listen on the local `PORT` for the first one (default: the job's own, if it is free)", &options.LocalPort)},
+		flags:   []cli.Flag{portFlag("use the local `PORT` for the first forward (default: the job's own, if it is free)", &options.LocalPort)},
 		minArgs: 1, maxArgs: 2,
 		run: func(ctx context.Context, args []string) error {
 			if len(args) == 2 {

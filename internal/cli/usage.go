@@ -18,9 +18,9 @@ func (a *app) usageCommand() command {
 	o := view.UsageOptions{By: usage.ByUser, From: time.Now().AddDate(0, 0, -30)}
 	return command{
 		name: "usage", summary: "show who has used the cards",
-		description: `Adds up the GPU-hours of everybody's fleet jobs, those that run too, with how
-busy their cards were and how long they waited. A job that shares a card counts
-for its part of it.
+		description: `Adds up the GPU-hours of everybody's fleet jobs, including running ones. It also
+shows how busy their cards were and how long they waited. A job that shares a
+card is counted for its share.
 
 Examples:
   fleet on machines usage
@@ -31,7 +31,7 @@ Examples:
 				o.From, err = units.ParseSince(value, time.Now())
 				return err
 			}),
-			parsedFlag("by", "", "have a row for each `KIND`: user, project or host (default user)", func(value string) error {
+			parsedFlag("by", "", "group by `KIND`: user, project or host (default user)", func(value string) error {
 				o.By = usage.By(value)
 				if !slices.Contains([]usage.By{usage.ByUser, usage.ByProject, usage.ByHost}, o.By) {
 					return errors.New("give user, project or host")

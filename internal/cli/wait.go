@@ -27,9 +27,9 @@ func (a *app) waitCommand() command {
 	var timeout time.Duration
 	return command{
 		name: "wait", arguments: "JOBS", summary: "return when jobs have ended",
-		description: `Returns when the jobs have ended: with the exit code of one job, or with 1 if
-any of several has not succeeded. A batch is waited for as a whole. The jobs go
-on after Ctrl-C, and after --timeout, whose exit code is 124.
+		description: `Waits until the jobs have ended. For one job, it returns that job's exit code.
+For several, or for a batch, it returns 1 if any did not succeed. After
+--timeout it returns 124. Neither that nor Ctrl-C stops the jobs.
 ` + aboutJobs + `
 
 Examples:
@@ -117,7 +117,7 @@ func (w *waitRun) wait(ctx context.Context, pool *hosts.Pool) error {
 	if untilTimeout.Err() != nil && countJobs(listed, isLive) > 0 {
 		w.term.Jobs(keepJobs(listed, isLive), false)
 		w.jobCode = new(job.TimedOutCode)
-		return hint.With(errors.New("the time is up, and not all has ended"), "the jobs go on; wait again, or stop them")
+		return hint.With(errors.New("the time is up, and some jobs have not ended"), "the jobs go on; wait again, or stop them")
 	}
 	batchErr := w.judgeBatches(ctx, pool)
 	jobErr := w.judgeJobs(keepJobs(listed, func(j job.Job) bool { return w.ids[j.ID] }))
@@ -137,7 +137,7 @@ func (w *waitRun) judgeJobs(listed jobList) error {
 	}
 	w.term.Jobs(listed, false)
 	if gone := len(w.ids) - len(outcomes); gone > 0 {
-		return hint.None(fmt.Errorf("%s went from the list before the end was seen, as after a clean", view.Count(gone, "job")))
+		return hint.None(fmt.Errorf("%s disappeared before the end was seen, perhaps through a clean", view.Count(gone, "job")))
 	}
 	failed := lists.Filter(outcomes, func(j jobctl.Found) bool { return j.State != job.Done })
 	if len(failed) == 0 {

@@ -19,8 +19,8 @@ func (a *app) webCommand() command {
 	return command{
 		name: "web", summary: "serve a live page of cards, queue, jobs and usage",
 		description: `Serves a read-only page of the whole lab, and Prometheus metrics at /metrics,
-until Ctrl-C. It prints the page's URL. On any address but loopback, both need a
-token, which is in that URL.
+until Ctrl-C. It prints the page's URL. If it listens on another address than
+loopback, the page and the metrics need a token, which is in that URL.
 
 Examples:
   fleet on machines web

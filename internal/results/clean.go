@@ -203,7 +203,7 @@ func (c *cleaner) dueJobs(h *hosts.Host, jobs []job.Job, projects []*workspace.P
 func localCopies(h *hosts.Host) (workspace.Copies, error) {
 	config := h.Pool.Config
 	copies := workspace.Copies{Batches: config.ResultsDir()}
-	elsewhere := slices.DeleteFunc(mirror.Destinations(config.Root), func(resultsDir string) bool { return resultsDir == config.ResultsDir() })
+	elsewhere := slices.DeleteFunc(mirror.Destinations(config.Root), func(dir string) bool { return dir == config.ResultsDir() })
 	for _, resultsDir := range append([]string{config.ResultsDir()}, elsewhere...) {
 		folder, err := openMirror(h, resultsDir)
 		if err != nil {

@@ -45,7 +45,7 @@ func (t *Terminal) Cleaned(outcomes []hosts.Result[results.Cleaned], options res
 	t.printSummary(summary)
 	t.noteWhatStays(outcomes, options)
 	if total.OtherProjects > 0 {
-		t.Note("left %s of your other projects; --all-projects takes those in", Count(total.OtherProjects, "ended job"))
+		t.Note("left %s of your other projects; --all-projects removes those too", Count(total.OtherProjects, "ended job"))
 	}
 }
 
