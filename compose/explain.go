@@ -27,15 +27,10 @@ func (d *Deployment) Redact(text string) string {
 		_, value, _ := strings.Cut(entry, "=")
 		secrets = append(secrets, value)
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	for _, dir := range []string{d.stage.SourceDir(), d.stage.BuildDir()} {
 		text = strings.ReplaceAll(text, p.onHost(dir, ".")+"/", "")
 	}
-	for _, secret := range secrets {
-		if len(secret) >= shortestSecret {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
+	text = docker.Redact(text, secrets, shortestSecret)
 	return keyLine.ReplaceAllStringFunc(text, func(run string) string {
 		if run == strings.ToLower(run) {
 			return run // a digest

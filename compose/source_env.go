@@ -92,7 +92,7 @@ func (s *source) readEnvFile(name string, variables *dotenv.Variables, earlier m
 	}
 	values, err := variables.Values(file, earlier)
 	for _, value := range values {
-		s.secretValues = append(s.secretValues, strings.Split(value, "\n")...)
+		s.secretValues = append(s.secretValues, value)
 	}
 	return values, err
 }

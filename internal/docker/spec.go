@@ -149,17 +149,3 @@ func (s Spec) Container(image string) *job.Container {
 		User: s.User, Privileged: s.Privileged, Init: s.Init, DockerArgs: s.DockerArgs,
 	}
 }
-
-// Redact takes the longer values of Env out of what a host printed.
-func (s Spec) Redact(text string) string {
-	const shortestSecret = 8
-	for _, entry := range s.Env {
-		_, value, _ := strings.Cut(entry, "=")
-		for line := range strings.SplitSeq(value, "\n") {
-			if len(line) >= shortestSecret {
-				text = strings.ReplaceAll(text, line, "***")
-			}
-		}
-	}
-	return text
-}

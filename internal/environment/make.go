@@ -23,11 +23,10 @@ func Make(ctx context.Context, h *hosts.Host, stage *workspace.Stage, e *job.Env
 	if e == nil || e.Recipe == nil {
 		return e, nil
 	}
-	secrets := docker.Spec{Env: dotenv}
 	show := h.Log(hosts.InstallStep)
 	tail := lines.Tail{Keep: shownLines}
 	log := lines.NewWriter(func(line string) {
-		line = secrets.Redact(line)
+		line = docker.RedactEnv(line, dotenv)
 		tail.Add(line)
 		show(line)
 	})

@@ -58,7 +58,7 @@ func (h *hostRollout) swap(ctx context.Context) error {
 		return hint.With(errors.New(starts[0].Failure), "roll out again")
 	}
 	h.noteSwap(spec, *swap)
-	swap.Output = docker.Spec{Env: slices.Concat(h.dotenv, h.rollout.Env)}.Redact(swap.Output)
+	swap.Output = docker.RedactEnv(swap.Output, slices.Concat(h.dotenv, h.rollout.Env))
 	return explainFault(spec, *swap)
 }
 

@@ -120,7 +120,7 @@ func (u upload) Close(context.Context) {
 }
 
 // Redact implements launch.Prepared.
-func (u upload) Redact(output string) string { return docker.Spec{Env: u.env}.Redact(output) }
+func (u upload) Redact(output string) string { return docker.RedactEnv(output, u.env) }
 
 // closeNow has a host clean up, also after an interrupt.
 func closeNow(ctx context.Context, prepared launch.Prepared) {

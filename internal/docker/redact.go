@@ -1,0 +1,34 @@
+package docker
+
+import (
+	"slices"
+	"strings"
+)
+
+// RedactEnv takes the longer values of NAME=VALUE entries out of what a host printed.
+func RedactEnv(text string, entries []string) string {
+	const shortestSecret = 8
+	var values []string
+	for _, entry := range entries {
+		_, value, _ := strings.Cut(entry, "=")
+		values = append(values, value)
+	}
+	return Redact(text, values, shortestSecret)
+}
+
+// Redact takes the lines of secrets out of text, except those with fewer than shortest bytes.
+// It goes by lines, since a log is redacted a line at a time.
+func Redact(text string, secrets []string, shortest int) string {
+	var lines []string
+	for _, secret := range secrets {
+		lines = append(lines, strings.Split(secret, "\n")...)
+	}
+	// The longest go first, or a user's name would break up the URL that also holds the password.
+	slices.SortFunc(lines, func(a, b string) int { return len(b) - len(a) })
+	for _, line := range lines {
+		if len(line) >= shortest {
+			text = strings.ReplaceAll(text, line, "***")
+		}
+	}
+	return text
+}
