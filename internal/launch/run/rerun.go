@@ -96,9 +96,24 @@ func specToRepeat(old job.Spec, project string) job.Spec {
 	if old.Task != nil { // it must not pass for a part of the batch
 		spec.Service, spec.Script = "rerun", job.PlainName(old.Service)
 	}
-	spec.Task, spec.Batch, spec.IsMeasured, spec.Needs.PerGPU = nil, "", false, 0
-	spec.Launch, spec.Assigned, spec.Queued, spec.Node, spec.Watch = "", job.Assignment{}, nil, nil, 0
-	spec.Stage, spec.Folders, spec.Container, spec.Compose = nil, nil, nil, nil
+	// What a batch has added.
+	spec.Task, spec.Batch = nil, ""
+	spec.IsMeasured = false
+	spec.Needs.PerGPU = 0
+
+	// What the launch and the host have added.
+	spec.Launch = ""
+	spec.Assigned = job.Assignment{}
+	spec.Queued = nil
+	spec.Watch = 0
+	if old.Node != nil {
+		spec.Node = nil
+		spec.Needs.Port = nil // the master's, which is chosen anew and which the other ranks do not need
+	}
+
+	// What the workload has added.
+	spec.Stage, spec.Folders = nil, nil
+	spec.Container, spec.Compose = nil, nil
 	if old.TakesAnyEngine() { // its next host may have another
 		spec.Runtime = job.RuntimeDocker
 	}

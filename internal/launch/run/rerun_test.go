@@ -50,3 +50,15 @@ func TestARerunNamesAllThatItTakesFromDotenv(t *testing.T) {
 		t.Errorf("got %v and %v, want %v", names, err, want)
 	}
 }
+
+func TestARerunOfRanksDoesNotNeedTheEarlierMasterPort(t *testing.T) {
+	port := &job.PortNeed{First: 28123, Exact: true}
+	master := job.Spec{Node: &job.Node{Port: 28123}, Needs: job.Needs{Port: port}}
+	if got := specToRepeat(master, "p").Needs.Port; got != nil {
+		t.Errorf("every rank needs the port %d", got.First)
+	}
+	notebook := job.Spec{Needs: job.Needs{Port: port}}
+	if specToRepeat(notebook, "p").Needs.Port != port {
+		t.Error("a notebook has lost its port")
+	}
+}
