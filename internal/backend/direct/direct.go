@@ -55,11 +55,6 @@ func (Backend) Probe(ctx context.Context, host hostconn.Host, options gpuprobe.O
 // ExpectSubmit implements backend.Backend.
 func (Backend) ExpectSubmit(host hostconn.Host) { bootstrap.Expect(host, protocol.CommandLaunch) }
 
-// Submit implements backend.Backend.
-func (Backend) Submit(ctx context.Context, host hostconn.Host, request backend.Request) (backend.Reservation, error) {
-	return Submit(ctx, host, request)
-}
-
 // List implements backend.Backend. A kind of job that cannot be listed hides no other.
 func (Backend) List(ctx context.Context, host hostconn.Host, kinds ...string) (all backend.Listing, failed error) {
 	wanted := slices.DeleteFunc(slices.Clone(managers), func(manager hostconn.Manager) bool {

@@ -26,8 +26,8 @@ const (
 	startTimeout   = 12 * time.Minute
 )
 
-// Submit has the host's helper place the jobs and claim their cards. protocol.KindOf tells its refusals apart.
-func Submit(ctx context.Context, host hostconn.Host, request backend.Request) (backend.Reservation, error) {
+// Submit implements backend.Backend. The host's helper places the jobs and claims their cards. protocol.KindOf tells its refusals apart.
+func (Backend) Submit(ctx context.Context, host hostconn.Host, request backend.Request) (backend.Reservation, error) {
 	session, err := bootstrap.Start(ctx, host, protocol.CommandLaunch)
 	if err != nil {
 		return nil, err
@@ -63,6 +63,17 @@ func (r *reservation) claim(ctx context.Context) error {
 		bare.ExpectAttach(r.host, r.request.Specs[0])
 	}
 	claimed, err := r.awaitClaim(ctx)
+	return r.noteClaim(claimed, err)
+}
+
+var errNoAssignment = errors.New("fleet's helper has neither accepted a job nor said why")
+
+// noteClaim takes the host's last reply, or the error that came in its place.
+// That is no error of Submit if the jobs may be starting: Start then reports them as unknown.
+func (r *reservation) noteClaim(claimed protocol.Claimed, err error) error {
+	if err == nil && claimed.Failure == nil && len(claimed.Assignments) == 0 {
+		err = errNoAssignment
+	}
 	if err != nil && r.isStarting {
 		r.lost = explainSilence(err)
 		for _, spec := range r.request.Specs {
@@ -71,10 +82,14 @@ func (r *reservation) claim(ctx context.Context) error {
 		}
 		return nil
 	}
-	if err := cmp.Or(err, claimed.Failure.Err()); err != nil {
+	if err != nil {
 		return err
 	}
-	r.warnings, r.isStarting = claimed.Warnings, claimed.IsStarting
+	if claimed.Failure != nil {
+		return claimed.Failure.Err()
+	}
+	r.warnings = claimed.Warnings
+	r.isStarting = claimed.IsStarting
 	for i, spec := range r.request.Specs[:min(len(claimed.Assignments), len(r.request.Specs))] {
 		spec.Assigned = claimed.Assignments[i]
 		r.specs = append(r.specs, spec)
