@@ -135,12 +135,6 @@ func pullIfMissing(inspect inspectFunc, pull pullFunc) fetchFunc {
 	}
 }
 
-// HasStandIn reports whether a host runs images without Docker.
-func HasStandIn(ctx context.Context, conn hostconn.Host) bool {
-	e, err := Choose(ctx, conn)
-	return err == nil && !e.IsDocker()
-}
-
 // CheckWithoutDocker is for a host whose Docker cannot be used, for the reason noDocker. It returns nil if the work
 // takes any engine and the host has a stand-in. Else it adds to that reason what the host has.
 func CheckWithoutDocker(ctx context.Context, conn hostconn.Host, noDocker error, takesAnyEngine bool) error {

@@ -78,6 +78,8 @@ type Member struct {
 	Host     *hosts.Host
 	Person   job.Person
 	Snapshot gpuprobe.Snapshot
+	// NeedsDocker says that its job is a container of Docker's, and not of a stand-in.
+	NeedsDocker bool
 }
 
 // An Outcome is what a launch did.

@@ -67,7 +67,7 @@ func (p *pipeline) link(ctx context.Context, chosen []*hostLaunch) bool {
 	}
 	members := make([]Member, len(chosen))
 	for i, h := range chosen {
-		members[i] = Member{h.Host, h.person(), h.snapshot}
+		members[i] = Member{Host: h.Host, Person: h.person(), Snapshot: h.snapshot, NeedsDocker: h.needsDocker()}
 	}
 	for i, err := range p.Group.Link(ctx, members) {
 		chosen[i].err = err

@@ -55,16 +55,16 @@ func Attach(ctx context.Context, pool *hosts.Pool, started []hosts.Result[[]job.
 		}
 	}
 	ended = slices.Clone(started)
-	for _, w := range followers {
+	for _, f := range followers {
 		all.Go(func() {
-			err := w.follow(ctx, &inSight)
-			ended[w.index] = hosts.ResultOf(ctx, w.Host, []job.Job{w.job}, err)
+			err := f.follow(ctx, &inSight)
+			ended[f.index] = hosts.ResultOf(ctx, f.Host, []job.Job{f.job}, err)
 		})
 	}
 	all.Wait()
 
-	followers = lists.Filter(followers, func(w *follower) bool { return w.job.State == job.Failed || w.job.State == job.Stopped })
-	if failed := lists.Filter(followers, func(w *follower) bool { return w.job.State == job.Failed }); len(failed) > 0 {
+	followers = lists.Filter(followers, func(f *follower) bool { return f.job.State == job.Failed || f.job.State == job.Stopped })
+	if failed := lists.Filter(followers, func(f *follower) bool { return f.job.State == job.Failed }); len(failed) > 0 {
 		followers = failed
 	} else if len(followers) == 0 {
 		return ended, -1
@@ -88,97 +88,99 @@ type follower struct {
 	stopAll  func()
 }
 
-func (w *follower) follow(ctx context.Context, inSight *atomic.Int32) error {
+func (f *follower) follow(ctx context.Context, inSight *atomic.Int32) error {
 	for {
-		conn, err := w.Connect(ctx)
-		if w.wasLost {
-			w.Step("", "")
+		conn, err := f.Connect(ctx)
+		if f.wasLost {
+			f.Step("", "")
 		}
 		if err == nil {
-			if w.wasLost {
+			if f.wasLost {
 				inSight.Add(1)
 			}
-			err = w.untilEnd(ctx, conn)
+			err = f.untilEnd(ctx, conn)
 		}
-		if conn.Conn != nil || !w.wasLost {
+		if conn.Conn != nil || !f.wasLost {
 			inSight.Add(-1)
 		}
 		if err == nil {
 			return nil
 		}
-		if !w.job.State.Ended() {
-			w.job.State = job.Unknown
+		if !f.job.State.Ended() {
+			f.job.State = job.Unknown
 		}
 		if !remote.IsUnreachable(err) || inSight.Load() == 0 || clock.Sleep(ctx, reconnectInterval) != nil {
 			return err
 		}
-		if warn := w.Pool.Options.SSH.Warn; warn != nil && !w.wasLost {
-			warn(w.Target.Name + " is out of reach; the ranks are left running, and it is tried again")
+		if warn := f.Pool.Options.SSH.Warn; warn != nil && !f.wasLost {
+			warn(f.Target.Name + " is out of reach; the ranks are left running, and it is tried again")
 		}
-		w.wasLost = true
-		w.Disconnect()
+		f.wasLost = true
+		f.Disconnect()
 	}
 }
 
-func (w *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
+func (f *follower) untilEnd(ctx context.Context, conn hostconn.Host) error {
 	ctx, cancel := context.WithCancel(ctx)
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
+	var copying sync.WaitGroup
+	defer copying.Wait()
 	defer cancel()
 
-	j, passedOn := w.job, make(chan error, 1)
-	w.stdout.rewind()
-	w.stderr.rewind()
-	helpers.Go(func() {
-		_, err := w.Backend.Attach(ctx, conn, j, &w.stdout, &w.stderr)
-		passedOn <- err
+	j := f.job
+	outputEnded := make(chan struct{})
+	var outputErr error
+	f.stdout.rewind()
+	f.stderr.rewind()
+	copying.Go(func() {
+		defer close(outputEnded)
+		_, outputErr = f.Backend.Attach(ctx, conn, j, &f.stdout, &f.stderr)
 	})
-	if err := w.await(ctx, conn); err != nil {
+	if err := f.await(ctx, conn); err != nil {
 		return err
 	}
-	now, err := jobctl.EndOf(ctx, w.Host, conn, j)
+	now, err := jobctl.EndOf(ctx, f.Host, conn, j)
 	if errors.Is(err, jobctl.ErrEndNotSeen) { // a container outlives a supervisor that was killed
 		select {
-		case ended := <-passedOn:
-			passedOn <- ended
-		case <-w.stopping.Done():
+		case <-outputEnded:
+		case <-f.stopping.Done():
 			if _, err := conn.Run(ctx, haltScript(conn, j)); err != nil {
 				return err
 			}
-			passedOn <- <-passedOn
+			<-outputEnded
 		}
-		w.endSeen = time.Now()
-		now, err = jobctl.EndOf(ctx, w.Host, conn, j)
+		f.endSeen = time.Now()
+		now, err = jobctl.EndOf(ctx, f.Host, conn, j)
 	}
 	if err != nil {
 		return err
 	}
-	w.job = now
+	f.job = now
 	if now.State != job.Done {
-		w.stopAll()
+		f.stopAll()
 	}
-	return <-passedOn
+	<-outputEnded
+	return outputErr
 }
 
 // await returns when the rank has ended, and stops it if another has failed. The
 // output may lag far behind, so that does not tell which rank ended first.
-func (w *follower) await(ctx context.Context, conn hostconn.Host) error {
+func (f *follower) await(ctx context.Context, conn hostconn.Host) error {
 	script := conn.Script(sh.Script{
-		Name: "await the job", Text: awaitScript, Vars: []sh.Var{{Name: "job_id", Value: w.job.ID}}, Timeout: sh.NoTimeout,
+		Name: "await the job", Text: awaitScript, Vars: []sh.Var{{Name: "job_id", Value: f.job.ID}}, Timeout: sh.NoTimeout,
 	})
 	// The wait makes way for the stop, since sshd may allow only two sessions.
 	untilStop, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(w.stopping, cancel)()
+	defer context.AfterFunc(f.stopping, cancel)()
 	output, err := conn.Run(untilStop, script)
-	halted := err != nil && w.stopping.Err() != nil
+	halted := err != nil && f.stopping.Err() != nil
 	if halted {
-		if _, err = conn.Run(ctx, haltScript(conn, w.job)); err == nil {
+		if _, err = conn.Run(ctx, haltScript(conn, f.job)); err == nil {
 			_, err = conn.Run(ctx, script)
 		}
 	}
-	if err == nil && w.endSeen.IsZero() && (len(output) > 0 || halted || w.wasLost) {
-		w.endSeen = time.Now()
+	if err == nil && f.endSeen.IsZero() && (len(output) > 0 || halted || f.wasLost) {
+		f.endSeen = time.Now()
 	}
 	return err
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/backend/direct"
-	"github.com/fleet/fleet/internal/engine"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -69,7 +68,7 @@ func (g *Group) Link(ctx context.Context, members []launch.Member) []error {
 	g.node = job.Node{Port: chooseMasterPort(members[0].Snapshot)}
 	g.ranks = nil
 	for number, member := range members {
-		g.ranks = append(g.ranks, &rank{Host: member.Host, number: number, person: member.Person})
+		g.ranks = append(g.ranks, &rank{Host: member.Host, number: number, person: member.Person, needsDocker: member.NeedsDocker})
 		g.node.Hosts = append(g.node.Hosts, member.Host.Target.Name)
 	}
 	if g.each(ctx, func(r *rank) error { return g.survey(ctx, r) }) && g.areApart() {
@@ -118,8 +117,6 @@ func (g *Group) survey(ctx context.Context, r *rank) (err error) {
 	if _, found := r.machine.within(g.master.subnet); !found && g.master.subnet.IsValid() {
 		return hosts.Skip(fmt.Errorf("has no address in %s", g.master.subnet))
 	}
-	hasStandIn := g.spec.TakesAnyEngine() && engine.HasStandIn(ctx, r.conn)
-	r.needsDocker = g.spec.InContainer() && !hasStandIn
 	return nil
 }
 

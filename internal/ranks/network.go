@@ -73,8 +73,8 @@ func (m machine) within(subnet netip.Prefix) (netip.Addr, bool) {
 // that all are on, then the address that ssh came in by, then IPv4.
 func (m machine) addressesFor(others []machine) []string {
 	const most = 8
-	isApart := func(own netip.Prefix) bool {
-		return slices.ContainsFunc(others, func(other machine) bool {
+	isNearAll := func(own netip.Prefix) bool {
+		return !slices.ContainsFunc(others, func(other machine) bool {
 			_, isNear := other.within(own)
 			return !isNear
 		})
@@ -84,9 +84,9 @@ func (m machine) addressesFor(others []machine) []string {
 	})
 	slices.SortStableFunc(own, func(a, b netip.Prefix) int {
 		return cmp.Or(
-			falseFirst(isApart(a), isApart(b)),
-			falseFirst(a.Addr() != m.ssh, b.Addr() != m.ssh),
-			falseFirst(a.Addr().Is6(), b.Addr().Is6()),
+			lists.TrueFirst(isNearAll(a), isNearAll(b)),
+			lists.TrueFirst(a.Addr() == m.ssh, b.Addr() == m.ssh),
+			lists.TrueFirst(a.Addr().Is4(), b.Addr().Is4()),
 		)
 	})
 	var ways []string
@@ -97,16 +97,6 @@ func (m machine) addressesFor(others []machine) []string {
 		return []string{m.hostname}
 	}
 	return ways
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
 }
 
 // addressNear returns the machine's own address on the network that leads to master.

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/lists"
+	"github.com/fleet/fleet/internal/mesh/route"
 	"github.com/fleet/fleet/internal/sh"
 )
 
@@ -69,13 +69,15 @@ func (g *Group) reach(ctx context.Context, r *rank, addresses []string) error {
 	}
 	// Each begins with the next one, so that no sshd gets all logins at once.
 	for _, peer := range slices.Concat(g.ranks[r.number+1:], g.ranks[:r.number]) {
-		if plainWord.MatchString(peer.person.Login) {
-			identity := peer.machine.identity()
-			if peer.needsDocker {
-				identity += withDocker
-			}
-			script.Args = append(script.Args, strconv.Itoa(peer.number), peer.person.Login, identity, strings.Join(peer.sshNames(), " "))
+		names := route.SSHNames(peer.person.Login, peer.machine.hostname, peer.machine.addressesFor(nil)[0], peer.Target.Host)
+		if len(names) == 0 {
+			continue
 		}
+		identity := peer.machine.identity()
+		if peer.needsDocker {
+			identity += withDocker
+		}
+		script.Args = append(script.Args, strconv.Itoa(peer.number), peer.person.Login, identity, strings.Join(names, " "))
 	}
 	found, err := hosts.AskFacts(ctx, r.conn.Conn, script)
 	r.answered = found.All("answers")
@@ -85,16 +87,6 @@ func (g *Group) reach(ctx context.Context, r *rank, addresses []string) error {
 		}
 	}
 	return err
-}
-
-// sshNames returns what ssh on another host may know the rank's host as.
-func (r *rank) sshNames() (names []string) {
-	for _, name := range []string{r.machine.hostname, r.machine.addressesFor(nil)[0], r.Target.Host} {
-		if plainWord.MatchString(name) && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 // chooseMaster returns the first address that answers to all ranks, or else the first of all.
@@ -113,6 +105,3 @@ func (g *Group) chooseMaster(addresses []string) string {
 	}
 	return best
 }
-
-// A host tells its login and its names, and they go on a command line of ssh.
-var plainWord = regexp.MustCompile(`^\w[\w.:@\\-]*$`)

@@ -30,15 +30,22 @@ type Place struct {
 // A host tells its login and its names, and they go on a command line of ssh.
 var plainWord = regexp.MustCompile(`^\w[\w.:@\\-]*$`)
 
-// NewPlace keeps those of the names that are fit for ssh.
-func NewPlace(dir, login string, names ...string) Place {
-	place := Place{Dir: job.Text(dir), Login: login}
+// SSHNames returns those of a host's names that are fit for ssh, each once. It returns none if the login is not.
+func SSHNames(login string, names ...string) (fit []string) {
+	if !plainWord.MatchString(login) {
+		return nil
+	}
 	for _, name := range names {
-		if plainWord.MatchString(name) && plainWord.MatchString(login) && !slices.Contains(place.Names, name) {
-			place.Names = append(place.Names, name)
+		if plainWord.MatchString(name) && !slices.Contains(fit, name) {
+			fit = append(fit, name)
 		}
 	}
-	return place
+	return fit
+}
+
+// NewPlace keeps those of the names that are fit for ssh.
+func NewPlace(dir, login string, names ...string) Place {
+	return Place{Dir: job.Text(dir), Login: login, Names: SSHNames(login, names...)}
 }
 
 // Search returns the script with which a host looks for its way to the place.
