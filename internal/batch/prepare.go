@@ -30,7 +30,7 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	if file.Build == "" {
 		defer stage.Leave()
 	} else {
-		defer closeSoon(ctx, stage.Close)
+		defer clock.CleanUp(ctx, stage.Close)
 	}
 	if _, err := s.makeEnvironment(ctx, stage); err != nil {
 		return err
@@ -81,20 +81,13 @@ func (s *batchHost) getImage(ctx context.Context, modules []string) (engine.Engi
 	return chosen, image, err
 }
 
-// closeSoon has the host clean up, also after an interrupt. If it does not answer, it does so by itself.
-func closeSoon(ctx context.Context, closeIt func(context.Context) error) {
-	ctx, cancel := clock.CleanupContext(ctx)
-	defer cancel()
-	_ = closeIt(ctx)
-}
-
 func (s *batchHost) prepareService(ctx context.Context) (*compose.Deployment, error) {
 	service := workload.Service{Project: s.batch.code.service}
 	prepared, err := service.Open(ctx, s.handle(), s.host, s.session.Name.Person())
 	if err != nil {
 		return nil, err
 	}
-	defer closeSoon(ctx, prepared.Deployment.Close)
+	defer clock.CleanUp(ctx, prepared.Deployment.Close)
 	mounted, err := prepared.Keep(ctx, s.batch.file.Name)
 	if err != nil {
 		return nil, err

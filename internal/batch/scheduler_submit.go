@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
@@ -249,7 +250,7 @@ func (d *schedulerDispatcher) upload(ctx context.Context) error {
 
 func (d *schedulerDispatcher) closeStage(ctx context.Context) {
 	if d.stage != nil {
-		closeSoon(ctx, d.stage.Close)
+		clock.CleanUp(ctx, d.stage.Close)
 		d.stage = nil
 	}
 }

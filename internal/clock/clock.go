@@ -25,3 +25,10 @@ func CleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTimeout, cancel) })
 	return longer, func() { stop(); cancel() }
 }
+
+// CleanUp calls end with a CleanupContext. It drops the error, since a host that does not answer cleans up by itself.
+func CleanUp(ctx context.Context, end func(context.Context) error) {
+	ctx, cancel := CleanupContext(ctx)
+	defer cancel()
+	_ = end(ctx)
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/fleet/fleet/internal/backend"
-	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hosts"
 )
@@ -24,13 +23,6 @@ func Claim(ctx context.Context, h *hosts.Host, request backend.Request, probe ho
 	}
 	h.Warn(reservation.Warnings()...)
 	return reservation, nil
-}
-
-// Release gives cards back unused. If the host does not answer, it does so by itself.
-func Release(ctx context.Context, reservation backend.Reservation) {
-	ctx, cancel := clock.CleanupContext(ctx)
-	defer cancel()
-	_ = reservation.Release(ctx)
 }
 
 // explain names a full disk, if that is behind err.

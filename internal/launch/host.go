@@ -174,7 +174,7 @@ func (h *hostLaunch) claim(ctx context.Context) (err error) {
 }
 
 func (h *hostLaunch) release(ctx context.Context) {
-	Release(ctx, h.reservation)
+	clock.CleanUp(ctx, h.reservation.Release)
 	h.reservation = nil
 }
 
@@ -250,10 +250,9 @@ func (h *hostLaunch) explainStart(start job.Start) error {
 }
 
 func (h *hostLaunch) close(ctx context.Context) {
-	ctx, cancel := clock.CleanupContext(ctx)
-	defer cancel()
 	h.prepared.Close(ctx)
-	h.prepared, h.KeepOpen = nil, h.ticket.isHeld()
+	h.prepared = nil
+	h.KeepOpen = h.ticket.isHeld()
 }
 
 // dropConnection forgets a dead connection, and the upload that has ended with it.

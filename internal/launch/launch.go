@@ -60,7 +60,7 @@ type Prepared interface {
 	ExplainStart(failure string) error
 	// Redact takes secrets out of what a job printed.
 	Redact(output string) string
-	// Close has the host clean up, which it also does by itself.
+	// Close has the host clean up, also after an interrupt. If the host does not answer, it does so by itself.
 	Close(ctx context.Context)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hint"
@@ -94,7 +95,7 @@ func (h *hostRollout) releaseHold(ctx context.Context) {
 	if h.hold == nil {
 		return
 	}
-	launch.Release(ctx, h.hold.reservation)
+	clock.CleanUp(ctx, h.hold.reservation.Release)
 	h.hold.host.Disconnect()
 	h.hold = nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/backend"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/docker"
@@ -40,7 +41,7 @@ func (h *hostRollout) swap(ctx context.Context) error {
 	}
 
 	if ctx.Err() != nil {
-		launch.Release(ctx, reservation)
+		clock.CleanUp(ctx, reservation.Release)
 		return ctx.Err()
 	}
 	// After Ctrl-C the host still has to say which container it was left with.

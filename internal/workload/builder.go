@@ -93,7 +93,7 @@ func (b *Builder) Close(ctx context.Context) {
 		source.Close()
 	}
 	if b.prepared != nil {
-		closeNow(ctx, b.prepared)
+		b.prepared.Close(ctx)
 	}
 	b.Host.Disconnect()
 }

@@ -54,7 +54,7 @@ func (w Image) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 	uploaded.env = slices.Concat(env, w.Env)
 	prepared := preparedImage{uploaded, w, image, chosen}
 	if err != nil {
-		closeNow(ctx, prepared)
+		prepared.Close(ctx)
 		return nil, err
 	}
 	return prepared, nil

@@ -50,7 +50,7 @@ func (w Kept) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host, pe
 		err = p.prepareService(ctx, conn, person)
 	}
 	if err != nil {
-		closeNow(ctx, p)
+		p.Close(ctx)
 		return nil, err
 	}
 	return p, nil

@@ -45,7 +45,7 @@ func (w Process) Prepare(ctx context.Context, h *hosts.Host, conn hostconn.Host,
 		prepared.environment, err = environment.Make(ctx, h, uploaded.stage, w.Environment, uploaded.env)
 	}
 	if err != nil {
-		closeNow(ctx, prepared)
+		prepared.Close(ctx)
 		return nil, err
 	}
 	return prepared, nil

@@ -11,7 +11,6 @@ import (
 	"strconv"
 
 	"github.com/fleet/fleet/compose"
-	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/dotenv"
@@ -19,7 +18,6 @@ import (
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/launch"
 	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
@@ -121,13 +119,6 @@ func (u upload) Close(context.Context) {
 
 // Redact implements launch.Prepared.
 func (u upload) Redact(output string) string { return docker.RedactEnv(output, u.env) }
-
-// closeNow has a host clean up, also after an interrupt.
-func closeNow(ctx context.Context, prepared launch.Prepared) {
-	ctx, cancel := clock.CleanupContext(ctx)
-	defer cancel()
-	prepared.Close(ctx)
-}
 
 // rankDefaults returns the variables of a rank that the user's own go over.
 func rankDefaults(spec job.Spec) []string {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/fleet/fleet/compose"
+	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/hosts"
@@ -88,7 +89,7 @@ func (w *Service) Open(ctx context.Context, h *hosts.Host, conn hostconn.Host, p
 	prepared.service = w
 	h.Step("start", "")
 	if err := prepared.StartDependencies(ctx); err != nil {
-		closeNow(ctx, prepared)
+		prepared.Close(ctx)
 		return nil, err
 	}
 	report.Prepared = true
@@ -116,7 +117,7 @@ func build(ctx context.Context, h *hosts.Host, conn hostconn.Host, project *comp
 		report.Built = report.Built || built
 	}
 	if err != nil {
-		closeNow(ctx, prepared)
+		prepared.Close(ctx)
 		return nil, err
 	}
 	return prepared, nil
@@ -158,6 +159,8 @@ func (p *PreparedService) notebookPort(notebook Notebook, published *job.PortNee
 
 // Close implements launch.Prepared.
 func (p *PreparedService) Close(ctx context.Context) {
+	ctx, cancel := clock.CleanupContext(ctx)
+	defer cancel()
 	p.host.Warn(p.Warnings...)
 	p.report.Uploaded = p.Uploaded
 	if err := p.Deployment.Close(ctx); err != nil && !remote.IsUnreachable(err) {

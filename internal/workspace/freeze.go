@@ -91,7 +91,7 @@ func OpenFrozen(ctx context.Context, host hostconn.Host, key string, code Code, 
 	}
 	if !isReused {
 		if err := s.freezeCode(ctx, code, reuse.Freeze, progress); err != nil {
-			s.closeSoon(ctx)
+			clock.CleanUp(ctx, s.Close)
 			return nil, err
 		}
 	}
@@ -113,13 +113,6 @@ func (s *Stage) freezeCode(ctx context.Context, code Code, order protocol.Freeze
 		return err
 	}
 	return s.freeze(ctx, order)
-}
-
-// closeSoon has the host clean up, also after an interrupt. If it does not answer, it does so by itself.
-func (s *Stage) closeSoon(ctx context.Context) {
-	ctx, cancel := clock.CleanupContext(ctx)
-	defer cancel()
-	_ = s.Close(ctx)
 }
 
 // A Version is one of the code that a host keeps from an earlier upload.
