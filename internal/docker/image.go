@@ -50,7 +50,10 @@ func ParseImage(out []byte) (Image, error) {
 		return Image{}, hint.With(fmt.Errorf("the answer of docker image inspect cannot be read: %w", err),
 			"check that 'docker' there is Docker's own")
 	}
-	return append(images, Image{})[0], nil
+	if len(images) == 0 {
+		return Image{}, nil
+	}
+	return images[0], nil
 }
 
 // Is reports whether both are one image. Ids alone do not tell: the classic
@@ -133,4 +136,19 @@ func ImageUsers(ctx context.Context, conn *remote.Conn, id string) ([]string, er
 func RemoveImage(ctx context.Context, conn *remote.Conn, name string) (gone bool, err error) {
 	out, err := conn.Run(ctx, sh.Script{Name: "docker rmi", Text: `docker rmi "$1"`, Args: []string{name}, Timeout: 10 * time.Minute})
 	return strings.Contains(string(out), "Deleted: "), Explain(err)
+}
+
+// FullReference returns an image's name with the registry that Docker takes for granted, as containerd stores it.
+func FullReference(name string) string {
+	registry, rest, hasSlash := strings.Cut(name, "/")
+	isRegistry := hasSlash && (strings.ContainsAny(registry, ".:") || registry == "localhost" || registry != strings.ToLower(registry))
+	if !isRegistry {
+		rest = name
+	} else if registry != "docker.io" && registry != "index.docker.io" {
+		return name
+	}
+	if !strings.Contains(rest, "/") {
+		rest = "library/" + rest
+	}
+	return "docker.io/" + rest
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
@@ -39,7 +40,8 @@ func inspectInPodman(ctx context.Context, conn hostconn.Host, name string) (Imag
 }
 
 func pullWithPodman(ctx context.Context, conn hostconn.Host, name string, log func(string)) error {
-	name = withRegistry(name)
+	// Podman would refuse a short name, or take it from any registry on its list.
+	name = docker.FullReference(name)
 	// Podman tells its progress on stderr.
 	script := sh.Script{Name: "podman pull", Text: `podman pull -- "$1" 2>&1 >/dev/null`, Args: []string{name}, Timeout: sh.NoTimeout}
 	lastLine := ""
@@ -63,18 +65,6 @@ func afterPull(message string) string {
 		return "Podman keeps images in your home; name a local disk as graphroot in the host's ~/.config/containers/storage.conf"
 	}
 	return "check the image's name and its registry, or run 'podman login' on the host"
-}
-
-// withRegistry makes a name mean what it does to Docker. Podman would refuse a short one, or take it from any registry on its list.
-func withRegistry(name string) string {
-	first, _, hasPath := strings.Cut(name, "/")
-	switch {
-	case !hasPath:
-		return "docker.io/library/" + name
-	case first == "localhost" || strings.ContainsAny(first, ".:"):
-		return name
-	}
-	return "docker.io/" + name
 }
 
 func explainPodman(output string) error {

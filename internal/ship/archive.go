@@ -14,6 +14,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/fleet/fleet/internal/docker"
 	"github.com/fleet/fleet/internal/spill"
 )
 
@@ -210,5 +211,5 @@ func (a *archive) onBlobs(name string, lowest []blob) part {
 	if ownWillDo { // and then the image keeps its id
 		return a.without(len(lowest))
 	}
-	return a.without(len(lowest), ociFiles(fullReference(name), a.blobs[a.config], layers)...)
+	return a.without(len(lowest), ociFiles(docker.FullReference(name), a.blobs[a.config], layers)...)
 }

@@ -126,18 +126,3 @@ func toJSON[T ociManifest | ociIndex](value T) []byte {
 	text, _ := json.Marshal(value) // plain data cannot fail
 	return text
 }
-
-// fullReference returns an image's name with the registry that Docker takes for granted, as containerd stores it.
-func fullReference(name string) string {
-	registry, rest, hasSlash := strings.Cut(name, "/")
-	isRegistry := hasSlash && (strings.ContainsAny(registry, ".:") || registry == "localhost" || registry != strings.ToLower(registry))
-	if !isRegistry {
-		rest = name
-	} else if registry != "docker.io" && registry != "index.docker.io" {
-		return name
-	}
-	if !strings.Contains(rest, "/") {
-		rest = "library/" + rest
-	}
-	return "docker.io/" + rest
-}

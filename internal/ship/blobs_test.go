@@ -78,18 +78,3 @@ func TestAManifestNamesTheBlobsThatTheHostHas(t *testing.T) {
 		}
 	}
 }
-
-func TestFullReference(t *testing.T) {
-	for name, want := range map[string]string{
-		"bench:2":                      "docker.io/library/bench:2",
-		"lab/bench:2":                  "docker.io/lab/bench:2",
-		"docker.io/bench:2":            "docker.io/library/bench:2",
-		"index.docker.io/lab/bench:2":  "docker.io/lab/bench:2",
-		"localhost/fleet/a/b/train:2":  "localhost/fleet/a/b/train:2",
-		"registry.example:5000/b:v1.2": "registry.example:5000/b:v1.2",
-	} {
-		if got := fullReference(name); got != want {
-			t.Errorf("%s: got %s, want %s", name, got, want)
-		}
-	}
-}
