@@ -2,7 +2,6 @@ package bare
 
 import (
 	"cmp"
-	"context"
 	_ "embed"
 	"encoding/json"
 	"strconv"
@@ -36,15 +35,10 @@ type entry struct {
 	foreignIsAProcess     bool
 }
 
-// List implements hostconn.Manager. Of other logins it shows the running jobs.
-func (m Manager) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
-	return hostconn.List(ctx, host, m)
-}
-
-// ListScript implements hostconn.Lister.
+// ListScript implements hostconn.Manager.
 func (Manager) ListScript() (name, text string) { return "list jobs", listScript }
 
-// ReadList implements hostconn.Lister.
+// ReadList implements hostconn.Manager. Of other logins it shows the running jobs.
 func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if err != nil {
 		return nil, err

@@ -36,17 +36,12 @@ type Manager struct{}
 // Kind implements hostconn.Manager.
 func (Manager) Kind() string { return job.KindContainer }
 
-// List implements hostconn.Manager. A host without Docker has no containers.
-func (m Manager) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
-	return hostconn.List(ctx, host, m)
-}
-
-// ListScript implements hostconn.Lister.
+// ListScript implements hostconn.Manager.
 func (Manager) ListScript() (name, text string) {
 	return "docker ps", container.InventoryScript + listScript
 }
 
-// ReadList implements hostconn.Lister.
+// ReadList implements hostconn.Manager. A host without Docker has no containers.
 func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if timeout := new(remote.TimeoutError); errors.As(err, &timeout) {
 		return nil, hint.With(err, "try 'docker ps' on the host")

@@ -14,23 +14,15 @@ import (
 
 const listTimeout = 30 * time.Second
 
-// A Lister is a Manager whose List is one script, which can share a remote command with others.
-type Lister interface {
-	// ListScript returns what errors call the script, and its text.
-	ListScript() (name, text string)
-	// ReadList makes jobs of what the script printed, or explains how it failed.
-	ReadList(host Host, out []byte, err error) ([]job.Job, error)
-}
-
-// A Listing is what a Manager's List returned.
+// A Listing is the jobs of one Manager.
 type Listing struct {
 	Jobs []job.Job
 	Err  error
 }
 
-// List is the List of a Lister.
-func List(ctx context.Context, host Host, lister Lister) ([]job.Job, error) {
-	listing := listTogether(ctx, host, []Lister{lister})[0]
+// List returns everybody's jobs of one kind, ended ones too.
+func List(ctx context.Context, host Host, manager Manager) ([]job.Job, error) {
+	listing := listTogether(ctx, host, []Manager{manager})[0]
 	return listing.Jobs, listing.Err
 }
 
@@ -38,40 +30,27 @@ func List(ctx context.Context, host Host, lister Lister) ([]job.Job, error) {
 func ListAll(ctx context.Context, host Host, managers []Manager) (listings []Listing) {
 	for len(listings) < len(managers) {
 		rest := managers[len(listings):]
-		var listers []Lister
-		for _, manager := range rest {
-			lister, ok := manager.(Lister)
-			if !ok {
-				break
-			}
-			listers = append(listers, lister)
-		}
-		if listers == nil {
-			jobs, err := rest[0].List(ctx, host)
-			listings = append(listings, Listing{jobs, err})
-		} else {
-			listings = append(listings, listTogether(ctx, host, listers)...)
-		}
+		listings = append(listings, listTogether(ctx, host, rest)...)
 	}
 	return listings
 }
 
 // listTogether runs one command, which ends with the first script that fails. That one's listing is then the last.
-func listTogether(ctx context.Context, host Host, listers []Lister) (listings []Listing) {
+func listTogether(ctx context.Context, host Host, managers []Manager) (listings []Listing) {
 	end := rand.Text()
 	script := sh.Script{Name: "list jobs", Timeout: listTimeout}
-	for _, lister := range listers {
-		_, text := lister.ListScript()
+	for _, manager := range managers {
+		_, text := manager.ListScript()
 		script.Text += "(\n" + text + "\n) || exit\necho " + end + "\n"
 	}
 	out, failure := host.Run(ctx, host.Script(script))
-	for _, lister := range listers {
+	for _, manager := range managers {
 		own, rest, ended := bytes.Cut(out, []byte(end+"\n"))
 		var err error
 		if !ended {
-			err = blame(lister, failure)
+			err = blame(manager, failure)
 		}
-		jobs, err := lister.ReadList(host, own, err)
+		jobs, err := manager.ReadList(host, own, err)
 		listings = append(listings, Listing{jobs, err})
 		if !ended {
 			break
@@ -81,8 +60,8 @@ func listTogether(ctx context.Context, host Host, listers []Lister) (listings []
 	return listings
 }
 
-func blame(lister Lister, failure error) error {
-	name, _ := lister.ListScript()
+func blame(manager Manager, failure error) error {
+	name, _ := manager.ListScript()
 	if late, ok := errors.AsType[*remote.TimeoutError](failure); ok {
 		return &remote.TimeoutError{Script: name, After: late.After}
 	} else if failure == nil {

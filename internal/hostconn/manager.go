@@ -11,8 +11,10 @@ import (
 // A Manager lists, reads, stops and removes the jobs of one kind, with scripts that need no helper.
 type Manager interface {
 	Kind() string
-	// List returns everybody's jobs, ended ones too.
-	List(ctx context.Context, host Host) ([]job.Job, error)
+	// ListScript returns the script that lists everybody's jobs, and what errors call it. It may share a remote command with others.
+	ListScript() (name, text string)
+	// ReadList makes jobs of what the script printed, or explains how it failed.
+	ReadList(host Host, out []byte, err error) ([]job.Job, error)
 	// Logs passes on the jobs' output, one call at a time.
 	Logs(ctx context.Context, host Host, jobs []job.Job, options LogOptions, emit func(LogLine)) error
 	// Attach passes on all of a job's output as it is, until the job ends. It returns the ended job, or none if only List can tell.

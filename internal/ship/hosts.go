@@ -107,7 +107,7 @@ func checkNobodyUses(ctx context.Context, h *hosts.Host, image string) error {
 		return err
 	}
 	me := job.NewPerson(string(login), conn.Owner).Owner
-	containers, err := docker.Manager{}.List(ctx, conn)
+	containers, err := hostconn.List(ctx, conn, docker.Manager{})
 	for _, c := range containers {
 		if !c.Mine && c.User != "" && c.User != me && (c.Image == image || c.Image+":latest" == image) {
 			return hint.With(fmt.Errorf("%s is another image there, from which %s made the container %s", image, c.User, c.Name),

@@ -39,15 +39,10 @@ type Manager struct{}
 // Kind implements hostconn.Manager.
 func (Manager) Kind() string { return Kind }
 
-// List implements hostconn.Manager.
-func (m Manager) List(ctx context.Context, host hostconn.Host) ([]job.Job, error) {
-	return hostconn.List(ctx, host, m)
-}
-
-// ListScript implements hostconn.Lister.
+// ListScript implements hostconn.Manager.
 func (Manager) ListScript() (name, text string) { return "list batches", listScript }
 
-// ReadList implements hostconn.Lister.
+// ReadList implements hostconn.Manager.
 func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, error) {
 	if err != nil {
 		return nil, err
@@ -135,7 +130,7 @@ func stop(ctx context.Context, host hostconn.Host, spoolPath string, grace time.
 // stopRuns stops the jobs that run, of those in a listing of the spool's folder "running".
 func stopRuns(ctx context.Context, host hostconn.Host, runs string, grace time.Duration) (stopped int, err error) {
 	for _, manager := range []hostconn.Manager{bare.Manager{}, docker.Manager{}} {
-		jobs, _ := manager.List(ctx, host) // bare tasks need no Docker; what is missed is still there next round
+		jobs, _ := hostconn.List(ctx, host, manager) // bare tasks need no Docker; what is missed is still there next round
 		jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return j.State != job.Running || !strings.Contains(runs, "+"+j.ID+"\n") })
 		if len(jobs) == 0 {
 			continue
