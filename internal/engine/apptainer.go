@@ -30,7 +30,7 @@ func newApptainer(request protocol.SIFRequest) Engine {
 			request.Name = job.Text(name)
 			return fetchWithApptainer(ctx, conn, request, log)
 		},
-		Check:        apptainer.Check,
+		Check:        func(c job.Container) error { return apptainer.Check(c, nil) },
 		ExplainStart: explainApptainer,
 	}
 }

@@ -29,8 +29,8 @@ type Engine struct {
 	Inspect inspectFunc
 	// Fetch returns the image that a job of that name is to run in. If it has to pull, it passes on the engine's lines.
 	Fetch fetchFunc
-	// Check returns why the engine cannot run a container as it is described, with these NAME=VALUE entries.
-	Check func(c job.Container, env []string) error
+	// Check returns why the engine cannot run a container as it is described.
+	Check func(job.Container) error
 	// ExplainStart turns what a failed start printed into an error with a next step.
 	ExplainStart func(output string) error
 }
@@ -50,7 +50,7 @@ type (
 	fetchFunc   = func(ctx context.Context, conn hostconn.Host, name string, log func(line string)) (Image, error)
 )
 
-func honoursAll(job.Container, []string) error { return nil }
+func honoursAll(job.Container) error { return nil }
 
 // CheckImage returns what to do about a name that no engine takes.
 func CheckImage(name string) error {

@@ -37,12 +37,12 @@ type Delivery struct {
 	Warnings           []string
 }
 
-// Progress is told of each step: check, save, send (with a count of bytes) and load.
-type Progress func(step string, done, total int64)
+// A progressFunc is told of each step: check, save, send (with a count of bytes) and load.
+type progressFunc func(step string, done, total int64)
 
-// Deliver gives a host the image, and checks that it then has it. It first calls mayTakeName if another image has its name.
-func (s *Source) Deliver(
-	ctx context.Context, conn *remote.Conn, dryRun bool, mayTakeName func() error, progress Progress,
+// deliver gives a host the image, and checks that it then has it. It first calls mayTakeName if another image has its name.
+func (s *Source) deliver(
+	ctx context.Context, conn *remote.Conn, dryRun bool, mayTakeName func() error, progress progressFunc,
 ) (d Delivery, err error) {
 	progress("check", 0, 0)
 	d.Layers = len(s.Image.RootFS.Layers)
@@ -88,7 +88,7 @@ func (s *Source) Deliver(
 	return d, err
 }
 
-func (s *Source) send(ctx context.Context, conn *remote.Conn, has hostImages, d *Delivery, progress Progress) error {
+func (s *Source) send(ctx context.Context, conn *remote.Conn, has hostImages, d *Delivery, progress progressFunc) error {
 	progress("save", 0, 0)
 	lacking, omitted, err := s.partFor(ctx, conn, has)
 	if err != nil {
@@ -194,7 +194,7 @@ func sharedBase(a, b []string) (n int) {
 	return n
 }
 
-func load(ctx context.Context, conn *remote.Conn, stream part, d *Delivery, progress Progress) error {
+func load(ctx context.Context, conn *remote.Conn, stream part, d *Delivery, progress progressFunc) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var (

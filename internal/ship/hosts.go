@@ -92,7 +92,7 @@ func Receive(ctx context.Context, h *hosts.Host, source *Source, options Options
 		}
 		return checkNobodyUses(ctx, h, source.Name)
 	}
-	got, err := source.Deliver(ctx, h.Conn, options.DryRun, mayTakeName, func(step string, done, total int64) {
+	got, err := source.deliver(ctx, h.Conn, options.DryRun, mayTakeName, func(step string, done, total int64) {
 		h.Transfer(step)(done, total)
 	})
 	h.Warn(got.Warnings...)

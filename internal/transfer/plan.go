@@ -40,7 +40,6 @@ type hostCopy struct {
 	size         int64
 	mode         fs.FileMode
 	digestPrefix string
-	modTime      time.Time
 	storeKey     string // by which it can be dropped from a store
 }
 
@@ -163,47 +162,39 @@ func (p *planner) addFile(f *File) {
 	if f.Mode.IsDir() {
 		return
 	}
-	entry := f.Entry
 	if f.isLink() {
 		draft, _ := p.draftPath(f.Path)
 		p.steps = append(p.steps, step{action: makeSymlink, path: draft, file: f, modTime: p.now})
-		p.result.Entries = append(p.result.Entries, entry)
 		return
 	}
 	stored := p.host.hasStore && !f.Secret
-	if have, unchanged := p.findCopy(f); unchanged {
+	if p.hasCopy(f) {
 		if stored {
 			p.steps = append(p.steps, step{action: linkFromStore, path: f.Path, file: f})
 		}
-		entry.ModTime = have.modTime
 		p.result.Unchanged++
-		p.result.Entries = append(p.result.Entries, entry)
 		return
 	}
-	entry.ModTime = f.timeOnHost(p.now)
 	draft, _ := p.draftPath(f.Path)
-	p.steps = append(p.steps, step{action: writeFile, path: draft, file: f, modTime: entry.ModTime})
+	p.steps = append(p.steps, step{action: writeFile, path: draft, file: f, modTime: f.timeOnHost(p.now)})
 	if stored {
 		// After the content, so that no unfinished file gets into the store.
 		p.steps = append(p.steps, step{action: linkToStore, path: draft, file: f})
 	}
 	p.result.Sent++
 	p.result.Bytes += f.Size
-	p.result.Entries = append(p.result.Entries, entry)
 }
 
-// findCopy also notes which of the store's versions are of use.
-func (p *planner) findCopy(f *File) (match hostCopy, found bool) {
+// hasCopy also notes which of the store's versions are of use.
+func (p *planner) hasCopy(f *File) (found bool) {
 	for _, have := range p.host.copies[f.Path] {
 		matches := !f.Secret && have.isCopyOf(*f)
-		if matches {
-			match, found = have, true
-		}
+		found = found || matches
 		if p.host.hasStore {
 			p.copyIsUsed[have.storeKey] = p.copyIsUsed[have.storeKey] || matches
 		}
 	}
-	return match, found
+	return found
 }
 
 // foldersOf returns the folders among files and above them, each before those in it.

@@ -291,7 +291,7 @@ func (t *existingTree) inventory(ctx context.Context) (inventory, error) {
 	}
 	for i, f := range t.stamped {
 		if matches[i] == '1' {
-			t.host.copies[f.Path] = []hostCopy{{size: f.Size, mode: f.Mode, digestPrefix: digests[0], modTime: f.timeOnHost(t.now)}}
+			t.host.copies[f.Path] = []hostCopy{{size: f.Size, mode: f.Mode, digestPrefix: digests[0]}}
 			digests = digests[1:]
 		}
 	}

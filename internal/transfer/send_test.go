@@ -90,7 +90,7 @@ func TestUploadsOfLargeAndSmallFilesShareAStore(t *testing.T) {
 		dir, progress := t.TempDir(), int64(-1)
 		upload := Upload{Dir: dir, Store: store, Files: files, Progress: func(done, total int64) { progress = total - done }}
 		result, err := upload.Run(t.Context(), conn)
-		if err != nil || result.Sent != wantSent || len(result.Entries) != len(files) || progress != 0 {
+		if err != nil || result.Sent != wantSent || progress != 0 {
 			t.Fatalf("got %+v, %v, with %d bytes to go", result, err, progress)
 		}
 		mustHold(t, dir, files)

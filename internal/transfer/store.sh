@@ -7,4 +7,4 @@ linked=$?
 rm -f "$archive.test" "$store/$archive.test"
 [ "$linked" = 0 ] && cd "$store" || exit 0
 # Of each name, 8 digits of the path's hash and 8 of the digest: whole ones would cost a new connection round trips.
-find . -type f -exec stat -c '%n %s %a %Y' {} + | cut -c 3-10,27-35,60- | gzip -2
+find . -type f -exec stat -c '%n %s %a' {} + | cut -c 3-10,27-35,60- | gzip -2

@@ -48,7 +48,6 @@ type Upload struct {
 type UploadResult struct {
 	Sent, Unchanged int // files
 	Bytes           int64
-	Entries         []Entry // the files and links as they now lie on the host
 }
 
 // Run sends the files that the host's store lacks, and links the others.
@@ -154,7 +153,7 @@ func (d *newFolder) inventory(context.Context) (inventory, error) {
 	return host, nil
 }
 
-// readStore reads lines of "PATH-DIGEST-MODE SIZE MODE TIME", in gzip. Keys still lack the pathHash.
+// readStore reads lines of "PATH-DIGEST-MODE SIZE MODE", in gzip. Keys still lack the pathHash.
 func readStore(output io.Reader) (map[string][]hostCopy, error) {
 	listing, err := gzip.NewReader(output)
 	if errors.Is(err, io.EOF) && !remote.IsUnreachable(err) {
@@ -172,8 +171,7 @@ func readStore(output io.Reader) (map[string][]hostCopy, error) {
 		}
 		var name string
 		var have hostCopy
-		var seconds int64
-		if _, err := fmt.Sscanf(lines.Text(), "%s %d %o %d", &name, &have.size, &have.mode, &seconds); err != nil {
+		if _, err := fmt.Sscanf(lines.Text(), "%s %d %o", &name, &have.size, &have.mode); err != nil {
 			continue
 		}
 		parts := strings.Split(name, "-")
@@ -182,7 +180,6 @@ func readStore(output io.Reader) (map[string][]hostCopy, error) {
 		}
 		have.digestPrefix = parts[1]
 		have.storeKey = parts[1] + "-" + parts[2]
-		have.modTime = time.Unix(seconds, 0)
 		copies[parts[0]] = append(copies[parts[0]], have)
 	}
 	return copies, lines.Err()

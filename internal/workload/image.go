@@ -66,7 +66,7 @@ func FetchImage(
 ) (engine.Engine, engine.Image, error) {
 	chosen, err := engine.For(ctx, h, conn, c.Image, modules)
 	if err == nil {
-		err = chosen.Check(c, nil)
+		err = chosen.Check(c)
 	}
 	if err != nil {
 		return chosen, engine.Image{}, err

@@ -5,9 +5,9 @@ import (
 	"github.com/fleet/fleet/internal/transfer"
 )
 
-// WayTo returns what stands for a folder of the host among the frozen files of a job of that kind: a link for a process,
+// wayTo returns what stands for a folder of the host among the frozen files of a job of that kind: a link for a process,
 // and an empty folder for a container to mount on. Only the container sees that mount, so no fetch or removal can enter it.
-func WayTo(hostPath, name, kind string) transfer.File {
+func wayTo(hostPath, name, kind string) transfer.File {
 	if kind == job.KindContainer {
 		return transfer.NewFolder(name)
 	}
@@ -17,7 +17,7 @@ func WayTo(hostPath, name, kind string) transfer.File {
 // DataEntries returns the way to each data folder.
 func DataEntries(data job.Data, kind string) (entries []transfer.File) {
 	for _, folder := range data {
-		entries = append(entries, WayTo(folder.Path, folder.Name, kind))
+		entries = append(entries, wayTo(folder.Path, folder.Name, kind))
 	}
 	return entries
 }

@@ -68,7 +68,7 @@ type Code struct {
 func (c Code) filesIn(projectDir string) []transfer.File {
 	files := slices.Clone(c.Files)
 	for _, output := range c.Outputs {
-		files = append(files, WayTo(projectDir+outputPath(output), output, c.Kind))
+		files = append(files, wayTo(projectDir+outputPath(output), output, c.Kind))
 	}
 	return files
 }
