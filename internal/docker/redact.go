@@ -16,18 +16,20 @@ func RedactEnv(text string, entries []string) string {
 	return Redact(text, values, shortestSecret)
 }
 
-// Redact takes the lines of secrets out of text, except those with fewer than shortest bytes.
-// It goes by lines, since a log is redacted a line at a time.
+// Redact takes secrets out of text, except those with fewer than shortest bytes.
+// Each line of a secret counts as one too, since a log is redacted a line at a time.
 func Redact(text string, secrets []string, shortest int) string {
-	var lines []string
+	parts := slices.Clone(secrets)
 	for _, secret := range secrets {
-		lines = append(lines, strings.Split(secret, "\n")...)
+		if strings.Contains(secret, "\n") {
+			parts = append(parts, strings.Split(secret, "\n")...)
+		}
 	}
 	// The longest go first, or a user's name would break up the URL that also holds the password.
-	slices.SortFunc(lines, func(a, b string) int { return len(b) - len(a) })
-	for _, line := range lines {
-		if len(line) >= shortest {
-			text = strings.ReplaceAll(text, line, "***")
+	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
+	for _, part := range parts {
+		if len(part) >= shortest {
+			text = strings.ReplaceAll(text, part, "***")
 		}
 	}
 	return text
