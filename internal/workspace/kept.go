@@ -3,10 +3,18 @@ package workspace
 import (
 	"context"
 
+	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/hostconn"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/sh"
 )
+
+// A Version is code that a host keeps from an earlier upload.
+type Version struct {
+	Code  string
+	Git   *job.Git
+	Patch []byte
+}
 
 // VersionOf returns the version of the code that an earlier job had. patch is from its record.
 func VersionOf(earlier job.Stage, patch []byte) Version {
@@ -26,4 +34,9 @@ func HasVersion(ctx context.Context, host hostconn.Host, earlier job.Spec) (bool
 		Args: []string{Key(earlier.Person, earlier.Project), earlier.Stage.Code},
 	}))
 	return string(out) == "yes\n", err
+}
+
+// Restore is Freeze for files that the host has already. outputs are from OutputDir.
+func (s *Stage) Restore(ctx context.Context, v Version, outputs []string) error {
+	return s.freeze(ctx, protocol.Freeze{Code: v.Code, Outputs: s.inProject(outputs), IsKept: true, Git: v.Git, Patch: job.Text(v.Patch)})
 }

@@ -3,10 +3,7 @@ package workspace
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,7 +63,7 @@ func (l fileList) entries() map[string]listEntry {
 	return entries
 }
 
-// changesTo returns what makes files, whose list is next, of the version l. It returns none if they have to be uploaded.
+// changesTo returns the changes from the version l to next, which is the list of files. It returns none if these have to be uploaded.
 func (l fileList) changesTo(next fileList, files []transfer.File) protocol.Changes {
 	if l == "" || l == next {
 		return protocol.Changes{}
@@ -81,7 +78,6 @@ func (l fileList) changesTo(next fileList, files []transfer.File) protocol.Chang
 			changes.Removed = append(changes.Removed, name)
 		}
 	}
-	slices.Sort(changes.Removed)
 	added := map[string]bool{}
 	for name, entry := range after {
 		switch {
@@ -92,66 +88,39 @@ func (l fileList) changesTo(next fileList, files []transfer.File) protocol.Chang
 			added[name] = true
 		}
 	}
-	slices.Sort(changes.Folders)
 	if len(changes.Removed)+len(changes.Folders)+len(added) > maxChangedPaths {
 		return protocol.Changes{}
 	}
-	var size int64
-	for _, file := range files {
-		if !added[file.Path] {
-			continue
-		}
-		delete(added, file.Path)
-		size += file.Size
-		if size > maxChangedBytes || !file.Mode.IsRegular() || file.Secret {
-			return protocol.Changes{}
-		}
-		loaded, err := file.Load()
-		if err != nil {
-			return protocol.Changes{} // the upload tells why
-		}
-		changes.Files = append(changes.Files, protocol.NewFile{
-			Path: job.Text(file.Path), Mode: file.Mode, Modified: loaded.ModTime, Content: loaded.Content, StoreName: loaded.StoreName,
-		})
+	slices.Sort(changes.Removed)
+	slices.Sort(changes.Folders) // each before those in it
+
+	loaded, ok := loadNewFiles(files, added)
+	if !ok {
+		return protocol.Changes{}
 	}
+	changes.Files = loaded
 	return changes
 }
 
-// A sentList is the file in the user's cache that has the list of what a host was last sent of a project.
-// It is only a guess: a host goes by it only if its digest is that of the latest version there. The zero value keeps none.
-type sentList string
-
-func sentListOf(host, key string) sentList {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return ""
-	}
-	return sentList(filepath.Join(cache, "fleet", "sent", "v1", filepath.FromSlash(key), fmt.Sprintf("%.8x", sha256.Sum256([]byte(host)))))
-}
-
-func (s sentList) load() fileList {
-	text, _ := os.ReadFile(string(s)) // then all is uploaded
-	return fileList(text)
-}
-
-// save gives the hosts that were sent the same version one file between them.
-func (s sentList) save(list fileList) error {
-	if s == "" {
-		return nil
-	}
-	dir := filepath.Dir(string(s))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	newest := sentList(filepath.Join(dir, "newest"))
-	draft := filepath.Join(dir, "."+job.NewID())
-	defer os.Remove(draft)
-	if newest.load() != list || os.Link(string(newest), draft) != nil {
-		if err := os.WriteFile(draft, []byte(list), 0o600); err != nil {
-			return err
+// loadNewFiles reads those of files whose paths are wanted, and uses wanted up. It reports false if they have to be uploaded.
+func loadNewFiles(files []transfer.File, wanted map[string]bool) (newFiles []protocol.NewFile, ok bool) {
+	var size int64
+	for _, file := range files {
+		if !wanted[file.Path] {
+			continue
 		}
-		_ = os.Remove(string(newest))
-		_ = os.Link(draft, string(newest)) // it only saves room
+		delete(wanted, file.Path) // a file may be listed twice
+		size += file.Size
+		if size > maxChangedBytes || !file.Mode.IsRegular() || file.Secret {
+			return nil, false
+		}
+		loaded, err := file.Load()
+		if err != nil {
+			return nil, false // the upload tells why
+		}
+		newFiles = append(newFiles, protocol.NewFile{
+			Path: job.Text(file.Path), Mode: file.Mode, Modified: loaded.ModTime, Content: loaded.Content, StoreName: loaded.StoreName,
+		})
 	}
-	return os.Rename(draft, string(s))
+	return newFiles, true
 }
