@@ -2,12 +2,10 @@ package batch
 
 import (
 	"context"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/internal/backend"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/hint"
@@ -133,7 +131,7 @@ func (b *batch) chooseDispatcher() error {
 		return err
 	}
 	b.config = cfg
-	b.home = home(filepath.Join(cfg.Root, compose.ResultsDir, b.file.Name))
+	b.home = home(ResultsDir(cfg.Root, b.file.Name))
 	for _, target := range targets {
 		b.batchHosts = append(b.batchHosts, &batchHost{batch: b, target: target, wanted: true})
 	}

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,12 +18,11 @@ func FindFile(root, name string) string {
 
 // FindStartedFile is FindFile for a batch that was started from this folder.
 func FindStartedFile(root, name string) string {
-	var noted sourceFile
-	text, err := os.ReadFile(home(ResultsDir(root, name)).path(".fleet", "file.json"))
-	if err != nil || folderName(name) != name || json.Unmarshal(text, &noted) != nil {
+	noted, isOnRecord := home(ResultsDir(root, name)).sourcePath()
+	if !isOnRecord || folderName(name) != name {
 		return ""
 	}
-	return ifBatchFile(filepath.Join(root, filepath.FromSlash(noted.Path)))
+	return ifBatchFile(filepath.Join(root, filepath.FromSlash(noted)))
 }
 
 func ifBatchFile(path string) string {

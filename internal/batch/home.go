@@ -55,7 +55,7 @@ type receipt struct {
 
 // receipt returns the zero value if there is none that can be read.
 func (h home) receipt(folder string) (r receipt) {
-	if text, err := os.ReadFile(h.path(folder, receiptName)); err != nil || json.Unmarshal(text, &r) != nil {
+	if readJSON(h.path(folder, receiptName), &r) != nil {
 		return receipt{}
 	}
 	return r
@@ -72,10 +72,7 @@ func (h home) planLocation() (*spool.PlanLocation, error) {
 	names, _ := fs.Glob(os.DirFS(h.path(".fleet")), "round-*.json") // the pattern is valid
 	for _, name := range names {
 		var file roundFile
-		text, err := os.ReadFile(h.path(".fleet", name))
-		if err == nil {
-			err = json.Unmarshal(text, &file)
-		}
+		err := readJSON(h.path(".fleet", name), &file)
 		if err == nil && file.Version != homeVersion {
 			err = errors.New("it is of a later fleet")
 		}
@@ -89,9 +86,10 @@ func (h home) planLocation() (*spool.PlanLocation, error) {
 	return latest, nil
 }
 
-// agree records head unless its round has one, and returns the one that counts.
+// agree records where the plan is, unless its round has a location already, and returns the one that counts.
 func (h home) agree(planLocation spool.PlanLocation) (*spool.PlanLocation, error) {
-	draft, final := h.path(".fleet", "draft-"+job.NewID()), h.path(".fleet", fmt.Sprintf("round-%d.json", planLocation.Round))
+	draft := h.path(".fleet", "draft-"+job.NewID())
+	final := h.path(".fleet", fmt.Sprintf("round-%d.json", planLocation.Round))
 	if err := writeJSON(draft, roundFile{homeVersion, planLocation}); err != nil {
 		return nil, hint.With(err, "the batch's results need a folder that you can write to")
 	}
@@ -104,6 +102,14 @@ func (h home) agree(planLocation spool.PlanLocation) (*spool.PlanLocation, error
 		}
 	}
 	return h.planLocation()
+}
+
+func readJSON[T any](path string, value *T) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, value)
 }
 
 func writeJSON[T any](path string, value T) error {

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,16 +35,23 @@ type sourceFile struct {
 	Path    string `json:"path"` // from the project's root
 }
 
+// sourcePath returns the path from the project's root of the batch's file, if that is on record.
+func (h home) sourcePath() (string, bool) {
+	var noted sourceFile
+	err := readJSON(h.path(".fleet", "file.json"), &noted)
+	return noted.Path, err == nil
+}
+
 // checkFile refuses a second file of the batch's name, whose tasks would take the place of the first one's.
 func (b *batch) checkFile() error {
-	var first sourceFile
-	if text, err := os.ReadFile(b.home.path(".fleet", "file.json")); err != nil || json.Unmarshal(text, &first) != nil {
-		return nil //nolint:nilerr // no file is on record
+	first, isOnRecord := b.home.sourcePath()
+	if !isOnRecord {
+		return nil
 	}
-	recorded, recordedErr := os.Stat(filepath.Join(b.config.Root, filepath.FromSlash(first.Path)))
+	recorded, recordedErr := os.Stat(filepath.Join(b.config.Root, filepath.FromSlash(first)))
 	given, givenErr := os.Stat(b.file.path)
 	if recordedErr == nil && givenErr == nil && !os.SameFile(recorded, given) {
-		return hint.Usage(fmt.Errorf("the batch %s is that of %s, and a batch is named after its file", b.file.Name, first.Path),
+		return hint.Usage(fmt.Errorf("the batch %s is that of %s, and a batch is named after its file", b.file.Name, first),
 			"give %s another name", b.file.path)
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleet/fleet/compose"
 	"github.com/fleet/fleet/gpuprobe"
 	"github.com/fleet/fleet/internal/config"
 	"github.com/fleet/fleet/internal/dpdispatcher"
@@ -71,7 +70,7 @@ func (f *File) withinCards(hosts func() (*config.Config, []remote.Target, error)
 func (b *batch) readSubmission() (_ []*taskDef, err error) {
 	s := b.file.submission
 	b.code = &code{file: b.file, root: s.Base, inputs: map[string]string{}}
-	results, _ := filepath.Rel(s.Base, filepath.Join(b.config.Root, compose.ResultsDir, b.file.Name)) // on another disk it is not among them
+	results, _ := filepath.Rel(s.Base, string(b.home)) // on another disk it is not among them
 	b.code.tree, err = tree.Open(s.Base, []string{filepath.ToSlash(results)}, []string{"."})
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -47,7 +46,7 @@ func (h home) versionPath(version string) string {
 // changedSince returns the files that differ from that version's, or none if its list is not on this machine.
 func (h home) changedSince(version string, now versionFile) []string {
 	var then versionFile
-	if text, err := os.ReadFile(h.versionPath(version)); err != nil || json.Unmarshal(text, &then) != nil {
+	if readJSON(h.versionPath(version), &then) != nil {
 		return nil
 	}
 	changed := map[string]bool{}
