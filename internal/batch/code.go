@@ -121,7 +121,8 @@ func (c *code) addInputs(r *taskDef) (string, error) {
 				if !slices.Contains(c.file.Inputs, pattern) { // else every task has it, like the rest of the code
 					c.own[name] = true
 				}
-				c.files, all = append(c.files, sent...), append(all, whole...)
+				c.files = append(c.files, sent...)
+				all = append(all, whole...)
 			}
 			c.inputs[pattern] = digestFiles(all)
 		}

@@ -225,7 +225,7 @@ func (s *batchHost) runAgain(orders *spool.Orders, t *task, a *assignment, deale
 // withdraw cancels the waiting tasks that the file no longer has: once, since a
 // later client may have a later file.
 func (s *batchHost) withdraw(orders *spool.Orders) {
-	stale := s.strangers(spool.Queued)
+	stale := s.removedTasks(spool.Queued)
 	if len(stale) > 0 && !s.withdrew && !s.batch.partial {
 		s.batch.Observer.Warn(fmt.Sprintf("%s: waiting tasks that the file does not have (%d) are cancelled", s.target.Name, len(stale)))
 		orders.Cancel = stale
@@ -233,8 +233,8 @@ func (s *batchHost) withdraw(orders *spool.Orders) {
 	s.withdrew = true
 }
 
-// strangers returns the host's entries in these states whose tasks the file does not have.
-func (s *batchHost) strangers(states ...spool.State) (entries []spool.Entry) {
+// removedTasks returns the host's entries in these states whose tasks the file does not have.
+func (s *batchHost) removedTasks(states ...spool.State) (entries []spool.Entry) {
 	for id := range s.batch.ledger {
 		if a := s.batch.ledger.last(id); !s.batch.ids[id] && a.To.Spool == s.spoolID && a.is(states...) {
 			entries = append(entries, a.Entry)

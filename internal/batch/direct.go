@@ -20,8 +20,8 @@ type directState struct {
 	needsCode bool // some task is to run with today's
 	fetched   wakeup
 
-	newsOrder  *spool.News // nil if the spools are to keep the one that they have
-	newsTeller *batchHost  // set once this client has seen the end
+	newsOrder *spool.News // nil if the spools are to keep the one that they have
+	notifier  *batchHost  // set once this client has seen the end
 
 	ledger    ledger
 	news      int // counts the reports that had any

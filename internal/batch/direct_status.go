@@ -31,7 +31,9 @@ func (b *batch) isGone(location spool.Location) bool {
 // describe needs the batch's lock.
 func (b *batch) describe(t *task) Task {
 	d := b.pendingStatus(t)
-	d.Host, d.Attempts, d.Kind = t.planned, b.ledger.attempts(t.id), job.KindProcess
+	d.Host = t.planned
+	d.Attempts = b.ledger.attempts(t.id)
+	d.Kind = job.KindProcess
 	if b.file.inContainers() {
 		d.Kind = job.KindContainer
 	}
@@ -39,7 +41,8 @@ func (b *batch) describe(t *task) Task {
 	var at *batchHost
 	if a != nil {
 		at = b.hostOf(a.To)
-		d.Host, d.Code = cmp.Or(t.planned, a.To.Host), versionOf(a.Entry.CodeID)
+		d.Host = cmp.Or(t.planned, a.To.Host)
+		d.Code = versionOf(a.Entry.CodeID)
 	}
 	if t.planned != "" {
 		d.Code = b.code.version
@@ -160,14 +163,17 @@ func (b *batch) survey() survey {
 	for _, s := range b.batchHosts {
 		v.unplaced = v.unplaced || s.session != nil && !s.isSetUp || s.lacksNews()
 		// The worker ends after cleanup. One that tasks of an earlier file keep is not waited for.
-		v.busy = v.busy || s.session != nil && s.status.Working && !s.hasStrangers() && !s.isPaused()
+		v.busy = v.busy || s.session != nil && s.status.Working && !s.hasRemovedTasks() && !s.isPaused()
 	}
-	v.Progress, v.busy = tally.progress(), v.busy || v.unplaced
+	v.Progress = tally.progress()
+	v.busy = v.busy || v.unplaced
 	return v
 }
 
-// hasStrangers reports whether tasks that the file does not have are under way here.
-func (s *batchHost) hasStrangers() bool { return len(s.strangers(spool.Queued, spool.Running)) > 0 }
+// hasRemovedTasks reports whether tasks that the file does not have are under way here.
+func (s *batchHost) hasRemovedTasks() bool {
+	return len(s.removedTasks(spool.Queued, spool.Running)) > 0
+}
 
 func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 	var results []hosts.Result[struct{}]
@@ -191,8 +197,8 @@ func (d directDispatcher) results(err error) ([]hosts.Result[struct{}], error) {
 			result.Warnings = append(result.Warnings, s.status.Trouble)
 		}
 		result.Warnings = append(result.Warnings, s.status.CannotNotify...)
-		if s.hasStrangers() {
-			result.Warnings = append(result.Warnings, strangersWarning)
+		if s.hasRemovedTasks() {
+			result.Warnings = append(result.Warnings, removedTasksWarning)
 		}
 		results = append(results, result)
 	}

@@ -122,7 +122,8 @@ func (f *File) combine(n int, rowName string, values map[string]string) combinat
 	parts := make([]string, len(f.matrixKeys))
 	for i, key := range slices.Backward(f.matrixKeys) {
 		words := f.Matrix[key].words
-		values[key], n = words[n%len(words)], n/len(words)
+		values[key] = words[n%len(words)]
+		n /= len(words)
 		parts[i] = key + "=" + values[key]
 	}
 	if rowName != "" {

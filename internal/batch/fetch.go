@@ -21,6 +21,46 @@ import (
 	"github.com/fleet/fleet/remote"
 )
 
+// keepFetching brings results home as tasks end. It gives up after a few failures in a row.
+func (s *batchHost) keepFetching(ctx context.Context) {
+	const tries = 3
+	host, results := s.host, s.session.Results()
+	failures, mayHaveMore := 0, false
+	for failures < tries && ctx.Err() == nil {
+		if !mayHaveMore && !s.heard.pause(ctx, quickPoll) {
+			return
+		}
+		arrivals := s.dueArrivals()
+		mayHaveMore = false
+		if len(arrivals) == 0 {
+			continue
+		}
+		err := s.fetchEach(ctx, host, results, arrivals)
+		switch {
+		case err == nil:
+			failures, mayHaveMore = 0, true
+			s.batch.fetched.wake()
+		case !remote.IsUnreachable(err) && ctx.Err() == nil:
+			failures++
+		}
+		if failures == tries {
+			s.batch.change(func() { s.unfetched = notFetched(err, results) })
+		}
+	}
+}
+
+func (s *batchHost) dueArrivals() (arrivals []arrival) {
+	s.batch.change(func() {
+		s.unfetched = nil
+		for _, t := range s.batch.tasks {
+			if a, due := s.arrival(t); due && len(arrivals) < fetchAtOnce {
+				arrivals = append(arrivals, a)
+			}
+		}
+	})
+	return arrivals
+}
+
 // fetchEach lets no task's files keep the others' from coming home.
 func (s *batchHost) fetchEach(ctx context.Context, host hostconn.Host, results string, arrivals []arrival) error {
 	err := s.fetch(ctx, host, results, arrivals)
@@ -86,7 +126,10 @@ func (s *batchHost) fetch(ctx context.Context, host hostconn.Host, results strin
 		if err := s.batch.home.settle(a); err != nil {
 			return err
 		}
-		s.batch.change(func() { a.task.home, a.task.arrived = a.receipt, true })
+		s.batch.change(func() {
+			a.task.home = a.receipt
+			a.task.arrived = true
+		})
 	}
 	return nil
 }

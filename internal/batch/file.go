@@ -3,7 +3,6 @@
 package batch
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -165,14 +164,19 @@ func Read(path string) (*File, error) {
 	case folderName(f.Name) != f.Name:
 		return nil, f.refuse("its name cannot be that of a folder of results", "rename the file")
 	}
-	return f, cmp.Or(f.checkCards(), f.checkPriority(), f.checkShare(), f.checkKind(), f.checkTasks())
+	for _, check := range []func() error{f.checkCards, f.checkPriority, f.checkShare, f.checkKind, f.checkTasks} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
 }
 
 func (f *File) refuse(problem, next string) error {
 	return hint.Usage(fmt.Errorf("%s: %s", f.path, problem), "%s", next)
 }
 
-func (f *File) inContainers() bool { return f.Service+f.Image+f.Build != "" }
+func (f *File) inContainers() bool { return f.Service != "" || f.Image != "" || f.Build != "" }
 
 // timeout reads a bare number as seconds.
 func (f *File) timeout(given value) (time.Duration, error) {

@@ -114,9 +114,15 @@ func (f *File) checkKind() error {
 		name  string
 		given bool
 	}{
-		{"volumes", hasVolumes && f.Service == ""}, {"ports", len(f.Ports) > 0}, {"network", f.Network != ""}, {"shm_size", f.ShmSize != ""},
-		{"ulimits", len(f.Ulimits) > 0}, {"privileged", f.Privileged}, {"init", f.Init}, {"user", f.User != ""}, {"docker_args",
-			len(f.DockerArgs) > 0},
+		{"volumes", hasVolumes && f.Service == ""},
+		{"ports", len(f.Ports) > 0},
+		{"network", f.Network != ""},
+		{"shm_size", f.ShmSize != ""},
+		{"ulimits", len(f.Ulimits) > 0},
+		{"privileged", f.Privileged},
+		{"init", f.Init},
+		{"user", f.User != ""},
+		{"docker_args", len(f.DockerArgs) > 0},
 	} {
 		if key.given && f.Service != "" {
 			return f.refuse(key.name+" does not go with service", "set it in the compose file")
@@ -137,7 +143,8 @@ var topKeys = []string{"command", "gpus", "per_gpu", "slots", "retries", "timeou
 	"gpu_model", "gpu_memory", "priority", "grace", "share"}
 
 func (f *File) checkTasks() error {
-	if f.Each != "" && f.EachRemote != "" || f.Each+f.EachRemote != "" && len(f.Tasks) > 0 {
+	hasFolders := f.Each != "" || f.EachRemote != ""
+	if f.Each != "" && f.EachRemote != "" || hasFolders && len(f.Tasks) > 0 {
 		return f.refuse("each, each_remote and [[task]] exclude each other", "keep one of them")
 	}
 	if err := f.checkCommands(); err != nil {

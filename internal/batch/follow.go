@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/clock"
-	"github.com/fleet/fleet/internal/disk"
 	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/spool"
 	"github.com/fleet/fleet/remote"
@@ -49,7 +48,7 @@ func (b *batch) follow(ctx context.Context) {
 		began    = time.Now()
 		edits    = editWatcher{batch: b}
 	)
-	for ok := true; ok; ok = b.fetched.pause(ctx, quickPoll) {
+	for isFirst := true; isFirst || b.fetched.pause(ctx, quickPoll); isFirst = false {
 		edits.look()
 		var now overview
 		b.change(func() {
@@ -165,27 +164,6 @@ func (s *batchHost) lacksCode() bool {
 	return s.batch.needsCode && !s.batch.DryRun && s.isAble() && !s.has(s.batch.code.codeID) && !s.isBarred()
 }
 
-// tryToPrepare fails only if the host has dropped out. One that cannot be prepared still has its spool followed.
-func (s *batchHost) tryToPrepare(ctx context.Context) error {
-	err := s.prepare(ctx)
-	if remote.IsUnreachable(err) || err != nil && ctx.Err() != nil {
-		return err
-	}
-	err = disk.Explain(ctx, s.host, err)
-	s.batch.change(func() {
-		if err == nil {
-			s.joinedAt = time.Now()
-			return
-		}
-		s.unfit = err
-		if disk.IsFull(err) {
-			s.noteFullSince()
-		}
-		s.batch.updateSettings()
-	})
-	return nil
-}
-
 // serve gives the host its orders, and asks for its news: the more seldom, the longer there has been none.
 func (s *batchHost) serve(ctx context.Context) error {
 	b := s.batch
@@ -232,7 +210,7 @@ type exchange struct {
 	isUrgent bool
 	pause    time.Duration // before it, unless it is urgent
 	news     int           // the batch's count when it was made
-	// awaitsEnd has the host make the pause, and cut it short with news, since it has started its last task.
+	// awaitsEnd leaves the pause to the host, which answers as soon as it has news. It is set once the last task there has started.
 	awaitsEnd bool
 }
 
@@ -293,44 +271,4 @@ func (s *batchHost) refresh(ctx context.Context) error {
 		return err
 	}
 	return nil // a driver that hangs is no reason to leave the spool
-}
-
-// keepFetching brings results home as tasks end. It gives up after a few failures in a row.
-func (s *batchHost) keepFetching(ctx context.Context) {
-	const tries = 3
-	host, results := s.host, s.session.Results()
-	failures, mayHaveMore := 0, false
-	for failures < tries && ctx.Err() == nil {
-		if !mayHaveMore && !s.heard.pause(ctx, quickPoll) {
-			return
-		}
-		arrivals := s.dueArrivals()
-		mayHaveMore = false
-		if len(arrivals) == 0 {
-			continue
-		}
-		err := s.fetchEach(ctx, host, results, arrivals)
-		switch {
-		case err == nil:
-			failures, mayHaveMore = 0, true
-			s.batch.fetched.wake()
-		case !remote.IsUnreachable(err) && ctx.Err() == nil:
-			failures++
-		}
-		if failures == tries {
-			s.batch.change(func() { s.unfetched = notFetched(err, results) })
-		}
-	}
-}
-
-func (s *batchHost) dueArrivals() (arrivals []arrival) {
-	s.batch.change(func() {
-		s.unfetched = nil
-		for _, t := range s.batch.tasks {
-			if a, due := s.arrival(t); due && len(arrivals) < fetchAtOnce {
-				arrivals = append(arrivals, a)
-			}
-		}
-	})
-	return arrivals
 }

@@ -68,13 +68,16 @@ func (b *batch) gather(ctx context.Context) error {
 
 // findLatestPlan connects to hosts until none names another, and returns the plan of the latest round; nil if none has one.
 func (b *batch) findLatestPlan(ctx context.Context, latest *spool.PlanLocation) *spool.PlanLocation {
-	for more := true; more && ctx.Err() == nil; more = b.addNamedHosts(latest) {
+	for ctx.Err() == nil {
 		b.connectHosts(ctx, latest)
 		for _, s := range b.up() {
 			b.user = s.session.Name.Owner
 			if known := s.session.PlanLocation; known != nil && (latest == nil || known.Round > latest.Round) {
 				latest = known
 			}
+		}
+		if !b.addNamedHosts(latest) {
+			break
 		}
 	}
 	return latest

@@ -159,7 +159,9 @@ func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
 		return errTwin
 	}
 	isLateJoiner := s.spoolID == "" && s.batch.following.Load()
-	s.session, s.spoolID, s.err = session, session.ID, nil
+	s.session = session
+	s.spoolID = session.ID
+	s.err = nil
 	s.sentSettings, s.isSetUp = nil, false
 	s.notePeer()
 	s.noteNewsPlace()
@@ -171,7 +173,8 @@ func (s *batchHost) adopt(session *client.Session, report spool.Report) error {
 	for _, id := range session.CodeIDs {
 		s.codeIDs[id] = true
 	}
-	s.unfit, s.noDocker = cmp.Or(s.lackOfData, session.Unfit.Err()), nil
+	s.unfit = cmp.Or(s.lackOfData, session.Unfit.Err())
+	s.noDocker = nil
 	if file := s.batch.file; s.unfit == nil && file.inContainers() && s.wanted && len(s.snapshot.GPUs) >= file.request.Count {
 		s.unfit, s.noDocker = s.snapshot.Docker, s.snapshot.Docker
 	}
@@ -210,7 +213,9 @@ func (s *batchHost) probe(ctx context.Context) error {
 	}
 	if err == nil {
 		s.batch.change(func() {
-			s.snapshot, s.probedAt, s.isStale = snapshot, time.Now(), false
+			s.snapshot = snapshot
+			s.probedAt = time.Now()
+			s.isStale = false
 			s.room = s.estimateRoom()
 		})
 	}

@@ -86,11 +86,12 @@ func (b *batch) concludeNews() bool {
 		return false
 	}
 	news := b.newsNow(func(*task) (int, bool) { return 0, false })
-	teller := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.session != nil && s.full == nil })
-	if len(news.Open) > 0 || teller < 0 {
+	notifier := slices.IndexFunc(b.batchHosts, func(s *batchHost) bool { return s.session != nil && s.full == nil })
+	if len(news.Open) > 0 || notifier < 0 {
 		return false
 	}
-	b.newsOrder, b.newsTeller = &spool.News{Version: spool.NewsVersion, BatchNews: news}, b.batchHosts[teller]
+	b.newsOrder = &spool.News{Version: spool.NewsVersion, BatchNews: news}
+	b.notifier = b.batchHosts[notifier]
 	return true
 }
 
@@ -104,8 +105,9 @@ func (s *batchHost) orderNews(orders *spool.Orders) {
 	if !s.lacksNews() {
 		return
 	}
-	s.sentNews, orders.News = b.newsOrder, new(spool.News)
-	if b.newsTeller == nil || b.newsTeller == s {
+	s.sentNews = b.newsOrder
+	orders.News = new(spool.News)
+	if b.notifier == nil || b.notifier == s {
 		*orders.News = *b.newsOrder
 		orders.News.To.Host = s.target.Name
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lists"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/remote"
 )
@@ -34,8 +33,13 @@ type Options struct {
 
 // Check returns a usage error if the options contradict each other.
 func (o Options) Check() error {
-	modes := lists.Filter([]bool{o.Status, o.Cancel, o.Pause, o.Fresh, o.RetryFailed}, func(isSet bool) bool { return isSet })
-	if len(modes) > 1 || o.Detach && o.needsNoCode() {
+	modes := 0
+	for _, isSet := range []bool{o.Status, o.Cancel, o.Pause, o.Fresh, o.RetryFailed} {
+		if isSet {
+			modes++
+		}
+	}
+	if modes > 1 || o.Detach && o.needsNoCode() {
 		return hint.Usage(errors.New("these flags contradict each other"),
 			"give one of --status, --cancel, --pause, --fresh and --retry-failed; --detach goes with the last two")
 	}

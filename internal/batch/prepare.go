@@ -58,7 +58,10 @@ func (s *batchHost) prepare(ctx context.Context) error {
 	if err := s.ask(ctx, &spool.Orders{Code: &upload}); err != nil {
 		return err
 	}
-	s.batch.change(func() { s.codeIDs[code.codeID], s.deployment = true, deployment })
+	s.batch.change(func() {
+		s.codeIDs[code.codeID] = true
+		s.deployment = deployment
+	})
 	return nil
 }
 
@@ -76,7 +79,7 @@ func (s *batchHost) getImage(ctx context.Context, modules []string) (engine.Engi
 	file := s.batch.file
 	chosen, image, err := workload.FetchImage(ctx, s.handle(), s.host, *file.Container(file.Image), modules)
 	if image.Warning != "" {
-		s.batch.change(func() { s.warnings = append(s.warnings, image.Warning) })
+		s.batch.change(func() { s.warn(image.Warning) })
 	}
 	return chosen, image, err
 }

@@ -132,7 +132,9 @@ func ResultsIn(dir string) *Results {
 		if record, err := records.ReadRecord(filepath.Join(row.Results, job.RecordFile)); err == nil && record.Spec.Task != nil {
 			spec := record.Spec
 			row.Name, row.Command = string(spec.Task.Name), spec.ShellText()
-			row.Kind, row.User, row.Project = spec.Job().ShownKind(), record.Owner, record.Project
+			row.Kind = spec.Job().ShownKind()
+			row.User = record.Owner
+			row.Project = record.Project
 			row.setValues(spec.Task.Values)
 		}
 		row.setMetrics(metrics.ReadIn(row.Results))

@@ -62,7 +62,7 @@ func (d *schedulerDispatcher) submitDue(ctx context.Context) error {
 		last, known := d.jobs[t.id]
 		return !known || last.Attempts == 0
 	})
-	if err := d.admit(neverRan, d.describe); err != nil {
+	if err := d.acceptCode(neverRan, d.describe); err != nil {
 		return err
 	}
 	for _, t := range d.unsent {
@@ -108,7 +108,7 @@ func (d *schedulerDispatcher) withdrawRemovedTasks(ctx context.Context) error {
 		d.Observer.Warn("waiting tasks that the file does not have are cancelled")
 	}
 	if len(running) > 0 {
-		d.login.warnings = append(d.login.warnings, strangersWarning)
+		d.login.warnings = append(d.login.warnings, removedTasksWarning)
 	}
 	return d.stop(ctx, waiting)
 }

@@ -184,7 +184,9 @@ func (c *shellContext) beginBody() {
 		kind = inLiteralDocument
 	}
 	c.open = append(c.open, kind)
-	c.bodyDepth, c.line, c.lineHasValue = len(c.open), nil, false
+	c.bodyDepth = len(c.open)
+	c.line = nil
+	c.lineHasValue = false
 }
 
 // endBodyLine reports whether the line was the document's last.
@@ -198,8 +200,11 @@ func (c *shellContext) endBodyLine() bool {
 		return false
 	}
 	c.isUnsafe = c.isUnsafe || hasValue
-	c.open, c.documents = c.open[:c.bodyDepth-1], c.documents[1:]
-	c.bodyDepth, c.isEscaped, c.hasRawValue = 0, false, false
+	c.open = c.open[:c.bodyDepth-1]
+	c.documents = c.documents[1:]
+	c.bodyDepth = 0
+	c.isEscaped = false
+	c.hasRawValue = false
 	c.beginBody()
 	return true
 }

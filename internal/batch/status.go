@@ -53,15 +53,22 @@ func (b *batch) pendingStatus(t *task) Task {
 func (r *taskDef) shown() string { return cmp.Or(r.given, r.command, QuoteWords(r.flags)) }
 
 func (d *Task) fillFrom(r receipt, results string) {
-	d.ID, d.State, d.ExitCode, d.Host, d.Attempts = r.Job, r.State, r.ExitCode, r.Host, max(d.Attempts, r.Attempts)
-	d.GPUs, d.GPUUUIDs, d.Started, d.Ended, d.Results = r.GPUs, r.GPUUUIDs, r.Started, r.Ended, results
-	d.Code, d.Note = cmp.Or(r.Code, d.Code), r.Note
+	d.ID = r.Job
+	d.State = r.State
+	d.ExitCode = r.ExitCode
+	d.Host = r.Host
+	d.Attempts = max(d.Attempts, r.Attempts)
+	d.GPUs, d.GPUUUIDs = r.GPUs, r.GPUUUIDs
+	d.Started, d.Ended = r.Started, r.Ended
+	d.Results = results
+	d.Code = cmp.Or(r.Code, d.Code)
+	d.Note = r.Note
 }
 
 // downTimeout is how long a client with nothing else to do waits for a host that has dropped out.
 const downTimeout = time.Minute
 
-const strangersWarning = "tasks that the file no longer has are still under way; --cancel ends all"
+const removedTasksWarning = "tasks that the file no longer has are still under way; --cancel ends all"
 
 func (b *batch) withLastLines(d Task) Task {
 	if d.State == job.Failed && d.Results != "" {

@@ -22,10 +22,15 @@ import (
 // FromSubmission returns dpdispatcher's submission as a batch of the project at root.
 // Its tasks share one folder, as they expect, and get only their forward files.
 func FromSubmission(s *dpdispatcher.Submission, root string) (*File, error) {
-	f := &File{path: s.File, Name: folderName(stem(s.File)), submission: s, request: gpuprobe.Request{Count: s.GPUs}, perGPU: s.PerGPU,
-		slots: s.Slots}
+	f := &File{
+		path: s.File, Name: folderName(stem(s.File)), submission: s,
+		request: gpuprobe.Request{Count: s.GPUs}, perGPU: s.PerGPU, slots: s.Slots,
+	}
 	f.Retries, f.Slurm = s.Machine.Retries, s.Slurm
-	f.ModulePurge, f.ModuleUnload, f.Modules, f.Source = s.ModulePurge, s.ModuleUnload, s.Modules, s.Source
+	f.ModulePurge = s.ModulePurge
+	f.ModuleUnload = s.ModuleUnload
+	f.Modules = s.Modules
+	f.Source = s.Source
 	// Workflows write a file of the same name for each of their folders.
 	if base, _ := filepath.Rel(root, s.Base); base != "." { // it is empty on another disk
 		f.Name += "-" + job.Slug(filepath.ToSlash(cmp.Or(base, s.Base)))
@@ -77,29 +82,49 @@ func (b *batch) readSubmission() (_ []*taskDef, err error) {
 	}
 	returns := s.Returns()
 	common, err := b.forward(s.Forward, returns)
+	if err != nil {
+		return nil, err
+	}
 	b.code.commonForward = b.forwardNames(s.Forward)
-	taskDefs, names := make([]*taskDef, len(s.Tasks)), map[string]int{}
-	for i := 0; i < len(s.Tasks) && err == nil; i++ {
-		t := s.Tasks[i]
-		r := &taskDef{name: t.Dir, workdir: ".", command: s.Script(t), given: t.Command, shellEnv: s.Hints + s.Exports}
-		if r.name == "." {
-			r.name = "task"
-		}
-		for first := r.name; names[strings.ToLower(r.name)] > 0; {
-			names[strings.ToLower(first)]++
-			r.name = first + "." + strconv.Itoa(names[strings.ToLower(first)])
-		}
-		names[strings.ToLower(r.name)], r.folder, taskDefs[i] = 1, folderName(r.name), r
+
+	var taskDefs []*taskDef
+	names := taskNames{}
+	for _, t := range s.Tasks {
+		r := &taskDef{name: names.next(t.Dir), workdir: ".", command: s.Script(t), given: t.Command, shellEnv: s.Hints + s.Exports}
+		r.folder = folderName(r.name)
 		if !s.Machine.InPlace {
-			r.backward, r.contested, r.outputs = t.Backward, returns.Contested(t), dpdispatcher.ShellWords(t.Backward)
+			r.backward = t.Backward
+			r.contested = returns.Contested(t)
+			r.outputs = dpdispatcher.ShellWords(t.Backward)
 			r.forward = b.forwardNames(t.Forward)
 			b.code.files = append(b.code.files, transfer.NewFolder(t.Dir))
 		}
-		var own string
-		own, err = b.forward(t.Forward, returns)
+		own, err := b.forward(t.Forward, returns)
+		if err != nil {
+			return nil, err
+		}
 		r.inputsDigest = digest(common, own, s.Exports)
+		taskDefs = append(taskDefs, r)
 	}
-	return taskDefs, err
+	return taskDefs, nil
+}
+
+// taskNames counts how often each name was asked for. It goes by lower case, since many laptops' disks do not tell case.
+type taskNames map[string]int
+
+// next names a task after its folder, with a number if that name is taken.
+func (n taskNames) next(dir string) string {
+	first := dir
+	if dir == "." {
+		first = "task"
+	}
+	name := first
+	for n[strings.ToLower(name)] > 0 {
+		n[strings.ToLower(first)]++
+		name = first + "." + strconv.Itoa(n[strings.ToLower(first)])
+	}
+	n[strings.ToLower(name)] = 1
+	return name
 }
 
 // forwardNames returns the files and folders that patterns name.
@@ -120,8 +145,11 @@ func (b *batch) forward(patterns []string, returns dpdispatcher.Returns) (string
 			return "", b.file.refuse(fmt.Sprintf("the forward file %q is not in %s", pattern, s.Base),
 				"a task's are named from its task_work_path, and common ones from work_base")
 		}
-		for i := 0; i < len(names) && !s.Machine.InPlace; i++ {
-			sent, all, err := selectInput(b.code.tree, names[i], pattern)
+		if s.Machine.InPlace {
+			continue
+		}
+		for _, name := range names {
+			sent, all, err := selectInput(b.code.tree, name, pattern)
 			if err != nil {
 				return "", err
 			}

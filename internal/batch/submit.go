@@ -39,7 +39,7 @@ func (b *batch) submit(ctx context.Context) error {
 			needsCode = needsCode || mayMove
 		}
 	}
-	if err := b.admit(slices.Concat(undealt, b.cancelledWithoutCode()), b.describe); err != nil {
+	if err := b.acceptCode(slices.Concat(undealt, b.cancelledWithoutCode()), b.describe); err != nil {
 		return err
 	}
 	b.needsCode = needsCode

@@ -101,6 +101,7 @@ func (b *batch) expandRemote(ctx context.Context) error {
 func (b *batch) makeTasks() {
 	for order, r := range b.taskDefs {
 		t := &task{taskDef: r, id: b.file.identify(r, b.planLocation.Round), order: order, home: b.home.receipt(r.folder)}
-		b.tasks, b.ids[t.id] = append(b.tasks, t), true
+		b.tasks = append(b.tasks, t)
+		b.ids[t.id] = true
 	}
 }

@@ -77,9 +77,9 @@ func (b *batch) leftovers() map[string]receipt {
 	return receipts
 }
 
-// admit refuses to start newTasks beside results of other code, unless the user has chosen
+// acceptCode refuses to start newTasks beside results of other code, unless the user has chosen
 // to mix. Otherwise it keeps the list of today's files with the results.
-func (b *batch) admit(newTasks []*task, describe func(*task) Task) error {
+func (b *batch) acceptCode(newTasks []*task, describe func(*task) Task) error {
 	today := b.code.listVersion()
 	// A submission's files are all inputs, and a task runs again when one of its own changes.
 	if len(newTasks) > 0 && !b.Mix && !b.Fresh && b.file.submission == nil {
