@@ -99,7 +99,8 @@ func (n node) merge(sources []node) {
 	for _, source := range sources {
 		for i := 0; source.is(yaml.MappingNode) && i < len(source.Content); i += 2 {
 			if key := source.Content[i].Value; !has[key] {
-				has[key], n.Content = true, append(n.Content, source.Content[i:i+2]...)
+				has[key] = true
+				n.Content = append(n.Content, source.Content[i:i+2]...)
 			}
 		}
 	}

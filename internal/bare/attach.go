@@ -36,7 +36,8 @@ func (Manager) Attach(ctx context.Context, host hostconn.Host, j job.Job, stdout
 	go func() {
 		fromHelper.CloseWithError(bootstrap.Stream(ctx, host, fromHelper, io.Discard, attachArgs(j)...))
 	}()
-	for frames := frame.NewConn(received, io.Discard); ; {
+	frames := frame.NewConn(received, io.Discard)
+	for {
 		next, err := frames.Receive()
 		switch {
 		case err == io.EOF: //nolint:errorlint // a lost connection may wrap it

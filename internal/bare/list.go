@@ -52,7 +52,10 @@ func (Manager) ReadList(host hostconn.Host, out []byte, err error) ([]job.Job, e
 		case e.record != nil && e.listed:
 			jobs = append(jobs, e.describe(id, me))
 		case e.foreignIsAProcess:
-			e.foreign.ID, e.foreign.Handle, e.foreign.Kind, e.foreign.State = id, foreignPrefix+id, job.KindProcess, job.Running
+			e.foreign.ID = id
+			e.foreign.Handle = foreignPrefix + id
+			e.foreign.Kind = job.KindProcess
+			e.foreign.State = job.Running
 			jobs = append(jobs, e.foreign)
 		}
 	}
@@ -191,7 +194,9 @@ func (e *entry) describe(id string, me job.Person) job.Job {
 		j.State = job.Running
 		return j
 	case e.live || e.waits:
-		j.State, j.WillRunAs, j.Note = job.Pending, e.kind(), e.reasonToWait()
+		j.State = job.Pending
+		j.WillRunAs = e.kind()
+		j.Note = e.reasonToWait()
 		if r.Spec != nil {
 			j.Queues = r.Spec.Queued.Queues()
 		}

@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -126,7 +125,10 @@ func checkVolume(volume string) error {
 	case !isBind(source) && !containerName.MatchString(source):
 		return fmt.Errorf("begin %q with / or ~/ for a path on the hosts, or name a Docker volume", source)
 	}
-	return cmp.Or(checkNotACard(parts[0]), checkNotACard(parts[1]))
+	if err := checkNotACard(source); err != nil {
+		return err
+	}
+	return checkNotACard(parts[1])
 }
 
 func isBind(source string) bool { return path.IsAbs(source) || strings.HasPrefix(source+"/", "~/") }

@@ -40,7 +40,7 @@ var refusedOptions = map[string]string{
 // checkDockerArgs reads args as Docker would, and refuses what would get round
 // the claim or the labels, or be taken for the image.
 func checkDockerArgs(args []string) error {
-	for args = slices.Clone(args); len(args) > 0; {
+	for len(args) > 0 {
 		word := args[0]
 		args = args[1:]
 		if len(word) < 2 || word[0] != '-' || word == "--" {

@@ -11,7 +11,7 @@ import (
 var dockerEngine = Engine{
 	Runtime: job.RuntimeDocker,
 	// Podman's shim answers to the name too, and so does its socket.
-	isUsable:     `_said=$(timeout 10 docker version 2>&1) && case $_said in *[Pp]odman*) false ;; *Server:*) ;; *) false ;; esac`,
+	isUsable:     `_out=$(timeout 10 docker version 2>&1) && case $_out in *[Pp]odman*) false ;; *Server:*) ;; *) false ;; esac`,
 	Inspect:      inspectInDocker,
 	Fetch:        pullIfMissing(inspectInDocker, pullWithDocker),
 	Check:        honoursAll,

@@ -92,8 +92,8 @@ const lookName = "the look for a container engine"
 
 // lookScript takes a stand-in's tests with Docker's between them, and its name. It prints that name, or else why it is of no use.
 const lookScript = `if { %s && ! { %s; }; } >/dev/null 2>&1; then
-	if _said=$({ %s; } 2>&1 >/dev/null); then echo %s; exit; fi
-	printf '%%s fails: %%s\n' %[4]s "$(printf '%%s\n' "${_said:-no answer}" | tail -n 1)"
+	if _out=$({ %s; } 2>&1 >/dev/null); then echo %s; exit; fi
+	printf '%%s fails: %%s\n' %[4]s "$(printf '%%s\n' "${_out:-no answer}" | tail -n 1)"
 fi
 `
 

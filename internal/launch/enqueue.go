@@ -73,7 +73,8 @@ func (p *pipeline) leaveWith(ctx context.Context, chosen []*hostLaunch) {
 		}
 		if p.DryRun {
 			spec := h.newSpec()
-			h.jobs, h.wasTold = []job.Job{waitingJob(spec, h.plan.Shortfall)}, true
+			h.jobs = []job.Job{waitingJob(spec, h.plan.Shortfall)}
+			h.wasTold = true
 			return nil
 		}
 		if err := h.prepare(ctx); err != nil {
@@ -101,7 +102,9 @@ func (h *hostLaunch) checkName() error {
 
 func waitingJob(spec job.Spec, reason string) job.Job {
 	j := spec.Job()
-	j.Kind, j.WillRunAs, j.Note = job.KindProcess, spec.Kind(), reason
+	j.Kind = job.KindProcess
+	j.WillRunAs = spec.Kind()
+	j.Note = reason
 	return j
 }
 

@@ -60,7 +60,9 @@ func (h *hostLaunch) mayDoElsewhere() bool {
 // newSpec returns the Spec of one more job on this host.
 func (h *hostLaunch) newSpec() job.Spec {
 	spec := h.pipeline.Spec
-	spec.Version, spec.ID, spec.Created = job.SpecVersion, job.NewID(), time.Now()
+	spec.Version = job.SpecVersion
+	spec.ID = job.NewID()
+	spec.Created = time.Now()
 	spec.Person = h.person()
 	spec.NamePrefix = h.namePrefix()
 	if h.queued != nil {
@@ -73,7 +75,8 @@ func (h *hostLaunch) newSpec() job.Spec {
 	if group := h.pipeline.Group; group != nil {
 		spec = group.Join(h.member, spec)
 	}
-	return withDefaults(spec)
+	spec.Env = slices.Concat(spec.Needs.SharingEnv(), spec.Env) // the job's own come last, and win
+	return spec
 }
 
 func (h *hostLaunch) namePrefix() string {
@@ -148,7 +151,8 @@ func (h *hostLaunch) prepare(ctx context.Context) error {
 	if err != nil {
 		return explain(ctx, h.Host, err)
 	}
-	h.prepared, h.KeepOpen = prepared, true
+	h.prepared = prepared
+	h.KeepOpen = true
 	return nil
 }
 
@@ -166,7 +170,7 @@ func (h *hostLaunch) claim(ctx context.Context) (err error) {
 	policy := h.pipeline.Policy
 	request := backend.Request{WillAttach: h.pipeline.WillAttach}
 	request.LaunchRequest = protocol.LaunchRequest{Specs: specs, AllOrNone: policy.AllOrNone, Ticket: policy.Ticket}
-	// That saves a round trip for whoever watches one job start.
+	// Starting at once saves a round trip, for a job that depends on no other host's answer.
 	request.StartsAtOnce = request.WillAttach && !policy.AllOrNone && h.queued == nil
 	request.Notify = h.pipeline.notify.From(h.Target.Name)
 	h.reservation, err = Claim(ctx, h.Host, request, h.pipeline.Probe)
@@ -185,7 +189,8 @@ func (h *hostLaunch) start(ctx context.Context) error {
 	}
 	h.Step("start", "")
 	reservation := h.reservation
-	h.reservation, h.wasTold = nil, true
+	h.reservation = nil
+	h.wasTold = true
 	// After an interrupt the host still has to say what has started.
 	listening, cancel := clock.CleanupContext(ctx)
 	defer cancel()
@@ -210,7 +215,9 @@ func (h *hostLaunch) start(ctx context.Context) error {
 // describe returns a job as its start has left it, and why that is a failure if it is one.
 func (h *hostLaunch) describe(spec job.Spec, start job.Start) (job.Job, error) {
 	j := spec.Job()
-	j.Handle, j.Name, j.Port = start.Handle, cmp.Or(start.Name, j.Name), cmp.Or(start.Port, j.Port)
+	j.Handle = start.Handle
+	j.Name = cmp.Or(start.Name, j.Name)
+	j.Port = cmp.Or(start.Port, j.Port)
 	if start.Scheduled != nil {
 		j.Kind, j.Scheduled = start.Scheduled.Kind(), start.Scheduled
 	}
@@ -229,7 +236,9 @@ func (h *hostLaunch) describe(spec job.Spec, start job.Start) (job.Job, error) {
 	if start.Exit == nil {
 		return j, nil
 	}
-	j.State, j.Ended, j.ExitCode = start.Exit.State(), j.Started, &start.Exit.Code
+	j.State = start.Exit.State()
+	j.Ended = j.Started
+	j.ExitCode = &start.Exit.Code
 	if j.State == job.Done {
 		h.Warn(j.Name + " has already ended, with exit code 0")
 		return j, nil
@@ -258,5 +267,6 @@ func (h *hostLaunch) close(ctx context.Context) {
 // dropConnection forgets a dead connection, and the upload that has ended with it.
 func (h *hostLaunch) dropConnection() {
 	h.Disconnect()
-	h.prepared, h.KeepOpen = nil, false
+	h.prepared = nil
+	h.KeepOpen = false
 }

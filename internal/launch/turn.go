@@ -2,7 +2,6 @@ package launch
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/fleet/fleet/internal/hint"
@@ -39,17 +38,14 @@ func (t Turn) Check(gpus int) error {
 
 // Apply returns spec with t in it.
 func (t Turn) Apply(spec job.Spec) job.Spec {
-	spec.Priority, spec.Grace, spec.Needs.ShareMiB = t.Priority, t.Grace, t.ShareMiB
-	spec.Retries, spec.IdleTimeout = t.Retries, t.IdleTimeout
+	spec.Priority = t.Priority
+	spec.Grace = t.Grace
+	spec.Needs.ShareMiB = t.ShareMiB
+	spec.Retries = t.Retries
+	spec.IdleTimeout = t.IdleTimeout
 	return spec
 }
 
 var errSudoLater = hint.Usage(
 	errors.New("with --sudo a container cannot be queued, low or retried: nobody would be there to give a password"),
 	"use --wait, the normal priority and no --retries, or have the login added to the docker group")
-
-// withDefaults puts under a job's variables those that its kind calls for.
-func withDefaults(spec job.Spec) job.Spec {
-	spec.Env = slices.Concat(spec.Needs.SharingEnv(), spec.Env)
-	return spec
-}

@@ -173,7 +173,8 @@ func (p *preparedKept) volumes() []string {
 		if source, isCopy := strings.CutSuffix(volume, ":"+workDir); isCopy {
 			earlierCopy = source
 		}
-		target := append(strings.Split(volume, ":"), "")[1]
+		_, rest, _ := strings.Cut(volume, ":")
+		target, _, _ := strings.Cut(rest, ":")
 		return !slices.Contains([]string{job.OutInside, job.CheckpointInside, job.AfterInside}, target)
 	})
 	if p.stage == nil {
@@ -223,7 +224,9 @@ func (p *preparedKept) Complete(spec job.Spec) (_ job.Spec, err error) {
 	}
 	if earlier := p.Earlier.Container; earlier != nil {
 		c := *earlier
-		c.Image, c.ImageName, c.Volumes = ImageOf(p.Earlier), cmp.Or(earlier.ImageName, earlier.Image), p.volumes()
+		c.Image = ImageOf(p.Earlier)
+		c.ImageName = cmp.Or(earlier.ImageName, earlier.Image)
+		c.Volumes = p.volumes()
 		spec.Runtime, spec.Container = p.engine.Runtime, &c
 		spec.Env = append([]string{"PYTHONUNBUFFERED=1"}, spec.Env...)
 	} else if p.stage != nil && p.service == nil {

@@ -151,7 +151,8 @@ while claim_is_live "$claim" && ! grep -qsE '^(session|container) ' "$claim"; do
 `
 	script, ofDocker := bare.Halt(id, grace), docker.Halt(id, grace)
 	script.Text = awaitStart + "if grep -qs '^session ' \"$claim\"; then\n" + script.Text + "\nelse\n" + ofDocker.Text + "\nfi\n"
-	script.Vars, script.Timeout = append(script.Vars, ofDocker.Vars...), ofDocker.Timeout
+	script.Vars = append(script.Vars, ofDocker.Vars...)
+	script.Timeout = ofDocker.Timeout
 	return script
 }
 

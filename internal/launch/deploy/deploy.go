@@ -63,9 +63,14 @@ func Run(ctx context.Context, pool *hosts.Pool, options Options) ([]hosts.Result
 
 func loadService(pool *hosts.Pool, options Options) (*workload.Service, error) {
 	o := pool.Config.ComposeOptions()
-	o.Service, o.Script, o.Args, o.Env = options.Service, options.Script, options.Args, options.Env
+	o.Service = options.Service
+	o.Script = options.Script
+	o.Args = options.Args
+	o.Env = options.Env
 	o.Files, o.NoDeps = options.Files, options.NoDeps
-	o.NoCache, o.Pull, o.BuildSSH = o.NoCache || options.NoCache, options.Pull, options.BuildSSH
+	o.NoCache = o.NoCache || options.NoCache
+	o.Pull = options.Pull
+	o.BuildSSH = options.BuildSSH
 	project, err := compose.Load(o)
 	if err != nil {
 		return nil, err

@@ -105,7 +105,9 @@ func (o Options) spec(project string) job.Spec {
 	case o.IsHold:
 		// It ends by itself just before its time is up, and so counts as done.
 		seconds := max(o.Timeout-time.Second, 0).Seconds()
-		spec.IsHold, spec.Service, spec.Script = true, "hold", "gpus"
+		spec.IsHold = true
+		spec.Service = "hold"
+		spec.Script = "gpus"
 		spec.Command = job.Words{"sleep", strconv.FormatFloat(seconds, 'f', 0, 64)}
 	case o.Service != "":
 		spec.Runtime, spec.Command = job.RuntimeCompose, argv(spec.Command)

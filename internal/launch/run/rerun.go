@@ -35,7 +35,9 @@ func (o Options) Repeating(c *config.Config, earlier records.Entry) (_ Options, 
 	}
 	old := *earlier.Spec()
 	r := &repetition{spec: specToRepeat(old, c.Project)}
-	r.spec.Name, r.spec.Env, r.spec.GivenNames = o.Name, o.Env, job.VariableNames(o.Env)
+	r.spec.Name = o.Name
+	r.spec.Env = o.Env
+	r.spec.GivenNames = job.VariableNames(o.Env)
 	r.spec.Terminal = o.Terminal
 	if o.Terminal != nil { // a job with a terminal is not retried
 		r.spec.Retries = 0
@@ -50,7 +52,9 @@ func (o Options) Repeating(c *config.Config, earlier records.Entry) (_ Options, 
 	}
 
 	// These are what the request is checked by, and what its policy is made of.
-	o.Command, o.Image, o.Timeout = old.Command, workload.ImageOf(old), old.Timeout
+	o.Command = old.Command
+	o.Image = workload.ImageOf(old)
+	o.Timeout = old.Timeout
 	o.GPUs, o.NoGPU = placement.RequestOf(old.Needs), old.Needs.GPUs == 0
 	if s := old.Scheduling; s != nil {
 		o.Nodes, o.MasterAddr = s.Nodes, s.MasterAddr
@@ -182,7 +186,11 @@ func keptService(c *config.Config, earlier records.Entry, given []string) (*work
 	old := earlier.Spec()
 	made := old.Compose.Made
 	o := c.ComposeOptions()
-	o.Service, o.Script, o.Args, o.Env, o.NoDeps = made.Service, made.Script, made.Args, given, made.NoDeps
+	o.Service = made.Service
+	o.Script = made.Script
+	o.Args = made.Args
+	o.Env = given
+	o.NoDeps = made.NoDeps
 	o.Data = old.Data
 	for _, name := range made.Files {
 		o.Files = append(o.Files, filepath.FromSlash(name))

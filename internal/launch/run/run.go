@@ -133,7 +133,9 @@ func loadWorkload(pool *hosts.Pool, options Options) (launch.Workload, error) {
 
 func loadService(c *config.Config, options Options) (launch.Workload, error) {
 	composeOptions := c.ComposeOptions()
-	composeOptions.Service, composeOptions.Args, composeOptions.Env = options.Service, argv(options.Command), options.Env
+	composeOptions.Service = options.Service
+	composeOptions.Args = argv(options.Command)
+	composeOptions.Env = options.Env
 	project, err := compose.Load(composeOptions)
 	if err != nil {
 		return nil, err
