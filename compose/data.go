@@ -45,10 +45,6 @@ func (d *Deployment) mountDataBelow(service node, name, target string, files []t
 	return files
 }
 
-func hasMountAt(service node, target string) bool {
-	return slices.ContainsFunc(service.get("volumes").oneOrMany(), func(n node) bool { return mount{n}.target() == target })
-}
-
 // mountDataInWorkDir gives the service each data folder in the folder that it starts in.
 // It needs the service's image.
 func (d *Deployment) mountDataInWorkDir(ctx context.Context) error {

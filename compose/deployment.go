@@ -21,7 +21,7 @@ import (
 const closeTimeout = time.Minute
 
 // A Deployment is a project on one host, on its way to running there.
-// Call Upload, Build and StartDependencies in turn, then use Script, then Close.
+// Call Upload, Build and StartDependencies in turn, then Spec for each job, then Close.
 type Deployment struct {
 	// Uploaded counts what was sent so far.
 	Uploaded Transfer

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 	"github.com/fleet/fleet/internal/workspace"
 )
@@ -48,8 +47,6 @@ func (p *Project) Digest() string {
 // filesWithoutSecrets is Files without what the service gets as a secret or reads variables from, whatever it is called.
 func (p *Project) filesWithoutSecrets() tree.Listing {
 	listing := p.Files()
-	listing.Files = slices.DeleteFunc(listing.Files, func(listed tree.ListedFile) bool {
-		return p.isSecret(transfer.File{Entry: transfer.Entry{Path: listed.Path}})
-	})
+	listing.Files = slices.DeleteFunc(listing.Files, func(listed tree.ListedFile) bool { return p.isSecretPath(listed.Path) })
 	return listing
 }

@@ -5,9 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 
-	"github.com/fleet/fleet/internal/transfer"
 	"github.com/fleet/fleet/internal/tree"
 )
 
@@ -21,13 +19,11 @@ type Mounted struct {
 
 // FindMounted lists the mounted files as they are now.
 func (p *Project) FindMounted() (mounted Mounted, err error) {
-	elsewhere := append([]string{ResultsDir}, p.outputs...)
 	for _, used := range p.source.usedByService() {
 		for _, bind := range used.binds {
 			info, err := os.Stat(p.local(bind))
 			_, isData := p.tree.InData(bind)
-			isElsewhere := isData || slices.ContainsFunc(elsewhere, func(folder string) bool { return tree.Within(bind, folder) })
-			if errors.Is(err, fs.ErrNotExist) || isElsewhere {
+			if errors.Is(err, fs.ErrNotExist) || isData || p.isInOutputs(bind) {
 				continue
 			}
 			if err == nil && !info.IsDir() {
@@ -40,7 +36,7 @@ func (p *Project) FindMounted() (mounted Mounted, err error) {
 				return Mounted{}, err
 			}
 			for _, file := range found {
-				if !p.isSecret(transfer.NewFile(file.Name, 0, nil)) {
+				if !p.isSecretPath(file.Name) {
 					file.Name = path.Join(p.prefix, file.Name)
 					mounted.Files = append(mounted.Files, file)
 				}

@@ -58,6 +58,10 @@ func newBind(source, target string) node {
 	return bind
 }
 
+func hasMountAt(service node, target string) bool {
+	return slices.ContainsFunc(service.get("volumes").oneOrMany(), func(n node) bool { return mount{n}.target() == target })
+}
+
 // placeMounts points each relative bind at a frozen copy or a lasting folder,
 // and returns what those need.
 func (d *Deployment) placeMounts() (workspace.Frozen, error) {
@@ -133,13 +137,12 @@ func (mp *mountPlacer) place(service node, m mount) error {
 	files = slices.DeleteFunc(files, p.isSecret)
 	for _, output := range p.outputs {
 		below, err := relative(name, output)
-		target := path.Join(m.target(), below)
-		mounted := slices.ContainsFunc(service.get("volumes").oneOrMany(), func(n node) bool { return mount{n}.target() == target })
-		if err == nil && tree.Within(output, name) {
-			files = append(files, transfer.NewFolder(output))
-			if !mounted {
-				service.add("volumes", newBind(mp.lasting(output), target))
-			}
+		if err != nil || !tree.Within(output, name) {
+			continue
+		}
+		files = append(files, transfer.NewFolder(output))
+		if target := path.Join(m.target(), below); !hasMountAt(service, target) {
+			service.add("volumes", newBind(mp.lasting(output), target))
 		}
 	}
 	files = mp.mountDataBelow(service, name, m.target(), files)

@@ -175,6 +175,11 @@ func (p *Project) openTree() (err error) {
 	return err
 }
 
+// isInOutputs reports whether name is among what jobs write, which stays on the hosts.
+func (p *Project) isInOutputs(name string) bool {
+	return tree.Within(name, ResultsDir) || slices.ContainsFunc(p.outputs, func(output string) bool { return tree.Within(name, output) })
+}
+
 func (p *Project) checkService() error {
 	services := p.source.services
 	if slices.Contains(services, p.options.Service) {
@@ -286,5 +291,9 @@ func (p *Project) laidOut(files []transfer.File) []transfer.File {
 }
 
 func (p *Project) isSecret(file transfer.File) bool {
-	return !file.Mode.IsDir() && (path.Base(file.Path) == ".env" || slices.Contains(p.source.secretPaths, file.Path))
+	return !file.Mode.IsDir() && p.isSecretPath(file.Path)
+}
+
+func (p *Project) isSecretPath(name string) bool {
+	return path.Base(name) == ".env" || slices.Contains(p.source.secretPaths, name)
 }

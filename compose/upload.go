@@ -29,8 +29,7 @@ func (p *Project) Files() tree.Listing {
 			files = append(files, selected...)
 		}
 		for _, bind := range used.binds {
-			onHosts := append([]string{ResultsDir}, p.outputs...)
-			if !slices.ContainsFunc(onHosts, func(folder string) bool { return tree.Within(bind, folder) }) {
+			if !p.isInOutputs(bind) {
 				selected, _ := p.tree.Select(bind, "")
 				files = append(files, selected...)
 			}
