@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/proc"
-	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/helper/subprocess"
 	"github.com/fleet/fleet/internal/sh"
 )
 
@@ -87,7 +87,7 @@ func (m *maker) shell(ctx context.Context, text string) (*exec.Cmd, error) {
 		cmd = exec.CommandContext(ctx, "/bin/sh", script)
 	}
 	own := []string{"FLEET_ENV=" + m.prefix(), "FLEET_CODE=" + m.sourceDir()}
-	cmd.Env = slices.Concat(hostdir.LoginEnvironment(), []string{"PATH=" + os.Getenv("PATH")}, m.Env, own)
+	cmd.Env = slices.Concat(subprocess.Environment(), m.Env, own)
 	return cmd, nil
 }
 

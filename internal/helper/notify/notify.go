@@ -12,10 +12,9 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
-	"github.com/fleet/fleet/internal/hostdir"
+	"github.com/fleet/fleet/internal/helper/subprocess"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -98,17 +97,6 @@ func (s schedule) insist(target string, try func(context.Context) *failure, log 
 	}
 }
 
-// program returns a command that runs as in a login, and that ends with all its children when ctx does.
-func program(ctx context.Context, name string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir = os.Getenv("HOME")
-	cmd.Env = append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has ~/.local/bin
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
-	return cmd
-}
-
 // exitCode runs cmd. It fails if that gives no exit code.
 func exitCode(ctx context.Context, cmd *exec.Cmd) (int, *failure) {
 	err := cmd.Run()
@@ -126,9 +114,7 @@ func exitCode(ctx context.Context, cmd *exec.Cmd) (int, *failure) {
 
 func runCommand(ctx context.Context, text job.Secret, body string) *failure {
 	const notFoundCode = 127
-	// By a variable, since other logins can read a command line.
-	cmd := program(ctx, "/bin/sh", "-c", `set -- "$FLEET_NOTIFY"; unset FLEET_NOTIFY; eval "set --; $1"`)
-	cmd.Env = append(cmd.Env, "FLEET_NOTIFY="+string(text))
+	cmd := subprocess.Shell(ctx, string(text))
 	cmd.Stdin = strings.NewReader(body + "\n")
 	code, failed := exitCode(ctx, cmd)
 	switch {

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/fleet/fleet/internal/helper/subprocess"
 	"github.com/fleet/fleet/internal/job"
 )
 
@@ -59,8 +60,8 @@ var curlReasons = map[int]string{
 }
 
 func postWithCurl(ctx context.Context, url job.Secret, body string) *failure {
-	cmd := program(ctx, "curl", "--config", "-", "--silent", "--globoff", "--output", "/dev/null", "--write-out", "%{http_code}",
-		"--header", contentType, "--data-binary", body)
+	cmd := subprocess.Command(ctx, "curl", "--config", "-", "--silent", "--globoff", "--output", "/dev/null",
+		"--write-out", "%{http_code}", "--header", contentType, "--data-binary", body)
 	cmd.Stdin = strings.NewReader(`url = "` + string(url) + "\"\n") // the client has refused quotes and backslashes
 	var status strings.Builder
 	cmd.Stdout = &status
@@ -74,8 +75,8 @@ var (
 )
 
 func postWithWget(ctx context.Context, url job.Secret, body string) *failure {
-	cmd := program(ctx, "wget", "--input-file=-", "--quiet", "--server-response", "--tries=1", "--max-redirect=0", "--auth-no-challenge",
-		"--output-document=/dev/null", "--header="+contentType, "--post-data="+body)
+	cmd := subprocess.Command(ctx, "wget", "--input-file=-", "--quiet", "--server-response", "--tries=1", "--max-redirect=0",
+		"--auth-no-challenge", "--output-document=/dev/null", "--header="+contentType, "--post-data="+body)
 	cmd.Stdin = strings.NewReader(string(url) + "\n")
 	var headers head
 	cmd.Stderr = &headers

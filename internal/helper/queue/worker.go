@@ -5,13 +5,10 @@ package queue
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"runtime/debug"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/admit"
@@ -19,14 +16,12 @@ import (
 	"github.com/fleet/fleet/internal/helper/queue/store"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
-	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/placement"
 	"github.com/fleet/fleet/internal/spool"
 )
 
 const (
 	launchLockTimeout = time.Second
-	cleanupTimeout    = time.Hour
 	// lookahead is how many entries one reading of the queue yields.
 	lookahead = 200
 	// mostAtOnce bounds the entries that one turn reads, so that many slots cost nothing while they wait.
@@ -348,33 +343,4 @@ func (w *worker) leave(settings spool.Settings, lock *os.File) (hasLeft bool) {
 		return nil
 	})
 	return hasLeft
-}
-
-// cleanUp runs the batch's cleanup in the home folder, and returns how it failed, or "".
-func cleanUp(text string) (trouble string) {
-	if text == "" {
-		return ""
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
-	defer cancel()
-	var lastLine string
-	output := lines.NewWriter(func(line string) { lastLine = line })
-	cmd := exec.CommandContext(ctx, "sh", "-c", text)
-	cmd.Dir = os.Getenv("HOME")
-	cmd.Stdout, cmd.Stderr = output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
-	err := cmd.Run()
-	output.Flush()
-	exit, hasRun := errors.AsType[*exec.ExitError](err)
-	switch {
-	case err == nil, errors.Is(err, exec.ErrWaitDelay):
-		return ""
-	case ctx.Err() != nil:
-		return "cleanup was ended after an hour"
-	case hasRun:
-		return fmt.Sprintf("cleanup failed with exit code %d: %s", exit.ExitCode(), lastLine)
-	}
-	return "cleanup failed: " + err.Error()
 }

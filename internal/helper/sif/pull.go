@@ -18,8 +18,8 @@ import (
 	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/helper/protocol"
+	"github.com/fleet/fleet/internal/helper/subprocess"
 	"github.com/fleet/fleet/internal/hint"
-	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/lines"
 	"github.com/fleet/fleet/internal/sh"
 )
@@ -188,11 +188,9 @@ func (p *puller) call(ctx context.Context, args ...string) error {
 		p.log(line)
 	})
 	cmd := exec.CommandContext(ctx, shell[0], append(shell[1:], "-c", text)...)
-	cmd.Env = append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH"))
+	cmd.Env = subprocess.Environment()
 	cmd.Stdout, cmd.Stderr = output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
-	cmd.WaitDelay = endGrace
+	subprocess.SignalGroupOnCancel(cmd, syscall.SIGINT, endGrace)
 	err := cmd.Run()
 	output.Flush()
 	switch {

@@ -18,6 +18,7 @@ import (
 	"github.com/fleet/fleet/internal/helper/proc"
 	"github.com/fleet/fleet/internal/helper/record"
 	"github.com/fleet/fleet/internal/helper/runtime"
+	"github.com/fleet/fleet/internal/helper/subprocess"
 	"github.com/fleet/fleet/internal/helper/terminal"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
@@ -47,9 +48,8 @@ func New(dirs hostdir.Dirs, spec job.Spec) runtime.Runtime {
 
 // environment is the login's, and what holds the job to its cards.
 func (p *process) environment() []string {
-	env := append(hostdir.LoginEnvironment(), "PATH="+os.Getenv("PATH")) // which also has CUDA's folder and ~/.local/bin
 	own := append(p.spec.Assigned.Access.ProcessEnv(), job.Mark(p.spec.ID))
-	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, env, own, p.spec.Terminal.Env(), p.spec.Assigned.Env())
+	return slices.Concat([]string{"PYTHONUNBUFFERED=1"}, subprocess.Environment(), own, p.spec.Terminal.Env(), p.spec.Assigned.Env())
 }
 
 func (p *process) dir() string {
