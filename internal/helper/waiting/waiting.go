@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"sync"
@@ -20,7 +19,6 @@ import (
 	"github.com/fleet/fleet/internal/helper/joblog"
 	"github.com/fleet/fleet/internal/helper/record"
 	"github.com/fleet/fleet/internal/helper/runtime"
-	"github.com/fleet/fleet/internal/helper/stage"
 	"github.com/fleet/fleet/internal/helper/supervisor"
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -59,16 +57,8 @@ type Job struct {
 // Enlist keeps the job's files and image until Close, and lists the job.
 func Enlist(dirs hostdir.Dirs, spec job.Spec, probe gpuprobe.Options) (*Job, error) {
 	if spec.Stage != nil {
-		// A slot of its own, since a later deploy takes over that of the service.
-		own := *spec.Stage
-		own.ImageSlot = "job-" + spec.ID
-		leave, err := stage.Use(own, spec.ID, spec.Image())
-		if err != nil {
-			return nil, err
-		}
-		leave()
-		err = stage.KeepImage(*spec.Stage, spec.Image())
-		if err != nil {
+		if err := useStage(spec); err != nil {
+			releaseStage(spec)
 			return nil, err
 		}
 		if spec.InContainer() { // until a container mounts them, only this keeps clean away
@@ -107,9 +97,8 @@ func (j *Job) list() error {
 func (j *Job) Close() {
 	j.waiter.Leave()
 	j.retiring.Wait()
-	if s := j.spec.Stage; s != nil {
-		os.Remove(path.Join(s.ProjectDir, "images", "job-"+j.spec.ID))
-		stage.Release(*s, j.spec.ID)
+	if j.spec.Stage != nil {
+		releaseStage(j.spec)
 	}
 }
 

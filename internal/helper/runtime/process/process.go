@@ -103,15 +103,8 @@ func (p *process) start(ctx context.Context, claim runtime.Claim) error {
 		log.Close()
 		return err
 	}
-	var jobsTerminal *terminal.Terminal
-	if p.spec.Terminal != nil {
-		jobsTerminal, err = terminal.Open(p.dirs, p.spec)
-		if err != nil {
-			return err
-		}
-	}
-	p.output, err = collectOutput(log, path.Join(string(p.folder), "log"), jobsTerminal)
-	if err != nil {
+	if err := p.openOutput(log); err != nil {
+		log.Close()
 		return err
 	}
 	text, err := p.startLeader()
@@ -132,6 +125,22 @@ func (p *process) start(ctx context.Context, claim runtime.Claim) error {
 	if err != nil {
 		_ = p.leader.Wait()
 		p.output.close()
+	}
+	return err
+}
+
+// openOutput leaves no terminal open if it fails: a supervisor that waits may try again for days.
+func (p *process) openOutput(log *joblog.Writer) (err error) {
+	var jobsTerminal *terminal.Terminal
+	if p.spec.Terminal != nil {
+		jobsTerminal, err = terminal.Open(p.dirs, p.spec)
+		if err != nil {
+			return err
+		}
+	}
+	p.output, err = collectOutput(log, path.Join(string(p.folder), "log"), jobsTerminal)
+	if err != nil && jobsTerminal != nil {
+		jobsTerminal.Close()
 	}
 	return err
 }
