@@ -181,5 +181,6 @@ func askPeer(login *job.Peer, newsDir string, q question) (a answer, err error) 
 	output, err := peer.RunAt(context.Background(), login, script.Source(), askTimeout)
 	output = strings.TrimSpace(output)
 	lastLine := output[strings.LastIndex(output, "\n")+1:] // a login's rc files may print too
-	return a, errors.Join(err, json.Unmarshal([]byte(lastLine), &a))
+	parseErr := json.Unmarshal([]byte(lastLine), &a)
+	return a, errors.Join(err, parseErr)
 }

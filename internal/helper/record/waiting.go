@@ -50,5 +50,6 @@ func (f Folder) EndWaiting(note string) {
 // Record returns false if the job has none.
 func (f Folder) Record() (record job.Record, exists bool) {
 	text, _ := f.read("record")
-	return record, json.Unmarshal([]byte(text), &record) == nil
+	err := json.Unmarshal([]byte(text), &record)
+	return record, err == nil
 }

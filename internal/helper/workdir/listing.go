@@ -101,5 +101,6 @@ func LoadListing(file string) (l Listing, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return l, json.Unmarshal(text, &l)
+	err = json.Unmarshal(text, &l)
+	return l, err
 }

@@ -131,7 +131,8 @@ func readMux(control io.Reader) (message muxMessage, err error) {
 	if _, err := io.ReadFull(control, body); err != nil {
 		return message, err
 	}
-	return message, ssh.Unmarshal(body, &message)
+	err = ssh.Unmarshal(body, &message)
+	return message, err
 }
 
 func greet(ctx context.Context, socket string) (*net.UnixConn, error) {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -50,13 +51,15 @@ func (w *Watcher) EachChanged(visit func(spool.Entry) bool) error {
 
 // Await returns when a record has changed, or after the time-out.
 func (w *Watcher) Await(timeout time.Duration) {
+	const wordSize = strconv.IntSize
 	var readable syscall.FdSet
-	if w.inotify < 0 || w.inotify >= 64*len(readable.Bits) {
+	if w.inotify < 0 || w.inotify >= wordSize*len(readable.Bits) {
 		time.Sleep(timeout)
 		return
 	}
-	readable.Bits[w.inotify/64] = 1 << (w.inotify % 64)
-	_, _ = syscall.Select(w.inotify+1, &readable, nil, nil, new(syscall.NsecToTimeval(timeout.Nanoseconds()))) // a signal ends it early
+	readable.Bits[w.inotify/wordSize] = 1 << (w.inotify % wordSize)
+	limit := syscall.NsecToTimeval(timeout.Nanoseconds())
+	_, _ = syscall.Select(w.inotify+1, &readable, nil, nil, &limit) // a signal ends it early
 }
 
 func (w *Watcher) drain() (changed map[spool.Entry]bool, isWhole bool) {
