@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleet/fleet/remote/internal/syncx"
 	"github.com/fleet/fleet/remote/internal/transport"
 )
 
@@ -88,23 +89,7 @@ func (s *spares) noteUse() {
 // A spare holds at most one session, which may still be opening.
 type spare[T io.Closer] struct {
 	mu   sync.Mutex
-	held *opening[T]
-}
-
-type opening[T io.Closer] struct {
-	done    chan struct{}
-	session T
-	err     error
-}
-
-// close does not wait, since the link may be dead.
-func (o *opening[T]) close() {
-	go func() {
-		<-o.done
-		if o.err == nil {
-			_ = o.session.Close()
-		}
-	}()
+	held *syncx.Opening[T]
 }
 
 // fill calls open in the background, unless there is a session already.
@@ -114,12 +99,10 @@ func (s *spare[T]) fill(open func() (T, error)) (called bool) {
 	if s.held != nil {
 		return false
 	}
-	o := &opening[T]{done: make(chan struct{})}
+	o := syncx.Open(open)
 	s.held = o
 	go func() {
-		o.session, o.err = open()
-		close(o.done)
-		if o.err != nil {
+		if _, err := o.Wait(); err != nil {
 			s.drop(o)
 			return
 		}
@@ -129,16 +112,16 @@ func (s *spare[T]) fill(open func() (T, error)) (called bool) {
 }
 
 // drop closes o, unless it has been taken.
-func (s *spare[T]) drop(o *opening[T]) {
+func (s *spare[T]) drop(o *syncx.Opening[T]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.held == o {
 		s.held = nil
-		o.close()
+		o.Discard()
 	}
 }
 
-func (s *spare[T]) current() *opening[T] {
+func (s *spare[T]) current() *syncx.Opening[T] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.held
@@ -151,14 +134,8 @@ func (s *spare[T]) close() {
 }
 
 func (s *spare[T]) closeIfReady() {
-	o := s.current()
-	if o == nil {
-		return
-	}
-	select {
-	case <-o.done:
+	if o := s.current(); o != nil && o.IsDone() {
 		s.drop(o)
-	default:
 	}
 }
 
@@ -174,11 +151,6 @@ func (s *spare[T]) take(ctx context.Context) (session T, ok bool) {
 	if o == nil {
 		return session, false
 	}
-	select {
-	case <-o.done:
-		return o.session, o.err == nil
-	case <-ctx.Done():
-		o.close()
-		return session, false
-	}
+	session, err := o.Take(ctx)
+	return session, err == nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
+
+	"github.com/fleet/fleet/remote/internal/syncx"
 )
 
 // readySessions are open, and have been asked for nothing yet. They cost the host no process, and save a stream one round trip.
@@ -16,27 +18,25 @@ type readySessions struct {
 	queue  []*opening
 }
 
-type opening struct {
-	done    chan struct{}
-	session *session
-	err     error
-}
+type opening = syncx.Opening[*session]
 
 func (r *readySessions) begin() *opening {
-	o := &opening{done: make(chan struct{})}
-	go func() {
-		defer close(o.done)
-		o.session, o.err = r.open()
-		if _, isRefused := errors.AsType[*RefusedError](o.err); isRefused {
+	return syncx.Open(func() (*session, error) {
+		s, err := r.open()
+		if _, isRefused := errors.AsType[*RefusedError](err); isRefused {
 			r.keep(0) // sshd logs each refusal
 		}
-	}()
-	return o
+		return s, err
+	})
 }
 
 // isUseless reports whether the session was refused, or the host has closed it since.
-func (o *opening) isUseless() bool {
-	return o.isDone() && (o.err != nil || o.session.hasEnded())
+func isUseless(o *opening) bool {
+	if !o.IsDone() {
+		return false
+	}
+	s, err := o.Wait()
+	return err != nil || s.hasEnded()
 }
 
 // keep has so many sessions ready from now on.
@@ -57,38 +57,17 @@ func (r *readySessions) next() *opening {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.fill()
-	r.queue = slices.DeleteFunc(r.queue, (*opening).isUseless)
+	r.queue = slices.DeleteFunc(r.queue, isUseless)
 	if len(r.queue) == 0 {
 		return r.begin()
 	}
-	at := max(slices.IndexFunc(r.queue, (*opening).isDone), 0)
+	at := max(slices.IndexFunc(r.queue, (*opening).IsDone), 0)
 	o := r.queue[at]
 	r.queue = slices.Delete(r.queue, at, at+1)
 	return o
 }
 
-func (o *opening) isDone() bool {
-	select {
-	case <-o.done:
-		return true
-	default:
-		return false
-	}
-}
-
 // take returns a session, which is a new one if none is ready.
 func (r *readySessions) take(ctx context.Context) (*session, error) {
-	o := r.next()
-	select {
-	case <-o.done:
-		return o.session, o.err
-	case <-ctx.Done():
-		go func() {
-			<-o.done
-			if o.err == nil {
-				_ = o.session.Close()
-			}
-		}()
-		return nil, context.Cause(ctx)
-	}
+	return r.next().Take(ctx)
 }
