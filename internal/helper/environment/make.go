@@ -13,16 +13,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"time"
 
-	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/workdir"
 	"github.com/fleet/fleet/internal/job"
 )
-
-const lockInterval = 200 * time.Millisecond
 
 // A maker fills the folder of one environment. It works in place, since an environment's files name that place.
 type maker struct {
@@ -80,18 +76,9 @@ func (m *maker) lock(ctx context.Context) (*os.File, error) {
 	if err := os.MkdirAll(m.dir, 0o700); err != nil {
 		return nil, err
 	}
-	for tries := 0; ; tries++ {
-		lock, err := flock.Open(path.Join(m.dir, "lock"), os.O_RDWR|os.O_CREATE, flock.Exclusive, 0)
-		if !errors.Is(err, flock.ErrHeld) {
-			return lock, err
-		}
-		if tries == 0 {
-			fmt.Fprintln(m.log, "waiting for another job, which is making the same environment")
-		}
-		if err := clock.Sleep(ctx, lockInterval); err != nil {
-			return nil, err
-		}
-	}
+	return flock.Await(ctx, path.Join(m.dir, "lock"), func() {
+		fmt.Fprintln(m.log, "waiting for another job, which is making the same environment")
+	})
 }
 
 // empty removes all but the lock, and first what marks the environment as whole.

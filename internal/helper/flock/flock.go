@@ -4,10 +4,13 @@
 package flock
 
 import (
+	"context"
 	"errors"
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/fleet/fleet/internal/clock"
 )
 
 // A Mode is a kind of lock.
@@ -56,6 +59,23 @@ func Open(path string, flag int, mode Mode, timeout time.Duration) (*os.File, er
 		return nil, err
 	}
 	return file, nil
+}
+
+// Await makes the file if need be, and waits for its exclusive lock until ctx ends. It calls onWait once if the lock is held.
+func Await(ctx context.Context, path string, onWait func()) (*os.File, error) {
+	const pause = 200 * time.Millisecond
+	for tries := 0; ; tries++ {
+		file, err := Open(path, os.O_RDWR|os.O_CREATE, Exclusive, 0)
+		if !errors.Is(err, ErrHeld) {
+			return file, err
+		}
+		if tries == 0 {
+			onWait()
+		}
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // IsAt reports whether path still leads to file. A lock on a file that was removed keeps nobody out.

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/apptainer"
-	"github.com/fleet/fleet/internal/clock"
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/subprocess"
@@ -25,7 +24,6 @@ import (
 )
 
 const (
-	lockInterval = 200 * time.Millisecond
 	// endGrace is how long Apptainer has to remove its temporary files.
 	endGrace   = 10 * time.Second
 	shownLines = 5
@@ -52,7 +50,7 @@ func (p *puller) cacheDir() string { return path.Join(p.workDir(), "cache", "oci
 
 // fetch returns the id of what the name stands for now, or with a warning what it stood for last.
 func (p *puller) fetch(ctx context.Context) (id, warning string, err error) {
-	lock, err := p.lock(ctx)
+	lock, err := flock.Await(ctx, p.nameFile(), func() { p.log("waiting for another job, which is getting the same image") })
 	if err != nil {
 		return "", "", err
 	}
@@ -74,21 +72,6 @@ func (p *puller) fetch(ctx context.Context) (id, warning string, err error) {
 func (p *puller) has(id string) bool {
 	_, err := Find(p.hostDir, id)
 	return apptainer.IsID(id) && err == nil
-}
-
-func (p *puller) lock(ctx context.Context) (*os.File, error) {
-	for tries := 0; ; tries++ {
-		lock, err := flock.Open(p.nameFile(), os.O_RDWR|os.O_CREATE, flock.Exclusive, 0)
-		if !errors.Is(err, flock.ErrHeld) {
-			return lock, err
-		}
-		if tries == 0 {
-			p.log("waiting for another job, which is getting the same image")
-		}
-		if err := clock.Sleep(ctx, lockInterval); err != nil {
-			return nil, err
-		}
-	}
 }
 
 // pull asks the registry, and converts the image unless the host has that content.
