@@ -106,8 +106,7 @@ func (cl *classifier) addQueue(output sections) {
 	queue := hostdir.Queue{Now: cl.host.now, Claims: cl.claims, Rules: parseRules(output.rules)}
 	queue.Tickets, queue.Use = parseQueue(output.queue, queue.Now)
 	if keys := queue.Rules.UnknownKeys; len(keys) > 0 {
-		warning := hostrules.Path + " has keys that this fleet does not know: " + strings.Join(keys, ", ")
-		cl.snapshot.Warnings = append(cl.snapshot.Warnings, warning)
+		cl.warn(hostrules.Path + " has keys that this fleet does not know: " + strings.Join(keys, ", "))
 	}
 	cl.snapshot.Queue = queue
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // IDPrefix begins the id of every image that fleet keeps for Apptainer.
@@ -41,11 +42,6 @@ func CheckName(name string) error {
 	return nil
 }
 
-var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-// IsVariableName reports whether Apptainer can set a variable of that name.
-func IsVariableName(name string) bool { return shellName.MatchString(name) }
-
 // Check returns why Apptainer cannot run a container as it is described, with these NAME=VALUE entries.
 func Check(c job.Container, env []string) error {
 	refuse := func(what, next string) error {
@@ -72,7 +68,7 @@ func Check(c job.Container, env []string) error {
 		}
 	}
 	for _, name := range job.VariableNames(env) {
-		if !IsVariableName(name) {
+		if !sh.IsName(name) {
 			return refuse("the variable "+name, "name it with letters, digits and '_'")
 		}
 	}

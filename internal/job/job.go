@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
+	"regexp"
 	"slices"
 	"time"
 )
@@ -30,6 +31,9 @@ func (s State) Ended() bool { return s == Done || s == Failed || s == Stopped }
 
 // TimedOutCode is the exit code of a job that ran past its time-out.
 const TimedOutCode = 124
+
+// NotRunCode is that of a job that could not be started, or of a task whose results are not whole.
+const NotRunCode = 125
 
 // A Job is one piece of work on one host.
 type Job struct {
@@ -88,6 +92,11 @@ func NewID() string {
 	_, _ = rand.Read(id[:]) // never fails
 	return hex.EncodeToString(id[:])
 }
+
+var generatedID = regexp.MustCompile(`^[0-9a-f]{12}$`)
+
+// IsGeneratedID reports whether NewID could have returned text.
+func IsGeneratedID(text string) bool { return generatedID.MatchString(text) }
 
 // ShortIDLength is how much of an id is shown, and the least that names a job.
 const ShortIDLength = 6

@@ -24,6 +24,9 @@ func NewStage(hostDir, key, id string) Stage {
 // FrozenDir holds the files that the jobs mount, or work in.
 func (s Stage) FrozenDir() string { return path.Join(s.DeployDir, "files") }
 
+// VersionDir is where the project keeps the version Code.
+func (s Stage) VersionDir() string { return path.Join(s.ProjectDir, "code", s.Code) }
+
 // Manifest is the file that lists what FrozenDir was given.
 func (s Stage) Manifest() string { return path.Join(s.DeployDir, "manifest") }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	_ "embed"
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -45,6 +46,11 @@ const NoTimeout time.Duration = -1
 
 // A Var is a shell variable. Name must be a valid identifier.
 type Var struct{ Name, Value string }
+
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// IsName reports whether a shell variable can have that name.
+func IsName(name string) bool { return identifier.MatchString(name) }
 
 // Source returns the script as one piece of sh that needs nothing else.
 func (s Script) Source() string {

@@ -121,8 +121,6 @@ func (s *storedSubmission) owns(line queueLine) bool {
 	return (s.id == "" || line.array == s.id) && (err == nil || line.index == "N/A")
 }
 
-var jobID = regexp.MustCompile(`^[0-9a-f]{12}$`)
-
 // read takes in a line FILE:TEXT.
 func (s *storedSubmission) read(line string) {
 	file, text, _ := strings.Cut(line, ":")
@@ -135,7 +133,7 @@ func (s *storedSubmission) read(line string) {
 		s.begun = job.Number(text)
 	case "names":
 		var t TaskName
-		if json.Unmarshal([]byte(text), &t) != nil || !jobID.MatchString(t.Job) { // the id becomes part of a local path
+		if json.Unmarshal([]byte(text), &t) != nil || !job.IsGeneratedID(t.Job) { // the id becomes part of a local path
 			t = TaskName{}
 		}
 		s.tasks = append(s.tasks, t)

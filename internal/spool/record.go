@@ -3,7 +3,6 @@ package spool
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,12 +106,9 @@ const (
 
 // RunningLine says that a job is about to start on these cards.
 func RunningLine(id string, started time.Time, cards job.Assignment) string {
-	indexes := make([]string, len(cards.GPUs))
-	for i, index := range cards.GPUs {
-		indexes[i] = strconv.Itoa(index)
-	}
-	list := func(words []string) string { return cmp.Or(strings.Join(words, ","), none) }
-	return fmt.Sprintf("%s %s %d %s %s\n", Running, id, started.Unix(), list(indexes), list(cards.GPUUUIDs))
+	indexes := cmp.Or(job.JoinIndexes(cards.GPUs), none)
+	uuids := cmp.Or(strings.Join(cards.GPUUUIDs, ","), none)
+	return fmt.Sprintf("%s %s %d %s %s\n", Running, id, started.Unix(), indexes, uuids)
 }
 
 // EndLine says how a job ended.
@@ -157,8 +153,6 @@ func ParseRecord(entry Entry, text string) *Record {
 	return r
 }
 
-var jobID = regexp.MustCompile(`^[0-9a-f]{12}$`)
-
 func (r *Record) read(words []string) {
 	word := func(i int) string {
 		if i < len(words) {
@@ -174,7 +168,7 @@ func (r *Record) read(words []string) {
 			r.Sent = &Transfer{Entry: next, To: Location{Spool: word(1), Host: word(3)}}
 		}
 	case Running:
-		if !jobID.MatchString(word(1)) {
+		if !job.IsGeneratedID(word(1)) {
 			return // it becomes part of a local path
 		}
 		r.State, r.Job, r.Started = state, word(1), job.UnixTime(word(2))

@@ -107,7 +107,7 @@ func (f *folder) record() error {
 func (f *folder) lacks(edit protocol.Edit) bool {
 	last, isEdited := f.edited[string(edit.Path)]
 	if !isEdited {
-		original := path.Join(f.stage.ProjectDir, "code", f.stage.Code, string(edit.Path))
+		original := path.Join(f.stage.VersionDir(), string(edit.Path))
 		last.Digest, _ = workdir.Digest(original) // "" for a new file
 		if info, err := os.Lstat(original); err == nil {
 			last.Mode = uint32(info.Mode().Perm())

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,8 +33,6 @@ func (m *maker) activation() string {
 	return strings.Join(append(lines, "true\n"), "\n")
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
 // condaExports sets the variables that packages bring, and then those of the file's "variables".
 func (m *maker) condaExports() (lines []string) {
 	var state struct {
@@ -48,7 +45,7 @@ func (m *maker) condaExports() (lines []string) {
 	text, _ := os.ReadFile(path.Join(m.prefix(), "conda-meta/state")) // there mostly is none
 	_ = json.Unmarshal(text, &state)
 	for _, name := range slices.Sorted(maps.Keys(state.Variables)) {
-		if variableName.MatchString(name) {
+		if sh.IsName(name) {
 			lines = append(lines, "export "+name+"="+sh.Quote(state.Variables[name]))
 		}
 	}

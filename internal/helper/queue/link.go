@@ -96,7 +96,7 @@ func putLetter(ctx context.Context, login *job.Peer, inbox string, message lette
 	if login != nil {
 		script.Text += "; sh ../program work"
 	}
-	output, err := peer.RunAt(ctx, login, script.Source(), postTimeout)
+	output, err := peer.Run(ctx, login, script.Source(), postTimeout)
 	if strings.HasSuffix(output, "posted\n") { // a login's rc files may print too
 		return nil
 	}

@@ -178,7 +178,7 @@ func askPeer(login *job.Peer, newsDir string, q question) (a answer, err error) 
 		Vars: []sh.Var{{Name: "dir", Value: newsDir}, {Name: "question", Value: string(text)}},
 		Text: `cd "$dir" && echo && printf %s "$question" | sh ../program answer`,
 	}
-	output, err := peer.RunAt(context.Background(), login, script.Source(), askTimeout)
+	output, err := peer.Run(context.Background(), login, script.Source(), askTimeout)
 	output = strings.TrimSpace(output)
 	lastLine := output[strings.LastIndex(output, "\n")+1:] // a login's rc files may print too
 	parseErr := json.Unmarshal([]byte(lastLine), &a)

@@ -27,11 +27,7 @@ import (
 	"github.com/fleet/fleet/internal/spool"
 )
 
-const (
-	// notRunCode is the exit code of a task that could not be started, or whose results are not whole.
-	notRunCode = 125
-	retryPause = 2 * time.Second
-)
+const retryPause = 2 * time.Second
 
 // A runnerOrder is the stdin of CommandRunner.
 type runnerOrder struct {
@@ -163,11 +159,11 @@ func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Clai
 			return
 		}
 	} else if !runtime.IsHostFault(err) && r.spool.FullDisk() == "" {
-		r.noteVerdict(job.Exit{Code: notRunCode})
+		r.noteVerdict(job.Exit{Code: job.NotRunCode})
 		r.hold.BeginGathering()
 		r.attempt.Note("%v", err)
 		r.attempt.Gather()
-		r.conclude(ending{exit: job.Exit{Code: notRunCode, Time: time.Now()}, hasCheckpoint: r.attempt.CloseCheckpoint()})
+		r.conclude(ending{exit: job.Exit{Code: job.NotRunCode, Time: time.Now()}, hasCheckpoint: r.attempt.CloseCheckpoint()})
 		return
 	}
 	r.attempt.Discard()
@@ -265,7 +261,7 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 	if (exit.RunsAgain() || end.isCrowded) && end.hasCheckpoint && !r.spool.IsCancelled() {
 		r.attempt.Suspend()
 	} else if isWhole := r.attempt.Gather(); !isWhole && exit.State() == job.Done {
-		end.exit.Code = notRunCode
+		end.exit.Code = job.NotRunCode
 	}
 	r.conclude(end)
 }

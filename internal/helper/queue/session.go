@@ -80,7 +80,7 @@ func (s *session) open(dirs hostdir.Dirs) (err error) {
 	if err != nil {
 		return err
 	}
-	s.spool, err = store.Create(dirs, filepath.Join(dirs.Host, "projects", s.name.Path()))
+	s.spool, err = store.Create(dirs, filepath.Join(dirs.Projects(), s.name.Path()))
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (s *session) announce() error {
 	if s.spool.IsOld() {
 		return nil
 	}
-	if err := s.presence.Renew(s.spool); !store.IsNoRoom(err) { // the report tells of that
+	if err := s.presence.Renew(s.spool); !hostdir.IsDiskFull(err) { // the report tells of that
 		return err
 	}
 	return nil
@@ -217,7 +217,7 @@ func (s *session) obey(orders spool.Orders) error {
 	}
 	// The client sees from the records what a full disk has kept from being done, and orders it again.
 	err := s.changeEntries(orders)
-	if store.IsNoRoom(err) {
+	if hostdir.IsDiskFull(err) {
 		s.spool.NoteFault(err, "")
 		return nil
 	}

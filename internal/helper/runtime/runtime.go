@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"os/exec"
-	"strings"
 	"sync"
 	"time"
 
@@ -44,6 +43,12 @@ type Command struct {
 	Text string // for bash, or for sh where there is none
 	// Terminal is set if the caller starts the command on one.
 	Terminal *job.Terminal
+}
+
+// InShell returns the arguments that run text in a container: in bash, or in sh where the image has none.
+func InShell(text string) []string {
+	const inBashOrSh = `command -v bash >/dev/null && exec bash --norc -c "$1"; exec sh -c "$1"`
+	return []string{"sh", "-c", inBashOrSh, "sh", text}
 }
 
 // New makes the Runtime of a placed job.
@@ -135,12 +140,7 @@ func IsHostFault(err error) bool {
 	if err == nil || errors.Is(err, ErrUnsure) {
 		return false
 	}
-	if errors.Is(err, ErrUnavailable) || errors.Is(err, ErrWrongCards) || errors.Is(err, ErrNoToolkit) {
-		return true
-	}
-	// Docker's own disk shows only in its messages.
-	message := strings.ToLower(err.Error())
-	return strings.Contains(message, "no space left") || strings.Contains(message, "quota exceeded")
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrWrongCards) || errors.Is(err, ErrNoToolkit) || hostdir.IsDiskFull(err)
 }
 
 // FailedStart returns what a client is told of a Start that failed with err.

@@ -53,7 +53,7 @@ func submit(dirs hostdir.Dirs, s protocol.Submission) (protocol.Submitted, error
 			return protocol.Submitted{}, err
 		}
 	}
-	dir, err := keep(path.Join(dirs.Host, "projects", s.Group), s)
+	dir, err := keep(path.Join(dirs.Projects(), s.Group), s)
 	if errors.Is(err, fs.ErrExist) {
 		return protocol.Submitted{Verdict: protocol.NumberTaken}, nil
 	}

@@ -79,7 +79,7 @@ func Watch(dirs hostdir.Dirs, _ []string) error {
 	group := path.Join(dirs.Projects(), watch.Group)
 	began, busyAt := time.Now(), time.Now()
 	for ; isInCharge(group, watch.News.ID); time.Sleep(min(max(time.Since(began)/10, shortestPause), longestPause)) {
-		output, err := peer.RunAt(context.Background(), nil, string(watch.List), listTimeout)
+		output, err := peer.Run(context.Background(), nil, string(watch.List), listTimeout)
 		submissions, silence := slurmlist.Parse(output, "")
 		ended, isBusy := endedTasks(watch.News, submissions)
 		if isBusy || err != nil || silence != nil {

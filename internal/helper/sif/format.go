@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fleet/fleet/internal/apptainer"
 	"github.com/fleet/fleet/internal/job"
+	"github.com/fleet/fleet/internal/sh"
 )
 
 // A header begins a SIF file.
@@ -93,7 +93,7 @@ func parseConfig(text io.Reader) (job.ImageDefaults, error) {
 	// Apptainer sets the others itself, but it quotes these characters twice.
 	garbled := slices.DeleteFunc(config.Env, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return !apptainer.IsVariableName(name) || !strings.ContainsAny(value, "$\"\\`\n")
+		return !sh.IsName(name) || !strings.ContainsAny(value, "$\"\\`\n")
 	})
 	return job.ImageDefaults{Entrypoint: config.Entrypoint, WorkingDir: config.WorkingDir, Env: garbled}, nil
 }

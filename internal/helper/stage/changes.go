@@ -19,7 +19,7 @@ import (
 func change(s job.Stage, changes protocol.Changes, files, draft string) (workdir.Manifest, error) {
 	before := s
 	before.Code = changes.From
-	if err := workdir.Link(versionDir(before), draft); err != nil {
+	if err := workdir.Link(before.VersionDir(), draft); err != nil {
 		return workdir.Manifest{}, err
 	}
 	for _, dir := range []string{draft, files} {

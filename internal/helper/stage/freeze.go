@@ -54,8 +54,6 @@ func install(s job.Stage, folder string, manifest workdir.Manifest, outputs []st
 	return nil
 }
 
-func versionDir(s job.Stage) string { return path.Join(s.ProjectDir, "code", s.Code) }
-
 // noteCode keeps clean from removing the version while the deploy is there.
 func noteCode(s job.Stage) error { return writeIn(s.DeployDir, "code", s.Code+"\n") }
 
@@ -64,7 +62,7 @@ func keepVersion(s job.Stage, parts ...string) error {
 	if err := noteCode(s); err != nil {
 		return err
 	}
-	if exists(versionDir(s)) {
+	if exists(s.VersionDir()) {
 		return nil
 	}
 	draft := path.Join(s.Dir, "version")
@@ -78,7 +76,7 @@ func keepVersion(s job.Stage, parts ...string) error {
 
 // addVersion makes draft the version s.Code, unless the project has that.
 func addVersion(s job.Stage, draft string) error {
-	version := versionDir(s)
+	version := s.VersionDir()
 	if err := os.MkdirAll(path.Dir(version), 0o700); err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func copyLatest(s job.Stage, noted latest, to string, isReadOnly bool) (workdir.
 	if isReadOnly {
 		replicate = workdir.Link
 	}
-	if err := replicate(versionDir(s), to); err != nil {
+	if err := replicate(s.VersionDir(), to); err != nil {
 		return workdir.Manifest{}, err
 	}
 	manifest, err := workdir.Stamp(to)

@@ -30,7 +30,7 @@ func TestOnlyTheLatestWholeVersionIsReused(t *testing.T) {
 			s, err := Create(dirs, "alice/project", "c")
 			must(t, err)
 			s.Code = c.code
-			must(t, c.spoil(versionDir(s.Stage)))
+			must(t, c.spoil(s.VersionDir()))
 			err = Reuse(s.Stage, nil, protocol.Changes{}, false)
 			if !errors.Is(err, c.want) || exists(s.FrozenDir()) != (c.want == nil) {
 				t.Fatalf("got %v, want %v", err, c.want)

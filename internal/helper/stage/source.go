@@ -45,5 +45,5 @@ func Of(frozenDir string) *job.Stage {
 
 // Restore fills a stage with the version s.Code that the project keeps, as if it had been uploaded.
 func Restore(s job.Stage) error {
-	return workdir.Link(versionDir(s), path.Join(s.Dir, "copied"))
+	return workdir.Link(s.VersionDir(), path.Join(s.Dir, "copied"))
 }

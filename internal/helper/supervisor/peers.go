@@ -32,6 +32,6 @@ func haltPeers(ctx context.Context, peers job.Peers, pauses []time.Duration) {
 }
 
 func halt(ctx context.Context, other job.Peer, script string) error {
-	_, err := peer.Run(ctx, other, script, peerTimeout)
+	_, err := peer.Run(ctx, &other, script, peerTimeout)
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"os"
 	"path"
-	"regexp"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/claim"
@@ -18,8 +17,6 @@ import (
 )
 
 const touchInterval = 5 * time.Second
-
-var ticketName = regexp.MustCompile(`^[0-9a-f]{12}$`)
 
 // A Holder has at most one ticket, which goes when its process does.
 type Holder struct {
@@ -77,7 +74,7 @@ func (h *Holder) Withdraw() {
 // ReadAll returns everybody's tickets, and removes those whose holder has gone.
 func ReadAll(dirs hostdir.Dirs) (tickets []hostdir.Ticket) {
 	for _, name := range sharedfile.List(dirs.Tickets(), 5*hostdir.MaxTickets) {
-		if !ticketName.MatchString(path.Base(name)) {
+		if !job.IsGeneratedID(path.Base(name)) {
 			continue // nothing else is removed, wherever the folder may have come to lead
 		}
 		file, err := sharedfile.Read(name, hostdir.MaxTicketSize+1)

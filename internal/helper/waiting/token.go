@@ -89,7 +89,7 @@ func (t *token) ask(ctx context.Context, action string) ownership {
 	script := sh.Script{Text: tokenScript, Vars: []sh.Var{
 		{Name: "action", Value: action}, {Name: "dir", Value: string(t.Dir)}, {Name: "key", Value: t.Key},
 	}}.Source()
-	output, _ := peer.RunAt(ctx, t.Keeper, script, peerTimeout) // only an answer counts
+	output, _ := peer.Run(ctx, t.Keeper, script, peerTimeout) // only an answer counts
 	for _, answer := range []ownership{mine, taken, open} {
 		if strings.HasSuffix(output, "token "+string(answer)+"\n") { // a login's rc files may print too
 			return answer
@@ -104,7 +104,7 @@ func (t *token) retire(ctx context.Context) {
 	var telling sync.WaitGroup
 	telling.Go(func() { t.ask(ctx, "remove") })
 	for _, other := range t.Others {
-		telling.Go(func() { _, _ = peer.Run(ctx, other, nudge, peerTimeout) }) // it asks by itself later
+		telling.Go(func() { _, _ = peer.Run(ctx, &other, nudge, peerTimeout) }) // it asks by itself later
 	}
 	telling.Wait()
 }

@@ -26,7 +26,6 @@ import (
 )
 
 const (
-	notRunCode = 125
 	// markInterval is how often the job's record is looked at for a stop, and faultPause how long a fault of the host is left alone.
 	markInterval = 200 * time.Millisecond
 	faultPause   = 5 * time.Second
@@ -218,7 +217,7 @@ func (j *Job) fail(cause error) {
 		log.Note(cause.Error())
 		log.Close()
 	}
-	exit := job.Exit{Code: notRunCode, Time: time.Now()}
+	exit := job.Exit{Code: job.NotRunCode, Time: time.Now()}
 	_ = j.folder.NoteExit(exit) // else it is lost, and so a failure too
 	j.endUnstarted(exit, "it could not be started; its log says why")
 }

@@ -5,9 +5,10 @@ package store
 import (
 	"errors"
 	"os"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/fleet/fleet/internal/hostdir"
 )
 
 // The marks of faults lie on local disk, whose clock is the host's own.
@@ -30,19 +31,10 @@ const (
 	leastRoom = 4_000_000
 )
 
-// IsNoRoom reports whether err comes from a full disk. Docker's own shows only in its messages.
-func IsNoRoom(err error) bool {
-	if err == nil {
-		return false
-	}
-	text := strings.ToLower(err.Error())
-	return strings.Contains(text, "no space left") || strings.Contains(text, "quota exceeded")
-}
-
 // FullDisk returns a folder that tasks need and that has no room, or "".
 func (s *Spool) FullDisk() string {
 	err := s.MakeLocalDir()
-	if IsNoRoom(err) {
+	if hostdir.IsDiskFull(err) {
 		return s.Dirs.Shared
 	}
 	if err != nil {
@@ -62,7 +54,7 @@ func isFull(dir, mark string) bool {
 	test := dir + "/" + testFile
 	err := os.WriteFile(test, make([]byte, testSize), 0o600)
 	_ = os.Truncate(test, 0) // the file stays, since making it again may take a block
-	if IsNoRoom(err) {
+	if hostdir.IsDiskFull(err) {
 		_ = os.WriteFile(mark, nil, 0o600) // without it, the disk is only tried again sooner
 		return true
 	}
@@ -84,7 +76,7 @@ func (s *Spool) NoteFault(err error, reason string) {
 		return // that keeps them from starting too
 	}
 	name, text := faultFile, reason+"\n"
-	if IsNoRoom(err) {
+	if hostdir.IsDiskFull(err) {
 		name, text = noRoomMark, ""
 	}
 	now := time.Now()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/flock"
+	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -179,7 +180,7 @@ func (h *Hold) Conclude(lines string) error {
 	if next := record.Sent; next != nil && next.To.Spool == s.ID && (next.Entry.Retries > 0 || record.IsExcused()) {
 		if spec, err := h.nextSpec(record); err == nil && !s.IsCancelled() {
 			// A client repeats a delivery that has failed, but a task that has yielded is to go on without one.
-			if err := s.Deliver(next.Entry, spec); IsNoRoom(err) && record.IsExcused() {
+			if err := s.Deliver(next.Entry, spec); hostdir.IsDiskFull(err) && record.IsExcused() {
 				return err
 			}
 		}

@@ -82,7 +82,7 @@ func (c container) complete(call apptainer.Call, terminal *job.Terminal) process
 		args[i] = job.ExpandPlaceholders(arg, func(name string) string { return variables[name] })
 	}
 	// The container has every device of the host, so it is held to its cards as a process is.
-	own := append(c.spec.Assigned.Access.ProcessEnv(), "FLEET_JOB_ID="+c.spec.ID)
+	own := append(c.spec.Assigned.Access.ProcessEnv(), job.Mark(c.spec.ID))
 	env := slices.Concat([]string{"PYTHONUNBUFFERED=1"}, terminal.Env(), c.spec.Env, c.spec.Assigned.Env(), own)
 	return process.Call{Args: args, Env: apptainer.Env(c.spec.Container.Defaults, env...)}
 }
@@ -144,8 +144,7 @@ func (e engine) Exec(ctx context.Context, command runtime.Command) (_ process.Ca
 	}
 	c.spec.Env = append(slices.Clone(c.spec.Env), "FLEET_TEXT="+command.Text)
 	const evaluate = `_text=$FLEET_TEXT; unset FLEET_TEXT; eval "$_text"`
-	const inBashOrSh = `command -v bash >/dev/null && exec bash --norc -c "$1"; exec sh -c "$1"`
-	return c.complete(apptainer.Exec(c.spec, c.file, "sh", "-c", inBashOrSh, "sh", evaluate), command.Terminal), nil, nil
+	return c.complete(apptainer.Exec(c.spec, c.file, runtime.InShell(evaluate)...), command.Terminal), nil, nil
 }
 
 func exists(name string) bool {

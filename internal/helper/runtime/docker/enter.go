@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"os/exec"
+	"slices"
 
 	"github.com/fleet/fleet/internal/helper/runtime"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -54,7 +55,6 @@ func ExecArgs(id string, command runtime.Command) (args, hangUpArgs []string) {
 	if command.Terminal != nil {
 		args = append(args, "-t", "--env=TERM="+command.Terminal.Type, rareDetachKeys)
 	}
-	const inBashOrSh = `command -v bash >/dev/null && exec bash --norc -c "$1"; exec sh -c "$1"`
-	args = append(args, "--", id, "sh", "-c", inBashOrSh, "sh", command.Text)
+	args = slices.Concat(args, []string{"--", id}, runtime.InShell(command.Text))
 	return args, []string{"exec", "--", id, "sh", "-c", hangUpScript, "sh", mark}
 }

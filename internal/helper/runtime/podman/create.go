@@ -33,7 +33,7 @@ func (e *engine) Create(ctx context.Context) (process.Created, error) {
 		spec.Env = slices.Concat([]string{"HOME=" + home}, spec.Env)
 	}
 	// By this the probe knows a command of Exec, which does not descend from the first process.
-	spec.Env = slices.Concat(spec.Env, []string{"FLEET_JOB_ID=" + spec.ID})
+	spec.Env = slices.Concat(spec.Env, []string{job.Mark(spec.ID)})
 	pid, err := e.create(ctx, spec)
 	if err != nil {
 		return process.Created{}, explain(err, spec.Assigned.Access)
