@@ -116,12 +116,12 @@ func Env(defaults job.ImageDefaults, entries ...string) (env []string) {
 		if value, isHome := strings.CutPrefix(entry, "HOME="); isHome {
 			entry = "FLEET_HOME=" + value
 		}
-		env = append(env, Outside(entry)...)
+		env = append(env, hostNames(entry)...)
 	}
 	return env
 }
 
-// Outside returns what a variable of the container is called on the host.
-func Outside(name string) []string {
+// hostNames returns what a variable of the container is called on the host.
+func hostNames(name string) []string {
 	return []string{"APPTAINERENV_" + name, "SINGULARITYENV_" + name}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// LabelVersion is the version of the labels that this fleet writes.
-const LabelVersion = "1"
+// labelVersion is the version of the labels that this fleet writes.
+const labelVersion = "1"
 
 // Labels say whose a container is. docs/protocol.md describes them.
 type Labels struct {
@@ -39,9 +39,9 @@ type Labels struct {
 // LabelsOf returns the labels of the container that runs j for person.
 func LabelsOf(j job.Job, person job.Person) Labels {
 	return Labels{
-		Version: LabelVersion, Job: j.ID, Launch: j.LaunchID(), Name: j.Name, Login: person.Login, Owner: person.Owner,
+		Version: labelVersion, Job: j.ID, Launch: j.LaunchID(), Name: j.Name, Login: person.Login, Owner: person.Owner,
 		Project: j.Project, Service: j.Service, Script: j.Script,
-		GPUs: job.JoinIndexes(j.GPUs), GPUUUIDs: strings.Join(j.GPUUUIDs, ","), Node: NodeLabel(j.ID, j.Node),
+		GPUs: job.JoinIndexes(j.GPUs), GPUUUIDs: strings.Join(j.GPUUUIDs, ","), Node: encodeNode(j.ID, j.Node),
 	}
 }
 
@@ -69,8 +69,8 @@ type nodeLabel struct {
 	*job.Node
 }
 
-// NodeLabel returns the value of Labels.Node for the job with that id; "" for a nil node.
-func NodeLabel(id string, node *job.Node) string {
+// encodeNode returns the value of Labels.Node for the job with that id; "" for a nil node.
+func encodeNode(id string, node *job.Node) string {
 	if node == nil {
 		return ""
 	}
@@ -156,7 +156,7 @@ func (inv Inventory) Describe(c *Container, me job.Person, marks StopMarks) job.
 		j.Mine = me == job.NewPerson(l.Login, l.Owner)
 		j.Launch = l.Launch
 		j.Node = l.node()
-		if ports := c.PublishedPorts(); len(ports) > 0 {
+		if ports := c.publishedPorts(); len(ports) > 0 {
 			j.Port = ports[0].HostPort
 		}
 		ids = strings.Split(l.GPUs+","+l.GPUUUIDs, ",")

@@ -51,8 +51,8 @@ func (p Port) IsPublished() bool { return p.HostPort != 0 }
 // Address is where the host reaches the port.
 func (p Port) Address() string { return net.JoinHostPort(p.HostIP, strconv.Itoa(p.HostPort)) }
 
-// PublishedPorts returns those of DeclaredPorts that the host reaches.
-func (c *Container) PublishedPorts() []Port { return lists.Filter(c.DeclaredPorts(), Port.IsPublished) }
+// publishedPorts returns those of DeclaredPorts that the host reaches.
+func (c *Container) publishedPorts() []Port { return lists.Filter(c.DeclaredPorts(), Port.IsPublished) }
 
 // DeclaredPorts returns the ports of a running job, the main one first.
 func (c *Container) DeclaredPorts() []Port {

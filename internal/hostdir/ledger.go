@@ -41,21 +41,21 @@ type Sample struct {
 	IdleSince map[string]time.Time `json:"idle_since,omitempty"`
 }
 
-// SampleLife is how long a Sample holds. One that is older has lost its supervisor, or the driver hangs.
-const SampleLife = 2 * time.Minute
+// sampleLife is how long a Sample holds. One that is older has lost its supervisor, or the driver hangs.
+const sampleLife = 2 * time.Minute
 
 // IsFresh reports whether the sample still tells how the job is doing.
-func (s Sample) IsFresh(now time.Time) bool { return now.Sub(s.Ended).Abs() < SampleLife }
+func (s Sample) IsFresh(now time.Time) bool { return now.Sub(s.Ended).Abs() < sampleLife }
 
 // ParseSample reports false for a line that is to be passed over.
 func ParseSample(line []byte) (Sample, bool) {
 	var sample Sample
 	err := json.Unmarshal(line, &sample)
-	return sample, err == nil && sample.IsSound()
+	return sample, err == nil && sample.isSound()
 }
 
-// IsSound is false for an entry of another version, and for one with figures that no job can have.
-func (e LedgerEntry) IsSound() bool {
+// isSound is false for an entry of another version, and for one with figures that no job can have.
+func (e LedgerEntry) isSound() bool {
 	const mostGPUs, longest = 256, 20 * 365 * 24 * time.Hour
 	length := e.Ended.Sub(e.Started)
 	hasPercent := e.Utilization == nil || *e.Utilization >= 0 && *e.Utilization <= 100

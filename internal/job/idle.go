@@ -5,14 +5,14 @@ import "time"
 const (
 	// NeverIdle is the IdleTimeout of a job that is not to have the default either.
 	NeverIdle time.Duration = -1
-	// ShellIdleTimeout is the default for a shell. It counts only while the shell waits at its prompt, with nobody connected.
-	ShellIdleTimeout = 2 * time.Hour
+	// shellIdleTimeout is the default for a shell. It counts only while the shell waits at its prompt, with nobody connected.
+	shellIdleTimeout = 2 * time.Hour
 )
 
 // IdleLimit returns how long the job's cards may do nothing; 0 for ever.
 func (s Spec) IdleLimit() time.Duration {
 	if s.IdleTimeout == 0 && s.Terminal != nil && s.Terminal.IsShell {
-		return ShellIdleTimeout
+		return shellIdleTimeout
 	}
 	return max(s.IdleTimeout, 0)
 }

@@ -81,14 +81,14 @@ func (e Exit) RunsAgain() bool { return e.Yielded && !e.Stopped && !e.TimedOut &
 // TookTooMuch reports whether its supervisor stopped the job for what it took from others. It has then failed, whatever its code.
 func (e Exit) TookTooMuch() bool { return e.Outgrown || e.Strayed }
 
-// StrayReason is why a job that has strayed is stopped, with the cure.
-const StrayReason = "it computed on a GPU that it was not given; leave CUDA_VISIBLE_DEVICES as fleet sets it (deepspeed: no --num_gpus)"
+// strayReason is why a job that has strayed is stopped, with the cure.
+const strayReason = "it computed on a GPU that it was not given; leave CUDA_VISIBLE_DEVICES as fleet sets it (deepspeed: no --num_gpus)"
 
 // Reason says what the exit code leaves unsaid, or "".
 func (e Exit) Reason() string {
 	switch {
 	case e.Strayed:
-		return "stopped, since " + StrayReason
+		return "stopped, since " + strayReason
 	case e.Idle:
 		return "stopped, since its GPUs were idle for too long"
 	case e.Outgrown:

@@ -71,8 +71,8 @@ func RoomWhenIdle(snapshot gpuprobe.Snapshot, spec job.Spec, most int) int {
 	return plan.Room
 }
 
-// MostForOneJob returns how many of these cards one job could have, of the kind that it asks for and whatever their state.
-func MostForOneJob(gpus []gpuprobe.GPU, request gpuprobe.Request) int {
+// mostForOneJob returns how many of these cards one job could have, of the kind that it asks for and whatever their state.
+func mostForOneJob(gpus []gpuprobe.GPU, request gpuprobe.Request) int {
 	for request.Count = len(gpus); request.Count > 0; request.Count-- {
 		if request.JobsOn(lists.Filter(gpus, request.Fits)) > 0 {
 			break

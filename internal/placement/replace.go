@@ -113,7 +113,7 @@ func preferenceOf(gpu gpuprobe.GPU, inherited []string, mayShare bool) preferenc
 func replacementCards(snapshot gpuprobe.Snapshot, spec job.Spec, inherited []string) ([]gpuprobe.GPU, error) {
 	usable := lists.Filter(snapshot.Without(spec.Replace.Predecessor), func(gpu gpuprobe.GPU) bool { return gpu.State != gpuprobe.Unusable })
 	request := RequestOf(spec.Needs)
-	most := MostForOneJob(usable, request)
+	most := mostForOneJob(usable, request)
 	if spec.Replace.AllCards {
 		request.Count = max(most, len(spec.Needs.Indexes), 1)
 	}

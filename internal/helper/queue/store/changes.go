@@ -39,7 +39,7 @@ func (w *Watcher) EachChanged(visit func(spool.Entry) bool) error {
 	changed, isWhole := w.drain()
 	if w.isNew || !isWhole {
 		w.isNew = false
-		return w.spool.EachRecorded(visit)
+		return w.spool.eachRecorded(visit)
 	}
 	for entry := range changed {
 		if !visit(entry) {

@@ -37,8 +37,8 @@ func (s *Spool) Append(entry spool.Entry, lines string) error {
 	return appendText(s.recordPath(entry), lines)
 }
 
-// EachRecorded calls visit for the entries that have a record, until it returns false.
-func (s *Spool) EachRecorded(visit func(spool.Entry) bool) error {
+// eachRecorded calls visit for the entries that have a record, until it returns false.
+func (s *Spool) eachRecorded(visit func(spool.Entry) bool) error {
 	return s.eachEntry(recordsDir, visit)
 }
 
@@ -184,7 +184,7 @@ func (s *Spool) Repair() error {
 	if err != nil {
 		return err
 	}
-	return s.EachRecorded(func(entry spool.Entry) bool {
+	return s.eachRecorded(func(entry spool.Entry) bool {
 		if s.IsQueued(entry) || slices.ContainsFunc(runs, func(run Run) bool { return run.Entry == entry }) {
 			return true
 		}
@@ -233,7 +233,7 @@ func (s *Spool) Unpack() error {
 	}
 	// A record that a power cut took would let its task be delivered again.
 	var failed error
-	err = s.EachRecorded(func(entry spool.Entry) bool {
+	err = s.eachRecorded(func(entry spool.Entry) bool {
 		failed = syncFile(s.recordPath(entry))
 		return failed == nil
 	})

@@ -33,7 +33,7 @@ const (
 
 // FullDisk returns a folder that tasks need and that has no room, or "".
 func (s *Spool) FullDisk() string {
-	err := s.MakeLocalDir()
+	err := s.makeLocalDir()
 	if hostdir.IsDiskFull(err) {
 		return s.Dirs.Shared
 	}
@@ -72,7 +72,7 @@ func isFull(dir, mark string) bool {
 // NoteFault keeps tasks from starting for a while, after the host has failed to do something for one.
 // reason is why they wait then, unless err tells of a full disk.
 func (s *Spool) NoteFault(err error, reason string) {
-	if s.MakeLocalDir() != nil {
+	if s.makeLocalDir() != nil {
 		return // that keeps them from starting too
 	}
 	name, text := faultFile, reason+"\n"

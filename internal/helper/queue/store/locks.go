@@ -92,8 +92,8 @@ func (s *Spool) localPath(names ...string) string {
 
 const wakePipe = "wake"
 
-// MakeLocalDir makes the spool's folder on local disk, or makes it again.
-func (s *Spool) MakeLocalDir() error {
+// makeLocalDir makes the spool's folder on local disk, or makes it again.
+func (s *Spool) makeLocalDir() error {
 	if !exists(s.localPath(wakePipe)) {
 		if err := claim.MakeSharedDirs(s.Dirs, filepath.Dir(s.localPath())); err != nil {
 			return err
@@ -132,7 +132,7 @@ func (l *ClientLock) Renew(s *Spool) error {
 		return nil
 	}
 	l.Release()
-	if err := s.MakeLocalDir(); err != nil {
+	if err := s.makeLocalDir(); err != nil {
 		return err
 	}
 	file, err := lockPath(s.localPath(), flock.Shared, lockTimeout)
@@ -185,7 +185,7 @@ func (l *Sleeper) Listen(s *Spool) error {
 		l.pipe.Close()
 		l.pipe = nil
 	}
-	if err := s.MakeLocalDir(); err != nil {
+	if err := s.makeLocalDir(); err != nil {
 		return err
 	}
 	pipe, err := os.OpenFile(s.localPath(wakePipe), os.O_RDWR, 0)

@@ -84,7 +84,7 @@ func (s *Spool) Tally(open map[string]int) (job.Tally, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return job.Tally{}, err
 	}
-	err = s.EachRecorded(func(entry spool.Entry) bool {
+	err = s.eachRecorded(func(entry spool.Entry) bool {
 		if counts(entry) {
 			texts[entry], _ = s.RecordText(entry) // a task whose record cannot be read stays unknown
 		}

@@ -40,7 +40,7 @@ func (s *Spool) IsOld() bool {
 // Upgrade ends the old worker, makes older clients refuse the spool, and cancels its waiting entries as outdated.
 // The caller must not have a ClientLock. program is as for Configure: old runners start a worker by it.
 func (s *Spool) Upgrade(program string) error {
-	if err := s.MakeLocalDir(); err != nil {
+	if err := s.makeLocalDir(); err != nil {
 		return err
 	}
 	clients, err := s.lockWhileOld(s.localPath(), oldClientTimeout)

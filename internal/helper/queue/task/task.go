@@ -54,13 +54,13 @@ func NewAttempt(spec job.Spec, code store.Code, ownCopy, spares, results string)
 	return a
 }
 
-// ErrCodeGone is for a task whose code has been cleaned away.
-var ErrCodeGone = errors.New("the code that this task was submitted with is gone; --retry-failed runs it with today's")
+// errCodeGone is for a task whose code has been cleaned away.
+var errCodeGone = errors.New("the code that this task was submitted with is gone; --retry-failed runs it with today's")
 
 // Prepare makes the folders.
 func (a *Attempt) Prepare(isRetry bool) error {
 	if !a.code.Exists() {
-		return ErrCodeGone
+		return errCodeGone
 	}
 	err := errors.Join(os.MkdirAll(a.out, 0o777), os.MkdirAll(a.checkpoint, 0o777))
 	if err != nil {
