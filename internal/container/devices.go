@@ -4,7 +4,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -15,7 +14,7 @@ const AllRenderNodes = "/dev/dri"
 const SliceNodesDir = "/dev/nvidia-caps"
 
 var (
-	nvidiaNode = regexp.MustCompile(`^(?:/dev/)?nvidia(\d+)$`)
+	nvidiaNode = regexp.MustCompile(`^(?:/dev/)?nvidia\d+$`)
 	renderNode = regexp.MustCompile(`^/dev/dri/(?:renderD|card)\d+$`)
 	renderLink = regexp.MustCompile(`^/dev/dri/by-path/pci-([0-9a-f:.]+)-(?:render|card)$`)
 
@@ -24,21 +23,11 @@ var (
 	amdCDIName    = regexp.MustCompile(`^amd\.com/gpu=`)
 )
 
-// NodeMinor returns the N of /dev/nvidiaN.
-func NodeMinor(node string) (minor int, isCard bool) {
-	match := nvidiaNode.FindStringSubmatch(node)
-	if match == nil {
-		return 0, false
-	}
-	minor, err := strconv.Atoi(match[1])
-	return minor, err == nil
-}
-
 // IsCardPath reports whether a container that is given this path of its host has a card by it.
 func IsCardPath(file string) bool {
 	file = path.Clean(file)
-	_, isNVIDIA := NodeMinor(file)
-	return isNVIDIA && path.IsAbs(file) || file == AllRenderNodes || strings.HasPrefix(file, AllRenderNodes+"/")
+	isNVIDIA := nvidiaNode.MatchString(file) && path.IsAbs(file)
+	return isNVIDIA || file == AllRenderNodes || strings.HasPrefix(file, AllRenderNodes+"/")
 }
 
 // IsCDIName reports whether a device is a card named the CDI way.
