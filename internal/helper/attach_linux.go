@@ -57,6 +57,7 @@ func attach(dirs hostdir.Dirs, args []string) error {
 	return sendRecord(client, dirs.Login, folder)
 }
 
+// awaitRecord is for a client that attaches while its job is still being launched.
 func awaitRecord(ctx context.Context, folder record.Folder) {
 	began := time.Now()
 	for ctx.Err() == nil && time.Since(began) < recordTimeout {

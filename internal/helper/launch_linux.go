@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// heedTimeout is how long a low job's supervisor has to begin yielding.
-	heedTimeout = 15 * time.Second
+	// yieldTimeout is how long a low job's supervisor has to begin yielding.
+	yieldTimeout = 15 * time.Second
 	// settleTimeout is how long a card may still look busy after the job that has yielded it.
 	settleTimeout = 5 * time.Second
 )
@@ -125,7 +125,7 @@ func admitAfterYields(dirs hostdir.Dirs, client *protocol.Client, request admit.
 		if len(admission.Plan.Yield) > 0 {
 			yieldedAt = time.Now()
 		}
-		if !admission.IsYielding() && time.Since(askedAt) > heedTimeout || time.Since(yieldedAt) > settleTimeout {
+		if !admission.IsYielding() && time.Since(askedAt) > yieldTimeout || time.Since(yieldedAt) > settleTimeout {
 			request.IsPatient = false // one more try, for what there is
 		}
 		if admission.IsYielding() {

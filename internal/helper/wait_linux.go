@@ -25,7 +25,7 @@ func wait(dirs hostdir.Dirs, _ []string) error {
 
 	var told protocol.Outlook
 	var toldAt time.Time
-	outlook, isAsked := lookOut(waiter, request), true
+	outlook, isAsked := outlookOf(waiter, request), true
 	for {
 		if isAsked && (outlook != told || time.Since(toldAt) >= replyInterval) {
 			protocol.Send(client, outlook)
@@ -44,12 +44,12 @@ func wait(dirs hostdir.Dirs, _ []string) error {
 			isAsked = true
 		}
 		if waiter.HasNews() && (!outlook.HasFailed || time.Since(toldAt) >= replyInterval) {
-			outlook = lookOut(waiter, request)
+			outlook = outlookOf(waiter, request)
 		}
 	}
 }
 
-func lookOut(waiter *admit.Waiter, wait protocol.WaitRequest) protocol.Outlook {
+func outlookOf(waiter *admit.Waiter, wait protocol.WaitRequest) protocol.Outlook {
 	ticket := wait.Ticket
 	request := admit.Request{
 		Spec: wait.Spec, Count: ticket.Count, AllOrNone: ticket.Together, IsNamed: true, Ticket: ticket, Probe: wait.Probe,

@@ -10,10 +10,10 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// TicketVersion is the version of the tickets that this fleet writes and heeds.
+// TicketVersion is the version of the tickets that this fleet writes and reads.
 const TicketVersion = 1
 
-// Other logins write tickets and ledgers, so readers bound what they take. probe.sh has the same figures.
+// Other logins write tickets and ledgers, so readers bound what they take. gpuprobe's holders.sh has the same figures.
 const (
 	MaxTicketSize = 32 << 10
 	MaxTickets    = 1000

@@ -142,7 +142,10 @@ func (c *Claim) keep(ctx context.Context) {
 func (c *Claim) restore() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.files == nil || slices.EqualFunc(c.files, pathsOf(c.dirs, c.text.Job), flock.IsAt) || MakeSharedDirs(c.dirs) != nil {
+	if c.files == nil || slices.EqualFunc(c.files, pathsOf(c.dirs, c.text.Job), flock.IsAt) {
+		return
+	}
+	if MakeSharedDirs(c.dirs) != nil {
 		return
 	}
 	if c.replace(c.text) == nil {

@@ -66,17 +66,17 @@ func (s schedule) send(to job.Notify, message Message, log func(line string)) {
 	var sending sync.WaitGroup
 	if to.URL != "" {
 		try := func(ctx context.Context) *failure { return post(ctx, to.URL, string(body)) }
-		sending.Go(func() { s.insist("URL", try, logOne) })
+		sending.Go(func() { s.retry("URL", try, logOne) })
 	}
 	if to.Command != "" {
 		try := func(ctx context.Context) *failure { return runCommand(ctx, to.Command, string(body)) }
-		sending.Go(func() { s.insist("command", try, logOne) })
+		sending.Go(func() { s.retry("command", try, logOne) })
 	}
 	sending.Wait()
 }
 
-// insist logs the first failure, and what came of it in the end.
-func (s schedule) insist(target string, try func(context.Context) *failure, log func(line string)) {
+// retry logs the first failure, and what came of it in the end.
+func (s schedule) retry(target string, try func(context.Context) *failure, log func(line string)) {
 	for tries := 1; ; tries++ {
 		ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
 		failed := try(ctx)

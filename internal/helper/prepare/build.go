@@ -56,7 +56,7 @@ func build(ctx context.Context, s job.Stage, order protocol.Build, log io.Writer
 		b.env = append(b.env, "DOCKER_BUILDKIT=1")
 	}
 	err := b.run(ctx)
-	if _, hasSpoken := errors.AsType[*exec.ExitError](err); err != nil && !hasSpoken {
+	if _, hasRun := errors.AsType[*exec.ExitError](err); err != nil && !hasRun {
 		_, _ = fmt.Fprintln(log, err)
 	}
 	if ctx.Err() == nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/fleet/fleet/internal/job"
 )
 
-// CommandLaunch claims cards for a LaunchRequest, and starts the jobs when the client sends a Go.
+// CommandLaunch claims cards for a LaunchRequest. It starts the jobs when the client sends a Go, or else as StartsAtOnce says.
 const CommandLaunch = "launch"
 
 // A LaunchRequest asks a host to place jobs on its own cards.

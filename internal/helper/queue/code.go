@@ -21,8 +21,9 @@ func addCode(ctx context.Context, s *store.Spool, upload spool.Code) (err error)
 	if err := stage.Keep(upload.Stage, upload.Image); err != nil {
 		return err
 	}
-	code := store.Code{Frozen: upload.Stage.FrozenDir(), User: fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), Umask: syscall.Umask(0o077)}
-	syscall.Umask(code.Umask)
+	umask := syscall.Umask(0o077) // it can only be read by setting it
+	syscall.Umask(umask)
+	code := store.Code{Frozen: upload.Stage.FrozenDir(), User: fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid()), Umask: umask}
 	if upload.Engine == "" {
 		err = askDocker(ctx, upload, &code)
 	} else {

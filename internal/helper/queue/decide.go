@@ -27,8 +27,8 @@ type situation struct {
 
 // A turn is what the worker is to try.
 type turn struct {
-	starts     int // at most
-	heedLimits bool
+	starts       int // at most
+	checksLimits bool
 	// reason is why tasks wait if that many start.
 	reason string
 }
@@ -42,9 +42,9 @@ func decide(now situation) turn {
 		return turn{reason: spool.WaitingForGPU}
 	}
 	return turn{
-		starts:     max(now.slots-now.busy, 0),
-		heedLimits: now.busy == 0 && !now.wasBusy, // the batch's own load must not keep it from the host
-		reason:     spool.WaitingForSlot,
+		starts:       max(now.slots-now.busy, 0),
+		checksLimits: now.busy == 0 && !now.wasBusy, // the batch's own load must not keep it from the host
+		reason:       spool.WaitingForSlot,
 	}
 }
 
@@ -54,8 +54,8 @@ type wait struct {
 	pause  time.Duration
 }
 
-// heedsQueue reports whether a change of claims or tickets cuts the pause short. After a fault it does not.
-func (w wait) heedsQueue() bool {
+// watchesQueue reports whether a change of claims or tickets cuts the pause short. After a fault it does not.
+func (w wait) watchesQueue() bool {
 	return w.pause == turnPause && w.reason != "" && !w.isBlocked()
 }
 

@@ -173,7 +173,7 @@ func (r *runner) run(ctx context.Context, cards job.Assignment, held *claim.Clai
 // takeOver goes on from wherever a runner has died.
 func (r *runner) takeOver(ctx context.Context) {
 	var record *spool.Record
-	isRead := r.insist(func() (err error) {
+	isRead := r.retry(func() (err error) {
 		record, err = r.spool.Record(r.hold.Entry)
 		return err
 	})
@@ -260,7 +260,11 @@ func (r *runner) finish(ctx context.Context, exit job.Exit) {
 	}
 	if (exit.RunsAgain() || end.isCrowded) && end.hasCheckpoint && !r.spool.IsCancelled() {
 		r.attempt.Suspend()
-	} else if isWhole := r.attempt.Gather(); !isWhole && exit.State() == job.Done {
+		r.conclude(end)
+		return
+	}
+	isWhole := r.attempt.Gather()
+	if !isWhole && exit.State() == job.Done {
 		end.exit.Code = job.NotRunCode
 	}
 	r.conclude(end)
@@ -283,7 +287,7 @@ func (r *runner) noteVerdict(exit job.Exit) {
 
 // conclude adds to end what the spool says, and records it.
 func (r *runner) conclude(end ending) {
-	r.insist(func() error {
+	r.retry(func() error {
 		return r.spool.Locked(func() error {
 			settings, _ := r.spool.Settings() // with none there is no retry
 			end.entry, end.retries, end.cancelled = r.hold.Entry, settings.Retries, r.spool.IsCancelled()
@@ -299,11 +303,11 @@ func (r *runner) putBack(fault error) {
 	if fault != nil {
 		r.spool.NoteFault(fault, hostFault(fault))
 	}
-	r.insist(func() error { return r.spool.Locked(r.hold.PutBack) })
+	r.retry(func() error { return r.spool.Locked(r.hold.PutBack) })
 }
 
-// insist repeats a step until it works, as when a disk has room again. It reports false if the spool is gone first.
-func (r *runner) insist(step func() error) bool {
+// retry repeats a step until it works, as when a disk has room again. It reports false if the spool is gone first.
+func (r *runner) retry(step func() error) bool {
 	for step() != nil {
 		if r.spool.IsGone() {
 			return false

@@ -149,7 +149,7 @@ func (s *session) answer() error {
 		}
 	}
 	if !orders.Empty() {
-		if err := s.spool.Locked(func() error { return s.obey(orders) }); err != nil {
+		if err := s.spool.Locked(func() error { return s.carryOut(orders) }); err != nil {
 			return err
 		}
 	}
@@ -173,7 +173,7 @@ func (s *session) upgrade() error {
 	return s.spool.Upgrade(program)
 }
 
-func (s *session) obey(orders spool.Orders) error {
+func (s *session) carryOut(orders spool.Orders) error {
 	if err := s.spool.Unpack(); err != nil { // a clean does not see this client while /var/tmp is wiped
 		return err
 	}

@@ -38,12 +38,13 @@ func (w *worker) standBy(ctx context.Context, settings spool.Settings, busy int,
 		w.waiter.Block(request, spool.WaitingForHost+"it could not just now")
 	case time.Since(from.refusedAt) < refusalPause:
 		w.waiter.Block(request, "its tasks are on another host, which gave none just now")
-	case plan.heedLimits && w.waiter.Overload(ctx, request, settings.Limits) != "":
+	case plan.checksLimits && w.waiter.Overload(ctx, request, settings.Limits) != "": // which has blocked the ticket
 	default:
 		began := time.Now()
 		prospect, _ := w.waiter.Look(ctx, request) // one that fails has no room, and the ticket says why
 		from.ask(wantFor(from.heard.kind, prospect.Room, history))
-		w.isHeldUp, standing.pause = false, pauseAfterProbe(time.Since(began))
+		w.isHeldUp = false
+		standing.pause = pauseAfterProbe(time.Since(began))
 	}
 	return standing
 }

@@ -73,7 +73,7 @@ func Work(dirs hostdir.Dirs, args []string) error {
 	defer w.waiter.Leave()
 	var sleeper store.Sleeper
 	for !s.IsGone() {
-		deaf := sleeper.Listen(s)
+		localFault := sleeper.Listen(s)
 		settings, err := s.Settings()
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -81,7 +81,7 @@ func Work(dirs hostdir.Dirs, args []string) error {
 		result := wait{reason: hostFault(err), pause: turnPause}
 		if err == nil {
 			w.exchange.receive(settings)
-			result = w.turn(ctx, settings, deaf)
+			result = w.turn(ctx, settings, localFault)
 			w.exchange.send(ctx, w.upcoming, w.queued)
 		}
 		if result.isBlocked() {
@@ -99,11 +99,15 @@ func Work(dirs hostdir.Dirs, args []string) error {
 }
 
 func (w *worker) sleep(sleeper *store.Sleeper, result wait) {
-	if !result.heedsQueue() || w.isHeldUp {
+	if !result.watchesQueue() || w.isHeldUp {
 		sleeper.Sleep(result.pause)
 		return
 	}
-	for !sleeper.Sleep(admit.PollInterval) && !w.waiter.HasNews() {
+	for {
+		isWoken := sleeper.Sleep(admit.PollInterval)
+		if isWoken || w.waiter.HasNews() {
+			return
+		}
 	}
 }
 
@@ -232,7 +236,7 @@ func (w *worker) start(ctx context.Context, settings spool.Settings, plan turn) 
 		w.stay(request, plan.reason)
 		return 0, wait{reason: plan.reason, pause: turnPause}
 	}
-	if plan.heedLimits {
+	if plan.checksLimits {
 		if overload := w.waiter.Overload(ctx, request, settings.Limits); overload != "" {
 			return 0, wait{reason: overload, pause: pauseAfterProbe(time.Since(began))}
 		}
@@ -332,8 +336,11 @@ func (w *worker) leave(settings spool.Settings, lock *os.File) (hasLeft bool) {
 	if runs, err := w.spool.Runs(); err != nil || len(runs) > 0 || w.spool.HasQueued() {
 		return false
 	}
-	if w.spool.IsCleanupDue() && w.spool.NoteCleanup(cleanUp(string(settings.Cleanup))) != nil {
-		return true // or it would run for ever
+	if w.spool.IsCleanupDue() {
+		trouble := cleanUp(string(settings.Cleanup))
+		if w.spool.NoteCleanup(trouble) != nil {
+			return true // or it would run for ever
+		}
 	}
 	_ = w.spool.Locked(func() error { // the next turn tries again
 		hasLeft = !w.spool.HasWork()

@@ -78,7 +78,7 @@ func Watch(dirs hostdir.Dirs, _ []string) error {
 	detach.CloseOutput()
 	group := path.Join(dirs.Projects(), watch.Group)
 	began, busyAt := time.Now(), time.Now()
-	for ; isInCharge(group, watch.News.ID); time.Sleep(min(max(time.Since(began)/10, shortestPause), longestPause)) {
+	for isInCharge(group, watch.News.ID) {
 		output, err := peer.Run(context.Background(), nil, string(watch.List), listTimeout)
 		submissions, silence := slurmlist.Parse(output, "")
 		ended, isBusy := endedTasks(watch.News, submissions)
@@ -88,6 +88,7 @@ func Watch(dirs hostdir.Dirs, _ []string) error {
 			tell(watch, ended, group)
 			break
 		}
+		time.Sleep(min(max(time.Since(began)/10, shortestPause), longestPause))
 	}
 	return nil
 }

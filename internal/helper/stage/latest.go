@@ -49,7 +49,10 @@ var ErrNotLatest = errors.New("that is not the project's latest code")
 func Reuse(s job.Stage, outputs []string, changes protocol.Changes, isReadOnly bool) error {
 	var noted latest
 	text, err := os.ReadFile(path.Join(s.ProjectDir, "store", latestFile))
-	if err != nil || json.Unmarshal(text, &noted) != nil || noted.Code != s.Code && noted.Code != changes.From {
+	if err != nil || json.Unmarshal(text, &noted) != nil {
+		return ErrNotLatest
+	}
+	if noted.Code != s.Code && noted.Code != changes.From {
 		return ErrNotLatest
 	}
 	work := path.Join(s.Dir, "reused")

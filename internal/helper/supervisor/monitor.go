@@ -130,8 +130,8 @@ func (j *Job) probe(ctx context.Context, last time.Time, mustBeFresh bool) (gpup
 	return shared.snapshot, shared.err
 }
 
-// heedTickets yields once a ticket of a higher priority asks for that.
-func (j *Job) heedTickets(ctx context.Context) {
+// watchTickets yields once a ticket of a higher priority asks for that.
+func (j *Job) watchTickets(ctx context.Context) {
 	asks := func(t hostdir.Ticket) bool {
 		return t.Priority > job.Low && t.Blocked == "" && slices.Contains(t.Yield, j.spec.ID)
 	}
@@ -148,6 +148,6 @@ func (j *Job) yield(ctx context.Context) {
 	grace := cmp.Or(j.spec.Grace, job.DefaultGrace)
 	j.stopping.Do(func() {
 		_ = j.claim.NoteYield(time.Now().Add(grace)) // without it, a ticket may ask another job too
-		j.insistOnStop(ctx, runtime.Yielded, grace)
+		j.stopWithRetries(ctx, runtime.Yielded, grace)
 	})
 }

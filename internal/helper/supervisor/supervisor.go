@@ -130,7 +130,7 @@ func (j *Job) supervise(ctx context.Context) {
 	}
 	go j.sample(ctx)
 	if j.hasCards() && spec.Priority == job.Low {
-		go j.heedTickets(ctx)
+		go j.watchTickets(ctx)
 	}
 }
 
@@ -138,11 +138,11 @@ func (j *Job) hasCards() bool { return len(j.spec.Assigned.GPUUUIDs) > 0 }
 
 // stop does nothing to a job that the supervisor is stopping already, for another reason.
 func (j *Job) stop(ctx context.Context, why runtime.Reason, grace time.Duration) {
-	j.stopping.Do(func() { j.insistOnStop(ctx, why, grace) })
+	j.stopping.Do(func() { j.stopWithRetries(ctx, why, grace) })
 }
 
-// insistOnStop keeps at it while the runtime does not answer.
-func (j *Job) insistOnStop(ctx context.Context, why runtime.Reason, grace time.Duration) {
+// stopWithRetries tries again for as long as the runtime does not answer.
+func (j *Job) stopWithRetries(ctx context.Context, why runtime.Reason, grace time.Duration) {
 	for pause := time.Duration(0); !j.endsWithin(pause); pause = stopInterval {
 		if j.Runtime.Stop(ctx, why, grace) == nil {
 			return

@@ -44,7 +44,8 @@ func (j *Job) awaitCards(ctx context.Context, report func(job.Start)) *claim.Cla
 
 func (j *Job) sleep(why step) {
 	began := time.Now()
-	for marksAt := began; ; time.Sleep(admit.PollInterval) {
+	marksAt := began
+	for {
 		if time.Since(marksAt) >= markInterval {
 			marksAt = time.Now()
 			if why == awaitOther || j.folder.IsMarked(runtime.Stopped) || j.token.isNudged() {
@@ -54,6 +55,7 @@ func (j *Job) sleep(why step) {
 		if why == pause && time.Since(began) >= faultPause || why == keepWaiting && j.waiter.HasNews() {
 			return
 		}
+		time.Sleep(admit.PollInterval)
 	}
 }
 

@@ -26,9 +26,10 @@ import (
 )
 
 const (
-	// markInterval is how often the job's record is looked at for a stop, and faultPause how long a fault of the host is left alone.
+	// markInterval is how often the job's record is looked at for a stop.
 	markInterval = 200 * time.Millisecond
-	faultPause   = 5 * time.Second
+	// faultPause is how long the job waits after a fault of the host.
+	faultPause = 5 * time.Second
 )
 
 // A Job is one that may start after its client has gone.
@@ -112,7 +113,7 @@ func (j *Job) Run(ctx context.Context, held *claim.Claim, report func(job.Start)
 
 func (j *Job) runAttempts(ctx context.Context, held *claim.Claim, report func(job.Start)) {
 	isAtOnce := held != nil
-	for ; ; held, isAtOnce = nil, false {
+	for {
 		if !isAtOnce {
 			held = j.awaitCards(ctx, report)
 		}
@@ -140,6 +141,7 @@ func (j *Job) runAttempts(ctx context.Context, held *claim.Claim, report func(jo
 			report(runtime.FailedStart(err))
 			return
 		}
+		isAtOnce = false
 	}
 }
 

@@ -33,8 +33,8 @@ func Init(args []string) (wasKeeper bool) {
 		return true
 	}
 	k := newKeeper(s)
-	k.obey(orders)
-	k.outlast(leaveTerminal())
+	k.serveCommand(orders)
+	k.awaitLogins(leaveTerminal())
 	return true
 }
 
@@ -73,8 +73,8 @@ func newKeeper(s setup) *keeper {
 	return k
 }
 
-// obey returns when the command has gone. No login begins after that.
-func (k *keeper) obey(orders *gob.Decoder) {
+// serveCommand returns when the command has gone. No login begins after that.
+func (k *keeper) serveCommand(orders *gob.Decoder) {
 	whileThere, cancel := context.WithCancel(k.life)
 	defer cancel()
 	for {
@@ -96,8 +96,8 @@ func (k *keeper) obey(orders *gob.Decoder) {
 	}
 }
 
-// outlast returns when no login is left.
-func (k *keeper) outlast(end <-chan os.Signal) {
+// awaitLogins returns when no login is left.
+func (k *keeper) awaitLogins(end <-chan os.Signal) {
 	go func() {
 		<-end
 		k.end()

@@ -3,7 +3,6 @@
 package store
 
 import (
-	"errors"
 	"os"
 	"syscall"
 	"time"
@@ -79,8 +78,9 @@ func (s *Spool) NoteFault(err error, reason string) {
 	if hostdir.IsDiskFull(err) {
 		name, text = noRoomMark, ""
 	}
+	_ = os.WriteFile(s.localPath(name), []byte(text), 0o600) // so does a full disk
 	now := time.Now()
-	_ = errors.Join(os.WriteFile(s.localPath(name), []byte(text), 0o600), os.Chtimes(s.localPath(name), now, now)) // so does a full disk
+	_ = os.Chtimes(s.localPath(name), now, now)
 }
 
 // Fault returns the reason of the last NoteFault, or "" if that is a while ago.

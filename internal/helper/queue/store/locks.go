@@ -176,7 +176,7 @@ func (s *Spool) Wake() {
 // A Sleeper is the worker's end of Wake. The zero value hears nothing yet.
 type Sleeper struct{ pipe *os.File }
 
-// Listen makes the next Sleep heed each Wake from now on.
+// Listen makes the next Sleep return at each Wake from now on.
 func (l *Sleeper) Listen(s *Spool) error {
 	if isCurrent(l.pipe) {
 		return nil
