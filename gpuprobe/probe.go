@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/gpuprobe/internal/amd"
-	"github.com/fleet/fleet/gpuprobe/internal/driver"
 	"github.com/fleet/fleet/gpuprobe/internal/nvidia"
 	"github.com/fleet/fleet/internal/container"
 	"github.com/fleet/fleet/internal/hint"
@@ -136,61 +135,4 @@ func Probe(ctx context.Context, shell Shell, options Options) (Snapshot, error) 
 		return Snapshot{}, hint.With(err, "try again with a longer --connect-timeout")
 	}
 	return classify(output, options)
-}
-
-// sections is what the probe printed, sorted by who printed it.
-type sections struct {
-	host, claims, driver, cards, processes, links, amd, docker, rules, queue, samples section
-}
-
-type section struct {
-	lines   []string
-	whole   bool
-	partial []byte
-}
-
-func (s section) read() driver.Section { return driver.Section{Lines: s.lines, IsWhole: s.whole} }
-
-func (s *sections) add(line string) {
-	end := strings.IndexAny(line, " +.")
-	if end < 0 {
-		return
-	}
-	var to *section
-	switch line[:end] {
-	case "host":
-		to = &s.host
-	case "claims":
-		to = &s.claims
-	case "driver":
-		to = &s.driver
-	case "cards":
-		to = &s.cards
-	case "processes":
-		to = &s.processes
-	case "links":
-		to = &s.links
-	case "amd":
-		to = &s.amd
-	case "docker":
-		to = &s.docker
-	case "rules":
-		to = &s.rules
-	case "queue":
-		to = &s.queue
-	case "samples":
-		to = &s.samples
-	default:
-		return
-	}
-	text := line[end+1:]
-	switch line[end] {
-	case '.':
-		to.whole = true
-	case '+':
-		to.partial = append(to.partial, text...)
-	default:
-		to.lines = append(to.lines, string(to.partial)+text)
-		to.partial = nil
-	}
 }

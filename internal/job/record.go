@@ -1,35 +1,59 @@
 package job
 
 import (
-	"strconv"
-	"strings"
+	"path"
+	"slices"
 	"time"
 )
 
-// Number reads a figure of a host's record; 0 for what is not one.
-func Number(text string) int {
-	n, _ := strconv.Atoi(text)
-	return n
+// RecordVersion is the version of the Records that this fleet writes.
+const RecordVersion = 1
+
+// A Record is what is kept of a job: for lists of a host's jobs, and with its results. It holds no secret.
+type Record struct {
+	Version int       `json:"version"`
+	Name    string    `json:"name"`
+	Owner   string    `json:"owner"`
+	Project string    `json:"project"`
+	Service string    `json:"service,omitempty"`
+	Script  string    `json:"script,omitempty"`
+	Folders []string  `json:"folders,omitempty"` // that clean must leave while the job is listed
+	Created time.Time `json:"created"`
+	Node    *Node     `json:"node,omitempty"`
+
+	// Spec is the job's, less its variables, which may be secrets. Records of the first release lack it.
+	Spec *Spec `json:"spec,omitempty"`
+	// Variables are the names of those that the user has given it.
+	Variables []string `json:"variables,omitempty"`
+	// State and Note are as its host listed it when the record was fetched. A host's own record has neither.
+	State State  `json:"state,omitempty"`
+	Note  string `json:"note,omitempty"`
+	// Attempts are its starts so far. The record by which a host lists the job has none.
+	Attempts []Attempt `json:"attempts,omitempty"`
 }
 
-// UnixTime reads a time of a host's record, as date +%s prints it.
-func UnixTime(text string) time.Time { return time.Unix(int64(Number(text)), 0) }
-
-// SplitIndexes undoes JoinIndexes, and leaves out what is not a number.
-func SplitIndexes(text string) (indexes []int) {
-	for part := range strings.SplitSeq(text, ",") {
-		if index, err := strconv.Atoi(part); err == nil {
-			indexes = append(indexes, index)
+// RecordOf returns the record of a placed job.
+func RecordOf(spec Spec) Record {
+	variables := spec.userVariables()
+	spec.Env, spec.Peers = nil, nil
+	spec.Task = spec.Task.withoutValues()
+	if spec.Rerun != nil {
+		spec.Rerun = &Rerun{Of: spec.Rerun.Of, Batch: spec.Rerun.Batch, Task: spec.Rerun.Task.withoutValues()}
+	}
+	if c := spec.Compose; c != nil {
+		spec.Compose = &Compose{Project: c.Project, Service: c.Service, Image: c.Image, Made: c.Made}
+	}
+	if c := spec.Container; c != nil && spec.Kind() == KindProcess { // Docker itself tells what its containers mount
+		spec.Folders = slices.Clone(spec.Folders)
+		for _, volume := range c.Mounts() {
+			if path.IsAbs(volume.Source) && !slices.Contains(spec.Folders, volume.Source) {
+				spec.Folders = append(spec.Folders, volume.Source)
+			}
 		}
 	}
-	return indexes
-}
-
-// JoinIndexes returns cards' indexes as labels and records have them.
-func JoinIndexes(indexes []int) string {
-	texts := make([]string, len(indexes))
-	for i, index := range indexes {
-		texts[i] = strconv.Itoa(index)
+	return Record{
+		Version: RecordVersion, Name: spec.Assigned.Name, Owner: spec.Person.Owner,
+		Project: spec.Project, Service: spec.Service, Script: spec.Script,
+		Folders: spec.Folders, Created: spec.Created, Node: spec.Node, Spec: &spec, Variables: variables,
 	}
-	return strings.Join(texts, ",")
 }

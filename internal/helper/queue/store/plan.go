@@ -3,9 +3,7 @@
 package store
 
 import (
-	"bufio"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -62,20 +60,4 @@ func (s *Spool) ReadPlan(from, to int64, visit func(spool.Transfer)) error {
 		}
 		return nil
 	})
-}
-
-// eachLine calls visit for the lines between two offsets of a file, until it fails.
-func eachLine(name string, from, to int64, visit func(line string) error) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(io.NewSectionReader(file, from, to-from))
-	for lines.Scan() {
-		if err := visit(lines.Text()); err != nil {
-			return err
-		}
-	}
-	return lines.Err()
 }
