@@ -26,4 +26,4 @@ umount --lazy /run/client
 umask 077
 "$(command -v sshd)" -D -E /var/log/sshd.log </dev/null || true
 : >/run/sshd.ended
-while :; do sleep 86400; done
+while :; do sleep 86400 || true; done

@@ -25,6 +25,21 @@ func (h *Host) StartSSHD(t T, flags ...string) {
 	}))
 }
 
+//go:embed reboot.sh
+var rebootScript string
+
+// Reboot kills all that runs on the host at once, unheard by its clients, and starts Docker and sshd under a new boot id. The disks stay.
+func (h *Host) Reboot(t T) {
+	t.Helper()
+	h.Cut(t)
+	h.Run(t, "root", rebootScript)
+	if h.spec.Docker {
+		must(t, h.startDocker())
+	}
+	h.StartSSHD(t)
+	h.Mend(t)
+}
+
 //go:embed fill.sh
 var fillScript string
 

@@ -20,6 +20,7 @@ const (
 
 	// These are there before the commands start, and until they have ended.
 	hostSilent  faultKind = "link is down"
+	loginsHang  faultKind = "logins hang"
 	sshdDown    faultKind = "sshd is down"
 	impostor    faultKind = "host key is another"
 	dockerDown  faultKind = "dockerd is down"
@@ -41,6 +42,7 @@ const (
 	laptopCloses   faultKind = "link is cut and client killed"
 	sshdRestarts   faultKind = "sshd restarts"
 	dockerRestarts faultKind = "dockerd restarts"
+	hostReboots    faultKind = "host reboots"
 	diskFills      faultKind = "disk fills"
 	tmpWiped       faultKind = "/var/tmp is wiped"
 	helperKilled   faultKind = "helper is killed"
@@ -54,11 +56,14 @@ const (
 )
 
 var (
-	standingFaults = []faultKind{hostSilent, sshdDown, impostor, dockerDown, driverFails, diskFull, cardLost, cardTaken, loginsEnded}
+	standingFaults = []faultKind{
+		hostSilent, loginsHang, sshdDown, impostor, dockerDown, driverFails, diskFull, cardLost, cardTaken, loginsEnded,
+	}
+	silences = []faultKind{hostSilent, loginsHang, linkLost}
 	// All but linkLost, which takes most of a minute. Some come twice.
 	quickFaults = append([]faultKind{
 		clientKilled, clientKilled, interrupted, linkFlaps, laptopCloses, sshdRestarts, dockerRestarts, diskFills, diskFills,
-		tmpWiped, tmpWiped, helperKilled, helperKilled, keepersKilled,
+		tmpWiped, tmpWiped, helperKilled, helperKilled, keepersKilled, hostReboots,
 	}, standingFaults...)
 )
 
@@ -108,6 +113,11 @@ func (w *world) strike(s *step, clients []*client) (mend func()) {
 	case hostSilent, linkLost:
 		h.Cut(t)
 		return func() { h.Mend(t) }
+	case loginsHang:
+		h.HangLogins(t)
+		return func() { h.Wake(t) }
+	case hostReboots:
+		h.reboot(t)
 	case linkFlaps:
 		h.Cut(t)
 		time.Sleep(500 * time.Millisecond)
@@ -186,11 +196,12 @@ func afterTail(mend func()) func() {
 	}
 }
 
-// mayHaveOrphan reports whether a bare job may have outlived its supervisor. Nobody would publish its claim
-// again after a wipe, and the soak's jobs do not show on their cards.
+// mayHaveOrphan reports whether a bare job may have outlived its supervisor, or is one of the released fleet's.
+// Nobody would publish its claim again after a wipe, and the soak's jobs do not show on their cards.
 func (w *world) mayHaveOrphan(h *host) bool {
 	for _, r := range w.runs {
-		if r.host == h && r.login != "carol" && !r.container && r.step.number <= h.lastHelperKill && r.alive() {
+		mayBeAlone := r.step.number <= h.lastHelperKill || r.project == releasedProject
+		if r.host == h && r.login != "carol" && !r.container && mayBeAlone && r.alive() {
 			return true
 		}
 	}

@@ -18,7 +18,6 @@ chmod 755 /home/*
 as_carol() { setpriv --reuid carol --regid carol --clear-groups "$@"; }
 as_carol mkdir /tmp/carol /home/carol/.fleet
 echo /tmp/carol /home/carol/.fleet
-as_carol env CUDA_VISIBLE_DEVICES= setsid --fork sh "$witness/job.sh" carol-process 86400 - - '' >/dev/null 2>&1
 
 command -v docker >/dev/null || exit 0
 if [ -n "$gpu" ]; then

@@ -71,6 +71,19 @@ func (h *host) furnish(t *testing.T) {
 	}
 	h.planted = strings.Fields(h.Run(t, "root", fmt.Sprintf("witness=%s cards='%s' key=%s name=%s gpu=%s\n%s",
 		witnessDir, strings.Join(cards, " "), impostorsKey, colleaguesContainer, gpu, furnishScript)))
+	h.Run(t, "root", carolsProcess)
+}
+
+// carolsProcess is sh for root.
+const carolsProcess = "setpriv --reuid carol --regid carol --clear-groups env CUDA_VISIBLE_DEVICES= " +
+	"setsid --fork sh " + witnessDir + "/job.sh carol-process " + forever + " - - '' >/dev/null 2>&1"
+
+// reboot also brings back what the colleague had running. Docker does so for her container.
+func (h *host) reboot(t *testing.T) {
+	h.giveBack()
+	h.giveBack = func() {}
+	h.Reboot(t)
+	h.Run(t, "root", carolsProcess)
 }
 
 func lock(path string, how int) (*os.File, error) {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A step is one to three commands at once, and at most one fault.
@@ -14,6 +15,8 @@ type step struct {
 	number   int
 	commands []*command
 	fault    fault
+	// clockError is how far ahead the clock of alice's laptop is.
+	clockError time.Duration
 }
 
 func (s *step) String() string {
@@ -24,15 +27,19 @@ func (s *step) String() string {
 	if s.fault.kind != noFault {
 		parts = append(parts, "FAULT "+s.fault.String())
 	}
+	if s.clockError != 0 {
+		parts = append(parts, "alice's clock is off by "+s.clockError.String())
+	}
 	return fmt.Sprintf("%3d  %s", s.number, strings.Join(parts, "  |  "))
 }
 
 // A command is one run of fleet, with what it entitles fleet to do.
 type command struct {
-	step  *step
-	login string
-	hosts []string
-	args  []string
+	step    *step
+	login   string
+	project string // its folder; "" for the first
+	hosts   []string
+	args    []string
 
 	launch    *launch // the jobs that it may start
 	batchFile string  // written before it runs
@@ -42,11 +49,15 @@ type command struct {
 	endless   bool    // it follows jobs, so its client is killed in the end
 
 	mayBeRefused bool // as a mistake of the user's
+	onTerminal   bool // and so with no JSON
 }
 
 func (c *command) String() string {
 	text := fmt.Sprintf("%s on %s %s", c.login, strings.Join(c.hosts, ","), strings.Join(c.args, " "))
 	text, _, _ = strings.Cut(text, " -- ")
+	if c.project != "" {
+		text += " (in " + c.project + ")"
+	}
 	if c.launch != nil {
 		text += fmt.Sprintf(" [%s, %s s]", c.launch.token, c.launch.life)
 	}
@@ -56,6 +67,7 @@ func (c *command) String() string {
 // A launch is what the jobs with one token have in common.
 type launch struct {
 	token, login string
+	project      string
 	step         *step
 	group        string // the word that picks them in "fleet stop"
 	life         string // seconds
@@ -69,6 +81,11 @@ type launch struct {
 }
 
 const forever = "86400"
+
+// isPickedBy reports whether the command may end the jobs. A rollout's name counts in every project.
+func (l *launch) isPickedBy(c *command) bool {
+	return c.login == l.login && (c.stops == "*" || c.stops == l.group && (c.project == l.project || l.maxStarts == 0))
+}
 
 func (l *launch) commandLine(results string) []string {
 	return []string{"--", "sh", witnessDir + "/job.sh", l.token, l.life, l.codeFile, results, awkwardText}
@@ -107,24 +124,40 @@ func plan(seed uint64, count int) (steps []*step) {
 		(*planner).deploy, (*planner).deploy, (*planner).runBare, (*planner).runBare, (*planner).runImage, (*planner).batch, (*planner).batch,
 		(*planner).rollout, (*planner).stop, (*planner).stop, (*planner).stop, (*planner).clean, (*planner).clean,
 		(*planner).runQueued, (*planner).runQueued, (*planner).runLow, (*planner).runSharing, (*planner).runAfter, (*planner).runWaiting,
-		(*planner).hold, (*planner).lookAtQueue,
+		(*planner).hold, (*planner).lookAtQueue, (*planner).runOnTerminal, (*planner).shell, (*planner).enter, (*planner).runReleased,
 	}}
 	faults := deck[faultKind]{all: slices.Concat(quickFaults, slices.Repeat([]faultKind{noFault}, 8))}
 	for number := 1; number <= count; number++ {
-		p.step = &step{number: number}
+		p.step = &step{number: number, clockError: clockErrorAt(number)}
 		for range pick(p, 1, 1, 1, 2, 2, 3) {
-			c := &command{step: p.step, login: pick(p, logins...)}
+			c := &command{step: p.step, login: pick(p, logins...), project: pick(p, "", "", secondProject)}
 			actions.deal(p.Rand)(p, c)
 			p.step.commands = append(p.step.commands, c)
 		}
-		kind := faults.deal(p.Rand)
-		if number%250 == 125 {
+		var kind faultKind
+		switch {
+		case slices.ContainsFunc(p.step.commands, func(c *command) bool { return c.project == releasedProject }):
+			kind = noFault // what the released fleet makes of faults can no longer be mended
+		case number%250 == 125:
 			kind = linkLost
+		default:
+			kind = faults.deal(p.Rand)
 		}
 		p.step.fault = p.fault(kind)
 		steps = append(steps, p.step)
 	}
 	return steps
+}
+
+// clockErrorAt leaves the first steps alone, since a client with a wrong clock takes a while to build.
+func clockErrorAt(number int) time.Duration {
+	switch number % 100 / 10 {
+	case 4:
+		return 26 * time.Hour
+	case 8:
+		return -26 * time.Hour
+	}
+	return 0
 }
 
 // someOf tends to the hosts that the step's first command has, so that commands meet.
@@ -142,7 +175,7 @@ func (p *planner) someOf(hosts []string, count int) []string {
 func (p *planner) launch(c *command, group, codeFile string) *launch {
 	c.launch = &launch{
 		token: fmt.Sprintf("%s-%d%c", c.login, p.step.number, 'a'+len(p.step.commands)), login: c.login, step: p.step,
-		group: group, life: pick(p, forever, "2", "4"), codeFile: codeFile, maxStarts: 1,
+		project: c.project, group: group, life: pick(p, forever, "2", "4"), codeFile: codeFile, maxStarts: 1,
 	}
 	return c.launch
 }
@@ -186,9 +219,15 @@ func (p *planner) run(c *command, args ...string) {
 	c.args = append(args, l.commandLine(".")...)
 }
 
+// runReleased is the one project that bob has not upgraded fleet for.
+func (p *planner) runReleased(c *command) {
+	c.login, c.project = "bob", releasedProject
+	pick(p, (*planner).runBare, (*planner).runImage, (*planner).deploy)(p, c)
+}
+
 // A login has one batch file. A new token in it makes new tasks, and cancels those that wait.
 func (p *planner) batch(c *command) {
-	c.hosts = batchHosts[c.login]
+	c.hosts, c.project = batchHosts[c.login], ""
 	c.args = []string{"batch", "b.toml"}
 	isFileInUse := slices.ContainsFunc(p.step.commands, func(other *command) bool {
 		return other.login == c.login && other.args[0] == "batch"

@@ -31,12 +31,28 @@ func (w *world) broken(promise int, format string, args ...any) {
 	w.t.Helper()
 	if how := fmt.Sprintf(format, args...); w.breaches[how] == 0 {
 		w.breaches[how] = len(w.steps)
-		w.t.Errorf("step %d breaks promise %d (%s): %s", len(w.steps), promise, promises[promise], how)
+		w.onBreach(promise, how)
 	}
+}
+
+func (w *world) fail(promise int, how string) {
+	w.t.Errorf("step %d breaks promise %d (%s): %s", len(w.steps), promise, promises[promise], how)
 }
 
 // checkPromises ends the test if one is broken. Those that need the fault in force are checked before it is mended.
 func (w *world) checkPromises(s *step) {
+	w.checkEvidence(s)
+	if slices.Contains(slices.Collect(maps.Values(w.breaches)), s.number) {
+		for _, c := range w.clients {
+			w.t.Logf("%s got exit code %d from %s", c.login, c.result.Code, c.result)
+		}
+	}
+	if w.t.Failed() && !*keepGoing {
+		w.t.FailNow()
+	}
+}
+
+func (w *world) checkEvidence(s *step) {
 	w.readRuns()
 	// One host a step, since a look costs as much as a small command.
 	report := w.availability(logins[s.number%2], longTimeout, hostNames[s.number/2%len(hostNames)])
@@ -52,14 +68,6 @@ func (w *world) checkPromises(s *step) {
 	}
 	if line := w.spy.caught.Load(); line != nil {
 		w.broken(7, "the secret was on a command line: %s", *line)
-	}
-	if slices.Contains(slices.Collect(maps.Values(w.breaches)), s.number) {
-		for _, c := range w.clients {
-			w.t.Logf("%s got exit code %d from %s", c.login, c.result.Code, c.result)
-		}
-	}
-	if w.t.Failed() && !*keepGoing {
-		w.t.FailNow()
 	}
 }
 
@@ -122,23 +130,25 @@ func (w *world) checkEnds(s *step) {
 }
 
 func (w *world) mayHaveBeenEnded(r *run) bool {
-	dockerStopped := slices.ContainsFunc(w.steps[max(r.lastAlive-1, r.step.number-1, 0):], func(s *step) bool {
-		return s.fault.hits(r.host.Name) && s.fault.is(dockerDown, dockerRestarts)
-	})
+	hostHad := func(kinds ...faultKind) bool {
+		return slices.ContainsFunc(w.steps[max(r.lastAlive-1, r.step.number-1, 0):], func(s *step) bool {
+			return s.fault.hits(r.host.Name) && s.fault.is(kinds...)
+		})
+	}
 	// Ctrl-C takes back what is under way, and a start that Docker cannot confirm is undone.
 	f := r.step.fault
 	unconfirmed := f.hits(r.host.Name) && (f.is(helperKilled) || r.container && f.is(dockerRestarts, diskFills, diskFull))
 	takenBack := r.undone || f.is(interrupted) || unconfirmed
 	switch {
-	case r.yields:
+	case r.yields, hostHad(hostReboots):
 		return true
-	case r.container && dockerStopped && !r.host.liveRestore:
+	case r.container && hostHad(dockerDown, dockerRestarts) && !r.host.liveRestore:
 		return true
 	case takenBack && r.lastAlive <= r.step.number+lateSteps:
 		return true
 	}
 	return w.asked(r.login, r.host, r.step.number, func(c *command) bool {
-		return c.launch != r.launch && (c.stops == "*" || c.stops == r.group)
+		return c.launch != r.launch && r.isPickedBy(c)
 	})
 }
 
@@ -172,7 +182,7 @@ func (w *world) checkStarts() {
 
 // checkTasks wants no task to have failed without having run, after a fault that can keep one from starting.
 func (w *world) checkTasks(s *step) {
-	if !s.fault.is(diskFull, diskFills, dockerDown, dockerRestarts, tmpWiped, helperKilled) {
+	if !s.fault.is(diskFull, diskFills, dockerDown, dockerRestarts, tmpWiped, helperKilled, hostReboots) {
 		return
 	}
 	for login, batch := range w.batches {
@@ -210,8 +220,9 @@ func (w *world) checkCodeAndText() {
 			versions = append(versions, now)
 		}
 		// A resume submits, with the code of its own step, what a killed client had not.
-		first, _ := strconv.Atoi(versions[0])
-		if len(slices.Compact(versions)) > 1 || first < r.step.number || first > r.step.number && r.group != "b" {
+		number, project, _ := strings.Cut(versions[0], "/")
+		first, _ := strconv.Atoi(number)
+		if len(slices.Compact(versions)) > 1 || project != r.project || first < r.step.number || first > r.step.number && r.group != "b" {
 			w.broken(4, "%s was started with version %d of the code, and has had %q", r, r.step.number, versions)
 		}
 	}

@@ -22,7 +22,7 @@ func (w *world) checkOthersWereServed(s *step) {
 		if strings.Contains(c.Output(), secret) {
 			w.broken(7, "the secret is in the output of %s", c.command)
 		}
-		if c.signalled || c.mayBeRefused && len(w.decode(c.result).Hosts) == 0 {
+		if c.signalled || c.onTerminal || c.mayBeRefused && len(w.decode(c.result).Hosts) == 0 {
 			continue
 		}
 		d := w.decode(c.result)
@@ -38,7 +38,7 @@ func (w *world) checkOthersWereServed(s *step) {
 			allWell = allWell && wentWell
 			hit := s.fault.hits(name)
 			switch {
-			case hit && wentWell && s.fault.is(hostSilent, sshdDown, impostor):
+			case hit && wentWell && s.fault.is(hostSilent, loginsHang, sshdDown, impostor):
 				w.broken(8, "%s is reported as %s, although its %s", name, report.Status, s.fault.kind)
 			case !hit && !wentWell:
 				w.checkFailure(c, report)
@@ -61,7 +61,7 @@ func (w *world) checkFailure(c *client, report hostReport) {
 	})
 	switch {
 	case refusals.MatchString(report.Error), c.launch != nil && c.launch.undone, stoppedMeanwhile:
-	case s.fault.is(hostSilent, linkLost):
+	case s.fault.is(silences...):
 		// On a busy machine a sound host may miss the short time-out. It has to answer in a longer one, beside the silent host.
 		for timeout := 2 * shortTimeout; timeout < longTimeout; timeout *= 2 {
 			if w.availability(c.login, timeout, report.Host, s.fault.host).Hosts[0].Status == "ok" {

@@ -36,7 +36,7 @@ func (p *planner) runAfter(c *command) {
 		p.runQueued(c)
 		return
 	}
-	c.hosts, c.mayBeRefused = before.hosts, true
+	c.hosts, c.project, c.mayBeRefused = before.hosts, before.project, true
 	p.queue(c, "--after", before.launch.token).follows = true
 }
 
@@ -72,7 +72,7 @@ func (w *world) awaitTurns() {
 	due := w.jobsDueATurn()
 	w.steps = append(w.steps, s)
 	wasRunning := map[string]bool{}
-	for deadline := time.Now().Add(4 * time.Minute); ; time.Sleep(500 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * w.timeout); ; time.Sleep(500 * time.Millisecond) {
 		var waiting []string
 		running := map[string][]string{}
 		for _, login := range logins {
@@ -96,7 +96,7 @@ func (w *world) awaitTurns() {
 		hasRun := func() bool {
 			return slices.ContainsFunc(hostNames, func(name string) bool { return w.hosts[name].countRuns(l.token+".") > 0 })
 		}
-		for deadline := time.Now().Add(time.Minute); !hasRun(); time.Sleep(100 * time.Millisecond) {
+		for deadline := time.Now().Add(w.timeout); !hasRun(); time.Sleep(100 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				w.broken(9, "%s was queued, and has never started", l.token)
 				break
@@ -125,8 +125,8 @@ func (w *world) lookAtJobs(login string, wasRunning map[string]bool) (ids, waiti
 func (w *world) jobsDueATurn() (due []*launch) {
 	for _, l := range w.launches {
 		mayCancel := func(s *step) bool {
-			stops := func(c *command) bool { return c.login == l.login && (c.stops == "*" || c.stops == l.group) }
-			return s.fault.is(helperKilled, diskFull, diskFills, dockerDown, dockerRestarts) || slices.ContainsFunc(s.commands, stops)
+			return s.fault.is(helperKilled, diskFull, diskFills, dockerDown, dockerRestarts, hostReboots) ||
+				slices.ContainsFunc(s.commands, l.isPickedBy)
 		}
 		if l.wasQueued && !l.follows && !slices.ContainsFunc(w.steps[l.step.number-1:], mayCancel) {
 			due = append(due, l)

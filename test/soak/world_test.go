@@ -19,6 +19,7 @@ import (
 
 var (
 	logins      = []string{"alice", "bob"}
+	projects    = []string{"", secondProject, releasedProject}
 	hostNames   = []string{"gpu1", "gpu2", "gpu3", "gpu4"}
 	dockerHosts = hostNames[:3]
 	batchHosts  = map[string][]string{"alice": {"gpu1", "gpu2"}, "bob": {"gpu2", "gpu3", "gpu4"}}
@@ -35,6 +36,9 @@ var (
 )
 
 const (
+	// Each login has these beside its first project.
+	secondProject, releasedProject = "second", "released"
+
 	secret      = "hunter2-0f8c1d7a"
 	injected    = witnessDir + "/runs/injected"
 	awkwardText = `it's "$HOME" $(touch ` + injected + ") `touch " + injected + "` ; * ! \\ é"
@@ -66,6 +70,8 @@ type world struct {
 	clients  []*client          // of the current step
 	spy      *spy
 	breaches map[string]int // the step that first showed each
+	onBreach func(promise int, how string)
+	timeout  time.Duration // for what has to happen in the end
 }
 
 func newWorld(t *testing.T) *world {
@@ -73,6 +79,8 @@ func newWorld(t *testing.T) *world {
 		t: t, hosts: map[string]*host{}, users: map[string]*user.User{},
 		launches: map[string]*launch{}, batches: map[string]*launch{}, runs: map[string]*run{}, breaches: map[string]int{},
 	}
+	w.onBreach = w.fail
+	w.timeout = 2 * time.Minute // a helper gives up a silent client after 30 s
 	for i, booted := range lab.Start(t, hostSpecs...) {
 		h := &host{Host: booted, liveRestore: i == 0}
 		h.furnish(t)
@@ -83,15 +91,29 @@ func newWorld(t *testing.T) *world {
 	for _, login := range logins {
 		u := user.New(t, login)
 		u.Env = []string{"SOAK_SECRET=" + secret}
-		u.Write("fleet.toml", "[limits]\ncpu = 100\nmemory = 100\n") // the lab's hosts have this machine's load
-		u.Write(".env", "SOAK_SECRET="+secret+"\n")
-		u.Write("docker/compose.yaml", composeFile)
-		u.Write("docker/Dockerfile", "FROM lab/cuda\n")
 		w.users[login] = u
+		for _, project := range projects {
+			u := w.userIn(login, project)
+			u.Write("fleet.toml", "[limits]\ncpu = 100\nmemory = 100\n") // the lab's hosts have this machine's load
+			u.Write(".env", "SOAK_SECRET="+secret+"\n")
+			u.Write("docker/compose.yaml", composeFile)
+			u.Write("docker/Dockerfile", "FROM lab/cuda\n")
+		}
 	}
 	w.users["alice"].OK("on", strings.Join(hostNames, ","), "keys", "mesh") // so that only her jobs wait on several hosts
 	w.spy = startSpy(t)
 	return w
+}
+
+func (w *world) userIn(login, project string) *user.User {
+	u := w.users[login]
+	switch project {
+	case "":
+		return u
+	case releasedProject:
+		u = u.WithReleased()
+	}
+	return u.In(project)
 }
 
 // A client is a command that has been started.
@@ -111,15 +133,24 @@ func (c *client) end(signal os.Signal) {
 const shortTimeout, longTimeout = 2, 90
 
 func (w *world) start(c *command, timeout int) *client {
-	args := slices.Concat([]string{"on", strings.Join(c.hosts, ","), "--json", "-v", "--connect-timeout", fmt.Sprint(timeout)}, c.args)
-	return &client{command: c, Process: w.users[c.login].Start(args...)}
+	u := w.userIn(c.login, c.project)
+	if c.step != nil && c.step.clockError != 0 && c.login == "alice" {
+		u = u.WithWrongClock(c.step.clockError)
+	}
+	args := slices.Concat([]string{"on", strings.Join(c.hosts, ","), "-v", "--connect-timeout", fmt.Sprint(timeout)}, c.args)
+	if c.onTerminal {
+		return &client{command: c, Process: u.OnTerminal(args...)}
+	}
+	return &client{command: c, Process: u.Start(slices.Insert(args, 2, "--json")...)}
 }
 
 func (w *world) take(s *step) {
 	w.steps = append(w.steps, s)
 	w.clients = nil
-	for _, u := range w.users {
-		u.Write("code/version", fmt.Sprint(s.number))
+	for _, login := range logins {
+		for _, project := range projects {
+			w.userIn(login, project).Write("code/version", fmt.Sprint(s.number, "/", project))
+		}
 	}
 	for _, c := range s.commands {
 		if c.launch != nil {
@@ -132,7 +163,7 @@ func (w *world) take(s *step) {
 	}
 	timeout := longTimeout
 	mend := func() {}
-	if s.fault.is(hostSilent, linkLost) {
+	if s.fault.is(silences...) {
 		timeout = shortTimeout
 	}
 	if s.fault.is(standingFaults...) {
@@ -230,8 +261,7 @@ func (w *world) windDown() {
 }
 
 func (w *world) awaitNoProcess(h *host) {
-	// A helper gives up a silent client after 30 s.
-	deadline := time.Now().Add(2 * time.Minute)
+	deadline := time.Now().Add(w.timeout)
 	for left := h.processes(w.t); left != ""; left = h.processes(w.t) {
 		if time.Now().After(deadline) {
 			w.broken(10, "with all jobs stopped, %s still runs:\n%s", h.Name, left)

@@ -15,13 +15,6 @@ import (
 	"github.com/fleet/fleet/test/lab/user"
 )
 
-// reboot ends all that alice runs, and clears the claims and locks.
-func reboot(t *testing.T, host *lab.Host) {
-	t.Helper()
-	host.Run(t, "root", `while pids=$(ps -o pid=,stat= -U alice | awk '$2 !~ /^Z/ { print $1 }') && [ -n "$pids" ]; do kill -KILL $pids 2>/dev/null; done
-		rm -rf /var/tmp/fleet`)
-}
-
 func TestABatchGoesOnWithoutItsClient(t *testing.T) {
 	t.Parallel()
 	hosts := lab.Start(t, lab.HostSpec{GPUs: 1}, lab.HostSpec{GPUs: 1})
@@ -48,7 +41,7 @@ func TestARebootLosesOnlyWhatRanAndSaysSo(t *testing.T) {
 	alice := newProject(t, "alice", gated+numbers(3), host)
 	alice.Start("batch", "b.toml").Await("running n=1").Signal(os.Interrupt).Wait().Exits(130).Says("the tasks go on")
 	awaitStarts(t, host, 1)
-	reboot(t, host)
+	host.Reboot(t)
 	equal(t, "before a resume", status(alice).states(), "u1 p0 p0")
 	alice.OK("clean")
 	host.Run(t, "root", "touch /tmp/go")
@@ -86,7 +79,7 @@ func TestNoTaskRunsTwiceThroughChaos(t *testing.T) {
 		fault := random.IntN(5)
 		switch {
 		case round == rebootRound:
-			reboot(t, host)
+			host.Reboot(t)
 		case fault < 2 || clients[which].Ended():
 			clients[which].Signal(syscall.SIGKILL).Wait()
 			clients[which] = resume()

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,6 +62,14 @@ func (u *User) In(dir string) *User {
 func (u *User) WithReleased() *User {
 	other := *u
 	other.program = lab.Released(u.t)
+	return &other
+}
+
+// WithWrongClock returns the same person at a laptop whose clock is so far ahead.
+func (u *User) WithWrongClock(ahead time.Duration) *User {
+	other := *u
+	program, variable := lab.FleetWithWrongClock(u.t, ahead)
+	other.program, other.Env = program, append(slices.Clone(u.Env), variable)
 	return &other
 }
 
