@@ -13,7 +13,7 @@ func Installer(t testing.TB, name string) string {
 	Require(t)
 	program := filepath.Join(filepath.Dir(toolsDir()), "installers", "bin", name)
 	if _, err := os.Stat(program); err != nil {
-		skip(t, notInstalledError(name+", which 'scripts/setup test' fetches,"))
+		skip(t, notInstalledError(name))
 	}
 	return program
 }

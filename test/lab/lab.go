@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 )
 
@@ -51,10 +52,19 @@ func Require(t testing.TB) {
 
 func skip(t testing.TB, reason error) {
 	t.Helper()
+	if missing, ok := errors.AsType[notInstalledError](reason); ok && missing.needsMicromamba() && !inCI() {
+		announce(fmt.Sprintf("skipped %s: %v; put micromamba on PATH, and `make test` installs it", t.Name(), reason))
+		t.SkipNow()
+	}
 	if inCI() || os.Getenv("FLEET_LAB") == "require" {
 		t.Fatalf("the lab is required, but %v", reason)
 	}
 	t.Skipf("needs the lab, but %v; `make test` runs it", reason)
+}
+
+// needsMicromamba reports whether the program comes only from conda-forge, which a plain Debian cannot install from.
+func (e notInstalledError) needsMicromamba() bool {
+	return slices.Contains([]notInstalledError{"uv", "micromamba", "Apptainer"}, e)
 }
 
 func inCI() bool { return os.Getenv("CI") == "true" }
