@@ -154,3 +154,20 @@ func testWithinAJob(t *testing.T, host *lab.Host) {
 	alice.Fleet("shell").Exits(2).Says("needs a terminal", "--detach")
 	alice.Fleet("run", "-t", "-d", "--nodes", "1", "--", "true").Exits(2).Says("--nodes")
 }
+
+func TestLeavingAShellSucceedsDespiteAnUnreachableHost(t *testing.T) {
+	t.Parallel()
+	hosts := lab.Start(t, lab.HostSpec{GPUs: 1}, lab.HostSpec{GPUs: 1})
+	up, down := hosts[0], hosts[1]
+	down.StopSSHD(t)
+	alice := newProject(t, "alice", "leaving", up)
+	onBoth := "fleet on " + up.Name + "," + down.Name
+
+	window := alice.OpenWindow().Enter(onBoth + " shell --name left; echo code=$?").Await("started left")
+	window.Enter("echo rea'dy'").Await("ready")
+	leave(window).Await("code=0")
+
+	window.Enter("clear; " + onBoth + " attach left; echo code=$?").Await("ready")
+	leave(window).Await("code=0")
+	alice.OK("ps", "--state", "running").Says("left")
+}
