@@ -33,10 +33,24 @@ func (t *Terminal) Results(r *batch.Results, rows []batch.Row, asCSV bool) {
 	if leftOut > 0 && !t.JSON {
 		t.Warn(fmt.Sprintf("the table has no room for %s; --json has all", Count(leftOut, "more column")))
 	}
+	if versions := countVersions(rows); versions > 1 {
+		t.Warn(fmt.Sprintf("these results come from %d versions of the code; 'fleet batch FILE --status' shows each task's", versions))
+	}
 	if !asCSV {
 		summary, _, _ := summarizeStates(counts)
 		t.printSummary(r.Name + ": " + summary)
 	}
+}
+
+// countVersions counts the versions of the code that gave metrics.
+func countVersions(rows []batch.Row) int {
+	versions := map[string]bool{}
+	for _, row := range rows {
+		if row.Code != "" && len(row.Metrics) > 0 {
+			versions[row.Code] = true
+		}
+	}
+	return len(versions)
 }
 
 func rowNote(row batch.Row) string {

@@ -1,11 +1,13 @@
 package view
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/metrics"
+	"github.com/fleet/fleet/internal/report"
 )
 
 func TestCSVKeepsTextTextAndNumbersNumbers(t *testing.T) {
@@ -28,5 +30,21 @@ b,1e-05,done,'12345678901234567890,"a,""b""",'-Infinity,abcdef,
 `
 	if got := resultsCSV(columns, results.Rows); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestResultsOfMixedCodeGetAWarning(t *testing.T) {
+	for codes, wantsWarning := range map[string]bool{"old old": false, "old new": true} {
+		var results batch.Results
+		for code := range strings.FieldsSeq(codes) {
+			loss := []metrics.Scalar{metrics.FromWord("loss", "0.5")}
+			results.Rows = append(results.Rows, batch.Row{Task: batch.Task{Code: code}, Metrics: loss})
+		}
+		var stdout, stderr strings.Builder
+		term := &Terminal{report: new(report.Report), out: stream{Writer: &stdout}, err: stream{Writer: &stderr}}
+		term.Results(&results, results.Rows, true)
+		if strings.Contains(stderr.String(), "2 versions of the code") != wantsWarning {
+			t.Errorf("%s: got %q", codes, &stderr)
+		}
 	}
 }
