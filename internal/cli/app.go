@@ -182,7 +182,18 @@ func (a *app) withPool(ctx context.Context, work func(*hosts.Pool) error) error 
 	if err := pool.CheckNames(ctx, named); err != nil {
 		return err
 	}
-	return work(pool)
+	err = work(pool)
+	if a.hasFallenBackOnLocal(cfg) && (errors.Is(err, hosts.ErrNoFreeGPU) || errors.Is(err, errNoJobMatches)) {
+		return hint.With(err, "%s", strings.TrimPrefix(hint.Of(err)+"; "+onlyLocalHint, "; "))
+	}
+	return err
+}
+
+const onlyLocalHint = "only this machine was asked: name hosts as in 'fleet on gpu1,gpu2', or go to your project's folder"
+
+// hasFallenBackOnLocal reports whether the command works on this machine only because nothing names a host, as in the wrong folder.
+func (a *app) hasFallenBackOnLocal(cfg *config.Config) bool {
+	return !a.namesHosts() && cfg.Default == ""
 }
 
 // namesHosts reports whether the command line says which hosts to take, so that the configuration's default does not count.

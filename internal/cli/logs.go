@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/fleet/fleet/internal/batch"
 	"github.com/fleet/fleet/internal/hosts"
 	"github.com/fleet/fleet/internal/jobctl"
 )
@@ -23,6 +24,7 @@ func (a *app) logsCommand() command {
 		name: "logs", arguments: "[JOBS]", summary: "show what jobs print",
 		description: `Shows the stdout and stderr of your jobs, including ended ones.
 ` + aboutJobs + `
+Name a batch for all its tasks, or BATCH/TASK for one.
 
 Examples:
   fleet on machines logs train --script fit --tail 5
@@ -46,6 +48,9 @@ Examples:
 		}, selectorFlags(&selector)...),
 		maxArgs: many,
 		run: func(ctx context.Context, patterns []string) error {
+			for i, pattern := range patterns {
+				patterns[i] = batch.JobPattern(pattern)
+			}
 			return a.withJobs(ctx, &selector, patterns, func(pool *hosts.Pool) error { return a.logs(ctx, pool, selector, options, !noPrefix) })
 		},
 	}
@@ -70,6 +75,9 @@ func (a *app) logs(ctx context.Context, pool *hosts.Pool, selector jobctl.Select
 		return a.noMatch(ctx, pool, selector, read)
 	default:
 		a.term.RecordJobs(read)
+		if !options.Follow {
+			a.term.NotePendingJobs(read)
+		}
 	}
 	return nil
 }

@@ -29,6 +29,9 @@ Examples:
 					return turn.Listed
 				})
 				a.term.Jobs(listed, selector.AllUsers)
+				if countJobs(listed, anyJob) == 0 && a.hasFallenBackOnLocal(pool.Config) {
+					a.term.Note("%s", onlyLocalHint)
+				}
 				return nil
 			})
 		},

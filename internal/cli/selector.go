@@ -144,7 +144,9 @@ func (a *app) noMatch(ctx context.Context, pool *hosts.Pool, selector jobctl.Sel
 	return err
 }
 
+var errNoJobMatches = errors.New("no job matches")
+
 func noJobMatches(patterns []string) error {
-	return hint.With(fmt.Errorf("no job matches %s", strings.Join(patterns, " ")),
+	return hint.With(fmt.Errorf("%w %s", errNoJobMatches, strings.Join(patterns, " ")),
 		"'fleet ps' lists yours; name them by service, as in 'train --script fit', or by a glob, as in 'alice_train_*'")
 }

@@ -37,6 +37,9 @@ var jobStyles = map[job.State]style{
 
 func stateCell(j job.Job) cell { return cell{string(j.State), jobStyles[j.State]} }
 func cardsCell(j job.Job) cell {
+	if len(j.GPUs) == 0 && len(j.GPUUUIDs) > 0 { // another login's claim has no indexes
+		return cell{text: Count(len(j.GPUUUIDs), "GPU")}
+	}
 	if j.Link == "" {
 		return cell{text: foldNumbers(j.GPUs, 0)}
 	}
@@ -122,6 +125,15 @@ func (t *Terminal) jobTable(results []hosts.Result[[]job.Job], withUser bool) *t
 		tab.add(append(row, cell{text: noteText(j)})...)
 	}
 	return tab
+}
+
+// NotePendingJobs names the jobs that wait, so that their empty logs are no riddle.
+func (t *Terminal) NotePendingJobs(results []hosts.Result[[]job.Job]) {
+	for _, j := range WholeJobs(results) {
+		if j.State == job.Pending {
+			t.Note("%s", strings.TrimSuffix(j.Name+" is pending: "+j.Note, ": "))
+		}
+	}
 }
 
 // JobsSoFar shows a terminal the jobs of some hosts while others are silent. A pipe waits for one table in order.
