@@ -17,7 +17,7 @@ is_needed_by_batch() {
 	return 1
 }
 
-# Fails, so that in_helper_dirs goes on to the next folder.
+# The folder stays, since a launch may have just made it. Fails, so that in_helper_dirs goes on to the next folder.
 remove_unused() {
 	is_own_dir "$1" || return 1
 	for _helper in "$1"/*; do
@@ -25,7 +25,6 @@ remove_unused() {
 		is_running "$_helper" || is_needed_by_batch "$_helper" || rm -f "$_helper" "$1/.${_helper##*/}"
 	done
 	remove_cut_uploads "$1"
-	rmdir "$1" 2>/dev/null
 	return 1
 }
 

@@ -118,6 +118,8 @@ func (c *checker) checkDriver(ctx context.Context) Check {
 			"try it on the host; a driver that hangs takes a reboot, and a slow one a longer --connect-timeout")
 	case strings.Contains(output, "version mismatch"):
 		return failure("nvidia-smi: "+output, "the driver was upgraded while it ran: reboot the host")
+	case strings.Contains(smi.Output, "device handle"), strings.Contains(smi.Output, "GPU is lost"):
+		return warning("a card has fallen off the bus, and is not given out", "reboot the host; 'sudo dmesg | grep NVRM' says what went wrong")
 	case !smi.IsMissing() && (hasCards || isOnBus):
 		return failure("nvidia-smi: "+output,
 			"load the driver with 'sudo modprobe nvidia', or reboot; 'sudo dmesg | grep NVRM' says what went wrong")

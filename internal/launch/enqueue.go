@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
 	"github.com/fleet/fleet/internal/hostdir"
@@ -140,8 +141,14 @@ func (p *pipeline) linkQueues(ctx context.Context, candidates []*hostLaunch) []*
 		return err
 	})
 	linked := lists.Filter(candidates, (*hostLaunch).isOpen)
-	if slices.ContainsFunc(candidates, func(h *hostLaunch) bool { return hosts.StatusOf(h.err) == hosts.Skipped }) {
-		keeper.Warn("the job does not wait on the hosts that cannot log in to this one; 'fleet keys mesh' cures that")
+	var unlinked []string
+	for _, h := range candidates {
+		if hosts.StatusOf(h.err) == hosts.Skipped {
+			unlinked = append(unlinked, h.Target.Name)
+		}
+	}
+	if len(unlinked) > 0 {
+		keeper.Warn("the job does not wait on " + strings.Join(unlinked, ", ") + ", which cannot log in to this host; run 'fleet keys mesh'")
 	}
 	for i, h := range candidates {
 		token := &job.Token{Dir: place.Dir, Key: "host" + strconv.Itoa(i), Keeper: routes[i], RemoteDir: p.pool.Config.RemoteDir}

@@ -99,6 +99,8 @@ type Shortage struct {
 	MayPass bool
 	// Rule is one by which a host would never start them, or "".
 	Rule string
+	// IsOverloaded says that some host was passed over for its load.
+	IsOverloaded bool
 	// NoDocker is set if every host that answered was passed over for that.
 	NoDocker error
 	// NoData says that every host that answered was passed over for a folder of [data].

@@ -68,6 +68,7 @@ func (p *pipeline) shortage() *Shortage {
 	shortage := &Shortage{MayPass: p.mayYetFit()}
 	for _, h := range p.where((*hostLaunch).isOpen) {
 		shortage.Rule = cmp.Or(shortage.Rule, placement.Barred(h.snapshot, h.demand()))
+		shortage.IsOverloaded = shortage.IsOverloaded || h.snapshot.Overloaded(p.Policy.Limits) != ""
 	}
 	if open := p.where((*hostLaunch).isOpen); len(open) > 0 {
 		for _, h := range open {

@@ -86,11 +86,11 @@ func checkIsKept(ctx context.Context, h *hosts.Host, conn hostconn.Host, earlier
 func restoreHint(earlier records.Entry) string {
 	git := earlier.Spec().Stage.Git
 	if git == nil {
-		return "name the host that it ran on; no commit is on record to get the code back from"
+		return "another host may still have it; no commit is on record to get the code back from"
 	}
 	steps := "git checkout " + git.Commit
 	if git.Changed > 0 {
 		steps += " && fleet show " + earlier.Job.ShortID() + " --patch | git apply"
 	}
-	return "name the host that it ran on, or get the code back and start it anew: " + steps
+	return "if no other host has it, get the code back and start it anew: " + steps
 }

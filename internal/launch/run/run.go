@@ -179,7 +179,10 @@ func (o Options) explainShortage(shortage *launch.Shortage) error {
 	if !shortage.MayPass && shortage.Rule != "" {
 		return hint.With(fmt.Errorf("%w: %s", hosts.ErrNoFreeGPU, shortage.Rule), "ask for less, or name other hosts")
 	}
-	next := "add --wait to start when a host has room, or --queue to leave the job there; [limits] in fleet.toml sets the highest loads"
+	next := "add --wait to start when a host has room, or --queue to leave the job there"
+	if shortage.IsOverloaded {
+		next += "; [limits] in fleet.toml sets the highest loads"
+	}
 	if !shortage.MayPass {
 		next = "these hosts would not do even if idle; ask for less, or for no card with --no-gpu"
 	}

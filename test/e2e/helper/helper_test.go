@@ -141,6 +141,19 @@ func TestTwoClientsSendTheHelperAtOnce(t *testing.T) {
 	first.helper()
 }
 
+func TestACleanDoesNotKeepTheHelperFromBeingSent(t *testing.T) {
+	t.Parallel()
+	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
+	s := sceneOn(t, host)
+	// This is the last step before the upload.
+	host.Before(t, "find", `case $* in *.part*) ! mkdir ~/once 2>/dev/null || until [ -e ~/cleaned ]; do sleep 0.1; done ;; esac`)
+	run := s.Start("run", "--", "true")
+	user.Eventually(t, "the folder is made", func() bool { return host.Command("alice", "[ -d once ]").Run() == nil })
+	s.OK("clean")
+	host.Run(t, "alice", "touch cleaned")
+	run.Wait().Exits(0)
+}
+
 func TestAHostThatCannotTakeTheHelperSaysWhy(t *testing.T) {
 	s := newScene(t, lab.HostSpec{})
 	refuses := func(texts ...string) {

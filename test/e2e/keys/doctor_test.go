@@ -78,6 +78,9 @@ func TestDoctorOnGPUHosts(t *testing.T) {
 	equal(t, "a sound host", strings.Join(states(sound), ", "), "sftp ok, docker ok, compose ok, driver ok, toolkit ok, claims ok")
 	equal(t, "a host without Docker", strings.Join(states(bare), ", "), "sftp ok, docker absent, compose skipped, driver ok, toolkit skipped, claims ok")
 
+	bare.SetCard(t, 0, func(card *lab.Card) { card.Lost = true })
+	s.on(bare.Name, "doctor").Exits(0).Says("fallen off the bus").Omits("modprobe")
+	bare.SetCard(t, 0, func(card *lab.Card) { card.Lost = false })
 	for fault, fix := range map[lab.Fault]string{lab.DriverMismatch: "upgraded", lab.NotLoaded: "modprobe"} {
 		bare.SetFault(t, fault)
 		s.diagnoses(bare.Name, 1, "driver", fix)
