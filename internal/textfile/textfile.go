@@ -21,6 +21,9 @@ import (
 
 const maxSize = 16 << 20
 
+// Files that were joined with cat have a byte order mark where each of them began.
+var lineEnds = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n")
+
 // Read returns the file's text without a byte order mark, in UTF-8 if the mark
 // said UTF-16, and with LF line ends.
 func Read(path string) (string, error) {
@@ -39,7 +42,7 @@ func Read(path string) (string, error) {
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
-	return string(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))), nil
+	return lineEnds.Replace(string(data)), nil
 }
 
 // Refuse makes a usage error of one from Read, with next as its next step unless it has a better one.
