@@ -1,13 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/internal/textfile"
 )
 
@@ -22,10 +25,16 @@ func readFabricrc(file string) (fabricrc, error) {
 		return nil, hint.Usage(err, "make the file readable, or remove it")
 	}
 	rc := fabricrc{}
-	for line := range strings.SplitSeq(text, "\n") {
-		if key, value, ok := strings.Cut(line, "="); ok && !strings.HasPrefix(strings.TrimSpace(key), "#") {
-			rc[strings.TrimSpace(key)] = strings.Trim(strings.TrimSpace(remark.ReplaceAllString(value, "")), `"'`)
+	for i, line := range strings.Split(text, "\n") {
+		key, value, isSetting := strings.Cut(line, "=")
+		key = strings.TrimSpace(key)
+		if !isSetting || strings.HasPrefix(key, "#") {
+			continue
 		}
+		if cause := cmp.Or(syntax.Damage(key), syntax.FindLookalike(key)); cause != nil {
+			return nil, hint.Usage(fmt.Errorf("%s, line %d: %w", file, i+1, cause), "%s", hint.Of(cause))
+		}
+		rc[key] = strings.Trim(strings.TrimSpace(remark.ReplaceAllString(value, "")), `"'`)
 	}
 	return rc, nil
 }
@@ -34,7 +43,7 @@ var (
 	fabricSettings = []string{
 		"user", "gateway", "shell", "fabfile", "exclude_hosts", "roles", "sudo_user", "sudo_prefix", "sudo_prompt", "path_behavior",
 	}
-	remark    = regexp.MustCompile(`\s#.*`)
+	remark    = regexp.MustCompile(`[\s\p{Zs}]#.*`)
 	secretKey = regexp.MustCompile(`(?i)passw|secret|token|(^|_)key`)
 	notHosts  = regexp.MustCompile(`(?i)^(true|false|none|\d+)$|[/~]`)
 )

@@ -103,7 +103,10 @@ func FuzzHostFile(f *testing.F) {
 func FuzzFabricrc(f *testing.F) {
 	f.Add("user = ann\nmachines = gpu1, gpu[2-3]\n# old = x\nkey_filename = ~/.ssh/id\nsudo_password = gpu9")
 	f.Fuzz(func(t *testing.T, text string) {
-		cfg := mustLoad(t, ".fabricrc", "\n"+text+"\npassword = hunter2\nuser = last\n")
+		cfg, err := load(t, ".fabricrc", "\n"+text+"\npassword = hunter2\nuser = last\n")
+		if refused(t, err) {
+			return
+		}
 		if cfg.DefaultUser() != "last" {
 			t.Fatalf("the login is %q", cfg.DefaultUser())
 		}
@@ -262,8 +265,17 @@ func TestLimitsOfAConfig(t *testing.T) {
 	wantRefusal(t, err, "larger than 16 MiB")
 }
 
+func TestANameThatOnlyLooksRightIsRefused(t *testing.T) {
+	_, err := load(t, ".fabricrc", "user = ann\n\u200bmachines = gpu1\n")
+	wantRefusal(t, err, "line 2: there is an invisible character")
+	_, err = load(t, ".fabricrc", "user = ann\nm\x00=\x00a\x00\n\x00") // as PowerShell appends
+	wantRefusal(t, err, "line 2: the text is not in UTF-8")
+	_, err = hostset.ReadFile(written(t, "[g]\ngpu1 \u200bansible_port=2222\n"))
+	wantRefusal(t, err, "line 2: there is an invisible character")
+}
+
 func TestFabricrcWithRemarksAndQuotes(t *testing.T) {
-	cfg := mustLoad(t, ".fabricrc", "user = ann  # checked\nmachines = \"gpu1, gpu2\" # gpu3 is away\n")
+	cfg := mustLoad(t, ".fabricrc", "user = ann\u00a0# checked\n\ufeffmachines = \"gpu1, gpu2\" # gpu3 is away\n")
 	if got := cfg.DefaultUser() + " " + selected(cfg, []string{"machines"}, nil); got != "ann gpu1 gpu2" {
 		t.Errorf("got %q", got)
 	}

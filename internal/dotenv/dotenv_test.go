@@ -58,6 +58,17 @@ func TestTheValueOfA(t *testing.T) {
 	}
 }
 
+func TestTypographyWithinAValueStays(t *testing.T) {
+	for text, want := range map[string]string{
+		`A="“a”"`: "“a”", "A=the “best” run": "the “best” run", "A='a\u00a0#b'": "a\u00a0#b", "A=\"\nB=“b”\n\"": "\nB=“b”\n",
+		"# B=“b”\nA=1 # ＝\u00a0#": "1",
+	} {
+		if values, err := valuesOf(text, testHost); err != nil || values["A"] != want {
+			t.Errorf("%q: got %q and %v, want %q", text, values["A"], err, want)
+		}
+	}
+}
+
 func TestABadLineIsNamedAndNotShown(t *testing.T) {
 	for text, want := range map[string]string{
 		"A=1\nB=\"hunter2\nC=3\n":                 "line 2: the quote that opens here is not closed",
@@ -70,6 +81,10 @@ func TestABadLineIsNamedAndNotShown(t *testing.T) {
 		"A=1\nhunter2/x+y==":                      "line 2: this is not NAME=VALUE",
 		"A=1\nB=hunter2${":                        "line 2: a ${ is not closed",
 		"A=1\nB=${NONE:?hunter2}":                 "line 2: NONE is required",
+		"A=1\nB=“hunter2” # x":                    "line 2: a curly quote",
+		"A=hunter2\u00a0# x":                      "line 1: a no-break space",
+		"\u200bA=hunter2":                         "line 1: there is an invisible character",
+		"A＝hunter2":                               "line 1: a full-width ＝",
 		"A=1\nB=hunter2\xe4":                      "line 2: this is not UTF-8",
 		"A\x00=\x001\x00\n\x00":                   "line 1: this is not UTF-8",
 		"A=" + strings.Repeat("hunter2", 20_000):  "line 1: the value is longer",

@@ -4,6 +4,7 @@ package dotenv
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -11,6 +12,7 @@ import (
 	composeenv "github.com/compose-spec/compose-go/v2/dotenv"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/syntax"
 )
 
 // maxStatement is the most that Linux lets one variable hold.
@@ -67,10 +69,30 @@ func (f *File) errorAt(s statement, err error) error {
 	return fmt.Errorf("%s, line %d: %w", f.name, s.line, err)
 }
 
+var (
+	// Compose's parser would make these a part of the value.
+	curlyQuotedValue   = regexp.MustCompile(`^[^#=:]*[=:]\s*([“‘„]).*[”’“]\s*(\s#.*)?$`)
+	oddSpaceAndComment = regexp.MustCompile(`^[^#=:]*[=:][^"'#]*([^\P{Zs} ])#`)
+	oddSignInName      = regexp.MustCompile(`^[\w .-]*([\p{Cf}＝])`)
+)
+
+// checkTyping names a character that only looks like a part of the syntax, in the first line of a statement.
+func checkTyping(line string) error {
+	for _, pattern := range []*regexp.Regexp{curlyQuotedValue, oddSpaceAndComment, oddSignInName} {
+		if match := pattern.FindStringSubmatch(line); match != nil {
+			return syntax.FindLookalike(match[1])
+		}
+	}
+	return nil
+}
+
 // firstStatement returns what the first statement of lines assigns, and how many lines it takes.
 func firstStatement(lines []string) (assigned map[string]string, count int, err error) {
 	if len(lines[0]) > maxStatement {
 		return nil, 0, errTooLong
+	}
+	if err := checkTyping(lines[0]); err != nil {
+		return nil, 0, err
 	}
 	var text strings.Builder
 	for i, line := range lines {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fleet/fleet/internal/hint"
+	"github.com/fleet/fleet/internal/syntax"
 	"github.com/fleet/fleet/remote"
 )
 
@@ -80,6 +81,9 @@ func (v variables) setWord(word string) error {
 }
 
 func (v variables) set(name, value string) error {
+	if err := syntax.FindLookalike(name); err != nil {
+		return err
+	}
 	key := shortVariableName(name)
 	switch {
 	case slices.Contains(readVariables, key) && len(value) > maxNameLength:

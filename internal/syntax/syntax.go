@@ -18,6 +18,7 @@ var (
 	conflictMarker  = regexp.MustCompile(`^(<{7} |={7}$|>{7} )`)
 	template        = regexp.MustCompile(`\{\{|\{%`)
 	windowsPath     = regexp.MustCompile(`"[A-Za-z]:\\[^\\]`)
+	longDashFlag    = regexp.MustCompile(`\s-?([–—−])-?[A-Za-z]`)
 )
 
 // ErrTemplate is the cause for a file that another program should have filled in.
@@ -56,10 +57,8 @@ func Cause(line string) error {
 		return err
 	}
 	bare := quotedOrComment.ReplaceAllString(line, "")
-	for _, r := range bare {
-		if err := Lookalike(r); err != nil {
-			return err
-		}
+	if err := FindLookalike(bare); err != nil {
+		return err
 	}
 	if template.MatchString(bare) {
 		return ErrTemplate
@@ -70,18 +69,34 @@ func Cause(line string) error {
 	return nil
 }
 
-// CheckCommand returns an error for shell text with a no-break space outside quotes, which joins two words into one.
+// CheckCommand returns an error for shell text that a word processor has spoilt outside its quotes:
+// a no-break space joins two words into one, and a long dash makes an argument of a flag.
 func CheckCommand(text string) error {
 	text, _, _ = strings.Cut(text, "<<") // a here-document may hold any text
-	for _, r := range quotedOrComment.ReplaceAllString(text, "") {
+	bare := quotedOrComment.ReplaceAllString(text, "")
+	for _, r := range bare {
 		if isNoBreakSpace(r) {
 			return Lookalike(r)
 		}
+	}
+	if match := longDashFlag.FindStringSubmatch(bare); match != nil {
+		return hint.With(fmt.Errorf("a flag begins with a long dash (%s)", match[1]),
+			"type - or -- there; if the dash is meant, put that word in quotes")
 	}
 	return nil
 }
 
 func isNoBreakSpace(r rune) bool { return r == '\u00a0' || r == '\u202f' }
+
+// FindLookalike is Lookalike for the first such character of text.
+func FindLookalike(text string) error {
+	for _, r := range text {
+		if err := Lookalike(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Lookalike returns an error for a character that passes for a space or for punctuation, or else nil.
 func Lookalike(r rune) error {
