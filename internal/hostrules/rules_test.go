@@ -27,6 +27,7 @@ func TestTheFileAsPeopleSaveIt(t *testing.T) {
 		"plain":           sample,
 		"Windows":         "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
 		"old Mac":         strings.ReplaceAll(sample, "\n", "\r"),
+		"mixed line ends": strings.Replace(sample, "\n", "\r", 1),
 		"no last newline": strings.TrimSpace(sample),
 		"tabs and spaces": "\n\n" + strings.ReplaceAll(strings.ReplaceAll(sample, "\n", " \n\t"), " = ", "\t="),
 	} {
@@ -44,6 +45,10 @@ func TestAFileThatCannotBeReadClosesTheHost(t *testing.T) {
 		"\ndrain = true":                   "line 2: drain: give the reason in quotes",
 		"drain = “new driver”":             "line 1: write the value as a number, as text in straight quotes",
 		"drain =\u00a0'x'":                 "no-break space",
+		"\u00a0drain = 'x'":                "no-break space",
+		"drain\u200b = 'x'":                "invisible character (U+200B)",
+		"allow_gpus = [0,\u00a01]":         "no-break space",
+		"```toml\ndrain = 'x'\n```":        "line 1: a Markdown fence",
 		"max_time = 12":                    "line 1: max_time: give a time with its unit",
 		"max_gpus_per_user = 0":            "1 or more",
 		`max_gpus_per_user = "2"`:          "whole number",

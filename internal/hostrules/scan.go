@@ -1,6 +1,7 @@
 package hostrules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -26,15 +27,19 @@ type value struct {
 }
 
 var (
-	gap         = regexp.MustCompile(`^([ \t\r\n]|#.*)*`)
+	gap         = regexp.MustCompile(`^([ \t\n]|#.*)*`)
 	keyAndSign  = regexp.MustCompile(`^[\w-]+[ \t]*=[ \t]*`)
 	scalar      = regexp.MustCompile(`^("(\\.|[^"\\\n])*"|'[^'\n]*'|[\w.+-]+)`)
 	listStart   = regexp.MustCompile(`^\[`)
 	listEnd     = regexp.MustCompile(`^\]`)
 	comma       = regexp.MustCompile(`^,`)
-	restOfLine  = regexp.MustCompile(`^[ \t\r]*(#.*)?(\n|$)`)
-	errBadValue = errors.New("write the value as a number, as text in straight quotes, or as a list")
+	restOfLine  = regexp.MustCompile(`^[ \t]*(#.*)?(\n|$)`)
+	oddSpace    = regexp.MustCompile(`^[\w \t-]*([^\P{Zs} ]|\p{Cf})`)
+	errBadValue = errors.New("write the value as a number, as text in straight quotes on one line, or as a list")
 )
+
+// Any CR ends a line, as it does where host.sh looks for shared_dir.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 type scanner struct {
 	rest string
@@ -59,12 +64,12 @@ func scan(text string) (settings []setting, err error) {
 	case strings.HasPrefix(text, "\xff\xfe"), strings.HasPrefix(text, "\xfe\xff"):
 		return nil, errors.New("it is UTF-16; save it as UTF-8")
 	}
-	s := &scanner{rest: strings.TrimPrefix(text, "\ufeff"), line: 1}
-	if !strings.Contains(strings.TrimSuffix(s.rest, "\n"), "\n") {
-		s.rest = strings.ReplaceAll(s.rest, "\r", "\n")
-	}
+	s := &scanner{rest: lineEnds.Replace(strings.TrimPrefix(text, "\ufeff")), line: 1}
 	for s.take(gap); s.rest != ""; s.take(gap) {
 		next, err := s.setting()
+		if err != nil {
+			err = cmp.Or(s.hiddenCause(), err)
+		}
 		if err == nil && slices.ContainsFunc(settings, func(other setting) bool { return other.key == next.key }) {
 			err = fmt.Errorf("%s is set twice", next.key)
 		}
@@ -80,10 +85,7 @@ func (s *scanner) setting() (next setting, err error) {
 	next.line = s.line
 	head, found := s.take(keyAndSign)
 	if !found {
-		return next, errors.New("write KEY = VALUE; the file has no tables")
-	}
-	if strings.HasPrefix(s.rest, "\u00a0") {
-		return next, errors.New("it has a no-break space; type a plain one")
+		return next, errors.New("write KEY = VALUE, with no quotes around KEY; the file has no tables")
 	}
 	next.key = strings.TrimRight(head, " \t=")
 	if _, isList := s.take(listStart); isList {
@@ -91,10 +93,24 @@ func (s *scanner) setting() (next setting, err error) {
 	} else {
 		next.value, err = s.scalar()
 	}
-	if _, hasEnded := s.take(restOfLine); err == nil && !hasEnded {
-		err = errBadValue
+	if err != nil {
+		return next, err
 	}
-	return next, err
+	if _, hasEnded := s.take(restOfLine); !hasEnded {
+		return next, errBadValue
+	}
+	return next, nil
+}
+
+// hiddenCause names what has stopped the scanner, if that is hard to see or no part of the settings. Else it returns nil.
+func (s *scanner) hiddenCause() error {
+	if match := oddSpace.FindStringSubmatch(s.rest); match != nil {
+		return fmt.Errorf("it has a no-break space or an invisible character (%U); type the line again", []rune(match[1])[0])
+	}
+	if strings.HasPrefix(s.rest, "```") {
+		return errors.New("a Markdown fence was copied along; take out the lines that begin with ```")
+	}
+	return nil
 }
 
 func (s *scanner) scalar() (value, error) {
