@@ -75,7 +75,7 @@ func checkIsOneObject(data []byte) error {
 	err := decoder.Decode(&first)
 	if syntax, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax {
 		line := 1 + bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n"))
-		return fmt.Errorf("is not JSON: line %d: %w", line, err)
+		return fmt.Errorf("is not JSON: line %d: %w; write it with a JSON library, such as Python's json", line, err)
 	}
 	switch {
 	case errors.Is(err, io.EOF):
