@@ -19,6 +19,10 @@ var Interrupt = sync.OnceFunc(func() { close(interrupted) })
 
 // ReadBytes is os.ReadFile for a path that the user gave, and that may be a pipe.
 func ReadBytes(path string) ([]byte, error) {
+	const mostBytes = 256 << 20 // a known_hosts of a large site is more than any text that people write
+	if info, err := os.Stat(path); err == nil && info.Size() > mostBytes {
+		return nil, tooLarge(path, mostBytes)
+	}
 	file, err := open(path)
 	if err != nil {
 		return nil, err

@@ -37,12 +37,16 @@ func Read(path string) (string, error) {
 		return "", err
 	}
 	if len(data) > maxSize {
-		return "", hint.With(fmt.Errorf("%s is larger than %d MiB", path, maxSize>>20), "check that this is the file you mean")
+		return "", tooLarge(path, maxSize)
 	}
 	if !bytes.Contains(data, []byte("\n")) {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	return lineEnds.Replace(string(data)), nil
+}
+
+func tooLarge(path string, limit int) error {
+	return hint.With(fmt.Errorf("%s is larger than %d MiB", path, limit>>20), "check that this is the file you mean")
 }
 
 // Refuse makes a usage error of one from Read, with next as its next step unless it has a better one.

@@ -3,8 +3,22 @@ package textfile
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
+
+func TestAHugeFileIsNotRead(t *testing.T) {
+	file := filepath.Join(t.TempDir(), ".env")
+	if err := os.WriteFile(file, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Truncate(file, 1<<30); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadBytes(file); err == nil || !strings.Contains(err.Error(), "larger than 256 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
 
 func TestJoinedFilesLoseEachByteOrderMark(t *testing.T) {
 	file := filepath.Join(t.TempDir(), ".fleetignore")
