@@ -3,6 +3,7 @@ package hostset
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -38,25 +39,14 @@ var (
 	onlyDigits   = regexp.MustCompile(`^\d+$`)
 )
 
-// ReadFile reads a file of hosts, and tells its kind from what it holds.
+// ReadFile reads a file of hosts.
 func ReadFile(path string) (*File, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, textfile.Refuse(err, "correct the path after --hostfile")
 	}
-	lines := splitHostLines(text)
 	file := &File{targets: map[string]remote.Target{}}
-	switch {
-	case len(lines) > 0 && syntax.Damage(lines[0].words[0]) != nil:
-		err = fmt.Errorf("line %d: %w", lines[0].number, syntax.Damage(lines[0].words[0]))
-	case isYAML(lines):
-		err = file.readYAMLInventory(text)
-	case slices.ContainsFunc(lines, isOfInventory):
-		err = file.readInventory(lines)
-	default:
-		err = file.readList(lines)
-	}
-	if err != nil {
+	if err := file.read(text); err != nil {
 		return nil, hint.Usage(fmt.Errorf("%s: %w", path, err), "%s",
 			cmp.Or(hint.Of(err), "write one host a line, as NAME, USER@NAME:PORT or NAME slots=8, or an Ansible inventory"))
 	}
@@ -69,24 +59,49 @@ func ReadFile(path string) (*File, error) {
 	return file, nil
 }
 
-func splitHostLines(text string) (lines []hostLine) {
-	for i, line := range strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n") {
-		var words []string
-		for _, word := range hostWord.FindAllString(line, -1) {
-			if word[0] == '#' || word[0] == ';' {
-				break
+// splitHostLines keeps no line, so that a file with too many hosts costs little more memory than its text.
+func splitHostLines(text string) iter.Seq[hostLine] {
+	return func(yield func(hostLine) bool) {
+		number := 0
+		for line := range strings.SplitSeq(strings.ReplaceAll(text, "\r", "\n"), "\n") {
+			number++
+			if words := wordsOf(line); len(words) > 0 && !yield(hostLine{number, words}) {
+				return
 			}
-			if before, _, hasComment := strings.Cut(word, "#"); hasComment && !strings.Contains(before, "=") {
-				words = append(words, before)
-				break
-			}
-			words = append(words, word)
-		}
-		if len(words) > 0 {
-			lines = append(lines, hostLine{i + 1, words})
 		}
 	}
-	return lines
+}
+
+// wordsOf returns those before a comment.
+func wordsOf(line string) (words []string) {
+	for _, word := range hostWord.FindAllString(line, -1) {
+		if word[0] == '#' || word[0] == ';' {
+			break
+		}
+		if before, _, hasComment := strings.Cut(word, "#"); hasComment && !strings.Contains(before, "=") {
+			return append(words, before)
+		}
+		words = append(words, word)
+	}
+	return words
+}
+
+// read tells the kind of the file from what it holds.
+func (f *File) read(text string) error {
+	lines := splitHostLines(text)
+	isFirst := true
+	for line := range lines {
+		switch word := line.words[0]; {
+		case isFirst && syntax.Damage(word) != nil:
+			return fmt.Errorf("line %d: %w", line.number, syntax.Damage(word))
+		case isFirst && firstWordOfYAML.MatchString(word):
+			return f.readYAMLInventory(text)
+		case isOfInventory(line):
+			return f.readInventory(lines)
+		}
+		isFirst = false
+	}
+	return f.readList(lines)
 }
 
 func isOfInventory(line hostLine) bool {
@@ -100,8 +115,8 @@ func cutSetting(word string) (key, value string, ok bool) {
 	return strings.ToLower(strings.TrimSpace(key)), strings.Trim(strings.TrimSpace(value), `"'`), ok
 }
 
-func (f *File) readList(lines []hostLine) error {
-	for _, line := range lines {
+func (f *File) readList(lines iter.Seq[hostLine]) error {
+	for line := range lines {
 		if err := f.readListLine(line.words); err != nil {
 			return fmt.Errorf("line %d: %w", line.number, err)
 		}

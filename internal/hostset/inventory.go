@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"net"
 	"regexp"
@@ -101,10 +102,10 @@ func variablesOf(all map[string]variables, name string) variables {
 	return all[name]
 }
 
-func (f *File) readInventory(lines []hostLine) error {
+func (f *File) readInventory(lines iter.Seq[hostLine]) error {
 	v := newInventory(f)
 	group, kind := "ungrouped", ""
-	for _, line := range lines {
+	for line := range lines {
 		var err error
 		title := sectionTitle.FindStringSubmatch(line.words[0])
 		switch {

@@ -19,10 +19,6 @@ const yamlInventoryForm = "a YAML inventory has groups at the top, each with 'ho
 // No host's name is such a word. Two colons are an IPv6 address's.
 var firstWordOfYAML = regexp.MustCompile(`^(---|-|%YAML|\{.*|[^:]+:)$`)
 
-func isYAML(lines []hostLine) bool {
-	return len(lines) > 0 && firstWordOfYAML.MatchString(lines[0].words[0])
-}
-
 func (f *File) readYAMLInventory(text string) error {
 	top, err := yamlfile.Parse(text)
 	if err != nil || top == nil {
