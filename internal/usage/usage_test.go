@@ -2,8 +2,11 @@ package usage
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -98,6 +101,20 @@ func TestARunningJobCountsUntilItsSupervisorFellSilent(t *testing.T) {
 	entries, err := parse(bytes.NewReader(output), "a")
 	if got := describe(Tally(Once(entries), ByUser, zero)); err != nil || got != "ann 5h 1/1, bob 2h 0/1" {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestLedgersThatUnpackToTooMuchAreRefused(t *testing.T) {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, _ = writer.Write(bytes.Repeat([]byte(strings.Repeat("x", 1023)+"\n"), 1024)) // a Buffer does not fail
+	_ = writer.Close()
+	megabytes := make([]io.Reader, 100_000)
+	for i := range megabytes {
+		megabytes[i] = bytes.NewReader(packed.Bytes())
+	}
+	if _, err := parse(io.MultiReader(strings.NewReader("0 gzip\n"), io.MultiReader(megabytes...)), "a"); !errors.Is(err, errTooMuch) {
+		t.Errorf("got %v", err)
 	}
 }
 
