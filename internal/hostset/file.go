@@ -91,7 +91,8 @@ func (f *File) read(text string) error {
 	lines := splitHostLines(text)
 	isFirst := true
 	for line := range lines {
-		switch word := line.words[0]; {
+		word := line.words[0]
+		switch {
 		case isFirst && syntax.Damage(word) != nil:
 			return fmt.Errorf("line %d: %w", line.number, syntax.Damage(word))
 		case isFirst && firstWordOfYAML.MatchString(word):
