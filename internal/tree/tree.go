@@ -78,10 +78,14 @@ func readPatterns(file string, adapt func(string) string) ([]string, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, textfile.Refuse(err, "make it a file of patterns that you can read")
 	}
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
+		if strings.Contains(line, "\x00") { // PowerShell's >> appends such lines, and their patterns would match nothing
+			err := fmt.Errorf("%s, line %d: the file goes on in UTF-16", file, i+1)
+			return nil, hint.Usage(err, "type those lines again, and save it as UTF-8")
+		}
 		lines[i] = adapt(strings.TrimSpace(line))
 	}
 	return ignorefile.ReadAll(strings.NewReader(strings.Join(lines, "\n")))

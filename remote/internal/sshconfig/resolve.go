@@ -230,6 +230,9 @@ func (r *Resolver) configNamesUser(ctx context.Context, wanted Request, s *Setti
 		absolute, _ := filepath.Abs(r.options.ConfigFile)
 		files = []string{absolute}
 	}
+	if r.options.ConfigFile == os.DevNull { // ssh refuses to include a file that all can write to
+		return false
+	}
 	wrapper, err := os.CreateTemp("", "fleet-ssh-config-")
 	if err != nil {
 		return true
