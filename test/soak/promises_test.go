@@ -189,10 +189,14 @@ func (w *world) checkTasks(s *step) {
 		if !slices.Contains(batchHosts[login], s.fault.host) {
 			continue
 		}
+		// Nobody can tell whether a task that was starting at that moment has run.
+		hasRebooted := slices.ContainsFunc(w.steps[batch.step.number-1:], func(s *step) bool {
+			return s.fault.is(hostReboots) && slices.Contains(batchHosts[login], s.fault.host)
+		})
 		status := &command{login: login, hosts: batchHosts[login], args: []string{"batch", "b.toml", "--status"}}
 		for n, task := range w.decode(w.start(status, longTimeout).Wait()).Tasks {
 			const firstSignal = 128 // a task may be killed before it has opened its record
-			if task.State != "failed" || task.ExitCode > firstSignal {
+			if task.State != "failed" || task.ExitCode > firstSignal || task.Note == "lost" && hasRebooted {
 				continue
 			}
 			prefix := fmt.Sprintf("%s+%d.", batch.token, n)
