@@ -2,10 +2,10 @@
 # Runs as root on a host, and leaves it as a loss of power would.
 set -eu
 
-before=$(ps -o pid= -e | grep -vxE " *(1|$$)")
+before=$(ps -o pid= -e | awk -v own=$$ '$1 != 1 && $1 != own')
 kill -KILL -1
 for pid in $before; do
-	while ps -o stat= -p "$pid" | grep -qv '^Z'; do sleep 0.05; done
+	while state=$(ps -o stat= -p "$pid") && [ "$state" = "${state#Z}" ]; do sleep 0.05; done
 done
 
 awk '$2 ~ "^/(run/(docker|containerd)|var/lib/docker)/" { print $2 }' /proc/mounts | sort -r | xargs -r umount --lazy
