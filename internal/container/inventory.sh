@@ -7,7 +7,7 @@ list_keepers() {
 	for _comm in $(printf '%s\n' /proc/[0-9]*/comm | xargs grep -lsxE 'conmon|containerd-shim|dockerd'); do
 		_keeper=${_comm%/comm}
 		_keepers="$_keepers $_keeper" _status="$_status $_keeper/status" _others="$_others $_keeper/cmdline $_keeper/task/*/children"
-		for _list in $_keeper/task/*/children; do
+		for _list in "$_keeper"/task/*/children; do
 			_children=''
 			read -r _children <$_list
 			for _child in $_children; do _mounts="$_mounts /proc/$_child/mountinfo"; done
