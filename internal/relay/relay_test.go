@@ -35,8 +35,8 @@ func start(t *testing.T) (*Client, func(error)) {
 	requests, toHelper := io.Pipe()
 	fromHelper, replies := io.Pipe()
 	cut := func(err error) {
+		replies.CloseWithError(err) // first, or the helper's own end could still get through
 		requests.CloseWithError(err)
-		replies.CloseWithError(err)
 	}
 	t.Cleanup(func() { cut(io.ErrClosedPipe) })
 	go func() {

@@ -137,7 +137,7 @@ func TestNotebooksGetPortsTokensAndATunnel(t *testing.T) {
 		"8888/tcp -> 127.0.0.1:4441\n8888/tcp -> 127.0.0.1:4442")
 
 	alice.Fleet("tunnel", "train").Exits(2).Says("several notebooks")
-	tunnel := alice.Start("tunnel", "alice_train_notebook_1").Await("Ctrl-C")
+	tunnel := alice.StartWithOnePipe("tunnel", "alice_train_notebook_1").Await("Ctrl-C")
 	url := regexp.MustCompile(`(http://\S+/)\?token=(\w{20,})`).FindStringSubmatch(tunnel.Output())
 	if url == nil {
 		t.Fatalf("no URL with a token in %s", tunnel.Output())

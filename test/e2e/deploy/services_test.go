@@ -49,7 +49,7 @@ func TestAServicesOwnPortsArePublishedAndTunnelled(t *testing.T) {
 		}
 		equal(t, "the port in ps", ask(alice, "ps", jobs[1].Name).Hosts[0].Jobs[0].Port, fmt.Sprint(jobs[1].Port))
 
-		tunnel := alice.Start("tunnel", jobs[1].Name).Await("Ctrl-C")
+		tunnel := alice.StartWithOnePipe("tunnel", jobs[1].Name).Await("Ctrl-C")
 		urls := tunnelURL.FindAllString(tunnel.Output(), -1)
 		if len(urls) != 4 {
 			t.Fatalf("want the two ports, the notebook's and $FLEET_PORT in %s", tunnel.Output())
@@ -60,7 +60,7 @@ func TestAServicesOwnPortsArePublishedAndTunnelled(t *testing.T) {
 
 		alice.OK("run", "-d", "--name", "web", "--service", "train", "--", serve)
 		host.Run(t, "root", "until docker exec web pidof httpd | grep ' '; do sleep 0.1; done; docker exec web rm /bin/sh") // as in a distroless image
-		tunnel = alice.Start("tunnel", "web", "80").Await("Ctrl-C")
+		tunnel = alice.StartWithOnePipe("tunnel", "web", "80").Await("Ctrl-C")
 		awaitPage(t, strings.Join(tunnelURL.FindAllString(tunnel.Output(), -1), " "), "board")
 	})
 }

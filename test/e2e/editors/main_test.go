@@ -104,7 +104,7 @@ func awaitServer(t *testing.T, u *user.User, name string) (where, port string) {
 var tunnelURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+/`)
 
 func openTunnel(u *user.User, args ...string) (_ *user.Process, urls []string) {
-	tunnel := u.Start(append([]string{"tunnel"}, args...)...).Await("Ctrl-C")
+	tunnel := u.StartWithOnePipe(append([]string{"tunnel"}, args...)...).Await("Ctrl-C")
 	return tunnel, tunnelURL.FindAllString(tunnel.Output(), -1)
 }
 

@@ -94,7 +94,7 @@ func TestPrometheusScrapesItAndAlerts(t *testing.T) {
 		URL       string
 		TokenFile string `json:"token_file"`
 	}
-	must(t, json.NewDecoder(strings.NewReader(regexp.MustCompile(`\{.*`).FindString(server.Output()))).Decode(&serving))
+	must(t, json.NewDecoder(strings.NewReader(regexp.MustCompile(`\{.*`).FindString(server.Await("token_file").Output()))).Decode(&serving))
 	equal(t, "the token's file", serving.TokenFile, filepath.Join(alice.Home, ".config/fleet/web-token"))
 
 	dir := t.TempDir()

@@ -52,8 +52,21 @@ func (u *User) StartWithInput(stdin io.Reader, args ...string) *Process {
 	u.t.Helper()
 	p := &Process{user: u, cmd: u.Command(args...), args: args}
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, &p.stdout, &p.stderr
+	return p.start()
+}
+
+// StartWithOnePipe is Start with stderr joined to stdout, so that what fleet has printed first is there first.
+func (u *User) StartWithOnePipe(args ...string) *Process {
+	u.t.Helper()
+	p := &Process{user: u, cmd: u.Command(args...), args: args}
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stdout
+	return p.start()
+}
+
+func (p *Process) start() *Process {
+	p.user.t.Helper()
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	u.must(p.cmd.Start())
+	p.user.must(p.cmd.Start())
 	p.watch(func() {})
 	return p
 }
