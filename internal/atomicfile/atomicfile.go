@@ -35,3 +35,13 @@ func Write(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	}
 	return err
 }
+
+// Sync returns once what was written to a file or folder is on the disk.
+func Sync(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}

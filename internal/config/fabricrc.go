@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,7 +30,11 @@ func readFabricrc(file string) (fabricrc, error) {
 		if !isSetting || strings.HasPrefix(key, "#") {
 			continue
 		}
-		if cause := cmp.Or(syntax.Damage(key), syntax.FindLookalike(key)); cause != nil {
+		cause := syntax.Damage(key)
+		if cause == nil {
+			cause = syntax.FindLookalike(key)
+		}
+		if cause != nil {
 			return nil, hint.Usage(fmt.Errorf("%s, line %d: %w", file, i+1, cause), "%s", hint.Of(cause))
 		}
 		rc[key] = strings.Trim(strings.TrimSpace(remark.ReplaceAllString(value, "")), `"'`)

@@ -145,7 +145,10 @@ func Outcomes(listed []hosts.Result[[]job.Job]) (outcomes []Found) {
 // tellsMore reports whether a is a better guide than b to how their job stands.
 func tellsMore(a, b Found) bool {
 	if a.Node == nil || b.Node == nil {
-		return cmp.Or(currentFirst(a, b), b.Started.Compare(a.Started)) < 0
+		if order := currentFirst(a, b); order != 0 {
+			return order < 0
+		}
+		return a.Started.After(b.Started)
 	}
 	// A rank that fails has the others stopped.
 	order := []job.State{job.Running, job.Pending, job.Unknown, job.Failed, job.Stopped, job.Done}

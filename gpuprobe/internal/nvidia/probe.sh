@@ -48,7 +48,9 @@ print_processes() {
 	printf ' %s\n' "$@"
 	folders=''
 	for line; do
-		case $line in *' Process ID '*': '*) case ${line##*: } in '' | *[!0-9]*) ;; *) folders="$folders /proc/${line##*: }" ;; esac ;; esac
+		case $line in *' Process ID '*': '*) pid=${line##*: } ;; *) continue ;; esac
+		case $pid in '' | *[!0-9]*) continue ;; esac
+		folders="$folders /proc/$pid"
 	done
 	# shellcheck disable=SC2086 # paths without spaces
 	describe_processes $folders

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/fleet/fleet/internal/apptainer"
+	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/helper/protocol"
 	"github.com/fleet/fleet/internal/helper/subprocess"
@@ -87,7 +88,7 @@ func (p *puller) pull(ctx context.Context) (id string, err error) {
 		return id, nil
 	}
 	id = p.newID()
-	if err := syncFile(pulled); err != nil { // or a crash could leave the name without the content
+	if err := atomicfile.Sync(pulled); err != nil { // or a crash could leave the name without the content
 		return "", err
 	}
 	if p.has(id) { // it has come under another name meanwhile
@@ -144,15 +145,6 @@ func (p *puller) newID() string {
 	}
 	// This Apptainer has used no cache, or keeps it in another way.
 	return apptainer.IDPrefix + digest(fmt.Sprint(p.Name, time.Now()))
-}
-
-func syncFile(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }
 
 func (p *puller) call(ctx context.Context, args ...string) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -89,7 +90,7 @@ func (s *Spool) Send(moves []spool.Move) error {
 		sent = append(sent, move.Entry)
 	}
 	for _, entry := range sent {
-		if err := syncFile(s.recordPath(entry)); err != nil {
+		if err := atomicfile.Sync(s.recordPath(entry)); err != nil {
 			return err
 		}
 		if err := remove(s.queuePath(entry)); err != nil {
@@ -234,10 +235,10 @@ func (s *Spool) Unpack() error {
 	// A record that a power cut took would let its task be delivered again.
 	var failed error
 	err = s.eachRecorded(func(entry spool.Entry) bool {
-		failed = syncFile(s.recordPath(entry))
+		failed = atomicfile.Sync(s.recordPath(entry))
 		return failed == nil
 	})
-	if err := errors.Join(err, failed, syncFile(s.path(recordsDir))); err != nil {
+	if err := errors.Join(err, failed, atomicfile.Sync(s.path(recordsDir))); err != nil {
 		return err
 	}
 	return remove(s.path(packedFile))

@@ -35,15 +35,6 @@ func appendText(name, text string) error {
 	return errors.Join(err, file.Close())
 }
 
-func syncFile(name string) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
-}
-
 func firstLine(name string) string {
 	text, _ := os.ReadFile(name) // a missing file says nothing
 	line, _, _ := strings.Cut(string(text), "\n")

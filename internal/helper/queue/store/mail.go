@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/job"
 	"github.com/fleet/fleet/internal/spool"
 )
@@ -149,7 +150,7 @@ func (s *Spool) Outbox() (parcels []Parcel) {
 
 // Unwrap returns what is to be delivered for a parcel, once the line that allows that is on disk.
 func (s *Spool) Unwrap(parcel Parcel) (spool.Delivery, error) {
-	if err := syncFile(s.recordPath(parcel.from)); err != nil {
+	if err := atomicfile.Sync(s.recordPath(parcel.from)); err != nil {
 		return spool.Delivery{}, err
 	}
 	spec, err := os.ReadFile(s.path(outboxDir, parcel.from.String()))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/spool"
 )
 
@@ -31,10 +32,10 @@ func (s *Spool) AddToPlan(transfers []spool.Transfer) error {
 	if err := appendText(s.path(planFile), lines.String()); err != nil {
 		return err
 	}
-	if err := syncFile(s.path(planFile)); err != nil {
+	if err := atomicfile.Sync(s.path(planFile)); err != nil {
 		return err
 	}
-	return syncFile(s.Dir)
+	return atomicfile.Sync(s.Dir)
 }
 
 // PlanSize returns how many bytes the plan has. Those that it has under the spool's lock are on disk, and stay.

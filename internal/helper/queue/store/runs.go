@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleet/fleet/internal/atomicfile"
 	"github.com/fleet/fleet/internal/helper/flock"
 	"github.com/fleet/fleet/internal/hostdir"
 	"github.com/fleet/fleet/internal/job"
@@ -132,7 +133,7 @@ func (h *Hold) Begin(cards job.Assignment) error {
 	if err := s.Append(h.Entry, spool.RunningLine(h.Job, time.Now(), cards)); err != nil {
 		return err
 	}
-	return syncFile(s.recordPath(h.Entry))
+	return atomicfile.Sync(s.recordPath(h.Entry))
 }
 
 // BeginGathering tells the worker that the run no longer takes a slot.
