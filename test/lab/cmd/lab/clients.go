@@ -82,6 +82,20 @@ func (c client) runJob(t lab.T, host *lab.Host, withGo bool) string {
 	return string(output)
 }
 
+// tryDeploy deploys examples/train with a client that tryClients has put in place.
+func tryDeploy(t lab.T, c client, host *lab.Host) {
+	project := lab.Home("alice") + "/from-git"
+	check(t, os.CopyFS(project, os.DirFS("examples/train")))
+	cmd := lab.Command("alice", c.path(), "on", host.Name, "deploy", "train", "--script", "fit", "-n", "1")
+	cmd.Dir = project
+	output, err := cmd.CombinedOutput()
+	fmt.Printf("\n%s deploys on %s:\n%s", c.name, host.Name, output)
+	check(t, err)
+	if running := strings.Fields(host.Run(t, "root", "docker ps --quiet --filter name=alice_train_fit")); len(running) != 1 {
+		t.Fatalf("%s has started %d containers on %s, and not 1", c.name, len(running), host.Name)
+	}
+}
+
 // noLimits returns a fleet.toml for hosts that have this machine's load.
 func noLimits(t lab.T) string {
 	file := lab.Home("alice") + "/no-limits.toml"

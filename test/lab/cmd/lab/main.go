@@ -29,6 +29,7 @@ func run(args []string) error {
 		visit = func(t lab.T, hosts []*lab.Host) {
 			tryDeb(t, hosts, args[1])
 			tryClients(t, args[2])
+			tryDeploy(t, client{name: "go-install-static"}, hosts[0])
 		}
 	}
 	isRay := len(args) == 2 && args[0] == "ray"
