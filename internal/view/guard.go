@@ -9,14 +9,15 @@ import (
 )
 
 // guardScript gets a line whenever there is more to undo, and "done" if fleet has seen to that. It leaves
-// the terminal's modes alone if the user's shell has been faster.
+// the keyboard's modes alone if the user's shell has been faster. They come back before the screen does,
+// since a line that is typed on a raw keyboard never ends.
 const guardScript = `trap '' HUP INT QUIT TERM TTOU
 before=$(stty -g <&3); echo
 read -r undo; raw=$(stty -g <&3)
 while read -r line; do undo=$line; done
 [ "$undo" != done ] || exit
-printf %s "$undo" >&4
-[ "$(stty -g <&3)" != "$raw" ] || stty "$before" <&3`
+[ "$(stty -g <&3)" != "$raw" ] || stty "$before" <&3
+printf %s "$undo" >&4`
 
 // A guard is a process that restores the terminal if fleet is killed. Where there is no sh, it does nothing.
 type guard struct {

@@ -65,19 +65,15 @@ type JobTerminal struct {
 // Lend gives the terminal to use, and takes it back as it was. The error is ErrLeft if the user has ended use.
 func (t *Terminal) Lend(ctx context.Context, use func(context.Context, *JobTerminal) error) error {
 	t.turnOffProgress()
-	lent := &JobTerminal{out: t.out, guard: startGuard()}
-	defer lent.guard.dismiss()
-	keyboard := int(os.Stdin.Fd())
-	before, err := term.MakeRaw(keyboard)
+	lent := &JobTerminal{out: t.out}
+	taken, err := t.takeScreen(lent.screen.Reset())
 	if err != nil {
 		return err
 	}
-	lent.guard.expect(lent.screen.Reset())
-	t.setScreenTaken(true)
+	lent.guard = taken.guard
 	defer func() {
-		unshown := lent.restore()
-		_ = term.Restore(keyboard, before)
-		t.setScreenTaken(false)
+		undo, unshown := lent.end()
+		taken.giveBack(undo)
 		for _, notice := range unshown {
 			t.Warn(notice)
 		}
@@ -158,14 +154,13 @@ func (j *JobTerminal) freshLine() string {
 	return "\r\n"
 }
 
-// restore undoes the modes that the job has set, and returns the notices that had to wait.
-func (j *JobTerminal) restore() []string {
+// end returns what undoes the modes that the job has set, and the notices that had to wait.
+func (j *JobTerminal) end() (undo string, unshown []string) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	j.isOver = true
 	if j.out.terminal {
-		_, _ = io.WriteString(j.out, j.screen.Reset())
+		undo = j.screen.Reset()
 	}
-	_, _ = io.WriteString(j.out, j.freshLine())
-	return j.notices
+	return undo + j.freshLine(), j.notices
 }

@@ -4,28 +4,21 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
-	"golang.org/x/term"
 )
 
 // fullScreen shows a title and a table that scrolls below its header, until ctx ends or the user quits.
 func (t *Terminal) fullScreen(ctx context.Context, page func() (title, table string)) error {
-	keyboard := int(os.Stdin.Fd())
-	before, err := term.MakeRaw(keyboard)
+	const enter, leave = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
+	taken, err := t.takeScreen(leave)
 	if err != nil {
 		return err
 	}
-	t.setScreenTaken(true)
-	_, _ = io.WriteString(t.out, "\x1b[?1049h\x1b[?25l")
-	defer func() {
-		_, _ = io.WriteString(t.out, "\x1b[?25h\x1b[?1049l")
-		_ = term.Restore(keyboard, before)
-		t.setScreenTaken(false)
-	}()
+	defer taken.giveBack(leave)
+	_, _ = io.WriteString(t.out, enter)
 
 	redraw := time.NewTicker(250 * time.Millisecond)
 	defer redraw.Stop()
@@ -83,11 +76,4 @@ func (t *Terminal) frame(title, table string, first int) (frame string, _, room 
 		lines[i] = ansi.Truncate(line, columns-1, "…") + "\x1b[K"
 	}
 	return "\x1b[H" + strings.Join(lines, "\r\n") + "\x1b[J", first, room
-}
-
-// setScreenTaken silences all other output, and questions, while a full-screen view is up.
-func (t *Terminal) setScreenTaken(taken bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.screenTaken = taken
 }

@@ -53,6 +53,15 @@ func TestTerminals(t *testing.T) {
 		t.Parallel()
 		testFullScreen(t, host)
 	})
+	for name, view := range map[string]fullScreenView{
+		"a job": {command: "fleet run -t --no-gpu -- htop", shows: "F10Quit", modes: "1 1 0"},
+		"top":   {command: "fleet top", shows: "q quits", modes: "1 0 0"},
+	} {
+		t.Run("killed in "+name, func(t *testing.T) {
+			t.Parallel()
+			testKilled(t, host, view)
+		})
+	}
 	t.Run("within a job", func(t *testing.T) {
 		t.Parallel()
 		testWithinAJob(t, host)
@@ -99,18 +108,31 @@ func testShell(t *testing.T, host *lab.Host, name, flags string) {
 	equal(t, "fetched of the shell's files", len(kept) == 1 && filepath.Base(kept[0]) == "b.txt.host", "true")
 }
 
-func testFullScreen(t *testing.T, host *lab.Host) {
-	alice := newProject(t, "alice", "screens", host)
-	window := alice.OpenWindow().Enter("before=$(stty -g); fleet run -t --no-gpu --name top -- htop").Await("F10Quit")
-	const modes = "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"
-	equal(t, "modes in htop", window.Ask(modes), "1 1 0")
+// screenModes asks tmux whether the alternate screen, the mouse and the cursor are on.
+const screenModes = "#{alternate_on} #{mouse_any_flag} #{cursor_flag}"
+
+type fullScreenView struct{ command, shows, modes string }
+
+func testKilled(t *testing.T, host *lab.Host, view fullScreenView) {
+	alice := newProject(t, "alice", "killed", host)
+	// With a slow stty, a line is lost if the screen comes back before the keyboard does.
+	alice.Write("slow/stty", "#!/bin/sh\n[ \"$1\" = -g ] || sleep 1\nexec /bin/stty \"$@\"\n")
+	window := alice.OpenWindow().Enter("chmod +x slow/stty; before=$(stty -g); PATH=$PWD/slow:$PATH " + view.command).Await(view.shows)
+	equal(t, "modes in the view", window.Ask(screenModes), view.modes)
 
 	window.KillFleet()
-	user.Eventually(t, "the terminal is restored after SIGKILL", func() bool { return window.Ask(modes) == "0 0 1" })
-	window.Enter(`until [ "$(stty -g)" = "$before" ]; do sleep 0.1; done; echo rest'ored'`).Await("restored")
+	user.Eventually(t, "the screen is restored after SIGKILL", func() bool { return window.Ask(screenModes) == "0 0 1" })
+	window.Enter(`[ "$(stty -g)" = "$before" ]; echo restored=$?`).Await("restored=0")
+}
+
+func testFullScreen(t *testing.T, host *lab.Host) {
+	alice := newProject(t, "alice", "screens", host)
+	window := alice.OpenWindow().Enter("fleet run -t --no-gpu --name top -- htop").Await("F10Quit")
+	window.KillFleet()
+	user.Eventually(t, "the screen is restored after SIGKILL", func() bool { return window.Ask(screenModes) == "0 0 1" })
 
 	window.Resize(120, 20).Enter("fleet attach top; echo code=$?").Await("F10Quit")
-	equal(t, "modes after attach", window.Ask(modes), "1 1 0")
+	equal(t, "modes after attach", window.Ask(screenModes), "1 1 0")
 	window.Press("q").Await("code=0")
 
 	window.Enter("clear; fleet run -t --no-gpu --name vi -- 'vim.tiny -N src/a.txt; cat src/a.txt'").Await("first")
