@@ -70,13 +70,13 @@ func (p *Pool) WatchAndAsk(
 	ctx context.Context, interval time.Duration, options ProbeOptions,
 	show func(Result[gpuprobe.Snapshot]), ask func(i int, snapshot gpuprobe.Snapshot),
 ) {
-	semaphore := make(chan struct{}, p.Options.Parallel)
+	slots := newSlots(p.Options.Parallel, p.silent)
 	p.ForEachLimit(p.Hosts, len(p.Hosts), func(i int, h *Host) error {
 		var before gpuprobe.Snapshot
 		for {
-			semaphore <- struct{}{}
+			giveBack := h.borrowSlot(slots)
 			snapshot, hung, err := h.probeOnce(ctx, options)
-			<-semaphore
+			giveBack()
 			snapshot = snapshot.After(before)
 			before = snapshot
 			if ctx.Err() != nil {
@@ -84,9 +84,9 @@ func (p *Pool) WatchAndAsk(
 			}
 			show(ResultOf(ctx, h, snapshot, err))
 			if err == nil && !hung {
-				semaphore <- struct{}{}
+				giveBack := h.borrowSlot(slots)
 				ask(i, snapshot)
-				<-semaphore
+				giveBack()
 			}
 			pause := interval
 			switch {
@@ -105,6 +105,16 @@ func (p *Pool) WatchAndAsk(
 			}
 		}
 	})
+}
+
+// borrowSlot has the host work in one of slots, in place of the one that it holds for its whole fan-out.
+func (h *Host) borrowSlot(slots slots) (giveBack func()) {
+	own := h.slot
+	h.slot = slots.take()
+	return func() {
+		h.slot.release()
+		h.slot = own
+	}
 }
 
 func (h *Host) probeOnce(ctx context.Context, options ProbeOptions) (_ gpuprobe.Snapshot, hung bool, err error) {
