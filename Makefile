@@ -64,6 +64,8 @@ fuzz:
 
 # As fleet is built, so that the lab finds it compiled.
 lint: export CGO_ENABLED = 0
+# A cache that another checkout has filled names that one's files, and their exclusions are then missed.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	@scripts/setup lint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
