@@ -83,7 +83,7 @@ func (r *Rules) set(s setting) error {
 		}
 	case "shared_dir":
 		r.SharedDir = s.value.text
-		if !plainPath.MatchString(r.SharedDir) {
+		if !plainPath.MatchString(r.SharedDir) || s.value.hasEscapes {
 			next = errors.New("give a whole path of letters, digits, '.', '_' and '-'")
 		}
 	default:

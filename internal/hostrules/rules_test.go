@@ -57,6 +57,7 @@ func TestAFileThatCannotBeReadClosesTheHost(t *testing.T) {
 		"allow_gpus = [0,":                 "with commas",
 		"[limits]\nmax_time = '1h'":        "the file has no tables",
 		"drain = 'a'\ndrain = 'b'":         "line 2: drain is set twice",
+		`shared_dir = "/srv/\u0066leet"`:   "give a whole path",
 		`shared_dir = "~/fleet"`:           "give a whole path",
 		"\xff\xfed\x00":                    "save it as UTF-8",
 		strings.Repeat("#\n", MaxSize/2+1): "larger than 64 KiB",

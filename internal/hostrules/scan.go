@@ -20,10 +20,11 @@ type setting struct {
 }
 
 type value struct {
-	text     string
-	isQuoted bool
-	isList   bool
-	items    []value
+	text       string
+	isQuoted   bool
+	hasEscapes bool
+	isList     bool
+	items      []value
 }
 
 var (
@@ -123,11 +124,11 @@ func (s *scanner) scalar() (value, error) {
 	case text[0] != '"':
 		return value{text: text}, nil
 	}
-	text, err := strconv.Unquote(text)
+	unquoted, err := strconv.Unquote(text)
 	if err != nil {
 		return value{}, errors.New("write a backslash twice")
 	}
-	return value{text: text, isQuoted: true}, nil
+	return value{text: unquoted, isQuoted: true, hasEscapes: strings.Contains(text, `\`)}, nil
 }
 
 func (s *scanner) list() (value, error) {
