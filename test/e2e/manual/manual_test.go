@@ -78,6 +78,27 @@ func (r reader) follow(t *testing.T, page string) string {
 	})
 }
 
+// open returns a reader of the page, in a window on the project that the page speaks of.
+func open(t *testing.T, u *user.User, file string) reader {
+	var r reader
+	var projectFiles [][]string
+	switch filepath.Base(file) {
+	case "tutorial.md":
+		r.User = u.In(".")
+	case "from-fabfile.md":
+		r.User = u.In("train")
+		r.CopyExample("train")
+	default:
+		r.User = u.In("slope")
+		projectFiles = codeBlock.FindAllStringSubmatch(readPage(t, tutorial), -1)
+	}
+	r.window = r.OpenWindow().Resize(110, 300)
+	for _, block := range projectFiles {
+		r.save(block[2])
+	}
+	return r
+}
+
 func TestTheTutorialAndTheGuides(t *testing.T) {
 	hosts := lab.Start(t,
 		lab.HostSpec{Name: "gpu1", GPUs: 4, Docker: true, Compose: lab.ComposePlugin},
@@ -99,16 +120,7 @@ func TestTheTutorialAndTheGuides(t *testing.T) {
 			hosts[2].StartProcess(t, "bob", 1, "python", 30000)
 			alice := user.New(t, "alice")
 			alice.Write("../.config/fleet/fleet.toml", "[limits]\ncpu = 100\nmemory = 100\n") // the hosts show this machine's load
-			r := reader{alice.In("."), nil}
-			if file != tutorial {
-				r.User = alice.In("slope")
-			}
-			r.window = r.OpenWindow().Resize(110, 300)
-			for _, block := range codeBlock.FindAllStringSubmatch(readPage(t, tutorial), -1) {
-				if file != tutorial {
-					r.save(block[2])
-				}
-			}
+			r := open(t, alice, file)
 			page := r.follow(t, readPage(t, file))
 			if *update {
 				if err := os.WriteFile(file, []byte(page), 0o644); err != nil {
