@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	maxYAMLSize = 4 << 20
 	// These bound what aliases may expand to. A long text counts as a node for each bytesPerNode.
 	maxNodes     = 1_000_000
 	bytesPerNode = 16
@@ -25,9 +24,6 @@ func tooLarge(problem string) error {
 
 // parseYAML returns the file's top mapping, with aliases and merge keys expanded.
 func parseYAML(text string) (node, error) {
-	if len(text) > maxYAMLSize {
-		return node{}, tooLarge("it is larger than 4 MiB")
-	}
 	parsed, err := yamlfile.Parse(text)
 	if err != nil {
 		return node{}, err

@@ -227,6 +227,7 @@ func TestLimitsOfASet(t *testing.T) {
 func TestLimitsOfAHostFile(t *testing.T) {
 	for text, words := range map[string]string{
 		"[g]\n" + strings.Repeat("n[1:9:2]", 100):                             "512 bytes",
+		"all:\n  hosts: [" + strings.Repeat("a,", 2<<20) + "]":                "larger than 4 MiB",
 		"[g]\nn[1:999999999:2]":                                               "more than 100000 hosts",
 		"[g]\nn[1:9]\n[g:vars]\nansible_user=" + strings.Repeat("a", 513):     "512 bytes",
 		numbered(70, "[g%d:children]\ng%d\n") + "[g70]\nn":                    "nested more than 64",

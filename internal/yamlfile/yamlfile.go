@@ -13,6 +13,9 @@ import (
 	"github.com/fleet/fleet/internal/syntax"
 )
 
+// maxSize bounds the library's tree, which can take a hundred times the memory of its text.
+const maxSize = 4 << 20
+
 var (
 	// The library takes these for text, so it often fails lines later, or not at all.
 	oddIndentation = regexp.MustCompile(`^ *(?:-|[\w.-]+:)?([^\P{Zs} ]|\p{Cf})`)
@@ -22,6 +25,9 @@ var (
 
 // Parse returns the top node of the text's first document, or nil if it holds nothing. Every error has a next step.
 func Parse(text string) (*yaml.Node, error) {
+	if len(text) > maxSize {
+		return nil, hint.With(errors.New("it is larger than 4 MiB"), "make it smaller; docs/limits.md lists what a file may hold")
+	}
 	lines := strings.Split(text, "\n")
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
