@@ -27,7 +27,7 @@ func inUse(t timing) float64 { return 100 * sweepTasks / sweepCards / t.median()
 // sweep is a contender that runs a new batch of tasks that print "did" and their number.
 func (p project) sweep(name string, host *lab.Host, task string, tasks int) contender {
 	p.write("sweep.toml", fmt.Appendf(nil, "command = '%s {n}'\n[matrix]\nn = %s\n", task, numberList(tasks)))
-	return contender{name: name, cold: true, command: func() *exec.Cmd {
+	return contender{name: name, skipsWarmUp: true, command: func() *exec.Cmd {
 		host.Run(p, login, "rm -rf .fleet/*/v1/projects/*/*/batches .fleet/*/v1/projects/*/*/outputs/batch-*")
 		p.must(os.RemoveAll(filepath.Join(p.dir, "results")))
 		return p.fleet([]*lab.Host{host}, "batch", "sweep.toml")
@@ -53,13 +53,14 @@ func measureBatch(b *bench) {
 	large.warm(host)
 
 	peer := func(name string, cmd func() *exec.Cmd) contender {
-		return contender{name: name, cold: true, runs: 1, check: expectCount("did", sweepTasks), command: cmd}
+		return contender{name: name, skipsWarmUp: true, runs: 1, check: expectCount("did", sweepTasks), command: cmd}
 	}
 	loops := fmt.Sprintf("for CUDA_VISIBLE_DEVICES in $(seq %d); do for n in $(seq %d); do %s; done & done; wait",
 		sweepCards, sweepTasks/sweepCards, oneSecond)
 	contenders := []contender{
-		b.kept(small.sweep("fleet", host, oneSecond, sweepTasks)),
-		b.kept(large.sweep("fleet, in a project of 5,000 files", host, oneSecond, sweepTasks)),
+		b.kept(small.sweep("fleet, kept", host, oneSecond, sweepTasks)),
+		b.kept(large.sweep("fleet, kept, in a project of 5,000 files", host, oneSecond, sweepTasks)),
+		small.sweep("fleet, cold", host, oneSecond, sweepTasks),
 		peer("the floor, a loop a card", func() *exec.Cmd { return floorOn([]string{host.Name}, loops) }),
 	}
 	if !b.noPeers {

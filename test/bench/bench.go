@@ -115,10 +115,10 @@ type contender struct {
 	// command sets the scene and returns the process, which alone is timed.
 	command func() *exec.Cmd
 	// check fails unless the work was done.
-	check    func(stdout string) error
-	exitCode int
-	runs     int  // if fewer than the race's, for one that is slow
-	cold     bool // it gets no untimed run first
+	check       func(stdout string) error
+	exitCode    int
+	runs        int  // if fewer than the race's, for one that is slow
+	skipsWarmUp bool // it gets no untimed run first
 }
 
 // kept returns c with connections that last from one run to the next.
@@ -129,6 +129,7 @@ func (b *bench) kept(c contender) contender {
 		return cmd
 	}
 	b.atEnd(withSockets(command("fleet", "disconnect")).Run)
+	c.skipsWarmUp = false // that run logs in
 	cold := c.command
 	c.command = func() *exec.Cmd { return withSockets(cold()) }
 	return c
@@ -169,7 +170,7 @@ func (b *bench) race(work string, runs int, contenders ...contender) []timing {
 	for round := range 1 + runs {
 		for i, c := range contenders {
 			switch {
-			case round == 0 && !c.cold:
+			case round == 0 && !c.skipsWarmUp:
 				b.once(c)
 			case round > 0 && round <= cmp.Or(c.runs, runs) && (b.runs > 0 || timings[i].total() < enough):
 				timings[i] = timing{c.name, append(timings[i].times, b.once(c))}

@@ -19,7 +19,7 @@ func measureExec(b *bench) {
 	list := strings.Join(all, ",")
 	ranOnce := b.oneCommandEach(hosts)
 	by := func(name string, runs int, command func() *exec.Cmd) contender {
-		return contender{name: name, command: command, check: ranOnce, runs: runs, cold: runs > 0}
+		return contender{name: name, command: command, check: ranOnce, runs: runs, skipsWarmUp: runs > 0}
 	}
 	peer := func(name string, runs int, program string, args ...string) contender {
 		return by(name, runs, func() *exec.Cmd { return command(program, args...) })

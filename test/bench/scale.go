@@ -36,7 +36,7 @@ func (s scene) contender(free string) contender {
 		return errors.Join(expectCount(free, s.live)(stdout), expectCount("unknown", 0)(stdout))
 	}
 	// A run of seconds gains nothing from a warm-up, and one that only has to work needs no median.
-	c.cold = s.live > 100
+	c.skipsWarmUp = s.live > 100
 	if s.dead > 0 || s.wrapper != nil {
 		c.runs = 1
 	}

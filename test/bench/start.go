@@ -59,7 +59,7 @@ func measureRun(b *bench) {
 	large.writeModules(2000)
 
 	first := small.runOf("fleet, the very first time", host)
-	first.cold, first.runs = true, 1
+	first.skipsWarmUp, first.runs = true, 1
 	b.race("the first start on a host, 40 ms", 1, first)
 
 	edits := 0
