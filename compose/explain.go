@@ -11,9 +11,6 @@ import (
 	"github.com/fleet/fleet/internal/hint"
 )
 
-// Shorter values, such as 1 or true, would blank out half of any message.
-const shortestSecret = 6
-
 var keyLine = regexp.MustCompile(`[A-Za-z0-9+/]{64,}=*`)
 
 // Redact makes a host's message fit to show: without secrets, and with the project's own paths.
@@ -30,7 +27,7 @@ func (d *Deployment) Redact(text string) string {
 	for _, dir := range []string{d.stage.SourceDir(), d.stage.BuildDir()} {
 		text = strings.ReplaceAll(text, p.onHost(dir, ".")+"/", "")
 	}
-	text = docker.Redact(text, secrets, shortestSecret)
+	text = docker.Redact(text, secrets)
 	return keyLine.ReplaceAllStringFunc(text, func(run string) string {
 		if run == strings.ToLower(run) {
 			return run // a digest
