@@ -130,6 +130,16 @@ func Find(session Session, mark string) (pids []int) {
 	return pids
 }
 
+// HasAnyWithout reports whether a session, or the entry mark, has a process whose environment lacks the entry other.
+func HasAnyWithout(session Session, mark, other string) bool {
+	isCurrent := session.isCurrent()
+	return slices.ContainsFunc(readAll(), func(p process) bool {
+		environment := environmentOf(p.pid)
+		belongs := isCurrent && p.session == session.leader || slices.Contains(environment, mark)
+		return belongs && !slices.Contains(environment, other)
+	})
+}
+
 // family returns the processes that belong, and their descendants.
 func family(belongs func(process) bool) (members []process) {
 	found := map[int]bool{}
@@ -152,9 +162,11 @@ func family(belongs func(process) bool) (members []process) {
 	return members
 }
 
-func hasInEnvironment(pid int, entry string) bool {
+func hasInEnvironment(pid int, entry string) bool { return slices.Contains(environmentOf(pid), entry) }
+
+func environmentOf(pid int) []string {
 	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // other logins' are closed
-	return slices.Contains(strings.Split(string(environment), "\x00"), entry)
+	return strings.Split(string(environment), "\x00")
 }
 
 // MemoryKills returns how many processes the kernel has killed for lack of memory since the boot.

@@ -91,8 +91,10 @@ func (p *process) endLeftovers() {
 		return
 	}
 	time.Sleep(leftoverPause)
-	if p.signal(syscall.SIGTERM) {
+	if proc.HasAnyWithout(p.folder.Session(), job.Mark(p.spec.ID), p.enteredMark()) {
 		p.note("ended what the command left running; to leave a job running, use --detach and no &")
+	}
+	if p.signal(syscall.SIGTERM) {
 		p.killAfter(leftoverGrace)
 	}
 }

@@ -48,7 +48,7 @@ func Find(dirs hostdir.Dirs, id string, ended func()) (job.Spec, error) {
 	}
 	go func() {
 		for session.LeaderRuns() {
-			time.Sleep(pollInterval / 2) // sooner than the supervisor takes the command for a leftover
+			time.Sleep(pollInterval / 2) // sooner than the supervisor sends SIGTERM to what is left
 		}
 		ended()
 	}()
@@ -73,7 +73,7 @@ func (p *process) asPartOfJob(ctx context.Context, before, text string, env []st
 	words := append(shell(), "-c", whileJobRuns+before+`_text=$(cat <&3); exec 3<&-; eval "$_text"`)
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir = p.dir()
-	cmd.Env = append(env, "PWD="+p.dir())
+	cmd.Env = append(env, "PWD="+p.dir(), p.enteredMark())
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGHUP) }
 	file, err := proc.FileInMemory([]byte(text))
 	cmd.ExtraFiles = []*os.File{file}
@@ -82,6 +82,9 @@ func (p *process) asPartOfJob(ctx context.Context, before, text string, env []st
 	}
 	return cmd
 }
+
+// enteredMark is in the environment of what has come into the job later, such as a shell or an editor.
+func (p *process) enteredMark() string { return "FLEET_ENTERED_JOB=" + p.spec.ID }
 
 func (p *process) Helper(ctx context.Context) (string, error) {
 	if p.engine != nil {

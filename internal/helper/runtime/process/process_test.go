@@ -102,3 +102,26 @@ func TestWhatACommandLeavesRunningIsEnded(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatWasEnteredIsEndedAndNotBlamedOnTheCommand(t *testing.T) {
+	dirs := newDirs(t)
+	spec := job.Spec{ID: job.NewID(), Dir: job.Text(t.TempDir()), Command: job.Words{"until [ -e entered ]; do sleep 0.1; done"}}
+	rt := process.New(dirs, spec)
+	if _, err := rt.Start(t.Context(), noClaim{}); err != nil {
+		t.Fatal(err)
+	}
+	editor := rt.Exec(t.Context(), runtime.Command{Text: "echo >entered; exec sleep 600"})
+	if err := editor.Start(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := rt.Wait(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if editor.Wait() == nil {
+		t.Error("what was entered has ended by itself")
+	}
+	var log strings.Builder
+	if err := joblog.Copy(t.Context(), dirs.Job(spec.ID), &log, &log, func() bool { return false }); err != nil || log.Len() > 0 {
+		t.Errorf("the log has %q (%v), want nothing", log.String(), err)
+	}
+}
