@@ -73,6 +73,7 @@ func testShell(t *testing.T, host *lab.Host, name, flags string) {
 	alice.Write("compose.yaml", composeFile)
 	alice.Write("conf/c.txt", "first\n")
 	window := alice.OpenWindow().Enter("fleet shell --name " + name + " " + flags + "; echo code=$?").Await("started " + name)
+	window.Enter(`until [ "$(stty size)" = "30 100" ]; do sleep 0.1; done`) // Docker sets it just after the start
 	window.Enter(`PS1='job''> '; clear; echo "[${CUDA_VISIBLE_DEVICES:-$NVIDIA_VISIBLE_DEVICES}]" = "[$([ -n "$CUDA_DEVICE_ORDER" ] && echo $FLEET_GPUS || echo $FLEET_GPU_UUIDS)]"; stty size`)
 	window.Await("30 100\njob>")
 	given, claimed, _ := strings.Cut(strings.Split(window.Screen(), "\n")[0], " = ")
@@ -140,9 +141,9 @@ func testFullScreen(t *testing.T, host *lab.Host) {
 	window.Enter("clear; fleet attach vi; echo code=$?").Await("first!").Enter(":wq").Await("first!\ncode=0")
 
 	window.Enter("clear; fleet run -t --no-gpu -- 'echo quick; exit 3'; echo code=$?").Await("quick\ncode=3")
-	for _, flags := range []string{"", " --image lab/base"} {
-		window.Enter("clear; fleet shell --no-gpu" + flags).Await("started").Enter("echo rea'dy'").Await("ready")
-		alice.OK("stop", "shell", "--timeout", "600")
+	for name, flags := range map[string]string{"plain": "", "boxed": " --image lab/base"} {
+		window.Enter("clear; fleet shell --no-gpu --name " + name + flags).Await("started " + name).Enter("echo rea'dy'").Await("ready")
+		alice.OK("stop", name, "--timeout", "600")
 		window.Await("was stopped").AwaitLast(user.Prompt)
 	}
 }
@@ -151,8 +152,9 @@ func testWithinAJob(t *testing.T, host *lab.Host) {
 	alice, bob := newProject(t, "alice", "within", host), newProject(t, "bob", "within", host)
 	window := alice.OpenWindow()
 	for name, flags := range map[string][]string{"plain": nil, "boxed": {"--image", "lab/cuda"}} {
-		script := "echo output; echo made >made; until [ -e stop ]; do sleep 0.1; done; exit 5"
+		script := "echo made >made; echo output; until [ -e stop ]; do sleep 0.1; done; exit 5"
 		alice.OK(append(append([]string{"run", "-d", "--name", name, "-e", "KEY=value"}, flags...), "--", script)...)
+		user.Eventually(t, name+" has begun", func() bool { return strings.Contains(alice.OK("logs", name).Stdout, "output") })
 		piped := alice.StartWithInput(strings.NewReader("echo $KEY ${FLEET_GPUS:+card} $(cat made); exit 4"), "shell", name).Wait()
 		equal(t, "through a pipe", piped.Exits(4).Stdout, "value card made\n")
 

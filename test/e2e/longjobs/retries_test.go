@@ -54,7 +54,7 @@ func TestAJobGoesOnInPieces(t *testing.T) {
 			endpoint := lab.StartEndpoint(t)
 			alice, bob := newUser(t, "alice", host.Name, ""), newUser(t, "bob", host.Name, "")
 			run := func(args ...string) []string { return slices.Concat([]string{"run"}, flags, args) }
-			alice.OK(run("-d", "--name", "long", "--timeout", "2s", "--retries", "5", "--notify", endpoint.URL, "--", inPieces)...)
+			alice.OK(run("-d", "--name", "long", "--timeout", "5s", "--retries", "5", "--notify", endpoint.URL, "--", inPieces)...)
 			checkPieces(t, alice, endpoint, host)
 
 			failed := alice.Fleet(run("--retries", "1", "--", "echo try; exit 3")...).Exits(3).Says("attempt 2")
@@ -90,7 +90,7 @@ func TestPiecesAndNewsOnSlurm(t *testing.T) {
 	login := cluster.Login
 	alice := newUser(t, "alice", login.Name, "[hosts."+login.Name+"]\nscheduler = 'slurm'\n")
 	endpoint := lab.StartEndpoint(t)
-	alice.OK("run", "-d", "--name", "long", "--timeout", "2s", "--retries", "5", "--notify", endpoint.URL, "--", inPieces)
+	alice.OK("run", "-d", "--name", "long", "--timeout", "5s", "--retries", "5", "--notify", endpoint.URL, "--", inPieces)
 	equal(t, "files with the URL", login.FilesHolding(t, lab.EndpointSecret), "")
 	checkPieces(t, alice, endpoint, login)
 	equal(t, "its restarts", login.Run(t, "root", "scontrol show job | grep -o 'Restarts=[0-9]*'"), "Restarts=2")

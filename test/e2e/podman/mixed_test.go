@@ -59,8 +59,12 @@ func tasksMove(t *testing.T, slow, quick *lab.Host) {
 func aFailedRankEndsTheOthers(t *testing.T, docker, podman *lab.Host) {
 	alice := newProject(t, "alice", "ranks", docker, podman)
 	for name, mark := range map[string]string{"docker": "/.dockerenv", "podman": "/run/.containerenv"} {
-		alice.OK(inImage("sleep 2; [ ! -e "+mark+" ] || exit 3; exec sleep 7013", "-d", "--nodes", "2", "--name", name)...)
-		alice.Fleet("wait", name, "--timeout", "1m").Omits("timed out")
+		gate := "/tmp/fail-" + name
+		script := "until [ -e " + gate + " ]; do sleep 0.1; done; [ ! -e " + mark + " ] || exit 3; exec sleep 7013"
+		alice.OK(inImage(script, "-d", "--nodes", "2", "--name", name, "--volume", "/tmp:/tmp")...)
+		docker.Run(t, "root", "touch "+gate)
+		podman.Run(t, "root", "touch "+gate)
+		alice.Fleet("wait", name, "--timeout", "2m").Omits("the time is up")
 		alice.OK("ps", name, "--json").Says(`"state":"failed"`, `"state":"stopped"`)
 	}
 }

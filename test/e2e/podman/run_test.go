@@ -130,7 +130,7 @@ func aShell(t *testing.T, host *lab.Host) {
 	bob.Write("note", "second\n")
 	window.Enter("until grep -q second note; do sleep 0.1; done; echo fol'lows'").Await("follows")
 	window.Resize(91, 31).Enter("until [ \"$(stty size)\" = '31 91' ]; do sleep 0.1; done; echo re'sized'").Await("resized")
-	window.Enter("echo sle'eps'; sleep 7012").Await("sleeps").Press("C-c").Enter("echo aw'ake'").Await("awake")
+	window.Enter("sh -c 'echo sleep$((1)); exec sleep 7012'").Await("sleep1").Press("C-c").Enter("echo aw'ake'").Await("awake")
 	bob.OK("stop", "mine", "--timeout", "600")
 	window.Await("was stopped").AwaitLast(user.Prompt)
 	window.Enter("clear; fleet run -t --no-gpu --image lab/base -- 'test -t 0 && echo quick; exit 3'; echo code=$?").Await("quick\ncode=3")

@@ -31,7 +31,7 @@ func newUser(t *testing.T, login string, hosts ...*lab.Host) *user.User {
 
 // gated returns a command that notes its start on its host, and lasts until it is let go.
 func gated(name string) string {
-	return fmt.Sprintf("echo $$ >/tmp/pid-%[1]s; echo >/tmp/start-$(date +%%s%%N)-%[1]s; until [ -e /tmp/go-%[1]s ]; do sleep 0.1; done", name)
+	return fmt.Sprintf("echo >/tmp/start-$(date +%%s%%N)-%[1]s; echo $$ >/tmp/pid-%[1]s; until [ -e /tmp/go-%[1]s ]; do sleep 0.1; done", name)
 }
 
 // start has u run a gated job of that name.

@@ -68,7 +68,7 @@ func TestRanksFindEachOtherAndAreOneJob(t *testing.T) {
 	alice.OK("run", "--nodes", "3", "-d", "--name", "trio", "--", `echo I am $FLEET_NODE_RANK; [ $NODE_RANK = 2 ] || exec sleep 7101`).Says("keys mesh")
 	user.Eventually(t, "one rank is done, and the others go on", func() bool { return states(alice, "trio") == "0 running, 1 running, 2 done" })
 	alice.OK("ps").Says("RANK", "1/3", "\n1 running\n")
-	alice.OK("logs", "trio").Says("trio[1] | I am 1")
+	user.Eventually(t, "rank 1 has printed", func() bool { return strings.Contains(alice.OK("logs", "trio").Stdout, "trio[1] | I am 1") })
 	alice.OK("clean").Says("removed 0 ended jobs")
 	alice.OK("on", small.Name, "stop", "trio").Says("stopped 1 job")
 	equal(t, "after a stop on one host", states(alice, "trio"), "0 stopped, 1 stopped, 2 done")
@@ -133,6 +133,7 @@ func TestJobsThatRaceForTheSameHosts(t *testing.T) {
 	equal(t, "exit codes", slices.Sorted(slices.Values([]int{a.Code, b.Code})), "[0 4]")
 	winner := map[bool]*user.User{true: alice, false: bob}[a.Code == 0]
 	for _, host := range hosts {
+		user.Eventually(t, "the rank has begun", func() bool { return processes(t, host, "sleep 7102") != "0" })
 		equal(t, "who runs", host.Run(t, "root", "ps -o user= -p $(pgrep -d, -f '^sleep 7102')"), winner.Login)
 	}
 	winner.OK("kill", "run")

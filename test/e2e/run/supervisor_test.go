@@ -52,7 +52,13 @@ func TestABareJobsStreamsStayApartAndItsLogIsCapped(t *testing.T) {
 	t.Parallel()
 	host := lab.Start(t, lab.HostSpec{GPUs: 1})[0]
 	alice := newProject(t, "alice", host)
-	result := alice.OK("run", "--name", "two", "--", "echo out; sleep 0.2; echo err >&2; sleep 0.2; echo more")
+	// The order of two streams is known only if each line is read before the next is written.
+	const inTurn = `gate() { until [ -e /tmp/$1 ]; do sleep 0.1; done; }; echo out; gate 1; echo err >&2; gate 2; echo more`
+	client := alice.Start("run", "--name", "two", "--", inTurn).Await("out\n")
+	host.Run(t, "root", "touch /tmp/1")
+	client.Await("\nerr\n")
+	host.Run(t, "root", "touch /tmp/2")
+	result := client.Wait().Exits(0)
 	equal(t, "stdout", result.Stdout, "out\nmore\n")
 	equal(t, "stderr has its line", strings.Contains(result.Stderr, "\nerr\n"), "true")
 	equal(t, "the log", regexp.MustCompile(`(?m)^.* \| `).ReplaceAllString(alice.OK("logs", "two").Stdout, ""), "out\nerr\nmore\n")
