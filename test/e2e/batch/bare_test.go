@@ -142,6 +142,7 @@ func TestJobCommandsWorkOnTasks(t *testing.T) {
 
 	alice.OK("stop", "alice_b_n1")
 	awaitStarts(t, host, 3)
+	awaitRecord(t, alice, 0)
 	equal(t, "after one was stopped", status(alice).states(), "s1 r1 r1 p0 p0")
 	alice.OK("kill", "b")
 	equal(t, "after all were killed", status(alice).states(), "s1 s1 s1 s0 s0")

@@ -50,6 +50,7 @@ func TestACardTakenBetweenTasksIsLeftAlone(t *testing.T) {
 	awaitStarts(t, host, 1)
 	leave := host.StartProcess(t, "bob", 0, "python", 300)
 	host.Run(t, "root", "touch /tmp/go")
+	awaitRecord(t, alice, 0)
 	user.Eventually(t, "the worker has looked", func() bool { return status(alice).Tasks[1].Note == "no free GPU" })
 	equal(t, "tasks", status(alice).states(), "d1 p0")
 	leave()
@@ -73,6 +74,7 @@ func TestTasksShareACardOnlyWithEachOther(t *testing.T) {
 	awaitStarts(t, host, 4)
 	host.StartProcess(t, "bob", 1, "python", 300)
 	host.Run(t, "root", "touch /tmp/go3")
+	awaitRecord(t, alice, 2) // the note is there before that task ends, too
 	user.Eventually(t, "the worker has looked", func() bool { return status(alice).Tasks[4].Note == "no free GPU" })
 	equal(t, "tasks on the free card", strings.Count(fmt.Sprint(starts(t, host)), host.UUID(1)), "4")
 	equal(t, "starts", len(starts(t, host)), "4")
@@ -182,8 +184,13 @@ func TestAHostThatFailsEveryTaskUsesUpNoRetries(t *testing.T) {
 	t.Parallel()
 	hosts := lab.Start(t, lab.HostSpec{GPUs: 2}, lab.HostSpec{GPUs: 1})
 	hosts[1].Run(t, "root", "touch /tmp/sound")
-	alice := newProject(t, "alice", "retries = 1\ncommand = 'test -e /tmp/sound'"+numbers(6), hosts...)
+	// No task ends before the client has left, which would else move the rest after two failures.
+	const command = "command = 'until [ -e /tmp/go ]; do sleep 0.1; done; test -e /tmp/sound'"
+	alice := newProject(t, "alice", "retries = 1\n"+command+numbers(6), hosts...)
 	batch(alice, 0, "--detach")
+	for _, host := range hosts {
+		host.Run(t, "root", "touch /tmp/go")
+	}
 	awaitQuiet(t, hosts[0])
 	result := batch(alice, 0)
 	equal(t, "warned", slices.ContainsFunc(result.Warnings, func(w string) bool { return strings.Contains(w, "failed all 4") }), "true")

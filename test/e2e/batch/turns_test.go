@@ -69,6 +69,7 @@ func TestALowTaskYieldsAndGoesOnWhereItsCheckpointIs(t *testing.T) {
 		user.Eventually(t, "the task is ready", func() bool { return strings.Contains(alice.Fleet("logs", "b").Stdout, "ready") })
 		bob.OK("hold", "--for", "1h")
 		if name == "bare" {
+			awaitRecord(t, alice, 0)
 			alice.OK("on", host.Name+","+hosts[1].Name, "batch", "b.toml", "--detach")
 			waiting := status(alice).Tasks[0]
 			equal(t, "beside an idle host", waiting.State+" on "+waiting.Host, "pending on "+host.Name)
@@ -149,7 +150,7 @@ func TestASecondSweepQueuesOnEachHostAndAnEmptyHostStandsBy(t *testing.T) {
 	alice.Write("b.toml", gated+"\n[matrix]\nn = [1, 3]")
 	batch(alice, 0, "--detach")
 	user.Eventually(t, "she has a ticket on both", func() bool { return waitsOn(bob, hosts[0]) && waitsOn(bob, hosts[1]) })
-	alice.OK("ps").Says("stands by")
+	user.Eventually(t, "ps says so", func() bool { return strings.Contains(alice.OK("ps").Stdout, "stands by") })
 	alice.OK("stop", "b", "--yes")
 	bob.OK("batch", "b.toml", "--cancel")
 	for _, host := range hosts {

@@ -148,7 +148,8 @@ func TestLocalNeedsNoSSH(t *testing.T) {
 	out := host.Run(t, "alice", `rm -rf p; mkdir -p p/docker p/scripts; cd p
 		printf '`+plainService+`' >docker/compose.yaml; echo 'FROM lab/cuda' >docker/Dockerfile; printf "`+idleScript+`" >scripts/fit.py
 		set -e; fleet=`+lab.Fleet(t)+`
-		$fleet deploy train --script fit -n 2; $fleet on local availability; $fleet logs; $fleet kill train; $fleet fetch; $fleet clean; $fleet free`)
+		$fleet deploy train --script fit -n 2; until docker logs alice_train_fit_1 | grep -q up; do sleep 0.1; done
+		$fleet on local availability; $fleet logs; $fleet kill train; $fleet fetch; $fleet clean; $fleet free`)
 	for _, text := range []string{"2 of 4 GPUs free", "local alice_train_fit_1 | up", "2 logs", "removed 2 ended jobs", "4 of 4 GPUs free"} {
 		if !strings.Contains(out, text) {
 			t.Errorf("%q is not in:\n%s", text, out)

@@ -94,6 +94,7 @@ func TestWhatOnlyTheHostCanTell(t *testing.T) {
 	onBothGenerations(t, func(t *testing.T, host *lab.Host) {
 		alice := newProject(t, "alice", host)
 		alice.Write("scripts/fit.py", "import torch\n")
+		holdStartsUntilTheEnd(t, host)
 		oneError(t, alice.Fleet("deploy", "train", "--script", "fit", "-n", "2"), 1, "died at once, with exit code 1", "No module named 'torch'")
 		equal(t, "cards afterwards", states(alice), "ffff")
 

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fleet/fleet/test/lab"
 	"github.com/fleet/fleet/test/lab/user"
 )
 
@@ -80,6 +81,12 @@ func TestTheFabfilesContainersAreListedAndStopped(t *testing.T) {
 	alice.OK("ps").Says("alice_train_fit_gpu_0")
 }
 
+// openGate makes a file in the first job's container from outside, since the job's end would kill a "docker exec".
+func openGate(t *testing.T, host *lab.Host, file string) {
+	t.Helper()
+	host.Run(t, "root", ": >/proc/$(docker inspect -f '{{.State.Pid}}' alice_train_fit_0)/root"+file)
+}
+
 func TestLogs(t *testing.T) {
 	t.Parallel()
 	first, second := borrow(t, newHost), borrow(t, newHost)
@@ -87,7 +94,7 @@ func TestLogs(t *testing.T) {
 	alice.Write("scripts/fit.py", `import os, sys, time
 print("loss 1", flush=True)
 print("loss 2 on stderr", file=sys.stderr, flush=True)
-time.sleep(0.2)
+while not os.path.exists("/more"): time.sleep(0.05)
 print("\x1b[2Jother " + "x" * 9000, flush=True)
 while not os.path.exists("/go"): time.sleep(0.05)
 print("last words", end="")
@@ -95,19 +102,23 @@ sys.exit(7)
 `)
 	alice.OK("deploy", "train", "--script", "fit", "-n", "1")
 	follow := alice.Start("logs", "-f", "train")
-	latest := alice.Start("on", first.Name, "logs", "-f", "--tail", "1", "--no-prefix").Await("other")
+	// Docker reads stdout and stderr apart, so only a wait puts their lines in order.
+	user.Eventually(t, "stderr is in both logs", func() bool { return strings.Count(follow.Output(), "loss 2") == 2 })
+	openGate(t, first, "/more")
+	openGate(t, second, "/more")
 	user.Eventually(t, "both hosts are followed", func() bool { return strings.Count(follow.Output(), "other") == 2 })
+	latest := alice.Start("on", first.Name, "logs", "-f", "--tail", "1", "--no-prefix").Await("other")
 	grepped := alice.OK("logs", "--grep", `^loss \d`).Says("loss 1", "loss 2 on stderr").Omits("other")
 	equal(t, "lines", strings.Count(grepped.Stdout, "\n"), "4")
 	alice.OnTerminal("logs").Wait().Exits(0).Says("other").Omits("\x1b[2J")
 
-	inside(t, first, "alice_train_fit_0", "(sleep 0.2; touch /go) >/dev/null 2>&1 &")
+	openGate(t, first, "/go")
 	follow.Await("last words")
 	latest.Wait().Exits(0).Says("x\nlast words\n").Omits("loss")
 	if follow.Ended() {
 		t.Error("following ended while a job still ran")
 	}
-	inside(t, second, "alice_train_fit_0", "(sleep 0.2; touch /go) >/dev/null 2>&1 &")
+	openGate(t, second, "/go")
 	follow.Wait().Exits(0).Says("other " + strings.Repeat("x", 9000) + "\n")
 
 	equal(t, "tail", alice.OK("on", first.Name, "logs", "--tail", "1").Stdout, first.Name+" alice_train_fit_0 | last words\n")
@@ -153,12 +164,13 @@ func TestNotebooksGetPortsTokensAndATunnel(t *testing.T) {
 	})
 	tunnel.Signal(syscall.SIGINT).Wait().Exits(130)
 
+	const readToken = "until [ -s /tmp/token ]; do sleep 0.1; done; cat /tmp/token"
 	alice.OK("deploy", "train", "-n", "1", "--port", "5000", "--bind", "0.0.0.0", "--token", "a $b")
 	equal(t, "chosen port", host.Run(t, "root", "docker port alice_train_notebook_2 | head -n 1"), "8888/tcp -> 0.0.0.0:5000")
-	equal(t, "chosen token", inside(t, host, "alice_train_notebook_2", "cat /tmp/token"), "a $b")
+	equal(t, "chosen token", inside(t, host, "alice_train_notebook_2", readToken), "a $b")
 	alice.Env = []string{"JUPYTER_TOKEN=from-shell"}
 	alice.OK("deploy", "train", "--no-port")
 	equal(t, "no port", host.Run(t, "root", "docker port alice_train_notebook_3"), "")
-	equal(t, "the shell's token", inside(t, host, "alice_train_notebook_3", "cat /tmp/token"), "from-shell")
+	equal(t, "the shell's token", inside(t, host, "alice_train_notebook_3", readToken), "from-shell")
 	alice.Start("tunnel", "alice_train_notebook_3", "8888").Await("/?token=from-shell")
 }

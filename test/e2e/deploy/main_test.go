@@ -157,3 +157,11 @@ func inside(t *testing.T, host *lab.Host, container, script string) string {
 	t.Helper()
 	return host.Run(t, "root", "docker exec -i "+container+" sh <<'END'\n"+script+"\nEND")
 }
+
+// holdStartsUntilTheEnd keeps a slow Python from outlasting the second in which fleet watches for a job that dies at once.
+func holdStartsUntilTheEnd(t *testing.T, host *lab.Host) {
+	t.Helper()
+	host.Before(t, "docker", `for last; do :; done
+case "$2 $last" in "inspect alice_train_fit_"*) /usr/bin/docker wait "$last" >/dev/null 2>&1 ;; esac`)
+	t.Cleanup(func() { host.Run(t, "root", "rm -f /usr/local/bin/docker") })
+}

@@ -61,7 +61,11 @@ func pauseCompose(t *testing.T, host *lab.Host) (at func(string), reached, resum
 	sleep 0.1
 done`)
 	t.Cleanup(func() { host.Run(t, "root", "rm -f /usr/local/bin/docker /tmp/pause /tmp/paused") })
-	return func(word string) { host.Run(t, "root", "rm -f /tmp/paused; echo '"+word+"' >/tmp/pause") },
+	// The file is replaced whole, since an empty one lets every call pass.
+	at = func(word string) {
+		host.Run(t, "root", "cd /tmp; rm -f paused; echo '"+word+"' >pause.new; mv pause.new pause")
+	}
+	return at,
 		func() {
 			user.Eventually(t, "the deploy pauses", func() bool { return host.Command("root", "test -e /tmp/paused").Run() == nil })
 		},
@@ -213,7 +217,10 @@ func TestTotalStartsAllOrNoneOnTheLeastLoaded(t *testing.T) {
 
 	alice.Write("docker/docker-compose.yml", plainService+"    hostname: ${HOSTNAME}\n")
 	alice.Write("scripts/fit.py", "import os\nassert os.uname().nodename != '"+loaded.Name+"'\n"+idleScript)
-	if result := alice.Fleet(append(deploy, "--total", "3")...); strings.Contains(result.Stderr, "died at once") {
+	configure(alice, "", loaded, idle)
+	holdStartsUntilTheEnd(t, loaded)
+	// Neither host has room for five, so neither is passed over if it is slow.
+	if result := alice.Fleet(append(deploy, "--total", "5")...); strings.Contains(result.Stderr, "died at once") {
 		result.Exits(1).Says("stopped again")
 		equal(t, "jobs after one died", counts(), "0 0")
 	} else {

@@ -71,6 +71,9 @@ func TestTheExampleIsAnImportAndRuns(t *testing.T) {
 	hosts[0].Run(t, "alice", "docker build -t bench:1 - <<'END'\n"+example(t, "Dockerfile")+"END")
 	u.OK("on", names(hosts), "exec", "--", "mkdir -p bench/scripts bench/benchmarks bench/data bench/scratch")
 	u.OK("on", names(hosts), "rollout", "tf", "--ship", "--from", hosts[0].Name)
+	user.Eventually(t, "both have printed", func() bool {
+		return strings.Count(u.OK("on", names(hosts), "logs", "tf").Stdout, "rank ") >= 2
+	})
 	u.OK("on", names(hosts), "logs", "tf").Says("rank 0 of "+names(hosts), "rank 1 of "+names(hosts))
 }
 

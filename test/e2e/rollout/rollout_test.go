@@ -18,6 +18,7 @@ func TestARolloutIsAJobLikeAnyOther(t *testing.T) {
 	equal(t, "after a dry run", hosts[0].Run(t, "root", "docker ps -aq"), "")
 
 	u.OK("rollout", "tf", "--", "sh", "-c", `echo "$FLEET_RANK of $FLEET_HOSTS under $FLEET_HEAD"; exec sleep 1d`).Says("median", "p95")
+	user.Eventually(t, "both have printed", func() bool { return strings.Count(u.OK("logs", "tf").Stdout, " under ") >= 2 })
 	u.OK("logs", "tf").Says("0 of "+names(hosts)+" under "+hosts[0].Name, "1 of "+names(hosts)+" under "+hosts[0].Name)
 	equal(t, "its cards", hosts[1].ContainerGPUs(t, "tf"), "[0 1]")
 	equal(t, "the claim", claimed(t, hosts[0]), "bbff")
@@ -108,9 +109,14 @@ func TestWavesGoInOrderAndEndEarly(t *testing.T) {
 	if !strings.Contains(steps, hosts[1].Name+": ready\n"+hosts[2].Name+": claim") {
 		t.Errorf("the third wave did not follow the second:\n%s", steps)
 	}
-	failing := []string{"rollout", "tf", "--json", "--batch", "1", "--ready", `[ "$FLEET_RANK" != 1 ]`, "--ready-timeout", "1"}
-	equal(t, "with a limit", outcome(u.Fleet(append(failing, "--max-failures", "0")...).Exits(1)), "[ok:new failed:old skipped:old]")
-	equal(t, "with one allowed", outcome(u.Fleet(append(failing, "--max-failures", "1")...).Exits(1)), "[ok:new failed:old ok:new]")
+	// The second host's container ends, since a short --ready-timeout could fail the others too.
+	const isSound = `[ "$FLEET_RANK" != 1 ]`
+	failing := func(allowed string) []string {
+		return outcome(u.Fleet("rollout", "tf", "--json", "--batch", "1", "--max-failures", allowed, "--ready", isSound,
+			"--", "sh", "-c", isSound+" && exec sleep 1d").Exits(1))
+	}
+	equal(t, "with a limit", failing("0"), "[ok:new failed:old skipped:old]")
+	equal(t, "with one allowed", failing("1"), "[ok:new failed:old ok:new]")
 }
 
 func TestManyRolloutsInARow(t *testing.T) {

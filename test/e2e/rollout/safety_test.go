@@ -75,6 +75,8 @@ func TestAHealthCheckStandsInForReady(t *testing.T) {
 	u := newProject(t, "alice", "image = 'lab/base'\ncommand = ['sleep', '1d']\ninit = true\ndocker_args = ['--health-interval=100ms']", host)
 	u.OK("rollout", "tf", "--docker-arg=--health-cmd=true")
 	u.Fleet("rollout", "tf", "--docker-arg=--health-cmd=false", "--ready-timeout", "1").Exits(1).Says("not ready")
+	// Even "true" may outlast the second for which fleet watches it.
+	host.Before(t, "docker", `[ "$1" != start ] || { /usr/bin/docker "$@" && /usr/bin/docker wait "$2" >/dev/null; exit; }`)
 	u.Fleet("rollout", "web", "--image", "lab/base", "--", "true").Exits(1).Says("ended with exit code 0", "none")
 }
 
