@@ -98,7 +98,7 @@ func (s site) shell(t *testing.T) {
 	window.Enter("fleet shell --image " + s.image + " --name mine").Await("started").Enter("echo note >/tmp/note; echo wr'itten'").Await("written")
 	equal(t, "inside", alice.Fleet("shell", "mine", "--", "echo $PWD $TOKEN $(cat /tmp/note); exit 3").Exits(3).Stdout, "/workspace hunter2hunter2 note\n")
 	equal(t, "command lines with the secret", s.host.Run(t, "root", "grep -ls 'hunter2hunte[r]' /proc/[0-9]*/cmdline || :"), "")
-	window.Enter("echo sle'eps'; sleep 7014").Await("sleeps").Press("C-c").Enter("echo aw'ake'").Await("awake")
+	window.Enter("sh -c 'echo sleep$((1)); exec sleep 7014'").Await("sleep1").Press("C-c").Enter("echo aw'ake'").Await("awake")
 	window.Enter("exit").AwaitLast(user.Prompt)
 	equal(t, "scratch folders", s.host.Run(t, "root", "ls -d /var/tmp/fleet-job-* 2>/dev/null || :"), "")
 }

@@ -35,7 +35,10 @@ func TestSoDoesOneOnAClusterThatPollsForMemory(t *testing.T) {
 	}})
 	u := backend{host: c.Login, scheduler: "slurm"}.newProject(t, "memory")
 	u.OK("run", "--name", "first", "--", "true")
-	u.OK("run", "-d", "--name", "greedy", "--sbatch=--mem=1M", "--", `big=$(head -c 30000000 /dev/zero | tr '\0' x); sleep 600; :`)
+	// It is held, or its end could come while run still watches for one that dies at once.
+	const grow = `big=$(head -c 30000000 /dev/zero | tr '\0' x); sleep 600; :`
+	u.OK("run", "-d", "--name", "greedy", "--sbatch=--mem=1M", "--sbatch=--hold", "--", grow)
+	c.Login.Run(t, "root", "scontrol release $(squeue -h -t pending -o %i)")
 	user.Eventually(t, "Slurm has forgotten the job", func() bool { return c.Login.Run(t, "root", "squeue -h -t all") == "" })
 	greedy := find(u, "greedy")
 	equal(t, "its end", greedy.State+": "+greedy.Note, "failed: ended by Slurm: out of memory")

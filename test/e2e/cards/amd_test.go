@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 const tellVariables = `echo "${ROCR_VISIBLE_DEVICES-unset}|${HIP_VISIBLE_DEVICES-unset}|${CUDA_VISIBLE_DEVICES-unset}"`
@@ -16,6 +17,7 @@ func TestAMD(t *testing.T) {
 	alice.OK("availability").Says("0-2", "AMD MI210", "64G", "3 of 3 GPUs free")
 
 	stop := host.StartProcess(t, "bob", 0, "", 5000)
+	user.Eventually(t, "bob's process has its name", func() bool { return host.Command("root", "pgrep -u bob -x sleep").Run() == nil })
 	holder := cardsOf(alice)[0].Holders[0]
 	equal(t, "the holder", fmt.Sprintf("%s %.5s", holder.User, holder.Name), "bob sleep")
 	equal(t, "a bare job", alice.OK("run", "--gpus", "2", "--", tellVariables).Stdout, host.UUID(1)+","+host.UUID(2)+"|0,1|0,1\n")

@@ -150,7 +150,7 @@ func TestChildren(t *testing.T) {
 	u.OK("exec", "--", fmt.Sprint("kill -- -", started.PID))
 	awaitSleepers(t, hosts[0], "1")
 
-	u.OK("exec", "--detach", "--timeout", "1", "--", "trap 'touch ended' TERM; sleep 7003 & wait").Says("PID", ".fleet/exec/")
+	u.OK("exec", "--detach", "--timeout", "3", "--", "trap 'touch ended' TERM; sleep 7003 & wait").Says("PID", ".fleet/exec/")
 	user.Eventually(t, "the detached command times out", func() bool { return hosts[0].Run(t, "alice", "ls") == "ended" })
 	awaitSleepers(t, hosts[0], "1")
 }

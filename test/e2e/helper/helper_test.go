@@ -89,6 +89,7 @@ func TestTheHelperIsSentOnceAndAgainIfItHasChanged(t *testing.T) {
 	s.runsAJob()
 	helper := s.helper()
 	equal(t, "modes", s.sh("stat -c %a "+s.helperDir()+" "+helper), "700\n700")
+	s.awaitNoProcess() // find fails on a file that the supervisor removes under it
 	equal(t, "large files", s.largeFiles(), helper)
 	sent := s.sh("stat -c '%i %z' " + helper)
 	s.runsAJob()
@@ -185,12 +186,13 @@ func TestTheHelperGoesToAnotherOwnFolderWhereRemoteDirIsNoexec(t *testing.T) {
 	s.host.Run(t, "root", "mount -o remount,noexec /tmp && mkdir -m 755 /run/user && install -d -o alice -m 700 /run/user/alice")
 	s.configure(`remote_dir = "/tmp/mine"`)
 	s.runsAJob()
+	s.awaitNoProcess() // find fails on a file that the supervisor removes under it
 	equal(t, "the helper's folder", path.Dir(s.largeFiles()), "/home/alice/.cache/fleet/helper@"+s.host.Name)
-	s.awaitNoProcess()
 	s.OK("clean")
 
 	s.host.Run(t, "root", "mount -o remount,noexec /home")
 	s.runsAJob()
+	s.awaitNoProcess()
 	equal(t, "its folder with a noexec home", path.Dir(s.largeFiles()), "/run/user/alice/fleet-helper")
 }
 

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/fleet/fleet/test/lab/user"
 )
 
 func TestANameOfSeveralLaunchesStopsNone(t *testing.T) {
@@ -66,6 +68,7 @@ func TestPsListsTheNewestLast(t *testing.T) {
 func TestOutputThatCannotBeWrittenIsAnError(t *testing.T) {
 	alice := newProject(newUser(t, startHosts(t, 1)...), "project")
 	alice.OK("run", "-d", "--", "echo a line; sleep 7112")
+	user.Eventually(t, "logs has a line to write", func() bool { return strings.Contains(alice.OK("logs").Stdout, "a line") })
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	must(t, err)
 	defer full.Close()

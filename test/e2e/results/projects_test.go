@@ -130,6 +130,9 @@ func TestJobsStayYoursWhenTheHostIsRenamed(t *testing.T) {
 	rename := func(host *lab.Host, name string) { host.Run(t, "root", "echo "+name+" >/proc/sys/kernel/hostname") }
 	alice := newProject(newUser(t, host), "project")
 	alice.WithReleased().OK("run", "-d", "--", "echo kept >out/model; sleep 7101")
+	user.Eventually(t, "the job has its result", func() bool {
+		return host.Command("alice", "grep -rqx --include=model kept .fleet").Run() == nil
+	})
 
 	for _, name := range []string{host.Name + ".lab.org", "quite-another"} {
 		rename(host, name)

@@ -5,6 +5,7 @@ package ssh_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -110,6 +111,10 @@ func (l *laptop) background(socket, program string, args ...string) *exec.Cmd {
 func (l *laptop) startAgent(keys ...string) {
 	l.t.Helper()
 	l.background(l.dir+"/agent", "ssh-agent", "-D", "-a", l.dir+"/agent")
+	user.Eventually(l.t, "the agent takes connections", func() bool { // its socket is there before it listens
+		conn, err := net.Dial("unix", l.dir+"/agent")
+		return err == nil && conn.Close() == nil
+	})
 	l.sh(`SSH_AUTH_SOCK=agent ssh-add "$@"`, keys...)
 }
 

@@ -43,7 +43,7 @@ func TestThePageFollowsTheLab(t *testing.T) {
 	page.Eval(`window.firstCard = document.querySelector(".card")`)
 
 	t.Log("names stay text")
-	page.Await("[data-host=bee] .card", "0 idle 2h "+person+" "+html+" use 0% mem 2.0/80G | "+page.Text("[data-host=bee] .card:nth-child(n+2)"))
+	page.Await("[data-host=bee] .card:first-child", "0 idle 2h "+person+" "+html+" use 0% mem 2.0/80G")
 	page.AwaitPart("[data-host=bee] .busy.card", "carol <u>python")
 	page.AwaitPart("[data-host=bee] .busy.card", "use 97% mem 4.0/80G")
 	page.AwaitPart("#jobs", html+" running 3h")

@@ -124,11 +124,18 @@ func TestPrometheusScrapesItAndAlerts(t *testing.T) {
 		}
 		return values
 	}
+	// A scrape that takes over its second leaves no series until the next one.
+	await := func(expression string) (values []string) {
+		user.Eventually(t, "there is "+expression, func() bool {
+			values = query(expression)
+			return len(values) > 0
+		})
+		return values
+	}
 	const alerts = `ALERTS{alertname="GPUHeldButIdle", alertstate="firing"}`
-	user.Eventually(t, "the alert fires", func() bool { return len(query(alerts)) > 0 })
-	equal(t, "alerts", query(alerts), `[1,bob "b\",1]`)
-	equal(t, "free cards", query(`fleet_gpu_state{state="free"} == 1`), "[0,,1]")
-	equal(t, "use", query(`fleet_gpu_utilization_ratio > 0`), "[2,,0.9]")
+	equal(t, "alerts", await(alerts), `[1,bob "b\",1]`)
+	equal(t, "free cards", await(`fleet_gpu_state{state="free"} == 1`), "[0,,1]")
+	equal(t, "use", await(`fleet_gpu_utilization_ratio > 0`), "[2,,0.9]")
 
 	status, _ := get("http://laptop:7477/metrics", "")
 	equal(t, "without the token", status, "401")
