@@ -133,11 +133,17 @@ func (s Subject) stop(t *testing.T) {
 	if err != nil || string(inside) != s.wantSurroundings() {
 		t.Errorf("a command inside printed %q: %v", inside, err)
 	}
+	if running.Runtime.HasEnded(t.Context()) {
+		t.Error("it counts as ended while it runs")
+	}
 	if err := running.Runtime.Stop(t.Context(), runtime.Stopped, time.Minute); err != nil {
 		t.Fatal(err)
 	}
 	if exit := expectEnd(t, running, job.Stopped, 9); exit.Reason() != "" || !strings.Contains(logs(t, running.Runtime), "saving") {
 		t.Errorf("it had no time to save: %+v", exit)
+	}
+	if !running.Runtime.HasEnded(t.Context()) {
+		t.Error("it does not count as ended")
 	}
 }
 

@@ -25,6 +25,8 @@ type Runtime interface {
 	// Wait returns when nothing of the job is left. An error says that how it ended cannot be told
 	// just now; Wait may then be called again. A job that never started is lost.
 	Wait(ctx context.Context) (job.Exit, error)
+	// HasEnded reports whether the job's command is known to have ended. Wait may take longer to tell how.
+	HasEnded(ctx context.Context) bool
 	// Stop asks the job to end, and kills it after grace.
 	Stop(ctx context.Context, why Reason, grace time.Duration) error
 	// Exec returns a command that runs inside the job, with its folder, cards and variables.

@@ -23,6 +23,8 @@ const (
 	// stopInterval is the pause before a failed stop is tried again.
 	stopInterval = time.Second
 	lastLines    = 12
+	// exitTimeout is how long a start waits to hear how a job has ended, which takes a while on a busy host.
+	exitTimeout = 10 * time.Second
 	// restartDelay is the longest that a container which is being restarted looks ended.
 	restartDelay = time.Second
 )
@@ -167,7 +169,11 @@ func (j *Job) endsWithin(d time.Duration) bool {
 
 // watch adds to the Start that the job has ended, if it does so soon.
 func (j *Job) watch(ctx context.Context, d time.Duration) {
-	if !j.endsWithin(d) || j.err != nil {
+	hasEnded := j.endsWithin(d)
+	if !hasEnded && j.Runtime.HasEnded(ctx) {
+		hasEnded = j.endsWithin(exitTimeout)
+	}
+	if !hasEnded || j.err != nil {
 		return
 	}
 	j.Start.Exit = &j.exit

@@ -27,6 +27,7 @@ type fakeJob struct {
 	runtime.Runtime
 	startErr    error
 	failedStops int
+	lateExit    *job.Exit // Wait tells it only after HasEnded has
 	exits       chan job.Exit
 	isReleased  atomic.Bool
 }
@@ -38,6 +39,13 @@ func (f *fakeJob) Start(context.Context, runtime.Claim) (job.Start, error) {
 }
 
 func (f *fakeJob) Wait(context.Context) (job.Exit, error) { return <-f.exits, nil }
+
+func (f *fakeJob) HasEnded(context.Context) bool {
+	if f.lateExit != nil {
+		f.exits <- *f.lateExit
+	}
+	return f.lateExit != nil
+}
 
 func (f *fakeJob) Stop(_ context.Context, why runtime.Reason, _ time.Duration) error {
 	if f.failedStops > 0 {
@@ -88,6 +96,14 @@ func TestAJobThatDiesAtOnceIsReportedWithItsLastLines(t *testing.T) {
 	start := f.start(t, job.Spec{Watch: time.Minute}).Start
 	lines := strings.Split(start.LastLines, "\n")
 	if start.Exit.Code != 2 || len(lines) != lastLines || lines[0] != "29989" || len(lines[lastLines-1]) != maxLineSize {
+		t.Errorf("got %+v", start)
+	}
+}
+
+func TestAJobThatDiesAtOnceIsReportedThoughItsRuntimeIsSlowToTell(t *testing.T) {
+	f := newFakeJob()
+	f.lateExit = &job.Exit{Code: 2}
+	if start := f.start(t, job.Spec{Watch: time.Millisecond}).Start; start.Exit == nil || start.Exit.Code != 2 {
 		t.Errorf("got %+v", start)
 	}
 }

@@ -159,9 +159,11 @@ func inside(t *testing.T, host *lab.Host, container, script string) string {
 }
 
 // holdStartsUntilTheEnd keeps a slow Python from outlasting the second in which fleet watches for a job that dies at once.
+// The news of that end then takes longer than the second, as on a busy host.
 func holdStartsUntilTheEnd(t *testing.T, host *lab.Host) {
 	t.Helper()
 	host.Before(t, "docker", `for last; do :; done
-case "$2 $last" in "inspect alice_train_fit_"*) /usr/bin/docker wait "$last" >/dev/null 2>&1 ;; esac`)
+case "$2 $last" in "inspect alice_train_fit_"*) /usr/bin/docker wait "$last" >/dev/null 2>&1 ;; esac
+[ "$1" != wait ] || sleep 2`)
 	t.Cleanup(func() { host.Run(t, "root", "rm -f /usr/local/bin/docker") })
 }

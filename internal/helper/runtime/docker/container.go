@@ -10,8 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path"
-	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/fleet/fleet/internal/helper/runtime"
@@ -186,9 +186,18 @@ func (c *Container) Wait(ctx context.Context) (job.Exit, error) {
 	return job.Exit{}, ctx.Err()
 }
 
+// processHasGone does not look in /proc, where hidepid hides the processes of other users.
 func (c *Container) processHasGone() bool {
-	_, err := os.Stat("/proc/" + strconv.Itoa(c.pid))
-	return c.pid != 0 && err != nil
+	return c.pid != 0 && errors.Is(syscall.Kill(c.pid, 0), syscall.ESRCH)
+}
+
+// HasEnded implements runtime.Runtime. It asks Docker only if the container's process is not to be seen.
+func (c *Container) HasEnded(ctx context.Context) bool {
+	if c.pid != 0 && !c.processHasGone() {
+		return false
+	}
+	details, err := c.Details(ctx)
+	return errors.Is(err, ErrNoContainer) || err == nil && !details.State.Running
 }
 
 func (c *Container) waitOnce(ctx context.Context) (exit job.Exit, hasEnded bool, err error) {

@@ -46,6 +46,8 @@ func (p *process) Wait(ctx context.Context) (job.Exit, error) {
 	return exit, nil
 }
 
+func (p *process) HasEnded(context.Context) bool { return !p.folder.Session().LeaderRuns() }
+
 func (p *process) awaitLeader(ctx context.Context) job.Exit {
 	if p.leader == nil {
 		for session := p.folder.Session(); session.LeaderRuns() && ctx.Err() == nil; {
