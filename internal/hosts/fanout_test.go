@@ -47,7 +47,7 @@ func TestOnlySilentHostsGoBeyondTheLimit(t *testing.T) {
 			var begun atomic.Int32
 			answer := make(chan struct{})
 			go p.ForEach(p.Hosts, func(_ int, h *Host) error {
-				return h.slot.whileWaiting(func(markSilent func()) error {
+				return h.slot.whileDialing(func(markSilent func()) error {
 					begun.Add(1)
 					if silent {
 						markSilent()
@@ -67,6 +67,32 @@ func TestOnlySilentHostsGoBeyondTheLimit(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASlowHostsFirstScriptWaitsForNoOtherHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const slowLogin, longWork = 2 * time.Second, time.Hour
+		p := poolOf(t, 3, 1)
+		p.silent = 1
+		began := time.Now()
+		startedAfter := make([]time.Duration, len(p.Hosts))
+		p.ForEach(p.Hosts, func(i int, h *Host) error {
+			err := h.slot.whileStarting(func(markSilent func()) error {
+				if i == 0 {
+					markSilent()
+					time.Sleep(slowLogin)
+				}
+				return nil
+			})
+			startedAfter[i] = time.Since(began)
+			time.Sleep(longWork)
+			return err
+		})
+		// The third host begins only when both others are done, since the limit is one.
+		if want := []time.Duration{slowLogin, 0, slowLogin + longWork}; !slices.Equal(startedAfter, want) {
+			t.Errorf("the scripts were read after %v, want %v", startedAfter, want)
+		}
+	})
 }
 
 func TestASurveyGoesOnWithoutAStragglerAndHearsItLater(t *testing.T) {

@@ -37,10 +37,10 @@ type Host struct {
 func (h *Host) Dial(ctx context.Context) (*remote.Conn, error) {
 	if h.Conn == nil {
 		h.Step("connect", "")
-		err := h.slot.whileWaiting(func(markSilent func()) (err error) {
+		err := h.slot.whileDialing(func(markSilent func()) (err error) {
 			h.Conn, err = h.Pool.Dialer.DialWith(ctx, h.Target, remote.DialOptions{
 				OnSilent:          markSilent,
-				AroundFirstAnswer: h.slot.whileWaiting,
+				AroundFirstAnswer: h.slot.whileStarting,
 				OnDone:            func(spent time.Duration) { h.dialTime = spent },
 			})
 			return err

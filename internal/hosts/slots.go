@@ -29,48 +29,95 @@ func defaultSlots(files int) (active, silent int) {
 
 // slots limit the fan-out. A host that does not answer trades its active slot for a silent
 // one, so that dead hosts time out together and hold up no live one.
-type slots struct{ active, silent chan struct{} }
-
-func newSlots(active, silent int) slots {
-	return slots{make(chan struct{}, active), make(chan struct{}, silent)}
+type slots struct {
+	mu    sync.Mutex
+	freed sync.Cond
+	// freeActive is below zero while more hosts are at work than the limit allows.
+	freeActive int
+	freeSilent int
 }
 
-// A slot is the one that a host holds.
+func newSlots(active, silent int) *slots {
+	s := &slots{freeActive: active, freeSilent: silent}
+	s.freed.L = &s.mu
+	return s
+}
+
+func (s *slots) awaitActive() {
+	for s.freeActive <= 0 {
+		s.freed.Wait()
+	}
+}
+
+func (s *slots) releaseActive() {
+	s.freeActive++
+	s.freed.Signal()
+}
+
+type slotState int
+
+const (
+	slotActive slotState = iota
+	slotSilent
+	slotReleased
+)
+
+// A slot is the one that a host holds. The lock of its slots guards it.
 type slot struct {
-	slots
-	mu      sync.Mutex
-	waiting bool
-	held    chan struct{} // active or silent; nil once released
+	*slots
+	state     slotState
+	isWaiting bool
 }
 
-func (s slots) take() *slot {
-	s.active <- struct{}{}
-	return &slot{slots: s, held: s.active}
+func (s *slots) take() *slot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.awaitActive()
+	s.freeActive--
+	return &slot{slots: s}
 }
 
 func (s *slot) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	<-s.held
-	s.held = nil
+	if s.state == slotSilent {
+		s.freeSilent++
+	} else {
+		s.releaseActive()
+	}
+	s.state = slotReleased
 }
 
-// whileWaiting runs wait, which may mark the host as silent. If wait succeeds, the host takes an active slot again.
-func (s *slot) whileWaiting(wait func(markSilent func()) error) error {
+// whileDialing runs dial, which may mark the host as silent. If it succeeds, the host waits for an active slot again.
+func (s *slot) whileDialing(dial func(markSilent func()) error) error {
 	if s == nil {
-		return wait(func() {})
+		return dial(func() {})
 	}
+	return s.whileWaiting(dial, s.awaitActive)
+}
+
+// whileStarting is whileDialing for a host's first script. That runs already, and so does its
+// time-out, so the host goes on at once. Hosts that have yet to begin wait longer instead.
+func (s *slot) whileStarting(start func(markSilent func()) error) error {
+	if s == nil {
+		return start(func() {})
+	}
+	return s.whileWaiting(start, func() {})
+}
+
+func (s *slot) whileWaiting(wait func(markSilent func()) error, awaitTurn func()) error {
 	s.mu.Lock()
-	s.waiting = true
+	s.isWaiting = true
 	s.mu.Unlock()
 	err := wait(s.markSilent)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.waiting = false
-	if err == nil && s.held == s.silent {
-		s.active <- struct{}{}
-		<-s.silent
-		s.held = s.active
+	s.isWaiting = false
+	if err == nil && s.state == slotSilent {
+		awaitTurn()
+		s.freeActive--
+		s.freeSilent++
+		s.state = slotActive
 	}
 	return err
 }
@@ -78,13 +125,9 @@ func (s *slot) whileWaiting(wait func(markSilent func()) error) error {
 func (s *slot) markSilent() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.waiting || s.held != s.active {
-		return
-	}
-	select {
-	case s.silent <- struct{}{}:
-		<-s.active
-		s.held = s.silent
-	default:
+	if s.isWaiting && s.state == slotActive && s.freeSilent > 0 {
+		s.freeSilent--
+		s.releaseActive()
+		s.state = slotSilent
 	}
 }

@@ -108,7 +108,7 @@ func (p *Pool) WatchAndAsk(
 }
 
 // borrowSlot has the host work in one of slots, in place of the one that it holds for its whole fan-out.
-func (h *Host) borrowSlot(slots slots) (giveBack func()) {
+func (h *Host) borrowSlot(slots *slots) (giveBack func()) {
 	own := h.slot
 	h.slot = slots.take()
 	return func() {
