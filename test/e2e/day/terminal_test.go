@@ -141,7 +141,7 @@ func testFullScreen(t *testing.T, host *lab.Host) {
 	window.Enter("clear; fleet attach vi; echo code=$?").Await("first!").Enter(":wq").Await("first!\ncode=0")
 
 	window.Enter("clear; fleet run -t --no-gpu -- 'echo quick; exit 3'; echo code=$?").Await("quick\ncode=3")
-	for name, flags := range map[string]string{"plain": "", "boxed": " --image lab/base"} {
+	for name, flags := range map[string]string{"stop-bare": "", "stop-image": " --image lab/base"} {
 		window.Enter("clear; fleet shell --no-gpu --name " + name + flags).Await("started " + name).Enter("echo rea'dy'").Await("ready")
 		alice.OK("stop", name, "--timeout", "600")
 		window.Await("was stopped").AwaitLast(user.Prompt)
