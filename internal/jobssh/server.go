@@ -9,6 +9,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -20,6 +21,9 @@ import (
 
 // serverVersion has to begin so: only then ssh tells that its stdout has closed, as in 'ssh JOB tail -f log | head'.
 const serverVersion = "SSH-2.0-OpenSSH_compatible fleet"
+
+// leaveTimeout is how long the client has to disconnect once the job has ended. One that only forwards ports never does.
+const leaveTimeout = 2 * time.Second
 
 type server struct {
 	host hostconn.Host
@@ -100,7 +104,24 @@ func (s *server) serveChannels(ctx context.Context, channels <-chan ssh.NewChann
 			}()
 		}
 	}
+	awaitLeaving(channels)
 	return relayErr
+}
+
+// awaitLeaving lets the client go first. ssh that cannot send its last message exits with 255, and not with its command's code.
+func awaitLeaving(channels <-chan ssh.NewChannel) {
+	timeout := time.After(leaveTimeout)
+	for {
+		select {
+		case <-timeout:
+			return
+		case request, isConnected := <-channels:
+			if !isConnected {
+				return
+			}
+			_ = request.Reject(ssh.ConnectionFailed, "the job has ended") // fails only if the client has gone
+		}
+	}
 }
 
 // forward serves one connection of ssh's -L, -D or -W. A reply fails only if the client has gone.
