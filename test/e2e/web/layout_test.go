@@ -98,7 +98,8 @@ func TestThePageFitsEveryScreen(t *testing.T) {
 		crowd := lab.StartCrowd(t, hosts[0], 196)
 		t.Cleanup(func() { must(t, crowd.Close()) })
 		// One more than there are, and that one is stale.
-		_, address := serve(newAlice(t), "gpu[1-3],"+crowd.First(197), "-F", crowd.SSHConfig, "--interval", "1h")
+		// Each is asked only once, and the whole crowd shares this process, so none must be given up for being slow.
+		_, address := serve(newAlice(t), "gpu[1-3],"+crowd.First(197), "-F", crowd.SSHConfig, "--interval", "1h", "--connect-timeout", "2m")
 		page := chromium.Open(t, address)
 		page.Await(figure("Hosts up"), "199/200")
 		page.Await("#usage .problem", "No current figures from "+crowd.Prefix+"197.")

@@ -32,6 +32,7 @@ func (b *Browser) Open(t testing.TB, url string) *Page {
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
 		p.do(domain+".enable", "{}")
 	}
+	p.do("Emulation.setFocusEmulationEnabled", `{"enabled": true}`) // a tab that counts as hidden asks for nothing
 	p.Resize(1440, 900)
 	p.Go(url)
 	return p
@@ -96,7 +97,8 @@ func (p *Page) await(selector, want string, fits func(string) bool) {
 	p.t.Helper()
 	for deadline := time.Now().Add(hangTimeout); !fits(p.Text(selector)); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			p.t.Fatalf("%s shows %q, want %q; the page is:\n%s\n%q", selector, p.Text(selector), want, p.Text("body"), p.Errors())
+			p.t.Fatalf("%s shows %q, want %q; the page is %s:\n%s\nerrors: %q\nfailed requests: %q",
+				selector, p.Text(selector), want, p.Eval("document.visibilityState"), p.Text("body"), p.Errors(), p.failedRequests())
 		}
 	}
 }
@@ -139,6 +141,19 @@ func (p *Page) Errors() (found []string) {
 		must(p.t, json.Unmarshal(event.Params, &params))
 		if event.Method == "Runtime.exceptionThrown" || params.Entry.Level == "error" && params.Entry.Source != "network" {
 			found = append(found, string(event.Params))
+		}
+	}
+	return found
+}
+
+func (p *Page) failedRequests() (found []string) {
+	for _, event := range p.events() {
+		var params struct {
+			Entry struct{ Source, Text, URL string }
+		}
+		must(p.t, json.Unmarshal(event.Params, &params))
+		if params.Entry.Source == "network" {
+			found = append(found, params.Entry.URL+": "+params.Entry.Text)
 		}
 	}
 	return found
