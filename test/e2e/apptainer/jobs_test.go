@@ -46,7 +46,7 @@ func (s site) stop(t *testing.T) {
 	alice := s.newProject(t, "stop")
 	const script = "trap 'sleep 1; echo saved >$FLEET_OUT/saved; exit 9' TERM; echo up; while :; do sleep 0.1; done"
 	alice.OK(s.inImage(script, "--detach", "--name", "long")...)
-	awaitLog(t, alice, "long", "up")
+	alice.AwaitLog("long", "up")
 	alice.OK("stop", "long")
 	alice.OK("ps", "--json", "long").Says(`"state":"stopped"`, `"exit_code":9`)
 	alice.OK("fetch")

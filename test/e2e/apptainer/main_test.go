@@ -5,7 +5,6 @@ package apptainer_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/fleet/fleet/test/lab"
@@ -42,11 +41,6 @@ func (s site) newProject(t *testing.T, name string) *user.User {
 // inImage returns the arguments that run a script in the site's image.
 func (s site) inImage(script string, flags ...string) []string {
 	return append(append([]string{"run", "--image", s.image}, flags...), "--", script)
-}
-
-func awaitLog(t *testing.T, u *user.User, name, text string) {
-	t.Helper()
-	user.Eventually(t, name+" prints "+text, func() bool { return strings.Contains(u.OK("logs", name).Stdout, text) })
 }
 
 type siteTest struct {

@@ -41,7 +41,7 @@ func TestARebootLosesOnlyWhatRanAndSaysSo(t *testing.T) {
 	alice := newProject(t, "alice", gated+numbers(3), host)
 	alice.Start("batch", "b.toml").Await("running n=1").Signal(os.Interrupt).Wait().Exits(130).Says("the tasks go on")
 	awaitStarts(t, host, 1)
-	awaitLog(t, alice, "b", "up 1")
+	alice.AwaitLog("b", "up 1")
 	host.Reboot(t)
 	equal(t, "before a resume", status(alice).states(), "u1 p0 p0")
 	alice.OK("clean")

@@ -68,12 +68,6 @@ func awaitStarts(t *testing.T, host *lab.Host, count int) {
 	user.Eventually(t, fmt.Sprint(count, " tasks have started on ", host.Name), func() bool { return len(starts(t, host)) >= count })
 }
 
-// awaitLog waits for text in a job's log, which a task writes after it has noted its start.
-func awaitLog(t *testing.T, u *user.User, job, text string) {
-	t.Helper()
-	user.Eventually(t, job+" has printed "+text, func() bool { return strings.Contains(u.OK("logs", job).Stdout, text) })
-}
-
 // awaitRecord waits until a task that has ended is on record. Its card is free, and may have the next task, before that.
 func awaitRecord(t *testing.T, u *user.User, task int) {
 	t.Helper()

@@ -84,7 +84,7 @@ flags = ["--comment=mine"]`+numbers(7))
 	equal(t, "what Slurm was asked for", c.Login.Run(t, "alice", "squeue -h -o '%P %l %k' -j "+fifth), "gpu 1:30:00 mine")
 	equal(t, "the controller's files with the secret", c.Login.Run(t, "root", "grep -rl s3cret /run/slurm || :"), "")
 	alice.OK("ps").Says("alice_b_n5", fifth+" on host")
-	awaitLog(t, alice, fifth, "up 5")
+	alice.AwaitLog(fifth, "up 5")
 	c.Login.Run(t, "alice", "scancel "+fifth)
 	awaitEmptyQueue(t, c, "all") // Slurm has forgotten them all
 

@@ -154,7 +154,7 @@ func testWithinAJob(t *testing.T, host *lab.Host) {
 	for name, flags := range map[string][]string{"plain": nil, "boxed": {"--image", "lab/cuda"}} {
 		script := "echo made >made; echo output; until [ -e stop ]; do sleep 0.1; done; exit 5"
 		alice.OK(append(append([]string{"run", "-d", "--name", name, "-e", "KEY=value"}, flags...), "--", script)...)
-		user.Eventually(t, name+" has begun", func() bool { return strings.Contains(alice.OK("logs", name).Stdout, "output") })
+		alice.AwaitLog(name, "output")
 		piped := alice.StartWithInput(strings.NewReader("echo $KEY ${FLEET_GPUS:+card} $(cat made); exit 4"), "shell", name).Wait()
 		equal(t, "through a pipe", piped.Exits(4).Stdout, "value card made\n")
 

@@ -33,11 +33,6 @@ func inImage(script string, flags ...string) []string {
 	return append(append([]string{"run", "--image", "lab/cuda"}, flags...), "--", script)
 }
 
-func awaitLog(t *testing.T, u *user.User, name, text string) {
-	t.Helper()
-	user.Eventually(t, name+" prints "+text, func() bool { return strings.Contains(u.OK("logs", name).Stdout, text) })
-}
-
 // containers counts those that the login's Podman has of a project.
 func containers(t *testing.T, host *lab.Host, login, project string) int {
 	t.Helper()

@@ -99,7 +99,7 @@ func withinAJob(t *testing.T, host *lab.Host) {
 func withNoSupervisor(t *testing.T, host *lab.Host) {
 	alice := newProject(t, "alice", "orphan", host)
 	alice.OK(inImage("trap '' TERM; echo up; sleep 7011", "-d", "--gpu-ids", "2", "--name", "orphan")...)
-	awaitLog(t, alice, "orphan", "up")
+	alice.AwaitLog("orphan", "up")
 	id := host.Run(t, "alice", `podman ps --filter label=fleet.project=orphan --format '{{index .Labels "fleet.job"}}'`)
 	host.Run(t, "alice", fmt.Sprintf("kill -KILL $(pgrep -f 'supervis[e] %s')", id))
 	alice.OK("ps", "orphan").Says("running")
@@ -116,7 +116,7 @@ func yieldAndRetry(t *testing.T, host *lab.Host) {
 	const script = `cd $FLEET_CHECKPOINT; [ ! -e failed ] || exit 0; [ ! -e saved ] || { touch failed; exit 1; }
 trap 'touch saved; exit' TERM; echo up; while :; do sleep 0.1; done`
 	bob.OK(inImage(script, "-d", "--gpu-ids", "3", "--name", "low", "--priority", "low", "--retries", "1")...)
-	awaitLog(t, bob, "low", "up")
+	bob.AwaitLog("low", "up")
 	newProject(t, "carol", "low", host).OK("run", "--gpu-ids", "3", "--", "true")
 	bob.OK("wait", "low")
 	bob.OK("logs", "low").Says("yields its GPUs", "attempt 3")

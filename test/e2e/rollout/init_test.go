@@ -19,7 +19,7 @@ func TestInitWritesAProjectThatDeploys(t *testing.T) {
 	u := user.New(t, "alice")
 	u.OK("on", host.Name, "init").Says("wrote fleet.toml", "fleet deploy train --script hello -n 1")
 	u.OK("deploy", "train", "--script", "hello", "-n", "1")
-	user.Eventually(t, "the greeting", func() bool { return strings.Contains(u.OK("logs", "train").Stdout, "with "+host.UUID(0)) })
+	u.AwaitLog("train", "with "+host.UUID(0))
 }
 
 func TestInitOverwritesNothing(t *testing.T) {

@@ -68,7 +68,7 @@ func TestRanksFindEachOtherAndAreOneJob(t *testing.T) {
 	alice.OK("run", "--nodes", "3", "-d", "--name", "trio", "--", `echo I am $FLEET_NODE_RANK; [ $NODE_RANK = 2 ] || exec sleep 7101`).Says("keys mesh")
 	user.Eventually(t, "one rank is done, and the others go on", func() bool { return states(alice, "trio") == "0 running, 1 running, 2 done" })
 	alice.OK("ps").Says("RANK", "1/3", "\n1 running\n")
-	user.Eventually(t, "rank 1 has printed", func() bool { return strings.Contains(alice.OK("logs", "trio").Stdout, "trio[1] | I am 1") })
+	alice.AwaitLog("trio", "trio[1] | I am 1")
 	alice.OK("clean").Says("removed 0 ended jobs")
 	alice.OK("on", small.Name, "stop", "trio").Says("stopped 1 job")
 	equal(t, "after a stop on one host", states(alice, "trio"), "0 stopped, 1 stopped, 2 done")

@@ -221,7 +221,7 @@ func TestBareJobsNeedNoRightToUseDocker(t *testing.T) {
 	t.Parallel()
 	carol := newProject(t, "carol", lab.Start(t, lab.HostSpec{GPUs: 1, Docker: true})...)
 	carol.OK("run", "-d", "--", "echo m >ckpt/m; echo saved; sleep 7006")
-	user.Eventually(t, "the job has saved", func() bool { return strings.Contains(carol.OK("logs", "run").Stdout, "| saved") })
+	carol.AwaitLog("run", "| saved")
 	carol.OK("ps").Says("running").Omits("Docker")
 	carol.OK("ps", "--all-users").Says("running", "containers are not listed")
 	carol.OK("stop", "run")

@@ -56,14 +56,6 @@ func (b halfDone) states() string {
 	return strings.Join(states, " ")
 }
 
-// awaitSecondLog waits for the line that the second task prints after it has noted its start.
-func (b halfDone) awaitSecondLog() {
-	b.t.Helper()
-	user.Eventually(b.t, "logs shows the task's line", func() bool {
-		return strings.Contains(b.current.OK("logs", "alice_b_n2").Stdout, "up 2")
-	})
-}
-
 // finish lets the tasks go, resumes the batch, and checks every task's result.
 func (b halfDone) finish(flags ...string) {
 	b.t.Helper()
@@ -81,7 +73,7 @@ func TestAHalfDoneBatchIsResumedBesideItsWorker(t *testing.T) {
 	b := leaveHalfDone(t, startHost(t, lab.HostSpec{GPUs: 2}), "/tmp/gates", "", "")
 	b.current.OK("batch", "b.toml", "--detach")
 	b.current.OK("ps").Says("alice_b_n2", "alice_b_n3")
-	b.awaitSecondLog()
+	b.current.AwaitLog("alice_b_n2", "up 2")
 	b.current.OK("clean")
 	b.finish()
 	equal(t, "starts", b.starts(), "1 2 3 4 5")
@@ -136,7 +128,7 @@ func TestASlurmSubmissionIsListedStoppedAndResumed(t *testing.T) {
 	b := leaveHalfDone(t, login, "/home/alice/gates", "[hosts."+login.Name+"]\nscheduler = 'slurm'\n", "")
 	b.current.OK("batch", "b.toml", "--detach")
 	b.current.OK("ps").Says("alice_b_n2", "alice_b_n5")
-	b.awaitSecondLog()
+	b.current.AwaitLog("alice_b_n2", "up 2")
 	b.current.OK("stop", "alice_b_n3").Says("stopped 1 job")
 	user.Eventually(t, "the fourth task has its card", func() bool { return b.starts() == "1 2 3 4" })
 	b.finish("--retry-failed")

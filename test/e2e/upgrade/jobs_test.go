@@ -34,7 +34,7 @@ func TestJobsOfTheReleasedFleetAreListedFetchedAndStopped(t *testing.T) {
 	equal(t, "free cards", freeCards(current), "0")
 
 	for name, line := range map[string]string{"ended": "trained", "bare": "epoch", "train": "serving"} {
-		user.Eventually(t, name+" has printed "+line, func() bool { return strings.Contains(current.OK("logs", name).Stdout, line) })
+		current.AwaitLog(name, line)
 	}
 	current.OK("clean")
 	current.OK("fetch")

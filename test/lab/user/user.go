@@ -165,6 +165,12 @@ func (u *User) OK(args ...string) Result {
 	return u.Fleet(args...).Exits(0)
 }
 
+// AwaitLog waits until the log of a job has text.
+func (u *User) AwaitLog(job, text string) {
+	u.t.Helper()
+	Eventually(u.t, job+" has printed "+text, func() bool { return strings.Contains(u.OK("logs", job).Stdout, text) })
+}
+
 // A Result is a run of fleet that has ended.
 type Result struct {
 	Stdout, Stderr string // on a terminal, all is in Stdout
